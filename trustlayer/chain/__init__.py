@@ -1,0 +1,44 @@
+"""One narrow interface to a chain, and the engines behind it."""
+
+from importlib.util import find_spec
+
+from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Chain, Log, Receipt, TestChain
+from trustlayer.errors import TrustLayerError, suggest
+
+__all__ = [
+    "ENGINES",
+    "ZERO_ADDRESS",
+    "ZERO_HASH",
+    "Address",
+    "Chain",
+    "Log",
+    "Receipt",
+    "TestChain",
+    "choose_engine",
+    "local_chain",
+]
+
+ENGINES = ("revm", "py-evm")
+
+
+def choose_engine(wanted: str | None = None) -> str:
+    """`wanted` if it can run here; by default the fastest engine that can."""
+    has_revm = find_spec("pyrevm") is not None
+    if wanted is None:
+        return "revm" if has_revm else "py-evm"
+    if wanted not in ENGINES:
+        raise TrustLayerError(f"there is no engine {wanted!r}. {suggest(wanted, ENGINES)}")
+    if wanted == "revm" and not has_revm:
+        raise TrustLayerError("the revm engine needs pyrevm, which has wheels for Python 3.11 and 3.12. Use py-evm.")
+    return wanted
+
+
+def local_chain(engine: str | None = None) -> TestChain:
+    """A new, empty chain in this process."""
+    if choose_engine(engine) == "revm":
+        from trustlayer.chain.revm import RevmChain
+
+        return RevmChain()
+    from trustlayer.chain.pyevm import PyEvmChain
+
+    return PyEvmChain()

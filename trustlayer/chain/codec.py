@@ -1,0 +1,136 @@
+"""ABI encoding with the layout worked out once. eth-abi takes over for arrays and structs, and is the tests' oracle."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import eth_abi.abi as eth_abi
+from eth_abi.exceptions import DecodingError, EncodingError
+
+from trustlayer.chain.accounts import checksummed
+
+WORD = 32
+_DYNAMIC = ("string", "bytes")
+_FLAT = re.compile(r"u?int\d+|address|bool|bytes32|string|bytes")
+
+
+class Layout:
+    """Encodes and decodes one list of ABI types. Either raises ValueError for what does not fit."""
+
+    def __init__(self, types: Sequence[str]) -> None:
+        self.types = tuple(types)
+        self._flat = all(_FLAT.fullmatch(kind) for kind in types)
+        self._head = WORD * len(types)
+        if self._flat:
+            self._encoders = [(_encoder(kind), kind in _DYNAMIC) for kind in types]
+            self._decoders = [(decoder(kind), kind in _DYNAMIC) for kind in types]
+
+    def encode(self, values: Sequence[Any]) -> bytes:
+        if not self._flat:
+            try:
+                return eth_abi.encode(self.types, values)
+            except EncodingError as error:
+                raise ValueError(str(error)) from error
+        head, tail = b"", b""
+        for (encode, dynamic), value in zip(self._encoders, values, strict=True):
+            if dynamic:
+                head += (self._head + len(tail)).to_bytes(WORD)
+                tail += encode(value)
+            else:
+                head += encode(value)
+        return head + tail
+
+    def decode(self, data: bytes) -> list[Any]:
+        if len(data) < self._head:
+            raise ValueError(f"{len(data)} bytes are too few for ({', '.join(self.types)})")
+        if not self._flat:
+            try:
+                return [_tidy(kind, value) for kind, value in zip(self.types, self._decode_nested(data), strict=True)]
+            except (DecodingError, OverflowError) as error:
+                raise ValueError(str(error)) from error
+        values, position = [], 0
+        for decode, dynamic in self._decoders:
+            word = data[position : position + WORD]
+            values.append(decode(_tail(data, int.from_bytes(word)) if dynamic else word))
+            position += WORD
+        return values
+
+    def _decode_nested(self, data: bytes) -> tuple[Any, ...]:
+        # Read as bytes, because strangers can store text that is not UTF-8.
+        return eth_abi.decode([kind.replace("string", "bytes") for kind in self.types], data)
+
+
+def decoder(kind: str) -> Callable[[bytes], Any]:
+    """Reads a word of this type, or the content of a string or bytes."""
+    if kind.startswith("uint"):
+        return int.from_bytes
+    if kind.startswith("int"):
+        return lambda word: int.from_bytes(word, signed=True)
+    if kind == "address":
+        return lambda word: checksummed(word[12:])
+    if kind == "string":
+        return lambda content: content.decode(errors="replace")
+    return any if kind == "bool" else bytes
+
+
+def _encoder(kind: str) -> Callable[[Any], bytes]:
+    if "int" in kind:
+        return _integer_encoder(kind)
+    expected, encode = _ENCODERS[kind]
+
+    def checked(value: Any) -> bytes:
+        if not isinstance(value, expected) or (kind == "bytes32" and len(value) != WORD):
+            raise ValueError(f"{value!r} is not a {kind}")
+        return encode(value)
+
+    return checked
+
+
+def _integer_encoder(kind: str) -> Callable[[Any], bytes]:
+    signed, bits = kind.startswith("int"), int(kind.partition("int")[2])
+    low, high = (-(1 << bits - 1), 1 << bits - 1) if signed else (0, 1 << bits)
+
+    def encode(value: Any) -> bytes:
+        if isinstance(value, bool) or not isinstance(value, int) or not low <= value < high:
+            raise ValueError(f"{value!r} is not a {kind}")
+        return value.to_bytes(WORD, signed=signed)
+
+    return encode
+
+
+@lru_cache(maxsize=1 << 16)
+def _address_word(address: str) -> bytes:
+    return bytes.fromhex(checksummed(address)[2:]).rjust(WORD, b"\0")
+
+
+def _padded(content: bytes) -> bytes:
+    return len(content).to_bytes(WORD) + content + bytes(-len(content) % WORD)
+
+
+_ENCODERS: dict[str, tuple[type[Any], Callable[[Any], bytes]]] = {
+    "address": (str, _address_word),
+    "bool": (bool, lambda flag: flag.to_bytes(WORD)),
+    "bytes32": (bytes, bytes),
+    "bytes": (bytes, _padded),
+    "string": (str, lambda text: _padded(text.encode())),
+}
+
+
+def _tail(data: bytes, offset: int) -> bytes:
+    start = offset + WORD
+    end = start + int.from_bytes(data[offset:start])
+    if end > len(data):
+        raise ValueError("a string runs past the end of the data")
+    return data[start:end]
+
+
+def _tidy(kind: str, value: Any) -> Any:
+    """Brings eth-abi's output to the fast path's form. No struct of ours nests another."""
+    if kind.endswith("[]"):
+        return [_tidy(kind[:-2], item) for item in value]
+    if kind.startswith("("):
+        return tuple(_tidy(part, item) for part, item in zip(kind[1:-1].split(","), value, strict=True))
+    if kind == "address":
+        return checksummed(value)
+    return value.decode(errors="replace") if kind == "string" else value

@@ -1,0 +1,80 @@
+"""What everything above an engine knows of a chain. Bytes go in; gas, logs and revert data come out."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
+
+Address: TypeAlias = str
+"""Forty hex digits after `0x`. Any letter case goes in; the checksummed form comes out."""
+
+ZERO_ADDRESS: Address = "0x" + "00" * 20
+ZERO_HASH = bytes(32)
+
+
+class Log(NamedTuple):
+    address: Address
+    topics: tuple[bytes, ...]
+    data: bytes
+    block: int
+    time: int
+
+
+class Receipt(NamedTuple):
+    """How a transaction ended. `output` is its return data, or its revert data if it failed."""
+
+    success: bool
+    gas: int
+    output: bytes
+    logs: tuple[Log, ...]
+    block: int
+    created: Address | None
+
+
+class Chain(Protocol):
+    """A revert is not an exception here: it is a receipt whose `success` is false."""
+
+    @property
+    def chain_id(self) -> int: ...
+
+    def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt: ...
+
+    def send(self, sender: Address, to: Address, data: bytes = b"", value: int = 0) -> Receipt: ...
+
+    def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
+        """How the transaction would end. Nothing changes."""
+
+    def logs(
+        self, addresses: Collection[Address] | None = None, topics: Sequence[bytes | None] = (), from_block: int = 0
+    ) -> list[Log]:
+        """Logs in the order they were made. A topic of None matches any."""
+
+    def now(self) -> int:
+        """The chain's clock, in Unix seconds."""
+
+    def height(self) -> int:
+        """The number of the latest block."""
+
+
+class TestChain(Chain, Protocol):
+    """A chain of one's own, with accounts to send from, a clock to move and snapshots to return to."""
+
+    @property
+    def accounts(self) -> Sequence[Address]:
+        """Accounts that start with ether."""
+
+    def new_account(self) -> Address:
+        """An account that has not been used, with no ether. Every chain hands out the same ones in the same order."""
+
+    def advance(self, seconds: int) -> None: ...
+
+    def snapshot(self) -> int: ...
+
+    def restore(self, snapshot: int) -> None:
+        """Returns to a snapshot, which stays valid. Later snapshots are dropped."""
+
+    def balance(self, address: Address) -> int: ...
+
+    def nonce(self, address: Address) -> int: ...
+
+    def code(self, address: Address) -> bytes: ...
+
+    def storage(self, address: Address, slot: int) -> int: ...

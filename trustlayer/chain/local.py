@@ -1,0 +1,123 @@
+"""All of an in-process chain but its EVM: blocks, the clock, accounts, logs and snapshots."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from trustlayer.chain.accounts import checksummed, mnemonic_account
+from trustlayer.chain.interface import ZERO_ADDRESS, Address, Log, Receipt
+from trustlayer.errors import TrustLayerError
+
+CHAIN_ID = 31337
+GAS_LIMIT = 30_000_000
+GENESIS_TIME = 1_767_225_600  # the start of 2026, fixed so that runs repeat
+FUNDED_ACCOUNTS = 10
+STARTING_ETHER = 10_000 * 10**18
+
+State = TypeVar("State")
+
+
+class Message(NamedTuple):
+    """A transaction and the block it runs in. `to` is None for a deployment."""
+
+    sender: Address
+    to: Address | None
+    data: bytes
+    value: int
+    block: int
+    time: int
+
+
+class _Snapshot(NamedTuple, Generic[State]):
+    state: State
+    height: int
+    time: int
+    logs: int
+    accounts: int
+
+
+class LocalChain(ABC, Generic[State]):
+    """Cancun rules. Each transaction is a block, only `advance` moves the clock, and gas is metered but free.
+
+    Any address can send, as nothing is signed. Not safe across threads.
+    """
+
+    chain_id = CHAIN_ID
+
+    def __init__(self) -> None:
+        self.accounts: Sequence[Address] = tuple(mnemonic_account(i).address for i in range(FUNDED_ACCOUNTS))
+        self._accounts_used = FUNDED_ACCOUNTS
+        self._height = 0
+        self._time = GENESIS_TIME
+        self._logs: list[Log] = []
+        self._snapshots: list[_Snapshot[State]] = []
+
+    def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
+        return self._mine(checksummed(sender), None, code, value)
+
+    def send(self, sender: Address, to: Address, data: bytes = b"", value: int = 0) -> Receipt:
+        return self._mine(checksummed(sender), checksummed(to), data, value)
+
+    def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
+        message = Message(checksummed(sender), checksummed(to), data, 0, self._height + 1, self._time)
+        return self._execute(message, keep=False)
+
+    def logs(
+        self, addresses: Collection[Address] | None = None, topics: Sequence[bytes | None] = (), from_block: int = 0
+    ) -> list[Log]:
+        found = self._logs[bisect_left(self._logs, from_block, key=lambda log: log.block) :]
+        if addresses is not None:
+            wanted = {checksummed(address) for address in addresses}
+            found = [log for log in found if log.address in wanted]
+        for position, topic in enumerate(topics):
+            if topic is not None:
+                found = [log for log in found if log.topics[position : position + 1] == (topic,)]
+        return found
+
+    def now(self) -> int:
+        return self._time
+
+    def height(self) -> int:
+        return self._height
+
+    def new_account(self) -> Address:
+        self._accounts_used += 1
+        return mnemonic_account(self._accounts_used - 1).address
+
+    def advance(self, seconds: int) -> None:
+        if seconds < 0:
+            raise TrustLayerError(f"the clock cannot go back ({seconds} seconds): restore a snapshot instead")
+        self._time += seconds
+
+    def snapshot(self) -> int:
+        self._snapshots.append(_Snapshot(self._save(), self._height, self._time, len(self._logs), self._accounts_used))
+        return len(self._snapshots) - 1
+
+    def restore(self, snapshot: int) -> None:
+        if not 0 <= snapshot < len(self._snapshots):
+            raise TrustLayerError(f"there is no snapshot {snapshot}: restoring an earlier one drops the later ones")
+        state, self._height, self._time, logs, self._accounts_used = self._snapshots[snapshot]
+        del self._snapshots[snapshot + 1 :], self._logs[logs:]
+        self._load(state)
+
+    def _mine(self, sender: Address, to: Address | None, data: bytes, value: int) -> Receipt:
+        if value and not 0 < value <= self.balance(sender):
+            raise TrustLayerError(f"{sender} cannot send {value} wei: it has {self.balance(sender)}")
+        receipt = self._execute(Message(sender, to, data, value, self._height + 1, self._time), keep=True)
+        self._height += 1
+        self._logs += receipt.logs
+        return receipt
+
+    @abstractmethod
+    def balance(self, address: Address) -> int: ...
+
+    @abstractmethod
+    def _execute(self, message: Message, keep: bool) -> Receipt:
+        """Runs a whole transaction, and keeps or drops its changes. Raises if no block could include it."""
+
+    @abstractmethod
+    def _save(self) -> State: ...
+
+    @abstractmethod
+    def _load(self, state: State) -> None: ...

@@ -1,0 +1,58 @@
+"""Finds a rule, policy or market by its short name, or as `path/to/file.py:Name` or `package.module:Name`."""
+
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from trustlayer.errors import TrustLayerError, suggest
+
+
+def find_class(name: str, base: type, built_in: Mapping[str, type | str], noun: str) -> type[Any]:
+    """The subclass of `base` that `name` stands for. A table entry may itself be a reference, to import late."""
+    found: object = built_in.get(name, name)
+    if isinstance(found, str):
+        if ":" not in found:
+            raise TrustLayerError(
+                f"there is no {noun} {name!r}. {suggest(name, built_in)} Name your own as path/to/file.py:Name."
+            )
+        source, _, attribute = found.rpartition(":")
+        module = _import(source)
+        if not hasattr(module, attribute):
+            classes = [key for key, value in vars(module).items() if isinstance(value, type)]
+            raise TrustLayerError(f"{source} defines no {attribute!r}. {suggest(attribute, classes)}")
+        found = getattr(module, attribute)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise TrustLayerError(f"{name} is not a {noun}: it must be a subclass of {base.__module__}.{base.__name__}.")
+    if inspect.isabstract(found):
+        missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
+        raise TrustLayerError(f"{name} is not a whole {noun}: it must define {missing}.")
+    return found
+
+
+def _import(source: str) -> ModuleType:
+    if source.endswith(".py") and not Path(source).is_file():
+        raise TrustLayerError(f"there is no file {source}.")
+    try:
+        return _import_file(Path(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
+    except Exception as error:  # the user's own code can raise anything
+        raise TrustLayerError(f"importing {source} failed: {type(error).__name__}: {error}") from error
+
+
+def _import_file(path: Path) -> ModuleType:
+    name = f"trustlayer_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:16]}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None and spec.loader is not None  # true of any .py path
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

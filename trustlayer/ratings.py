@@ -1,0 +1,62 @@
+"""Turns the chain's events into the ratings that trust rules read."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from trustlayer.chain import Address
+from trustlayer.chain.abi import Event
+from trustlayer.reputation import STARRED
+from trustlayer.rules import Rating
+from trustlayer.warrants import Status, WarrantMarket
+
+_TOP_VALUE = 100
+
+
+class _Purchase(NamedTuple):
+    buyer: Address
+    agent: int
+    price: int
+
+
+class RatingReader:
+    """Reads feedback of one tag, on a scale of 0 to 100, and finds the payment behind it.
+
+    A payment backs one rating: the first by the order's buyer, of the order's agent, that names the order. The order
+    must have settled, by the end of the events read, with the price going to the seller.
+    """
+
+    evidence = frozenset({"payment"})
+
+    def __init__(self, market: WarrantMarket, tag: str = STARRED) -> None:
+        self._market = market
+        self._tag = tag
+        self._listings: dict[int, tuple[int, int]] = {}
+        self._open: dict[int, _Purchase] = {}
+        self._unrated: dict[int, _Purchase] = {}
+
+    def read(self, events: Sequence[Event]) -> list[Rating]:
+        """The ratings in the next stretch of events, less any that were revoked within it."""
+        feedback: dict[tuple[int, Address, int], Event] = {}
+        for event in events:
+            name, args = event.name, event.args
+            if name == "Listed":
+                self._listings[args["listingId"]] = args["agentId"], args["price"]
+            elif name == "Bought":
+                self._open[args["orderId"]] = _Purchase(args["buyer"], *self._listings[args["listingId"]])
+            elif name == "Settled":
+                purchase = self._open.pop(args["orderId"])
+                if args["ending"] != Status.UNDELIVERED:
+                    self._unrated[args["orderId"]] = purchase
+            elif name == "NewFeedback" and args["tag1"] == self._tag:
+                feedback[args["agentId"], args["clientAddress"], args["feedbackIndex"]] = event
+            elif name == "FeedbackRevoked":
+                feedback.pop((args["agentId"], args["clientAddress"], args["feedbackIndex"]), None)
+        return [self._rating(event) for event in feedback.values()]
+
+    def _rating(self, event: Event) -> Rating:
+        args = event.args
+        rater, agent, payment = args["clientAddress"], args["agentId"], None
+        order = self._market.referenced_order(args["endpoint"])
+        if order is not None and order in self._unrated and self._unrated[order][:2] == (rater, agent):
+            payment = self._unrated.pop(order).price / 10**self._market.dollar.decimals
+        return Rating(rater, agent, args["value"] / (_TOP_VALUE * 10 ** args["valueDecimals"]), event.time, payment)

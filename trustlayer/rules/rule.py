@@ -1,0 +1,36 @@
+"""What a trust rule is: ratings in, scores out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import ClassVar, NamedTuple
+
+
+class Rating(NamedTuple):
+    """`value` is 0 for the worst of the scale and 1 for the best, but a registry lets raters go beyond either.
+
+    `time` is in Unix seconds. `payment` is the price of the settled order behind the rating, if there is one.
+    """
+
+    rater: Hashable
+    agent: Hashable
+    value: float
+    time: float
+    payment: float | None = None
+
+
+class TrustRule(ABC):
+    """Subclass this, and name the class as `path/to/file.py:Name` wherever a rule is asked for.
+
+    A constructor that takes `half_life` or `window` is given them, in days, when they are set.
+    """
+
+    needs: ClassVar[frozenset[str]] = frozenset()
+    """The optional fields of `Rating` that the rule reads. A source that lacks one is refused."""
+
+    @abstractmethod
+    def observe(self, rating: Rating) -> None:
+        """Takes in one rating. They come in order of time."""
+
+    @abstractmethod
+    def score(self, agent: Hashable, now: float, viewer: Hashable | None = None) -> float | None:
+        """Higher is better, usually from 0 to 1; None for no opinion. `now` never goes back."""

@@ -1,0 +1,190 @@
+"""The warrant market: escrow for claims of quality. `contracts/src/interfaces/IWarrantMarket.sol` has the rules."""
+
+import secrets
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from trustlayer.amounts import Amount
+from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
+from trustlayer.contract import Contract
+from trustlayer.dollar import Dollar
+from trustlayer.errors import TrustLayerError
+from trustlayer.validation import ValidationRegistry
+
+VERDICT_TAG = "warrant-verdict"
+HOUR = 3600
+
+
+class Status(IntEnum):
+    """An order is open up to `BOUND`; the rest are its endings."""
+
+    BOUGHT = 1
+    DELIVERED = 2
+    CHALLENGED = 3
+    BOUND = 4
+    UNDELIVERED = 5
+    ACCEPTED = 6
+    UNCHALLENGED = 7
+    UNBOUND = 8
+    UPHELD = 9
+    DISMISSED = 10
+    UNRESOLVED = 11
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Fixed when a market is deployed. The platform fee is in basis points; windows are in seconds, 600 at least."""
+
+    challenge_fee: Amount = 1
+    platform_fee_bps: int = 0
+    platform: Address = ZERO_ADDRESS
+    delivery_window: int = HOUR
+    challenge_window: int = HOUR
+    bind_window: int = HOUR
+    verdict_window: int = HOUR
+
+
+class Listing(NamedTuple):
+    """`price` and `warrant` are for one unit. `validator` is an agent, and `judge` the wallet that rules for it."""
+
+    seller: Address
+    agent: int
+    claim: int
+    price: Decimal
+    units: int
+    warrant: Decimal
+    validator: int | None
+    judge: Address | None
+
+
+class Order(NamedTuple):
+    buyer: Address
+    listing: int
+    deadline: int
+    status: Status
+    result_hash: bytes
+    request_hash: bytes
+
+
+class WarrantMarket(Contract):
+    """Whoever pays must first approve the market on `dollar`. What the market pays out waits as credit."""
+
+    name = "WarrantMarket"
+
+    @cached_property
+    def dollar(self) -> Dollar:
+        return Dollar(self.chain, self.read("TOKEN"))
+
+    @cached_property
+    def validation(self) -> ValidationRegistry:
+        return ValidationRegistry(self.chain, self.read("VALIDATION"))
+
+    @cached_property
+    def terms(self) -> Terms:
+        fee, *rest = self.read("getTerms")
+        return Terms(self.dollar.amount(fee), *rest)
+
+    def list(
+        self,
+        agent: int,
+        *,
+        claim: int,
+        price: Amount,
+        units: int = 1,
+        warrant: Amount = 0,
+        validator: int | None = None,
+        sender: Address,
+    ) -> int:
+        """Locks a warrant for each unit and returns the listing's id. `claim` is from 0 to 100."""
+        stake = self.dollar.units(warrant)
+        if stake and validator is None:
+            raise TrustLayerError("a warranted listing needs a validator: pass the id of the agent that will judge it")
+        receipt = self.send("list", agent, claim, self.dollar.units(price), units, stake, validator or 0, sender=sender)
+        return int(self._emitted(receipt, "Listed")["listingId"])
+
+    def close(self, listing: int, *, sender: Address) -> Receipt:
+        """Frees the warrants of unsold units."""
+        return self.send("close", listing, sender=sender)
+
+    def buy(self, listing: int, task_hash: bytes = ZERO_HASH, *, sender: Address) -> int:
+        """Locks the price of one unit and returns the order's id."""
+        return int(self._emitted(self.send("buy", listing, task_hash, sender=sender), "Bought")["orderId"])
+
+    def deliver(self, order: int, result_hash: bytes, *, sender: Address) -> Receipt:
+        return self.send("deliver", order, result_hash, sender=sender)
+
+    def accept(self, order: int, *, sender: Address) -> Receipt:
+        return self.send("accept", order, sender=sender)
+
+    def challenge(self, order: int, *, sender: Address) -> Receipt:
+        return self.send("challenge", order, sender=sender)
+
+    def bind(self, order: int, *, salt: bytes | None = None, uri: str = "", sender: Address) -> bytes:
+        """The seller's answer to a challenge: files a validation request and binds it. Returns the request's hash.
+
+        A salt that others can guess lets them take the hash first; the default is random.
+        """
+        salt = secrets.token_bytes(32) if salt is None else salt
+        found = self.order(order)
+        listing = self.listing(found.listing)
+        if found.status != Status.CHALLENGED or listing.judge is None:
+            raise TrustLayerError(f"order {order} has no challenge to bind: it is {found.status.name.lower()}")
+        request = self.request_hash(order, salt)
+        self.validation.request(listing.agent, listing.judge, request, uri=uri, sender=sender)
+        self.send("bind", order, salt, sender=sender)
+        return request
+
+    def give_verdict(
+        self, order: int, score: int, *, uri: str = "", response_hash: bytes = ZERO_HASH, sender: Address
+    ) -> Receipt:
+        """The validator's answer to the bound request. `uri` should publish the result that it judged."""
+        found = self.order(order)
+        if found.status != Status.BOUND:
+            raise TrustLayerError(f"order {order} awaits no verdict: it is {found.status.name.lower()}")
+        return self.validation.respond(
+            found.request_hash, score, uri=uri, response_hash=response_hash, tag=VERDICT_TAG, sender=sender
+        )
+
+    def settle(self, order: int, *, sender: Address) -> Status:
+        """Anyone may, once there is a verdict or a deadline has passed. Returns the ending."""
+        return Status(self._emitted(self.send("settle", order, sender=sender), "Settled")["ending"])
+
+    def withdraw(self, *, sender: Address) -> Decimal:
+        return self.dollar.amount(self._emitted(self.send("withdraw", sender=sender), "Withdrawn")["amount"])
+
+    def credit(self, account: Address) -> Decimal:
+        return self.dollar.amount(self.read("credit", account))
+
+    def listing(self, listing: int) -> Listing:
+        seller, price, agent, warrant, units, claim, judge, validator = self.read("getListing", listing)
+        if seller == ZERO_ADDRESS:
+            raise TrustLayerError(f"there is no listing {listing}")
+        judged_by = (validator, judge) if warrant else (None, None)
+        return Listing(seller, agent, claim, self.dollar.amount(price), units, self.dollar.amount(warrant), *judged_by)
+
+    def order(self, order: int) -> Order:
+        buyer, listing, deadline, status, result_hash, request_hash = self.read("getOrder", order)
+        if not status:
+            raise TrustLayerError(f"there is no order {order}")
+        return Order(buyer, listing, deadline, Status(status), result_hash, request_hash)
+
+    def request_hash(self, order: int, salt: bytes) -> bytes:
+        return bytes(self.read("requestHash", order, salt))
+
+    def reference(self, order: int) -> str:
+        """How feedback names the order it is about, in its `endpoint`."""
+        return f"{self._reference_prefix}{order}"
+
+    def referenced_order(self, endpoint: str) -> int | None:
+        """The order of this market that an `endpoint` names, if it names one."""
+        prefix = self._reference_prefix
+        number = endpoint[len(prefix) :]
+        names_one = endpoint.lower().startswith(prefix) and number.isascii() and number.isdigit() and len(number) < 20
+        return int(number) if names_one else None
+
+    @cached_property
+    def _reference_prefix(self) -> str:
+        return f"eip155:{self.chain.chain_id}:{self.address.lower()}/orders/"
