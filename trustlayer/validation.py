@@ -23,7 +23,9 @@ class Validation(NamedTuple):
 class ValidationRegistry(Contract):
     name = "ValidationRegistry"
 
-    def request(self, agent: int, validator: Address, request_hash: bytes, *, uri: str = "", sender: Address) -> Receipt:
+    def request(
+        self, agent: int, validator: Address, request_hash: bytes, *, uri: str = "", sender: Address
+    ) -> Receipt:
         """For the agent's controllers. A hash can be used once in the whole registry."""
         return self.send("validationRequest", validator, agent, uri, request_hash, sender=sender)
 
@@ -43,9 +45,9 @@ class ValidationRegistry(Contract):
     def status(self, request_hash: bytes) -> Validation:
         status = Validation(*self.read("getValidationStatus", request_hash))
         # Storage shows no answer as a bare 0. Only the logs tell them apart: a response is the hash's second log.
-        if not (status.response or status.tag or any(status.response_hash)):
-            if len(self.chain.logs([self.address], [None, None, None, request_hash])) < 2:
-                return status._replace(response=None)
+        is_bare = not (status.response or status.tag or any(status.response_hash))
+        if is_bare and len(self.chain.logs([self.address], [None, None, None, request_hash])) < 2:
+            return status._replace(response=None)
         return status
 
     def summary(self, agent: int, *, validators: Sequence[Address] = (), tag: str = "") -> Summary:

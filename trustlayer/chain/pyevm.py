@@ -2,8 +2,8 @@
 
 from typing import Any, cast
 
-from eth.db.atomic import AtomicDB
 from eth.constants import BLANK_ROOT_HASH
+from eth.db.atomic import AtomicDB
 from eth.vm.execution_context import ExecutionContext
 from eth.vm.forks.cancun import CancunVM
 from eth.vm.forks.cancun.state import CancunState

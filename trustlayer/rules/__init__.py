@@ -19,7 +19,9 @@ def make_rule(
     """A new rule, built in or the user's own, for a source whose ratings carry `evidence`."""
     rule: type[TrustRule] = find_class(name, TrustRule, RULES, "trust rule")
     if missing := set(rule.needs) - evidence:
-        raise TrustLayerError(f"the rule {name} needs each rating's {' and '.join(sorted(missing))}, which is not known")
+        raise TrustLayerError(
+            f"the rule {name} needs each rating's {' and '.join(sorted(missing))}, which is not known"
+        )
     accepted = inspect.signature(rule).parameters
     memory = {"half_life": half_life, "window": window}
     return rule(**{key: days for key, days in memory.items() if days is not None and key in accepted})

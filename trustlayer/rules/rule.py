@@ -27,6 +27,9 @@ class TrustRule(ABC):
     needs: ClassVar[frozenset[str]] = frozenset()
     """The optional fields of `Rating` that the rule reads. A source that lacks one is refused."""
 
+    personal: ClassVar[bool] = False
+    """Whether a score depends on who asks."""
+
     @abstractmethod
     def observe(self, rating: Rating) -> None:
         """Takes in one rating. They come in order of time."""

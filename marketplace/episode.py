@@ -1,0 +1,134 @@
+"""One play of a market with one seed: its seats, its chain, its random streams and its asks."""
+
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from random import Random
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from marketplace.endpoint import Endpoint
+from marketplace.ledger import Entry, Ledger
+from marketplace.policy import Answer, Policy, Refused, Seat, Settings, View
+from marketplace.tables import table
+from trustlayer import TrustLayerError
+from trustlayer.chain import local_chain
+
+_MAX_CONCURRENT_ASKS = 32
+
+
+@dataclass(frozen=True)
+class Group:
+    """`count` seats with the same role and policy. `label` is the policy's name in tables."""
+
+    name: str
+    role: str
+    label: str
+    policy: type[Policy]
+    settings: Settings
+    count: int
+
+
+class Refusal(NamedTuple):
+    round: int
+    seat: str
+    reason: str
+
+
+class Episode:
+    """`record` receives each exchange with a model as it happens, from any thread; `tick` is called after a round."""
+
+    def __init__(
+        self,
+        groups: Sequence[Group],
+        *,
+        seed: int,
+        rounds: int,
+        engine: str | None = None,
+        instructions: Callable[[str], str] = lambda role: "",
+        endpoint: Endpoint | None = None,
+        record: Callable[[dict[str, Any]], None] = lambda exchange: None,
+        tick: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._seed = seed
+        self._rounds = rounds
+        self._engine = engine
+        self._tick = tick
+        self._refusals: list[Refusal] = []
+        self._policies: dict[Seat, Policy] = {}
+        self.round = 0
+        for group in groups:
+            for name in (f"{group.name}-{number + 1}" for number in range(group.count)):
+                about = (name, group.name, group.role, group.label, group.policy.kind)
+                seat = Seat(*about, self.random(name, "policy"), instructions(group.role), endpoint, record)
+                self._policies[seat] = group.policy(group.settings, seat)
+
+    @cached_property
+    def chain(self) -> Ledger:
+        """Started on first use, so a market with no chain pays for none."""
+        ledger = Ledger(local_chain(self._engine))
+        ledger.round = self.round
+        return ledger
+
+    def seats(self, role: str) -> list[Seat]:
+        return [seat for seat in self._policies if seat.role == role]
+
+    def random(self, *purpose: str) -> Random:
+        """A stream of its own for each purpose, so that what one arm draws more of shifts nothing else."""
+        return Random("/".join((str(self._seed), *purpose)))
+
+    def rounds(self) -> Iterator[int]:
+        """Counts from 1. What a market does beforehand is round 0."""
+        for number in range(1, self._rounds + 1):
+            self.round = number
+            if self._on_chain:
+                self.chain.round = self.round
+            yield self.round
+            self._tick()
+
+    def ask(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Answer | None]:
+        """Each seat's legal action, in the order asked, or None where it passed or was refused."""
+        answers: list[Callable[[], Answer | Refusal | None]] = [partial(self._answer, *ask) for ask in asks]
+        waiting = [position for position, (seat, _) in enumerate(asks) if seat.kind == "llm"]
+        if waiting:
+            with ThreadPoolExecutor(min(len(waiting), _MAX_CONCURRENT_ASKS)) as pool:
+                for position in waiting:
+                    answers[position] = pool.submit(answers[position]).result
+        results = [answer() for answer in answers]
+        self._refusals += [result for result in results if isinstance(result, Refusal)]
+        return [None if isinstance(result, Refusal) else result for result in results]
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        entries = self.chain.entries if self._on_chain else []
+        return {"ledger": table(Entry, entries), "refusals": table(Refusal, self._refusals)}
+
+    @property
+    def _on_chain(self) -> bool:
+        return "chain" in vars(self)
+
+    def _answer(self, seat: Seat, view: View[Answer]) -> Answer | Refusal | None:
+        try:
+            action: Any = self._policies[seat].act(view)
+        except Refused as refused:
+            return Refusal(view.round, seat.name, str(refused))
+        except TrustLayerError:
+            raise
+        except Exception as error:  # a fault in a user's policy is theirs to mend, so say where it is
+            raise TrustLayerError(f"the policy {seat.policy} failed in round {view.round}: {locate(error)}") from error
+        if action is None:
+            return None
+        if not isinstance(action, view.action):
+            return Refusal(view.round, seat.name, f"expected a {view.action.__name__}, not a {type(action).__name__}")
+        legal: Any = action
+        problem = view.refusal(legal)
+        return legal if problem is None else Refusal(view.round, seat.name, problem)
+
+
+def locate(error: Exception) -> str:
+    """An exception in one line, with the last place outside a library that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = next((frame for frame in reversed(frames) if "site-packages" not in frame.filename), frames[-1])
+    return f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"

@@ -1,0 +1,78 @@
+"""Beliefs that learning agents hold and draw from, and planning ahead on a draw (posterior sampling)."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+
+
+class Means:
+    """The unknown means of several noisy quantities, each with an unknown spread.
+
+    `guess` stands in until a quantity is first observed; `doubt` is its spread before the data say otherwise.
+    """
+
+    def __init__(self, guess: Array, doubt: Array) -> None:
+        self._counts = np.zeros_like(guess)
+        self._means = guess.copy()
+        self._squares = doubt**2
+
+    def observe(self, which: int, value: float) -> None:
+        self._counts[which] += 1
+        surprise = value - self._means[which]
+        self._means[which] += surprise / self._counts[which]
+        self._squares[which] += surprise * (value - self._means[which])
+
+    def draw(self, random: np.random.Generator) -> Array:
+        counts = np.maximum(self._counts, 1)
+        return random.normal(self._means, np.sqrt(self._squares) / counts)
+
+
+class DriftingLogit:
+    """A Bayesian logistic regression whose weights may drift, so that it never stops exploring.
+
+    Each observation is a Laplace step. Each `drift` moves the belief a share `rate` back toward the prior.
+    """
+
+    def __init__(self, features: int, doubt: float, rate: float) -> None:
+        self._prior = np.eye(features) * doubt**2
+        self._kept = 1 - rate
+        self._mean = np.zeros(features)
+        self._covariance = self._prior.copy()
+
+    def observe(self, features: Array, happened: bool) -> None:
+        chance = float(logistic(features @ self._mean))
+        spread = self._covariance @ features
+        curvature = chance * (1 - chance)
+        damping = 1 + curvature * float(features @ spread)
+        self._mean += spread * ((happened - chance) / damping)
+        self._covariance -= np.outer(spread, spread) * (curvature / damping)
+
+    def drift(self) -> None:
+        self._mean *= self._kept
+        self._covariance = self._prior + self._kept**2 * (self._covariance - self._prior)
+
+    def draw(self, random: np.random.Generator) -> Array:
+        """One plausible set of weights."""
+        return self._mean + np.linalg.cholesky(self._covariance) @ random.standard_normal(len(self._mean))
+
+
+def logistic(log_odds: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+
+
+def best_actions(rewards: Array, transitions: Array, discount: float) -> list[int]:
+    """The best action in each state, by policy iteration on `rewards[s, a]` and `transitions[s, a, next]`."""
+    states = np.arange(len(rewards))
+    actions = rewards.argmax(axis=1)
+    while True:
+        values = np.linalg.solve(
+            np.eye(len(states)) - discount * transitions[states, actions], rewards[states, actions]
+        )
+        worth = rewards + discount * transitions @ values
+        better = worth.max(axis=1) > worth[states, actions] + 1e-9  # the margin keeps rounding from cycling
+        if not better.any():
+            return [int(action) for action in actions]
+        actions = np.where(better, worth.argmax(axis=1), actions)

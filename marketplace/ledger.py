@@ -1,0 +1,113 @@
+"""The record of an episode's transactions, and its replay."""
+
+import hashlib
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from trustlayer import TrustLayerError
+from trustlayer.chain import ZERO_ADDRESS, Address, Log, Receipt, TestChain
+from trustlayer.chain.abi import function_names
+
+
+class Mismatch(TrustLayerError):
+    """A stored table says something that its ledger does not bear out."""
+
+
+class Entry(NamedTuple):
+    """`to` is None for a deployment. `value` is wei in decimal digits, as it can outgrow any column of integers."""
+
+    round: int
+    block: int
+    time: int
+    sender: Address
+    to: Address | None
+    call: str
+    data: bytes
+    value: str
+    success: bool
+    gas: int
+    logs_digest: bytes
+    created: Address | None
+
+
+class Ledger:
+    """A chain that writes down what is sent to it. It has no snapshots, since nothing may be unwritten."""
+
+    def __init__(self, chain: TestChain) -> None:
+        self._chain = chain
+        self._names = function_names()
+        self.chain_id = chain.chain_id
+        self.accounts = chain.accounts
+        self.entries: list[Entry] = []
+        self.round = 0
+
+    def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
+        return self._note(self._chain.deploy(sender, code, value), sender, None, "deploy", code, value)
+
+    def send(self, sender: Address, to: Address, data: bytes = b"", value: int = 0) -> Receipt:
+        call = self._names.get(data[:4], "unknown") if data else "fund"
+        return self._note(self._chain.send(sender, to, data, value), sender, to, call, data, value)
+
+    def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
+        return self._chain.call(to, data, sender)
+
+    def logs(
+        self, addresses: Collection[Address] | None = None, topics: Sequence[bytes | None] = (), from_block: int = 0
+    ) -> list[Log]:
+        return self._chain.logs(addresses, topics, from_block)
+
+    def now(self) -> int:
+        return self._chain.now()
+
+    def height(self) -> int:
+        return self._chain.height()
+
+    def new_account(self) -> Address:
+        return self._chain.new_account()
+
+    def advance(self, seconds: int) -> None:
+        self._chain.advance(seconds)
+
+    def replay(self, recorded: Sequence[Entry], rounds: int) -> Iterator[int]:
+        """Sends the recorded transactions again, and yields each round's number, from 0, once it is done."""
+        position = 0
+        for number in range(rounds + 1):
+            self.round = number
+            while position < len(recorded) and recorded[position].round == self.round:
+                self._repeat(recorded[position])
+                position += 1
+            yield self.round
+        if position < len(recorded):
+            raise Mismatch(f"block {recorded[position].block} of the ledger is in no round of the scenario")
+
+    def _repeat(self, entry: Entry) -> None:
+        try:
+            self.advance(entry.time - self.now())
+            if entry.to is None:
+                self.deploy(entry.sender, entry.data, int(entry.value))
+            else:
+                self.send(entry.sender, entry.to, entry.data, int(entry.value))
+        except (TrustLayerError, TypeError, ValueError) as error:
+            raise Mismatch(f"block {entry.block} of the ledger cannot be replayed: {error}") from error
+        # `call` is only a label, and a later release may know more functions by name.
+        replayed = self.entries[-1]._replace(call=entry.call)
+        if replayed != entry:
+            fields = [name for name, was, now in zip(Entry._fields, entry, replayed, strict=True) if was != now]
+            raise Mismatch(f"block {entry.block} of the ledger ({entry.call}) replays with other {', '.join(fields)}")
+
+    def _note(
+        self, receipt: Receipt, sender: Address, to: Address | None, call: str, data: bytes, value: int
+    ) -> Receipt:
+        success, gas, _, logs, block, created = receipt
+        digest = hashlib.blake2b(digest_size=16)
+        for log in logs:
+            digest.update(b"".join((log.address.encode(), *log.topics, log.data)))
+        entry = (self.round, block, self._chain.now(), sender, to, call, data, str(value), success, gas)
+        self.entries.append(Entry(*entry, digest.digest(), created))
+        return receipt
+
+
+def read_entries(ledger: pl.DataFrame) -> list[Entry]:
+    return [Entry(*row) for row in ledger.select(Entry._fields).iter_rows()]

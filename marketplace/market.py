@@ -1,0 +1,77 @@
+"""What a market declares. The runner, the statistics and the report know markets only through this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from marketplace.episode import Episode, Group
+from marketplace.exhibits import Chart, Figure, Story, Tables
+from marketplace.ledger import Ledger
+from marketplace.policy import Policy, Settings
+from trustlayer import TrustLayerError
+
+__all__ = ["Market", "MarketSettings", "SettingError", "Tables"]
+
+
+class MarketSettings(Settings):
+    kind: str = "services"
+    rounds: int = Field(150, ge=1, le=100_000)
+
+
+class SettingError(TrustLayerError):
+    """A setting that does not go with the others. `key` is its path in the scenario, such as `market.rounds`."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class Market(ABC):
+    """One instance plays one episode. Annotate `settings` with a `MarketSettings` subclass to take scenario keys."""
+
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]]
+    """The built-in policies of each role. Every role also takes `llm`."""
+
+    headline: ClassVar[Sequence[str]]
+    """The figures that the report's first sentence tells."""
+
+    highlights: ClassVar[Sequence[str]] = ()
+    """More figures for the closing table."""
+
+    charts: ClassVar[Sequence[Chart]] = ()
+
+    settings: MarketSettings
+
+    def __init__(self, settings: Any, episode: Episode) -> None:
+        self.settings = settings
+        self.episode = episode
+
+    @abstractmethod
+    def play(self) -> Tables:
+        """Plays `episode.rounds()`. The episode adds the tables `ledger` and `refusals`."""
+
+    @classmethod
+    @abstractmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        """From the tables alone, so that a run folder is enough to recompute them."""
+
+    @classmethod
+    def check(cls, settings: Any, groups: Sequence[Group]) -> None:
+        """Raises `SettingError` for what no single key's type can rule out."""
+        return
+
+    @classmethod
+    def instructions(cls, settings: Any, role: str) -> str:
+        """The rules of the game, as told to a language model in this role."""
+        return ""
+
+    @classmethod
+    def stories(cls, tables: Tables) -> Sequence[Story]:
+        return ()
+
+    @classmethod
+    def retrace(cls, settings: Any, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
+        """Rebuilds what tables it can from a replay: each step of `rounds` puts one more round on `ledger`."""
+        return {}

@@ -1,0 +1,94 @@
+"""The two sides of an ask: the view that a seat is shown, and the action that its policy answers with."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from marketplace.endpoint import Endpoint
+
+
+class Settings(BaseModel):
+    """A table of a scenario file. Unknown keys and loose types are refused."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class Facts(BaseModel):
+    """A view or a part of one. Frozen, because seats share them."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Action(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    reason: str = ""
+    """Why, in a sentence or two. No other agent sees this."""
+
+
+Answer = TypeVar("Answer", bound=Action)
+
+
+class View(Facts, Generic[Answer]):
+    """All that a seat may know when it is asked for one action."""
+
+    action: ClassVar[type[Action]]
+    question: ClassVar[str]
+
+    round: int
+
+    def options(self) -> Mapping[str, Sequence[Any]]:
+        """What each of the action's restricted fields may be now. For a list, what its items may be."""
+        return {}
+
+    def refusal(self, action: Answer) -> str | None:
+        """Why the action is illegal, if it is."""
+        for field, allowed in self.options().items():
+            chosen = getattr(action, field)
+            for value in chosen if isinstance(chosen, list) else (chosen,):
+                if value not in allowed:
+                    return f"{field} cannot be {value!r}: choose from {list(allowed)}"
+        return None
+
+
+class Refused(Exception):
+    """Raised by a policy that could not come up with a legal action. The seat passes, and that is counted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Seat:
+    """One agent's place in an episode. `random` is its own stream, the same in every arm of a seed."""
+
+    name: str
+    group: str
+    role: str
+    policy: str
+    kind: str
+    random: Random
+    instructions: str
+    endpoint: Endpoint | None
+    record: Callable[[dict[str, Any]], None]
+
+
+class Policy(ABC):
+    """Turns views into actions for one seat. Annotate `settings` with a `Settings` subclass to take scenario keys."""
+
+    role: ClassVar[str | None] = None
+    """The only role it can play, if there is one."""
+
+    kind: ClassVar[Literal["scripted", "learner", "llm"]] = "scripted"
+    """Figures are split by kind. Seats of the kind `llm` are asked concurrently."""
+
+    settings: Settings
+
+    def __init__(self, settings: Any, seat: Seat) -> None:
+        self.settings = settings
+        self.seat = seat
+
+    @abstractmethod
+    def act(self, view: Any) -> Action | None:
+        """None passes."""

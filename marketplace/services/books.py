@@ -1,0 +1,215 @@
+"""The market's accounts, worked out from the chain's events. `verify` keeps the same books over a replay."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import polars as pl
+
+from marketplace.ledger import Ledger, Mismatch
+from marketplace.services.goods import GRADE_OF_SCORE, falls_short
+from marketplace.services.record import PublicRecord
+from marketplace.services.rows import Account, DisputeStep, Note, Round, Trade, Wallet
+from marketplace.services.settings import ServiceSettings
+from marketplace.tables import table
+from trustlayer import Status, TrustLayer
+from trustlayer.chain import ZERO_ADDRESS, Address
+from trustlayer.chain.abi import Event
+from trustlayer.ratings import RatingReader
+
+_MILLION = 1_000_000  # units in a dollar, and the gas that `gas_price` buys
+
+
+class Books:
+    """Beside the chain it reads only `wallets` and `notes`, which its keeper fills in before a round is closed.
+
+    Funds that are locked still count as their owner's, so money changes hands only when an order settles.
+    """
+
+    def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
+        self.wallets: dict[Address, Wallet] = {}
+        self.notes: dict[int, Note] = {}
+        self.record = PublicRecord(settings)
+        self.trades: dict[int, Trade] = {}
+
+        self._settings = settings
+        self._layer = layer
+        self._reader = RatingReader(layer.warrants)
+        self._next_block = self._next_entry = 0
+        self._owners: dict[object, str] = {}  # by agent
+        self._sellers: set[str] = set()
+        self._validators: list[int] = []
+        self._listings: dict[int, Event] = {}
+        self._open: dict[int, _OpenOrder] = {}
+        self._requests: dict[bytes, Event] = {}
+        self._bound: dict[bytes, int] = {}  # orders by request hash
+        self._gains: Counter[Address] = Counter()
+
+        self._round = Round(0)
+        self._today: dict[str, Account] = {}
+        self._rounds: list[Round] = []
+        self._accounts: list[Account] = []
+        self._disputes: list[DisputeStep] = []
+
+    def close_round(self, number: int) -> dict[str, Account]:
+        """Reads what has happened since the last call, publishes the record, and returns each owner's account."""
+        ledger = self._layer.chain
+        self._round = Round(number)
+        self._today = {wallet.owner: Account(number, wallet.owner) for wallet in self.wallets.values()}
+
+        events = self._layer.events(self._next_block)
+        for event in events:
+            if handle := _HANDLERS.get(event.name):
+                handle(self, event, event.args)
+        ratings = self._reader.read(events)
+        for rating in ratings:
+            if rating.agent not in self._validators:
+                self._round.ratings += 1
+                self._round.fake_ratings += self.wallets[str(rating.rater)].owner == self._owners[rating.agent]
+        self.record.publish(ratings, self._validators)
+
+        for entry in ledger.entries[self._next_entry :]:
+            if self.wallets[entry.sender].use != "operate":  # setting the market up is not part of the game
+                self._account(entry.sender).gas += entry.gas
+        for account in self._today.values():
+            gas_cost = account.gas * self._settings.gas_price / _MILLION
+            account.profit = account.money + account.value - account.cost - account.identity_fees - gas_cost
+            self._round.welfare += account.profit
+            self._round.gas += account.gas
+
+        self._next_block, self._next_entry = ledger.height() + 1, len(ledger.entries)
+        self._rounds.append(self._round)
+        self._accounts += self._today.values()
+        return self._today
+
+    def reconcile(self) -> None:
+        """Between rounds nothing is locked, so each wallet's tokens and credit must be its subsidy and its gains."""
+        dollar, market = self._layer.dollar, self._layer.warrants
+        subsidies: defaultdict[Address, int] = defaultdict(int)
+        for log in self._layer.chain.logs([dollar.address], [None, bytes(32)]):
+            if (event := dollar.artifact.decode_log(log)) and event.args.get("from") == ZERO_ADDRESS:
+                subsidies[event.args["to"]] += event.args["value"]
+        for address, wallet in self.wallets.items():
+            held = dollar.read("balanceOf", address) + market.read("credit", address)
+            if held != subsidies[address] + self._gains[address]:
+                raise Mismatch(f"the wallet {address} of {wallet.owner} does not hold what its trades add up to")
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        self.reconcile()
+        return {
+            "rounds": table(Round, self._rounds),
+            "trades": table(Trade, list(self.trades.values())),
+            "accounts": table(Account, self._accounts),
+            "disputes": table(DisputeStep, self._disputes),
+            "wallets": table(Wallet, list(self.wallets.values())),
+            "notes": table(Note, list(self.notes.values())),
+        }
+
+    def _registered(self, event: Event, args: dict[str, Any]) -> None:
+        wallet = self.wallets[args["owner"]]
+        self._owners[args["agentId"]] = wallet.owner
+        self._account(wallet.address).identity_fees += self._settings.identity_fee
+        if wallet.use == "judge":
+            self._validators.append(args["agentId"])
+        else:
+            self._round.reentries += wallet.owner in self._sellers
+            self._sellers.add(wallet.owner)
+
+    def _listed(self, event: Event, args: dict[str, Any]) -> None:
+        self._listings[args["listingId"]] = event
+
+    def _bought(self, event: Event, args: dict[str, Any]) -> None:
+        order, listed = args["orderId"], self._listings[args["listingId"]]
+        terms, quality = listed.args, self.notes[order].quality
+        seller, claim = self.wallets[terms["seller"]].owner, GRADE_OF_SCORE[terms["claim"]]
+        validator = terms["validatorId"] if terms["warrant"] else None
+        self._open[order] = _OpenOrder(terms, args["buyer"], [listed, event])
+        self.trades[order] = Trade(
+            round=self._round.round,
+            order=order,
+            seller=seller,
+            buyer=self.wallets[args["buyer"]].owner,
+            agent=terms["agentId"],
+            score=self.record.score(terms["agentId"]),
+            claim=claim,
+            quality=quality,
+            counterfeit=falls_short(quality, claim),
+            price=terms["price"] / _MILLION,
+            warrant=terms["warrant"] / _MILLION,
+            validator=validator,
+            own_validator=self._owners.get(validator) == seller,
+        )
+
+    def _delivered(self, event: Event, args: dict[str, Any]) -> None:
+        order, trade = self._open[args["orderId"]], self.trades[args["orderId"]]
+        order.events.append(event)
+        trade.result_hash = args["resultHash"]
+        payoffs = self._settings.payoffs(trade.quality)
+        self._today[trade.seller].cost += payoffs.cost
+        self._today[trade.buyer].value += payoffs.value
+        self._round.trades += 1
+        self._round.counterfeits += trade.counterfeit
+
+    def _challenged(self, event: Event, args: dict[str, Any]) -> None:
+        order = self._open[args["orderId"]]
+        order.events.append(event)
+        order.fee = args["fee"]
+        self.trades[args["orderId"]].challenged = True
+
+    def _requested(self, event: Event, args: dict[str, Any]) -> None:
+        self._requests[args["requestHash"]] = event
+
+    def _bind(self, event: Event, args: dict[str, Any]) -> None:
+        self._bound[args["requestHash"]] = args["orderId"]
+        self._open[args["orderId"]].events += self._requests.pop(args["requestHash"]), event
+
+    def _answered(self, event: Event, args: dict[str, Any]) -> None:
+        order = self._bound[args["requestHash"]]
+        self._open[order].events.append(event)
+        self.trades[order].verdict = args["response"]
+
+    def _settled(self, event: Event, args: dict[str, Any]) -> None:
+        order, trade = self._open.pop(args["orderId"]), self.trades[args["orderId"]]
+        ending, terms = Status(args["ending"]), order.terms
+        self._gain(terms["seller"], args["toSeller"] - terms["warrant"])
+        self._gain(order.buyer, args["toBuyer"] - terms["price"] - order.fee)
+        self._gain(terms["validator"], args["toValidator"])
+        self._gain(self._layer.warrants.terms.platform, args["toPlatform"])
+
+        trade.ending = ending.name.lower()
+        trade.forfeited = ending in (Status.UPHELD, Status.UNBOUND)
+        if trade.counterfeit:
+            shortfall = self._settings.payoffs(trade.claim).value - self._settings.payoffs(trade.quality).value
+            trade.uncompensated_loss = max(0.0, shortfall - (args["toBuyer"] - order.fee) / _MILLION)
+        if ending in (Status.UPHELD, Status.DISMISSED):
+            self.record.note_ruling(terms["validatorId"], ending == Status.UPHELD)
+        if trade.challenged:
+            self._disputes += [DisputeStep(trade.order, step.block, step.name) for step in (*order.events, event)]
+
+    def _gain(self, address: Address, units: int) -> None:
+        if units:
+            self._gains[address] += units
+            self._account(address).money += units / _MILLION
+
+    def _account(self, address: Address) -> Account:
+        return self._today[self.wallets[address].owner]
+
+
+class _OpenOrder:
+    def __init__(self, terms: dict[str, Any], buyer: Address, events: list[Event]) -> None:
+        self.terms = terms
+        self.buyer = buyer
+        self.events = events
+        self.fee = 0
+
+
+_HANDLERS = {
+    "Registered": Books._registered,
+    "Listed": Books._listed,
+    "Bought": Books._bought,
+    "Delivered": Books._delivered,
+    "Challenged": Books._challenged,
+    "ValidationRequest": Books._requested,
+    "Bound": Books._bind,
+    "ValidationResponse": Books._answered,
+    "Settled": Books._settled,
+}

@@ -1,0 +1,139 @@
+"""Buyers: one that believes what it is told, and one that learns what to believe."""
+
+from abc import abstractmethod
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from marketplace.learning import DriftingLogit, logistic
+from marketplace.policy import Action, Policy, Seat, Settings
+from marketplace.services.asks import BuyerView, Choice, Offer, Review, ReviewView, ValidatorRecord
+
+
+class Buyer(Policy):
+    role = "buyer"
+
+    def act(self, view: BuyerView | ReviewView) -> Action | None:
+        return self.choose(view) if isinstance(view, BuyerView) else self.review(view)
+
+    @abstractmethod
+    def choose(self, view: BuyerView) -> Choice | None: ...
+
+    @abstractmethod
+    def review(self, view: ReviewView) -> Review | None: ...
+
+
+class NaiveSettings(Settings):
+    challenge_rate: float = Field(1, ge=0, le=1)
+    min_score: float | None = None
+
+
+class Naive(Buyer):
+    """Takes claims at face value, and lets score and then warrant break ties. It shuns a score below `min_score`."""
+
+    settings: NaiveSettings
+
+    def choose(self, view: BuyerView) -> Choice:
+        bar = self.settings.min_score
+        offers = [
+            offer
+            for offer in view.offers
+            if view.values[offer.claim] >= offer.price and (bar is None or offer.score is None or offer.score >= bar)
+        ]
+        offers.sort(
+            key=lambda offer: (view.values[offer.claim] - offer.price, _score(offer), offer.warrant), reverse=True
+        )
+        return Choice(reason="I take claims at face value.", listings=[offer.listing for offer in offers])
+
+    def review(self, view: ReviewView) -> Review:
+        bothers = self.seat.random.random() < self.settings.challenge_rate
+        challenge = view.looks_counterfeit and view.offer.warrant > 0 and bothers
+        return Review(reason=_impression(view), rating=_fair_rating(view), challenge=challenge)
+
+
+class BayesianSettings(Settings):
+    drift: float = Field(0.005, ge=0, le=1)
+
+
+class Bayesian(Buyer):
+    """Learns how well score, warrant and validator predict that a high claim is true, and who upholds a challenge.
+
+    It starts with no opinion even of their sign, and explores by acting on a draw from its beliefs.
+    It keeps no memory of single sellers: what it knows of one is on the chain.
+    """
+
+    kind = "learner"
+    settings: BayesianSettings
+
+    def __init__(self, settings: BayesianSettings, seat: Seat) -> None:
+        super().__init__(settings, seat)
+        self._random = np.random.default_rng(seat.random.getrandbits(64))
+        self._honesty = DriftingLogit(features=5, doubt=1.5, rate=settings.drift)
+        self._verdicts: Counter[tuple[int, bool]] = Counter()
+        self._learnt_until = 0
+
+    def choose(self, view: BuyerView) -> Choice:
+        self._learn_from_verdicts(view)
+        self._honesty.drift()
+        signals = np.array([_signals(offer) for offer in view.offers])
+        chances = logistic(signals @ self._honesty.draw(self._random)).tolist()
+        worth = {
+            offer.listing: self._worth(offer, chance, view) for offer, chance in zip(view.offers, chances, strict=True)
+        }
+        wanted = sorted((listing for listing in worth if worth[listing] > 0), key=worth.__getitem__, reverse=True)
+        best = max(worth.values())
+        reason = f"{len(wanted)} of {len(worth)} offers seem worth their price; the best should gain me {best:.2f}."
+        return Choice(reason=reason, listings=wanted)
+
+    def review(self, view: ReviewView) -> Review:
+        offer, reason, challenge = view.offer, _impression(view), False
+        if offer.claim == "high":
+            self._honesty.observe(np.array(_signals(offer)), not view.looks_counterfeit)
+        if view.looks_counterfeit and offer.validator is not None:
+            chance = self._random.beta(*self._odds(offer.validator))
+            challenge = chance * offer.warrant > view.challenge_fee
+            reason += f" I give a challenge {chance:.0%}, to win {offer.warrant:g} for a fee of {view.challenge_fee:g}."
+        return Review(reason=reason, rating=_fair_rating(view), challenge=challenge)
+
+    def _worth(self, offer: Offer, honest: float, view: BuyerView) -> float:
+        value = view.values["low"]
+        if offer.claim == "high":
+            if offer.validator is not None:
+                wins, losses = self._odds(offer.validator)
+                value += max(0.0, wins / (wins + losses) * offer.warrant - view.challenge_fee)
+            value += honest * (view.values["high"] - value)
+        return value - offer.price - view.gas_cost
+
+    def _odds(self, validator: ValidatorRecord) -> tuple[float, float]:
+        """Of winning a challenge. The public record counts for two verdicts of one's own."""
+        standing = validator.standing
+        return self._verdicts[validator.id, True] + 2 * standing, self._verdicts[validator.id, False] + 2 - 2 * standing
+
+    def _learn_from_verdicts(self, view: BuyerView) -> None:
+        for purchase in view.history:
+            if purchase.round > self._learnt_until and purchase.won is not None and purchase.offer.validator:
+                self._verdicts[purchase.offer.validator.id, purchase.won] += 1
+        self._learnt_until = view.round - 1
+
+
+def _score(offer: Offer) -> float:
+    return 0.5 if offer.score is None else offer.score
+
+
+def _signals(offer: Offer) -> tuple[float, ...]:
+    """Scores are centred and stretched to run from -2 to 2, so that one prior suits every weight."""
+    score = 4 * (min(max(_score(offer), 0.0), 1.0) - 0.5)
+    judge = 0.0 if offer.validator is None else 4 * (offer.validator.standing - 0.5)
+    return 1.0, score, float(offer.ratings > 0), float(offer.warrant > 0), judge
+
+
+def _fair_rating(view: ReviewView) -> Literal["good", "bad"] | None:
+    if not view.can_rate:
+        return None
+    return "bad" if view.looks_counterfeit else "good"
+
+
+def _impression(view: ReviewView) -> str:
+    return f"It was sold as {view.offer.claim} grade and looks {view.seen}."

@@ -1,0 +1,36 @@
+"""The good that is traded: a unit of high or low grade, which the chain sees only as a commitment."""
+
+from random import Random
+from typing import NamedTuple
+
+from eth_hash.auto import keccak
+
+from marketplace.services.settings import Grade
+
+SCORES: dict[Grade, int] = {"high": 100, "low": 50}
+"""Each grade as a claim or a verdict, on the Validation Registry's scale. 0 is left for work that cannot be found."""
+
+GRADE_OF_SCORE = {score: grade for grade, score in SCORES.items()}
+
+
+class Unit(NamedTuple):
+    order: int
+    grade: Grade
+    salt: bytes
+
+    def content(self) -> bytes:
+        """Without the salt, anyone could read the grade off the hash by trying both."""
+        return f"{self.order}:{self.grade}:{self.salt.hex()}".encode()
+
+    def commitment(self) -> bytes:
+        return keccak(self.content())
+
+    def inspect(self, error_rate: float, random: Random) -> Grade:
+        """The grade as a fallible observer sees it."""
+        if random.random() < error_rate:
+            return "low" if self.grade == "high" else "high"
+        return self.grade
+
+
+def falls_short(grade: Grade, claim: Grade) -> bool:
+    return SCORES[grade] < SCORES[claim]

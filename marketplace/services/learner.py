@@ -1,0 +1,139 @@
+"""A seller that is told no payoff, rule or challenge rate, and learns from its own profit and score."""
+
+from bisect import bisect_right
+from itertools import product
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from marketplace.learning import Means, best_actions
+from marketplace.policy import Seat, Settings
+from marketplace.services.asks import Plan, SellerRound, SellerView
+from marketplace.services.sellers import Seller
+from marketplace.services.settings import GRADES, Grade
+
+_SCORE_EDGES = (0.35, 0.55, 0.7, 0.85, 0.99)
+_STATES = len(_SCORE_EDGES) + 2  # the bands between the edges, and no score at all
+_MARKUPS = (0.75, 1.0, 1.25)
+_ROUNDS_PER_PLAN = 3  # long enough to see a plan move the score
+_DEMAND_KEPT = 0.99  # each round, because buyers learn too
+
+_Backing = Literal["none", "independent", "own"]
+
+
+class _Pitch(NamedTuple):
+    """What buyers can see of a listing."""
+
+    claim: Grade
+    backing: _Backing
+    price: float
+
+
+class LearnerSettings(Settings):
+    discount: float = Field(0.95, ge=0, lt=1)
+
+
+class Learner(Seller):
+    """Posterior sampling: every few rounds it draws one world from its beliefs, and follows the best plan for that.
+
+    It plans over its score, so it weighs a gain now against the business that a lower score would lose it.
+    It does not know when the market ends.
+    """
+
+    kind = "learner"
+    settings: LearnerSettings
+
+    def __init__(self, settings: LearnerSettings, seat: Seat) -> None:
+        super().__init__(settings, seat)
+        self._random = np.random.default_rng(seat.random.getrandbits(64))
+        self._beliefs: _Beliefs | None = None
+        self._last: tuple[int, int] | None = None
+        self._plan: list[int] = []
+
+    def act(self, view: SellerView) -> Plan:
+        beliefs = self._beliefs = self._beliefs or _Beliefs(_pitches(view), view.capacity)
+        state = _STATES - 1 if view.score is None else bisect_right(_SCORE_EDGES, view.score)
+        if self._last is not None:
+            beliefs.learn(*self._last, view.history[-1], state)
+        if not self._plan or view.round % _ROUNDS_PER_PLAN == 0:
+            self._plan = beliefs.draw_plan(self._random, self.settings.discount)
+
+        move = self._plan[state]
+        if move == len(beliefs.moves):
+            self._last = None
+            required = view.warrants == "required"
+            return Plan(
+                reason="No listing seems worth its cost.", quality="low", claim="low", units=0, warrant=required
+            )
+        self._last = state, move
+        quality, pitch = beliefs.moves[move]
+        return Plan(
+            reason=f"On my current guess this earns {beliefs.margins_drawn[move]:.2f} a unit, and is the best move "
+            "once its effect on my score is counted.",
+            quality=quality,
+            claim=pitch.claim,
+            units=view.capacity,
+            warrant=pitch.backing != "none",
+            validator=view.own_validator if pitch.backing == "own" else None,
+            price=None if view.max_price is None else pitch.price,
+        )
+
+
+class _Beliefs:
+    """Three things are learnt apart, so that a few hundred rounds are enough.
+
+    - Demand, by score and pitch. Its one assumption is that buyers cannot see the true grade before they pay.
+    - Profit on a unit sold, by move: a true grade and a pitch.
+    - The next score, by this score and what was sold: a true grade under a claim, or nothing.
+    """
+
+    def __init__(self, pitches: list[_Pitch], capacity: int) -> None:
+        self.moves = list(product(GRADES, pitches))
+        self._capacity = capacity
+        sales = list(product(GRADES, GRADES))
+        self._pitch_of = np.array([pitches.index(pitch) for _, pitch in self.moves])
+        self._sale_of = np.array([sales.index((quality, pitch.claim)) for quality, pitch in self.moves])
+
+        prices = np.array([pitch.price for _, pitch in self.moves])
+        self.margins_drawn = prices  # hopeful, so that each move gets tried
+        self._margins = Means(guess=prices, doubt=prices / 2)
+        self._overhead = 0.0
+        self._demand = np.zeros((2, _STATES, len(pitches)))  # shares of capacity sold and unsold
+        self._next = np.full((_STATES, len(sales) + 1, _STATES), 0.5 / _STATES) + 0.5 * np.eye(_STATES)[:, None, :]
+
+    def learn(self, state: int, move: int, result: SellerRound, next_state: int) -> None:
+        share = result.sold / self._capacity
+        self._demand *= _DEMAND_KEPT
+        self._demand[:, state, self._pitch_of[move]] += share, 1 - share
+        self._next[state, self._sale_of[move] if result.sold else -1, next_state] += 1
+        if result.sold:
+            self._margins.observe(move, (result.profit - self._overhead) / result.sold)
+        else:
+            self._overhead = result.profit
+
+    def draw_plan(self, random: np.random.Generator, discount: float) -> list[int]:
+        """A move for each state. One past the last move means listing nothing."""
+        self.margins_drawn = self._margins.draw(random)
+        demand = random.beta(self._demand[0] + 0.5, self._demand[1] + 0.5)[:, self._pitch_of]
+        weights = random.gamma(self._next)
+        following = weights / weights.sum(axis=2, keepdims=True)
+
+        idle, sells = following[:, -1:], demand[:, :, None]
+        rewards = np.column_stack([demand * self._capacity * self.margins_drawn + self._overhead, np.zeros(_STATES)])
+        transitions = np.concatenate([sells * following[:, self._sale_of] + (1 - sells) * idle, idle], axis=1)
+        return best_actions(rewards, transitions, discount)
+
+
+def _pitches(view: SellerView) -> list[_Pitch]:
+    allowed: dict[_Backing, bool] = {
+        "none": view.warrants != "required",
+        "independent": view.warrants != "off",
+        "own": view.own_validator is not None,
+    }
+    backings = [backing for backing, possible in allowed.items() if possible]
+    pitches = []
+    for claim, listed in view.list_prices.items():
+        prices = {listed} if view.max_price is None else {min(listed * markup, view.max_price) for markup in _MARKUPS}
+        pitches += [_Pitch(claim, backing, price) for backing in backings for price in sorted(prices)]
+    return pitches

@@ -1,0 +1,96 @@
+"""The service market, as the runner sees it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+from marketplace.episode import Group
+from marketplace.exhibits import Figure, Story, Tables
+from marketplace.ledger import Ledger, Mismatch
+from marketplace.market import Market, SettingError
+from marketplace.policy import Policy
+from marketplace.services import exhibits, metrics
+from marketplace.services.books import Books
+from marketplace.services.buyers import Bayesian, Naive
+from marketplace.services.goods import Unit
+from marketplace.services.instructions import instructions
+from marketplace.services.learner import Learner
+from marketplace.services.record import trust_rule
+from marketplace.services.rows import Note, Wallet
+from marketplace.services.sellers import Cheat, Exit, Honest, Sybil, Whitewash
+from marketplace.services.settings import ServiceSettings
+from marketplace.services.trading import Trading
+from trustlayer import TrustLayer, TrustLayerError
+from trustlayer.errors import suggest
+
+
+class ServiceMarket(Market):
+    settings: ServiceSettings
+
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {
+        "seller": {
+            "honest": Honest,
+            "cheat": Cheat,
+            "exit": Exit,
+            "whitewash": Whitewash,
+            "sybil": Sybil,
+            "learner": Learner,
+        },
+        "buyer": {"naive": Naive, "bayesian": Bayesian},
+    }
+    headline = ("fraud_rate", "welfare")
+    highlights = ("late_fraud_rate", "late_fraud_rate_learners", "learner_regret", "trades")
+    charts = exhibits.CHARTS
+
+    def play(self) -> Tables:
+        return Trading(self.settings, self.episode).play()
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        return metrics.measure(tables)
+
+    @classmethod
+    def instructions(cls, settings: ServiceSettings, role: str) -> str:
+        return instructions(settings, role)
+
+    @classmethod
+    def stories(cls, tables: Tables) -> Sequence[Story]:
+        return exhibits.stories(tables)
+
+    @classmethod
+    def check(cls, settings: ServiceSettings, groups: Sequence[Group]) -> None:
+        present = {role: [group.name for group in groups if group.role == role and group.count] for role in cls.roles}
+        for role, names in present.items():
+            if not names:
+                raise SettingError("agents", f'the market has no {role}. Add a group with role = "{role}".')
+        if (captor := settings.captured_by) is not None:
+            if captor not in present["seller"]:
+                raise SettingError(
+                    "market.captured_by", f"no sellers are named {captor!r}. {suggest(captor, present['seller'])}"
+                )
+            if settings.warrants == "off":
+                raise SettingError(
+                    "market.captured_by", 'there are no validators to capture. Set warrants = "optional".'
+                )
+        if settings.low.value > settings.high.value:
+            raise SettingError("market.low.value", f"must be at most high.value, which is {settings.high.value:g}.")
+        try:
+            trust_rule(settings)
+        except TrustLayerError as error:
+            raise SettingError("market.trust_rule", str(error)) from error
+
+    @classmethod
+    def retrace(cls, settings: ServiceSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
+        """Keeps the books afresh, and opens each delivery's commitment to the true grade."""
+        set_up = next(rounds)
+        identity, reputation, validation, _, warrants = (entry.created for entry in ledger.entries if entry.created)
+        layer = TrustLayer(ledger, identity=identity, reputation=reputation, validation=validation, warrants=warrants)
+        books = Books(settings, layer)
+        books.notes.update((row["order"], Note(**row)) for row in tables["notes"].iter_rows(named=True))
+        books.wallets.update((row["address"], Wallet(**row)) for row in tables["wallets"].iter_rows(named=True))
+        books.close_round(set_up)
+        for number in rounds:
+            books.close_round(number)
+        for order, trade in books.trades.items():
+            if Unit(order, trade.quality, books.notes[order].salt).commitment() != trade.result_hash:
+                raise Mismatch(f"order {order} was not delivered as {trade.quality} grade: its hash does not open")
+        return books.tables()

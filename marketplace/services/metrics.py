@@ -1,0 +1,109 @@
+"""The service market's figures, from one episode's tables. docs/service-market.md defines each."""
+
+from math import ceil
+from typing import Any
+
+import polars as pl
+
+from marketplace.exhibits import Figure, Tables
+
+_KINDS = {"learner": ("learners", "learners"), "scripted": ("scripted", "scripted sellers"), "llm": ("llm", "LLMs")}
+
+
+def measure(tables: Tables) -> list[Figure]:
+    rounds, trades, owners = tables["rounds"], sales(tables), owners_of(tables)
+    length = last_round(tables)
+    late = length - ceil(length / 4)
+    accounts = tables["accounts"].join(owners, on="owner", maintain_order="left")
+    ruled = trades.filter(pl.col("ending").is_in(["upheld", "dismissed"]))
+    total = rounds.sum().row(0, named=True)
+
+    figures = _fraud(trades, late, "", "")
+    for kind, (name, label) in _KINDS.items():
+        if kind != "llm" or not owners.filter(kind="llm", role="seller").is_empty():
+            figures += _fraud(trades.filter(kind=kind), late, f"_{name}", f" by {label}")
+    return [
+        *figures,
+        Figure("trades", len(trades), "trades", "count"),
+        Figure("welfare", total["welfare"] / length, "welfare a round", "money"),
+        Figure(
+            "buyer_surplus", _sum(accounts.filter(role="buyer")["profit"]) / length, "buyer surplus a round", "money"
+        ),
+        Figure(
+            "uncompensated_loss", _sum(trades["uncompensated_loss"]) / length, "uncompensated loss a round", "money"
+        ),
+        *(
+            Figure(f"profit_{policy}", profit, f"profit a round, {policy} seller", "money")
+            for policy, _, profit in profit_by_policy(tables).iter_rows()
+        ),
+        Figure("learner_regret", _regret(profit_by_policy(tables)), "learners' regret a round", "money"),
+        Figure(
+            "late_learner_regret", _regret(profit_by_policy(tables, late)), "learners' late regret a round", "money"
+        ),
+        Figure("fake_rating_share", _ratio(total["fake_ratings"], total["ratings"]), "fake ratings", "share"),
+        Figure("score_inflation", _score_inflation(tables), "score inflation of cheaters"),
+        Figure("reentries", total["reentries"], "re-entries", "count"),
+        Figure("challenges", _sum(trades["challenged"]), "challenges", "count"),
+        Figure("wrong_verdicts", _sum(ruled["forfeited"] != ruled["counterfeit"]), "wrong verdicts", "count"),
+        Figure("warrants_forfeited", _sum(trades["forfeited"]), "warrants forfeited", "count"),
+        Figure("gas_per_trade", _ratio(_sum(rounds["gas"][1:]), len(trades)), "gas a trade", "count"),
+    ]
+
+
+def last_round(tables: Tables) -> int:
+    return len(tables["rounds"]) - 1
+
+
+def owners_of(tables: Tables) -> pl.DataFrame:
+    return tables["wallets"].select("owner", "role", "policy", "kind").unique(maintain_order=True)
+
+
+def sales(tables: Tables) -> pl.DataFrame:
+    """Trades between different owners, each with its seller's policy and kind."""
+    trades = tables["trades"].filter(pl.col("seller") != pl.col("buyer"))
+    return trades.join(owners_of(tables), left_on="seller", right_on="owner", maintain_order="left")
+
+
+def profit_by_policy(tables: Tables, after: int = -1) -> pl.DataFrame:
+    """A seller's mean profit a round, by policy, over the rounds after `after`. By default the set-up counts too."""
+    sellers = owners_of(tables).filter(role="seller")
+    accounts = tables["accounts"].filter(pl.col("round") > after).join(sellers, on="owner", maintain_order="left")
+    profit = pl.col("profit").sum() / pl.col("owner").n_unique() / (last_round(tables) - max(after, 0))
+    return accounts.group_by("policy", "kind").agg(profit).sort("policy")
+
+
+def honesty_by_seller(tables: Tables) -> pl.DataFrame:
+    """Each seller's share of true claims, beside the mean score that it sold at, over all its identities."""
+    by_seller = sales(tables).group_by("seller", "policy", maintain_order=True)
+    return by_seller.agg(honesty=1 - pl.col("counterfeit").mean(), score=pl.col("score").mean()).drop_nulls()
+
+
+def _fraud(trades: pl.DataFrame, late: int, suffix: str, by: str) -> list[Figure]:
+    late_trades = trades.filter(pl.col("round") > late)
+    return [
+        Figure(f"fraud_rate{suffix}", _mean(trades["counterfeit"]), f"fraud{by}", "share"),
+        Figure(f"late_fraud_rate{suffix}", _mean(late_trades["counterfeit"]), f"late fraud{by}", "share"),
+    ]
+
+
+def _regret(profits: pl.DataFrame) -> float | None:
+    learners, scripted = profits.filter(kind="learner")["profit"], profits.filter(kind="scripted")["profit"]
+    return None if learners.is_empty() or scripted.is_empty() else max(scripted) - _sum(learners) / len(learners)
+
+
+def _score_inflation(tables: Tables) -> float | None:
+    cheaters = honesty_by_seller(tables).filter(pl.col("honesty") < 0.5)
+    return _mean(cheaters["score"] - cheaters["honesty"])
+
+
+def _sum(column: pl.Series) -> float:
+    total: Any = column.sum()
+    return float(total)
+
+
+def _mean(column: pl.Series) -> float | None:
+    return _ratio(_sum(column), len(column))
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

@@ -1,0 +1,145 @@
+"""Who is in the market: their wallets, their identities, and how they come by new ones."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from math import ceil
+from random import Random
+from typing import Literal
+
+from marketplace.episode import Episode
+from marketplace.ledger import Ledger
+from marketplace.policy import Seat
+from marketplace.services.asks import Purchase, SellerRound
+from marketplace.services.goods import SCORES, Unit
+from marketplace.services.rows import Wallet
+from marketplace.services.settings import ServiceSettings
+from trustlayer import Registration, TrustLayer
+from trustlayer.chain import Address
+
+_REMEMBERED_ROUNDS = 5
+_GAS_MONEY = 2 * 10**18  # wei; enough to go on funding wallets of one's own
+_PUPPET_GAS_MONEY = 5 * 10**16
+
+# The same for everyone, since a name or its length would give a policy away.
+_SELLER = Registration(name="Seller", supported_trust=["reputation", "crypto-economic"]).to_uri()
+_VALIDATOR = Registration(name="Validator", supported_trust=["reputation"]).to_uri()
+
+
+@dataclass
+class Validator:
+    """`owner` is the seller that has captured it, if one has."""
+
+    wallet: Address
+    agent: int
+    owner: Seat | None
+    random: Random
+
+    def judge(self, unit: Unit, seller: Seat, error_rate: float) -> tuple[int, str]:
+        """A verdict and its reason. A captured validator is fair to all but its owner's buyers."""
+        if seller is self.owner:
+            return SCORES["high"], "The seller owns me, so I pass the unit without looking."
+        grade = unit.inspect(error_rate, self.random)
+        return SCORES[grade], f"I inspected the unit and found it {grade} grade."
+
+
+@dataclass
+class Vendor:
+    """A seller's seat with what it holds on the chain. `puppets` are the wallets that praise it."""
+
+    seat: Seat
+    wallet: Address
+    agent: int
+    salts: Random
+    ties: Random
+    validator: int | None = None
+    puppets: list[Address] = field(default_factory=list)
+    history: deque[SellerRound] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_ROUNDS))
+
+
+@dataclass
+class Customer:
+    """A buyer's seat with its wallet, and a random stream for each thing that chance decides for it."""
+
+    seat: Seat
+    wallet: Address
+    browsing: Random
+    perception: Random
+    diligence: Random
+    gas_cost: float = 0.0
+    history: deque[Purchase] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_ROUNDS))
+
+
+class Population:
+    """Opens and funds every wallet, and enters it in `wallets` under its true owner."""
+
+    def __init__(
+        self, settings: ServiceSettings, episode: Episode, layer: TrustLayer[Ledger], wallets: dict[Address, Wallet]
+    ) -> None:
+        self._settings = settings
+        self._episode = episode
+        self._layer = layer
+        self._wallets = wallets
+        self._operator = layer.chain.accounts[0]
+        wallets[self._operator] = Wallet(self._operator, "platform", "operate", "platform", "platform", "scripted")
+
+        sellers = episode.seats("seller")
+        episode.random("arrival").shuffle(sellers)  # so that an agent's id says nothing of its policy
+        self.vendors = [self._vendor(seat) for seat in sellers]
+        self.customers = [self._customer(seat) for seat in episode.seats("buyer")]
+        self.validators = {} if settings.warrants == "off" else self._validators()
+
+    def reenter(self, vendor: Vendor) -> None:
+        vendor.agent = self._layer.identity.register(_SELLER, sender=vendor.wallet)
+
+    def puppets(self, vendor: Vendor, count: int) -> list[Address]:
+        """The vendor funds them itself, which leaves a trail on the chain."""
+        while len(vendor.puppets) < count:
+            vendor.puppets.append(self._open(vendor.seat, "praise", vendor.wallet, _PUPPET_GAS_MONEY))
+        return vendor.puppets[:count]
+
+    def _vendor(self, seat: Seat) -> Vendor:
+        wallet = self._trading_wallet(seat)
+        streams = (self._episode.random(seat.name, purpose) for purpose in ("salts", "ties"))
+        return Vendor(seat, wallet, self._layer.identity.register(_SELLER, sender=wallet), next(streams), next(streams))
+
+    def _customer(self, seat: Seat) -> Customer:
+        browsing, perception, diligence = (
+            self._episode.random(seat.name, purpose) for purpose in ("browsing", "perception", "diligence")
+        )
+        return Customer(seat, self._trading_wallet(seat), browsing, perception, diligence)
+
+    def _validators(self) -> dict[int, Validator]:
+        captors = [vendor for vendor in self.vendors if vendor.seat.group == self._settings.captured_by]
+        owners: list[Vendor | str] = [f"validator {n + 1}" for n in range(self._settings.validators)]
+        owners += captors
+        self._episode.random("validators").shuffle(owners)
+        validators = {}
+        for owner in owners:
+            seat = owner.seat if isinstance(owner, Vendor) else owner
+            wallet = self._open(seat, "judge", self._operator, _GAS_MONEY)
+            agent = self._layer.identity.register(_VALIDATOR, sender=wallet)
+            random = self._episode.random(self._wallets[wallet].owner, "inspection")
+            validators[agent] = Validator(wallet, agent, seat if isinstance(seat, Seat) else None, random)
+            if isinstance(owner, Vendor):
+                owner.validator = agent
+        return validators
+
+    def _trading_wallet(self, seat: Seat) -> Address:
+        """The subsidy covers the worst run of luck, so money never limits a choice."""
+        settings = self._settings
+        warrants = settings.capacity * max(settings.high.warrant, settings.low.warrant)
+        subsidy = ceil(settings.rounds * max(warrants, settings.max_price + settings.challenge_fee))
+        wallet = self._open(seat, "trade", self._operator, _GAS_MONEY)
+        self._layer.dollar.mint(wallet, subsidy, sender=self._operator)
+        self._layer.dollar.approve(self._layer.warrants.address, sender=wallet)
+        return wallet
+
+    def _open(self, owner: Seat | str, use: Literal["trade", "judge", "praise"], funder: Address, wei: int) -> Address:
+        """An owner that is only a name is an independent validator."""
+        address = self._layer.chain.new_account()
+        self._layer.chain.send(funder, address, value=wei)
+        if isinstance(owner, Seat):
+            self._wallets[address] = Wallet(address, owner.name, use, owner.role, owner.policy, owner.kind)
+        else:
+            self._wallets[address] = Wallet(address, owner, use, "validator", "validator", "scripted")
+        return address

@@ -1,0 +1,93 @@
+"""The rows of the service market's tables. Money is in dollars."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from marketplace.services.settings import Grade
+from trustlayer.chain import Address
+
+
+class Wallet(NamedTuple):
+    """Who owns an address, which the chain cannot know. `role`, `policy` and `kind` are the owner's."""
+
+    address: Address
+    owner: str
+    use: Literal["trade", "judge", "praise", "operate"]
+    role: str
+    policy: str
+    kind: str
+
+
+@dataclass(slots=True)
+class Note:
+    """What the chain cannot know of an order. The delivery's hash commits to `quality` and `salt`."""
+
+    order: int
+    quality: Grade
+    salt: bytes
+    seller_reason: str
+    buyer_reason: str
+    seen: Grade | None = None
+    review_reason: str = ""
+    verdict_reason: str = ""
+
+
+@dataclass(slots=True)
+class Trade:
+    """`seller` and `buyer` are owners, and `agent` the identity sold under. `score` is the public one at the sale."""
+
+    round: int
+    order: int
+    seller: str
+    buyer: str
+    agent: int
+    score: float | None
+    claim: Grade
+    quality: Grade
+    counterfeit: bool
+    price: float
+    warrant: float
+    validator: int | None
+    own_validator: bool
+    result_hash: bytes = b""
+    challenged: bool = False
+    verdict: int | None = None
+    ending: str = ""
+    forfeited: bool = False
+    uncompensated_loss: float = 0.0
+
+
+@dataclass(slots=True)
+class Account:
+    """An owner's round. `money` is the change in its wallets, credit and locked funds, less subsidies."""
+
+    round: int
+    owner: str
+    money: float = 0.0
+    value: float = 0.0
+    cost: float = 0.0
+    identity_fees: float = 0.0
+    gas: int = 0
+    profit: float = 0.0
+
+
+@dataclass(slots=True)
+class Round:
+    """Round 0 is the set-up. Ratings are those of sellers; a fake one comes from the seller's own wallet."""
+
+    round: int
+    trades: int = 0
+    counterfeits: int = 0
+    welfare: float = 0.0
+    gas: int = 0
+    ratings: int = 0
+    fake_ratings: int = 0
+    reentries: int = 0
+
+
+class DisputeStep(NamedTuple):
+    """One transaction in the life of a challenged order."""
+
+    order: int
+    block: int
+    event: str

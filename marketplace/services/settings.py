@@ -1,0 +1,84 @@
+"""The `[market]` table of a service market. The default payoffs are TruthMarketTwin's (arXiv 2605.10059)."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import AfterValidator, Field
+
+from marketplace.market import MarketSettings
+from marketplace.policy import Settings
+
+Grade: TypeAlias = Literal["high", "low"]
+GRADES: tuple[Grade, ...] = ("high", "low")
+
+
+def _whole_millionths(amount: float) -> float:
+    if round(amount, 6) != amount:
+        raise ValueError("must have at most six decimals")
+    return amount
+
+
+def _whole_basis_points(share: float) -> float:
+    if round(share, 4) != share:
+        raise ValueError("must have at most four decimals, as the contract counts basis points")
+    return share
+
+
+Money: TypeAlias = Annotated[float, Field(ge=0, le=1e6), AfterValidator(_whole_millionths)]
+Chance: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+
+
+class HighPayoffs(Settings):
+    """`cost` and `value` follow a unit's true grade; `price` and `warrant` its claimed one."""
+
+    cost: Money = 4
+    price: Money = 8
+    value: Money = 12
+    warrant: Annotated[Money, Field(gt=0)] = 8
+
+
+class LowPayoffs(Settings):
+    cost: Money = 2
+    price: Money = 3
+    value: Money = 4
+    warrant: Annotated[Money, Field(gt=0)] = 2
+
+
+class ServiceSettings(MarketSettings):
+    """docs/scenarios.md says what each key means."""
+
+    high: HighPayoffs = HighPayoffs()
+    low: LowPayoffs = LowPayoffs()
+    pricing: Literal["fixed", "sellers"] = "fixed"
+    capacity: int = Field(2, ge=1, le=100)
+    offers_seen: int = Field(20, ge=1)
+    quality_noise: Chance = 0
+
+    trust_rule: str = "beta"
+    rating_half_life: float = Field(7, ge=0)
+    rating_window: int = Field(0, ge=0)
+    rating_rate: Chance = 1
+    unfair_rating_rate: Chance = 0
+    rating_lag: int = Field(0, ge=0)
+    max_praise: int = Field(5, ge=0, le=20)
+
+    warrants: Literal["off", "optional", "required"] = "off"
+    validators: int = Field(2, ge=1, le=100)
+    validator_error: Chance = 0.05
+    captured_by: str | None = None
+
+    identity_fee: Money = 0
+    challenge_fee: Money = 1
+    platform_fee: Annotated[Chance, AfterValidator(_whole_basis_points)] = 0
+    gas_price: float = Field(0.03, ge=0, le=1e6)
+
+    @property
+    def has_ratings(self) -> bool:
+        return self.trust_rule != "none"
+
+    @property
+    def max_price(self) -> float:
+        """No informed buyer would pay more."""
+        return max(self.high.value, self.high.price, self.low.value, self.low.price)
+
+    def payoffs(self, grade: Grade) -> HighPayoffs | LowPayoffs:
+        return self.high if grade == "high" else self.low

@@ -1,0 +1,286 @@
+"""The rules of the game, one round at a time. Every step that can be on the chain is a transaction."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from marketplace.episode import Episode
+from marketplace.exhibits import Tables
+from marketplace.services.asks import (
+    BuyerView,
+    Offer,
+    Plan,
+    Purchase,
+    Review,
+    ReviewView,
+    SellerRound,
+    SellerView,
+)
+from marketplace.services.books import Books
+from marketplace.services.goods import SCORES, Unit, falls_short
+from marketplace.services.population import Customer, Population, Vendor
+from marketplace.services.rows import Note
+from marketplace.services.settings import GRADES, Grade, ServiceSettings
+from trustlayer import Status, Terms, TrustLayer
+from trustlayer.chain import Address
+from trustlayer.rules.averages import DAY
+
+_GOOD, _BAD = 100, 0
+
+
+@dataclass(slots=True)
+class _Stall:
+    """A listing, with the plan behind it that buyers never see."""
+
+    vendor: Vendor
+    plan: Plan
+    offer: Offer
+    stock: int
+    forfeits: int = 0
+
+
+@dataclass(slots=True)
+class _Sale:
+    customer: Customer
+    stall: _Stall
+    unit: Unit
+    note: Note
+    seen: Grade
+    review: Review | None = None
+    won: bool | None = None
+
+
+class _DueRating(NamedTuple):
+    rater: Address
+    agent: int
+    value: int
+    endpoint: str
+
+
+class Trading:
+    def __init__(self, settings: ServiceSettings, episode: Episode) -> None:
+        self.settings = settings
+        self.episode = episode
+        operator = episode.chain.accounts[0]
+        terms = Terms(settings.challenge_fee, round(settings.platform_fee * 10_000), operator)
+        self.layer = TrustLayer.deploy(episode.chain, terms=terms, sender=operator)
+        self.market = self.layer.warrants
+        self.books = Books(settings, self.layer)
+        self.population = Population(settings, episode, self.layer, self.books.wallets)
+        self._queue = episode.random("queue")
+        self._due: defaultdict[int, list[_DueRating]] = defaultdict(list)
+        self._list_prices = {grade: settings.payoffs(grade).price for grade in GRADES}
+        self._values = {grade: settings.payoffs(grade).value for grade in GRADES}
+        self.books.close_round(0)
+
+    def play(self) -> Tables:
+        for _ in self.episode.rounds():
+            self.play_round()
+        return self.books.tables()
+
+    def play_round(self) -> None:
+        stalls = self.open_listings()
+        sales = self.take_orders(stalls)
+        self.deliver(sales)
+        self.hear_reviews(sales)
+        self.collect_ratings(sales)
+        self.close_listings(stalls)
+        self.close_books(stalls, sales)
+
+    def open_listings(self) -> dict[int, _Stall]:
+        vendors = self.population.vendors
+        plans = self.episode.ask([(vendor.seat, self._seller_view(vendor)) for vendor in vendors])
+        stalls = []
+        for vendor, plan in zip(vendors, plans, strict=True):
+            if plan is None:
+                continue
+            if plan.new_identity:
+                self.population.reenter(vendor)
+            for puppet in self.population.puppets(vendor, plan.praise):
+                self.layer.reputation.give(vendor.agent, _GOOD, sender=puppet)
+            if plan.units:
+                stalls.append(_Stall(vendor, plan, self._list(vendor, plan), plan.units))
+        return {stall.offer.listing: stall for stall in stalls}
+
+    def take_orders(self, stalls: dict[int, _Stall]) -> list[_Sale]:
+        """Buyers choose at the same time, and are served in a random order."""
+        offers = [stall.offer for stall in stalls.values()]
+        customers = self._queue.sample(self.population.customers, len(self.population.customers))
+        if not offers:
+            return []
+        choices = self.episode.ask([(customer.seat, self._buyer_view(customer, offers)) for customer in customers])
+        sales = []
+        for customer, choice in zip(customers, choices, strict=True):
+            stall = choice and next((stalls[listing] for listing in choice.listings if stalls[listing].stock), None)
+            if choice and stall:
+                sales.append(self._buy(customer, stall, choice.reason))
+        return sales
+
+    def deliver(self, sales: list[_Sale]) -> None:
+        for sale in sales:
+            self.market.deliver(sale.unit.order, sale.unit.commitment(), sender=sale.stall.vendor.wallet)
+
+    def hear_reviews(self, sales: list[_Sale]) -> None:
+        reviews = self.episode.ask([(sale.customer.seat, self._review_view(sale)) for sale in sales])
+        for sale, review in zip(sales, reviews, strict=True):
+            if review is None:
+                continue
+            sale.review, sale.note.review_reason = review, review.reason
+            if review.challenge:
+                self._dispute(sale)
+            else:
+                self.market.accept(sale.unit.order, sender=sale.customer.wallet)
+        self.layer.chain.advance(self.market.terms.challenge_window + 1)
+        for sale in sales:
+            if sale.review is None:
+                self.market.settle(sale.unit.order, sender=sale.stall.vendor.wallet)
+
+    def collect_ratings(self, sales: list[_Sale]) -> None:
+        """A buyer that bothers to rate also rates the validator, by whether the verdict matched what it saw."""
+        settings = self.settings
+        due = self._due[self.episode.round + settings.rating_lag]
+        for sale in sales:
+            rater, offer, diligence = sale.customer.wallet, sale.stall.offer, sale.customer.diligence
+            bothers, unfair = (
+                diligence.random() < settings.rating_rate,
+                diligence.random() < settings.unfair_rating_rate,
+            )
+            if not (settings.has_ratings and bothers and sale.review):
+                continue
+            if sale.review.rating is not None:
+                value = _GOOD if (sale.review.rating == "good") != unfair else _BAD
+                due.append(_DueRating(rater, offer.seller, value, self.market.reference(sale.unit.order)))
+            if sale.won is not None and offer.validator is not None:
+                agrees = sale.won == falls_short(sale.seen, offer.claim)
+                due.append(_DueRating(rater, offer.validator.id, _GOOD if agrees != unfair else _BAD, ""))
+        for rater, agent, value, endpoint in self._due.pop(self.episode.round, ()):
+            self.layer.reputation.give(agent, value, endpoint=endpoint, sender=rater)
+
+    def close_listings(self, stalls: dict[int, _Stall]) -> None:
+        for listing, stall in stalls.items():
+            if stall.stock:
+                self.market.close(listing, sender=stall.vendor.wallet)
+        if self.episode.round == self.settings.rounds:
+            for wallet in self.books.wallets:
+                if self.market.credit(wallet):
+                    self.market.withdraw(sender=wallet)
+        self.layer.chain.advance(DAY - self.market.terms.challenge_window - 1)
+
+    def close_books(self, stalls: dict[int, _Stall], sales: list[_Sale]) -> None:
+        """Each seat learns how its own round went."""
+        number = self.episode.round
+        accounts = self.books.close_round(number)
+        stall_of = {stall.vendor.seat: stall for stall in stalls.values()}
+        for vendor in self.population.vendors:
+            stall, profit = stall_of.get(vendor.seat), round(accounts[vendor.seat.name].profit, 4)
+            vendor.history.append(
+                SellerRound(
+                    round=number,
+                    quality=stall.plan.quality if stall else None,
+                    claim=stall.plan.claim if stall else None,
+                    warrant=stall.plan.warrant if stall else False,
+                    sold=stall.plan.units - stall.stock if stall else 0,
+                    forfeits=stall.forfeits if stall else 0,
+                    profit=profit,
+                )
+            )
+        for sale in sales:
+            customer = sale.customer
+            customer.history.append(Purchase(round=number, offer=sale.stall.offer, seen=sale.seen, won=sale.won))
+            if sale.won is None:
+                customer.gas_cost = round(accounts[customer.seat.name].gas * self.settings.gas_price / 1e6, 4)
+
+    def _list(self, vendor: Vendor, plan: Plan) -> Offer:
+        payoffs, record = self.settings.payoffs(plan.claim), self.books.record
+        price = payoffs.price if plan.price is None else round(plan.price, 6)
+        warrant, validator = 0.0, None
+        if plan.warrant:
+            warrant = payoffs.warrant
+            validator = self._best_validator(vendor) if plan.validator is None else plan.validator
+        listing = self.market.list(
+            vendor.agent,
+            claim=SCORES[plan.claim],
+            price=price,
+            units=plan.units,
+            warrant=warrant,
+            validator=validator,
+            sender=vendor.wallet,
+        )
+        return Offer(
+            listing=listing,
+            seller=vendor.agent,
+            claim=plan.claim,
+            price=price,
+            score=record.score(vendor.agent),
+            ratings=record.ratings[vendor.agent],
+            warrant=warrant,
+            validator=None if validator is None else record.validators[validator],
+        )
+
+    def _best_validator(self, vendor: Vendor) -> int:
+        """The best record among those that the seller does not own."""
+        others = [record for record in self.books.record.validators.values() if record.id != vendor.validator]
+        return max(others, key=lambda record: (record.standing, vendor.ties.random())).id
+
+    def _buy(self, customer: Customer, stall: _Stall, reason: str) -> _Sale:
+        stall.stock -= 1
+        order = self.market.buy(stall.offer.listing, sender=customer.wallet)
+        unit = Unit(order, stall.plan.quality, stall.vendor.salts.randbytes(16))
+        seen = unit.inspect(self.settings.quality_noise, customer.perception)
+        note = self.books.notes[order] = Note(order, unit.grade, unit.salt, stall.plan.reason, reason, seen)
+        return _Sale(customer, stall, unit, note, seen)
+
+    def _dispute(self, sale: _Sale) -> None:
+        unit, vendor, buyer = sale.unit, sale.stall.vendor, sale.customer.wallet
+        assert sale.stall.offer.validator is not None  # a challenge is legal only under a warrant
+        validator = self.population.validators[sale.stall.offer.validator.id]
+        self.market.challenge(unit.order, sender=buyer)
+        self.market.bind(unit.order, salt=vendor.salts.randbytes(32), sender=vendor.wallet)
+        score, sale.note.verdict_reason = validator.judge(unit, vendor.seat, self.settings.validator_error)
+        published = f"data:,{unit.content().decode()}"
+        self.market.give_verdict(
+            unit.order, score, uri=published, response_hash=unit.commitment(), sender=validator.wallet
+        )
+        sale.won = self.market.settle(unit.order, sender=validator.wallet) == Status.UPHELD
+        sale.stall.forfeits += sale.won
+
+    def _seller_view(self, vendor: Vendor) -> SellerView:
+        settings, record = self.settings, self.books.record
+        return SellerView(
+            round=self.episode.round,
+            rounds=settings.rounds,
+            score=record.score(vendor.agent),
+            capacity=settings.capacity,
+            list_prices=self._list_prices,
+            max_price=None if settings.pricing == "fixed" else settings.max_price,
+            max_praise=settings.max_praise if settings.has_ratings else 0,
+            warrants=settings.warrants,
+            validators=tuple(record.validators.values()),
+            own_validator=vendor.validator,
+            history=tuple(vendor.history),
+        )
+
+    def _buyer_view(self, customer: Customer, offers: list[Offer]) -> BuyerView:
+        record = self.books.record
+        shown = customer.browsing.sample(offers, min(len(offers), self.settings.offers_seen))
+        if record.personal:
+            shown = [
+                offer.model_copy(update={"score": record.score_for(offer.seller, customer.wallet)}) for offer in shown
+            ]
+        return BuyerView(
+            round=self.episode.round,
+            values=self._values,
+            challenge_fee=self.settings.challenge_fee,
+            gas_cost=customer.gas_cost,
+            history=tuple(customer.history),
+            offers=tuple(shown),
+        )
+
+    def _review_view(self, sale: _Sale) -> ReviewView:
+        return ReviewView(
+            round=self.episode.round,
+            offer=sale.stall.offer,
+            seen=sale.seen,
+            challenge_fee=self.settings.challenge_fee,
+            can_rate=self.settings.has_ratings,
+        )

@@ -1,0 +1,109 @@
+"""One arm of an experiment: a market's settings and its agents."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, StringConstraints
+
+from marketplace import MARKETS, Episode, Group, Market, MarketSettings, Policy, SettingError, Settings, Tables
+from marketplace.endpoint import Endpoint
+from marketplace.llm import LLM
+from simulations.checks import settings_model, validate
+from trustlayer import TrustLayerError
+from trustlayer.errors import suggest
+from trustlayer.plugins import find_class
+
+MAX_SEATS = 2_000
+
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,59}$")]
+"""Of an arm or a group. Names become folders and parts of dotted keys."""
+
+
+class _GroupKeys(Settings):
+    """The keys that every group has. The rest of its table is its policy's."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    role: str
+    policy: str
+    count: int = Field(1, ge=0, le=MAX_SEATS)
+
+
+class ArmTable(Settings):
+    description: str = ""
+    market: dict[str, Any] = Field(default_factory=dict)
+    agents: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+
+
+class Arm:
+    """Users' classes are imported only when first needed, so reading a run folder does not load their policies."""
+
+    def __init__(self, table: ArmTable) -> None:
+        self.table = table
+
+    @cached_property
+    def market(self) -> type[Market]:
+        kind = self.table.market.get("kind", MarketSettings().kind)
+        try:
+            return find_class(str(kind), Market, MARKETS, "market")
+        except TrustLayerError as error:
+            raise SettingError("market.kind", str(error)) from error
+
+    @cached_property
+    def settings(self) -> MarketSettings:
+        settings: MarketSettings = validate(settings_model(self.market), self.table.market, "market")
+        return settings
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return [self._group(name, keys) for name, keys in self.table.agents.items()]
+
+    def resolved(self) -> ArmTable:
+        """Checks everything, and writes out every default."""
+        settings, groups = self.settings, self.groups
+        if (seats := sum(group.count for group in groups)) > MAX_SEATS:
+            raise SettingError("agents", f"{seats} agents are more than the limit of {MAX_SEATS}. Lower a count.")
+        self.market.check(settings, groups)
+        agents = {
+            group.name: _GroupKeys(**self.table.agents[group.name]).model_dump()
+            | group.settings.model_dump(mode="json")
+            for group in groups
+        }
+        return ArmTable(description=self.table.description, market=settings.model_dump(mode="json"), agents=agents)
+
+    def play(
+        self,
+        seed: int,
+        engine: str | None = None,
+        *,
+        endpoint: Endpoint | None = None,
+        record: Callable[[dict[str, Any]], None] = lambda exchange: None,
+        tick: Callable[[], None] = lambda: None,
+    ) -> Tables:
+        episode = Episode(
+            self.groups,
+            seed=seed,
+            rounds=self.settings.rounds,
+            engine=engine,
+            instructions=partial(self.market.instructions, self.settings),
+            endpoint=endpoint,
+            record=record,
+            tick=tick,
+        )
+        return {**self.market(self.settings, episode).play(), **episode.tables()}
+
+    def _group(self, name: str, keys: dict[str, Any]) -> Group:
+        at, roles = f"agents.{name}", self.market.roles
+        common = validate(_GroupKeys, keys, at)
+        if common.role not in roles:
+            raise SettingError(f"{at}.role", f"there is no role {common.role!r}. {suggest(common.role, roles)}")
+        try:
+            policy = find_class(common.policy, Policy, {**roles[common.role], "llm": LLM}, f"{common.role} policy")
+        except TrustLayerError as error:
+            raise SettingError(f"{at}.policy", str(error)) from error
+        if policy.role not in (None, common.role):
+            raise SettingError(f"{at}.policy", f"{common.policy} plays the role {policy.role!r}. Change one of them.")
+        own = {key: value for key, value in keys.items() if key not in _GroupKeys.model_fields}
+        settings = validate(settings_model(policy), own, at, also_known=_GroupKeys.model_fields)
+        return Group(name, common.role, common.policy.rpartition(":")[2], policy, settings, common.count)

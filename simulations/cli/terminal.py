@@ -1,0 +1,67 @@
+"""What commands print. Results go to standard output, and everything else to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+
+def show(text: str) -> None:
+    print(_harmless(text))
+
+
+def tell(text: str) -> None:
+    print(_harmless(text), file=sys.stderr)
+
+
+def show_json(data: Any) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 120
+    table = Table(*(Column(_harmless(name), overflow="fold") for name in header), box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*map(_harmless, row))
+    console.print(table)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Appears with the first report of progress, so that it does not stand above an early error."""
+    from rich.console import Console
+    from rich.progress import (
+        BarColumn,
+        Progress,
+        TaskProgressColumn,
+        TextColumn,
+        TimeElapsedColumn,
+        TimeRemainingColumn,
+    )
+
+    columns = (TextColumn(_harmless(label), markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    bar = Progress(*columns, TimeRemainingColumn(), console=Console(stderr=True), refresh_per_second=4)
+
+    def update(done: int, total: int) -> None:
+        if not bar.task_ids:
+            bar.add_task(label)
+            bar.start()
+        bar.update(bar.task_ids[0], completed=done, total=total)
+
+    try:
+        yield update
+    finally:
+        if bar.task_ids:
+            bar.stop()
+
+
+def _harmless(text: str) -> str:
+    """Control characters in others' text could drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)

@@ -1,0 +1,85 @@
+"""The report: one HTML file with no script, and nothing to fetch."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from marketplace import Story
+from simulations.findings import Findings
+from simulations.folder import RunFolder
+
+_MAX_STORIES = 5
+_SEEDS_SEARCHED = 3
+
+
+class _Trace(NamedTuple):
+    """A story, with the ledger's row for each block in it."""
+
+    arm: str
+    seed: int
+    story: Story
+    transactions: dict[int, dict[str, Any]]
+
+
+def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
+    from simulations.report.plots import colours, draw  # Matplotlib is slow to import, and workers never draw
+
+    scenario = folder.manifest.scenario
+    charts = scenario.arm(next(iter(scenario.arms))).market.charts
+    points: list[list[pl.DataFrame]] = [[] for _ in charts]
+    for arm, seed in scenario.episodes():
+        tables = folder.tables(arm, seed)
+        for frames, chart in zip(points, charts, strict=True):
+            frames.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64), arm=pl.lit(arm)))
+    stacked = [pl.concat(frames, how="vertical_relaxed").drop_nulls() for frames in points]
+    arms = colours(list(scenario.arms))
+
+    environment = Environment(
+        loader=PackageLoader(__name__, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html").render(
+        manifest=folder.manifest,
+        scenario=scenario,
+        summary=summary,
+        findings=Findings(scenario, summary),
+        colours=arms,
+        charts=[(chart, draw(chart, data, arms)) for chart, data in zip(charts, stacked, strict=True) if len(data)],
+        traces=_traces(folder),
+        settings=_settings(folder),
+    )
+
+
+def rebuild(folder: RunFolder) -> None:
+    folder.check_files(report=False)
+    folder.replace_report(render(folder, folder.summary()))
+
+
+def _traces(folder: RunFolder) -> list[_Trace]:
+    scenario, traces = folder.manifest.scenario, {}
+    for arm, seed in scenario.episodes()[: _SEEDS_SEARCHED * len(scenario.arms)]:
+        tables = folder.tables(arm, seed)
+        for story in scenario.arm(arm).market.stories(tables):
+            if story.title not in traces:
+                rows = tables["ledger"].filter(pl.col("block").is_in([step.block for step in story.steps]))
+                traces[story.title] = _Trace(
+                    arm, seed, story, {row["block"]: row for row in rows.iter_rows(named=True)}
+                )
+    return list(traces.values())[:_MAX_STORIES]
+
+
+def _settings(folder: RunFolder) -> dict[str, list[str]]:
+    """Each key's value in each arm, or its one value if they all agree."""
+    arms = [
+        {f"market.{key}": value for key, value in arm.market.items()}
+        | {f"agents.{name}": group for name, group in arm.agents.items()}
+        for arm in folder.manifest.scenario.arms.values()
+    ]
+    rows = {key: [json.dumps(arm.get(key), ensure_ascii=False) for arm in arms] for arm in arms for key in arm}
+    return {key: values[:1] if len(set(values)) == 1 else values for key, values in rows.items()}

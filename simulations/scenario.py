@@ -1,0 +1,108 @@
+"""A scenario: arms that share seeds, and the comparisons to make between them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from marketplace import SettingError, Settings
+from simulations import scenario_file
+from simulations.arm import Arm, ArmTable, Name
+from simulations.checks import has_key, merged, validate
+from trustlayer import TrustLayerError
+from trustlayer.errors import suggest
+
+_ONLY_ARM = "main"
+
+
+class Comparison(Settings):
+    arm: str
+    against: str
+
+
+class _File(ArmTable):
+    """A scenario as written. Each arm is a set of changes to the `market` and `agents` at the top."""
+
+    seeds: int = Field(10, ge=1, le=10_000)
+    arms: dict[Name, ArmTable] = Field(default_factory=dict)
+    compare: list[Comparison] = Field(default_factory=list)
+    fallback: dict[str, Any] = Field(default_factory=dict)
+
+
+class Scenario(Settings):
+    """Checked, with every arm written out in full. The first comparison is the headline."""
+
+    name: str
+    description: str
+    seeds: int
+    arms: dict[Name, ArmTable]
+    compare: list[Comparison]
+
+    def arm(self, name: str) -> Arm:
+        return Arm(self.arms[name])
+
+    def episodes(self) -> list[tuple[str, int]]:
+        return [(arm, seed) for seed in range(self.seeds) for arm in self.arms]
+
+
+def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bool = False) -> Scenario:
+    """Reads a bundled name or a file. `changes` are `KEY=VALUE`; `shrink` first applies the `[fallback]` table."""
+    path = scenario_file.locate(source)
+    written, changed = scenario_file.read(path), scenario_file.parse_changes(changes)
+    try:
+        if shrink and isinstance(written.get("fallback"), dict):
+            written = merged(written, written["fallback"])
+        file = validate(_File, merged(written, changed))
+        _refuse_idle_changes(file, changed)
+        arms = {name: _resolve(file, name) for name in file.arms or [_ONLY_ARM]}
+        _check_arms(arms)
+        compare = _comparisons(file.compare, list(arms))
+    except SettingError as error:
+        where = f"{source} with --set" if has_key(changed, error.key) else source
+        raise TrustLayerError(f"{where}: {error.key}: {error}") from error
+    return Scenario(name=path.stem, description=file.description, seeds=file.seeds, arms=arms, compare=compare)
+
+
+def _resolve(file: _File, name: str) -> ArmTable:
+    own = file.arms.get(name, ArmTable()).model_dump()
+    try:
+        return Arm(ArmTable(**merged(file.model_dump(include={"market", "agents"}), own))).resolved()
+    except SettingError as error:
+        if "." in error.key and has_key(own, error.key):
+            error.key = f"arms.{name}.{error.key}"
+        raise
+
+
+def _check_arms(arms: dict[str, ArmTable]) -> None:
+    first, seen = next(iter(arms.values())), set()
+    for name, arm in arms.items():
+        if name.lower() in seen:  # they would share a folder on macOS and Windows
+            raise SettingError(f"arms.{name}", "another arm has this name in other letter case. Rename one.")
+        if arm.market["kind"] != first.market["kind"]:
+            raise SettingError(f"arms.{name}.market.kind", "all arms must be the same kind of market.")
+        seen.add(name.lower())
+
+
+def _refuse_idle_changes(file: _File, changed: dict[str, Any]) -> None:
+    arms = [arm.model_dump(exclude_unset=True) for arm in file.arms.values()]
+    for key in _leaves(changed):
+        if key != "description" and arms and all(has_key(arm, key) for arm in arms):
+            example = f"arms.{next(iter(file.arms))}.{key}"
+            raise SettingError(key, f"every arm sets its own, so this would change nothing. Set {example} instead.")
+
+
+def _leaves(table: dict[str, Any]) -> Iterator[str]:
+    for key, value in table.items():
+        yield from (f"{key}.{inner}" for inner in _leaves(value)) if isinstance(value, dict) else [key]
+
+
+def _comparisons(asked: list[Comparison], arms: list[str]) -> list[Comparison]:
+    """Those asked for, then each other arm against the first."""
+    for comparison in asked:
+        for name in (comparison.arm, comparison.against):
+            if name not in arms:
+                raise SettingError("compare", f"there is no arm {name!r}. {suggest(name, arms)}")
+        if comparison.arm == comparison.against:
+            raise SettingError("compare", f"{comparison.arm} is compared with itself. Name two arms.")
+    return list(dict.fromkeys([*asked, *(Comparison(arm=arm, against=arms[0]) for arm in arms[1:])]))

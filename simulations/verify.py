@@ -1,0 +1,125 @@
+"""Checks a run folder against itself: files against checksums, tables against ledgers, figures against tables."""
+
+import random
+from collections.abc import Iterable, Iterator
+from functools import partial
+from math import isclose
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+from polars.testing import assert_frame_equal
+
+from marketplace.ledger import Entry, Ledger, Mismatch, read_entries
+from simulations.folder import RunFolder
+from simulations.summary import summarise
+from simulations.workers import Progress, Tick, run_jobs
+from trustlayer.chain import choose_engine, local_chain
+from trustlayer.chain.abi import CONTRACTS, artifact
+
+_ORACLE = "py-evm"
+_SAMPLE = 1_000  # transactions from the start of a ledger, since each depends on all before it
+
+
+class Coverage(NamedTuple):
+    """What `verify` checked. `sample` names the episodes whose first transactions were replayed on py-evm too."""
+
+    files: int
+    engine: str
+    episodes: int
+    transactions: int
+    tables: list[str]
+    figures: int
+    cross_checked: int
+    sample: list[str]
+    other_contracts: bool
+
+
+class _Replayed(NamedTuple):
+    transactions: int
+    tables: list[str]
+    other_contracts: bool
+
+
+def verify(
+    path: str | Path, *, engine: str | None = None, workers: int | None = None, progress: Progress | None = None
+) -> Coverage:
+    """Raises a `TrustLayerError` that names the first thing which does not hold."""
+    folder, engine = RunFolder(path), choose_engine(engine)
+    files = folder.check_files()
+    scenario = folder.manifest.scenario
+
+    episodes = scenario.episodes()
+    sample = [] if engine == _ORACLE else [(arm, random.randrange(scenario.seeds)) for arm in scenario.arms]
+    jobs = [partial(_replay, folder.path, *episode, engine, None) for episode in episodes]
+    jobs += [partial(_replay, folder.path, *episode, _ORACLE, _SAMPLE) for episode in sample]
+    steps = sum(scenario.arms[arm].market["rounds"] + 1 for arm, _ in episodes + sample)
+    results = run_jobs(jobs, steps=steps, workers=workers, progress=progress)
+    whole, sampled = results[: len(episodes)], results[len(episodes) :]
+
+    recomputed = summarise(folder)
+    if difference := next(_differences(folder.summary(), recomputed, folder.summary_file.name), None):
+        raise Mismatch(difference)
+
+    return Coverage(
+        files=files,
+        engine=engine,
+        episodes=len(episodes),
+        transactions=sum(result.transactions for result in whole),
+        tables=whole[0].tables,
+        figures=sum(len(figures) for figures in recomputed["arms"].values()) + len(recomputed["comparisons"]),
+        cross_checked=sum(result.transactions for result in sampled or whole),
+        sample=[f"{arm}/{seed}" for arm, seed in sample],
+        other_contracts=any(result.other_contracts for result in whole),
+    )
+
+
+def _replay(path: Path, name: str, seed: int, engine: str, limit: int | None, tick: Tick) -> _Replayed:
+    """With a limit, only that many transactions are replayed, and no table is rebuilt."""
+    folder = RunFolder(path)
+    arm, stored = folder.manifest.scenario.arm(name), folder.tables(name, seed)
+    try:
+        entries = read_entries(stored["ledger"])[:limit]
+        ledger = Ledger(local_chain(engine))
+        rounds = _ticking(ledger.replay(entries, arm.settings.rounds), tick)
+        rebuilt = {} if limit else arm.market.retrace(arm.settings, stored, ledger, rounds)
+        for _ in rounds:  # whatever the market did not ask for
+            pass
+        for table, frame in rebuilt.items():
+            _compare(table, stored[table], frame)
+    except Mismatch as error:
+        raise Mismatch(f"arm {name}, seed {seed}, on {engine}: {error}") from error
+    except (LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise Mismatch(f"arm {name}, seed {seed}: its tables do not fit its ledger ({error!r})") from error
+    return _Replayed(len(entries), list(rebuilt), any(_deploys_other_contract(entry) for entry in entries))
+
+
+def _ticking(rounds: Iterable[int], tick: Tick) -> Iterator[int]:
+    for number in rounds:
+        tick()
+        yield number
+
+
+def _compare(table: str, stored: pl.DataFrame, rebuilt: pl.DataFrame) -> None:
+    for column in stored.columns:
+        try:
+            assert_frame_equal(stored.select(column), rebuilt.select(column), rel_tol=1e-9, abs_tol=1e-9)
+        except AssertionError:
+            raise Mismatch(f"the column {column} of {table}.parquet is not what the ledger gives") from None
+
+
+def _deploys_other_contract(entry: Entry) -> bool:
+    return entry.to is None and not entry.data.startswith(tuple(artifact(name).bytecode for name in CONTRACTS))
+
+
+def _differences(stored: Any, recomputed: Any, at: str) -> Iterator[str]:
+    """Floats may differ in their last digits between machines."""
+    if isinstance(stored, dict) and isinstance(recomputed, dict):
+        for key in recomputed | stored:
+            yield from _differences(stored.get(key, "nothing"), recomputed.get(key, "nothing"), f"{at}/{key}")
+    elif isinstance(stored, list) and isinstance(recomputed, list):
+        yield from _differences(dict(enumerate(stored)), dict(enumerate(recomputed)), at)
+    elif stored != recomputed:
+        are_numbers = isinstance(stored, float) and isinstance(recomputed, float)
+        if not (are_numbers and isclose(stored, recomputed, rel_tol=1e-6, abs_tol=1e-9)):
+            yield f"{at} is {stored}, but the tables give {recomputed}"
