@@ -1,5 +1,6 @@
 """Beliefs that learning agents hold and draw from, and planning ahead on a draw (posterior sampling)."""
 
+from math import tanh
 from typing import TypeAlias
 
 import numpy as np
@@ -43,12 +44,12 @@ class DriftingLogit:
         self._covariance = self._prior.copy()
 
     def observe(self, features: Array, happened: bool) -> None:
-        chance = float(logistic(features @ self._mean))
+        chance = logistic(float(features @ self._mean))
         spread = self._covariance @ features
         curvature = chance * (1 - chance)
         damping = 1 + curvature * float(features @ spread)
         self._mean += spread * ((happened - chance) / damping)
-        self._covariance -= np.outer(spread, spread) * (curvature / damping)
+        self._covariance -= spread[:, None] * (spread * (curvature / damping))
 
     def drift(self) -> None:
         self._mean *= self._kept
@@ -59,8 +60,8 @@ class DriftingLogit:
         return self._mean + np.linalg.cholesky(self._covariance) @ random.standard_normal(len(self._mean))
 
 
-def logistic(log_odds: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+def logistic(log_odds: float) -> float:
+    return 0.5 + 0.5 * tanh(0.5 * log_odds)
 
 
 def best_actions(rewards: Array, transitions: Array, discount: float) -> list[int]:

@@ -101,11 +101,13 @@ class Ledger:
         self, receipt: Receipt, sender: Address, to: Address | None, call: str, data: bytes, value: int
     ) -> Receipt:
         success, gas, _, logs, block, created = receipt
-        digest = hashlib.blake2b(digest_size=16)
+        logged = b""
         for log in logs:
-            digest.update(b"".join((log.address.encode(), *log.topics, log.data)))
-        entry = (self.round, block, self._chain.now(), sender, to, call, data, str(value), success, gas)
-        self.entries.append(Entry(*entry, digest.digest(), created))
+            logged += b"".join((log.address.encode(), *log.topics, log.data))
+        digest, time = hashlib.sha256(logged).digest()[:16], self._chain.now()
+        self.entries.append(
+            Entry(self.round, block, time, sender, to, call, data, str(value), success, gas, digest, created)
+        )
         return receipt
 
 

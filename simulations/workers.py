@@ -1,5 +1,6 @@
 """Runs jobs in local processes, and reports their progress."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -36,12 +37,12 @@ def run_jobs(
     processes = min(workers or cores(), len(jobs))
     if processes <= 1:
         ticks = iter(range(1, steps + 1))
-        return [job(lambda: report(next(ticks, steps), steps)) for job in jobs]
+        return [_perform(job, lambda: report(next(ticks, steps), steps)) for job in jobs]
 
     context = multiprocessing.get_context("spawn")  # Polars' threads do not survive a fork
     done, stop = context.Value("q", 0), context.Event()
     with ProcessPoolExecutor(processes, context, _start_worker, (done, stop)) as pool:
-        futures = [pool.submit(job, _tick) for job in jobs]
+        futures = [pool.submit(_perform, job, _tick) for job in jobs]
         try:
             while True:
                 finished, running = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
@@ -54,6 +55,16 @@ def run_jobs(
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
+
+
+def _perform(job: Callable[[Tick], Result], tick: Tick) -> Result:
+    """A job keeps nearly all it makes, so at its usual pace the garbage collector would search in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        return job(tick)
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _start_worker(done: Any, stop: Any) -> None:

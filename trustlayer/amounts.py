@@ -14,6 +14,8 @@ _MAX_DIGITS = 78  # of a 256-bit number
 
 def to_fixed_point(amount: Amount) -> tuple[int, int]:
     """(value, decimals) with the decimals as written: "87.50" is (8750, 2)."""
+    if type(amount) is int:
+        return amount, 0
     try:
         sign, digits, exponent = Decimal(str(amount)).as_tuple()
     except (InvalidOperation, ValueError):

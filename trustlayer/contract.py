@@ -32,12 +32,17 @@ class Contract:
 
     def send(self, function: str, *arguments: Any, sender: Address) -> Receipt:
         called = self.artifact.functions[function]
-        return self._succeeded(called, self.chain.send(sender, self.address, self._calldata(called, arguments)))
+        receipt = self.chain.send(sender, self.address, self._calldata(called, arguments))
+        if not receipt.success:
+            raise self._reverted(called, receipt)
+        return receipt
 
     def read(self, function: str, *arguments: Any) -> Any:
         """A view's one result, or a list of its several."""
         called = self.artifact.functions[function]
-        receipt = self._succeeded(called, self.chain.call(self.address, self._calldata(called, arguments)))
+        receipt = self.chain.call(self.address, self._calldata(called, arguments))
+        if not receipt.success:
+            raise self._reverted(called, receipt)
         try:
             results = called.outputs.decode(receipt.output)
         except ValueError as error:
@@ -48,11 +53,12 @@ class Contract:
         logs = self.chain.logs([self.address], from_block=from_block)
         return [event for log in logs if (event := self.artifact.decode_log(log))]
 
-    def _emitted(self, receipt: Receipt, name: str) -> dict[str, Any]:
+    def _emitted(self, receipt: Receipt, name: str, field: str) -> int:
         """Results come from logs, since a public chain's receipts carry no return data."""
+        event = self.artifact.events[name]
         for log in receipt.logs:
-            if log.address == self.address and (event := self.artifact.decode_log(log)) and event.name == name:
-                return event.args
+            if log.address == self.address and log.topics[:1] == (event.topic,):
+                return event.integer(log, field)
         raise self._stranger(name)
 
     def _calldata(self, function: Function, arguments: tuple[Any, ...]) -> bytes:
@@ -61,10 +67,8 @@ class Contract:
         except ValueError as error:
             raise TrustLayerError(f"{self.name}.{function.signature}: {error}") from error
 
-    def _succeeded(self, function: Function, receipt: Receipt) -> Receipt:
-        if not receipt.success:
-            raise Reverted(f"{self.name}.{function.name}", revert_reason(receipt.output), receipt.output)
-        return receipt
+    def _reverted(self, function: Function, receipt: Receipt) -> Reverted:
+        return Reverted(f"{self.name}.{function.name}", revert_reason(receipt.output), receipt.output)
 
     def _stranger(self, expected: str) -> TrustLayerError:
         return TrustLayerError(f"there is no {self.name} at {self.address}: it gave no proper {expected}")

@@ -28,7 +28,7 @@ class IdentityRegistry(Contract):
             receipt = self.send("register(string,(string,bytes)[])", uri, list(metadata.items()), sender=sender)
         else:
             receipt = self.send("register(string)", uri, sender=sender)
-        return int(self._emitted(receipt, "Registered")["agentId"])
+        return self._emitted(receipt, "Registered", "agentId")
 
     def update(self, agent: int, registration: Registration | str, *, sender: Address) -> Receipt:
         return self.send("setAgentURI", agent, _uri(registration), sender=sender)

@@ -52,7 +52,7 @@ class ReputationRegistry(Contract):
         """
         fixed = to_fixed_point(value)
         receipt = self.send("giveFeedback", agent, *fixed, tag, tag2, endpoint, uri, file_hash, sender=sender)
-        return int(self._emitted(receipt, "NewFeedback")["feedbackIndex"])
+        return self._emitted(receipt, "NewFeedback", "feedbackIndex")
 
     def revoke(self, agent: int, index: int, *, sender: Address) -> Receipt:
         return self.send("revokeFeedback", agent, index, sender=sender)

@@ -103,7 +103,7 @@ class WarrantMarket(Contract):
         if stake and validator is None:
             raise TrustLayerError("a warranted listing needs a validator: pass the id of the agent that will judge it")
         receipt = self.send("list", agent, claim, self.dollar.units(price), units, stake, validator or 0, sender=sender)
-        return int(self._emitted(receipt, "Listed")["listingId"])
+        return self._emitted(receipt, "Listed", "listingId")
 
     def close(self, listing: int, *, sender: Address) -> Receipt:
         """Frees the warrants of unsold units."""
@@ -111,7 +111,7 @@ class WarrantMarket(Contract):
 
     def buy(self, listing: int, task_hash: bytes = ZERO_HASH, *, sender: Address) -> int:
         """Locks the price of one unit and returns the order's id."""
-        return int(self._emitted(self.send("buy", listing, task_hash, sender=sender), "Bought")["orderId"])
+        return self._emitted(self.send("buy", listing, task_hash, sender=sender), "Bought", "orderId")
 
     def deliver(self, order: int, result_hash: bytes, *, sender: Address) -> Receipt:
         return self.send("deliver", order, result_hash, sender=sender)
@@ -150,10 +150,10 @@ class WarrantMarket(Contract):
 
     def settle(self, order: int, *, sender: Address) -> Status:
         """Anyone may, once there is a verdict or a deadline has passed. Returns the ending."""
-        return Status(self._emitted(self.send("settle", order, sender=sender), "Settled")["ending"])
+        return Status(self._emitted(self.send("settle", order, sender=sender), "Settled", "ending"))
 
     def withdraw(self, *, sender: Address) -> Decimal:
-        return self.dollar.amount(self._emitted(self.send("withdraw", sender=sender), "Withdrawn")["amount"])
+        return self.dollar.amount(self._emitted(self.send("withdraw", sender=sender), "Withdrawn", "amount"))
 
     def credit(self, account: Address) -> Decimal:
         return self.dollar.amount(self.read("credit", account))

@@ -27,10 +27,17 @@ contract WarrantMarket is IWarrantMarket {
     /// @notice Where verdicts are given.
     IValidationRegistry public immutable VALIDATION;
 
+    uint96 private immutable CHALLENGE_FEE;
+    uint16 private immutable PLATFORM_FEE_BPS;
+    address private immutable PLATFORM;
+    uint32 private immutable DELIVERY_WINDOW;
+    uint32 private immutable CHALLENGE_WINDOW;
+    uint32 private immutable BIND_WINDOW;
+    uint32 private immutable VERDICT_WINDOW;
+
     /// @inheritdoc IWarrantMarket
     mapping(address account => uint256) public credit;
 
-    Terms private _terms;
     uint48 private _listingCount;
     uint48 private _orderCount;
     mapping(uint256 listingId => Listing) private _listings;
@@ -47,7 +54,13 @@ contract WarrantMarket is IWarrantMarket {
         TOKEN = token;
         IDENTITY = identity;
         VALIDATION = validation;
-        _terms = terms;
+        CHALLENGE_FEE = terms.challengeFee;
+        PLATFORM_FEE_BPS = terms.platformFeeBps;
+        PLATFORM = terms.platform;
+        DELIVERY_WINDOW = terms.deliveryWindow;
+        CHALLENGE_WINDOW = terms.challengeWindow;
+        BIND_WINDOW = terms.bindWindow;
+        VERDICT_WINDOW = terms.verdictWindow;
     }
 
     /// @inheritdoc IWarrantMarket
@@ -111,7 +124,7 @@ contract WarrantMarket is IWarrantMarket {
         Order storage order = _orders[orderId];
         order.buyer = msg.sender;
         order.listingId = uint48(listingId); // it is on sale, so it came from a 48-bit counter
-        _advance(order, Status.Bought, _terms.deliveryWindow);
+        _advance(order, Status.Bought, DELIVERY_WINDOW);
 
         emit Bought(orderId, listingId, msg.sender, taskHash);
 
@@ -124,7 +137,7 @@ contract WarrantMarket is IWarrantMarket {
         require(msg.sender == _listings[order.listingId].seller, NotSeller());
 
         order.resultHash = resultHash;
-        _advance(order, Status.Delivered, _terms.challengeWindow);
+        _advance(order, Status.Delivered, CHALLENGE_WINDOW);
 
         emit Delivered(orderId, resultHash);
     }
@@ -144,11 +157,11 @@ contract WarrantMarket is IWarrantMarket {
         require(msg.sender == order.buyer, NotBuyer());
         require(_listings[order.listingId].warrant > 0, NotWarranted());
 
-        _advance(order, Status.Challenged, _terms.bindWindow);
+        _advance(order, Status.Challenged, BIND_WINDOW);
 
-        emit Challenged(orderId, _terms.challengeFee);
+        emit Challenged(orderId, CHALLENGE_FEE);
 
-        _collect(_terms.challengeFee);
+        _collect(CHALLENGE_FEE);
     }
 
     /// @inheritdoc IWarrantMarket
@@ -166,7 +179,7 @@ contract WarrantMarket is IWarrantMarket {
         require(response == 0 && responseHash == 0 && bytes(tag).length == 0, AlreadyAnswered());
 
         order.requestHash = request;
-        _advance(order, Status.Bound, _terms.verdictWindow);
+        _advance(order, Status.Bound, VERDICT_WINDOW);
 
         emit Bound(orderId, request);
     }
@@ -205,7 +218,15 @@ contract WarrantMarket is IWarrantMarket {
 
     /// @inheritdoc IWarrantMarket
     function getTerms() external view returns (Terms memory) {
-        return _terms;
+        return Terms({
+            challengeFee: CHALLENGE_FEE,
+            platformFeeBps: PLATFORM_FEE_BPS,
+            platform: PLATFORM,
+            deliveryWindow: DELIVERY_WINDOW,
+            challengeWindow: CHALLENGE_WINDOW,
+            bindWindow: BIND_WINDOW,
+            verdictWindow: VERDICT_WINDOW
+        });
     }
 
     /// @inheritdoc IWarrantMarket
@@ -222,27 +243,26 @@ contract WarrantMarket is IWarrantMarket {
         if (ending == Status.Undelivered) {
             toBuyer = listing.price;
         } else {
-            toPlatform = (uint256(listing.price) * _terms.platformFeeBps) / BPS;
+            toPlatform = (uint256(listing.price) * PLATFORM_FEE_BPS) / BPS;
             toSeller = listing.price - toPlatform;
         }
         if (ending == Status.Unbound || ending == Status.Upheld) toBuyer += listing.warrant;
         else toSeller += listing.warrant;
-        if (ending == Status.Upheld || ending == Status.Dismissed) toValidator = _terms.challengeFee;
-        else if (ending == Status.Unbound || ending == Status.Unresolved) toBuyer += _terms.challengeFee;
+        if (ending == Status.Upheld || ending == Status.Dismissed) toValidator = CHALLENGE_FEE;
+        else if (ending == Status.Unbound || ending == Status.Unresolved) toBuyer += CHALLENGE_FEE;
 
         order.status = ending;
         _credit(listing.seller, toSeller);
         _credit(order.buyer, toBuyer);
         if (toValidator > 0) _credit(listing.validator, toValidator);
-        _credit(_terms.platform, toPlatform);
+        _credit(PLATFORM, toPlatform);
 
         emit Settled(orderId, ending, toSeller, toBuyer, toValidator, toPlatform);
     }
 
     /// @dev 40 bits of seconds last until the year 36812.
     function _advance(Order storage order, Status status, uint32 window) private {
-        order.status = status;
-        order.deadline = uint40(block.timestamp) + window;
+        (order.status, order.deadline) = (status, uint40(block.timestamp) + window);
     }
 
     function _credit(address account, uint256 amount) private {
@@ -253,7 +273,7 @@ contract WarrantMarket is IWarrantMarket {
     function _collect(uint256 amount) private {
         if (amount == 0) return;
         uint256 fromCredit = Math.min(credit[msg.sender], amount);
-        credit[msg.sender] -= fromCredit;
+        if (fromCredit > 0) credit[msg.sender] -= fromCredit;
         if (amount > fromCredit) TOKEN.safeTransferFrom(msg.sender, address(this), amount - fromCredit);
     }
 

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
+from operator import mul
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,8 @@ from pydantic import Field
 from marketplace.learning import DriftingLogit, logistic
 from marketplace.policy import Action, Policy, Seat, Settings
 from marketplace.services.asks import BuyerView, Choice, Offer, Review, ReviewView, ValidatorRecord
+
+_ROUNDS_PER_DRAW = 3
 
 
 class Buyer(Policy):
@@ -70,18 +73,17 @@ class Bayesian(Buyer):
     def __init__(self, settings: BayesianSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._random = np.random.default_rng(seat.random.getrandbits(64))
-        self._honesty = DriftingLogit(features=5, doubt=1.5, rate=settings.drift)
+        self._honesty = DriftingLogit(features=5, doubt=1.5, rate=1 - (1 - settings.drift) ** _ROUNDS_PER_DRAW)
+        self._weights: list[float] = []
         self._verdicts: Counter[tuple[int, bool]] = Counter()
         self._learnt_until = 0
 
     def choose(self, view: BuyerView) -> Choice:
         self._learn_from_verdicts(view)
-        self._honesty.drift()
-        signals = np.array([_signals(offer) for offer in view.offers])
-        chances = logistic(signals @ self._honesty.draw(self._random)).tolist()
-        worth = {
-            offer.listing: self._worth(offer, chance, view) for offer, chance in zip(view.offers, chances, strict=True)
-        }
+        if not self._weights or view.round % _ROUNDS_PER_DRAW == 0:
+            self._honesty.drift()
+            self._weights = self._honesty.draw(self._random).tolist()
+        worth = {offer.listing: self._worth(offer, view) for offer in view.offers}
         wanted = sorted((listing for listing in worth if worth[listing] > 0), key=worth.__getitem__, reverse=True)
         best = max(worth.values())
         reason = f"{len(wanted)} of {len(worth)} offers seem worth their price; the best should gain me {best:.2f}."
@@ -97,12 +99,13 @@ class Bayesian(Buyer):
             reason += f" I give a challenge {chance:.0%}, to win {offer.warrant:g} for a fee of {view.challenge_fee:g}."
         return Review(reason=reason, rating=_fair_rating(view), challenge=challenge)
 
-    def _worth(self, offer: Offer, honest: float, view: BuyerView) -> float:
+    def _worth(self, offer: Offer, view: BuyerView) -> float:
         value = view.values["low"]
         if offer.claim == "high":
             if offer.validator is not None:
                 wins, losses = self._odds(offer.validator)
                 value += max(0.0, wins / (wins + losses) * offer.warrant - view.challenge_fee)
+            honest = logistic(sum(map(mul, _signals(offer), self._weights)))
             value += honest * (view.values["high"] - value)
         return value - offer.price - view.gas_cost
 

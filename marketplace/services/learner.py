@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
+from scipy.optimize import isotonic_regression
 
-from marketplace.learning import Means, best_actions
+from marketplace.learning import Array, Means, best_actions
 from marketplace.policy import Seat, Settings
 from marketplace.services.asks import Plan, SellerRound, SellerView
 from marketplace.services.sellers import Seller
@@ -16,7 +17,7 @@ from marketplace.services.settings import GRADES, Grade
 _SCORE_EDGES = (0.35, 0.55, 0.7, 0.85, 0.99)
 _STATES = len(_SCORE_EDGES) + 2  # the bands between the edges, and no score at all
 _MARKUPS = (0.75, 1.0, 1.25)
-_ROUNDS_PER_PLAN = 3  # long enough to see a plan move the score
+_ROUNDS_PER_PLAN = 4  # long enough to see a plan move the score
 _DEMAND_KEPT = 0.99  # each round, because buyers learn too
 
 _Backing = Literal["none", "independent", "own"]
@@ -83,7 +84,7 @@ class Learner(Seller):
 class _Beliefs:
     """Three things are learnt apart, so that a few hundred rounds are enough.
 
-    - Demand, by score and pitch. Its one assumption is that buyers cannot see the true grade before they pay.
+    - Demand, by score and pitch. It assumes that buyers cannot see the true grade, and do not mind a higher score.
     - Profit on a unit sold, by move: a true grade and a pitch.
     - The next score, by this score and what was sold: a true grade under a claim, or nothing.
     """
@@ -115,7 +116,7 @@ class _Beliefs:
     def draw_plan(self, random: np.random.Generator, discount: float) -> list[int]:
         """A move for each state. One past the last move means listing nothing."""
         self.margins_drawn = self._margins.draw(random)
-        demand = random.beta(self._demand[0] + 0.5, self._demand[1] + 0.5)[:, self._pitch_of]
+        demand = self._draw_demand(random)[:, self._pitch_of]
         weights = random.gamma(self._next)
         following = weights / weights.sum(axis=2, keepdims=True)
 
@@ -123,6 +124,15 @@ class _Beliefs:
         rewards = np.column_stack([demand * self._capacity * self.margins_drawn + self._overhead, np.zeros(_STATES)])
         transitions = np.concatenate([sells * following[:, self._sale_of] + (1 - sells) * idle, idle], axis=1)
         return best_actions(rewards, transitions, discount)
+
+    def _draw_demand(self, random: np.random.Generator) -> Array:
+        """Made to rise with the score, or the learner would ruin its name to see whether a low score sells better."""
+        sold, unsold = self._demand + 0.5
+        demand, evidence = random.beta(sold, unsold), sold + unsold
+        apart = np.arange(demand.shape[1])  # lifts each pitch above the one before, so that one fit serves them all
+        fit = isotonic_regression((demand[:-1] + apart).T.ravel(), weights=evidence[:-1].T.ravel())
+        demand[:-1] = fit.x.reshape(len(apart), -1).T - apart
+        return demand
 
 
 def _pitches(view: SellerView) -> list[_Pitch]:

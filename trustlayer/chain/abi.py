@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from eth_hash.auto import keccak
 from eth_utils.abi import collapse_if_tuple
 
-from trustlayer.chain.codec import Layout, decoder
+from trustlayer.chain.codec import WORD, Layout, decoder
 from trustlayer.chain.interface import Log
 
 CONTRACTS = ("IdentityRegistry", "ReputationRegistry", "ValidationRegistry", "TestDollar", "WarrantMarket")
@@ -38,7 +38,7 @@ class Function:
         self.outputs = _layout(entry.get("outputs", ()))
 
 
-class _EventType:
+class EventType:
     def __init__(self, entry: _Entry) -> None:
         self.name: str = entry["name"]
         indexed = [field for field in entry["inputs"] if field["indexed"]]
@@ -46,6 +46,12 @@ class _EventType:
         self._names = [field["name"] for field in indexed + plain]
         self._topics = [decoder("bytes32" if field["type"] == "string" else field["type"]) for field in indexed]
         self._data = _layout(plain)
+        self.topic = keccak(_signature(entry).encode())
+
+    def integer(self, log: Log, field: str) -> int:
+        """One unsigned field, without the cost of decoding the rest."""
+        position = self._names.index(field) - len(self._topics)
+        return int.from_bytes(log.topics[position] if position < 0 else log.data[WORD * position :][:WORD])
 
     def decode(self, log: Log) -> Event:
         values = [decode(topic) for decode, topic in zip(self._topics, log.topics[1:], strict=True)]
@@ -66,11 +72,12 @@ class Artifact:
         self.functions |= {function.name: function for function in functions if uses[function.name] == 1}
         self.errors = [Function(entry) for entry in self._entries("error")]
         self.constructor = _layout([field for entry in self._entries("constructor") for field in entry["inputs"]])
-        self._events = {keccak(_signature(entry).encode()): _EventType(entry) for entry in self._entries("event")}
+        self.events = {entry["name"]: EventType(entry) for entry in self._entries("event")}
+        self._by_topic = {event.topic: event for event in self.events.values()}
 
     def decode_log(self, log: Log) -> Event | None:
         """None for an event that this contract does not declare, such as a proxy's."""
-        event_type = self._events.get(log.topics[0]) if log.topics else None
+        event_type = self._by_topic.get(log.topics[0]) if log.topics else None
         return None if event_type is None else event_type.decode(log)
 
     def _entries(self, kind: str) -> list[_Entry]:

@@ -92,7 +92,7 @@ def _integer_encoder(kind: str) -> Callable[[Any], bytes]:
     low, high = (-(1 << bits - 1), 1 << bits - 1) if signed else (0, 1 << bits)
 
     def encode(value: Any) -> bytes:
-        if isinstance(value, bool) or not isinstance(value, int) or not low <= value < high:
+        if type(value) is not int or not low <= value < high:
             raise ValueError(f"{value!r} is not a {kind}")
         return value.to_bytes(WORD, signed=signed)
 

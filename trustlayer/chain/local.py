@@ -18,17 +18,6 @@ STARTING_ETHER = 10_000 * 10**18
 State = TypeVar("State")
 
 
-class Message(NamedTuple):
-    """A transaction and the block it runs in. `to` is None for a deployment."""
-
-    sender: Address
-    to: Address | None
-    data: bytes
-    value: int
-    block: int
-    time: int
-
-
 class _Snapshot(NamedTuple, Generic[State]):
     state: State
     height: int
@@ -60,8 +49,7 @@ class LocalChain(ABC, Generic[State]):
         return self._mine(checksummed(sender), checksummed(to), data, value)
 
     def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
-        message = Message(checksummed(sender), checksummed(to), data, 0, self._height + 1, self._time)
-        return self._execute(message, keep=False)
+        return self._execute(checksummed(sender), checksummed(to), data, 0, keep=False)
 
     def logs(
         self, addresses: Collection[Address] | None = None, topics: Sequence[bytes | None] = (), from_block: int = 0
@@ -104,7 +92,7 @@ class LocalChain(ABC, Generic[State]):
     def _mine(self, sender: Address, to: Address | None, data: bytes, value: int) -> Receipt:
         if value and not 0 < value <= self.balance(sender):
             raise TrustLayerError(f"{sender} cannot send {value} wei: it has {self.balance(sender)}")
-        receipt = self._execute(Message(sender, to, data, value, self._height + 1, self._time), keep=True)
+        receipt = self._execute(sender, to, data, value, keep=True)
         self._height += 1
         self._logs += receipt.logs
         return receipt
@@ -113,8 +101,8 @@ class LocalChain(ABC, Generic[State]):
     def balance(self, address: Address) -> int: ...
 
     @abstractmethod
-    def _execute(self, message: Message, keep: bool) -> Receipt:
-        """Runs a whole transaction, and keeps or drops its changes. Raises if no block could include it."""
+    def _execute(self, sender: Address, to: Address | None, data: bytes, value: int, keep: bool) -> Receipt:
+        """Runs a transaction in the next block, and keeps or drops its changes. Raises if no block could include it."""
 
     @abstractmethod
     def _save(self) -> State: ...

@@ -15,7 +15,7 @@ from eth_utils.exceptions import ValidationError
 
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Log, Receipt
-from trustlayer.chain.local import CHAIN_ID, GAS_LIMIT, STARTING_ETHER, LocalChain, Message
+from trustlayer.chain.local import CHAIN_ID, GAS_LIMIT, STARTING_ETHER, LocalChain
 from trustlayer.errors import TrustLayerError
 
 
@@ -41,21 +41,21 @@ class PyEvmChain(LocalChain[Hash32]):
     def storage(self, address: Address, slot: int) -> int:
         return self._state.get_storage(_raw(address), slot)
 
-    def _execute(self, message: Message, keep: bool) -> Receipt:
-        state = self._state
-        state.execution_context = _context(message.block, message.time)
+    def _execute(self, sender: Address, to: Address | None, data: bytes, value: int, keep: bool) -> Receipt:
+        state, block, time = self._state, self._height + 1, self._time
+        state.execution_context = _context(block, time)
         state.lock_changes()  # ends the previous transaction: slots go cold, and present values become original
         unsigned = CancunVM.create_unsigned_transaction(
-            nonce=self.nonce(message.sender),
+            nonce=self.nonce(sender),
             gas_price=0,
             gas=GAS_LIMIT,
-            to=RawAddress(b"") if message.to is None else _raw(message.to),
-            value=message.value,
-            data=message.data,
+            to=RawAddress(b"") if to is None else _raw(to),
+            value=value,
+            data=data,
         )
         before = None if keep else state.snapshot()
         try:
-            run = state.apply_transaction(cast(Any, SpoofTransaction(unsigned, from_=_raw(message.sender))))
+            run = state.apply_transaction(cast(Any, SpoofTransaction(unsigned, from_=_raw(sender))))
         except ValidationError as error:
             raise TrustLayerError(f"the transaction is invalid: {error}") from error
         finally:
@@ -65,11 +65,11 @@ class PyEvmChain(LocalChain[Hash32]):
         spent = GAS_LIMIT - run.get_gas_remaining()
         gas = spent - min(run.get_gas_refund(), spent // 5)  # EIP-3529
         logs = tuple(
-            Log(checksummed(address), tuple(topic.to_bytes(32) for topic in topics), data, message.block, message.time)
-            for address, topics, data in run.get_log_entries()
+            Log(checksummed(address), tuple(topic.to_bytes(32) for topic in topics), payload, block, time)
+            for address, topics, payload in run.get_log_entries()
         )
-        created = checksummed(run.msg.storage_address) if message.to is None and run.is_success else None
-        return Receipt(run.is_success, gas, b"" if created else bytes(run.output), logs, message.block, created)
+        created = checksummed(run.msg.storage_address) if to is None and run.is_success else None
+        return Receipt(run.is_success, gas, b"" if created else bytes(run.output), logs, block, created)
 
     def _save(self) -> Hash32:
         self._state.lock_changes()

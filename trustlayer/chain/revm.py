@@ -4,70 +4,71 @@ pyrevm never ends a transaction, so slots stay warm, original values go stale an
 transaction runs inside a checkpoint and is rolled back; what it changed is then written to the store underneath.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import Counter
+from typing import NamedTuple, TypeAlias
 
 import pyrevm
 
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Log, Receipt
-from trustlayer.chain.local import CHAIN_ID, GAS_LIMIT, STARTING_ETHER, LocalChain, Message
-from trustlayer.chain.revm_journal import Touched, revert_data, touched_accounts
+from trustlayer.chain.local import CHAIN_ID, GAS_LIMIT, STARTING_ETHER, LocalChain
+from trustlayer.chain.revm_journal import revert_data, writes
 from trustlayer.errors import TrustLayerError
+
+_CODE_PADDING = 33  # bytes that revm adds to the code it has analysed
 
 
 class _Account(NamedTuple):
+    """`contract` is pyrevm's own object, which holds the code analysed. Raw code would be analysed on every call."""
+
     balance: int = 0
     nonce: int = 0
-    code: bytes = b""
+    contract: pyrevm.AccountInfo | None = None
 
 
-class _World(NamedTuple):
-    """The whole state, by checksummed address. pyrevm can neither copy nor list its own."""
-
-    accounts: dict[Address, _Account]
-    storage: dict[Address, dict[int, int]]
-
-    def copy(self) -> "_World":
-        return _World(dict(self.accounts), {address: dict(slots) for address, slots in self.storage.items()})
-
+_Accounts: TypeAlias = dict[Address, _Account]
+_Slots: TypeAlias = dict[tuple[str, int], int]  # by lower-case address, as the journal has it
+_State: TypeAlias = tuple[_Accounts, _Slots, Counter[Address]]
 
 _EMPTY = _Account()
 
 
-class RevmChain(LocalChain[_World]):
+class RevmChain(LocalChain[_State]):
+    """Keeps its own copy of the state, since pyrevm can neither list nor copy its store."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._analysed: dict[bytes, pyrevm.AccountInfo] = {}
-        self._load(_World({account: _Account(STARTING_ETHER) for account in self.accounts}, {}))
+        self._contracts_used: dict[tuple[Address | None, bytes], list[Address]] = {}
+        self._load(({account: _Account(STARTING_ETHER) for account in self.accounts}, {}, Counter()))
 
     def balance(self, address: Address) -> int:
-        return self._world.accounts.get(checksummed(address), _EMPTY).balance
+        return self._accounts.get(checksummed(address), _EMPTY).balance
 
     def nonce(self, address: Address) -> int:
-        return self._world.accounts.get(checksummed(address), _EMPTY).nonce
+        return max(self._accounts.get(checksummed(address), _EMPTY).nonce, self._sent[checksummed(address)])
 
     def code(self, address: Address) -> bytes:
-        return self._world.accounts.get(checksummed(address), _EMPTY).code
+        contract = self._accounts.get(checksummed(address), _EMPTY).contract
+        return b"" if contract is None else bytes(contract.code[:-_CODE_PADDING])
 
     def storage(self, address: Address, slot: int) -> int:
-        return self._world.storage.get(checksummed(address), {}).get(slot, 0)
+        return self._slots.get((checksummed(address).lower(), slot), 0)
 
-    def _execute(self, message: Message, keep: bool) -> Receipt:
-        sender, to, data, value, block, time = message
+    def _execute(self, sender: Address, to: Address | None, data: bytes, value: int, keep: bool) -> Receipt:
+        block, time, sent = self._height + 1, self._time, self._sent[sender]
+        if to is None:
+            self._tell_nonce(sender)
         evm = self._evm
-        evm.set_block_env(_block(block, time))
+        evm.set_block_env(pyrevm.BlockEnv(block, None, time, None, ZERO_HASH, None, GAS_LIMIT, 0))
         checkpoint = evm.snapshot()
-        output, created = b"", None
-        touched: list[Touched] = []
+        output, created, changes = b"", None, None
         try:
             if to is None:
                 created = checksummed(evm.deploy(sender, data, value))
             else:
                 output = evm.message_call(sender, to, data, value)
             if keep:
-                touched = touched_accounts(evm.journal_str)
-                self._analysed.update((new.code, evm.basic(new.address)) for new in touched if new.code)
+                changes = self._read_changes((to, data[:4]))
         except RuntimeError as error:
             if (refusal := revert_data(str(error))) is None:
                 raise TrustLayerError(f"the transaction is invalid: {error}") from error
@@ -81,61 +82,69 @@ class RevmChain(LocalChain[_World]):
         for log in result.logs:
             topics, payload = log.data
             logs.append(Log(log.address, tuple(topics), payload, block, time))
+        if changes:
+            self._commit(*changes)
         if keep:
-            self._commit(touched, sender)
+            self._sent[sender] = sent + 1
+            if not sent:
+                self._tell_nonce(sender)
         return Receipt(result.is_success, result.gas_used, output, tuple(logs), block, created)
 
-    def _commit(self, touched: list[Touched], sender: Address) -> None:
-        accounts, storage = self._world
-        sent = accounts.get(sender, _EMPTY).nonce + 1
-        coinbase = accounts.get(ZERO_ADDRESS)
-        for lower, balance, nonce, code, slots in touched:
-            address = checksummed(lower)
-            before = accounts.get(address, _EMPTY)
-            if balance != before.balance or nonce != before.nonce:
-                self._write_account(address, _Account(balance, nonce, before.code if code is None else code))
-            if slots:
-                storage.setdefault(address, {}).update(slots)
-                self._write_slots(address, slots)
-        balance, _, code = accounts.get(sender, _EMPTY)
-        self._write_account(sender, _Account(balance, sent, code))
+    def _tell_nonce(self, sender: Address) -> None:
+        """The EVM sees a sender's nonce only in the address it deploys to, and in whether its account is empty."""
+        self._commit({sender: self._accounts.get(sender, _EMPTY)._replace(nonce=self._sent[sender])}, {})
 
-        if accounts.get(ZERO_ADDRESS) != coinbase:  # pyrevm keeps the coinbase loaded, out of reach of a write
-            self._rebuild()
-
-    def _write_account(self, address: Address, account: _Account) -> None:
-        self._world.accounts[address] = account
-        balance, nonce, code = account
-        code_hash = None
-        if code:
-            # Raw code would be analysed again on every call. This files the analysed form under its hash.
-            self._evm.insert_account_info(address, self._analysed[code])
-            code_hash = self._analysed[code].code_hash
-        self._evm.insert_account_info(address, pyrevm.AccountInfo(balance, nonce, code_hash))
-
-    def _write_slots(self, address: Address, slots: Iterable[tuple[int, int]]) -> None:
-        # A write reaches the store only while its account is not loaded, and loads it. The rollback unloads it.
+    def _read_changes(self, function: tuple[Address | None, bytes]) -> tuple[_Accounts, _Slots]:
         evm = self._evm
-        for slot, value in slots:
+        # The journal prints the code of each loaded contract, so drop it from those that this function first used.
+        if function not in self._contracts_used:
+            self._contracts_used[function] = [address for address in evm.journal_state if self.code(address)]
+        for address in self._contracts_used[function]:
+            info = evm.basic(address)
+            evm.insert_account_info(address, pyrevm.AccountInfo(info.balance, info.nonce, info.code_hash))
+
+        written, touched, destroyed = writes(evm.journal_str)
+        slots, accounts = {}, {}
+        for place in written:
+            slots[place] = evm.storage(*place)
+        for address in map(checksummed, touched):
+            info = evm.basic(address)
+            is_new = len(info.code or b"") > _CODE_PADDING
+            contract = self._accounts.get(address, _EMPTY).contract or (info if is_new else None)
+            accounts[address] = _Account(info.balance, info.nonce, contract)
+        for address in destroyed:
+            accounts[checksummed(address)] = _EMPTY
+            slots = {place: value for place, value in slots.items() if place[0] != address}
+        return accounts, slots
+
+    def _commit(self, accounts: _Accounts, slots: _Slots) -> None:
+        self._accounts |= accounts
+        self._slots |= slots
+        if ZERO_ADDRESS in accounts:  # pyrevm keeps the coinbase loaded, out of reach of a write
+            self._rebuild()
+        else:
+            self._write(accounts, slots)
+
+    def _write(self, accounts: _Accounts, slots: _Slots) -> None:
+        evm = self._evm
+        for address, (balance, nonce, contract) in accounts.items():
+            if contract is not None:
+                evm.insert_account_info(address, contract)  # files the code under its hash
+            evm.insert_account_info(address, pyrevm.AccountInfo(balance, nonce, contract and contract.code_hash))
+        # A write reaches the store only while its account is not loaded, and loads it. The rollback unloads it.
+        for (address, slot), value in slots.items():
             checkpoint = evm.snapshot()
             evm.insert_account_storage(address, slot, value)
             evm.revert(checkpoint)
 
     def _rebuild(self) -> None:
-        env = pyrevm.Env(cfg=pyrevm.CfgEnv(chain_id=CHAIN_ID), block=_block(self._height, self._time))
+        env = pyrevm.Env(cfg=pyrevm.CfgEnv(chain_id=CHAIN_ID))
         self._evm = pyrevm.EVM(env=env, gas_limit=GAS_LIMIT, spec_id="Cancun")  # "CANCUN" would mean the latest
-        for address, account in self._world.accounts.items():
-            self._write_account(address, account)
-        for address, slots in self._world.storage.items():
-            self._write_slots(address, slots.items())
+        self._write(self._accounts, self._slots)
 
-    def _save(self) -> _World:
-        return self._world.copy()
+    def _save(self) -> _State:
+        return self._accounts.copy(), self._slots.copy(), self._sent.copy()
 
-    def _load(self, state: _World) -> None:
-        self._world = state.copy()
+    def _load(self, state: _State) -> None:
+        self._accounts, self._slots, self._sent = state[0].copy(), state[1].copy(), state[2].copy()
         self._rebuild()
-
-
-def _block(number: int, time: int) -> pyrevm.BlockEnv:
-    return pyrevm.BlockEnv(number, None, time, None, ZERO_HASH, None, GAS_LIMIT, 0)

@@ -1,0 +1,124 @@
+"""`make bench`: the default simulation beside plain web3 and eth-tester, in transactions per CPU second.
+
+The simulation is timed whole, in one process: policies, books, Parquet, statistics and report. The baseline sends the
+opening rounds of the same ledgers with `contract.functions.f(...).transact()`. Its time for each function is weighted
+by that function's share of the whole run, so both sides do the same mix of calls.
+"""
+
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from itertools import islice
+from statistics import fmean
+from typing import Any
+
+from eth.vm.forks.cancun import CancunVM
+from eth_tester import EthereumTester, PyEVMBackend
+from web3 import EthereumTesterProvider, Web3
+
+from marketplace.ledger import Entry, read_entries
+from simulations.cli.terminal import progress_bar, show, show_table
+from simulations.runner import run
+from simulations.scenario import Scenario, load_scenario
+from trustlayer.chain.abi import CONTRACTS, artifact
+from trustlayer.chain.accounts import MNEMONIC, mnemonic_account
+from trustlayer.chain.local import CHAIN_ID
+
+TARGET = 300
+_BASELINE_ROUNDS = 4
+_ROUNDS_A_TURN = 50
+
+
+def time_plain_web3(entries: Sequence[Entry]) -> Iterator[tuple[str, float]]:
+    """Sends a ledger through eth-tester, and yields the name and CPU seconds of each call."""
+    backend: Any = PyEVMBackend.from_mnemonic(
+        MNEMONIC, num_accounts=1, hd_path="m/44'/60'/0'/0", vm_configuration=((0, CancunVM),)
+    )
+    type(backend.chain).chain_id = CHAIN_ID  # a request's hash depends on it
+    tester = EthereumTester(backend)
+    web3 = Web3(EthereumTesterProvider(tester))
+    senders, index = {entry.sender for entry in entries} - set(tester.get_accounts()), 0
+    while senders:
+        index += 1
+        if (account := mnemonic_account(index)).address in senders:
+            senders.remove(tester.add_account(account.key.to_0x_hex()))
+
+    contracts: dict[str | None, Any] = {}
+    for entry in entries:
+        send: Any = web3.eth.send_transaction
+        fields: dict[str, Any] = {"from": entry.sender}
+        if entry.to is None:
+            abi = next(artifact(name).abi for name in CONTRACTS if entry.data.startswith(artifact(name).bytecode))
+            contracts[entry.created] = web3.eth.contract(entry.created, abi=abi)  # type: ignore[call-overload]
+            fields["data"] = entry.data
+        elif entry.to in contracts:
+            function, arguments = contracts[entry.to].decode_function_input(entry.data)
+            send = lambda fields, call=function, values=arguments: call(*values.values()).transact(fields)  # noqa: E731
+        else:
+            fields |= {"to": entry.to, "value": int(entry.value)}
+
+        start = time.process_time()
+        sent = send(fields)
+        seconds = time.process_time() - start
+        if not web3.eth.get_transaction_receipt(sent)["status"]:
+            raise RuntimeError(f"block {entry.block} ({entry.call}) failed on eth-tester")
+        yield entry.call, seconds
+
+
+class _Baseline:
+    """Keeps step with the simulation, so that a machine whose speed wanders slows both sides alike."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        ledgers = (read_entries(scenario.arm(arm).play(0, "revm")["ledger"]) for arm in scenario.arms)
+        openings = [[entry for entry in ledger if entry.round <= _BASELINE_ROUNDS] for ledger in ledgers]
+        self._calls = (timed for entries in openings for timed in time_plain_web3(entries))
+        self._sent = 0
+        self.size = sum(map(len, openings))
+        self.times: defaultdict[str, list[float]] = defaultdict(list)
+        self.spent = 0.0
+
+    def catch_up(self, share: float) -> None:
+        start = time.process_time()
+        for call, seconds in islice(self._calls, round(share * self.size) - self._sent):
+            self.times[call].append(seconds)
+            self._sent += 1
+        self.spent += time.process_time() - start
+
+
+def main(changes: Sequence[str]) -> None:
+    if not (find_spec("pyrevm") and find_spec("coincurve")):
+        sys.exit("The benchmark needs pyrevm and coincurve, which have wheels for Python 3.11 and 3.12.")
+    scenario = load_scenario("warrants", changes)
+    baseline = _Baseline(scenario)
+    with tempfile.TemporaryDirectory() as out, progress_bar("benchmark") as show_progress:
+
+        def progress(done: int, total: int) -> None:
+            if done % _ROUNDS_A_TURN == 0 or done == total:
+                baseline.catch_up(done / total)
+            show_progress(done, total)
+
+        start = time.process_time()
+        folder = run(scenario, out, engine="revm", workers=1, progress=progress)
+        seconds = time.process_time() - start - baseline.spent
+        mix = Counter(call for episode in scenario.episodes() for call in folder.tables(*episode)["ledger"]["call"])
+
+    covered = sum(mix[call] for call in baseline.times)
+    plain_rate = covered / sum(mix[call] * fmean(times) for call, times in baseline.times.items())
+    rate = mix.total() / seconds
+    show_table(
+        ["", "transactions", "per CPU second"],
+        [
+            ["web3 + eth-tester", f"{baseline.size:,}", f"{plain_rate:,.1f}"],
+            ["the whole simulation", f"{mix.total():,}", f"{rate:,.0f}"],
+        ],
+    )
+    show(f"The baseline's functions make up {covered / mix.total():.1%} of the simulation's calls.")
+    show(f"Ratio: {rate / plain_rate:.0f} x (target {TARGET} x)")
+    sys.exit(rate / plain_rate < TARGET)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
