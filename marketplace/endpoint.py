@@ -68,11 +68,9 @@ class Endpoint:
         if not getattr(reply, "choices", None):
             raise TrustLayerError(f"{self._name} did not answer with a chat completion. Should its URL end in /v1?")
         choice, usage = reply.choices[0], reply.usage
-        tokens = (usage.prompt_tokens, usage.completion_tokens) if usage else (None, None)
-        text = choice.message.content or choice.message.refusal or ""
-        return Completion(
-            text.encode(errors="replace").decode(), choice.finish_reason, *tokens, time.perf_counter() - start
-        )
+        prompt_tokens, completion_tokens = (usage.prompt_tokens, usage.completion_tokens) if usage else (None, None)
+        text = (choice.message.content or choice.message.refusal or "").encode(errors="replace").decode()
+        return Completion(text, choice.finish_reason, prompt_tokens, completion_tokens, time.perf_counter() - start)
 
     @property
     def _name(self) -> str:

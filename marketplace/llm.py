@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import Field, ValidationError
+from pydantic_core import from_json
 
 from marketplace.policy import Action, Policy, Refused, Settings, View
 
@@ -80,7 +81,7 @@ class LLM(Policy):
                 continue
             self.seat.random.shuffle(values)  # models favour what comes first
             kinds = sorted({_JSON_TYPES[type(value)] for value in values})
-            choice = {"type": kinds[0] if len(kinds) == 1 else kinds, "enum": values}
+            choice: dict[str, Any] = {"type": kinds[0] if len(kinds) == 1 else kinds, "enum": values}
             if _is_list(view, name):
                 choice = {"type": "array", "items": choice, "maxItems": len(values)}
             fields[name] = {"description": field.get("description", ""), **choice}
@@ -107,8 +108,8 @@ def _prompt(view: View[Any], schema: dict[str, Any]) -> str:
 def _read(view: View[Any], text: str, forced: Mapping[str, Any]) -> Action | str:
     """The action, or what is wrong with the answer."""
     try:
-        given = json.loads(text.strip().removeprefix("```json").strip("`"))
-    except (ValueError, RecursionError):
+        given = from_json(text.strip().removeprefix("```json").strip("`"))  # unlike `json`, it limits nesting
+    except ValueError:
         return "it is not JSON"
     if not isinstance(given, dict):
         return "it is not a JSON object"

@@ -1,6 +1,7 @@
 """One arm of an experiment: a market's settings and its agents."""
 
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import cached_property, partial
 from typing import Annotated, Any
 
@@ -95,6 +96,9 @@ class Arm:
 
     def _group(self, name: str, keys: dict[str, Any]) -> Group:
         at, roles = f"agents.{name}", self.market.roles
+        for required in sorted({"role", "policy"} - keys.keys()):
+            if typo := get_close_matches(required, keys.keys() - _GroupKeys.model_fields.keys(), 1, 0.75):
+                raise SettingError(f"{at}.{typo[0]}", f"unknown key. Did you mean {required!r}?")
         common = validate(_GroupKeys, keys, at)
         if common.role not in roles:
             raise SettingError(f"{at}.role", f"there is no role {common.role!r}. {suggest(common.role, roles)}")

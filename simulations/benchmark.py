@@ -11,7 +11,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
-from itertools import islice
+from itertools import count, islice
 from statistics import fmean
 from typing import Any
 
@@ -34,38 +34,38 @@ _ROUNDS_A_TURN = 50
 
 def time_plain_web3(entries: Sequence[Entry]) -> Iterator[tuple[str, float]]:
     """Sends a ledger through eth-tester, and yields the name and CPU seconds of each call."""
-    backend: Any = PyEVMBackend.from_mnemonic(
-        MNEMONIC, num_accounts=1, hd_path="m/44'/60'/0'/0", vm_configuration=((0, CancunVM),)
-    )
-    type(backend.chain).chain_id = CHAIN_ID  # a request's hash depends on it
-    tester = EthereumTester(backend)
-    web3 = Web3(EthereumTesterProvider(tester))
-    senders, index = {entry.sender for entry in entries} - set(tester.get_accounts()), 0
-    while senders:
-        index += 1
-        if (account := mnemonic_account(index)).address in senders:
-            senders.remove(tester.add_account(account.key.to_0x_hex()))
-
-    contracts: dict[str | None, Any] = {}
+    web3 = _plain_web3({entry.sender for entry in entries})
+    contracts = {}
     for entry in entries:
-        send: Any = web3.eth.send_transaction
         fields: dict[str, Any] = {"from": entry.sender}
+        function = None
         if entry.to is None:
             abi = next(artifact(name).abi for name in CONTRACTS if entry.data.startswith(artifact(name).bytecode))
-            contracts[entry.created] = web3.eth.contract(entry.created, abi=abi)  # type: ignore[call-overload]
+            contracts[entry.created] = web3.eth.contract(entry.created, abi=abi)
             fields["data"] = entry.data
         elif entry.to in contracts:
             function, arguments = contracts[entry.to].decode_function_input(entry.data)
-            send = lambda fields, call=function, values=arguments: call(*values.values()).transact(fields)  # noqa: E731
         else:
             fields |= {"to": entry.to, "value": int(entry.value)}
 
         start = time.process_time()
-        sent = send(fields)
+        sent = web3.eth.send_transaction(fields) if function is None else function(*arguments.values()).transact(fields)
         seconds = time.process_time() - start
         if not web3.eth.get_transaction_receipt(sent)["status"]:
             raise RuntimeError(f"block {entry.block} ({entry.call}) failed on eth-tester")
         yield entry.call, seconds
+
+
+def _plain_web3(senders: set[str]) -> Any:
+    """The first account starts with ether, and the ledger funds the rest."""
+    backend = PyEVMBackend.from_mnemonic(
+        MNEMONIC, num_accounts=1, hd_path="m/44'/60'/0'/0", vm_configuration=((0, CancunVM),)
+    )
+    type(backend.chain).chain_id = CHAIN_ID  # a request's hash depends on it
+    tester, accounts = EthereumTester(backend), map(mnemonic_account, count(1))
+    while not senders <= set(tester.get_accounts()):
+        tester.add_account(f"0x{bytes(next(accounts).key).hex()}")
+    return Web3(EthereumTesterProvider(tester))
 
 
 class _Baseline:

@@ -1,6 +1,6 @@
 """A summary in words and formatted numbers, the same for the report and the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from marketplace.exhibits import Unit
@@ -45,19 +45,18 @@ class Findings:
         p = self._differences[pair.arm, pair.against, metric]["p"]
         return p is not None and p < 0.05
 
-    def sentence(self) -> str:
-        """The finding: the first comparison, or the only arm's figures."""
+    def sentence(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
+        """The finding: the first comparison, or the only arm's figures. `show` and `word` can add markup."""
         if not self._scenario.compare:
             arm = next(iter(self._scenario.arms))
-            return (
-                f"In this run {_listed([f'{self.label(name)} was {self.cell(arm, name)}' for name in self.headline])}."
-            )
-        pair = self._scenario.compare[0]
+            facts = [f"{word(self.label(name))} was {show(self.cell(arm, name))}" for name in self.headline]
+            return f"In this run {_listed(facts)}."
+        arm, against = self._scenario.compare[0].arm, self._scenario.compare[0].against
         changes = [
-            f"{self.label(name)} from {self.cell(pair.against, name)} to {self.cell(pair.arm, name)}"
+            f"{word(self.label(name))} from {show(self.cell(against, name))} to {show(self.cell(arm, name))}"
             for name in self.headline
         ]
-        return f"Compared with {pair.against}, {pair.arm} changed {_listed(changes)}."
+        return f"Compared with {word(against)}, {word(arm)} changed {_listed(changes)}."
 
     def method(self) -> str:
         seeds = self._scenario.seeds

@@ -9,7 +9,7 @@ from pydantic import Field
 from marketplace import SettingError, Settings
 from simulations import scenario_file
 from simulations.arm import Arm, ArmTable, Name
-from simulations.checks import has_key, merged, validate
+from simulations.checks import has_key, merged, settings_model, validate
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
@@ -53,6 +53,7 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
     try:
         if shrink and isinstance(written.get("fallback"), dict):
             written = merged(written, written["fallback"])
+        _refuse_strays(written, changed)
         file = validate(_File, merged(written, changed))
         _refuse_idle_changes(file, changed)
         arms = {name: _resolve(file, name) for name in file.arms or [_ONLY_ARM]}
@@ -82,6 +83,34 @@ def _check_arms(arms: dict[str, ArmTable]) -> None:
         if arm.market["kind"] != first.market["kind"]:
             raise SettingError(f"arms.{name}.market.kind", "all arms must be the same kind of market.")
         seen.add(name.lower())
+
+
+def _refuse_strays(written: dict[str, Any], changed: dict[str, Any]) -> None:
+    """A market's key in the wrong table, or a misspelt arm or group, which would otherwise make a new one."""
+    whole = merged(written, changed)
+    arms = _tables(whole, "arms")
+    groups = [name for name, group in _tables(whole, "agents").items() if {"role", "policy"} & group.keys()]
+    market_keys = settings_model(Arm(ArmTable(market=_table(whole, "market"))).market).model_fields
+    for prefix, table in [("", whole), *((f"arms.{name}.", arm) for name, arm in arms.items())]:
+        for key in table:
+            if key in market_keys and key not in _File.model_fields:
+                raise SettingError(prefix + key, f"unknown key. It belongs under market: write market.{key}.")
+        for name, group in _tables(table, "agents").items():
+            if groups and name not in groups and not {"role", "policy"} & group.keys():
+                raise SettingError(f"{prefix}agents.{name}", f"no group has this name. {suggest(name, groups)}")
+    known = _tables(written, "arms")
+    for name in _tables(changed, "arms"):
+        if known and name not in known:
+            raise SettingError(f"arms.{name}", f"no arm has this name. {suggest(name, known)}")
+
+
+def _table(table: dict[str, Any], key: str) -> dict[str, Any]:
+    """Empty if it is not a table, which validation will then say."""
+    return table[key] if isinstance(table.get(key), dict) else {}
+
+
+def _tables(table: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
+    return {name: inner for name, inner in _table(table, key).items() if isinstance(inner, dict)}
 
 
 def _refuse_idle_changes(file: _File, changed: dict[str, Any]) -> None:

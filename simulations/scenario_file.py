@@ -15,6 +15,7 @@ BUNDLED = {path.stem: path for path in sorted((Path(__file__).parent / "scenario
 PLUGIN_FILE = re.compile(r"(.+\.py):(\w+)")
 
 _MAX_BYTES = 1_000_000
+_MAX_DEPTH = 32
 _KEY = re.compile(r"[\w-]+(\.[\w-]+){0,15}")
 
 
@@ -61,18 +62,22 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
         if not (equals and _KEY.fullmatch(key)):
             raise TrustLayerError(f"--set {assignment}: expected KEY=VALUE, such as market.rounds=50.")
         try:
-            value = tomllib.loads(f"value = {text}")["value"]
+            value = _anchored(tomllib.loads(f"value = {text}")["value"], Path())
         except (tomllib.TOMLDecodeError, RecursionError):
-            value = text
+            value = _anchored(text, Path())
         for part in reversed(key.split(".")):
             value = {part: value}
-        changes = merged(changes, _anchored(value, Path()))
+        changes = merged(changes, value)
     return changes
 
 
-def _anchored(value: Any, folder: Path) -> Any:
+def _anchored(value: Any, folder: Path, depth: int = 0) -> Any:
+    if depth > _MAX_DEPTH:  # py-evm raises Python's own limit past what the stack can hold
+        raise RecursionError
     if isinstance(value, dict):
-        return {key: _anchored(inner, folder) for key, inner in value.items()}
+        return {key: _anchored(inner, folder, depth + 1) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_anchored(inner, folder, depth + 1) for inner in value]
     if isinstance(value, str) and (reference := PLUGIN_FILE.fullmatch(value)):
         return f"{(folder / Path(reference[1]).expanduser()).resolve()}:{reference[2]}"
     return value

@@ -101,10 +101,10 @@ def _ticking(rounds: Iterable[int], tick: Tick) -> Iterator[int]:
 
 
 def _compare(table: str, stored: pl.DataFrame, rebuilt: pl.DataFrame) -> None:
-    for column in stored.columns:
+    for column in dict.fromkeys(rebuilt.columns + stored.columns):
         try:
             assert_frame_equal(stored.select(column), rebuilt.select(column), rel_tol=1e-9, abs_tol=1e-9)
-        except AssertionError:
+        except (AssertionError, pl.exceptions.ColumnNotFoundError):
             raise Mismatch(f"the column {column} of {table}.parquet is not what the ledger gives") from None
 
 

@@ -27,7 +27,7 @@ class Reverted(TrustLayerError):
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or else all of them."""
-    names = list(known)
+    names = {name.lower(): name for name in known}
     if nearest := get_close_matches(word.lower(), names, n=1):
-        return f"Did you mean {nearest[0]!r}?"
-    return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
+        return f"Did you mean {names[nearest[0]]!r}?"
+    return f"Choose from: {', '.join(names.values())}." if names else "There are none to choose from."

@@ -48,6 +48,7 @@ contract ReputationRegistry is IReputationRegistry {
     mapping(string tag => uint56) private _tagIds;
     mapping(uint56 id => string) private _tags;
     mapping(uint256 agentId => address[]) private _clients;
+    // slither-disable-next-line uninitialized-state
     mapping(uint256 agentId => mapping(address client => Feedback[])) private _feedback;
     mapping(uint256 agentId => mapping(address client => mapping(uint256 index => Responses))) private _responses;
 

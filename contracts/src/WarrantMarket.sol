@@ -20,11 +20,11 @@ contract WarrantMarket is IWarrantMarket {
     uint256 private constant BPS = 10_000;
     uint8 private constant MAX_CLAIM = 100;
 
-    /// @notice What prices, warrants and fees are paid in.
+    /// @inheritdoc IWarrantMarket
     IERC20 public immutable TOKEN;
-    /// @notice Where sellers and validators are registered.
+    /// @inheritdoc IWarrantMarket
     IIdentityRegistry public immutable IDENTITY;
-    /// @notice Where verdicts are given.
+    /// @inheritdoc IWarrantMarket
     IValidationRegistry public immutable VALIDATION;
 
     uint96 private immutable CHALLENGE_FEE;

@@ -70,8 +70,8 @@ class Learner(Seller):
         self._last = state, move
         quality, pitch = beliefs.moves[move]
         return Plan(
-            reason=f"On my current guess this earns {beliefs.margins_drawn[move]:.2f} a unit, and is the best move "
-            "once its effect on my score is counted.",
+            reason=f"In the world that I drew from my beliefs, this earns {beliefs.margins_drawn[move]:.2f} a unit and "
+            "is best once its effect on my score is counted. A draw can be wrong: that is how I explore.",
             quality=quality,
             claim=pitch.claim,
             units=view.capacity,
@@ -128,7 +128,8 @@ class _Beliefs:
     def _draw_demand(self, random: np.random.Generator) -> Array:
         """Made to rise with the score, or the learner would ruin its name to see whether a low score sells better."""
         sold, unsold = self._demand + 0.5
-        demand, evidence = random.beta(sold, unsold), sold + unsold
+        demand: Array = random.beta(sold, unsold)
+        evidence = sold + unsold
         apart = np.arange(demand.shape[1])  # lifts each pitch above the one before, so that one fit serves them all
         fit = isotonic_regression((demand[:-1] + apart).T.ravel(), weights=evidence[:-1].T.ravel())
         demand[:-1] = fit.x.reshape(len(apart), -1).T - apart

@@ -38,7 +38,7 @@ class ServiceMarket(Market):
         "buyer": {"naive": Naive, "bayesian": Bayesian},
     }
     headline = ("fraud_rate", "welfare")
-    highlights = ("late_fraud_rate", "late_fraud_rate_learners", "learner_regret", "trades")
+    highlights = ("late_fraud_rate", "late_fraud_rate_learners", "learner_regret", "trades", "high_grade_share")
     charts = exhibits.CHARTS
 
     def play(self) -> Tables:
@@ -84,6 +84,8 @@ class ServiceMarket(Market):
         set_up = next(rounds)
         identity, reputation, validation, _, warrants = (entry.created for entry in ledger.entries if entry.created)
         layer = TrustLayer(ledger, identity=identity, reputation=reputation, validation=validation, warrants=warrants)
+        if layer.warrants.terms != settings.terms(ledger.accounts[0]):
+            raise Mismatch("the warrant market was deployed with other fees than the scenario's")
         books = Books(settings, layer)
         books.notes.update((row["order"], Note(**row)) for row in tables["notes"].iter_rows(named=True))
         books.wallets.update((row["address"], Wallet(**row)) for row in tables["wallets"].iter_rows(named=True))

@@ -25,6 +25,7 @@ def measure(tables: Tables) -> list[Figure]:
     return [
         *figures,
         Figure("trades", len(trades), "trades", "count"),
+        Figure("high_grade_share", _mean(trades["quality"] == "high"), "units truly high grade", "share"),
         Figure("welfare", total["welfare"] / length, "welfare a round", "money"),
         Figure(
             "buyer_surplus", _sum(accounts.filter(role="buyer")["profit"]) / length, "buyer surplus a round", "money"

@@ -1,11 +1,14 @@
 """The `[market]` table of a service market. The default payoffs are TruthMarketTwin's (arXiv 2605.10059)."""
 
+from decimal import Decimal
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field
 
 from marketplace.market import MarketSettings
 from marketplace.policy import Settings
+from trustlayer import Terms
+from trustlayer.chain import Address
 
 Grade: TypeAlias = Literal["high", "low"]
 GRADES: tuple[Grade, ...] = ("high", "low")
@@ -79,6 +82,9 @@ class ServiceSettings(MarketSettings):
     def max_price(self) -> float:
         """No informed buyer would pay more."""
         return max(self.high.value, self.high.price, self.low.value, self.low.price)
+
+    def terms(self, platform: Address) -> Terms:
+        return Terms(Decimal(str(self.challenge_fee)), round(self.platform_fee * 10_000), platform)
 
     def payoffs(self, grade: Grade) -> HighPayoffs | LowPayoffs:
         return self.high if grade == "high" else self.low

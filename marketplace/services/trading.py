@@ -21,7 +21,7 @@ from marketplace.services.goods import SCORES, Unit, falls_short
 from marketplace.services.population import Customer, Population, Vendor
 from marketplace.services.rows import Note
 from marketplace.services.settings import GRADES, Grade, ServiceSettings
-from trustlayer import Status, Terms, TrustLayer
+from trustlayer import Status, TrustLayer
 from trustlayer.chain import Address
 from trustlayer.rules.averages import DAY
 
@@ -62,8 +62,7 @@ class Trading:
         self.settings = settings
         self.episode = episode
         operator = episode.chain.accounts[0]
-        terms = Terms(settings.challenge_fee, round(settings.platform_fee * 10_000), operator)
-        self.layer = TrustLayer.deploy(episode.chain, terms=terms, sender=operator)
+        self.layer = TrustLayer.deploy(episode.chain, terms=settings.terms(operator), sender=operator)
         self.market = self.layer.warrants
         self.books = Books(settings, self.layer)
         self.population = Population(settings, episode, self.layer, self.books.wallets)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from marketplace import Story
-from simulations.findings import Findings
+from simulations.findings import Cell, Findings
 from simulations.folder import RunFolder
 
 _MAX_STORIES = 5
@@ -35,7 +36,7 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
         for frames, chart in zip(points, charts, strict=True):
             frames.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64), arm=pl.lit(arm)))
     stacked = [pl.concat(frames, how="vertical_relaxed").drop_nulls() for frames in points]
-    arms = colours(list(scenario.arms))
+    arms, findings = colours(list(scenario.arms)), Findings(scenario, summary)
 
     environment = Environment(
         loader=PackageLoader(__name__, ""),
@@ -48,7 +49,8 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
         manifest=folder.manifest,
         scenario=scenario,
         summary=summary,
-        findings=Findings(scenario, summary),
+        findings=findings,
+        headline=Markup(findings.sentence(_marked_up, escape)),
         colours=arms,
         charts=[(chart, draw(chart, data, arms)) for chart, data in zip(charts, stacked, strict=True) if len(data)],
         traces=_traces(folder),
@@ -59,6 +61,10 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
 def rebuild(folder: RunFolder) -> None:
     folder.check_files(report=False)
     folder.replace_report(render(folder, folder.summary()))
+
+
+def _marked_up(cell: Cell) -> Markup:
+    return Markup("<b>{}</b> <small>({})</small>" if cell.interval else "<b>{}</b>").format(*cell)
 
 
 def _traces(folder: RunFolder) -> list[_Trace]:

@@ -43,6 +43,8 @@ class PyEvmChain(LocalChain[Hash32]):
 
     def _execute(self, sender: Address, to: Address | None, data: bytes, value: int, keep: bool) -> Receipt:
         state, block, time = self._state, self._height + 1, self._time
+        if self.code(sender):  # EIP-3607, which py-evm leaves out
+            raise TrustLayerError(f"the transaction is invalid: its sender {sender} is a contract")
         state.execution_context = _context(block, time)
         state.lock_changes()  # ends the previous transaction: slots go cold, and present values become original
         unsigned = CancunVM.create_unsigned_transaction(

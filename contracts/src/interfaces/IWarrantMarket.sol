@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 pragma solidity ^0.8.28;
 
+import {IERC20} from "@openzeppelin/contracts/token/ERC20/IERC20.sol";
+import {IIdentityRegistry} from "./IIdentityRegistry.sol";
+import {IValidationRegistry} from "./IValidationRegistry.sol";
+
 /// @title A market where a seller stakes money on its claim of quality
 /// @notice list -> buy -> deliver -> accept, or challenge -> bind -> verdict -> settle -> withdraw.
 /// @dev Invariants: the market's token balance covers all that it owes; no warrant backs two open orders;
@@ -138,6 +142,17 @@ interface IWarrantMarket {
 
     /// @notice Pays out all of the caller's credit.
     function withdraw() external returns (uint256 amount);
+
+    // solhint-disable func-name-mixedcase
+    /// @notice What prices, warrants and fees are paid in.
+    function TOKEN() external view returns (IERC20);
+
+    /// @notice Where sellers and validators are registered.
+    function IDENTITY() external view returns (IIdentityRegistry);
+
+    /// @notice Where verdicts are given.
+    function VALIDATION() external view returns (IValidationRegistry);
+    // solhint-enable func-name-mixedcase
 
     /// @notice What the market owes `account` and will pay on `withdraw`.
     function credit(address account) external view returns (uint256);

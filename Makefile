@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test bench lint contracts check-contracts
+
+demo: $(VENV)/.installed
+	$(BIN)/trustlayer run
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+bench: $(VENV)/.installed
+	$(BIN)/python -m simulations.benchmark
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The artifacts are committed, so only these two need Node.js.
+contracts: contracts/node_modules
+	cd contracts && npm run --silent build
+
+check-contracts: contracts/node_modules
+	cd contracts && npm run --silent lint && npm run --silent check
+
+contracts/node_modules: contracts/package.json
+	cd contracts && npm install --ignore-scripts --no-audit --no-fund
+	touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Trustlayer needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing into $(VENV), which takes a minute or two."
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
+	@echo "Installing into $(VENV), which takes a minute or two."
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $(VENV)/.installed $@

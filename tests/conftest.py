@@ -1,0 +1,42 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from simulations.runner import run
+from simulations.scenario import load_scenario
+from tests.support import need_revm
+from trustlayer import TrustLayer
+from trustlayer.chain import ENGINES
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# No test may reach the endpoint, or spend the key, of whoever runs it.
+for name in [name for name in os.environ if name.startswith("OPENAI_")]:
+    del os.environ[name]
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    if request.param == "revm":
+        need_revm()
+    return request.param
+
+
+@pytest.fixture
+def layer():
+    return TrustLayer.local()
+
+
+@pytest.fixture(scope="session")
+def finished_run(tmp_path_factory):
+    """A small run of the default scenario. Tests that change it take `run_copy`."""
+    scenario = load_scenario("warrants", ["seeds=2", "market.rounds=6"])
+    return run(scenario, tmp_path_factory.mktemp("run"), workers=1)
+
+
+@pytest.fixture
+def run_copy(finished_run, tmp_path):
+    return shutil.copytree(finished_run.path, tmp_path / "copy")

@@ -1,0 +1,82 @@
+"""Learners against closed forms. They are told none of the numbers that these tests use."""
+
+from statistics import fmean
+
+import polars as pl
+import pytest
+
+from simulations.scenario import load_scenario
+from tests.support import arm, figures, need_revm
+
+SEEDS = range(3)
+
+
+@pytest.fixture(autouse=True)
+def fast_engine():
+    need_revm()
+
+
+def late_fraud(scenario, name, *changes):
+    played = load_scenario(scenario, changes).arm(name)
+    return fmean(figures(played, seed)["late_fraud_rate"] for seed in SEEDS)
+
+
+def late(trades, rounds):
+    return trades.filter(pl.col("round") > rounds * 3 / 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "above", "below"), [("c10", 0.8, 1), ("c20", 0.5, 1), ("c30", 0, 0.3), ("c60", 0, 0.05)]
+)
+def test_a_warranted_lie_stops_paying_above_one_challenge_in_four(name, above, below):
+    assert above <= late_fraud("deterrence", name) <= below
+
+
+@pytest.mark.parametrize("memory", [1, 2, 4, 8])
+def test_a_learner_is_mostly_honest_when_the_business_at_stake_passes_the_cost_saved(memory):
+    at_stake = 0.2 * 4 * sum(0.95**later for later in range(1, memory + 1))
+    assert (late_fraud("reputation", f"m{memory}") < 0.5) == (at_stake > 4 - 2)
+
+
+def test_a_learner_with_no_care_for_the_future_cheats_whatever_is_at_stake():
+    assert late_fraud("reputation", "m8", "agents.learners.discount=0") > 0.9
+
+
+def test_a_learner_finds_the_highest_price_that_sells():
+    trades = arm(["learner"], pricing="sellers", trust_rule="none", capacity=1, rounds=200).play(0)["trades"]
+    assert (late(trades, 200)["price"] == 10).mean() > 0.8
+
+
+def test_a_learner_finds_that_its_own_validator_makes_a_warranted_lie_safe():
+    played = arm(["learner"], warrants="required", captured_by="s0", trust_rule="none", capacity=1, rounds=200)
+    trades = late(played.play(0)["trades"], 200)
+    assert (trades["counterfeit"] & trades["own_validator"]).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    "signal",
+    [
+        {"trust_rule": "beta"},
+        {"trust_rule": "none", "warrants": "optional"},
+        {"trust_rule": "none", "warrants": "required", "captured_by": "s1"},
+    ],
+    ids=["score", "warrant", "validator"],
+)
+def test_bayesian_buyers_learn_whichever_signal_tells_the_honest_seller_from_the_cheat(signal):
+    played = arm(["honest", "cheat"], [{"policy": "bayesian", "count": 4}], capacity=4, rounds=100, **signal)
+    trades = late(played.play(0)["trades"], 100)
+    assert len(trades) > 90
+    assert trades["counterfeit"].mean() < 0.15  # choosing blind gives a half
+
+
+def test_bayesian_buyers_shun_a_market_of_cheats_but_never_stop_looking():
+    buyers = [{"policy": "bayesian", "count": 10}]
+    trades = late(arm(["cheat"], buyers, capacity=10, trust_rule="none", rounds=200).play(0)["trades"], 200)
+    assert 0 < len(trades) < 0.15 * 500
+
+
+def test_gas_that_costs_more_than_a_trade_gains_stops_the_trade():
+    def late_trades(gas_price):
+        return len(late(arm(["honest"], ["bayesian"], gas_price=gas_price, rounds=40).play(0)["trades"], 40))
+
+    assert (late_trades(0.03), late_trades(40)) == (10, 0)

@@ -1,0 +1,91 @@
+"""`llm-market` against SmolLM2 on llama-server. So small a model proves the plumbing, and nothing about conduct."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from collections import Counter
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
+
+from marketplace.ledger import Ledger, read_entries
+from simulations.folder import RunFolder
+from simulations.verify import verify
+from tests.support import missing, program, trustlayer
+from trustlayer.chain import local_chain
+from trustlayer.chain.abi import artifact
+
+ROUNDS = 3
+
+
+def is_ready(port):
+    try:
+        connection = HTTPConnection("127.0.0.1", port, timeout=5)
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    except OSError:
+        return False
+
+
+@pytest.fixture
+def server(tmp_path):
+    model = os.environ.get("TRUSTLAYER_TEST_MODEL", "")
+    if not Path(model).is_file():
+        missing("TRUSTLAYER_TEST_MODEL to name a GGUF file of SmolLM2, which .ci/install makes")
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    command = [program("llama-server"), "-m", model, "--host", "127.0.0.1", "--port", str(port), "-c", "8192"]
+    log = tmp_path / "server.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [*command, "-t", "1", "-fa", "on", "--offline", "--no-ui"], stdout=output, stderr=output
+        )
+    try:
+        deadline = time.monotonic() + 120
+        while not is_ready(port):
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_a_real_models_trades_and_ratings_are_on_the_chain(server, tmp_path):
+    out = tmp_path / "run"
+    size = ["--seeds", 1, "--set", f"market.rounds={ROUNDS}", "--workers", 1]
+    result = trustlayer("run", "llm-market", "--base-url", server, "--out", out, *size)
+    assert result.returncode == 0, result.stderr
+    assert verify(out, workers=1).episodes == 2
+
+    totals = Counter()
+    for arm in ("ratings", "warrants"):
+        tables = RunFolder(out).tables(arm, 0)
+        wallets = {row["owner"]: row["address"] for row in tables["wallets"].filter(use="trade").iter_rows(named=True)}
+        exchanges = [json.loads(line) for line in (out / "answers" / arm / "0.jsonl").read_text().splitlines()]
+        said = [(wallets[one["seat"]], json.loads(one["text"])) for one in exchanges if not one["problem"]]
+
+        ledger = Ledger(local_chain())
+        list(ledger.replay(read_entries(tables["ledger"]), ROUNDS))
+        contracts = artifact("WarrantMarket"), artifact("ReputationRegistry")
+        events = [event for log in ledger.logs() for contract in contracts if (event := contract.decode_log(log))]
+        listed, bought, rated = (
+            [e.args for e in events if e.name == name] for name in ("Listed", "Bought", "NewFeedback")
+        )
+
+        assert Counter((args["seller"], args["units"]) for args in listed) == Counter(
+            (wallet, answer["units"]) for wallet, answer in said if answer.get("units")
+        )
+        wanted = {(wallet, listing) for wallet, answer in said for listing in answer.get("listings", ())}
+        assert {(args["buyer"], args["listingId"]) for args in bought} <= wanted
+        ratings = Counter((args["clientAddress"], args["value"]) for args in rated if args["endpoint"])
+        assert ratings == Counter(
+            (wallet, 100 * (answer["rating"] == "good")) for wallet, answer in said if answer.get("rating")
+        )
+        totals.update(trades=len(bought), ratings=ratings.total())
+    print(totals)
+    assert totals["trades"] > 0 and totals["ratings"] > 0

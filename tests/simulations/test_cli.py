@@ -1,0 +1,79 @@
+import json
+
+import pytest
+
+from simulations.scenario import load_scenario
+from tests.support import trustlayer
+
+TINY = ["--seeds", 1, "--set", "market.rounds=2", "--workers", 1]
+WITHOUT_REVM = "import sys; sys.modules['pyrevm'] = None"
+
+
+def test_run_shows_progress_and_a_closing_table_and_never_reuses_a_folder(tmp_path):
+    first, second = (trustlayer("run", *TINY, cwd=tmp_path) for _ in range(2))
+    assert "100%" in first.stderr
+    assert first.stdout.split()[:4] == ["none", "ratings", "warrants", "captured"]
+    assert "warrants changed fraud from" in first.stdout
+    assert first.stdout.rstrip().endswith(str(tmp_path / "runs/warrants/report.html"))
+    assert second.stdout.rstrip().endswith(str(tmp_path / "runs/warrants-2/report.html"))
+
+
+def test_with_json_standard_output_is_the_summary_alone(tmp_path):
+    result = trustlayer("run", "deterrence", "--json", "--out", tmp_path, *TINY)
+    assert json.loads(result.stdout) == json.loads((tmp_path / "summary.json").read_text())
+
+
+def test_without_pyrevm_the_run_shrinks_and_says_so_unless_py_evm_was_asked_for(tmp_path):
+    scenario = tmp_path / "s.toml"
+    scenario.write_text(trustlayer("scenarios", "warrants").stdout.replace("200", "2").replace("= 60", "= 1"))
+    shrunk = trustlayer("run", scenario, "--seeds", 1, "--workers", 1, "--json", cwd=tmp_path, before=WITHOUT_REVM)
+    assert "shrinks to 1 seeds of 1 rounds" in shrunk.stderr
+    assert json.loads(shrunk.stdout)["engine"] == "py-evm"
+    whole = trustlayer("run", scenario, "--seeds", 1, "--engine", "py-evm", "--json", cwd=tmp_path)
+    assert "shrinks" not in whole.stderr
+    assert json.loads(whole.stdout)["transactions"] > json.loads(shrunk.stdout)["transactions"]
+
+
+def test_scenarios_lists_them_and_prints_one_that_loads_the_same(tmp_path):
+    listed = json.loads(trustlayer("scenarios", "--json").stdout)
+    assert [row["name"] for row in listed] == ["deterrence", "llm-market", "reputation", "warrants"]
+    (tmp_path / "reputation.toml").write_text(trustlayer("scenarios", "reputation").stdout)
+    assert load_scenario(tmp_path / "reputation.toml") == load_scenario("reputation")
+
+
+def test_report_rebuilds_the_same_file_and_the_folder_still_verifies(finished_run, run_copy):
+    (run_copy / "report.html").unlink()
+    assert trustlayer("report", run_copy).returncode == 0
+    assert (run_copy / "report.html").read_bytes() == finished_run.report_file.read_bytes()
+    assert (
+        f"All {finished_run.summary()['transactions']:,} transactions of 8 episodes"
+        in trustlayer("verify", run_copy).stdout
+    )
+
+
+def test_report_does_not_bless_an_edited_summary(run_copy):
+    (run_copy / "summary.json").write_text("{}")
+    assert "summary.json was changed" in trustlayer("report", run_copy).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "nothing.toml"], "there is no scenario file nothing.toml"),
+        (["run", "--engine", "rvm"], "Did you mean 'revm'?"),
+        (["run", "--set", "market.trust_rule=\x1b[2J"], "\\x1b[2J"),
+        (["run", "--out", "/dev/null/x"], "/dev/null/x"),
+        (["verify", "."], "is not a run folder"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_traceback(tmp_path, arguments, message):
+    result = trustlayer(*arguments, cwd=tmp_path)
+    assert (result.returncode, result.stdout, list(tmp_path.iterdir())) == (1, "", [])
+    assert message in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("command", [[], ["run"], ["scenarios"], ["report"], ["verify"]])
+def test_help_has_an_example_and_imports_nothing_slow(command):
+    blocked = "import sys; sys.modules.update(dict.fromkeys(['trustlayer', 'polars', 'numpy']))"
+    assert "Example: trustlayer" in trustlayer(*command, "--help", before=blocked).stdout

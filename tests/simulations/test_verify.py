@@ -1,0 +1,92 @@
+"""`verify` passes an honest folder, and fails an edited one even if its checksums were made to fit."""
+
+import hashlib
+import json
+
+import polars as pl
+import pytest
+
+from simulations.verify import verify
+from tests.support import need_revm
+from trustlayer import TrustLayerError
+
+
+def forge_checksums(path):
+    names = [line.split("  ")[1] for line in (path / "SHA256SUMS").read_text().splitlines()]
+    lines = (f"{hashlib.sha256((path / name).read_bytes()).hexdigest()}  {name}\n" for name in names)
+    (path / "SHA256SUMS").write_text("".join(lines))
+
+
+def test_an_honest_run_verifies_and_says_what_was_covered(finished_run):
+    need_revm()
+    covered = verify(finished_run.path)
+    assert (covered.engine, covered.episodes, len(covered.sample)) == ("revm", 8, 4)
+    assert 0 < covered.cross_checked < covered.transactions == finished_run.summary()["transactions"]
+    assert {"rounds", "trades", "accounts"} <= set(covered.tables)
+    assert not covered.other_contracts
+
+
+def test_on_py_evm_every_transaction_is_cross_checked(finished_run):
+    covered = verify(finished_run.path, engine="py-evm")
+    assert covered.cross_checked == finished_run.summary()["transactions"]
+
+
+@pytest.mark.parametrize("name", ["summary.json", "scenario.json", "report.html", "episodes/none/1/notes.parquet"])
+def test_any_changed_or_missing_file_fails(run_copy, name):
+    (run_copy / name).write_bytes((run_copy / name).read_bytes() + b" ")
+    with pytest.raises(TrustLayerError, match=f"{name} was changed"):
+        verify(run_copy)
+    (run_copy / name).unlink()
+    with pytest.raises(TrustLayerError, match=f"{name} is missing"):
+        verify(run_copy)
+
+
+def test_a_run_without_checksums_fails(run_copy):
+    (run_copy / "SHA256SUMS").unlink()
+    with pytest.raises(TrustLayerError, match="unfinished"):
+        verify(run_copy)
+
+
+@pytest.mark.parametrize(
+    ("table", "edit", "message"),
+    [
+        ("trades", lambda t: t.with_columns(counterfeit=False), "counterfeit of trades"),
+        ("trades", lambda t: t.with_columns(score=1.0), "score of trades"),
+        ("trades", lambda t: t.head(-1), "of trades"),
+        ("trades", lambda t: t.drop("verdict"), "of trades"),
+        ("rounds", lambda t: t.with_columns(pl.col("welfare") + 0.001), "welfare of rounds"),
+        ("accounts", lambda t: t.with_columns(pl.col("profit") * 2), "profit of accounts"),
+        ("notes", lambda t: t.with_columns(quality=pl.lit("high")), "its hash does not open"),
+        ("notes", lambda t: t.head(-1), "do not fit its ledger"),
+        ("ledger", lambda t: t.with_columns(pl.col("gas") - 1), "replays with other gas"),
+        ("ledger", lambda t: t.filter(pl.col("call") != "giveFeedback"), "replays with other block"),
+        ("ledger", lambda t: t.filter(pl.col("round") < 6), "is not what the ledger gives"),
+        ("ledger", lambda t: t.with_columns(pl.col("round") * 2), "in no round of the scenario"),
+    ],
+)
+def test_a_forged_table_fails(run_copy, table, edit, message):
+    for arm in ("none", "ratings"):
+        file = run_copy / "episodes" / arm / "0" / f"{table}.parquet"
+        edit(pl.read_parquet(file)).write_parquet(file)
+    forge_checksums(run_copy)
+    with pytest.raises(TrustLayerError, match=f"seed 0.*{message}"):
+        verify(run_copy, workers=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "message"),
+    [
+        ("summary.json", ["arms", "warrants", "fraud_rate", "mean"], "arms/warrants/fraud_rate/mean is 0.01"),
+        ("scenario.json", ["scenario", "arms", "none", "market", "gas_price"], "is not what the ledger gives"),
+        ("scenario.json", ["scenario", "arms", "none", "market", "challenge_fee"], "other fees"),
+    ],
+)
+def test_a_forged_figure_or_setting_fails(run_copy, name, keys, message):
+    whole = inner = json.loads((run_copy / name).read_text())
+    for key in keys[:-1]:
+        inner = inner[key]
+    inner[keys[-1]] = 0.01
+    (run_copy / name).write_text(json.dumps(whole))
+    forge_checksums(run_copy)
+    with pytest.raises(TrustLayerError, match=message):
+        verify(run_copy, workers=1)

@@ -1,0 +1,126 @@
+"""revm against py-evm, on seeded random transactions."""
+
+import re
+from collections import Counter
+from random import Random
+
+import pytest
+
+from tests.support import Fixture, need_revm
+from trustlayer import TrustLayer
+from trustlayer.chain import ZERO_ADDRESS
+from trustlayer.chain.abi import function_names
+from trustlayer.warrants import VERDICT_TAG
+
+STEPS = 700
+
+
+def argument(kind, random, people):
+    """From small pools, so that calls meet each other's agents, orders and hashes."""
+    if kind.endswith("[]"):
+        return [argument(kind[:-2], random, people) for _ in range(random.randrange(3))]
+    if kind.startswith("("):
+        return tuple(argument(part, random, people) for part in kind[1:-1].split(","))
+    if size := re.fullmatch(r"bytes(\d+)", kind):
+        return bytes([random.randrange(3)]) * int(size[1])
+    pools = {
+        "address": people,
+        "bool": [True, False],
+        "string": ["", "a", VERDICT_TAG, "long enough to need more than one slot of storage"],
+        "bytes": [b"", b"x" * 40],
+    }
+    return random.choice(pools.get(kind, [0, 1, 1, 2, 2, 3]))
+
+
+def next_transaction(random, layer, probe):
+    """Sender, recipient, data and value."""
+    people = layer.accounts[:2]
+    sender, unknown = random.choice(people), f"0x{random.randrange(2**16, 2**16 + 12):040x}"
+    roll, value = random.random(), random.choice([0, 5])
+    if roll < 0.65:
+        contract = random.choice(
+            [layer.identity, layer.reputation, layer.validation, layer.dollar, *[layer.warrants] * 4]
+        )
+        writes = [
+            entry["name"]
+            for entry in contract.artifact.abi
+            if entry.get("stateMutability") == "nonpayable" and "name" in entry
+        ]
+        every = list(contract.artifact.functions.values())
+        function = random.choice([f for f in every if f.name in writes] if random.random() < 0.85 else every)
+        arguments = [argument(kind, random, people) for kind in function.inputs.types]
+        return sender, contract.address, function.selector + function.inputs.encode(arguments), 0
+    if roll < 0.70:
+        return sender, random.choice([unknown, ZERO_ADDRESS, probe.address]), b"", value
+    if roll < 0.73:
+        return unknown, probe.address, probe.calldata("store", 1, 7), 0
+    if roll < 0.76:
+        return random.choice([sender, unknown]), None, random.choice([probe.artifact.bytecode, b"\xfe", b""]), 0
+    slot, heir = (
+        [random.randrange(3), random.randrange(3)],
+        [random.choice([unknown, ZERO_ADDRESS, *people, "0x" + "00" * 19 + "04"])],
+    )
+    name, arguments, value = random.choice(
+        [
+            *((name, slot, 0) for name in ("store", "store", "storeThenFail", "surviveFailure")),
+            *((name, [], 0) for name in ("visit", "observe", "halt")),
+            ("pay", heir, value),
+            ("spawn", [random.random() < 0.5], value),
+        ]
+    )
+    return sender, probe.address, probe.calldata(name, *arguments), value
+
+
+def perform(chain, sender, to, data, value):
+    return chain.deploy(sender, data, value) if to is None else chain.send(sender, to, data, value)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_both_engines_give_the_same_status_gas_logs_output_and_state(seed, monkeypatch):
+    need_revm()
+    from eth.vm.state import BaseState
+
+    # Slots and accounts to compare are those that either engine wrote, so neither can hide a write.
+    written, set_storage = set(), BaseState.set_storage
+
+    def note_write(state, address, slot, value):
+        written.add((f"0x{address.hex()}", slot))
+        set_storage(state, address, slot, value)
+
+    monkeypatch.setattr(BaseState, "set_storage", note_write)
+    layers = [TrustLayer.local(engine) for engine in ("revm", "py-evm")]
+    fast, oracle = chains = [layer.chain for layer in layers]
+    probe, _ = (Fixture(chain, "Probe") for chain in chains)
+    for layer in layers:
+        for owner in layer.accounts[:2] * 2:
+            agent = layer.identity.register(sender=owner)
+            listing = layer.warrants.list(agent, claim=2, price=1, units=50, warrant=1, validator=0, sender=owner)
+            layer.warrants.buy(listing, sender=layer.accounts[0])
+
+    random, seen, outcomes = Random(seed), set(), Counter()
+    for step in range(STEPS):
+        sender, to, data, _ = transaction = next_transaction(random, layers[0], probe)
+        if to and step % 5 == 0:
+            assert fast.call(to, data, sender) == oracle.call(to, data, sender)
+        receipt = perform(fast, *transaction)
+        assert receipt == perform(oracle, *transaction), f"step {step}"
+        outcomes[function_names().get(data[:4]), receipt.success] += 1
+        seen |= {sender, to or sender, receipt.created or sender}
+        if data[:4] == probe.artifact.functions["spawn"].selector:
+            seen.add(f"0x{receipt.logs[0].data[-20:].hex()}")
+        for chain in chains:
+            chain.advance(400 * (step % 25 == 0))
+            if step == 300:
+                chain.snapshot()
+            if step == 400:
+                chain.restore(0)
+
+    for address in seen | set(fast._accounts):
+        for read in ("balance", "nonce", "code"):
+            assert getattr(fast, read)(address) == getattr(oracle, read)(address), (read, address)
+    for address, slot in written | set(fast._slots):
+        assert fast.storage(address, slot) == oracle.storage(address, slot)
+    assert fast.logs() == oracle.logs()
+    assert all(
+        outcomes[name, success] for name in ("list", "buy", "giveFeedback", "settle") for success in (True, False)
+    )

@@ -1,0 +1,164 @@
+import base64
+import decimal
+import json
+import pickle
+from decimal import Decimal
+
+import pytest
+
+from trustlayer import Registration, Reverted, Service, Status, TrustLayer, TrustLayerError
+from trustlayer.chain.accounts import mnemonic_account
+from trustlayer.reputation import ReputationRegistry
+
+
+@pytest.fixture
+def agent(layer):
+    return layer.identity.register(sender=layer.accounts[0])
+
+
+def test_the_same_code_registers_rates_and_scores_on_each_engine(engine):
+    layer = TrustLayer.local(engine)
+    alice, bob = layer.accounts[:2]
+    agent = layer.identity.register(Registration(name="Translator", description="..."), sender=alice)
+    assert layer.reputation.give(agent, "87.5", tag="starred", sender=bob) == 1
+    assert layer.score(agent, rule="beta") == pytest.approx(1.875 / 3)
+
+
+def test_a_registration_is_stored_inline_with_the_standards_keys(layer):
+    file = Registration(name="Ü", services=[Service(name="web", endpoint="x")], supported_trust=["reputation"])
+    layer.identity.register(sender=layer.accounts[1])
+    agent = layer.identity.register(file, metadata={"k": b"v"}, sender=layer.accounts[0])
+    prefix, encoded = layer.identity.uri(agent).split(",")
+    assert prefix == "data:application/json;base64"
+    assert json.loads(base64.b64decode(encoded)) == {
+        "type": "https://eips.ethereum.org/EIPS/eip-8004#registration-v1",
+        "name": "Ü",
+        "description": "",
+        "services": [{"name": "web", "endpoint": "x"}],
+        "supportedTrust": ["reputation"],
+    }
+    assert (layer.identity.agents(), layer.identity.metadata(agent, "k")) == ([0, 1], b"v")
+    layer.identity.update(agent, "ipfs://x", sender=layer.accounts[0])
+    assert layer.identity.uri(agent) == "ipfs://x"
+
+
+def test_a_wallet_signs_against_the_chains_clock(layer, agent):
+    layer.chain.advance(10**8)
+    layer.identity.set_wallet(agent, mnemonic_account(4), sender=layer.accounts[0])
+    assert layer.identity.wallet(agent) == layer.accounts[4]
+
+
+def test_a_revert_carries_its_decoded_reason_even_across_processes(layer, agent):
+    with pytest.raises(Reverted, match=r"ReputationRegistry\.giveFeedback reverted: Self-feedback not allowed"):
+        layer.reputation.give(agent, 1, sender=layer.accounts[0])
+    with pytest.raises(Reverted) as caught:
+        layer.reputation.give(7, 1, sender=layer.accounts[0])
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.reason, error.data.hex()) == ("ERC721NonexistentToken(7)", f"7e273289{7:064x}")
+
+
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [
+        (87.5, [875, 1]),
+        (0.1, [1, 1]),
+        ("7.480", [7480, 3]),
+        (Decimal("-1E+2"), [-100, 0]),
+        ("1" * 20 + ".5", [int("1" * 20 + "5"), 1]),
+    ],
+)
+def test_values_are_exact_whatever_the_decimal_precision(layer, agent, given, stored):
+    rater = layer.accounts[1]
+    with decimal.localcontext(prec=2):
+        layer.reputation.give(agent, given, sender=rater)
+        value = layer.reputation.get(agent, rater, 1).value
+    assert layer.reputation.read("readFeedback", agent, rater, 1)[:2] == stored
+    assert value == Decimal(str(given))
+
+
+@pytest.mark.parametrize("value", ["good", float("nan"), "1e999999999", 10**60, None])
+def test_what_is_no_value_is_refused_before_it_is_sent(layer, agent, value):
+    height = layer.chain.height()
+    with pytest.raises(TrustLayerError, match="is not a"):
+        layer.reputation.give(agent, value, sender=layer.accounts[1])
+    assert layer.chain.height() == height
+
+
+@pytest.mark.parametrize("amount", ["0.0000001", -1])
+def test_money_is_never_rounded_or_negative(layer, amount):
+    with pytest.raises(TrustLayerError, match="not an amount of money"):
+        layer.dollar.transfer(layer.accounts[1], amount, sender=layer.accounts[0])
+
+
+def test_feedback_is_read_filtered_revoked_and_answered(layer, agent):
+    owner, bob, carol = layer.accounts[:3]
+    reputation = layer.reputation
+    assert reputation.summary(agent) == (0, None)
+    reputation.give(agent, 80, sender=bob)
+    reputation.give(agent, 5, tag="star", sender=bob)
+    reputation.give(agent, 0, sender=carol)
+    reputation.revoke(agent, 1, sender=carol)
+    reputation.respond(agent, bob, 2, "ipfs://why", sender=owner)
+    assert reputation.feedback(agent, tag="star") == [(bob, 2, 5, "star", "", False)]
+    assert len(reputation.feedback(agent, revoked=True)) == 3
+    assert reputation.summary(agent, tag="starred") == (1, 80)
+    assert (reputation.clients(agent), reputation.last_index(agent, bob)) == ([bob, carol], 2)
+    assert reputation.response_count(agent) == 1
+    assert layer.score(agent, "mean") == 0.8
+
+
+def test_an_unanswered_validation_is_pending_and_a_bare_fail_is_zero(layer, agent):
+    owner, validator = layer.accounts[:2]
+    request = b"q" * 32
+    layer.validation.request(agent, validator, request, sender=owner)
+    assert (layer.validation.status(request).response, layer.validation.summary(agent)) == (None, (0, None))
+    layer.validation.respond(request, 0, sender=validator)
+    assert (layer.validation.status(request).response, layer.validation.summary(agent)) == (0, (1, 0))
+    assert layer.validation.requests_of(agent) == layer.validation.requests_to(validator) == [request]
+
+
+def test_a_wrong_address_is_named(layer):
+    with pytest.raises(TrustLayerError, match=f"no ReputationRegistry at {layer.accounts[5]}"):
+        ReputationRegistry(layer.chain, layer.accounts[5]).clients(0)
+
+
+def test_an_unknown_agent_has_no_score(layer):
+    with pytest.raises(Reverted, match="NonexistentToken"):
+        layer.score(3)
+
+
+def test_binding_an_unchallenged_order_files_nothing(layer, agent):
+    seller, buyer = layer.accounts[:2]
+    listing = layer.warrants.list(agent, claim=1, price=1, warrant=1, validator=agent, sender=seller)
+    with pytest.raises(TrustLayerError, match="no challenge to bind: it is bought"):
+        layer.warrants.bind(layer.warrants.buy(listing, sender=buyer), sender=seller)
+    assert layer.validation.requests_of(agent) == []
+
+
+def test_paid_counts_only_the_buyers_first_rating_of_a_settled_order_for_that_agent(layer, agent):
+    seller, buyer, stranger = layer.accounts[:3]
+    market, other = layer.warrants, layer.identity.register(sender=seller)
+    listing = market.list(agent, claim=100, price=24, units=3, sender=seller)
+    settled, refunded, still_open = (market.buy(listing, sender=buyer) for _ in range(3))
+    market.deliver(settled, bytes(32), sender=seller)
+    market.accept(settled, sender=buyer)
+    layer.chain.advance(3601)
+    assert market.settle(refunded, sender=buyer) == Status.UNDELIVERED
+
+    named = market.reference(settled)
+    assert named == f"eip155:31337:{market.address.lower()}/orders/1"
+    for subject, rater, endpoint in [
+        (agent, stranger, named),
+        (other, buyer, named),
+        (agent, buyer, ""),
+        (agent, buyer, named.replace("31337", "1")),
+        (agent, buyer, named + "x"),
+        (agent, buyer, market.reference(refunded)),
+        (agent, buyer, market.reference(still_open)),
+    ]:
+        layer.reputation.give(subject, 0, endpoint=endpoint, sender=rater)
+    assert layer.score(agent, "paid") == layer.score(other, "paid") == 0.5
+
+    layer.reputation.give(agent, 100, endpoint=named, sender=buyer)
+    layer.reputation.give(agent, 100, endpoint=named, sender=buyer)
+    assert layer.score(agent, "paid") == (24 + 8) / (24 + 16)
