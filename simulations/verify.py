@@ -22,13 +22,17 @@ _SAMPLE = 1_000  # transactions from the start of a ledger, since each depends o
 
 
 class Coverage(NamedTuple):
-    """What `verify` checked. `sample` names the episodes whose first transactions were replayed on py-evm too."""
+    """What `verify` checked. `tables` were rebuilt from a replay, and `inputs` could not be.
+
+    `sample` names the episodes whose first transactions were replayed on py-evm too.
+    """
 
     files: int
     engine: str
     episodes: int
     transactions: int
     tables: list[str]
+    inputs: list[str]
     figures: int
     cross_checked: int
     sample: list[str]
@@ -67,6 +71,7 @@ def verify(
         episodes=len(episodes),
         transactions=sum(result.transactions for result in whole),
         tables=whole[0].tables,
+        inputs=[name for name in folder.tables(*episodes[0]) if name not in (*whole[0].tables, "ledger")],
         figures=sum(len(figures) for figures in recomputed["arms"].values()) + len(recomputed["comparisons"]),
         cross_checked=sum(result.transactions for result in sampled or whole),
         sample=[f"{arm}/{seed}" for arm, seed in sample],

@@ -95,4 +95,4 @@ class ServiceMarket(Market):
         for order, trade in books.trades.items():
             if Unit(order, trade.quality, books.notes[order].salt).commitment() != trade.result_hash:
                 raise Mismatch(f"order {order} was not delivered as {trade.quality} grade: its hash does not open")
-        return books.tables()
+        return {name: table for name, table in books.tables().items() if name not in ("wallets", "notes")}

@@ -98,7 +98,9 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
     if covered.sample:
         show(f"  {covered.cross_checked:,} do so on py-evm too: the first of {', '.join(covered.sample)}.")
     if covered.tables:
-        show(f"  The replay bears out the tables {', '.join(covered.tables)}.")
+        show(f"  The replay gives the same tables {', '.join(covered.tables)}.")
+    if covered.inputs:
+        show(f"  The tables {', '.join(covered.inputs)} hold what is not on the chain, and are taken as recorded.")
     show(f"  {covered.figures:,} figures and comparisons in the summary follow from the tables.")
     if covered.other_contracts:
         show("  Note: the run deployed contracts other than this release's.")

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from tests.support import Fixture, need_revm
-from trustlayer import TrustLayer
+from trustlayer import Status, TrustLayer
 from trustlayer.chain import ZERO_ADDRESS
 from trustlayer.chain.abi import function_names
 from trustlayer.warrants import VERDICT_TAG
@@ -32,11 +32,45 @@ def argument(kind, random, people):
     return random.choice(pools.get(kind, [0, 1, 1, 2, 2, 3]))
 
 
+def next_legal_step(random, layer):
+    """Moves the newest order on, since blind calls seldom get as far as a verdict."""
+    market, validation, salt = layer.warrants, layer.validation, bytes(32)
+    newest = max(event.args["orderId"] for event in market.events() if event.name == "Bought")
+    order = market.order(newest)
+    listing, request = market.listing(order.listing), market.request_hash(newest, salt)
+    if order.status > Status.BOUND:
+        on_sale = max(event.args["listingId"] for event in market.events() if event.name == "Listed")
+        return random.choice(
+            [
+                (layer.identity.owner(1), market, "list", 1, 2, 1, 9, 1, random.randrange(4)),
+                (order.buyer, market, "buy", on_sale, salt),
+            ]
+        )
+    settle = (order.buyer, market, "settle", newest)
+    if layer.chain.now() > order.deadline:
+        return settle
+    if order.status == Status.BOUGHT:
+        return listing.seller, market, "deliver", newest, random.randbytes(32)
+    if order.status == Status.DELIVERED:
+        return order.buyer, market, "challenge" if listing.judge and newest % 2 else "accept", newest
+    if request not in validation.requests_of(listing.agent):
+        return listing.seller, validation, "validationRequest", listing.judge, listing.agent, "", request
+    if order.status == Status.CHALLENGED:
+        return listing.seller, market, "bind", newest, salt
+    if validation.status(request).response is None:
+        return listing.judge, validation, "validationResponse", request, random.randrange(4), "", salt, VERDICT_TAG
+    return settle
+
+
 def next_transaction(random, layer, probe):
     """Sender, recipient, data and value."""
     people = layer.accounts[:2]
     sender, unknown = random.choice(people), f"0x{random.randrange(2**16, 2**16 + 12):040x}"
     roll, value = random.random(), random.choice([0, 5])
+    if roll < 0.15:
+        sender, contract, name, *arguments = next_legal_step(random, layer)
+        function = contract.artifact.functions[name]
+        return sender, contract.address, function.selector + function.inputs.encode(arguments), 0
     if roll < 0.65:
         contract = random.choice(
             [layer.identity, layer.reputation, layer.validation, layer.dollar, *[layer.warrants] * 4]
@@ -75,6 +109,7 @@ def perform(chain, sender, to, data, value):
     return chain.deploy(sender, data, value) if to is None else chain.send(sender, to, data, value)
 
 
+@pytest.mark.filterwarnings("ignore:SELFDESTRUCT")
 @pytest.mark.parametrize("seed", range(4))
 def test_both_engines_give_the_same_status_gas_logs_output_and_state(seed, monkeypatch):
     need_revm()
@@ -121,6 +156,5 @@ def test_both_engines_give_the_same_status_gas_logs_output_and_state(seed, monke
     for address, slot in written | set(fast._slots):
         assert fast.storage(address, slot) == oracle.storage(address, slot)
     assert fast.logs() == oracle.logs()
-    assert all(
-        outcomes[name, success] for name in ("list", "buy", "giveFeedback", "settle") for success in (True, False)
-    )
+    reached = ("list", "buy", "deliver", "accept", "challenge", "bind", "validationResponse", "settle", "giveFeedback")
+    assert [(name, success) for name in reached for success in (True, False) if not outcomes[name, success]] == []
