@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from trustlayer import TrustLayerError
-from trustlayer.chain import ZERO_ADDRESS, Address, Log, Receipt, TestChain
+from trustlayer.chain import ZERO_ADDRESS, Address, Log, Receipt, TestChain, Topics
 from trustlayer.chain.abi import function_names
 
 
@@ -53,10 +53,19 @@ class Ledger:
     def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
         return self._chain.call(to, data, sender)
 
-    def logs(
-        self, addresses: Collection[Address] | None = None, topics: Sequence[bytes | None] = (), from_block: int = 0
-    ) -> list[Log]:
+    def logs(self, addresses: Collection[Address] | None = None, topics: Topics = (), from_block: int = 0) -> list[Log]:
         return self._chain.logs(addresses, topics, from_block)
+
+    def log_pages(
+        self, addresses: Collection[Address] | None, topics: Topics, from_block: int, to_block: int
+    ) -> Iterator[tuple[int, list[Log]]]:
+        return self._chain.log_pages(addresses, topics, from_block, to_block)
+
+    def block_hash(self, number: int) -> bytes | None:
+        return self._chain.block_hash(number)
+
+    def drain(self, sender: Address) -> None:
+        self._chain.drain(sender)
 
     def now(self) -> int:
         return self._chain.now()
@@ -85,6 +94,7 @@ class Ledger:
     def _repeat(self, entry: Entry) -> None:
         try:
             self.advance(entry.time - self.now())
+            self._chain.mine(entry.block - 1 - self.height())  # on a node, moving the clock takes a block
             if entry.to is None:
                 self.deploy(entry.sender, entry.data, int(entry.value))
             else:
@@ -100,7 +110,9 @@ class Ledger:
     def _note(
         self, receipt: Receipt, sender: Address, to: Address | None, call: str, data: bytes, value: int
     ) -> Receipt:
-        success, gas, _, logs, block, created = receipt
+        success, gas, _, logs, block, created, _ = receipt
+        if not block:  # a node's engine does not send what would revert
+            return receipt
         logged = b""
         for log in logs:
             logged += b"".join((log.address.encode(), *log.topics, log.data))

@@ -24,8 +24,7 @@ from simulations.cli.terminal import progress_bar, show, show_table
 from simulations.runner import run
 from simulations.scenario import Scenario, load_scenario
 from trustlayer.chain.abi import CONTRACTS, artifact
-from trustlayer.chain.accounts import MNEMONIC, mnemonic_account
-from trustlayer.chain.local import CHAIN_ID
+from trustlayer.chain.accounts import CHAIN_ID, MNEMONIC, mnemonic_account
 
 TARGET = 300
 _BASELINE_ROUNDS = 4

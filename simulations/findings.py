@@ -64,6 +64,10 @@ class Findings:
 
     def cautions(self) -> list[str]:
         cautions = []
+        if self._scenario.shrunk:
+            cautions.append(
+                "This run was shrunk for the slow engine, so its agents had less time to learn than in the whole one."
+            )
         for pair in self._scenario.compare[:1]:
             if unclear := [self.label(name) for name in self.headline if not self.is_clear(pair, name)]:
                 cautions.append(f"With these seeds, the change in {_listed(unclear)} cannot be told from chance.")

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import polars as pl
@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from marketplace import Tables
 from simulations.scenario import Scenario
+from simulations.scenario_file import PLUGIN_FILE
 from trustlayer import TrustLayerError
 
 FORMAT = 1
@@ -57,9 +58,11 @@ class RunFolder:
                 f"{self.path} has format {stored.get('format')}, and this release reads format {FORMAT}. Upgrade it."
             )
         try:
-            return Manifest.model_validate(stored)
+            manifest = Manifest.model_validate(stored)
         except ValidationError as error:
             raise TrustLayerError(f"{self.manifest_file} is damaged: {error.errors()[0]['msg']}.") from error
+        self._use_plugin_copies(manifest)
+        return manifest
 
     def obstacle(self, manifest: Manifest) -> str | None:
         """Why this run can neither start nor resume here, if it cannot."""
@@ -81,6 +84,9 @@ class RunFolder:
             raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
         self.path.mkdir(parents=True, exist_ok=True)
         _write(self.manifest_file, manifest.model_dump_json(indent=2))
+        for file, digest in manifest.plugins.items():
+            self._plugin_copy(file, digest).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, self._plugin_copy(file, digest))
 
     def has_episode(self, arm: str, seed: int) -> bool:
         return self._episode(arm, seed).is_dir()
@@ -145,10 +151,27 @@ class RunFolder:
             raise TrustLayerError(f"{self.path} was edited after its run: {', '.join(faults[:3])}{more}.")
         return len(recorded)
 
+    def _use_plugin_copies(self, manifest: Manifest) -> None:
+        """Where the user's own file has since moved or changed."""
+        copies = {
+            file: self._plugin_copy(file, digest).resolve()
+            for file, digest in manifest.plugins.items()
+            if not (Path(file).is_file() and _sha256(Path(file)) == digest)
+        }
+        for arm in manifest.scenario.arms.values():
+            for table in (arm.market, *arm.agents.values()):
+                for key, value in table.items():
+                    if (named := PLUGIN_FILE.fullmatch(str(value))) and named[1] in copies:
+                        table[key] = f"{copies[named[1]]}:{named[2]}"
+
+    def _plugin_copy(self, file: str, digest: str) -> Path:
+        return self.path / "plugins" / digest[:16] / PureWindowsPath(file).name  # which splits at either slash
+
     def _own_files(self) -> list[Path]:
         """Notes and notebooks that users keep in the folder are not the run's."""
         top = [self.manifest_file, self.summary_file, self.report_file]
-        inner = [*self.path.glob("episodes/*/[0-9]*/*.parquet"), *self.path.glob("answers/*/*.jsonl")]
+        patterns = ("episodes/*/[0-9]*/*.parquet", "answers/*/*.jsonl", "plugins/*/*.py")
+        inner = [path for pattern in patterns for path in self.path.glob(pattern)]
         return [path for path in (*top, *sorted(inner)) if path.is_file()]
 
     def _checksums(self) -> dict[str, str]:
@@ -182,9 +205,13 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
         if name not in self._read:
             path = self._folder / f"{name}.parquet"
             try:
-                self._read[name] = pl.read_parquet(path.read_bytes()).drop("arm", "seed")
+                table = pl.read_parquet(path.read_bytes())
+                owners = table.select("arm", "seed").unique().rows()
             except (FileNotFoundError, pl.exceptions.PolarsError) as error:
                 raise TrustLayerError(f"{path} is missing or damaged.") from error
+            if strays := [owner for owner in owners if owner != (self._folder.parent.name, int(self._folder.name))]:
+                raise TrustLayerError(f"{path} belongs to arm {strays[0][0]}, seed {strays[0][1]}.")
+            self._read[name] = table.drop("arm", "seed")
         return self._read[name]
 
     def __iter__(self) -> Iterator[str]:

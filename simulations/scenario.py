@@ -38,6 +38,7 @@ class Scenario(Settings):
     seeds: int
     arms: dict[Name, ArmTable]
     compare: list[Comparison]
+    shrunk: bool = False
 
     def arm(self, name: str) -> Arm:
         return Arm(self.arms[name])
@@ -51,7 +52,7 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
     path = scenario_file.locate(source)
     written, changed = scenario_file.read(path), scenario_file.parse_changes(changes)
     try:
-        if shrink and isinstance(written.get("fallback"), dict):
+        if shrink := shrink and isinstance(written.get("fallback"), dict):
             written = merged(written, written["fallback"])
         _refuse_strays(written, changed)
         file = validate(_File, merged(written, changed))
@@ -62,7 +63,9 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
     except SettingError as error:
         where = f"{source} with --set" if has_key(changed, error.key) else source
         raise TrustLayerError(f"{where}: {error.key}: {error}") from error
-    return Scenario(name=path.stem, description=file.description, seeds=file.seeds, arms=arms, compare=compare)
+    return Scenario(
+        name=path.stem, description=file.description, seeds=file.seeds, arms=arms, compare=compare, shrunk=shrink
+    )
 
 
 def _resolve(file: _File, name: str) -> ArmTable:

@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 from marketplace.ledger import Entry, Ledger, Mismatch, read_entries
 from simulations.folder import RunFolder
+from simulations.report import render
 from simulations.summary import summarise
 from simulations.workers import Progress, Tick, run_jobs
 from trustlayer.chain import choose_engine, local_chain
@@ -37,6 +38,7 @@ class Coverage(NamedTuple):
     cross_checked: int
     sample: list[str]
     other_contracts: bool
+    other_report: bool
 
 
 class _Replayed(NamedTuple):
@@ -76,6 +78,7 @@ def verify(
         cross_checked=sum(result.transactions for result in sampled or whole),
         sample=[f"{arm}/{seed}" for arm, seed in sample],
         other_contracts=any(result.other_contracts for result in whole),
+        other_report=render(folder, folder.summary()).strip() != folder.report_file.read_text("utf-8").strip(),
     )
 
 

@@ -8,7 +8,8 @@ from trustlayer.chain import Address, Receipt
 from trustlayer.contract import Contract
 
 TEST_DOLLAR_DECIMALS = 6
-_UNLIMITED = 2**256 - 1
+STARTING_DOLLARS = 1_000_000
+UNLIMITED = 2**256 - 1
 
 
 class Dollar(Contract):
@@ -37,4 +38,4 @@ class Dollar(Contract):
 
     def approve(self, spender: Address, amount: Amount | None = None, *, sender: Address) -> Receipt:
         """With no amount, without limit."""
-        return self.send("approve", spender, _UNLIMITED if amount is None else self.units(amount), sender=sender)
+        return self.send("approve", spender, UNLIMITED if amount is None else self.units(amount), sender=sender)

@@ -25,6 +25,25 @@ class Reverted(TrustLayerError):
         return f"{self.function} reverted: {self.reason}"
 
 
+class NodeError(TrustLayerError):
+    """A node could not be reached, or would not do what was asked."""
+
+
+class Unconfirmed(TrustLayerError):
+    """A transaction was sent, and may yet be mined. Do not repeat it: `chain.wait(error.transaction)` waits on."""
+
+    def __init__(self, transaction: bytes, cause: str) -> None:
+        super().__init__(transaction, cause)
+        self.transaction = transaction
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return (
+            f"transaction 0x{self.transaction.hex()} is unconfirmed: {self.cause}. "
+            "It was sent once and may still be mined, so look it up before you repeat it."
+        )
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or else all of them."""
     names = {name.lower(): name for name in known}

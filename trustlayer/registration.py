@@ -24,7 +24,7 @@ class Registration(_Document):
     type: str = "https://eips.ethereum.org/EIPS/eip-8004#registration-v1"
     name: str
     description: str = ""
-    image: str | None = None
+    image: str = ""
     services: list[Service] = []
     supported_trust: list[str] | None = None
 

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
+from math import sqrt
 from operator import mul
 from typing import Literal
 
@@ -63,7 +64,8 @@ class BayesianSettings(Settings):
 class Bayesian(Buyer):
     """Learns how well score, warrant and validator predict that a high claim is true, and who upholds a challenge.
 
-    It starts with no opinion even of their sign, and explores by acting on a draw from its beliefs.
+    It starts with no opinion even of their sign, and explores by acting on a draw from its beliefs: of the weights,
+    and of each score, which is the less certain the fewer ratings stand behind it.
     It keeps no memory of single sellers: what it knows of one is on the chain.
     """
 
@@ -83,7 +85,8 @@ class Bayesian(Buyer):
         if not self._weights or view.round % _ROUNDS_PER_DRAW == 0:
             self._honesty.drift()
             self._weights = self._honesty.draw(self._random).tolist()
-        worth = {offer.listing: self._worth(offer, view) for offer in view.offers}
+        noise = self._random.standard_normal(len(view.offers)).tolist()
+        worth = {offer.listing: self._worth(offer, view, draw) for offer, draw in zip(view.offers, noise, strict=True)}
         wanted = sorted((listing for listing in worth if worth[listing] > 0), key=worth.__getitem__, reverse=True)
         best = max(worth.values())
         reason = f"{len(wanted)} of {len(worth)} offers seem worth their price; the best should gain me {best:.2f}."
@@ -99,13 +102,13 @@ class Bayesian(Buyer):
             reason += f" I give a challenge {chance:.0%}, to win {offer.warrant:g} for a fee of {view.challenge_fee:g}."
         return Review(reason=reason, rating=_fair_rating(view), challenge=challenge)
 
-    def _worth(self, offer: Offer, view: BuyerView) -> float:
+    def _worth(self, offer: Offer, view: BuyerView, draw: float) -> float:
         value = view.values["low"]
         if offer.claim == "high":
             if offer.validator is not None:
                 wins, losses = self._odds(offer.validator)
                 value += max(0.0, wins / (wins + losses) * offer.warrant - view.challenge_fee)
-            honest = logistic(sum(map(mul, _signals(offer), self._weights)))
+            honest = logistic(sum(map(mul, _signals(offer, draw), self._weights)))
             value += honest * (view.values["high"] - value)
         return value - offer.price - view.gas_cost
 
@@ -125,9 +128,16 @@ def _score(offer: Offer) -> float:
     return 0.5 if offer.score is None else offer.score
 
 
-def _signals(offer: Offer) -> tuple[float, ...]:
-    """Scores are centred and stretched to run from -2 to 2, so that one prior suits every weight."""
-    score = 4 * (min(max(_score(offer), 0.0), 1.0) - 0.5)
+def _signals(offer: Offer, draw: float = 0.0) -> tuple[float, ...]:
+    """Scores are centred and stretched to run from -2 to 2, so that one prior suits every weight.
+
+    `draw` moves the score by that many standard deviations of a Beta belief with its mean and its ratings. Without
+    it only the highest or lowest score could ever rank first, and a seller with one good rating would never sell again.
+    """
+    score = min(max(_score(offer), 0.0), 1.0)
+    if offer.ratings:
+        score += draw * sqrt(score * (1 - score) / (offer.ratings + 3))
+    score = 4 * (score - 0.5)
     judge = 0.0 if offer.validator is None else 4 * (offer.validator.standing - 0.5)
     return 1.0, score, float(offer.ratings > 0), float(offer.warrant > 0), judge
 

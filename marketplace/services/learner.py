@@ -70,8 +70,7 @@ class Learner(Seller):
         self._last = state, move
         quality, pitch = beliefs.moves[move]
         return Plan(
-            reason=f"In the world that I drew from my beliefs, this earns {beliefs.margins_drawn[move]:.2f} a unit and "
-            "is best once its effect on my score is counted. A draw can be wrong: that is how I explore.",
+            reason=_reason(float(beliefs.margins_drawn[move])),
             quality=quality,
             claim=pitch.claim,
             units=view.capacity,
@@ -134,6 +133,12 @@ class _Beliefs:
         fit = isotonic_regression((demand[:-1] + apart).T.ravel(), weights=evidence[:-1].T.ravel())
         demand[:-1] = fit.x.reshape(len(apart), -1).T - apart
         return demand
+
+
+def _reason(margin: float) -> str:
+    if margin < 0:
+        return f"I expect to lose {-margin:.2f} a unit. I am testing whether this leads to a score that repays it."
+    return f"I expect {margin:.2f} a unit, the best on my present guess at what each move does to my profit and score."
 
 
 def _pitches(view: SellerView) -> list[_Pitch]:

@@ -21,6 +21,7 @@ from marketplace.services.settings import ServiceSettings
 from marketplace.services.trading import Trading
 from trustlayer import TrustLayer, TrustLayerError
 from trustlayer.errors import suggest
+from trustlayer.rules import try_rule
 
 
 class ServiceMarket(Market):
@@ -38,7 +39,14 @@ class ServiceMarket(Market):
         "buyer": {"naive": Naive, "bayesian": Bayesian},
     }
     headline = ("fraud_rate", "welfare")
-    highlights = ("late_fraud_rate", "late_fraud_rate_learners", "learner_regret", "trades", "high_grade_share")
+    highlights = (
+        "fraud_rate_learners",
+        "fraud_rate_scripted",
+        "late_fraud_rate",
+        "learner_regret",
+        "trades",
+        "high_grade_share",
+    )
     charts = exhibits.CHARTS
 
     def play(self) -> Tables:
@@ -74,7 +82,7 @@ class ServiceMarket(Market):
         if settings.low.value > settings.high.value:
             raise SettingError("market.low.value", f"must be at most high.value, which is {settings.high.value:g}.")
         try:
-            trust_rule(settings)
+            try_rule(trust_rule(settings), settings.trust_rule)
         except TrustLayerError as error:
             raise SettingError("market.trust_rule", str(error)) from error
 
@@ -83,8 +91,9 @@ class ServiceMarket(Market):
         """Keeps the books afresh, and opens each delivery's commitment to the true grade."""
         set_up = next(rounds)
         identity, reputation, validation, _, warrants = (entry.created for entry in ledger.entries if entry.created)
+        operator = ledger.entries[0].sender
         layer = TrustLayer(ledger, identity=identity, reputation=reputation, validation=validation, warrants=warrants)
-        if layer.warrants.terms != settings.terms(ledger.accounts[0]):
+        if layer.warrants.terms != settings.terms(operator):
             raise Mismatch("the warrant market was deployed with other fees than the scenario's")
         books = Books(settings, layer)
         books.notes.update((row["order"], Note(**row)) for row in tables["notes"].iter_rows(named=True))
@@ -93,6 +102,10 @@ class ServiceMarket(Market):
         for number in rounds:
             books.close_round(number)
         for order, trade in books.trades.items():
+            payoffs = settings.payoffs(trade.claim)
+            warrants = {"off": [0], "optional": [0, payoffs.warrant], "required": [payoffs.warrant]}[settings.warrants]
+            if trade.warrant not in warrants or (settings.pricing == "fixed" and trade.price != payoffs.price):
+                raise Mismatch(f"order {order} has a price or warrant that the scenario does not allow")
             if Unit(order, trade.quality, books.notes[order].salt).commitment() != trade.result_hash:
                 raise Mismatch(f"order {order} was not delivered as {trade.quality} grade: its hash does not open")
         return {name: table for name, table in books.tables().items() if name not in ("wallets", "notes")}

@@ -7,7 +7,7 @@ from marketplace.services.asks import ValidatorRecord
 from marketplace.services.settings import ServiceSettings
 from trustlayer.chain import Address
 from trustlayer.ratings import RatingReader
-from trustlayer.rules import Beta, Rating, TrustRule, make_rule
+from trustlayer.rules import Beta, Rating, TrustRule, checked_score, make_rule
 from trustlayer.rules.averages import DAY
 
 
@@ -39,8 +39,8 @@ class PublicRecord:
         return self._scores[agent]
 
     def score_for(self, agent: int, viewer: Address | None) -> float | None:
-        score = self._rule.score(agent, self._now, viewer)
-        return None if score is None else round(float(score), 4)
+        score = checked_score(self._rule, agent, self._now, viewer)
+        return None if score is None else round(score, 4)
 
     def note_ruling(self, validator: int, upheld: bool) -> None:
         self._rulings[validator, upheld] += 1

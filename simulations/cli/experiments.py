@@ -104,6 +104,8 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
     show(f"  {covered.figures:,} figures and comparisons in the summary follow from the tables.")
     if covered.other_contracts:
         show("  Note: the run deployed contracts other than this release's.")
+    if covered.other_report:
+        show("  Warning: report.html is not what this release draws from the tables. `trustlayer report` redraws it.")
 
 
 def _load(source: str, changes: list[str], engine: str | None) -> "Scenario":
@@ -116,9 +118,10 @@ def _load(source: str, changes: list[str], engine: str | None) -> "Scenario":
         return whole
     tell("pyrevm is not installed (it has wheels for Python 3.11 and 3.12), so this runs on the much slower py-evm.")
     small = load_scenario(source, changes, shrink=True)
-    if small != whole:
-        rounds = max(arm.market["rounds"] for arm in small.arms.values())
-        tell(f"The run shrinks to {small.seeds} seeds of {rounds} rounds. Pass --engine py-evm to run all of it.")
+    if (small.seeds, small.arms) == (whole.seeds, whole.arms):
+        return whole
+    rounds = max(arm.market["rounds"] for arm in small.arms.values())
+    tell(f"The run shrinks to {small.seeds} seeds of {rounds} rounds. Pass --engine py-evm to run all of it.")
     return small
 
 

@@ -29,6 +29,7 @@ def test_without_pyrevm_the_run_shrinks_and_says_so_unless_py_evm_was_asked_for(
     shrunk = trustlayer("run", scenario, "--seeds", 1, "--workers", 1, "--json", cwd=tmp_path, before=WITHOUT_REVM)
     assert "shrinks to 1 seeds of 1 rounds" in shrunk.stderr
     assert json.loads(shrunk.stdout)["engine"] == "py-evm"
+    assert "was shrunk" in (tmp_path / "runs/s/report.html").read_text()
     whole = trustlayer("run", scenario, "--seeds", 1, "--engine", "py-evm", "--json", cwd=tmp_path)
     assert "shrinks" not in whole.stderr
     assert json.loads(whole.stdout)["transactions"] > json.loads(shrunk.stdout)["transactions"]

@@ -131,3 +131,18 @@ def test_a_file_in_a_legacy_encoding_is_told_its_line(file):
 def test_a_wrong_name_or_change_is_explained(source, change, message):
     with pytest.raises(TrustLayerError, match=message):
         load_scenario(source, [change])
+
+
+@pytest.mark.parametrize(
+    ("body", "change", "message"),
+    [
+        ("def score(self, agent, now): return 1", "seeds=1", r"needs observe.* and score\(self, agent, now, viewer"),
+        ("def score(self, *asked): return float('nan')", "seeds=1", "scored agent 0 nan"),
+        ("def __init__(self, weight): pass", "seeds=1", "Give each argument a default"),
+        ("def __init__(self): pass", "market.rating_window=3", "has no window"),
+    ],
+)
+def test_a_faulty_rule_is_refused_before_anything_runs(tmp_path, body, change, message):
+    (tmp_path / "rule.py").write_text(f"from trustlayer.rules import Beta\nclass Mine(Beta):\n    {body}")
+    with pytest.raises(TrustLayerError, match=rf"market\.trust_rule: .*{message}"):
+        load_scenario("warrants", [f"market.trust_rule={tmp_path}/rule.py:Mine", change])

@@ -6,6 +6,8 @@ import json
 import polars as pl
 import pytest
 
+from simulations.runner import run
+from simulations.scenario import load_scenario
 from simulations.verify import verify
 from tests.support import need_revm
 from trustlayer import TrustLayerError
@@ -23,7 +25,7 @@ def test_an_honest_run_verifies_and_says_what_was_covered(finished_run):
     assert (covered.engine, covered.episodes, len(covered.sample)) == ("revm", 8, 4)
     assert 0 < covered.cross_checked < covered.transactions == finished_run.summary()["transactions"]
     assert {"rounds", "trades", "accounts"} <= set(covered.tables)
-    assert not covered.other_contracts
+    assert not (covered.other_contracts or covered.other_report)
 
 
 def test_on_py_evm_every_transaction_is_cross_checked(finished_run):
@@ -59,7 +61,7 @@ def test_a_run_without_checksums_fails(run_copy):
         ("notes", lambda t: t.with_columns(quality=pl.lit("high")), "its hash does not open"),
         ("notes", lambda t: t.head(-1), "do not fit its ledger"),
         ("ledger", lambda t: t.with_columns(pl.col("gas") - 1), "replays with other gas"),
-        ("ledger", lambda t: t.filter(pl.col("call") != "giveFeedback"), "replays with other block"),
+        ("ledger", lambda t: t.filter(pl.col("call") != "giveFeedback"), "is not what the ledger gives"),
         ("ledger", lambda t: t.filter(pl.col("round") < 6), "is not what the ledger gives"),
         ("ledger", lambda t: t.with_columns(pl.col("round") * 2), "in no round of the scenario"),
     ],
@@ -79,6 +81,7 @@ def test_a_forged_table_fails(run_copy, table, edit, message):
         ("summary.json", ["arms", "warrants", "fraud_rate", "mean"], "arms/warrants/fraud_rate/mean is 0.01"),
         ("scenario.json", ["scenario", "arms", "none", "market", "gas_price"], "is not what the ledger gives"),
         ("scenario.json", ["scenario", "arms", "none", "market", "challenge_fee"], "other fees"),
+        ("scenario.json", ["scenario", "arms", "none", "market", "high", "price"], "scenario does not allow"),
     ],
 )
 def test_a_forged_figure_or_setting_fails(run_copy, name, keys, message):
@@ -90,3 +93,28 @@ def test_a_forged_figure_or_setting_fails(run_copy, name, keys, message):
     forge_checksums(run_copy)
     with pytest.raises(TrustLayerError, match=message):
         verify(run_copy, workers=1)
+
+
+def test_arms_that_were_swapped_fail(run_copy):
+    episodes = run_copy / "episodes"
+    for old, new in [("ratings", "spare"), ("warrants", "ratings"), ("spare", "warrants")]:
+        (episodes / old).rename(episodes / new)
+    forge_checksums(run_copy)
+    with pytest.raises(TrustLayerError, match="belongs to arm warrants, seed 0"):
+        verify(run_copy, workers=1)
+
+
+def test_a_forged_report_is_pointed_out(run_copy):
+    report = run_copy / "report.html"
+    report.write_text(report.read_text().replace("changed fraud", "ended fraud"))
+    forge_checksums(run_copy)
+    assert verify(run_copy, workers=1).other_report
+
+
+def test_a_run_verifies_after_its_rule_file_has_gone(tmp_path):
+    rule = tmp_path / "rule.py"
+    rule.write_text("from trustlayer.rules import Beta\nclass Wary(Beta):\n    prior = 5")
+    changes = ["seeds=1", "market.rounds=2", f"market.trust_rule={rule}:Wary"]
+    folder = run(load_scenario("reputation", changes), tmp_path / "run", workers=1)
+    rule.unlink()
+    assert verify(folder.path, workers=1).episodes == 4

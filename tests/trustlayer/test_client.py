@@ -34,6 +34,7 @@ def test_a_registration_is_stored_inline_with_the_standards_keys(layer):
         "type": "https://eips.ethereum.org/EIPS/eip-8004#registration-v1",
         "name": "Ü",
         "description": "",
+        "image": "",
         "services": [{"name": "web", "endpoint": "x"}],
         "supportedTrust": ["reputation"],
     }

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Chain, Log, Receipt, TestChain
+from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Chain, Log, Receipt, TestChain, Topics
 from trustlayer.errors import TrustLayerError, suggest
 
 __all__ = [
@@ -14,11 +14,13 @@ __all__ = [
     "Log",
     "Receipt",
     "TestChain",
+    "Topics",
     "choose_engine",
     "local_chain",
 ]
 
 ENGINES = ("revm", "py-evm")
+"""Those that run in this process. The third, `web3`, is `trustlayer.chain.remote.Web3Chain`."""
 
 
 def choose_engine(wanted: str | None = None) -> str:
@@ -26,6 +28,8 @@ def choose_engine(wanted: str | None = None) -> str:
     has_revm = find_spec("pyrevm") is not None
     if wanted is None:
         return "revm" if has_revm else "py-evm"
+    if wanted == "web3":
+        raise TrustLayerError("the web3 engine needs a node: give its URL, as with --rpc.")
     if wanted not in ENGINES:
         raise TrustLayerError(f"there is no engine {wanted!r}. {suggest(wanted, ENGINES)}")
     if wanted == "revm" and not has_revm:

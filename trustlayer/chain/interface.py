@@ -1,6 +1,6 @@
 """What everything above an engine knows of a chain. Bytes go in; gas, logs and revert data come out."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 Address: TypeAlias = str
@@ -9,17 +9,23 @@ Address: TypeAlias = str
 ZERO_ADDRESS: Address = "0x" + "00" * 20
 ZERO_HASH = bytes(32)
 
+Topics: TypeAlias = Sequence[bytes | None]
+"""What a log's topics must be, by position. None matches any."""
+
 
 class Log(NamedTuple):
+    """`transaction` is its hash, which is zero on a chain in this process, where nothing is signed."""
+
     address: Address
     topics: tuple[bytes, ...]
     data: bytes
     block: int
     time: int
+    transaction: bytes = ZERO_HASH
 
 
 class Receipt(NamedTuple):
-    """How a transaction ended. `output` is its return data, or its revert data if it failed."""
+    """How a transaction ended. `output` is its revert data if it failed, or else its return data if that is known."""
 
     success: bool
     gas: int
@@ -27,6 +33,7 @@ class Receipt(NamedTuple):
     logs: tuple[Log, ...]
     block: int
     created: Address | None
+    transaction: bytes = ZERO_HASH
 
 
 class Chain(Protocol):
@@ -42,10 +49,19 @@ class Chain(Protocol):
     def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
         """How the transaction would end. Nothing changes."""
 
-    def logs(
-        self, addresses: Collection[Address] | None = None, topics: Sequence[bytes | None] = (), from_block: int = 0
-    ) -> list[Log]:
-        """Logs in the order they were made. A topic of None matches any."""
+    def logs(self, addresses: Collection[Address] | None = None, topics: Topics = (), from_block: int = 0) -> list[Log]:
+        """Logs in the order they were made."""
+
+    def log_pages(
+        self, addresses: Collection[Address] | None, topics: Topics, from_block: int, to_block: int
+    ) -> Iterator[tuple[int, list[Log]]]:
+        """The same in stretches of whole blocks, each with the number of its last block."""
+
+    def block_hash(self, number: int) -> bytes | None:
+        """None if there is no such block. It changes when the block, or one before it, is replaced."""
+
+    def drain(self, sender: Address) -> None:
+        """Waits until no transaction of the sender's is pending, such as one that a crashed program left."""
 
     def now(self) -> int:
         """The chain's clock, in Unix seconds."""
@@ -62,9 +78,12 @@ class TestChain(Chain, Protocol):
         """Accounts that start with ether."""
 
     def new_account(self) -> Address:
-        """An account that has not been used, with no ether. Every chain hands out the same ones in the same order."""
+        """An account that has not been used, with no ether. Every new chain hands out the same ones in one order."""
 
     def advance(self, seconds: int) -> None: ...
+
+    def mine(self, blocks: int = 1) -> None:
+        """Adds empty blocks."""
 
     def snapshot(self) -> int: ...
 

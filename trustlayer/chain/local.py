@@ -1,18 +1,17 @@
 """All of an in-process chain but its EVM: blocks, the clock, accounts, logs and snapshots."""
 
+import secrets
 from abc import ABC, abstractmethod
-from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from trustlayer.chain.accounts import checksummed, mnemonic_account
-from trustlayer.chain.interface import ZERO_ADDRESS, Address, Log, Receipt
+from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, checksummed, mnemonic_account
+from trustlayer.chain.interface import ZERO_ADDRESS, Address, Log, Receipt, Topics
 from trustlayer.errors import TrustLayerError
 
-CHAIN_ID = 31337
 GAS_LIMIT = 30_000_000
 GENESIS_TIME = 1_767_225_600  # the start of 2026, fixed so that runs repeat
-FUNDED_ACCOUNTS = 10
 STARTING_ETHER = 10_000 * 10**18
 
 State = TypeVar("State")
@@ -41,6 +40,7 @@ class LocalChain(ABC, Generic[State]):
         self._time = GENESIS_TIME
         self._logs: list[Log] = []
         self._snapshots: list[_Snapshot[State]] = []
+        self._branches = [(0, secrets.token_bytes(24))]  # the first block of each, and a mark for its blocks' hashes
 
     def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
         return self._mine(checksummed(sender), None, code, value)
@@ -51,9 +51,7 @@ class LocalChain(ABC, Generic[State]):
     def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
         return self._execute(checksummed(sender), checksummed(to), data, 0, keep=False)
 
-    def logs(
-        self, addresses: Collection[Address] | None = None, topics: Sequence[bytes | None] = (), from_block: int = 0
-    ) -> list[Log]:
+    def logs(self, addresses: Collection[Address] | None = None, topics: Topics = (), from_block: int = 0) -> list[Log]:
         found = self._logs[bisect_left(self._logs, from_block, key=lambda log: log.block) :]
         if addresses is not None:
             wanted = {checksummed(address) for address in addresses}
@@ -62,6 +60,22 @@ class LocalChain(ABC, Generic[State]):
             if topic is not None:
                 found = [log for log in found if log.topics[position : position + 1] == (topic,)]
         return found
+
+    def log_pages(
+        self, addresses: Collection[Address] | None, topics: Topics, from_block: int, to_block: int
+    ) -> Iterator[tuple[int, list[Log]]]:
+        if from_block <= to_block:
+            yield to_block, [log for log in self.logs(addresses, topics, from_block) if log.block <= to_block]
+
+    def block_hash(self, number: int) -> bytes | None:
+        if not 0 <= number <= self._height:
+            return None
+        _, mark = self._branches[bisect_right(self._branches, number, key=lambda branch: branch[0]) - 1]
+        return mark + number.to_bytes(8)
+
+    def drain(self, sender: Address) -> None:
+        """Nothing is ever pending here."""
+        return
 
     def now(self) -> int:
         return self._time
@@ -78,6 +92,11 @@ class LocalChain(ABC, Generic[State]):
             raise TrustLayerError(f"the clock cannot go back ({seconds} seconds): restore a snapshot instead")
         self._time += seconds
 
+    def mine(self, blocks: int = 1) -> None:
+        if blocks < 0:
+            raise TrustLayerError(f"cannot mine {blocks} blocks: restore a snapshot to go back")
+        self._height += blocks
+
     def snapshot(self) -> int:
         self._snapshots.append(_Snapshot(self._save(), self._height, self._time, len(self._logs), self._accounts_used))
         return len(self._snapshots) - 1
@@ -87,6 +106,8 @@ class LocalChain(ABC, Generic[State]):
             raise TrustLayerError(f"there is no snapshot {snapshot}: restoring an earlier one drops the later ones")
         state, self._height, self._time, logs, self._accounts_used = self._snapshots[snapshot]
         del self._snapshots[snapshot + 1 :], self._logs[logs:]
+        self._branches = [branch for branch in self._branches if branch[0] <= self._height]
+        self._branches.append((self._height + 1, secrets.token_bytes(24)))
         self._load(state)
 
     def _mine(self, sender: Address, to: Address | None, data: bytes, value: int) -> Receipt:

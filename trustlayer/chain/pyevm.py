@@ -13,9 +13,9 @@ from eth_typing import BlockNumber, Hash32
 from eth_utils.crypto import keccak
 from eth_utils.exceptions import ValidationError
 
-from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.accounts import CHAIN_ID, checksummed
 from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Log, Receipt
-from trustlayer.chain.local import CHAIN_ID, GAS_LIMIT, STARTING_ETHER, LocalChain
+from trustlayer.chain.local import GAS_LIMIT, STARTING_ETHER, LocalChain
 from trustlayer.errors import TrustLayerError
 
 

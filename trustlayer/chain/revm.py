@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 import pyrevm
 
-from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.accounts import CHAIN_ID, checksummed
 from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Log, Receipt
-from trustlayer.chain.local import CHAIN_ID, GAS_LIMIT, STARTING_ETHER, LocalChain
+from trustlayer.chain.local import GAS_LIMIT, STARTING_ETHER, LocalChain
 from trustlayer.chain.revm_journal import revert_data, writes
 from trustlayer.errors import TrustLayerError
 

@@ -1,14 +1,16 @@
 """Trust rules: ratings in, scores out."""
 
 import inspect
-from collections.abc import Set
+from collections.abc import Hashable, Set
+from math import isfinite
+from numbers import Real
 
 from trustlayer.errors import TrustLayerError
 from trustlayer.plugins import find_class
 from trustlayer.rules.averages import Beta, Mean, NoTrust, Paid
 from trustlayer.rules.rule import Rating, TrustRule
 
-__all__ = ["RULES", "Beta", "Mean", "NoTrust", "Paid", "Rating", "TrustRule", "make_rule"]
+__all__ = ["RULES", "Beta", "Mean", "NoTrust", "Paid", "Rating", "TrustRule", "checked_score", "make_rule", "try_rule"]
 
 RULES: dict[str, type[TrustRule]] = {"none": NoTrust, "mean": Mean, "beta": Beta, "paid": Paid}
 
@@ -23,5 +25,34 @@ def make_rule(
             f"the rule {name} needs each rating's {' and '.join(sorted(missing))}, which is not known"
         )
     accepted = inspect.signature(rule).parameters
+    if window is not None and "window" not in accepted and rule is not NoTrust:
+        raise TrustLayerError(f"the rule {name} has no window: its constructor must take `window`, in days")
     memory = {"half_life": half_life, "window": window}
-    return rule(**{key: days for key, days in memory.items() if days is not None and key in accepted})
+    try:
+        return rule(**{key: days for key, days in memory.items() if days is not None and key in accepted})
+    except TypeError as error:
+        raise TrustLayerError(f"the rule {name} cannot be made: {error}. Give each argument a default.") from error
+
+
+def checked_score(rule: TrustRule, agent: Hashable, now: float, viewer: Hashable | None = None) -> float | None:
+    score: object = rule.score(agent, now, viewer)
+    if score is None:
+        return None
+    if not (isinstance(score, Real) and isfinite(score)):
+        raise TrustLayerError(f"the rule {type(rule).__name__} scored agent {agent} {score!r}: give a number or None")
+    return float(score)
+
+
+def try_rule(rule: TrustRule, name: str) -> None:
+    """Scores a newcomer and a rated agent, so that a plain fault shows before a long run. Spends the rule."""
+    try:
+        checked_score(rule, 0, 0)
+        rule.observe(Rating(rater="0x" + "11" * 20, agent=0, value=1.0, time=0))
+        checked_score(rule, 0, 1)
+    except TrustLayerError:
+        raise
+    except Exception as error:  # the user's own code can raise anything
+        raise TrustLayerError(
+            f"the rule {name} fails on a first rating: {type(error).__name__}: {error}. "
+            "It needs observe(self, rating) and score(self, agent, now, viewer)."
+        ) from error

@@ -80,3 +80,9 @@ def test_gas_that_costs_more_than_a_trade_gains_stops_the_trade():
         return len(late(arm(["honest"], ["bayesian"], gas_price=gas_price, rounds=40).play(0)["trades"], 40))
 
     assert (late_trades(0.03), late_trades(40)) == (10, 0)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_one_good_rating_does_not_bury_an_honest_seller_below_a_known_cheat(seed):
+    sellers = load_scenario("warrants").arm("ratings").play(seed)["trades"]["seller"]
+    assert (sellers == "honest-1").sum() > (sellers == "cheat-1").sum()
