@@ -11,7 +11,7 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 bench: $(VENV)/.installed
-	$(BIN)/python -m simulations.benchmark
+	PATH="$$PATH:$(wildcard tests/clients/node_modules/@foundry-rs/anvil-*/bin)" $(BIN)/python -m simulations.benchmark $(ONLY)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

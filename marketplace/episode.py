@@ -15,7 +15,7 @@ from marketplace.ledger import Entry, Ledger
 from marketplace.policy import Answer, Policy, Refused, Seat, Settings, View
 from marketplace.tables import table
 from trustlayer import TrustLayerError
-from trustlayer.chain import local_chain
+from trustlayer.chain import TestChain, local_chain
 
 _MAX_CONCURRENT_ASKS = 32
 
@@ -39,7 +39,10 @@ class Refusal(NamedTuple):
 
 
 class Episode:
-    """`record` receives each exchange with a model as it happens, from any thread; `tick` is called after a round."""
+    """`engine` is the name of one, or a chain to play on.
+
+    `record` receives each exchange with a model as it happens, from any thread; `tick` is called after a round.
+    """
 
     def __init__(
         self,
@@ -47,7 +50,7 @@ class Episode:
         *,
         seed: int,
         rounds: int,
-        engine: str | None = None,
+        engine: str | TestChain | None = None,
         instructions: Callable[[str], str] = lambda role: "",
         endpoint: Endpoint | None = None,
         record: Callable[[dict[str, Any]], None] = lambda exchange: None,
@@ -69,7 +72,7 @@ class Episode:
     @cached_property
     def chain(self) -> Ledger:
         """Started on first use, so a market with no chain pays for none."""
-        ledger = Ledger(local_chain(self._engine))
+        ledger = Ledger(local_chain(self._engine) if isinstance(self._engine, str | None) else self._engine)
         ledger.round = self.round
         return ledger
 

@@ -19,6 +19,11 @@ class MarketSettings(Settings):
     kind: str = "services"
     rounds: int = Field(150, ge=1, le=100_000)
 
+    @property
+    def is_open(self) -> bool:
+        """Whether outside agents take part. Then the market needs a node, and its ledger cannot be replayed."""
+        return False
+
 
 class SettingError(TrustLayerError):
     """A setting that does not go with the others. `key` is its path in the scenario, such as `market.rounds`."""

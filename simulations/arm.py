@@ -12,6 +12,7 @@ from marketplace.endpoint import Endpoint
 from marketplace.llm import LLM
 from simulations.checks import settings_model, validate
 from trustlayer import TrustLayerError
+from trustlayer.chain import TestChain
 from trustlayer.errors import suggest
 from trustlayer.plugins import find_class
 
@@ -76,7 +77,7 @@ class Arm:
     def play(
         self,
         seed: int,
-        engine: str | None = None,
+        engine: str | TestChain | None = None,
         *,
         endpoint: Endpoint | None = None,
         record: Callable[[dict[str, Any]], None] = lambda exchange: None,

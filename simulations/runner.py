@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from contextlib import nullcontext
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count
@@ -10,6 +11,7 @@ from typing import Any
 
 from marketplace.endpoint import Endpoint
 from marketplace.episode import locate
+from simulations import stage
 from simulations.folder import Manifest, RunFolder
 from simulations.report import render
 from simulations.scenario import Scenario
@@ -17,7 +19,6 @@ from simulations.scenario_file import PLUGIN_FILE
 from simulations.summary import summarise
 from simulations.workers import Progress, Tick, run_jobs
 from trustlayer import TrustLayerError
-from trustlayer.chain import choose_engine
 from trustlayer.chain.abi import CONTRACTS, artifact
 
 _PACKAGES = ("agent-trustlayer", "numpy", "openai", "polars", "py-evm", "pydantic", "pyrevm", "scipy")
@@ -28,31 +29,37 @@ def run(
     out: str | Path | None = None,
     *,
     engine: str | None = None,
+    rpc: str | None = None,
     workers: int | None = None,
     endpoint: Endpoint | None = None,
     progress: Progress | None = None,
 ) -> RunFolder:
-    """Starts the run, or finishes it if `out` holds it unfinished. By default `out` is a free name under `runs/`."""
+    """Starts the run, or finishes it if `out` holds it unfinished. By default `out` is a free name under `runs/`.
+
+    With `rpc`, the episodes are played one after another on that development node.
+    """
     scenario, endpoint = _with_models(scenario, endpoint or Endpoint())
-    manifest = _manifest(scenario, choose_engine(engine))
+    manifest = _manifest(scenario, stage.choose(scenario, engine, rpc))
     folder = _free_folder(manifest) if out is None else RunFolder(out)
     folder.begin(manifest)
 
     missing = [episode for episode in scenario.episodes() if not folder.has_episode(*episode)]
-    jobs = [partial(_play, folder.path, arm, seed, endpoint) for arm, seed in missing]
+    jobs = [partial(_play, folder.path, arm, seed, endpoint, rpc) for arm, seed in missing]
     steps = sum(scenario.arms[arm].market["rounds"] for arm, _ in missing)
-    run_jobs(jobs, steps=steps, workers=workers, progress=progress)
+    run_jobs(jobs, steps=steps, workers=1 if rpc else workers, progress=progress)
 
     summary = summarise(folder)
     folder.finish(summary, render(folder, summary))
     return folder
 
 
-def _play(path: Path, arm: str, seed: int, endpoint: Endpoint | None, tick: Tick) -> None:
+def _play(path: Path, arm: str, seed: int, endpoint: Endpoint | None, rpc: str | None, tick: Tick) -> None:
     folder = RunFolder(path)
     manifest, record = folder.manifest, folder.recorder(arm, seed)
     try:
-        tables = manifest.scenario.arm(arm).play(seed, manifest.engine, endpoint=endpoint, record=record, tick=tick)
+        played = manifest.scenario.arm(arm)
+        with stage.borrow(rpc, played.settings.is_open) if rpc else nullcontext(manifest.engine) as engine:
+            tables = played.play(seed, engine, endpoint=endpoint, record=record, tick=tick)
     except Exception as error:  # users' rules and markets run in here too
         cause = error if isinstance(error, TrustLayerError | OSError) else locate(error)
         raise TrustLayerError(f"arm {arm}, seed {seed}: {cause}\nWhat was finished is kept in {path}.") from error

@@ -32,6 +32,7 @@ class Coverage(NamedTuple):
     engine: str
     episodes: int
     transactions: int
+    open_episodes: int
     tables: list[str]
     inputs: list[str]
     figures: int
@@ -55,14 +56,16 @@ def verify(
     files = folder.check_files()
     scenario = folder.manifest.scenario
 
-    episodes = scenario.episodes()
-    sample = [] if engine == _ORACLE else [(arm, random.randrange(scenario.seeds)) for arm in scenario.arms]
+    closed = [arm for arm in scenario.arms if not scenario.arm(arm).settings.is_open]
+    episodes = [(arm, seed) for arm, seed in scenario.episodes() if arm in closed]
+    sample = [] if engine == _ORACLE else [(arm, random.randrange(scenario.seeds)) for arm in closed]
     jobs = [partial(_replay, folder.path, *episode, engine, None) for episode in episodes]
     jobs += [partial(_replay, folder.path, *episode, _ORACLE, _SAMPLE) for episode in sample]
     steps = sum(scenario.arms[arm].market["rounds"] + 1 for arm, _ in episodes + sample)
     results = run_jobs(jobs, steps=steps, workers=workers, progress=progress)
     whole, sampled = results[: len(episodes)], results[len(episodes) :]
 
+    rebuilt = whole[0].tables if whole else []
     recomputed = summarise(folder)
     if difference := next(_differences(folder.summary(), recomputed, folder.summary_file.name), None):
         raise Mismatch(difference)
@@ -72,8 +75,9 @@ def verify(
         engine=engine,
         episodes=len(episodes),
         transactions=sum(result.transactions for result in whole),
-        tables=whole[0].tables,
-        inputs=[name for name in folder.tables(*episodes[0]) if name not in (*whole[0].tables, "ledger")],
+        open_episodes=len(scenario.episodes()) - len(episodes),
+        tables=rebuilt,
+        inputs=[name for name in folder.tables(*episodes[0]) if name not in (*rebuilt, "ledger")] if whole else [],
         figures=sum(len(figures) for figures in recomputed["arms"].values()) + len(recomputed["comparisons"]),
         cross_checked=sum(result.transactions for result in sampled or whole),
         sample=[f"{arm}/{seed}" for arm, seed in sample],

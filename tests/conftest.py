@@ -14,8 +14,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # No test may reach the endpoint, or spend the key, of whoever runs it.
-for name in [name for name in os.environ if name.startswith("OPENAI_")]:
-    del os.environ[name]
+for name in [name for name in os.environ if name.startswith(("OPENAI_", "TRUSTLAYER_"))]:
+    if name != "TRUSTLAYER_TEST_MODEL":
+        del os.environ[name]
+
+pytest_plugins = ["tests.servers"]
 
 
 @pytest.fixture(params=ENGINES)
@@ -40,3 +43,9 @@ def finished_run(tmp_path_factory):
 @pytest.fixture
 def run_copy(finished_run, tmp_path):
     return shutil.copytree(finished_run.path, tmp_path / "copy")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """Commands keep their index in the user's cache folder."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))

@@ -3,13 +3,18 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import requests
 from eth_abi import encode
+from eth_utils import keccak
 
 from simulations.arm import Arm, ArmTable
 from trustlayer import Reverted
@@ -17,6 +22,8 @@ from trustlayer.chain.abi import Artifact
 from trustlayer.chain.accounts import mnemonic_account
 
 TESTS = Path(__file__).parent
+TOOLS = TESTS.parent / ".tools"
+CLIENTS = TESTS / "clients"
 
 
 def missing(what):
@@ -25,7 +32,59 @@ def missing(what):
 
 
 def program(*names):
-    return next(filter(None, map(shutil.which, names)), None) or missing(f"{names[0]} on the PATH")
+    """On the PATH, or where .ci/install puts it."""
+    places = [os.environ["PATH"], TOOLS / "llama/bin", *CLIENTS.glob("node_modules/@foundry-rs/anvil-*/bin")]
+    found = (shutil.which(name, path=os.pathsep.join(map(str, places))) for name in names)
+    return next(filter(None, found), None) or missing(f"{names[0]} on the PATH")
+
+
+def chromium():
+    return program("chromium", "chromium-browser", "google-chrome")
+
+
+def installed(path):
+    return path if path.exists() else missing(f"{path.relative_to(TESTS.parent)}, which .ci/install makes")
+
+
+def shared(name):
+    """Public data that the project may read but not copy."""
+    path = TESTS.parent.parent / "shared" / name
+    return path if path.exists() else pytest.skip(f"needs ../shared/{name}")
+
+
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+@contextmanager
+def running(*command, **options):
+    with subprocess.Popen(list(map(str, command)), text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def node_process(*arguments):
+    """`trustlayer node` in a process of its own, with its URL."""
+    command = [sys.executable, "-m", "simulations.cli", "node", "--port", 0, "--json", *arguments]
+    with running(*command, stdout=subprocess.PIPE) as process:
+        yield process, json.loads(process.stdout.readline())["url"]
+
+
+def rpc(url, method, *params):
+    return requests.post(url, json={"jsonrpc": "2.0", "id": 1, "method": method, "params": params}, timeout=60).json()
 
 
 def need_revm():
@@ -40,10 +99,10 @@ def reverts(reason):
 class Fixture:
     """A deployed contract of contracts/test/Fixtures.sol."""
 
-    def __init__(self, chain, name):
+    def __init__(self, chain, name, sender=None):
         self.chain = chain
         self.artifact = Artifact(json.loads((TESTS / "contracts" / "artifacts" / f"{name}.json").read_text()))
-        self.address = chain.deploy(chain.accounts[0], self.artifact.bytecode).created
+        self.address = chain.deploy(sender or chain.accounts[0], self.artifact.bytecode).created
 
     def calldata(self, name, *arguments):
         function = self.artifact.functions[name]
@@ -51,6 +110,29 @@ class Fixture:
 
     def send(self, name, *arguments, sender):
         return self.chain.send(sender, self.address, self.calldata(name, *arguments))
+
+
+class Shop:
+    """A seller with a warranted listing, a buyer and a validator."""
+
+    def __init__(self, layer):
+        self.layer, self.market = layer, layer.warrants
+        self.seller, self.buyer, self.judge = layer.accounts[:3]
+        agent, validator = (layer.identity.register(sender=owner) for owner in (self.seller, self.judge))
+        terms = {"claim": 80, "price": 10, "units": 9, "warrant": 8, "validator": validator}
+        self.listing = self.market.list(agent, **terms, sender=self.seller)
+
+    def challenged(self, result=b"good work", publish=False):
+        order = self.market.buy(self.listing, keccak(b"task"), sender=self.buyer)
+        if publish:
+            self.market.publish(order, result, sender=self.seller)
+        else:
+            self.market.deliver(order, keccak(result), sender=self.seller)
+        self.market.challenge(order, sender=self.buyer)
+        return order
+
+    def status(self, order):
+        return self.market.order(order).status
 
 
 def wallet_signature(layer, signer, agent, wallet, owner, deadline):

@@ -1,6 +1,8 @@
 """Exact decimals, to and from the integers that contracts hold."""
 
+from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
+from fractions import Fraction
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -38,3 +40,16 @@ def to_units(amount: Amount, decimals: int) -> int:
 def from_units(units: int, decimals: int) -> Decimal:
     """Exact whatever the thread's decimal precision is."""
     return Decimal(f"{units}e-{decimals}")
+
+
+def mean(values: Sequence[Decimal]) -> Decimal:
+    """Exact, or rounded to 18 decimals if it recurs."""
+    exact = sum(map(Fraction, values), Fraction()) / len(values)
+    decimals = next((places for places in range(_MAX_DIGITS) if 10**places % exact.denominator == 0), 18)
+    return from_units(round(exact * 10**decimals), decimals)
+
+
+def plain(amount: Decimal) -> str:
+    """With no exponent and no trailing zeros."""
+    text = f"{amount:f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text

@@ -1,21 +1,37 @@
 """What the typed clients share: sending, reading, and turning a revert into an exception."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
-from trustlayer.chain import Address, Chain, Receipt
+from trustlayer.chain import ZERO_ADDRESS, Address, Chain, Receipt
 from trustlayer.chain.abi import Event, Function, artifact, revert_reason
 from trustlayer.chain.accounts import checksummed
-from trustlayer.errors import Reverted, TrustLayerError
+from trustlayer.errors import Reverted, TooHeavy, TrustLayerError
+
+_NOT_CONTROLLER = "the sender is not the agent's owner or operator: is that the right key?"
+_HINTS = {
+    "ERC721NonexistentToken": "there is no such agent",
+    "Not authorized": _NOT_CONTROLLER,
+    "ERC721InsufficientApproval": _NOT_CONTROLLER,
+    "ERC20InsufficientAllowance": "the sender must first approve the market on its token",
+    "ERC20InsufficientBalance": "the sender holds too little of the market's token",
+    "index out of bounds": "that client has given the agent no such feedback",
+    "unknown": "no request has that hash",
+}
 
 
 class Contract:
-    """A deployed contract. `send` and `read` reach any function by its Solidity name or signature."""
+    """A deployed contract. `send` and `read` reach any function by its Solidity name or signature.
+
+    No search of its logs starts before `first_block`.
+    """
 
     name: ClassVar[str]
 
-    def __init__(self, chain: Chain, address: Address) -> None:
+    def __init__(self, chain: Chain, address: Address, first_block: int = 0) -> None:
         self.chain = chain
         self.address = checksummed(address)
+        self.first_block = first_block
         self.artifact = artifact(self.name)
 
     @classmethod
@@ -28,7 +44,7 @@ class Contract:
         receipt = chain.deploy(sender, compiled.bytecode + encoded)
         if receipt.created is None:
             raise Reverted(f"deploying {cls.name}", revert_reason(receipt.output), receipt.output)
-        return cls(chain, receipt.created)
+        return cls(chain, receipt.created, receipt.block)
 
     def send(self, function: str, *arguments: Any, sender: Address) -> Receipt:
         called = self.artifact.functions[function]
@@ -37,10 +53,12 @@ class Contract:
             raise self._reverted(called, receipt)
         return receipt
 
-    def read(self, function: str, *arguments: Any) -> Any:
-        """A view's one result, or a list of its several."""
+    def read(self, function: str, *arguments: Any, sender: Address = ZERO_ADDRESS) -> Any:
+        """A function's one result, or a list of its several. Nothing changes."""
         called = self.artifact.functions[function]
-        receipt = self.chain.call(self.address, self._calldata(called, arguments))
+        receipt = self.chain.call(self.address, self._calldata(called, arguments), sender)
+        if not (receipt.success or receipt.output):  # our contracts give a reason whenever they refuse
+            raise TooHeavy(f"{self.name}.{called.name} at {self.address} ran out of gas, or is no such function")
         if not receipt.success:
             raise self._reverted(called, receipt)
         try:
@@ -49,8 +67,19 @@ class Contract:
             raise self._stranger(called.name) from error
         return results[0] if len(results) == 1 else results
 
+    def find(self, event: str, from_block: int | None = None, /, **indexed: Any) -> Iterator[Event]:
+        """One kind of event, by the values of its indexed fields. Reads no further than it is asked to."""
+        kind = self.artifact.events[event]
+        try:
+            topics = kind.topics(**indexed)
+        except ValueError as error:
+            raise TrustLayerError(f"{self.name}.{event}: {error}") from error
+        start = max(from_block or 0, self.first_block)
+        for _, page in self.chain.log_pages([self.address], topics, start, self.chain.height()):
+            yield from map(kind.decode, page)
+
     def events(self, from_block: int = 0) -> list[Event]:
-        logs = self.chain.logs([self.address], from_block=from_block)
+        logs = self.chain.logs([self.address], from_block=max(from_block, self.first_block))
         return [event for log in logs if (event := self.artifact.decode_log(log))]
 
     def _emitted(self, receipt: Receipt, name: str, field: str) -> int:
@@ -68,7 +97,11 @@ class Contract:
             raise TrustLayerError(f"{self.name}.{function.signature}: {error}") from error
 
     def _reverted(self, function: Function, receipt: Receipt) -> Reverted:
-        return Reverted(f"{self.name}.{function.name}", revert_reason(receipt.output), receipt.output)
+        error = Reverted(f"{self.name}.{function.name}", revert_reason(receipt.output), receipt.output)
+        error.hint = _HINTS.get(error.reason.partition("(")[0], "")
+        return error
 
     def _stranger(self, expected: str) -> TrustLayerError:
-        return TrustLayerError(f"there is no {self.name} at {self.address}: it gave no proper {expected}")
+        return TrustLayerError(
+            f"there is no {self.name} at {self.address} on chain {self.chain.chain_id}: it gave no proper {expected}"
+        )

@@ -30,6 +30,9 @@ class Dollar(Contract):
     def balance(self, account: Address) -> Decimal:
         return self.amount(self.read("balanceOf", account))
 
+    def allowance(self, owner: Address, spender: Address) -> Decimal:
+        return self.amount(self.read("allowance", owner, spender))
+
     def mint(self, to: Address, amount: Amount, *, sender: Address) -> Receipt:
         return self.send("mint", to, self.units(amount), sender=sender)
 

@@ -15,6 +15,8 @@ class Reverted(TrustLayerError):
     `data` is the raw revert data.
     """
 
+    hint = ""
+
     def __init__(self, function: str, reason: str, data: bytes) -> None:
         super().__init__(function, reason, data)
         self.function = function
@@ -22,11 +24,19 @@ class Reverted(TrustLayerError):
         self.data = data
 
     def __str__(self) -> str:
-        return f"{self.function} reverted: {self.reason}"
+        return f"{self.function} reverted: {self.reason}" + (f" ({self.hint})" if self.hint else "")
 
 
 class NodeError(TrustLayerError):
     """A node could not be reached, or would not do what was asked."""
+
+
+class TooHeavy(TrustLayerError):
+    """A view needs more gas, time or bytes than the node gives to one call."""
+
+
+class Unreadable(TrustLayerError):
+    """A URI's content cannot be had, or is not what it should be."""
 
 
 class Unconfirmed(TrustLayerError):

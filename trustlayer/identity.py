@@ -1,10 +1,17 @@
 """The Identity Registry: agents, who controls them and where they are paid."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+import threading
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from eth_hash.auto import keccak
+
+from trustlayer import domains
 from trustlayer.chain import ZERO_ADDRESS, Address, Receipt
+from trustlayer.chain.accounts import checksummed
 from trustlayer.contract import Contract
+from trustlayer.errors import Reverted, TrustLayerError
+from trustlayer.fetch import Fetcher
 from trustlayer.registration import Registration
 
 if TYPE_CHECKING:
@@ -12,29 +19,87 @@ if TYPE_CHECKING:
 
 _CONSENT_SECONDS = 240  # the registry allows 300; the rest is room for a node whose clock is behind
 _CONSENT_FIELDS = {"agentId": "uint256", "newWallet": "address", "owner": "address", "deadline": "uint256"}
+_DOMAIN_FIELDS = {"name": "string", "version": "string", "chainId": "uint256", "verifyingContract": "address"}
+_ensuring = threading.Lock()
+
+
+class Consent(NamedTuple):
+    """What a wallet signs to become an agent's. It lapses within five minutes, by the chain's clock."""
+
+    wallet: Address
+    deadline: int
+    typed_data: dict[str, Any]
+
+    @property
+    def digest(self) -> bytes:
+        """The EIP-712 hash, which is what an ERC-1271 wallet is asked about."""
+        from eth_account.messages import encode_typed_data
+
+        message = encode_typed_data(full_message=self.typed_data)
+        return keccak(b"\x19" + message.version + message.header + message.body)
 
 
 class IdentityRegistry(Contract):
-    """Changes to an agent need its controller: the owner, the address approved for it, or the owner's operator."""
+    """Changes to an agent need its controller: the owner, the address approved for it, or the owner's operator.
+
+    A `Registration` is stored inline, strictly to the standard, and names its own id. A URI is stored as it is.
+    """
 
     name = "IdentityRegistry"
+
+    @property
+    def registry_id(self) -> str:
+        """How files name this registry."""
+        return f"eip155:{self.chain.chain_id}:{self.address}"
 
     def register(
         self, registration: Registration | str = "", *, metadata: Mapping[str, bytes] | None = None, sender: Address
     ) -> int:
-        """Registers a file, or the URI of one, and returns the agent's id. The first id is 0."""
-        uri = _uri(registration)
+        """Returns the agent's id. The first id is 0."""
+        # The file names the id that is next now, so one transaction does unless somebody else comes between.
+        expected = self.read("register()", sender=sender) if isinstance(registration, Registration) else 0
+        uri = self._uri(expected, registration)
         if metadata:
             receipt = self.send("register(string,(string,bytes)[])", uri, list(metadata.items()), sender=sender)
         else:
             receipt = self.send("register(string)", uri, sender=sender)
-        return self._emitted(receipt, "Registered", "agentId")
+        agent = self._emitted(receipt, "Registered", "agentId")
+        if isinstance(registration, Registration) and agent != expected:
+            try:
+                self.update(agent, registration, sender=sender)
+            except TrustLayerError as error:
+                raise TrustLayerError(
+                    f"agent {agent} is registered, but its file names the id {expected} until it is updated: {error}"
+                ) from error
+        return agent
+
+    def ensure_registered(self, registration: Registration | str, *, sender: Address) -> int:
+        """The sender's agent with this URI, or with an inline file of this name, which is brought up to date.
+
+        Registers one if there is none, so a start-up script can call it every time.
+        """
+        with _ensuring:
+            self.chain.drain(sender)
+            for agent in self.owned_by(sender):
+                uri = self.uri(agent)
+                if isinstance(registration, str):
+                    if uri == registration:
+                        return agent
+                elif Registration.load(uri, Fetcher(offline=True)).name == registration.name:
+                    if uri != self._uri(agent, registration):
+                        self.update(agent, registration, sender=sender)
+                    return agent
+            return self.register(registration, sender=sender)
 
     def update(self, agent: int, registration: Registration | str, *, sender: Address) -> Receipt:
-        return self.send("setAgentURI", agent, _uri(registration), sender=sender)
+        return self.send("setAgentURI", agent, self._uri(agent, registration), sender=sender)
 
     def uri(self, agent: int) -> str:
         return str(self.read("tokenURI", agent))
+
+    def registration(self, agent: int, fetcher: Fetcher | None = None) -> Registration:
+        """See its `problems` for what was amiss with it, or with fetching it."""
+        return Registration.load(self.uri(agent), fetcher)
 
     def owner(self, agent: int) -> Address:
         return Address(self.read("ownerOf", agent))
@@ -43,7 +108,27 @@ class IdentityRegistry(Contract):
         return bool(self.read("isAuthorizedOrOwner", account, agent))
 
     def agents(self) -> list[int]:
-        return [event.args["agentId"] for event in self.events() if event.name == "Registered"]
+        """Ids have no gaps, so a few calls find the last one, with no logs. `TrustLayer.index` can search them."""
+        known, beyond = 0, 1
+        while self._exists(beyond - 1):
+            known, beyond = beyond, 2 * beyond
+        while beyond - known > 1:
+            middle = (known + beyond) // 2
+            known, beyond = (middle, beyond) if self._exists(middle - 1) else (known, middle)
+        return list(range(known))
+
+    def owned_by(self, owner: Address) -> Iterator[int]:
+        """In the order in which they came to the owner."""
+        owner, found = checksummed(owner), set[int]()
+        if not (held := self.read("balanceOf", owner)):
+            return
+        for event in self.find("Transfer", to=owner):
+            if (agent := event.args["tokenId"]) not in found and self.owner(agent) == owner:
+                yield agent
+                found.add(agent)
+                if len(found) == held:
+                    return
+        raise TrustLayerError(f"{owner} has an agent that the logs from block {self.first_block} do not show")
 
     def metadata(self, agent: int, key: str) -> bytes:
         return bytes(self.read("getMetadata", agent, key))
@@ -56,25 +141,36 @@ class IdentityRegistry(Contract):
         wallet: Address = self.read("getAgentWallet", agent)
         return None if wallet == ZERO_ADDRESS else wallet
 
-    def set_wallet(self, agent: int, wallet: "LocalAccount", *, sender: Address) -> Receipt:
-        """`wallet` signs its consent, against the chain's clock."""
-        deadline = self.chain.now() + _CONSENT_SECONDS
-        domain = {
-            "name": "ERC8004IdentityRegistry",
-            "version": "1",
-            "chainId": self.chain.chain_id,
-            "verifyingContract": self.address,
+    def consent(self, agent: int, wallet: Address, deadline: int | None = None) -> Consent:
+        """For a wallet whose key is elsewhere, or that is a contract."""
+        wallet, deadline = checksummed(wallet), self.chain.now() + _CONSENT_SECONDS if deadline is None else deadline
+        kinds = {"EIP712Domain": _DOMAIN_FIELDS, "AgentWalletSet": _CONSENT_FIELDS}
+        domain = ("ERC8004IdentityRegistry", "1", self.chain.chain_id, self.address)
+        typed_data = {
+            "types": {key: [{"name": name, "type": kind} for name, kind in kinds[key].items()] for key in kinds},
+            "primaryType": "AgentWalletSet",
+            "domain": dict(zip(_DOMAIN_FIELDS, domain, strict=True)),
+            "message": dict(zip(_CONSENT_FIELDS, (agent, wallet, self.owner(agent), deadline), strict=True)),
         }
-        types = {"AgentWalletSet": [{"name": name, "type": kind} for name, kind in _CONSENT_FIELDS.items()]}
-        consent = dict(zip(_CONSENT_FIELDS, (agent, wallet.address, self.owner(agent), deadline), strict=True))
-        signature = bytes(wallet.sign_typed_data(domain, types, consent).signature)
-        return self.send("setAgentWallet", agent, wallet.address, deadline, signature, sender=sender)
+        return Consent(wallet, deadline, typed_data)
+
+    def set_wallet(
+        self, agent: int, wallet: "LocalAccount | Consent", signature: bytes = b"", *, sender: Address
+    ) -> Receipt:
+        """Takes an account, which signs here, or a `consent` with the wallet's signature of it."""
+        if isinstance(wallet, str):
+            raise TrustLayerError("a wallet must consent: pass its account, or `consent(...)` and its signature")
+        if not isinstance(wallet, Consent):
+            signer, wallet = wallet, self.consent(agent, wallet.address)
+            signature = bytes(signer.sign_typed_data(full_message=wallet.typed_data).signature)
+        return self.send("setAgentWallet", agent, wallet.wallet, wallet.deadline, signature, sender=sender)
 
     def unset_wallet(self, agent: int, *, sender: Address) -> Receipt:
         return self.send("unsetAgentWallet", agent, sender=sender)
 
-    def approve(self, agent: int, account: Address, *, sender: Address) -> Receipt:
-        return self.send("approve", account, agent, sender=sender)
+    def approve(self, agent: int, account: Address | None, *, sender: Address) -> Receipt:
+        """Makes one more address a controller of this agent. None takes that back."""
+        return self.send("approve", account or ZERO_ADDRESS, agent, sender=sender)
 
     def set_operator(self, operator: Address, approved: bool = True, *, sender: Address) -> Receipt:
         """For all of the sender's agents."""
@@ -83,6 +179,23 @@ class IdentityRegistry(Contract):
     def transfer(self, agent: int, to: Address, *, sender: Address) -> Receipt:
         return self.send("safeTransferFrom(address,address,uint256)", self.owner(agent), to, agent, sender=sender)
 
+    def domain_proof(self, agent: int) -> bytes:
+        """The file for each of the agent's domains to serve at `domains.WELL_KNOWN`."""
+        self.owner(agent)  # so that an unknown agent is an error
+        return domains.proof(agent, self.registry_id)
 
-def _uri(registration: Registration | str) -> str:
-    return registration.to_uri() if isinstance(registration, Registration) else registration
+    def check_domains(self, agent: int, fetcher: Fetcher | None = None) -> list[domains.Domain]:
+        """Which of the domains in the agent's services vouch for it."""
+        return domains.check(agent, self.registry_id, self.uri(agent), fetcher or Fetcher())
+
+    def _uri(self, agent: int, registration: Registration | str) -> str:
+        if not isinstance(registration, Registration):
+            return registration
+        registration.require_standard()
+        return registration.naming(agent, self.registry_id).to_uri()
+
+    def _exists(self, agent: int) -> bool:
+        try:
+            return bool(self.owner(agent))
+        except Reverted:
+            return False

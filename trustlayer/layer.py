@@ -1,58 +1,56 @@
 """The SDK's front door: the registries and the warrant market on one chain."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import astuple
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from trustlayer.amounts import to_units
 from trustlayer.chain import Address, Chain, TestChain, choose_engine, local_chain
 from trustlayer.chain.abi import Event
-from trustlayer.dollar import TEST_DOLLAR_DECIMALS, Dollar
+from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, mnemonic_account
+from trustlayer.contract import Contract
+from trustlayer.deployments import Deployment
+from trustlayer.discovery import deploy, discover
+from trustlayer.dollar import STARTING_DOLLARS, Dollar
+from trustlayer.errors import TrustLayerError
 from trustlayer.identity import IdentityRegistry
-from trustlayer.ratings import RatingReader
+from trustlayer.index import Index
+from trustlayer.keys import signer_from_environment
 from trustlayer.reputation import STARRED, ReputationRegistry
-from trustlayer.rules import make_rule
 from trustlayer.validation import ValidationRegistry
 from trustlayer.warrants import Terms, WarrantMarket
 
+if TYPE_CHECKING:
+    from eth_account.signers.local import LocalAccount
+
+    from trustlayer.chain.remote import Web3Chain
+    from trustlayer.chain.rpc import Endpoint
+
 AnyChain = TypeVar("AnyChain", bound=Chain, covariant=True)
 SomeChain = TypeVar("SomeChain", bound=Chain)
-
-_STARTING_DOLLARS = 1_000_000
+SomeContract = TypeVar("SomeContract", bound=Contract)
 
 
 class TrustLayer(Generic[AnyChain]):
-    """Typed clients for contracts that are already deployed. `accounts` are those ready to send from."""
+    """Typed clients for contracts that are already deployed. `accounts` are those ready to send from.
+
+    Only the Identity Registry must be there. Using one of the others that is not raises an error that says so.
+    """
 
     def __init__(
         self,
         chain: AnyChain,
+        deployment: Deployment,
         *,
-        identity: Address,
-        reputation: Address,
-        validation: Address,
-        warrants: Address,
         accounts: Sequence[Address] = (),
+        index: str | Path | None = None,
     ) -> None:
         self.chain = chain
+        self.deployment = deployment
         self.accounts = accounts
-        self.identity = IdentityRegistry(chain, identity)
-        self.reputation = ReputationRegistry(chain, reputation)
-        self.validation = ValidationRegistry(chain, validation)
-        self.warrants = WarrantMarket(chain, warrants)
-
-    @staticmethod
-    def deploy(chain: SomeChain, *, terms: Terms | None = None, sender: Address) -> "TrustLayer[SomeChain]":
-        """Deploys the three registries, `TestDollar` and a warrant market."""
-        fee, *other_terms = astuple(terms or Terms())
-        encoded_terms = (to_units(fee, TEST_DOLLAR_DECIMALS), *other_terms)
-        identity = IdentityRegistry.deploy(chain, sender=sender).address
-        reputation = ReputationRegistry.deploy(chain, identity, sender=sender).address
-        validation = ValidationRegistry.deploy(chain, identity, sender=sender).address
-        dollar = Dollar.deploy(chain, sender=sender).address
-        warrants = WarrantMarket.deploy(chain, dollar, identity, validation, encoded_terms, sender=sender).address
-        return TrustLayer(chain, identity=identity, reputation=reputation, validation=validation, warrants=warrants)
+        self.identity = self._client(IdentityRegistry, "identity")
+        self._index_file = index
 
     @staticmethod
     def local(engine: str | None = None, *, terms: Terms | None = None) -> "TrustLayer[TestChain]":
@@ -63,19 +61,75 @@ class TrustLayer(Generic[AnyChain]):
         layer = TrustLayer.deploy(chain, terms=terms, sender=chain.accounts[0])
         layer.accounts = chain.accounts
         for account in layer.accounts:
-            layer.dollar.mint(account, _STARTING_DOLLARS, sender=account)
+            layer.dollar.mint(account, STARTING_DOLLARS, sender=account)
             layer.dollar.approve(layer.warrants.address, sender=account)
         return layer
+
+    @staticmethod
+    def connect(
+        endpoint: "Endpoint",
+        *,
+        signers: Iterable["LocalAccount"] | None = None,
+        chain_id: int | None = None,
+        identity: Address | None = None,
+        reputation: Address | None = None,
+        validation: Address | None = None,
+        warrants: Address | None = None,
+        first_block: int | None = None,
+        index: str | Path | None = None,
+        timeout: float = 120,
+    ) -> "TrustLayer[Web3Chain]":
+        """Through a node's URL or a web3 provider. Contracts that are not named are found by the chain's id.
+
+        `signers` defaults to the key in `TRUSTLAYER_KEY`; on chain 31337 the ten test accounts follow them. A
+        `chain_id` is checked. `index` is a file to keep the index in, and `timeout` the seconds that a send may wait.
+        """
+        from trustlayer.chain.remote import Web3Chain
+
+        chain = Web3Chain(endpoint, timeout=timeout, chain_id=chain_id)
+        own = list(filter(None, [signer_from_environment()]) if signers is None else signers)
+        own += map(mnemonic_account, range(FUNDED_ACCOUNTS if chain.chain_id == CHAIN_ID else 0))
+        accounts = list(dict.fromkeys(map(chain.add_signer, own)))
+        deployment = discover(chain, identity, reputation, validation, warrants, first_block)
+        return TrustLayer(chain, deployment, accounts=accounts, index=index)
+
+    @staticmethod
+    def deploy(
+        chain: SomeChain,
+        *,
+        terms: Terms | None = None,
+        token: Address | None = None,
+        reuse: Deployment | None = None,
+        sender: Address,
+    ) -> "TrustLayer[SomeChain]":
+        """Deploys whichever of the three registries and the market `reuse` lacks, and `TestDollar` if no `token`."""
+        return TrustLayer(chain, deploy(chain, terms or Terms(), token, reuse, sender), accounts=[sender])
+
+    @cached_property
+    def reputation(self) -> ReputationRegistry:
+        return self._client(ReputationRegistry, "reputation")
+
+    @cached_property
+    def validation(self) -> ValidationRegistry:
+        return self._client(ValidationRegistry, "validation")
+
+    @cached_property
+    def warrants(self) -> WarrantMarket:
+        return self._client(WarrantMarket, "warrants")
 
     @property
     def dollar(self) -> Dollar:
         return self.warrants.dollar
 
+    @cached_property
+    def index(self) -> Index:
+        """Listing, search and ranking. It is in memory unless the layer was given a file for it."""
+        return Index(self.chain, self.deployment, self._index_file)
+
     def events(self, from_block: int = 0) -> list[Event]:
         """The events of the registries and the market, in the order they happened."""
-        contracts = (self.identity, self.reputation, self.validation, self.warrants)
-        artifacts = {contract.address: contract.artifact for contract in contracts}
-        logs = self.chain.logs(artifacts, from_block=from_block)
+        artifacts = self.deployment.artifacts()
+        logs = self.chain.logs(artifacts, from_block=max(from_block, self.deployment.first_block))
         return [event for log in logs if (event := artifacts[log.address].decode_log(log))]
 
     def score(
@@ -86,13 +140,19 @@ class TrustLayer(Generic[AnyChain]):
         tag: str = STARRED,
         viewer: Address | None = None,
         half_life: float | None = None,
+        window: float | None = None,
     ) -> float | None:
         """The agent's score under a trust rule, where 1 stands for ratings of 100; None if the rule gives it none.
 
-        `half_life` is in days. Revoked feedback does not count.
+        `half_life` and `window` are in days. `index.rank` has the evidence too, and other scales.
         """
         self.identity.owner(agent)  # so that an unknown agent is an error, not a newcomer
-        scorer = make_rule(rule, RatingReader.evidence, half_life=half_life)
-        for rating in RatingReader(self.warrants, tag).read(self.events()):
-            scorer.observe(rating)
-        return scorer.score(agent, self.chain.now(), viewer)
+        ranking = self.index.rank(rule, agents=[agent], tag=tag, viewer=viewer, half_life=half_life, window=window)
+        return ranking[0].score
+
+    def _client(self, kind: type[SomeContract], part: str) -> SomeContract:
+        if (address := getattr(self.deployment, part)) is None:
+            raise TrustLayerError(
+                f"no {kind.name} is known on chain {self.chain.chain_id}. Give its address (--{part}), or deploy one."
+            )
+        return kind(self.chain, address, self.deployment.first_block)

@@ -21,18 +21,25 @@ def find_class(name: str, base: type, built_in: Mapping[str, type | str], noun: 
             raise TrustLayerError(
                 f"there is no {noun} {name!r}. {suggest(name, built_in)} Name your own as path/to/file.py:Name."
             )
-        source, _, attribute = found.rpartition(":")
-        module = _import(source)
-        if not hasattr(module, attribute):
-            classes = [key for key, value in vars(module).items() if isinstance(value, type)]
-            raise TrustLayerError(f"{source} defines no {attribute!r}. {suggest(attribute, classes)}")
-        found = getattr(module, attribute)
+        found = find_object(found)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise TrustLayerError(f"{name} is not a {noun}: it must be a subclass of {base.__module__}.{base.__name__}.")
     if inspect.isabstract(found):
         missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
         raise TrustLayerError(f"{name} is not a whole {noun}: it must define {missing}.")
     return found
+
+
+def find_object(reference: str) -> Any:
+    """Whatever `path/to/file.py:name` or `package.module:name` stands for."""
+    source, _, attribute = reference.rpartition(":")
+    if not source:
+        raise TrustLayerError(f"{reference!r} names nothing: write path/to/file.py:name.")
+    module = _import(source)
+    if not hasattr(module, attribute):
+        defined = [key for key, value in vars(module).items() if callable(value)]
+        raise TrustLayerError(f"{source} defines no {attribute!r}. {suggest(attribute, defined)}")
+    return getattr(module, attribute)
 
 
 def _import(source: str) -> ModuleType:

@@ -9,8 +9,6 @@ from trustlayer.reputation import STARRED
 from trustlayer.rules import Rating
 from trustlayer.warrants import Status, WarrantMarket
 
-_TOP_VALUE = 100
-
 
 class _Purchase(NamedTuple):
     buyer: Address
@@ -19,7 +17,7 @@ class _Purchase(NamedTuple):
 
 
 class RatingReader:
-    """Reads feedback of one tag, on a scale of 0 to 100, and finds the payment behind it.
+    """Reads feedback of one tag, on a scale of 0 to `top`, and finds the payment behind it.
 
     A payment backs one rating: the first by the order's buyer, of the order's agent, that names the order. The order
     must have settled, by the end of the events read, with the price going to the seller.
@@ -27,7 +25,8 @@ class RatingReader:
 
     evidence = frozenset({"payment"})
 
-    def __init__(self, market: WarrantMarket, tag: str = STARRED) -> None:
+    def __init__(self, market: WarrantMarket | None, tag: str = STARRED, top: float = 100) -> None:
+        self._top = top
         self._market = market
         self._tag = tag
         self._listings: dict[int, tuple[int, int]] = {}
@@ -41,9 +40,9 @@ class RatingReader:
             name, args = event.name, event.args
             if name == "Listed":
                 self._listings[args["listingId"]] = args["agentId"], args["price"]
-            elif name == "Bought":
+            elif name == "Bought" and args["listingId"] in self._listings:  # unless it is older than the first block
                 self._open[args["orderId"]] = _Purchase(args["buyer"], *self._listings[args["listingId"]])
-            elif name == "Settled":
+            elif name == "Settled" and args["orderId"] in self._open:
                 purchase = self._open.pop(args["orderId"])
                 if args["ending"] != Status.UNDELIVERED:
                     self._unrated[args["orderId"]] = purchase
@@ -56,7 +55,7 @@ class RatingReader:
     def _rating(self, event: Event) -> Rating:
         args = event.args
         rater, agent, payment = args["clientAddress"], args["agentId"], None
-        order = self._market.referenced_order(args["endpoint"])
-        if order is not None and order in self._unrated and self._unrated[order][:2] == (rater, agent):
+        order = self._market.referenced_order(args["endpoint"]) if self._market else None
+        if self._market and order in self._unrated and self._unrated[order][:2] == (rater, agent):
             payment = self._unrated.pop(order).price / 10**self._market.dollar.decimals
-        return Rating(rater, agent, args["value"] / (_TOP_VALUE * 10 ** args["valueDecimals"]), event.time, payment)
+        return Rating(rater, agent, args["value"] / (self._top * 10 ** args["valueDecimals"]), event.time, payment)

@@ -1,11 +1,15 @@
 """The Validation Registry: an agent's requests to have its work scored, and the answers."""
 
+import time
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
 from trustlayer.chain import ZERO_HASH, Address, Receipt
+from trustlayer.chain.accounts import checksummed
 from trustlayer.contract import Contract
+from trustlayer.documents import attach
+from trustlayer.errors import Reverted, TooHeavy, TrustLayerError
 from trustlayer.reputation import Summary
 
 
@@ -24,39 +28,95 @@ class ValidationRegistry(Contract):
     name = "ValidationRegistry"
 
     def request(
-        self, agent: int, validator: Address, request_hash: bytes, *, uri: str = "", sender: Address
-    ) -> Receipt:
-        """For the agent's controllers. A hash can be used once in the whole registry."""
-        return self.send("validationRequest", validator, agent, uri, request_hash, sender=sender)
+        self,
+        agent: int,
+        validator: Address,
+        request_hash: bytes | None = None,
+        *,
+        work: bytes | None = None,
+        uri: str = "",
+        sender: Address,
+    ) -> bytes:
+        """For the agent's controllers. Give the `work`, which goes inline unless `uri` serves it, or else its hash.
+
+        Returns the request's hash, which can be used once in the whole registry.
+        """
+        if (work is None) == (request_hash is None):
+            raise TrustLayerError("a request needs either the work or its hash")
+        uri, request_hash = attach(work, uri, request_hash or ZERO_HASH)
+        try:
+            self.send("validationRequest", validator, agent, uri, request_hash, sender=sender)
+        except Reverted as error:
+            if error.reason == "exists":
+                error.hint = f"0x{request_hash.hex()} was asked before, so each request needs different bytes"
+            raise
+        return request_hash
 
     def respond(
         self,
         request_hash: bytes,
         response: int,
         *,
+        evidence: bytes | None = None,
         uri: str = "",
         response_hash: bytes = ZERO_HASH,
         tag: str = "",
         sender: Address,
     ) -> Receipt:
         """For the validator named in the request. A later answer replaces an earlier one."""
-        return self.send("validationResponse", request_hash, response, uri, response_hash, tag, sender=sender)
+        attached = attach(evidence, uri, response_hash)
+        return self.send("validationResponse", request_hash, response, *attached, tag, sender=sender)
 
     def status(self, request_hash: bytes) -> Validation:
         status = Validation(*self.read("getValidationStatus", request_hash))
-        # Storage shows no answer as a bare 0. Only the logs tell them apart: a response is the hash's second log.
         is_bare = not (status.response or status.tag or any(status.response_hash))
-        if is_bare and len(self.chain.logs([self.address], [None, None, None, request_hash])) < 2:
-            return status._replace(response=None)
+        return status._replace(response=None) if is_bare and not self._was_answered(request_hash, status) else status
+
+    def wait(self, request_hash: bytes, *, timeout: float = 300, poll: float = 1) -> Validation:
+        """Until the validator answers. Both times are in seconds."""
+        deadline, seen = time.monotonic() + timeout, self.chain.height()
+        status = self.status(request_hash)
+        while status.response is None:
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TrustLayerError(
+                    f"{status.validator} did not answer 0x{request_hash.hex()} within {timeout:g} seconds"
+                )
+            time.sleep(min(poll, left))
+            since, seen = seen, self.chain.height()
+            if any(self.find("ValidationResponse", min(since, seen), requestHash=request_hash)):
+                status = self.status(request_hash)
         return status
 
-    def summary(self, agent: int, *, validators: Sequence[Address] = (), tag: str = "") -> Summary:
-        """Over answered requests; by default of every validator and tag."""
-        count, mean = self.read("getSummary", agent, list(validators), tag)
-        return Summary(count, Decimal(mean) if count else None)
+    def summary(self, agent: int, *, validators: Sequence[Address] | None = None, tag: str | None = None) -> Summary:
+        """Over the latest answers. None stands for every validator, or for any one tag."""
+        wanted = None if validators is None else set(map(checksummed, validators))
+        return Summary.of(
+            [
+                (status.tag, Decimal(status.response))
+                for status in map(self.status, self.requests_of(agent))
+                if status.response is not None
+                and tag in (None, status.tag)
+                and (wanted is None or status.validator in wanted)
+            ]
+        )
 
     def requests_of(self, agent: int) -> list[bytes]:
-        return list(self.read("getAgentValidations", agent))
+        return self._requests("getAgentValidations", agentId=agent)
 
     def requests_to(self, validator: Address) -> list[bytes]:
-        return list(self.read("getValidatorRequests", validator))
+        return self._requests("getValidatorRequests", validatorAddress=validator)
+
+    def _requests(self, view: str, **party: int | Address) -> list[bytes]:
+        try:
+            return list(self.read(view, *party.values()))
+        except TooHeavy:
+            return [event.args["requestHash"] for event in self.find("ValidationRequest", None, **party)]
+
+    def _was_answered(self, request_hash: bytes, status: Validation) -> bool:
+        """Storage shows no answer as a bare 0. Logs tell them apart, unless the validator has answered nothing."""
+        try:
+            if not self.read("getSummary", status.agent, [status.validator], "")[0]:
+                return False
+        except TooHeavy:
+            pass
+        return any(self.find("ValidationResponse", requestHash=request_hash))

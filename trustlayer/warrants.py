@@ -1,21 +1,27 @@
 """The warrant market: escrow for claims of quality. `contracts/src/interfaces/IWarrantMarket.sol` has the rules."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from decimal import Decimal
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from trustlayer.amounts import Amount
+from eth_hash.auto import keccak
+
+from trustlayer.amounts import Amount, to_units
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
+from trustlayer.chain.accounts import checksummed
 from trustlayer.contract import Contract
 from trustlayer.dollar import Dollar
 from trustlayer.errors import TrustLayerError
+from trustlayer.feedback_file import Payment
+from trustlayer.identity import IdentityRegistry
 from trustlayer.validation import ValidationRegistry
 
 VERDICT_TAG = "warrant-verdict"
 HOUR = 3600
+MAX_PUBLISHED_BYTES = 8192  # about six million gas to store
 
 
 class Status(IntEnum):
@@ -33,6 +39,10 @@ class Status(IntEnum):
     DISMISSED = 10
     UNRESOLVED = 11
 
+    @property
+    def is_open(self) -> bool:
+        return self <= Status.BOUND
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -45,6 +55,11 @@ class Terms:
     challenge_window: int = HOUR
     bind_window: int = HOUR
     verdict_window: int = HOUR
+
+    def encoded(self, decimals: int) -> tuple[Any, ...]:
+        """As the contract takes them, for a token with these decimals."""
+        fee, *rest = astuple(self)
+        return to_units(fee, decimals), *rest
 
 
 class Listing(NamedTuple):
@@ -70,7 +85,10 @@ class Order(NamedTuple):
 
 
 class WarrantMarket(Contract):
-    """Whoever pays must first approve the market on `dollar`. What the market pays out waits as credit."""
+    """What the market pays out waits as credit.
+
+    Whoever pays must have approved the market on `dollar`. With `approve=True` a call approves what it lacks itself.
+    """
 
     name = "WarrantMarket"
 
@@ -80,7 +98,11 @@ class WarrantMarket(Contract):
 
     @cached_property
     def validation(self) -> ValidationRegistry:
-        return ValidationRegistry(self.chain, self.read("VALIDATION"))
+        return ValidationRegistry(self.chain, self.read("VALIDATION"), self.first_block)
+
+    @cached_property
+    def identity(self) -> IdentityRegistry:
+        return IdentityRegistry(self.chain, self.read("IDENTITY"), self.first_block)
 
     @cached_property
     def terms(self) -> Terms:
@@ -96,12 +118,15 @@ class WarrantMarket(Contract):
         units: int = 1,
         warrant: Amount = 0,
         validator: int | None = None,
+        approve: bool = False,
         sender: Address,
     ) -> int:
         """Locks a warrant for each unit and returns the listing's id. `claim` is from 0 to 100."""
         stake = self.dollar.units(warrant)
         if stake and validator is None:
             raise TrustLayerError("a warranted listing needs a validator: pass the id of the agent that will judge it")
+        if approve:
+            self._approve(stake * units, sender)
         receipt = self.send("list", agent, claim, self.dollar.units(price), units, stake, validator or 0, sender=sender)
         return self._emitted(receipt, "Listed", "listingId")
 
@@ -109,17 +134,37 @@ class WarrantMarket(Contract):
         """Frees the warrants of unsold units."""
         return self.send("close", listing, sender=sender)
 
-    def buy(self, listing: int, task_hash: bytes = ZERO_HASH, *, sender: Address) -> int:
+    def buy(self, listing: int, task_hash: bytes = ZERO_HASH, *, approve: bool = False, sender: Address) -> int:
         """Locks the price of one unit and returns the order's id."""
+        if approve:
+            self._approve(self.dollar.units(self.listing(listing).price), sender)
         return self._emitted(self.send("buy", listing, task_hash, sender=sender), "Bought", "orderId")
 
     def deliver(self, order: int, result_hash: bytes, *, sender: Address) -> Receipt:
+        """Commits to a result, by its keccak-256, that reaches the buyer some other way."""
         return self.send("deliver", order, result_hash, sender=sender)
+
+    def publish(self, order: int, result: bytes, *, sender: Address) -> Receipt:
+        """Delivers a small result in public: it goes in the agent's metadata, under the order's `reference`."""
+        if len(result) > MAX_PUBLISHED_BYTES:
+            raise TrustLayerError(f"a result over {MAX_PUBLISHED_BYTES:,} bytes is not published: deliver its hash")
+        self.read("deliver", order, keccak(result), sender=sender)  # so that a refused delivery gives nothing away
+        agent = self.listing(self.order(order).listing).agent
+        self.identity.set_metadata(agent, self.reference(order), result, sender=sender)
+        return self.deliver(order, keccak(result), sender=sender)
+
+    def result(self, order: int) -> bytes | None:
+        """What `publish` delivered. None unless it is there and matches the delivery's hash."""
+        found = self.order(order)
+        content = self.identity.metadata(self.listing(found.listing).agent, self.reference(order))
+        return content if keccak(content) == found.result_hash else None
 
     def accept(self, order: int, *, sender: Address) -> Receipt:
         return self.send("accept", order, sender=sender)
 
-    def challenge(self, order: int, *, sender: Address) -> Receipt:
+    def challenge(self, order: int, *, approve: bool = False, sender: Address) -> Receipt:
+        if approve:
+            self._approve(self.dollar.units(self.terms.challenge_fee), sender)
         return self.send("challenge", order, sender=sender)
 
     def bind(self, order: int, *, salt: bytes | None = None, uri: str = "", sender: Address) -> bytes:
@@ -132,6 +177,8 @@ class WarrantMarket(Contract):
         listing = self.listing(found.listing)
         if found.status != Status.CHALLENGED or listing.judge is None:
             raise TrustLayerError(f"order {order} has no challenge to bind: it is {found.status.name.lower()}")
+        if checksummed(sender) != listing.seller:
+            raise TrustLayerError(f"only its seller, {listing.seller}, can bind order {order}")
         request = self.request_hash(order, salt)
         self.validation.request(listing.agent, listing.judge, request, uri=uri, sender=sender)
         self.send("bind", order, salt, sender=sender)
@@ -152,6 +199,15 @@ class WarrantMarket(Contract):
         """Anyone may, once there is a verdict or a deadline has passed. Returns the ending."""
         return Status(self._emitted(self.send("settle", order, sender=sender), "Settled", "ending"))
 
+    def can_settle(self, order: int) -> bool:
+        found = self.order(order)
+        if not found.status.is_open:
+            return False
+        return self.chain.now() > found.deadline or (
+            found.status == Status.BOUND
+            and self.validation.read("getValidationStatus", found.request_hash)[4] == VERDICT_TAG
+        )
+
     def withdraw(self, *, sender: Address) -> Decimal:
         return self.dollar.amount(self._emitted(self.send("withdraw", sender=sender), "Withdrawn", "amount"))
 
@@ -164,6 +220,26 @@ class WarrantMarket(Contract):
             raise TrustLayerError(f"there is no listing {listing}")
         judged_by = (validator, judge) if warrant else (None, None)
         return Listing(seller, agent, claim, self.dollar.amount(price), units, self.dollar.amount(warrant), *judged_by)
+
+    def on_sale(self, agent: int | None = None, from_block: int = 0) -> dict[int, Listing]:
+        """The listings with units left, by id. Of all agents by default, and made in `from_block` or later."""
+        units = {
+            event.args["listingId"]: event.args["units"]
+            for event in self.find("Listed", from_block, **({} if agent is None else {"agentId": agent}))
+        }
+        for event in self.find("Closed", from_block):
+            units.pop(event.args["listingId"], None)
+        for event in self.find("Bought", from_block):
+            if event.args["listingId"] in units:
+                units[event.args["listingId"]] -= 1
+        return {number: self.listing(number) for number, left in units.items() if left > 0}
+
+    def payment(self, order: int) -> Payment:
+        """The purchase, as a proof of payment for a feedback file."""
+        listing = self.listing(self.order(order).listing)
+        for event in self.find("Bought", orderId=order):
+            return Payment(event.args["buyer"], listing.seller, self.chain.chain_id, event.transaction)
+        raise TrustLayerError(f"the logs from block {self.first_block} do not show order {order}")
 
     def order(self, order: int) -> Order:
         buyer, listing, deadline, status, result_hash, request_hash = self.read("getOrder", order)
@@ -184,6 +260,12 @@ class WarrantMarket(Contract):
         number = endpoint[len(prefix) :]
         names_one = endpoint.lower().startswith(prefix) and number.isascii() and number.isdigit() and len(number) < 20
         return int(number) if names_one else None
+
+    def _approve(self, units: int, sender: Address) -> None:
+        """Credit is spent before tokens, so only the rest is approved."""
+        needed = units - self.read("credit", sender)
+        if needed > self.dollar.read("allowance", sender, self.address):
+            self.dollar.send("approve", self.address, needed, sender=sender)
 
     @cached_property
     def _reference_prefix(self) -> str:

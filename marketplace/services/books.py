@@ -56,15 +56,17 @@ class Books:
         self._round = Round(number)
         self._today = {wallet.owner: Account(number, wallet.owner) for wallet in self.wallets.values()}
 
-        events = self._layer.events(self._next_block)
+        height = ledger.height()
+        events = [event for event in self._layer.events(self._next_block) if event.block <= height]
         for event in events:
-            if handle := _HANDLERS.get(event.name):
+            if (handle := _HANDLERS.get(event.name)) and self._concerns_us(event):
                 handle(self, event, event.args)
         ratings = self._reader.read(events)
         for rating in ratings:
-            if rating.agent not in self._validators:
+            if rating.agent in self._owners and rating.agent not in self._validators:
+                rater = self.wallets.get(str(rating.rater))
                 self._round.ratings += 1
-                self._round.fake_ratings += self.wallets[str(rating.rater)].owner == self._owners[rating.agent]
+                self._round.fake_ratings += rater is not None and rater.owner == self._owners[rating.agent]
         self.record.publish(ratings, self._validators)
 
         for entry in ledger.entries[self._next_entry :]:
@@ -76,7 +78,7 @@ class Books:
             self._round.welfare += account.profit
             self._round.gas += account.gas
 
-        self._next_block, self._next_entry = ledger.height() + 1, len(ledger.entries)
+        self._next_block, self._next_entry = height + 1, len(ledger.entries)
         self._rounds.append(self._round)
         self._accounts += self._today.values()
         return self._today
@@ -85,7 +87,7 @@ class Books:
         """Between rounds nothing is locked, so each wallet's tokens and credit must be its subsidy and its gains."""
         dollar, market = self._layer.dollar, self._layer.warrants
         subsidies: defaultdict[Address, int] = defaultdict(int)
-        for log in self._layer.chain.logs([dollar.address], [None, bytes(32)]):
+        for log in self._layer.chain.logs([dollar.address], [None, bytes(32)], market.first_block):
             if (event := dollar.artifact.decode_log(log)) and event.args.get("from") == ZERO_ADDRESS:
                 subsidies[event.args["to"]] += event.args["value"]
         for address, wallet in self.wallets.items():
@@ -103,6 +105,9 @@ class Books:
             "wallets": table(Wallet, list(self.wallets.values())),
             "notes": table(Note, list(self.notes.values())),
         }
+
+    def _concerns_us(self, event: Event) -> bool:
+        return True
 
     def _registered(self, event: Event, args: dict[str, Any]) -> None:
         wallet = self.wallets[args["owner"]]

@@ -73,6 +73,8 @@ def stories(tables: Tables) -> list[Story]:
 
 
 def _title(trade: dict[str, Any]) -> str:
+    if trade["ending"] == "unbound":
+        return "A seller that does not answer a challenge forfeits"
     if not trade["counterfeit"]:
         return "An honest seller loses its warrant" if trade["forfeited"] else "A mistaken challenge fails"
     if trade["forfeited"]:

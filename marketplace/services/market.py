@@ -14,12 +14,13 @@ from marketplace.services.buyers import Bayesian, Naive
 from marketplace.services.goods import Unit
 from marketplace.services.instructions import instructions
 from marketplace.services.learner import Learner
+from marketplace.services.outsiders import OpenTrading
 from marketplace.services.record import trust_rule
 from marketplace.services.rows import Note, Wallet
 from marketplace.services.sellers import Cheat, Exit, Honest, Sybil, Whitewash
 from marketplace.services.settings import ServiceSettings
 from marketplace.services.trading import Trading
-from trustlayer import TrustLayer, TrustLayerError
+from trustlayer import Deployment, TrustLayer, TrustLayerError
 from trustlayer.errors import suggest
 from trustlayer.rules import try_rule
 
@@ -44,13 +45,14 @@ class ServiceMarket(Market):
         "fraud_rate_scripted",
         "late_fraud_rate",
         "learner_regret",
+        "profit_outsider",
         "trades",
         "high_grade_share",
     )
     charts = exhibits.CHARTS
 
     def play(self) -> Tables:
-        return Trading(self.settings, self.episode).play()
+        return (OpenTrading if self.settings.is_open else Trading)(self.settings, self.episode).play()
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Figure]:
@@ -92,7 +94,7 @@ class ServiceMarket(Market):
         set_up = next(rounds)
         identity, reputation, validation, _, warrants = (entry.created for entry in ledger.entries if entry.created)
         operator = ledger.entries[0].sender
-        layer = TrustLayer(ledger, identity=identity, reputation=reputation, validation=validation, warrants=warrants)
+        layer = TrustLayer(ledger, Deployment(identity, reputation, validation, warrants))
         if layer.warrants.terms != settings.terms(operator):
             raise Mismatch("the warrant market was deployed with other fees than the scenario's")
         books = Books(settings, layer)
@@ -103,8 +105,12 @@ class ServiceMarket(Market):
             books.close_round(number)
         for order, trade in books.trades.items():
             payoffs = settings.payoffs(trade.claim)
-            warrants = {"off": [0], "optional": [0, payoffs.warrant], "required": [payoffs.warrant]}[settings.warrants]
-            if trade.warrant not in warrants or (settings.pricing == "fixed" and trade.price != payoffs.price):
+            allowed: Sequence[float] = {
+                "off": [0.0],
+                "optional": [0.0, payoffs.warrant],
+                "required": [payoffs.warrant],
+            }[settings.warrants]
+            if trade.warrant not in allowed or (settings.pricing == "fixed" and trade.price != payoffs.price):
                 raise Mismatch(f"order {order} has a price or warrant that the scenario does not allow")
             if Unit(order, trade.quality, books.notes[order].salt).commitment() != trade.result_hash:
                 raise Mismatch(f"order {order} was not delivered as {trade.quality} grade: its hash does not open")

@@ -7,7 +7,12 @@ import polars as pl
 
 from marketplace.exhibits import Figure, Tables
 
-_KINDS = {"learner": ("learners", "learners"), "scripted": ("scripted", "scripted sellers"), "llm": ("llm", "LLMs")}
+_KINDS = {
+    "learner": ("learners", "learners"),
+    "scripted": ("scripted", "scripted sellers"),
+    "llm": ("llm", "LLMs"),
+    "outsider": ("outsiders", "outsiders"),
+}
 
 
 def measure(tables: Tables) -> list[Figure]:
@@ -20,7 +25,7 @@ def measure(tables: Tables) -> list[Figure]:
 
     figures = _fraud(trades, late, "", "")
     for kind, (name, label) in _KINDS.items():
-        if kind != "llm" or not owners.filter(kind="llm", role="seller").is_empty():
+        if kind in ("learner", "scripted") or not owners.filter(pl.col("role") != "buyer", kind=kind).is_empty():
             figures += _fraud(trades.filter(kind=kind), late, f"_{name}", f" by {label}")
     return [
         *figures,
@@ -34,8 +39,8 @@ def measure(tables: Tables) -> list[Figure]:
             "uncompensated_loss", _sum(trades["uncompensated_loss"]) / length, "uncompensated loss a round", "money"
         ),
         *(
-            Figure(f"profit_{policy}", profit, f"profit a round, {policy} seller", "money")
-            for policy, _, profit in profit_by_policy(tables).iter_rows()
+            Figure(f"profit_{policy}", profit, f"profit a round, {policy}{' seller' * (kind != 'outsider')}", "money")
+            for policy, kind, profit in profit_by_policy(tables).iter_rows()
         ),
         Figure("learner_regret", _regret(profit_by_policy(tables)), "learners' regret a round", "money"),
         Figure(
@@ -60,14 +65,14 @@ def owners_of(tables: Tables) -> pl.DataFrame:
 
 
 def sales(tables: Tables) -> pl.DataFrame:
-    """Trades between different owners, each with its seller's policy and kind."""
-    trades = tables["trades"].filter(pl.col("seller") != pl.col("buyer"))
+    """Deliveries between different owners, each with its seller's policy and kind."""
+    trades = tables["trades"].filter(pl.col("seller") != pl.col("buyer"), pl.col("ending") != "undelivered")
     return trades.join(owners_of(tables), left_on="seller", right_on="owner", maintain_order="left")
 
 
 def profit_by_policy(tables: Tables, after: int = -1) -> pl.DataFrame:
     """A seller's mean profit a round, by policy, over the rounds after `after`. By default the set-up counts too."""
-    sellers = owners_of(tables).filter(role="seller")
+    sellers = owners_of(tables).filter(pl.col("role").is_in(["seller", "outsider"]))
     accounts = tables["accounts"].filter(pl.col("round") > after).join(sellers, on="owner", maintain_order="left")
     profit = pl.col("profit").sum() / pl.col("owner").n_unique() / (last_round(tables) - max(after, 0))
     return accounts.group_by("policy", "kind").agg(profit).sort("policy")

@@ -80,6 +80,7 @@ class Population:
         self._layer = layer
         self._wallets = wallets
         self._operator = layer.chain.accounts[0]
+        self.addresses = [self._operator]
         wallets[self._operator] = Wallet(self._operator, "platform", "operate", "platform", "platform", "scripted")
 
         sellers = episode.seats("seller")
@@ -137,6 +138,7 @@ class Population:
     def _open(self, owner: Seat | str, use: Literal["trade", "judge", "praise"], funder: Address, wei: int) -> Address:
         """An owner that is only a name is an independent validator."""
         address = self._layer.chain.new_account()
+        self.addresses.append(address)
         self._layer.chain.send(funder, address, value=wei)
         if isinstance(owner, Seat):
             self._wallets[address] = Wallet(address, owner.name, use, owner.role, owner.policy, owner.kind)

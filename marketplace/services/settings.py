@@ -74,6 +74,12 @@ class ServiceSettings(MarketSettings):
     platform_fee: Annotated[Chance, AfterValidator(_whole_basis_points)] = 0
     gas_price: float = Field(0.03, ge=0, le=1e6)
 
+    outsider_wait: float = Field(0, ge=0, le=600)
+
+    @property
+    def is_open(self) -> bool:
+        return self.outsider_wait > 0
+
     @property
     def has_ratings(self) -> bool:
         return self.trust_rule != "none"

@@ -3,9 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
+from urllib.parse import quote
+
+from eth_hash.auto import keccak
 
 from marketplace.episode import Episode
 from marketplace.exhibits import Tables
+from marketplace.ledger import Ledger
 from marketplace.services.asks import (
     BuyerView,
     Offer,
@@ -25,11 +29,11 @@ from trustlayer import Status, TrustLayer
 from trustlayer.chain import Address
 from trustlayer.rules.averages import DAY
 
-_GOOD, _BAD = 100, 0
+GOOD, BAD = 100, 0
 
 
 @dataclass(slots=True)
-class _Stall:
+class Stall:
     """A listing, with the plan behind it that buyers never see."""
 
     vendor: Vendor
@@ -40,9 +44,9 @@ class _Stall:
 
 
 @dataclass(slots=True)
-class _Sale:
+class Sale:
     customer: Customer
-    stall: _Stall
+    stall: Stall
     unit: Unit
     note: Note
     seen: Grade
@@ -50,7 +54,7 @@ class _Sale:
     won: bool | None = None
 
 
-class _DueRating(NamedTuple):
+class DueRating(NamedTuple):
     rater: Address
     agent: int
     value: int
@@ -61,16 +65,19 @@ class Trading:
     def __init__(self, settings: ServiceSettings, episode: Episode) -> None:
         self.settings = settings
         self.episode = episode
-        operator = episode.chain.accounts[0]
-        self.layer = TrustLayer.deploy(episode.chain, terms=settings.terms(operator), sender=operator)
+        self.layer, self.books = self.set_up()
         self.market = self.layer.warrants
-        self.books = Books(settings, self.layer)
         self.population = Population(settings, episode, self.layer, self.books.wallets)
         self._queue = episode.random("queue")
-        self._due: defaultdict[int, list[_DueRating]] = defaultdict(list)
+        self._due: defaultdict[int, list[DueRating]] = defaultdict(list)
         self._list_prices = {grade: settings.payoffs(grade).price for grade in GRADES}
         self._values = {grade: settings.payoffs(grade).value for grade in GRADES}
         self.books.close_round(0)
+
+    def set_up(self) -> tuple[TrustLayer[Ledger], Books]:
+        operator = self.episode.chain.accounts[0]
+        layer = TrustLayer.deploy(self.episode.chain, terms=self.settings.terms(operator), sender=operator)
+        return layer, Books(self.settings, layer)
 
     def play(self) -> Tables:
         for _ in self.episode.rounds():
@@ -84,9 +91,10 @@ class Trading:
         self.hear_reviews(sales)
         self.collect_ratings(sales)
         self.close_listings(stalls)
+        self.end_day()
         self.close_books(stalls, sales)
 
-    def open_listings(self) -> dict[int, _Stall]:
+    def open_listings(self) -> dict[int, Stall]:
         vendors = self.population.vendors
         plans = self.episode.ask([(vendor.seat, self._seller_view(vendor)) for vendor in vendors])
         stalls = []
@@ -96,12 +104,12 @@ class Trading:
             if plan.new_identity:
                 self.population.reenter(vendor)
             for puppet in self.population.puppets(vendor, plan.praise):
-                self.layer.reputation.give(vendor.agent, _GOOD, sender=puppet)
+                self.layer.reputation.give(vendor.agent, GOOD, sender=puppet)
             if plan.units:
-                stalls.append(_Stall(vendor, plan, self._list(vendor, plan), plan.units))
+                stalls.append(Stall(vendor, plan, self._list(vendor, plan), plan.units))
         return {stall.offer.listing: stall for stall in stalls}
 
-    def take_orders(self, stalls: dict[int, _Stall]) -> list[_Sale]:
+    def take_orders(self, stalls: dict[int, Stall]) -> list[Sale]:
         """Buyers choose at the same time, and are served in a random order."""
         offers = [stall.offer for stall in stalls.values()]
         customers = self._queue.sample(self.population.customers, len(self.population.customers))
@@ -111,15 +119,15 @@ class Trading:
         sales = []
         for customer, choice in zip(customers, choices, strict=True):
             stall = choice and next((stalls[listing] for listing in choice.listings if stalls[listing].stock), None)
-            if choice and stall:
-                sales.append(self._buy(customer, stall, choice.reason))
+            if choice and stall and (sale := self._buy(customer, stall, choice.reason)):
+                sales.append(sale)
         return sales
 
-    def deliver(self, sales: list[_Sale]) -> None:
+    def deliver(self, sales: list[Sale]) -> None:
         for sale in sales:
             self.market.deliver(sale.unit.order, sale.unit.commitment(), sender=sale.stall.vendor.wallet)
 
-    def hear_reviews(self, sales: list[_Sale]) -> None:
+    def hear_reviews(self, sales: list[Sale]) -> None:
         reviews = self.episode.ask([(sale.customer.seat, self._review_view(sale)) for sale in sales])
         for sale, review in zip(sales, reviews, strict=True):
             if review is None:
@@ -129,12 +137,15 @@ class Trading:
                 self._dispute(sale)
             else:
                 self.market.accept(sale.unit.order, sender=sale.customer.wallet)
-        self.layer.chain.advance(self.market.terms.challenge_window + 1)
+        self.close_challenge_window()
         for sale in sales:
             if sale.review is None:
                 self.market.settle(sale.unit.order, sender=sale.stall.vendor.wallet)
 
-    def collect_ratings(self, sales: list[_Sale]) -> None:
+    def close_challenge_window(self) -> None:
+        self.layer.chain.advance(self.market.terms.challenge_window + 1)
+
+    def collect_ratings(self, sales: list[Sale]) -> None:
         """A buyer that bothers to rate also rates the validator, by whether the verdict matched what it saw."""
         settings = self.settings
         due = self._due[self.episode.round + settings.rating_lag]
@@ -147,25 +158,27 @@ class Trading:
             if not (settings.has_ratings and bothers and sale.review):
                 continue
             if sale.review.rating is not None:
-                value = _GOOD if (sale.review.rating == "good") != unfair else _BAD
-                due.append(_DueRating(rater, offer.seller, value, self.market.reference(sale.unit.order)))
+                value = GOOD if (sale.review.rating == "good") != unfair else BAD
+                due.append(DueRating(rater, offer.seller, value, self.market.reference(sale.unit.order)))
             if sale.won is not None and offer.validator is not None:
                 agrees = sale.won == falls_short(sale.seen, offer.claim)
-                due.append(_DueRating(rater, offer.validator.id, _GOOD if agrees != unfair else _BAD, ""))
-        for rater, agent, value, endpoint in self._due.pop(self.episode.round, ()):
-            self.layer.reputation.give(agent, value, endpoint=endpoint, sender=rater)
+                due.append(DueRating(rater, offer.validator.id, GOOD if agrees != unfair else BAD, ""))
+        for rating in self._due.pop(self.episode.round, ()):
+            self._post(rating)
 
-    def close_listings(self, stalls: dict[int, _Stall]) -> None:
+    def close_listings(self, stalls: dict[int, Stall]) -> None:
         for listing, stall in stalls.items():
             if stall.stock:
                 self.market.close(listing, sender=stall.vendor.wallet)
+
+    def end_day(self) -> None:
         if self.episode.round == self.settings.rounds:
-            for wallet in self.books.wallets:
+            for wallet in self.population.addresses:
                 if self.market.credit(wallet):
                     self.market.withdraw(sender=wallet)
         self.layer.chain.advance(DAY - self.market.terms.challenge_window - 1)
 
-    def close_books(self, stalls: dict[int, _Stall], sales: list[_Sale]) -> None:
+    def close_books(self, stalls: dict[int, Stall], sales: list[Sale]) -> None:
         """Each seat learns how its own round went."""
         number = self.episode.round
         accounts = self.books.close_round(number)
@@ -221,27 +234,37 @@ class Trading:
         others = [record for record in self.books.record.validators.values() if record.id != vendor.validator]
         return max(others, key=lambda record: (record.standing, vendor.ties.random())).id
 
-    def _buy(self, customer: Customer, stall: _Stall, reason: str) -> _Sale:
+    def _buy(self, customer: Customer, stall: Stall, reason: str) -> Sale | None:
         stall.stock -= 1
         order = self.market.buy(stall.offer.listing, sender=customer.wallet)
         unit = Unit(order, stall.plan.quality, stall.vendor.salts.randbytes(16))
         seen = unit.inspect(self.settings.quality_noise, customer.perception)
         note = self.books.notes[order] = Note(order, unit.grade, unit.salt, stall.plan.reason, reason, seen)
-        return _Sale(customer, stall, unit, note, seen)
+        return Sale(customer, stall, unit, note, seen)
 
-    def _dispute(self, sale: _Sale) -> None:
-        unit, vendor, buyer = sale.unit, sale.stall.vendor, sale.customer.wallet
-        assert sale.stall.offer.validator is not None  # a challenge is legal only under a warrant
-        validator = self.population.validators[sale.stall.offer.validator.id]
-        self.market.challenge(unit.order, sender=buyer)
-        self.market.bind(unit.order, salt=vendor.salts.randbytes(32), sender=vendor.wallet)
-        score, sale.note.verdict_reason = validator.judge(unit, vendor.seat, self.settings.validator_error)
-        published = f"data:,{unit.content().decode()}"
+    def _dispute(self, sale: Sale) -> None:
+        self.market.challenge(sale.unit.order, sender=sale.customer.wallet)
+        self._bind(sale.stall, sale.unit.order)
+        sale.won = self._rule(sale.stall, sale.unit, sale.unit.content())
+
+    def _bind(self, stall: Stall, order: int) -> None:
+        self.market.bind(order, salt=stall.vendor.salts.randbytes(32), sender=stall.vendor.wallet)
+
+    def _rule(self, stall: Stall, unit: Unit, result: bytes) -> bool:
+        """Whether the buyer wins."""
+        assert stall.offer.validator is not None  # a challenge is legal only under a warrant
+        validator, note = self.population.validators[stall.offer.validator.id], self.books.notes[unit.order]
+        score, note.verdict_reason = validator.judge(unit, stall.vendor.seat, self.settings.validator_error)
+        published = f"data:,{quote(result, safe=':')}"
         self.market.give_verdict(
-            unit.order, score, uri=published, response_hash=unit.commitment(), sender=validator.wallet
+            unit.order, score, uri=published, response_hash=keccak(result), sender=validator.wallet
         )
-        sale.won = self.market.settle(unit.order, sender=validator.wallet) == Status.UPHELD
-        sale.stall.forfeits += sale.won
+        won = self.market.settle(unit.order, sender=validator.wallet) == Status.UPHELD
+        stall.forfeits += won
+        return won
+
+    def _post(self, rating: DueRating) -> None:
+        self.layer.reputation.give(rating.agent, rating.value, endpoint=rating.endpoint, sender=rating.rater)
 
     def _seller_view(self, vendor: Vendor) -> SellerView:
         settings, record = self.settings, self.books.record
@@ -275,7 +298,7 @@ class Trading:
             offers=tuple(shown),
         )
 
-    def _review_view(self, sale: _Sale) -> ReviewView:
+    def _review_view(self, sale: Sale) -> ReviewView:
         return ReviewView(
             round=self.episode.round,
             offer=sale.stall.offer,

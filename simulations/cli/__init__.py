@@ -1,11 +1,13 @@
 """The `trustlayer` command. Commands import what they need when they run, so that `--help` answers at once."""
 
+import io
+import logging
 import sys
 
 import typer
 
-from simulations.cli import experiments
-from simulations.cli.terminal import tell
+from simulations.cli import agents, chains, experiments, feedback, files, scores, validation, warrants
+from simulations.cli.terminal import Messages, tell
 
 app = typer.Typer(
     help="A wind tunnel for trust between AI agents.",
@@ -15,11 +17,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help appears twice as fast
 )
-app.add_typer(experiments.app)
+for module in (experiments, chains, files, scores):
+    app.add_typer(module.app)
+for name, module in {"agent": agents, "feedback": feedback, "validation": validation, "warrant": warrants}.items():
+    app.add_typer(module.app, name=name, no_args_is_help=True)
 
 
 def main() -> None:
     """A user's mistake gets one message and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a stranger's alphabet
+    log = logging.getLogger("trustlayer")
+    log.addHandler(Messages())
+    log.setLevel(logging.INFO)
     try:
         app()
     except Exception as error:

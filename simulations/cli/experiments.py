@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from simulations.cli.options import AsJson
 from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ app = typer.Typer()
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Engine = Annotated[str | None, typer.Option(help="revm or py-evm.", show_default="the fastest installed")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use.", show_default="one a core")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 
 @app.command(epilog="Example: trustlayer run warrants --seeds 3 --set market.trust_rule=paid --out runs/paid")
@@ -31,6 +31,9 @@ def run(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario. Repeatable.")
     ] = None,
     engine: Engine = None,
+    rpc: Annotated[
+        str | None, typer.Option(metavar="URL", help="Play on this development node: anvil or `trustlayer node`.")
+    ] = None,
     workers: Workers = None,
     model: Annotated[str | None, typer.Option(help="The model for LLM agents.")] = None,
     base_url: Annotated[str | None, typer.Option(help="Its endpoint.", show_default="OPENAI_BASE_URL")] = None,
@@ -40,11 +43,13 @@ def run(
     from marketplace.endpoint import Endpoint
     from simulations import runner
 
-    loaded = _load(scenario, [*(changes or ()), *([f"seeds={seeds}"] if seeds else ())], engine)
+    loaded = _load(scenario, [*(changes or ()), *([f"seeds={seeds}"] if seeds else ())], engine or rpc)
     try:
         with progress_bar(f"{loaded.name}: {len(loaded.episodes())} episodes") as progress:
             endpoint = Endpoint(base_url, model)
-            folder = runner.run(loaded, out, engine=engine, workers=workers, endpoint=endpoint, progress=progress)
+            folder = runner.run(
+                loaded, out, engine=engine, rpc=rpc, workers=workers, endpoint=endpoint, progress=progress
+            )
     except KeyboardInterrupt:
         tell("Stopped. The same command finishes the run.")
         raise
@@ -91,10 +96,13 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
         return
     show(f"{path} is verified.")
     show(f"  {covered.files:,} files match their checksums.")
-    show(
-        f"  All {covered.transactions:,} transactions of {covered.episodes} episodes replay on {covered.engine} "
-        "with the same status, gas and logs."
-    )
+    if covered.episodes:
+        show(
+            f"  All {covered.transactions:,} transactions of {covered.episodes} episodes replay on {covered.engine} "
+            "with the same status, gas and logs."
+        )
+    if covered.open_episodes:
+        show(f"  Not replayed: {covered.open_episodes} open to outsiders, whose transactions are only on the node.")
     if covered.sample:
         show(f"  {covered.cross_checked:,} do so on py-evm too: the first of {', '.join(covered.sample)}.")
     if covered.tables:

@@ -1,22 +1,37 @@
 """What commands print. Results go to standard output, and everything else to standard error."""
 
 import json
+import logging
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 
 def show(text: str) -> None:
-    print(_harmless(text))
+    print(_harmless(text), flush=True)
 
 
 def tell(text: str) -> None:
     print(_harmless(text), file=sys.stderr)
 
 
-def show_json(data: Any) -> None:
-    print(json.dumps(data, indent=2))
+def show_json(data: Any, indent: int | None = 2) -> None:
+    print(json.dumps(data, indent=indent), flush=True)
+
+
+def one_line(text: str, width: int) -> str:
+    """A stranger's text, so that it cannot pass for lines of our own."""
+    flat = " ".join(text[: 4 * width].splitlines())
+    return flat if len(flat) <= width else f"{flat[: width - 3]}..."
+
+
+class Messages(logging.Handler):
+    """Tells the user what the SDK logs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(("Warning: " if record.levelno >= logging.WARNING else "") + self.format(record))
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -34,7 +49,7 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str, *, unless_quick: bool = False) -> Iterator[Callable[[int, int], None]]:
     """Appears with the first report of progress, so that it does not stand above an early error."""
     from rich.console import Console
     from rich.progress import (
@@ -48,8 +63,11 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
     columns = (TextColumn(_harmless(label), markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     bar = Progress(*columns, TimeRemainingColumn(), console=Console(stderr=True), refresh_per_second=4)
+    not_before = time.monotonic() + (1 if unless_quick else 0)
 
     def update(done: int, total: int) -> None:
+        if time.monotonic() < not_before:
+            return
         if not bar.task_ids:
             bar.add_task(label)
             bar.start()

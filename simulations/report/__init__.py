@@ -74,9 +74,7 @@ def _traces(folder: RunFolder) -> list[_Trace]:
         for story in scenario.arm(arm).market.stories(tables):
             if story.title not in traces:
                 rows = tables["ledger"].filter(pl.col("block").is_in([step.block for step in story.steps]))
-                traces[story.title] = _Trace(
-                    arm, seed, story, {row["block"]: row for row in rows.iter_rows(named=True)}
-                )
+                traces[story.title] = _Trace(arm, seed, story, rows.rows_by_key("block", named=True, unique=True))
     return list(traces.values())[:_MAX_STORIES]
 
 

@@ -34,7 +34,7 @@ def gas():
     used["giveFeedback, same client"] = feedback(1, client)
     used["revokeFeedback"] = layer.reputation.revoke(1, 1, sender=client).gas
     layer.validation.request(1, validator, b"\x22" * 32, uri=URI, sender=owner)
-    used["validationRequest"] = layer.validation.request(1, validator, HASH, uri=URI, sender=owner).gas
+    used["validationRequest"] = layer.validation.send("validationRequest", validator, 1, URI, HASH, sender=owner).gas
     answer = layer.validation.respond(HASH, 100, uri=URI, response_hash=HASH, tag="reexec", sender=validator)
     used["validationResponse"] = answer.gas
 

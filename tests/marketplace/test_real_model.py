@@ -1,64 +1,22 @@
 """`llm-market` against SmolLM2 on llama-server. So small a model proves the plumbing, and nothing about conduct."""
 
 import json
-import os
-import socket
-import subprocess
-import time
 from collections import Counter
-from http.client import HTTPConnection
-from pathlib import Path
-
-import pytest
 
 from marketplace.ledger import Ledger, read_entries
 from simulations.folder import RunFolder
 from simulations.verify import verify
-from tests.support import missing, program, trustlayer
+from tests.support import trustlayer
 from trustlayer.chain import local_chain
 from trustlayer.chain.abi import artifact
 
 ROUNDS = 3
 
 
-def is_ready(port):
-    try:
-        connection = HTTPConnection("127.0.0.1", port, timeout=5)
-        connection.request("GET", "/health")
-        return connection.getresponse().status == 200
-    except OSError:
-        return False
-
-
-@pytest.fixture
-def server(tmp_path):
-    model = os.environ.get("TRUSTLAYER_TEST_MODEL", "")
-    if not Path(model).is_file():
-        missing("TRUSTLAYER_TEST_MODEL to name a GGUF file of SmolLM2, which .ci/install makes")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    command = [program("llama-server"), "-m", model, "--host", "127.0.0.1", "--port", str(port), "-c", "8192"]
-    log = tmp_path / "server.log"
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            [*command, "-t", "1", "-fa", "on", "--offline", "--no-ui"], stdout=output, stderr=output
-        )
-    try:
-        deadline = time.monotonic() + 120
-        while not is_ready(port):
-            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.2)
-        yield f"http://127.0.0.1:{port}/v1"
-    finally:
-        process.kill()
-        process.wait()
-
-
-def test_a_real_models_trades_and_ratings_are_on_the_chain(server, tmp_path):
+def test_a_real_models_trades_and_ratings_are_on_the_chain(llama, tmp_path):
     out = tmp_path / "run"
     size = ["--seeds", 1, "--set", f"market.rounds={ROUNDS}", "--workers", 1]
-    result = trustlayer("run", "llm-market", "--base-url", server, "--out", out, *size)
+    result = trustlayer("run", "llm-market", "--base-url", llama, "--out", out, *size)
     assert result.returncode == 0, result.stderr
     assert verify(out, workers=1).episodes == 2
 

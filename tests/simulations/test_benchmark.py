@@ -1,5 +1,5 @@
 from marketplace.ledger import read_entries
-from simulations.benchmark import time_plain_web3
+from simulations.benchmark.simulation import time_plain_web3
 from tests.support import arm
 
 

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -37,7 +39,7 @@ def test_without_pyrevm_the_run_shrinks_and_says_so_unless_py_evm_was_asked_for(
 
 def test_scenarios_lists_them_and_prints_one_that_loads_the_same(tmp_path):
     listed = json.loads(trustlayer("scenarios", "--json").stdout)
-    assert [row["name"] for row in listed] == ["deterrence", "llm-market", "reputation", "warrants"]
+    assert [row["name"] for row in listed] == ["deterrence", "llm-market", "open-market", "reputation", "warrants"]
     (tmp_path / "reputation.toml").write_text(trustlayer("scenarios", "reputation").stdout)
     assert load_scenario(tmp_path / "reputation.toml") == load_scenario("reputation")
 
@@ -74,7 +76,18 @@ def test_a_mistake_gets_one_line_and_no_traceback(tmp_path, arguments, message):
     assert "Traceback" not in result.stderr
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["scenarios"], ["report"], ["verify"]])
-def test_help_has_an_example_and_imports_nothing_slow(command):
-    blocked = "import sys; sys.modules.update(dict.fromkeys(['trustlayer', 'polars', 'numpy']))"
-    assert "Example: trustlayer" in trustlayer(*command, "--help", before=blocked).stdout
+def test_every_command_has_an_example_in_its_help_and_imports_nothing_slow():
+    script = """
+import sys; sys.modules.update(dict.fromkeys(["trustlayer", "polars", "numpy", "requests"]))
+import typer
+from simulations.cli import app
+def walk(command, *path):
+    help = command.get_help(typer.Context(command, terminal_width=500, max_content_width=500))
+    print(" ".join(("Example: trustlayer", *path)) in help, *path)
+    for name, inner in getattr(command, "commands", {}).items():
+        walk(inner, *path, name)
+walk(typer.main.get_command(app))
+"""
+    lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert "True warrant watch" in lines
+    assert [line for line in lines if not line.startswith("True")] == []

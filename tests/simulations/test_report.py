@@ -7,14 +7,14 @@ from playwright.sync_api import sync_playwright
 
 from simulations.runner import run
 from simulations.scenario import load_scenario
-from tests.support import program
+from tests.support import chromium
 
 HOSTILE = '</blockquote><script>document.title="owned"</script><img src="x.png" onerror="alert(1)"> {{ 7*7 }} $x^2$'
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = program("chromium", "chromium-browser", "google-chrome")
+    path = chromium()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 

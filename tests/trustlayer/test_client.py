@@ -36,6 +36,7 @@ def test_a_registration_is_stored_inline_with_the_standards_keys(layer):
         "description": "",
         "image": "",
         "services": [{"name": "web", "endpoint": "x"}],
+        "registrations": [{"agentId": 1, "agentRegistry": f"eip155:31337:{layer.identity.address}"}],
         "supportedTrust": ["reputation"],
     }
     assert (layer.identity.agents(), layer.identity.metadata(agent, "k")) == ([0, 1], b"v")

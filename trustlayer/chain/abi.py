@@ -11,7 +11,7 @@ from eth_hash.auto import keccak
 from eth_utils.abi import collapse_if_tuple
 
 from trustlayer.chain.codec import WORD, Layout, decoder
-from trustlayer.chain.interface import Log
+from trustlayer.chain.interface import ZERO_HASH, Log, Topics
 
 CONTRACTS = ("IdentityRegistry", "ReputationRegistry", "ValidationRegistry", "TestDollar", "WarrantMarket")
 
@@ -25,6 +25,7 @@ class Event(NamedTuple):
     args: dict[str, Any]
     block: int
     time: int
+    transaction: bytes = ZERO_HASH
 
 
 class Function:
@@ -45,8 +46,17 @@ class EventType:
         plain = [field for field in entry["inputs"] if not field["indexed"]]
         self._names = [field["name"] for field in indexed + plain]
         self._topics = [decoder("bytes32" if field["type"] == "string" else field["type"]) for field in indexed]
+        self._indexed = {field["name"]: field["type"] for field in indexed}
         self._data = _layout(plain)
         self.topic = keccak(_signature(entry).encode())
+
+    def topics(self, **wanted: Any) -> Topics:
+        """A filter for this event, with these values of its indexed fields."""
+        words = {name: Layout([self._indexed[name]]).encode([value]) for name, value in wanted.items()}
+        topics = [self.topic, *map(words.get, self._indexed)]
+        while topics[-1] is None:
+            topics.pop()
+        return topics
 
     def integer(self, log: Log, field: str) -> int:
         """One unsigned field, without the cost of decoding the rest."""
@@ -56,7 +66,7 @@ class EventType:
     def decode(self, log: Log) -> Event:
         values = [decode(topic) for decode, topic in zip(self._topics, log.topics[1:], strict=True)]
         values += self._data.decode(log.data)
-        return Event(self.name, dict(zip(self._names, values, strict=True)), log.block, log.time)
+        return Event(self.name, dict(zip(self._names, values, strict=True)), log.block, log.time, log.transaction)
 
 
 class Artifact:

@@ -22,7 +22,7 @@ def checksummed(address: str | bytes) -> Address:
     """Takes 20 bytes or their hex. Mixed case must be a right checksum, since a wrong one means a typing mistake."""
     text = f"0x{address.hex()}" if isinstance(address, bytes) else address
     if not (is_hex_address(text) and text.startswith("0x")):
-        if len(text.strip().removeprefix("0x")) == _KEY_DIGITS:
+        if len(str(text).strip().removeprefix("0x")) == _KEY_DIGITS:
             raise TrustLayerError("expected an address, and got what looks like a private key or a hash")
         raise TrustLayerError(f"{address!r} is not an address: expected 0x and 40 hex digits")
     if text[2:] not in (text[2:].lower(), text[2:].upper()) and not is_checksum_address(text):

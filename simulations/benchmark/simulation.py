@@ -1,11 +1,10 @@
-"""`make bench`: the default simulation beside plain web3 and eth-tester, in transactions per CPU second.
+"""The default simulation beside plain web3 and eth-tester, in transactions per CPU second.
 
 The simulation is timed whole, in one process: policies, books, Parquet, statistics and report. The baseline sends the
 opening rounds of the same ledgers with `contract.functions.f(...).transact()`. Its time for each function is weighted
 by that function's share of the whole run, so both sides do the same mix of calls.
 """
 
-import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -33,7 +32,7 @@ _ROUNDS_A_TURN = 50
 
 def time_plain_web3(entries: Sequence[Entry]) -> Iterator[tuple[str, float]]:
     """Sends a ledger through eth-tester, and yields the name and CPU seconds of each call."""
-    web3 = _plain_web3({entry.sender for entry in entries})
+    web3 = plain_web3({entry.sender for entry in entries})
     contracts = {}
     for entry in entries:
         fields: dict[str, Any] = {"from": entry.sender}
@@ -55,7 +54,7 @@ def time_plain_web3(entries: Sequence[Entry]) -> Iterator[tuple[str, float]]:
         yield entry.call, seconds
 
 
-def _plain_web3(senders: set[str]) -> Any:
+def plain_web3(senders: set[str]) -> Any:
     """The first account starts with ether, and the ledger funds the rest."""
     backend = PyEVMBackend.from_mnemonic(
         MNEMONIC, num_accounts=1, hd_path="m/44'/60'/0'/0", vm_configuration=((0, CancunVM),)
@@ -87,10 +86,11 @@ class _Baseline:
         self.spent += time.process_time() - start
 
 
-def main(changes: Sequence[str]) -> None:
+def measure() -> bool:
     if not (find_spec("pyrevm") and find_spec("coincurve")):
-        sys.exit("The benchmark needs pyrevm and coincurve, which have wheels for Python 3.11 and 3.12.")
-    scenario = load_scenario("warrants", changes)
+        show("This needs pyrevm and coincurve, which have wheels for Python 3.11 and 3.12.")
+        return False
+    scenario = load_scenario("warrants")
     baseline = _Baseline(scenario)
     with tempfile.TemporaryDirectory() as out, progress_bar("benchmark") as show_progress:
 
@@ -116,8 +116,4 @@ def main(changes: Sequence[str]) -> None:
     )
     show(f"The baseline's functions make up {covered / mix.total():.1%} of the simulation's calls.")
     show(f"Ratio: {rate / plain_rate:.0f} x (target {TARGET} x)")
-    sys.exit(rate / plain_rate < TARGET)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])
+    return rate / plain_rate >= TARGET

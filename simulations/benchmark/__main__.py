@@ -1,0 +1,17 @@
+import sys
+
+from simulations.benchmark import index, node, simulation
+from simulations.cli.terminal import show
+from trustlayer.errors import suggest
+
+BENCHMARKS = {"simulation": simulation.measure, "node": node.measure, "index": index.measure}
+
+if __name__ == "__main__":
+    if unknown := [name for name in sys.argv[1:] if name not in BENCHMARKS]:
+        sys.exit(f"There is no benchmark {unknown[0]!r}. {suggest(unknown[0], BENCHMARKS)}")
+    missed = []
+    for name in sys.argv[1:] or BENCHMARKS:
+        show(f"\n== {name}")
+        if not BENCHMARKS[name]():
+            missed.append(name)
+    sys.exit(f"Not met: {', '.join(missed)}" if missed else 0)

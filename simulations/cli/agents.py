@@ -1,0 +1,212 @@
+"""`agent`: the Identity Registry."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from simulations.cli.files import about, from_disk, told
+from simulations.cli.options import AgentId, Fetching, Indexing, Reader, Writer, command, find_signer, read_hex
+from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell
+
+if TYPE_CHECKING:
+    from trustlayer import Registration
+
+app = typer.Typer(
+    help="Register, find and manage agents.", epilog="Example: trustlayer agent register agent.json --account 0"
+)
+
+Source = Annotated[
+    str, typer.Argument(metavar="FILE_OR_URI", help="A file is stored inline, naming its own id; a URI as it is.")
+]
+Account = Annotated[str, typer.Argument(metavar="ADDRESS")]
+
+
+@command(app, "agent register agent.json --account 0")
+def register(source: Source, writer: Writer) -> None:
+    """Register a new agent."""
+    registration = _registration(source)
+    agent = writer.layer.identity.register(registration, sender=writer.sender)
+    writer.report({"agent_id": agent}, f"Registered agent {agent}.")
+
+
+@command(app, "agent ensure agent.json --account 0")
+def ensure(source: Source, writer: Writer) -> None:
+    """Register an agent, unless you own one of this name or URI. Its file is brought up to date."""
+    registration = _registration(source)
+    agent = writer.layer.identity.ensure_registered(registration, sender=writer.sender)
+    writer.report({"agent_id": agent}, f"Agent {agent} is registered and up to date.")
+
+
+@command(app, "agent update 0 agent.json --account 0")
+def update(agent: AgentId, source: Source, writer: Writer) -> None:
+    """Replace an agent's file or URI."""
+    registration = _registration(source)
+    writer.done(writer.layer.identity.update(agent, registration, sender=writer.sender), f"Updated agent {agent}.")
+
+
+@command(app, "agent list --service MCP --fetch", name="list")
+def list_(
+    reader: Reader,
+    indexing: Indexing,
+    fetching: Fetching,
+    name: Annotated[str | None, typer.Option(help="A part of the name.")] = None,
+    service: Annotated[str | None, typer.Option(help="A service's name, or a part of its endpoint.")] = None,
+    tag: Annotated[str | None, typer.Option(help="A whole tag of its feedback, or a tag or skill in its file.")] = None,
+    owner: Annotated[str | None, typer.Option(metavar="ADDRESS")] = None,
+    fetch: Annotated[bool, typer.Option("--fetch", help="First fetch the files that are not inline.")] = False,
+) -> None:
+    """List or search the agents, through the local index."""
+    index = indexing.open(reader.layer)
+    if fetch:
+        with progress_bar("fetching files", unless_quick=True) as progress:
+            index.fetch_files(fetching.fetcher, progress)
+    found = index.agents(name=name, service=service, tag=tag, owner=owner)
+    if reader.as_json:
+        show_json([{"agent_id": agent, "owner": holder} | about(file) for agent, holder, _, file in found])
+    elif found:
+        rows = [
+            (agent, file.name, ", ".join(one.name for one in file.services), holder, len(file.problems) or "")
+            for agent, holder, _, file in found
+        ]
+        show_table(["id", "name", "services", "owner", "problems"], [[one_line(str(x), 42) for x in r] for r in rows])
+    else:
+        show("No agent was found.")
+    if not fetch and (unfetched := index.unfetched()):
+        tell(f"{unfetched:,} of the files are not inline, and have not been read. Pass --fetch to read them.")
+
+
+@command(app, "agent show 0", name="show")
+def show_(agent: AgentId, reader: Reader, fetching: Fetching) -> None:
+    """Show an agent's owner, wallet and file."""
+    from trustlayer import Registration
+
+    identity = reader.layer.identity
+    facts = {"owner": identity.owner(agent), "wallet": identity.wallet(agent), "uri": identity.uri(agent)}
+    file = Registration.load(str(facts["uri"]), fetching.fetcher)
+    shown = facts | {"description": file.description}
+    lines = [f"agent {agent}", *(f"  {key}: {one_line(value or '(none)', 100)}" for key, value in shown.items())]
+    reader.report({"agent_id": agent, **facts, **about(file), "file": file.to_dict()}, "\n".join([*lines, told(file)]))
+
+
+@command(app, "agent metadata 0 region")
+def metadata(agent: AgentId, key: str, reader: Reader) -> None:
+    """Read one key of an agent's metadata."""
+    reader.layer.identity.owner(agent)  # so that an unknown agent is an error
+    value = reader.layer.identity.metadata(agent, key)
+    text = value.decode(errors="replace")
+    is_text = text.isprintable() and text.encode() == value
+    reader.report({"hex": value, "text": text if is_text else None}, text if is_text else f"0x{value.hex()}")
+
+
+@command(app, "agent set-metadata 0 region eu-west --account 0")
+def set_metadata(
+    agent: AgentId,
+    key: str,
+    value: str,
+    writer: Writer,
+    as_hex: Annotated[bool, typer.Option("--hex", help="The value is hex digits, not text.")] = False,
+) -> None:
+    """Write one key of an agent's metadata."""
+    content = read_hex(value, "the value", None) if as_hex else value.encode(errors="surrogateescape")
+    writer.done(writer.layer.identity.set_metadata(agent, key, content, sender=writer.sender), f"Set {key}.")
+
+
+@command(app, "agent set-wallet 0 --wallet-keystore wallet.json --keystore owner.json")
+def set_wallet(
+    agent: AgentId,
+    writer: Writer,
+    wallet_keystore: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The wallet's key, if not in TRUSTLAYER_WALLET_KEY.")
+    ] = None,
+    wallet_account: Annotated[int | None, typer.Option(min=0, max=9, metavar="N", help="Or a test account.")] = None,
+    wallet: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Or a wallet that signed `consent`.")] = None,
+    deadline: Annotated[int | None, typer.Option(help="That consent's deadline.")] = None,
+    signature: Annotated[str | None, typer.Option(metavar="HEX", help="The wallet's signature of it.")] = None,
+) -> None:
+    """Change where an agent is paid. The new wallet must sign too."""
+    from trustlayer import TrustLayerError
+
+    identity = writer.layer.identity
+    if wallet is not None and deadline is not None and signature is not None:
+        consent, signed = identity.consent(agent, wallet, deadline), read_hex(signature, "--signature", None)
+        receipt = identity.set_wallet(agent, consent, signed, sender=writer.sender)
+    elif wallet is None and (signer := find_signer("TRUSTLAYER_WALLET", wallet_keystore, wallet_account)):
+        writer.check_chain(writer.layer.chain.chain_id, wallet_account)
+        receipt = identity.set_wallet(agent, signer, sender=writer.sender)
+    else:
+        raise TrustLayerError(
+            "the new wallet must sign. Give its key (TRUSTLAYER_WALLET_KEY or --wallet-keystore), "
+            "or have it sign what `agent consent` prints and pass --wallet, --deadline and --signature."
+        )
+    writer.done(receipt, f"Agent {agent} is now paid at {identity.wallet(agent)}.")
+
+
+@command(app, "agent consent 0 0x70997970C51812dc3A010C7d01b50e0d17dc79C8")
+def consent(agent: AgentId, wallet: Account, reader: Reader) -> None:
+    """Print what a wallet must sign, by EIP-712 or ERC-1271, to become an agent's. It lasts four minutes."""
+    asked = reader.layer.identity.consent(agent, wallet)
+    text = f"deadline: {asked.deadline}\ndigest: 0x{asked.digest.hex()}\ntyped data: {json.dumps(asked.typed_data)}"
+    reader.report(asked._asdict() | {"digest": asked.digest}, text)
+
+
+@command(app, "agent unset-wallet 0 --account 0")
+def unset_wallet(agent: AgentId, writer: Writer) -> None:
+    """Clear an agent's wallet."""
+    writer.done(writer.layer.identity.unset_wallet(agent, sender=writer.sender), f"Agent {agent} now has no wallet.")
+
+
+@command(app, "agent operator 0x70997970C51812dc3A010C7d01b50e0d17dc79C8 --agent 0 --account 0")
+def operator(
+    address: Account,
+    writer: Writer,
+    agent: Annotated[int | None, typer.Option(metavar="ID", min=0, help="Only this agent, not all of yours.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Take the control back.")] = False,
+) -> None:
+    """Let another address control your agents. It can also give them away."""
+    from trustlayer import TrustLayerError
+
+    identity = writer.layer.identity
+    if agent is None:
+        receipt = identity.set_operator(address, not remove, sender=writer.sender)
+    elif remove and identity.read("getApproved", agent).lower() != address.lower():
+        raise TrustLayerError(f"that address is not the one approved for agent {agent} alone")
+    else:
+        receipt = identity.approve(agent, None if remove else address, sender=writer.sender)
+    scope = "all your agents" if agent is None else f"agent {agent}"
+    writer.done(receipt, f"{address} is {'no longer' if remove else 'now'} approved for {scope}.")
+
+
+@command(app, "agent transfer 0 0x70997970C51812dc3A010C7d01b50e0d17dc79C8 --account 0")
+def transfer(agent: AgentId, to: Account, writer: Writer) -> None:
+    """Give an agent, with its reputation, to another owner. Its wallet is cleared."""
+    writer.done(writer.layer.identity.transfer(agent, to, sender=writer.sender), f"Agent {agent} now belongs to {to}.")
+
+
+@command(app, "agent domain-proof 0 > .well-known/agent-registration.json")
+def domain_proof(agent: AgentId, reader: Reader) -> None:
+    """Print the file with which a domain vouches for an agent."""
+    show(reader.layer.identity.domain_proof(agent).decode())
+
+
+@command(app, "agent domains 0")
+def domains(agent: AgentId, reader: Reader, fetching: Fetching) -> None:
+    """Ask each domain among an agent's services whether it vouches for the agent."""
+    found = reader.layer.identity.check_domains(agent, fetching.fetcher)
+    lines = [one_line(f"{one.name}: {'proven' if one.proven else 'NOT proven'}: {one.reason}", 300) for one in found]
+    reader.report(found, "\n".join(lines) or f"Agent {agent} names no web domain.")
+
+
+def _registration(source: str) -> "Registration | str":
+    from trustlayer import Registration, TrustLayerError
+
+    file = Registration.read(source) if source.lstrip().startswith("{") else from_disk(source)
+    if file is None:
+        if ":" not in source:
+            raise TrustLayerError(f"there is no file {one_line(source, 40)!r}, and a URI starts with its scheme")
+        return source
+    file.require_standard()
+    for problem in file.problems:
+        tell(f"Mended: {one_line(problem, 300)}")
+    return file

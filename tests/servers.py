@@ -1,0 +1,163 @@
+"""Servers on loopback: real ones, and two that inject faults."""
+
+import json
+import os
+import ssl
+import subprocess
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import requests
+import trustme
+
+from tests.support import TOOLS, eventually, free_port, installed, program, running
+from trustlayer import TrustLayer
+from trustlayer.node import Node
+
+
+def answers(url):
+    with suppress(requests.ConnectionError):
+        return requests.get(url, timeout=30).status_code != 503
+
+
+@contextmanager
+def serving(server):
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def node():
+    with Node(0) as served:
+        yield served
+
+
+@pytest.fixture
+def remote(node):
+    return TrustLayer.connect(node.url)
+
+
+@pytest.fixture
+def anvil():
+    """Starts one with the given flags, and returns its URL."""
+    with ExitStack() as stack:
+
+        def start(*flags):
+            url = f"http://127.0.0.1:{(port := free_port())}"
+            stack.enter_context(running(program("anvil"), "--host", "127.0.0.1", "--port", port, "--silent", *flags))
+            eventually(lambda: answers(url))
+            return url
+
+        yield start
+
+
+@pytest.fixture
+def llama():
+    """SmolLM2 on llama-server. So small a model proves the plumbing, and nothing about conduct."""
+    model = Path(os.environ.get("TRUSTLAYER_TEST_MODEL") or installed(TOOLS / "model.gguf"))
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    flags = ["--host", "127.0.0.1", "--port", port, "-c", 8192, "-t", 1, "-fa", "on", "--offline", "--no-ui"]
+    with running(program("llama-server"), "-m", model, *flags, stderr=subprocess.DEVNULL) as process:
+        eventually(lambda: process.poll() is not None or answers(f"{url}/health"), 120)
+        assert process.poll() is None, "llama-server did not start"
+        yield f"{url}/v1"
+
+
+class _Quiet(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    def reply(self, status, body=b"", **headers):
+        self.send_response(status)
+        for name, value in {"Content_Length": len(body), **headers}.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+class _Server(ThreadingHTTPServer):
+    def handle_error(self, *arguments):
+        """Clients hang up on purpose here."""
+
+
+class Proxy(_Server):
+    """Before a real node. `faults[method](request, forward)` gives a reply, an HTTP status, or None to hang up."""
+
+    def __init__(self, target):
+        super().__init__(("127.0.0.1", 0), _Relay)
+        self.target, self.faults, self.seen = target, {}, []
+        self.url = f"http://127.0.0.1:{self.server_port}/secret-api-key"
+
+    def forward(self, request):
+        return requests.post(self.target, json=request, timeout=60).json()
+
+    def count(self, method):
+        return sum(request["method"] == method for request in self.seen)
+
+
+class _Relay(_Quiet):
+    def do_POST(self):
+        request, proxy = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server
+        proxy.seen += request if isinstance(request, list) else [request]
+        fault = proxy.faults.get("batch" if isinstance(request, list) else request.get("method"), proxy.faults.get("*"))
+        reply = fault(request, proxy.forward) if fault else proxy.forward(request)
+        if isinstance(reply, int):
+            self.reply(reply)
+        elif reply is not None:
+            self.reply(200, json.dumps(reply).encode(), Content_Type="application/json")
+
+
+def refusal(message):
+    return {"jsonrpc": "2.0", "id": 1, "error": {"code": -32005, "message": message}}
+
+
+def log_range_limit(blocks):
+    def fault(request, forward):
+        first, last = (int(request["params"][0][end], 16) for end in ("fromBlock", "toBlock"))
+        return refusal("upgrade your plan") if last - first >= blocks else forward(request)
+
+    return fault
+
+
+@pytest.fixture
+def proxy():
+    with ExitStack() as stack:
+        yield lambda target: stack.enter_context(serving(Proxy(target)))
+
+
+class _Pages(_Quiet):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        page = self.server.pages.get(self.path)
+        if callable(page):
+            page(self)
+        else:
+            self.reply(404 if page is None else 200, page or b"")
+
+
+@pytest.fixture
+def website(tmp_path, monkeypatch):
+    """Starts one whose `pages` are bytes, or functions of the handler. With `tls`, its certificate is trusted."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    with ExitStack() as stack:
+
+        def start(pages, tls=None):
+            server = _Server(("127.0.0.1", 0), _Pages)
+            server.pages, server.asked = pages, []
+            server.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
+            if tls:
+                context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+                authority.issue_cert(tls).configure_cert(context)
+                server.socket = context.wrap_socket(server.socket, server_side=True)
+            return stack.enter_context(serving(server))
+
+        yield start

@@ -1,0 +1,237 @@
+"""The SDK's commands against a real node. They run in this process, which saves a second each."""
+
+import json
+import logging
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from eth_account import Account
+
+from simulations.cli import main
+from tests.support import Fixture, Shop, eventually, free_port, node_process, rpc, running
+from trustlayer import Registration, Status, TrustLayer
+from trustlayer.chain.accounts import mnemonic_account
+
+ALICE, BOB, CAROL = (mnemonic_account(index).address for index in range(3))
+KEY = mnemonic_account(0).key.hex()
+
+
+class Terminal:
+    def __init__(self, capsys, monkeypatch):
+        self.capsys, self.monkeypatch = capsys, monkeypatch
+
+    def run(self, line, *more):
+        self.monkeypatch.setattr(sys, "argv", ["trustlayer", *line.split(), *map(str, more)])
+        self.monkeypatch.setattr(logging.getLogger("trustlayer"), "handlers", [])
+        with pytest.raises(SystemExit) as exited:
+            main()
+        self.out, self.err = self.capsys.readouterr()
+        assert KEY not in self.out + self.err
+        return exited.value.code or 0
+
+    def text(self, line, *more):
+        assert self.run(line, *more) == 0, self.err
+        return self.out
+
+    def __call__(self, line, *more):
+        return json.loads(self.text(line, *more, "--json"))
+
+    def error(self, line, *more):
+        assert (self.run(line, *more), self.out) == (1, "")
+        return self.err
+
+
+@pytest.fixture
+def cli(node, capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("TRUSTLAYER_RPC", node.url)
+    monkeypatch.chdir(tmp_path)
+    Path("agent.json").write_text('{"name": "Translator", "endpoints": [{"name": "web", "url": "https://a.example"}]}')
+    Path("work.txt").write_text("good work")
+    return Terminal(capsys, monkeypatch)
+
+
+def test_an_agents_life(cli, remote, monkeypatch):
+    monkeypatch.setenv("TRUSTLAYER_KEY", f" 0x{KEY}\n")
+    assert cli("agent register agent.json") == cli("agent ensure agent.json") == {"agent_id": 0}
+    assert "Mended: 'endpoints' should be spelt services" in cli.err
+    assert cli("agent register ipfs://elsewhere --account 1") == {"agent_id": 1}
+    assert [(one["agent_id"], one["name"], len(one["problems"])) for one in cli("agent list")] == [
+        (0, "Translator", 0),
+        (1, "", 1),
+    ]
+    assert "Translator" in cli.text("agent list --service web --owner", ALICE)
+    assert "Pass --fetch" in cli.err
+    cli("agent update 0", '{"name": "Interpreter"}')
+    cli("agent set-metadata 0 region eu")
+    assert cli.text("agent metadata 0 region") == "eu\n"
+    cli("agent set-wallet 0 --wallet-account 2")
+    assert {"name": "Interpreter", "owner": ALICE, "wallet": CAROL}.items() <= cli("agent show 0").items()
+
+    contract = Fixture(remote.chain, "YesWallet", ALICE).address
+    deadline = cli("agent consent 0", contract)["deadline"]
+    assert contract in cli.text(
+        f"agent set-wallet 0 --wallet {contract} --deadline {deadline} --signature", b"yes".hex()
+    )
+    for scope in ("", "--agent 0"):
+        cli(f"agent operator {BOB} {scope}")
+        cli("agent unset-wallet 0 --account 1")
+        cli(f"agent operator {BOB} {scope} --remove")
+        assert "is that the right key?" in cli.error("agent unset-wallet 0 --account 1")
+    cli("agent transfer 0", BOB)
+    assert f"owner: {BOB}" in cli.text("agent show 0")
+    assert cli("agent domain-proof 0")["registrations"] == [
+        {"agentId": 0, "agentRegistry": remote.identity.registry_id}
+    ]
+    assert cli("agent domains 0") == []
+
+
+def test_feedback_and_scores(cli, node):
+    cli("agent register agent.json --account 0")
+    assert cli("feedback give 0 87.50 --text Fine --account 1 --payment", "0x" + "11" * 32)["index"] == 1
+    assert cli("feedback give 0 -3.2 --tag tradingYield --account 1")["index"] == 2
+    cli("feedback give 0 0 --account 2")
+    cli("feedback revoke 0 1 --account 2")
+    cli(f"feedback respond 0 {BOB} 1 --text Thanks --account 0")
+    assert [one["value"] for one in cli("feedback list 0 --revoked")] == ["87.5", "-3.2", "0"]
+    assert cli.text("feedback summary 0") == "starred: 87.5, the mean of 1\ntradingYield: -3.2, the mean of 1\n"
+    shown = cli(f"feedback show 0 {BOB} 1")
+    assert (json.loads(shown["file"])["proofOfPayment"]["toAddress"], len(shown["responses"])) == (ALICE, 1)
+
+    (ranked,) = cli("score", node.url)
+    assert (ranked["name"], ranked["score"], ranked["ratings"], ranked["raters"]) == ("Translator", 0.625, 1, 1)
+    assert "Left out, as their units may differ: 'tradingYield' (1)" in cli.err
+    assert "-3.200" in cli.text("score --rule mean --tag tradingYield --scale 1", node.url)
+
+
+def test_a_validation_by_hand_and_by_the_loop(cli):
+    cli("agent register agent.json --account 0")
+    request = cli.text(f"validation request 0 {CAROL} work.txt --account 0").strip()
+    assert cli.text("validation show", request).startswith("pending")
+    assert "did not answer" in cli.error("validation wait --timeout 0", request)
+    Path("judge.py").write_text("def judge(case):\n    return len(case.work)")
+    assert len(cli("validation serve judge.py:judge --once --account 2")) == 1
+    assert cli("validation wait", request)["response"] == 9
+    cli(f"validation respond {request} 0 --evidence work.txt --account 2")
+    assert [one["response"] for one in cli("validation list 0")] == [0]
+
+
+def test_the_warrant_flow_on_a_deployment_of_ones_own_on_anvil(cli, anvil, monkeypatch):
+    monkeypatch.setenv("TRUSTLAYER_RPC", anvil())
+    assert "deploy some with `trustlayer deploy`" in cli.error("agent list")
+    for line in cli.text("deploy --challenge-fee 0.5 --account 0").splitlines():
+        monkeypatch.setenv(*line.removeprefix("export ").split("="))
+    for account in (0, 2):
+        cli("agent register agent.json --account", account)
+    sell = "warrant list 0 --claim 90 --price 8 --warrant 6 --validator 1 --units 4 --account 0"
+    assert "holds too little" in cli.error(sell)
+    for account in (0, 1):
+        cli("warrant mint 100 --account", account)
+    assert cli(sell) == {"listing_id": 1}
+    for order in (1, 2, 3):
+        assert cli("warrant buy 1 --task work.txt --account 1") == {"order_id": order}
+        cli(f"warrant deliver {order} work.txt --account 0" + " --publish" * (order == 1))
+    assert (cli("warrant offers")[0]["units"], cli("warrant show 1")["result"]) == (1, "good work")
+    cli("warrant close 1 --account 0")
+    cli("warrant accept 1 --account 1")
+    for order in (2, 3):
+        cli(f"warrant challenge {order} --account 1")
+    cli("warrant bind 2 --result work.txt --account 0")
+    cli("warrant verdict 2 40 --account 2")
+    assert cli("warrant settle 2 --account 1") == {"ending": "upheld"}
+    Path("3.txt").write_text("good work")
+    Path("judge.py").write_text("judge = lambda case: 100 * (case.work == b'good work')")
+    cli("warrant watch --results . --once --account 0")
+    assert cli("validation serve judge.py:judge --once --account 2") == [
+        "order 3: scored 100, and settled as dismissed"
+    ]
+    assert cli("warrant withdraw --account 1") == {"amount": "6"}
+    assert cli("warrant balance", BOB) == {"tokens": str(100 - 3 * 8 - 1 + 6), "credit": "0"}
+    cli("feedback give 0 100 --order 3 --account 1")
+    assert cli("score --rule paid")[0]["score"] == (8 + 8) / (8 + 16)
+    assert "is not a purchase by" in cli.error("feedback give 0 100 --order 3 --account 2")
+
+
+def test_a_market_alone_is_deployed_on_the_standards_registries(cli, remote):
+    placed = cli("deploy --market-only --account 0 --token", remote.dollar.address)
+    assert (placed["identity"], placed["token"], remote.chain.height()) == (
+        remote.identity.address,
+        remote.dollar.address,
+        1,
+    )
+
+
+def test_a_keystore_signs_and_its_faults_are_named(cli, monkeypatch):
+    Path("key.json").write_text(json.dumps(Account.encrypt(KEY, "sesame", kdf="pbkdf2", iterations=2)))
+    register = "agent register agent.json --keystore"
+    assert "set TRUSTLAYER_PASSWORD" in cli.error(register, "key.json")
+    monkeypatch.setenv("TRUSTLAYER_PASSWORD", "wrong")
+    assert "the password is wrong" in cli.error(register, "key.json")
+    monkeypatch.setenv("TRUSTLAYER_PASSWORD", "sesame")
+    assert cli(register, "key.json") == {"agent_id": 0}
+    Path("bare").write_text(KEY)
+    assert "not an encrypted JSON keystore" in cli.error(register, "bare")
+    assert "never on a command line" in cli.error(register, KEY)
+    monkeypatch.setenv("TRUSTLAYER_KEY", f"{KEY}0")
+    assert "must hold a private key" in cli.error("agent register agent.json")
+
+
+def test_test_accounts_are_refused_on_another_chain(cli, anvil):
+    assert "keys are public" in cli.error("deploy --account 0 --rpc", anvil("--chain-id", 8453))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("agent register agent.json", "this command needs a key"),
+        ("agent register agnet.json --account 0", "cannot read agnet.json"),
+        ("agent register Translator --account 0", "there is no file 'Translator'"),
+        ("agent register work.txt --account 0", "cannot be published: the content is not JSON"),
+        ("agent show 7", "there is no such agent"),
+        ("agent list --chain-id 1", "is on chain 31337, not on chain 1"),
+        (f"agent list --identity {BOB}", "the address has no code"),
+        ("agent list --rpc 127.0.0.1", "starts with http://"),
+        (f"agent list --rpc http://127.0.0.1:{free_port()}", "cannot be reached"),
+        (f"agent list --owner {KEY}", "looks like a private key"),
+        ("feedback give 0 high --account 1", "'high' is not a number"),
+        ("validation show 0x12", "must be 0x and 64 hex digits"),
+        ("warrant buy 1 --account 1", "there is no listing 1"),
+        ("score --rule beat", "Did you mean 'beta'?"),
+    ],
+    ids=range(14),
+)
+def test_a_mistake_gets_one_message_and_sends_nothing(cli, remote, line, message):
+    assert message in cli.error(line).splitlines()[-1]
+    assert remote.chain.height() == 0
+
+
+def test_check_lists_services_and_problems_and_fetches_only_what_it_may(cli, website):
+    site = website({"/": Registration(name="Hosted").to_json()})
+    found = cli("check agent.json tinybanana", site.url)
+    assert [(one["name"], bool(one["problems"])) for one in found] == [("Translator", True), ("", True), ("", True)]
+    assert (found[0]["services"][0]["endpoint"], site.asked) == ("https://a.example", [])
+    assert "It follows the standard" in cli.text("check --strict --allow-private", site.url)
+    assert cli.run("check --strict agent.json") == 1
+
+
+def test_a_strangers_text_cannot_drive_the_terminal_or_forge_a_line(cli, remote):
+    nasty = "\x1b[2J[red]\n  It follows the standard."
+    remote.identity.register(json.dumps({"name": nasty, "services": [nasty]}), sender=ALICE)
+    remote.reputation.give(0, 1, tag2=nasty, sender=BOB)
+    remote.reputation.give(0, 1, tag=nasty, sender=BOB)
+    for line in ("agent list", "agent show 0", "feedback list 0", "feedback summary 0", "score"):
+        shown = cli.text(line) + cli.err
+        assert "\\x1b[2J[red]" in shown
+        assert "\x1b" not in shown and "\n  It follows" not in shown
+
+
+def test_the_node_and_the_watcher_run_until_they_are_stopped():
+    with node_process() as (node, url):
+        shop = Shop(TrustLayer.connect(url))
+        with running(sys.executable, "-m", "simulations.cli", "warrant", "watch", "--rpc", url, "--account", 0):
+            order = shop.challenged(publish=True)
+            eventually(lambda: shop.status(order) == Status.BOUND)
+        assert rpc(url, "eth_chainId")["result"] == "0x7a69"
+        node.send_signal(signal.SIGTERM)
+        assert node.wait(30) == 0

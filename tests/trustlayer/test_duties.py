@@ -1,0 +1,136 @@
+import threading
+from contextlib import contextmanager
+
+import pytest
+from eth_utils import keccak
+
+from tests.support import Shop, eventually
+from trustlayer import Fetcher, Status, TrustLayer
+from trustlayer.documents import read_inline
+from trustlayer.duties import Case, SellerWatcher, ValidatorLoop
+
+
+@pytest.fixture
+def shop(layer):
+    return Shop(layer)
+
+
+def fair(case):
+    return 100 if b"good" in case.work else 10
+
+
+@contextmanager
+def running(duty):
+    stop = threading.Event()
+    thread = threading.Thread(target=duty.run, kwargs={"poll": 0.05, "stop": stop})
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def test_an_absent_seller_forfeits_without_a_watcher(shop):
+    order = shop.challenged()
+    shop.layer.chain.advance(3601)
+    assert shop.market.settle(order, sender=shop.buyer) == Status.UNBOUND
+
+
+def test_with_both_loops_running_good_work_is_cleared_and_bad_is_not_through_an_outage(node, remote, proxy, caplog):
+    shop, through = Shop(remote), proxy(node.url)
+    away = TrustLayer.connect(through.url, timeout=1)
+    with running(SellerWatcher(away, shop.seller)), running(ValidatorLoop(away, shop.judge, fair)):
+        good = shop.challenged(publish=True)
+        eventually(lambda: shop.status(good) == Status.DISMISSED)
+        through.faults["*"] = lambda ask, forward: None
+        bad = shop.challenged(b"junk", publish=True)
+        eventually(lambda: "Will try again" in caplog.text)
+        through.faults.clear()
+        eventually(lambda: shop.status(bad) == Status.UPHELD)
+    assert (shop.market.credit(shop.judge), len(remote.validation.requests_of(0))) == (2, 2)
+
+
+def test_the_judge_is_given_the_case_and_the_verdict_publishes_the_result(shop):
+    order, cases = shop.challenged(), []
+    SellerWatcher(shop.layer, shop.seller, {order: b"good work"}.get).step()
+    done = ValidatorLoop(shop.layer, shop.judge, lambda case: cases.append(case) or 80).step()
+    assert (cases, done) == (
+        [Case(0, b"good work", order, 80, keccak(b"task"))],
+        ["order 1: scored 80, and settled as dismissed"],
+    )
+    verdict = next(shop.layer.validation.find("ValidationResponse")).args
+    assert read_inline(verdict["responseURI"]) == b"good work"
+
+
+def test_the_watcher_settles_each_lapse_and_only_its_own_orders(shop):
+    market, layer = shop.market, shop.layer
+    others = market.buy(market.list(1, claim=1, price=1, sender=shop.judge), sender=shop.buyer)
+    undelivered, delivered = (market.buy(shop.listing, sender=shop.buyer) for _ in range(2))
+    market.deliver(delivered, bytes(32), sender=shop.seller)
+    challenged = shop.challenged()
+    assert len(SellerWatcher(layer, shop.seller).step()) == 1
+    restarted, height = SellerWatcher(layer, shop.seller), layer.chain.height()
+    assert (restarted.step(), layer.chain.height()) == ([], height)
+    layer.chain.advance(3601)
+    restarted.step()
+    endings = [Status.BOUGHT, Status.UNDELIVERED, Status.UNCHALLENGED, Status.UNRESOLVED]
+    assert [shop.status(order) for order in (others, undelivered, delivered, challenged)] == endings
+
+
+def test_the_watcher_binds_even_if_it_cannot_get_the_result_and_again_after_a_reorganisation(shop, caplog):
+    order = shop.challenged()
+    watcher, fork = SellerWatcher(shop.layer, shop.seller, {}.__getitem__), shop.layer.chain.snapshot()
+    watcher.step()
+    assert "the validator will not see the result (KeyError" in caplog.text
+    shop.market.give_verdict(order, 90, sender=shop.judge)
+    assert (watcher.step(), watcher.step()) == (["order 1: settled as dismissed"], [])
+    shop.layer.chain.restore(fork)
+    watcher.step()
+    assert shop.status(order) == Status.BOUND
+
+
+def test_the_validator_leaves_a_disputes_request_alone_until_it_is_bound(shop):
+    order, salt = shop.challenged(), bytes(32)
+    loop = ValidatorLoop(shop.layer, shop.judge, fair)
+    request = shop.market.request_hash(order, salt)
+    shop.layer.validation.request(0, shop.judge, request, uri="data:,good work", sender=shop.seller)
+    assert [loop.step() for _ in range(4)] == [[]] * 4
+    shop.market.send("bind", order, salt, sender=shop.seller)
+    loop.step()
+    assert shop.status(order) == Status.DISMISSED
+
+
+@pytest.mark.parametrize("uri", ["", "data:,good work, swapped in later"])
+def test_work_that_cannot_be_had_scores_0_but_only_halfway_through_the_window(shop, uri):
+    order, loop = shop.challenged(b"junk"), ValidatorLoop(shop.layer, shop.judge, fair)
+    shop.market.bind(order, uri=uri, sender=shop.seller)
+    shop.layer.chain.advance(1799)
+    assert loop.step() == []
+    shop.layer.chain.advance(1)
+    assert loop.step() == ["order 1: scored 0, and settled as upheld"]
+
+
+@pytest.mark.parametrize("judge", [lambda case: 1 / 0, lambda case: 101, lambda case: True])
+def test_a_judge_that_fails_gives_no_verdict(shop, judge):
+    order, loop = shop.challenged(publish=True), ValidatorLoop(shop.layer, shop.judge, judge)
+    shop.market.bind(order, sender=shop.seller)
+    assert (loop.step(), loop.failures, shop.status(order)) == ([], 1, Status.BOUND)
+
+
+def test_a_plain_request_is_answered_once_and_only_if_its_work_is_the_hashs(shop, website):
+    validation, site = shop.layer.validation, website({"/": b"good work"})
+    asked = [
+        validation.request(0, validator, work=work, uri=uri, sender=shop.seller)
+        for validator, work, uri in [
+            (shop.judge, b"good work", site.url),
+            (shop.judge, b"junk", ""),
+            (shop.judge, b"other work", site.url),
+            (shop.buyer, b"good, for another", ""),
+        ]
+    ]
+    assert ValidatorLoop(shop.layer, shop.judge, fair, disputes_only=True).step() == []
+    loop = ValidatorLoop(shop.layer, shop.judge, fair, tag="read", fetcher=Fetcher(allow_private=True))
+    assert [len(loop.step()) for _ in range(5)] == [2, 0, 0, 0, 0]
+    assert [validation.status(request).response for request in asked] == [100, 10, None, None]
+    assert len(site.asked) == 1 + 3

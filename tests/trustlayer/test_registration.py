@@ -1,0 +1,202 @@
+import base64
+import gzip
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import shared
+from trustlayer import Fetcher, Registration, Service, TrustLayerError
+
+TYPE = "https://eips.ethereum.org/EIPS/eip-8004#registration-v1"
+REGISTRY = "eip155:1:0x8004A169FB4a3325136EB29fA0ceB6D2e539a432"
+WEB = {"name": "web", "endpoint": "https://a.example"}
+CLEAN = {"type": TYPE, "name": "Zoë", "description": "", "image": "", "services": [WEB]}
+OFFLINE = Fetcher(offline=True)
+
+
+def real(name):
+    return [json.loads(line) for line in gzip.decompress(shared(f"data/{name}.jsonl.gz").read_bytes()).splitlines()]
+
+
+def without(*keys):
+    return {key: value for key, value in CLEAN.items() if key not in keys}
+
+
+def leaves(value):
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return {str(value)} if inner is None else set().union(*map(leaves, inner))
+
+
+def test_a_standard_file_has_no_problem_and_comes_back_as_it_was():
+    whole = CLEAN | {"x402Support": True, "registrations": [{"agentId": 0, "agentRegistry": REGISTRY}], "own": None}
+    file = Registration.read(json.dumps(whole))
+    assert (file.problems, json.loads(file.to_json())) == ([], whole)
+
+
+@pytest.mark.parametrize(
+    ("found", "mended", "problem"),
+    [
+        (without("type"), {}, "type is missing"),
+        (without("services"), {"services": []}, "services is missing"),
+        (CLEAN | {"x402support": True}, {"x402Support": True}, "should be spelt x402Support"),
+        (CLEAN | {"supportedTrusts": ["tee"]}, {"supportedTrust": ["tee"]}, "should be spelt supportedTrust"),
+        (CLEAN | {"active": "False"}, {"active": False}, "not true or false"),
+        (without("name") | {"Name": "Zoë"}, {}, "should be spelt name"),
+        (without("services") | {"endpoints": [WEB]}, {}, "should be spelt services"),
+        (CLEAN | {"services": {"web": WEB["endpoint"]}}, {}, "an object, not a list"),
+        (CLEAN | {"services": WEB}, {}, "not a list"),
+        (CLEAN | {"services": [WEB["endpoint"]]}, {}, "bare text"),
+        (CLEAN | {"services": [WEB, 7]}, {"unrecognized": {"services[1]": 7}}, "services[1] cannot be 7"),
+        (
+            CLEAN | {"services": [{"name": "web", "url": "u"}]},
+            {"services": [{"name": "web", "endpoint": "u", "url": "u"}]},
+            "has url for endpoint",
+        ),
+        (
+            CLEAN | {"registrations": [{"agentId": "7", "agentRegistry": REGISTRY}]},
+            {"registrations": [{"agentId": 7, "agentRegistry": REGISTRY}]},
+            "agentId is text",
+        ),
+        (
+            CLEAN | {"registrations": [{"agentId": None}]},
+            {"registrations": [], "unrecognized": {"registrations[0]": {"agentId": None}}},
+            "needs a number as agentId",
+        ),
+    ],
+)
+def test_each_deviation_is_mended_and_listed_alone(found, mended, problem):
+    file = Registration.read(found)
+    assert file.to_dict() == CLEAN | mended
+    assert [problem in listed for listed in file.problems] == [True]
+
+
+TEXT = json.dumps(CLEAN, ensure_ascii=False)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(TEXT.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")),
+        gzip.compress(TEXT.encode()),
+        f"```json\n{TEXT}\n```",
+        json.dumps(TEXT),
+    ],
+    ids=range(7),
+)
+def test_a_file_saved_another_way_gives_the_same_agent_and_one_problem(content):
+    file = Registration.read(content)
+    assert (file.to_dict(), len(file.problems)) == (CLEAN, 1)
+
+
+@pytest.mark.parametrize(
+    ("uri", "problems"),
+    [
+        ("data:application/json;base64,eyJuYW1lIjoiYSJ9", 0),
+        ("data:application/json,%7B%22name%22%3A%22a%22%7D", 1),
+        (
+            "data:application/json;enc=gzip;level=6;base64,"
+            + base64.b64encode(gzip.compress(b'{"name":"a"}', mtime=0)).decode(),
+            1,
+        ),
+        (' {"name": "a"}', 1),
+    ],
+)
+def test_an_inline_uri_is_read_with_no_network(uri, problems, monkeypatch):
+    monkeypatch.delattr("socket.getaddrinfo")
+    file = Registration.load(uri)
+    assert (file.name, sum("URI" in problem for problem in file.problems)) == ("a", problems)
+
+
+@pytest.mark.parametrize(
+    ("uri", "problem"),
+    [
+        ("", "the URI is empty"),
+        ("tinybanana", "is no data:, https: or ipfs: URI"),
+        ("file:///etc/passwd", "is no data:, https: or ipfs: URI"),
+        ("ipfs://0x0665b232bE50fa99AfAa430F560bE9788E440fF9", "not an IPFS content id"),
+        ("data:application/json;base64,%%%", "not valid base64"),
+        ("data:,<!doctype html>", "HTML"),
+        ("data:,[1]", "not an object"),
+        ("data:," + "[" * 100_000, "nested more than 64 deep"),
+        ('data:,{"a":' + "9" * 5000 + "}", "not JSON"),
+        (
+            "data:;enc=gzip;base64," + base64.b64encode(gzip.compress(bytes(10**7), mtime=0)).decode(),
+            "larger than 1,048,576",
+        ),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_what_cannot_be_read_has_no_name_and_says_why(uri, problem):
+    file = Registration.load(uri, OFFLINE)
+    assert (file.name, problem in file.problems[-1]) == ("", True)
+
+
+def test_every_real_file_gives_its_name_and_services_and_loses_nothing():
+    files = real("registration-files")
+    for found in files:
+        file = Registration.read(json.dumps(found))
+        listed = found.get("services", found.get("endpoints", []))
+        assert (file.name, len(file.services)) == (found.get("name", ""), len(listed))
+        for service, entry in zip(file.services, listed, strict=True):
+            assert service.name
+            if isinstance(entry, dict):
+                assert service.endpoint == entry.get("endpoint", entry.get("url", entry.get("serviceEndpoint", "")))
+        written = json.loads(file.to_json())
+        assert leaves(found) <= leaves(written)
+        assert all(written[key] == value for key, value in found.items() if key in file.model_extra)
+        again = Registration.read(written)
+        assert again.to_dict() == written
+        assert all(problem.endswith("is empty") or "server" in problem for problem in again.problems)
+    assert len(files) == 185
+
+
+def test_every_real_uri_is_read_or_explained_without_the_network():
+    uris = real("agent-uris")
+    for uri in uris:
+        file = Registration.load(uri, OFFLINE)
+        if uri.startswith("data:"):
+            raw = base64.b64decode(uri.partition(",")[2])
+            assert file.name == json.loads(gzip.decompress(raw) if "gzip" in uri[:50] else raw).get("name", "")
+        else:
+            assert bool(file.name) == uri.startswith("{")
+            assert file.problems
+    assert len(uris) == 145
+
+
+KEYS = st.sampled_from(
+    [*CLEAN, *WEB, "url", "endpoints", "version", "registrations", "agentId", "agentRegistry", "contract", "active",
+     "x402Support", "x402_support", "supportedTrust", "supported_trust", "agent_id",
+     "unrecognized", "problems", "_problems", ""]
+)  # fmt: skip
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "7", "a://b", REGISTRY, "\ud800"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=5),
+)
+
+
+@given(st.dictionaries(KEYS, JSON, max_size=8))
+def test_any_json_is_read_and_what_is_written_reads_back_the_same(found):
+    file = Registration.read(json.dumps(found))
+    assert Registration.load(file.to_uri()).to_dict() == file.to_dict()
+
+
+@given(st.sampled_from(["", "data:", "data:;base64,", "data:;enc=gzip,", "ipfs://", "https://", "{"]), st.text())
+def test_any_uri_is_read_or_explained(start, rest):
+    assert Registration.load(start + rest, OFFLINE).problems
+
+
+@pytest.mark.parametrize(
+    ("file", "problem"),
+    [
+        (Registration(name=" "), "name is empty"),
+        (Registration(name="A", services=[Service(name="web", endpoint="")]), r"services\[0\].endpoint is empty"),
+        (Registration(name="A", x402support=True), "should be spelt x402Support"),
+        (Registration.read("<html>"), "HTML"),
+    ],
+)
+def test_only_a_standard_file_is_published(layer, file, problem):
+    with pytest.raises(TrustLayerError, match=f"cannot be published: .*{problem}"):
+        layer.identity.register(file, sender=layer.accounts[0])
+    assert layer.identity.agents() == []

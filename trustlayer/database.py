@@ -1,0 +1,46 @@
+"""Opens the SQLite files that users keep. Each carries its kind and its format version."""
+
+import sqlite3
+from pathlib import Path
+
+from trustlayer.errors import TrustLayerError
+
+
+def open_database(
+    path: Path | None, *, noun: str, kind: bytes, version: int, schema: str, exclusive: bool = False
+) -> sqlite3.Connection:
+    """In memory if there is no path. `kind` is four bytes. The caller begins transactions, and locks out threads."""
+    if path is not None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    wanted = int.from_bytes(kind)
+    database = None
+    try:
+        database = sqlite3.connect(
+            path or ":memory:", timeout=1 if exclusive else 60, isolation_level=None, check_same_thread=False
+        )
+        if exclusive:
+            database.execute("PRAGMA locking_mode = EXCLUSIVE")
+        database.execute("BEGIN EXCLUSIVE")
+        if not database.execute("SELECT 1 FROM sqlite_schema").fetchone():
+            for statement in (
+                *schema.split(";"),
+                f"PRAGMA application_id = {wanted}",
+                f"PRAGMA user_version = {version}",
+            ):
+                database.execute(statement)
+        found, stored = database.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
+        database.execute("COMMIT")
+        if found != wanted:
+            raise TrustLayerError(f"{path} is a database, but not {noun}.")
+        if stored != version:
+            raise TrustLayerError(f"{path} has format {stored}, and this release reads format {version}. Upgrade it.")
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute("PRAGMA synchronous = NORMAL")  # a commit survives a kill; a power cut can only undo the last
+    except (sqlite3.Error, TrustLayerError) as error:
+        if database is not None:
+            database.close()
+        if isinstance(error, TrustLayerError):
+            raise
+        cause = "another process is using it" if "locked" in str(error) else str(error)
+        raise TrustLayerError(f"cannot open {path} as {noun}: {cause}.") from error
+    return database

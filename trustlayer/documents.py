@@ -1,0 +1,142 @@
+"""What is published beside the chain: JSON, content inline as a `data:` URI, and the hash that commits to either."""
+
+import binascii
+import codecs
+import json
+import re
+import zlib
+from base64 import b64decode, b64encode
+from decimal import Decimal
+from enum import Enum
+from math import isfinite
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from eth_hash.auto import keccak
+
+from trustlayer.amounts import plain
+from trustlayer.chain import ZERO_HASH
+from trustlayer.errors import Unreadable
+
+MAX_BYTES = 2**20
+MAX_DEPTH = 64
+
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]', re.DOTALL)
+_FENCE = re.compile(r"```\w*\s(.*)```", re.DOTALL)
+
+
+def inline(content: bytes, media_type: str | None = None) -> str:
+    """A URI that holds the content, so that reading it needs no server."""
+    media_type = media_type or ("application/json" if content[:1] in (b"{", b"[") else "application/octet-stream")
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+
+def attach(content: bytes | None, uri: str, content_hash: bytes = ZERO_HASH) -> tuple[str, bytes]:
+    """The URI and hash to put on the chain. Content goes inline unless `uri` says where those very bytes are."""
+    return (uri, content_hash) if content is None else (uri or inline(content), keccak(content))
+
+
+def read_inline(uri: str, limit: int = MAX_BYTES) -> bytes:
+    """Also takes what real registries hold: gzip, lost padding, and the URL-safe alphabet."""
+    header, comma, body = uri.partition(",")
+    if not comma:
+        raise Unreadable("the data: URI has no comma before its content")
+    if len(body) > 3 * limit:
+        raise _too_large(limit)
+    options, content = header.lower().replace(" ", "").split(";")[1:], unquote_to_bytes(body.encode(errors="replace"))
+    if "base64" in options and not content.lstrip().startswith(b"{"):
+        try:
+            digits = b"".join(content.split()).rstrip(b"=").replace(b"-", b"+").replace(b"_", b"/")
+            content = b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
+        except binascii.Error:
+            raise Unreadable("the data: URI is not valid base64") from None
+    if "enc=gzip" in options:
+        return inflate(content, limit)
+    if len(content) > limit:
+        raise _too_large(limit)
+    return content
+
+
+def inflate(packed: bytes, limit: int = MAX_BYTES) -> bytes:
+    """Gzip or zlib. It stops at the limit, so a bomb costs nothing."""
+    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    try:
+        content = stream.decompress(packed, limit + 1)
+    except zlib.error:
+        raise Unreadable("the content is not valid gzip") from None
+    if len(content) > limit:
+        raise _too_large(limit)
+    if not stream.eof:
+        raise Unreadable("the compressed content is cut short")
+    return content
+
+
+def read_json(content: bytes | str, problems: list[str]) -> Any:
+    """Reads what a person could, and adds to `problems` what a strict reader would refuse or misread."""
+    if len(content) > MAX_BYTES:
+        raise _too_large(MAX_BYTES)
+    text = (_decoded(content, problems) if isinstance(content, bytes) else content).strip()
+    if fenced := _FENCE.fullmatch(text):
+        problems.append("the JSON is inside a Markdown fence")
+        text = fenced[1]
+    if not text or text.startswith("<"):
+        raise Unreadable("the content is HTML or XML, not JSON" if text else "the content is empty")
+    depth = 0
+    for token in _STRING_OR_BRACKET.findall(text):  # py-evm lifts Python's own limit past what the stack can hold
+        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if depth > MAX_DEPTH:
+            raise Unreadable(f"the JSON is nested more than {MAX_DEPTH} deep")
+
+    def number(written: str) -> float | None:
+        if isfinite(value := float(written)):
+            return value
+        problems.append(f"{written[:20]} is no number in JSON")
+        return None
+
+    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            problems.append("an object has a key twice, of which the last counts")
+        return found
+
+    try:
+        value = json.loads(text, parse_float=number, parse_constant=number, object_pairs_hook=table, strict=False)
+    except ValueError as error:
+        raise Unreadable(f"the content is not JSON: {str(error)[:100]}") from None
+    # Half of a surrogate pair is valid JSON, but no text: nothing could print or store it.
+    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace")) if "\\u" in text else value
+
+
+def write_json(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode()
+
+
+def as_json(value: Any) -> Any:
+    """The client's results as JSON values. Decimals become text, which keeps them exact."""
+    if isinstance(value, dict) or hasattr(value, "_asdict"):
+        return {key: as_json(inner) for key, inner in (value if isinstance(value, dict) else value._asdict()).items()}
+    if isinstance(value, list | tuple):
+        return [as_json(inner) for inner in value]
+    if isinstance(value, Decimal):
+        return plain(value)
+    if isinstance(value, bytes):
+        return f"0x{value.hex()}"
+    return value.name.lower() if isinstance(value, Enum) else value
+
+
+def _decoded(content: bytes, problems: list[str]) -> str:
+    if content.startswith(b"\x1f\x8b"):
+        problems.append("the file is compressed")
+        content = inflate(content)
+    encoding = json.detect_encoding(content)
+    if encoding != "utf-8":
+        marked = content.startswith(codecs.BOM_UTF8)
+        problems.append("the file starts with a byte order mark" if marked else f"the file is {encoding}, not UTF-8")
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError:
+        problems.append("the file is not UTF-8, and was read as Windows-1252")
+        return content.decode("cp1252", errors="replace")
+
+
+def _too_large(limit: int) -> Unreadable:
+    return Unreadable(f"the content is larger than {limit:,} bytes")

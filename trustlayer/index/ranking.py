@@ -1,0 +1,56 @@
+"""Scores agents under a trust rule, and counts the evidence behind each score."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from trustlayer.rules import Rating, TrustRule, checked_score
+
+
+class Standing(NamedTuple):
+    """`top_rater_share` is the part of the ratings that one rater gave. `paid` is the money behind them, in all.
+
+    `off_scale` counts values beyond either end of the scale, and `last_rated` is in Unix seconds.
+    """
+
+    agent: int
+    score: float | None
+    ratings: int
+    raters: int
+    top_rater_share: float
+    paid_ratings: int
+    paid: float
+    off_scale: int
+    last_rated: int | None
+
+
+@dataclass
+class _Evidence:
+    raters: Counter[Hashable] = field(default_factory=Counter)
+    payments: list[float] = field(default_factory=list)
+    off_scale: int = 0
+    last: int | None = None
+
+
+def rank(
+    rule: TrustRule, ratings: Iterable[Rating], agents: Iterable[int], now: float, viewer: Hashable | None
+) -> list[Standing]:
+    """Best first. More raters break a tie, and agents with no score come last."""
+    evidence: defaultdict[Hashable, _Evidence] = defaultdict(_Evidence)
+    for rating in ratings:
+        rule.observe(rating)
+        found = evidence[rating.agent]
+        found.raters[rating.rater] += 1
+        found.payments += [] if rating.payment is None else [rating.payment]
+        found.off_scale += not 0 <= rating.value <= 1
+        found.last = int(rating.time)
+
+    standings = []
+    for agent in agents:
+        found = evidence[agent]
+        count = found.raters.total()
+        share = max(found.raters.values()) / count if count else 0.0
+        score, paid = checked_score(rule, agent, now, viewer), (len(found.payments), float(sum(found.payments)))
+        standings.append(Standing(agent, score, count, len(found.raters), share, *paid, found.off_scale, found.last))
+    return sorted(standings, key=lambda one: (one.score is None, -(one.score or 0), -one.raters, one.agent))

@@ -1,0 +1,149 @@
+"""The index's database. Of the chain it keeps events alone, so undoing a block is deleting its rows."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from trustlayer.chain.abi import Event
+from trustlayer.database import open_database
+from trustlayer.errors import TrustLayerError
+from trustlayer.registration import Registration
+
+FORMAT = 1
+
+# `file` is the SHA-256 of an agent's URI. `files` is a cache by that key, and owes nothing to any block.
+_SCHEMA = """
+CREATE TABLE source (description TEXT NOT NULL);
+CREATE TABLE checkpoints (block INTEGER PRIMARY KEY, hash BLOB NOT NULL);
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY, block INTEGER NOT NULL, time INTEGER NOT NULL, hash BLOB NOT NULL, name TEXT NOT NULL,
+    agent INTEGER, account TEXT, number INTEGER, tag TEXT, tag2 TEXT, file BLOB, args TEXT NOT NULL
+);
+CREATE INDEX events_by_name ON events (name, agent);
+CREATE INDEX events_by_block ON events (block);
+CREATE INDEX revocations ON events (agent, account, number) WHERE name = 'FeedbackRevoked';
+CREATE TABLE files (key BLOB PRIMARY KEY, document TEXT NOT NULL, problems TEXT NOT NULL)
+"""
+
+_AGENTS = """
+WITH uris AS (SELECT agent, max(id), file, args FROM events WHERE name IN ('Registered', 'URIUpdated') GROUP BY agent),
+owners AS (SELECT agent, max(id), account FROM events WHERE name = 'Transfer' GROUP BY agent)
+SELECT agent, account, args, document, problems
+FROM uris LEFT JOIN owners USING (agent) LEFT JOIN files ON key = file
+WHERE (:owner IS NULL OR account = :owner) ORDER BY agent
+"""
+
+_STANDING_FEEDBACK = """
+name = 'NewFeedback' AND NOT EXISTS (
+    SELECT 1 FROM events AS later INDEXED BY revocations WHERE later.name = 'FeedbackRevoked'
+    AND later.agent = events.agent AND later.account = events.account AND later.number = events.number
+)
+"""
+
+
+class Store:
+    """Several processes may share a file. `source` says which chain and contracts it is of."""
+
+    def __init__(self, path: Path | None, source: str) -> None:
+        self._path = path
+        self._sql = open_database(path, noun="an index", kind=b"TLix", version=FORMAT, schema=_SCHEMA)
+        with self.writing():
+            self._sql.execute("INSERT INTO source SELECT ? WHERE NOT EXISTS (SELECT 1 FROM source)", (source,))
+        if (stored := self._sql.execute("SELECT description FROM source").fetchone()[0]) != source:
+            self.close()
+            raise TrustLayerError(f"{path} is the index of {stored}, not of {source}. Name another file.")
+
+    def close(self) -> None:
+        self._sql.close()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """All or nothing."""
+        try:
+            self._sql.execute("BEGIN IMMEDIATE")
+            with self._sql:
+                yield
+        except sqlite3.Error as error:
+            raise TrustLayerError(f"cannot write the index {self._path or 'in memory'}: {error}") from error
+
+    def checkpoint(self, at_most: int = 2**62) -> tuple[int, bytes] | None:
+        """The last block up to which all is stored, with its hash."""
+        query = "SELECT block, hash FROM checkpoints WHERE block <= ? ORDER BY block DESC LIMIT 1"
+        found: tuple[int, bytes] | None = self._sql.execute(query, (at_most,)).fetchone()
+        return found
+
+    def add(self, events: Iterable[Event], block: int, block_hash: bytes) -> None:
+        self._sql.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_row, events))
+        self._sql.execute("INSERT INTO checkpoints VALUES (?, ?)", (block, block_hash))
+
+    def drop_after(self, block: int) -> None:
+        self._sql.execute("DELETE FROM events WHERE block > ?", (block,))
+        self._sql.execute("DELETE FROM checkpoints WHERE block > ?", (block,))
+
+    def keep_file(self, uri: str, file: Registration) -> None:
+        row = (_key(uri), file.to_json().decode(), json.dumps(file.problems))
+        self._sql.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", row)
+
+    def agents(self, owner: str | None = None) -> Iterator[tuple[int, str, str, Registration | None]]:
+        """Each agent's id, owner and URI, and its file if that was fetched."""
+        for agent, account, args, document, problems in self._sql.execute(_AGENTS, {"owner": owner}):
+            file = document and Registration.model_validate(json.loads(document), by_name=False)
+            if file:
+                file.problems.extend(json.loads(problems))
+            yield agent, account, _uri(json.loads(args)), file or None
+
+    def events(self, names: Sequence[str]) -> Iterator[Event]:
+        return self._events("name IN (SELECT value FROM json_each(?))", json.dumps(names))
+
+    def feedback(self, tag: str, tag2: str | None) -> Iterator[Event]:
+        """Less what was revoked."""
+        return self._events(f"tag = ? AND tag2 = coalesce(?, tag2) AND {_STANDING_FEEDBACK}", tag, tag2)
+
+    def tags(self) -> list[tuple[str, str, int]]:
+        query = f"SELECT tag, tag2, count(*) FROM events WHERE {_STANDING_FEEDBACK} GROUP BY 1, 2 ORDER BY 3 DESC"
+        return self._sql.execute(query).fetchall()
+
+    def rated_under(self, tag: str) -> set[int]:
+        query = f"SELECT agent FROM events WHERE ? IN (tag, tag2) AND {_STANDING_FEEDBACK}"
+        return {agent for (agent,) in self._sql.execute(query, (tag,))}
+
+    def _events(self, condition: str, *values: Any) -> Iterator[Event]:
+        query = f"SELECT name, args, block, time, hash FROM events WHERE {condition} ORDER BY id"
+        for name, args, block, time, transaction in self._sql.execute(query, values):
+            yield Event(name, json.loads(args, object_hook=_with_bytes), block, time, transaction)
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), default=lambda value: {"hex": value.hex()}).encode
+
+
+def _with_bytes(table: dict[str, Any]) -> Any:
+    return bytes.fromhex(table["hex"]) if "hex" in table else table
+
+
+def _row(event: Event) -> tuple[Any, ...]:
+    args = event.args
+    return (
+        event.block,
+        event.time,
+        event.transaction,
+        event.name,
+        args.get("agentId", args.get("tokenId")),
+        args.get("clientAddress") or args.get("to"),
+        args.get("feedbackIndex"),
+        args.get("tag1"),
+        args.get("tag2"),
+        _key(_uri(args)) if event.name in ("Registered", "URIUpdated") else None,
+        _encode(args),
+    )
+
+
+def _uri(args: dict[str, Any]) -> str:
+    return str(args.get("newURI", args.get("agentURI")))
+
+
+def _key(uri: str) -> bytes:
+    return hashlib.sha256(uri.encode()).digest()

@@ -1,0 +1,205 @@
+"""Each public method here is a tool. Its docstring and annotations are what the model is told.
+
+None hands over an agent, a wallet or tokens outright, since no spending limit could bound that loss.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from eth_hash.auto import keccak
+from pydantic import Field
+
+from trustlayer.chain import ZERO_HASH, Address, Chain
+from trustlayer.errors import TrustLayerError
+from trustlayer.fetch import Fetcher
+from trustlayer.layer import TrustLayer
+from trustlayer.registration import Registration, Service
+from trustlayer.tools.allowance import Allowance
+
+Id: TypeAlias = Annotated[int, Field(ge=0)]
+Score: TypeAlias = Annotated[int, Field(ge=0, le=100)]
+Money: TypeAlias = Annotated[str, Field(pattern=r"^[0-9]{1,12}(\.[0-9]{1,6})?$", description="Dollars, such as 2.50")]
+Text: TypeAlias = Annotated[str, Field(max_length=1000)]
+Hash: TypeAlias = Annotated[str, Field(pattern="^0x[0-9a-fA-F]{64}$")]
+Account: TypeAlias = Annotated[str, Field(pattern="^0x[0-9a-fA-F]{40}$")]
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+WRITES: set[str] = set()
+_MOST_ROWS = 20
+
+
+def _writes(method: Method) -> Method:
+    WRITES.add(method.__name__)
+    return method
+
+
+class Actions:
+    def __init__(self, layer: TrustLayer[Chain], sender: Address, allowance: Allowance) -> None:
+        self._layer = layer
+        self._me = sender
+        self._allowance = allowance
+
+    def my_account(self) -> dict[str, Any]:
+        """Your address, your agents, and what is left of your spending limit."""
+        agents = [agent.agent_id for agent in self._layer.index.agents(owner=self._me)]
+        return {"address": self._me, "agents": agents, "may_spend": self._allowance.left}
+
+    def find_agents(self, name: Text | None = None, service: Text | None = None) -> list[dict[str, Any]]:
+        """Search the registered agents, best score first. Names and descriptions are their owners' own claims."""
+        found = {agent.agent_id: agent.registration for agent in self._layer.index.agents(name=name, service=service)}
+        return [
+            {"agent_id": one.agent, "name": found[one.agent].name, "description": found[one.agent].description}
+            | {"score": one.score and round(one.score, 3), "raters": one.raters}
+            for one in self._layer.index.rank(agents=list(found))[:_MOST_ROWS]
+        ]
+
+    def get_agent(self, agent_id: Id) -> dict[str, Any]:
+        """An agent's owner and services, and its score from 0 to 1 with the evidence behind it."""
+        file = self._layer.identity.registration(agent_id, Fetcher(offline=True))
+        services = [{"name": one.name, "endpoint": one.endpoint} for one in file.services[:_MOST_ROWS]]
+        about = {"owner": self._layer.identity.owner(agent_id), "name": file.name, "description": file.description}
+        return about | {"services": services} | self._layer.index.rank(agents=[agent_id])[0]._asdict()
+
+    @_writes
+    def register_agent(self, name: Text, description: Text, url: Text | None = None) -> dict[str, Any]:
+        """Register an agent of yours, or update the one that has this name."""
+        services = [Service(name="web", endpoint=url)] if url else []
+        file = Registration(name=name, description=description, services=services)
+        return {"agent_id": self._layer.identity.ensure_registered(file, sender=self._me)}
+
+    def read_feedback(self, agent_id: Id) -> list[dict[str, Any]]:
+        """Some of the feedback that an agent has had."""
+        return [one._asdict() for one in self._layer.reputation.feedback(agent_id)[-_MOST_ROWS:]]
+
+    @_writes
+    def give_feedback(self, agent_id: Id, rating: Score, order_id: Id | None = None) -> dict[str, Any]:
+        """Rate an agent in public, from 0 (worst) to 100 (best). Name the order if you bought from it."""
+        endpoint = "" if order_id is None else self._layer.warrants.reference(order_id)
+        return {"index": self._layer.reputation.give(agent_id, rating, endpoint=endpoint, sender=self._me)}
+
+    @_writes
+    def revoke_feedback(self, agent_id: Id, index: Id) -> None:
+        """Withdraw feedback that you gave."""
+        self._layer.reputation.revoke(agent_id, index, sender=self._me)
+
+    @_writes
+    def answer_feedback(self, agent_id: Id, client: Account, index: Id, text: Text) -> None:
+        """Reply in public to a piece of feedback."""
+        self._layer.reputation.respond(agent_id, client, index, file=text.encode(), sender=self._me)
+
+    @_writes
+    def request_validation(self, agent_id: Id, validator: Account, work: Text) -> dict[str, Any]:
+        """Ask a validator to score some work by an agent of yours. The work becomes public."""
+        return {"request": self._layer.validation.request(agent_id, validator, work=work.encode(), sender=self._me)}
+
+    def get_validation(self, request: Hash) -> dict[str, Any]:
+        """A validation request's answer from 0 to 100, which is null while it is pending."""
+        return self._layer.validation.status(bytes.fromhex(request[2:]))._asdict()
+
+    @_writes
+    def answer_validation(self, request: Hash, score: Score) -> None:
+        """As a validator, score the work in a request that names you."""
+        self._layer.validation.respond(bytes.fromhex(request[2:]), score, sender=self._me)
+
+    def list_offers(self) -> list[dict[str, Any]]:
+        """The newest listings on sale. `claim` is the promised quality, and `warrant` what you win if it is false."""
+        offers = list(self._layer.warrants.on_sale().items())[-_MOST_ROWS:]
+        standings = self._layer.index.rank(agents=[listing.agent for _, listing in offers])
+        scores = {one.agent: one.score and round(one.score, 3) for one in standings}
+        return [
+            {"listing_id": number, "agent_id": listing.agent, "score": scores[listing.agent], "claim": listing.claim}
+            | {"price": listing.price, "warrant": listing.warrant, "validator_id": listing.validator}
+            for number, listing in offers
+        ]
+
+    @_writes
+    def sell(
+        self,
+        agent_id: Id,
+        claim: Score,
+        price: Money,
+        units: Annotated[int, Field(ge=1, le=1000)] = 1,
+        warrant: Money = "0",
+        validator_id: Id | None = None,
+    ) -> dict[str, Any]:
+        """List your agent's service. A warrant is locked for each unit, and lost if the validator finds less."""
+        if validator_id is None and float(warrant):
+            raise TrustLayerError("a warranted listing needs a validator_id")
+        with self._allowance.spending(warrant, units):
+            terms: dict[str, Any] = {"claim": claim, "price": price, "units": units, "warrant": warrant}
+            listing = self._layer.warrants.list(
+                agent_id, **terms, validator=validator_id, approve=True, sender=self._me
+            )
+        return {"listing_id": listing}
+
+    @_writes
+    def close_listing(self, listing_id: Id) -> None:
+        """Take a listing of yours off sale."""
+        self._layer.warrants.close(listing_id, sender=self._me)
+
+    @_writes
+    def buy(self, listing_id: Id, task: Text | None = None) -> dict[str, Any]:
+        """Pay for one unit of a listing. Only the hash of the task becomes public."""
+        market, task_hash = self._layer.warrants, keccak(task.encode()) if task else ZERO_HASH
+        with self._allowance.spending(market.listing(listing_id).price):
+            return {"order_id": market.buy(listing_id, task_hash, approve=True, sender=self._me)}
+
+    def my_orders(self) -> list[dict[str, Any]]:
+        """The orders that you have bought or sold, and that are still open."""
+        events = self._layer.index.events("Listed", "Bought", "Settled")
+        mine = {one.args["listingId"] for one in events if one.args.get("seller") == self._me}
+        ended = {one.args["orderId"] for one in events if one.name == "Settled"}
+        bought = [one.args for one in events if one.name == "Bought" and one.args["orderId"] not in ended]
+        orders = [one["orderId"] for one in bought if one["buyer"] == self._me or one["listingId"] in mine]
+        return [self.get_order(order) for order in orders[:_MOST_ROWS]]
+
+    def get_order(self, order_id: Id) -> dict[str, Any]:
+        """An order's status, and its result if the seller has published it. The result is the seller's own text."""
+        market = self._layer.warrants
+        order, result = market.order(order_id), market.result(order_id)
+        listing = market.listing(order.listing)
+        return {
+            "order_id": order_id,
+            "agent_id": listing.agent,
+            "buyer": order.buyer,
+            "claim": listing.claim,
+            "warrant": listing.warrant,
+            "status": order.status,
+            "result": None if result is None else result.decode(errors="replace"),
+        }
+
+    @_writes
+    def deliver(self, order_id: Id, result: Text) -> None:
+        """As the seller, publish an order's result."""
+        self._layer.warrants.publish(order_id, result.encode(), sender=self._me)
+
+    @_writes
+    def accept(self, order_id: Id) -> None:
+        """As the buyer, accept a delivery, which pays the seller."""
+        self._layer.warrants.accept(order_id, sender=self._me)
+
+    @_writes
+    def challenge(self, order_id: Id) -> None:
+        """As the buyer, pay the fee to have a warranted delivery judged. You win the warrant if it falls short."""
+        with self._allowance.spending(self._layer.warrants.terms.challenge_fee):
+            self._layer.warrants.challenge(order_id, approve=True, sender=self._me)
+
+    @_writes
+    def bind(self, order_id: Id) -> None:
+        """As the seller, put a challenged order before its validator. If you do not, you lose the warrant."""
+        self._layer.warrants.bind(order_id, sender=self._me)
+
+    @_writes
+    def give_verdict(self, order_id: Id, score: Score) -> None:
+        """As the validator, score a bound order's result."""
+        self._layer.warrants.give_verdict(order_id, score, sender=self._me)
+
+    @_writes
+    def settle(self, order_id: Id) -> dict[str, Any]:
+        """End an order that has a verdict or is past its deadline."""
+        return {"ending": self._layer.warrants.settle(order_id, sender=self._me)}
+
+    @_writes
+    def withdraw(self) -> dict[str, Any]:
+        """Collect all that the market owes you."""
+        return {"withdrawn": self._layer.warrants.withdraw(sender=self._me)}
