@@ -21,7 +21,12 @@ from trustlayer.errors import Unreadable
 MAX_BYTES = 2**20
 MAX_DEPTH = 64
 
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]', re.DOTALL)
+_STRING = r'"(?:[^"\\]|\\.)*+"?'
+_STRING_OR_BRACKET = re.compile(_STRING + r"|[][{}]", re.DOTALL)
+_LIBERTIES = {
+    "a comment": re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL),
+    "a trailing comma": re.compile(rf"({_STRING})|,(?=\s*+[]}}])", re.DOTALL),
+}
 _FENCE = re.compile(r"```\w*\s(.*)```", re.DOTALL)
 
 
@@ -81,6 +86,10 @@ def read_json(content: bytes | str, problems: list[str]) -> Any:
         text = fenced[1]
     if not text or text.startswith("<"):
         raise Unreadable("the content is HTML or XML, not JSON" if text else "the content is empty")
+    for liberty, pattern in _LIBERTIES.items():
+        if (plainer := pattern.sub(r"\1", text)) != text:
+            problems.append(f"the JSON has {liberty}")
+            text = plainer
     depth = 0
     for token in _STRING_OR_BRACKET.findall(text):  # py-evm lifts Python's own limit past what the stack can hold
         depth += (token in ("[", "{")) - (token in ("]", "}"))

@@ -59,11 +59,14 @@ class _Mender:
         file = dict(found)
         for key in found:
             meant = _meant(key[:40])
-            if meant and meant != key and (meant not in file or (found[key] and file[meant] in ([], ""))):
+            if meant is None or meant == key:
+                continue
+            if meant not in file or (found[key] and file[meant] in (None, [], "")):
                 self.problems.append(f"{_shown(key)} should be spelt {meant}")
                 file[meant] = file.pop(key)
-            elif meant == "services" and key != meant:
-                self.problems.append(f"{_shown(key)} stands beside services, and was not read")
+            elif _plain(key) not in _OTHER_NAMES:
+                self.problems.append(f"{_shown(key)} repeats {meant}")
+                self._aside[key] = file.pop(key)
         return file
 
     def _services(self, file: Json) -> list[Json]:

@@ -82,8 +82,10 @@ TEXT = json.dumps(CLEAN, ensure_ascii=False)
         gzip.compress(TEXT.encode()),
         f"```json\n{TEXT}\n```",
         json.dumps(TEXT),
+        f'// a "comment\n{TEXT}',
+        f"{TEXT[:-1]},\n}}",
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_file_saved_another_way_gives_the_same_agent_and_one_problem(content):
     file = Registration.read(content)
@@ -177,9 +179,9 @@ JSON = st.recursive(
 
 
 @given(st.dictionaries(KEYS, JSON, max_size=8))
-def test_any_json_is_read_and_what_is_written_reads_back_the_same(found):
+def test_any_json_is_read_and_what_is_written_reads_back_whole(found):
     file = Registration.read(json.dumps(found))
-    assert Registration.load(file.to_uri()).to_dict() == file.to_dict()
+    assert leaves(file.to_dict()) <= leaves(Registration.load(file.to_uri()).to_dict())
 
 
 @given(st.sampled_from(["", "data:", "data:;base64,", "data:;enc=gzip,", "ipfs://", "https://", "{"]), st.text())

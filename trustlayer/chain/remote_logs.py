@@ -8,7 +8,7 @@ from trustlayer.chain.interface import Address, Log, Topics
 from trustlayer.chain.rpc import Overload, Refusal, Rpc, data, quantity
 from trustlayer.errors import NodeError
 
-_FIRST_SPAN = 50
+_FIRST_SPAN = 64
 _WIDEST_SPAN = 100_000
 _FULL_PAGE = 2_000  # logs; keeps memory flat where blocks are dense
 _PATIENCE = 20  # pages before a refused width is tried again, as the cause may have been a dense stretch
@@ -38,7 +38,7 @@ def log_pages(
         from_block, since_refusal = last + 1, since_refusal + 1
         if since_refusal % _PATIENCE == 0:
             ceiling = min(ceiling + ceiling // 2 + 1, _WIDEST_SPAN)
-        span = max(1, min(span * 4, ceiling, span * _FULL_PAGE // max(len(found), 1)))
+        span = max(1, min(span * 2, ceiling, span * _FULL_PAGE // max(len(found), 1)))
 
 
 def read_logs(rpc: Rpc, found: Sequence[dict[str, Any]]) -> list[Log]:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Endpoint: TypeAlias = "str | BaseProvider"
 """An HTTP URL, or any synchronous web3 provider."""
 
-MAX_REPLY_BYTES = 32 * 2**20
+MAX_REPLY_BYTES = 16 * 2**20  # more than one block's logs can fill
 _REPLY_SECONDS = 30.0
 _PAUSES = (0.1, 0.4, 1.5)  # between attempts at a read
 _PASSING_STATUSES = (429, 502, 503, 504)

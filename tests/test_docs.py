@@ -1,0 +1,64 @@
+"""The docs' examples, run as they are printed."""
+
+import re
+import shlex
+
+import pytest
+
+from marketplace.services.settings import ServiceSettings
+from simulations.scenario import load_scenario
+from tests.support import TESTS, trustlayer
+from trustlayer.duties import ValidatorLoop
+from trustlayer.plugins import find_object
+
+ROOT = TESTS.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DEFAULT_URL = "http://127.0.0.1:8545"
+
+
+def examples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_the_sdk_starts_in_ten_lines_and_prints_what_its_comments_say(node, capsys):
+    start, warrants = examples("docs/sdk.md", "python")
+    assert len(start.splitlines()) <= 10
+    exec((start + warrants).replace(DEFAULT_URL, node.url), {})
+    assert capsys.readouterr().out.split() == re.findall(r"\)  # (\S+)", start + warrants)
+
+
+def test_the_readmes_agent_is_registered_rated_and_scored(node, monkeypatch):
+    monkeypatch.setenv("TRUSTLAYER_RPC", node.url)
+    lines = next(one for one in examples("README.md", "sh") if one.startswith("trustlayer node")).splitlines()
+    results = [trustlayer(*shlex.split(line.replace(DEFAULT_URL, node.url))[1:]) for line in lines[1:]]
+    assert re.search(r"Translator +0\.625", results[-1].stdout), results
+
+
+def test_the_example_scenario_plays_with_the_example_policy_and_rule(tmp_path):
+    (tmp_path / "opportunist.py").write_text(*examples("docs/scenarios.md", "python"))
+    (tmp_path / "rule.py").write_text(*examples("docs/scores.md", "python"))
+    (tmp_path / "mine.toml").write_text("\n".join(examples("docs/scenarios.md", "toml")))
+    changes = ["market.rounds=10", f"market.trust_rule={tmp_path}/rule.py:LatestVote"]
+    trades = load_scenario(tmp_path / "mine.toml", changes).arm("warrants").play(0)["trades"].filter(seller="mine-1")
+    assert set(trades["counterfeit"]) == {False, True}
+
+
+def test_the_example_judge_judges(layer, tmp_path):
+    (tmp_path / "judge.py").write_text(examples("docs/your-own-agents.md", "python")[0])
+    owner, validator = layer.accounts[:2]
+    layer.validation.request(layer.identity.register(sender=owner), validator, work=b"-> Hello", sender=owner)
+    assert ValidatorLoop(layer, validator, find_object(f"{tmp_path}/judge.py:judge")).step()[0].endswith("scored 100")
+
+
+def test_every_setting_of_the_market_is_documented():
+    page = (ROOT / "docs/scenarios.md").read_text()
+    assert [key for key in ServiceSettings.model_fields if not re.search(f"`{key}[`.]", page)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_to_a_page_and_a_heading(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
