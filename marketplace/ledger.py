@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import polars as pl
@@ -66,6 +67,9 @@ class Ledger:
 
     def drain(self, sender: Address) -> None:
         self._chain.drain(sender)
+
+    def exclusive(self, sender: Address, *, pinned: bool = False) -> AbstractContextManager[None]:
+        return self._chain.exclusive(sender, pinned=pinned)
 
     def now(self) -> int:
         return self._chain.now()

@@ -1,12 +1,14 @@
 """Where episodes are played: on an engine in this process, or on a development node that a user lends."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from simulations.scenario import Scenario
 from trustlayer import NodeError, TrustLayerError
 from trustlayer.chain import TestChain, choose_engine
 from trustlayer.chain.local import GENESIS_TIME
+from trustlayer.deployments import NODE
 
 
 def choose(scenario: Scenario, engine: str | None, rpc: str | None) -> str:
@@ -18,7 +20,9 @@ def choose(scenario: Scenario, engine: str | None, rpc: str | None) -> str:
         return choose_engine(engine)
     if engine not in (None, "web3"):
         raise TrustLayerError(f"a node is reached through the web3 engine, not {engine}. Drop --engine or --rpc.")
-    with borrow(rpc, keep=True):
+    with borrow(rpc, keep=True) as chain:
+        if is_open and not chain.code(str(NODE.warrants)):
+            raise TrustLayerError("this scenario is open to outsiders, so it needs the contracts of `trustlayer node`.")
         return "web3"
 
 
@@ -41,8 +45,8 @@ def borrow(rpc: str, keep: bool) -> Iterator[TestChain]:
         if (behind := GENESIS_TIME - chain.now()) > 0:  # a replay's clock starts there
             chain.advance(behind)
         yield chain
-    except BaseException:
-        with suppress(NodeError):  # the first failure is the one to tell
+    finally:
+        try:
             chain.restore(before)
-        raise
-    chain.restore(before)
+        except NodeError as error:  # the episode itself is whole, or has its own failure to tell
+            logging.getLogger("trustlayer").warning("%s. So it still holds this episode's blocks and clock.", error)

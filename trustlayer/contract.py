@@ -16,6 +16,13 @@ _HINTS = {
     "ERC20InsufficientAllowance": "the sender must first approve the market on its token",
     "ERC20InsufficientBalance": "the sender holds too little of the market's token",
     "index out of bounds": "that client has given the agent no such feedback",
+    "NotController": _NOT_CONTROLLER,
+    "NotSeller": "only the order's seller may: is that the right key?",
+    "NotBuyer": "only the order's buyer may: is that the right key?",
+    "NotOnSale": "that listing is sold out or closed, or never was",
+    "NotWarranted": "an order with no warrant cannot be challenged",
+    "TooLate": "the deadline, in Unix seconds, has passed, and the order can only be settled",
+    "TooEarly": "there is no verdict, and the deadline, in Unix seconds, has not passed",
     "unknown": "no request has that hash",
 }
 

@@ -81,10 +81,10 @@ def deploy(chain: Chain, terms: Terms, token: Address | None, reuse: Deployment 
         validation = place("validation", ValidationRegistry, identity)
         warrants = place("warrants", WarrantMarket, place("token", Dollar), identity, validation, encoded_terms)
     except TrustLayerError as error:
-        if len(placed) == before:
-            raise
-        flags = " ".join(f"--{part} {address}" for part, address in placed.items())
-        raise TrustLayerError(f"{error}\nSome contracts are deployed. To go on from them, add: {flags}") from error
+        if len(placed) > before:
+            flags = " ".join(f"--{part} {address}" for part, address in placed.items())
+            error.hint = f"some contracts are deployed; to go on from them, add {flags}"
+        raise
     return Deployment(identity, reputation, validation, warrants, first_block)
 
 

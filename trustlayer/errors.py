@@ -5,7 +5,18 @@ from difflib import get_close_matches
 
 
 class TrustLayerError(Exception):
-    """A mistake or failure whose message names the cause and is fit to show a user."""
+    """A mistake or failure whose message names the cause and is fit to show a user.
+
+    `hint` is what a caller on the way up can add: what it means, or what is left to do.
+    """
+
+    hint = ""
+
+    def __str__(self) -> str:
+        return f"{self._message()} ({self.hint})" if self.hint else self._message()
+
+    def _message(self) -> str:
+        return super().__str__()
 
 
 class Reverted(TrustLayerError):
@@ -15,20 +26,22 @@ class Reverted(TrustLayerError):
     `data` is the raw revert data.
     """
 
-    hint = ""
-
     def __init__(self, function: str, reason: str, data: bytes) -> None:
         super().__init__(function, reason, data)
         self.function = function
         self.reason = reason
         self.data = data
 
-    def __str__(self) -> str:
-        return f"{self.function} reverted: {self.reason}" + (f" ({self.hint})" if self.hint else "")
+    def _message(self) -> str:
+        return f"{self.function} reverted: {self.reason}"
 
 
 class NodeError(TrustLayerError):
     """A node could not be reached, or would not do what was asked."""
+
+
+class Overtaken(TrustLayerError):
+    """Another program sent from the same key, after what this send was decided on had been read."""
 
 
 class TooHeavy(TrustLayerError):
@@ -47,7 +60,7 @@ class Unconfirmed(TrustLayerError):
         self.transaction = transaction
         self.cause = cause
 
-    def __str__(self) -> str:
+    def _message(self) -> str:
         return (
             f"transaction 0x{self.transaction.hex()} is unconfirmed: {self.cause}. "
             "It was sent once and may still be mined, so look it up before you repeat it."

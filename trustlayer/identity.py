@@ -1,7 +1,7 @@
 """The Identity Registry: agents, who controls them and where they are paid."""
 
-import threading
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from eth_hash.auto import keccak
@@ -10,7 +10,7 @@ from trustlayer import domains
 from trustlayer.chain import ZERO_ADDRESS, Address, Receipt
 from trustlayer.chain.accounts import checksummed
 from trustlayer.contract import Contract
-from trustlayer.errors import Reverted, TrustLayerError
+from trustlayer.errors import Overtaken, Reverted, TrustLayerError
 from trustlayer.fetch import Fetcher
 from trustlayer.registration import Registration
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _CONSENT_SECONDS = 240  # the registry allows 300; the rest is room for a node whose clock is behind
 _CONSENT_FIELDS = {"agentId": "uint256", "newWallet": "address", "owner": "address", "deadline": "uint256"}
 _DOMAIN_FIELDS = {"name": "string", "version": "string", "chainId": "uint256", "verifyingContract": "address"}
-_ensuring = threading.Lock()
+_ATTEMPTS = 5
 
 
 class Consent(NamedTuple):
@@ -68,28 +68,24 @@ class IdentityRegistry(Contract):
             try:
                 self.update(agent, registration, sender=sender)
             except TrustLayerError as error:
-                raise TrustLayerError(
-                    f"agent {agent} is registered, but its file names the id {expected} until it is updated: {error}"
-                ) from error
+                error.hint = f"agent {agent} is registered, but its file names the id {expected} until it is updated"
+                raise
         return agent
 
-    def ensure_registered(self, registration: Registration | str, *, sender: Address) -> int:
-        """The sender's agent with this URI, or with an inline file of this name, which is brought up to date.
+    def ensure_registered(self, registration: Registration | str, *, update: bool = True, sender: Address) -> int:
+        """The sender's agent with this URI, or with an inline file of this name, which is then brought up to date.
 
-        Registers one if there is none, so a start-up script can call it every time.
+        Registers one if there is none, so a start-up script can call it every time, even twice at once.
         """
-        with _ensuring:
-            self.chain.drain(sender)
-            for agent in self.owned_by(sender):
-                uri = self.uri(agent)
-                if isinstance(registration, str):
-                    if uri == registration:
-                        return agent
-                elif Registration.load(uri, Fetcher(offline=True)).name == registration.name:
-                    if uri != self._uri(agent, registration):
-                        self.update(agent, registration, sender=sender)
-                    return agent
-            return self.register(registration, sender=sender)
+        for _ in range(_ATTEMPTS):
+            with suppress(Overtaken), self.chain.exclusive(sender, pinned=True):
+                agent = next((one for one in self.owned_by(sender) if self._is(one, registration)), None)
+                if agent is None:
+                    return self.register(registration, sender=sender)
+                if update and self.uri(agent) != self._uri(agent, registration):
+                    self.update(agent, registration, sender=sender)
+                return agent
+        raise Overtaken(f"another program keeps sending from {sender}, so its agents cannot be counted on. Try again.")
 
     def update(self, agent: int, registration: Registration | str, *, sender: Address) -> Receipt:
         return self.send("setAgentURI", agent, self._uri(agent, registration), sender=sender)
@@ -193,6 +189,11 @@ class IdentityRegistry(Contract):
             return registration
         registration.require_standard()
         return registration.naming(agent, self.registry_id).to_uri()
+
+    def _is(self, agent: int, registration: Registration | str) -> bool:
+        if isinstance(registration, str):
+            return self.uri(agent) == registration
+        return self.registration(agent, Fetcher(offline=True)).name == registration.name
 
     def _exists(self, agent: int) -> bool:
         try:

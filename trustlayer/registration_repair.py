@@ -97,7 +97,7 @@ class _Mender:
                 self.problems.append(f"{at} has {other} for {key}")
                 service[key] = service[other]
             service[key] = self._text(service, key, f"{at}.{key}")
-            if found.get(key) == service[key] == "":
+            if found.get(key) == service[key] and not service[key].strip():
                 self.problems.append(f"{at}.{key} is empty")
         if service.get("version") is not None:
             service["version"] = self._text(service, "version", f"{at}.version")

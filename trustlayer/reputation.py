@@ -26,6 +26,11 @@ class Feedback(NamedTuple):
     tag2: str
     revoked: bool
 
+    @property
+    def unit(self) -> str:
+        """Outside `starred`, a second tag can change it, as from a day's yield to a year's."""
+        return f"{self.tag}/{self.tag2}" if self.tag2 and self.tag != STARRED else self.tag
+
 
 class Summary(NamedTuple):
     """`mean` is exact, or to 18 decimals if it recurs. None when there is nothing to average."""
@@ -140,7 +145,7 @@ class ReputationRegistry(Contract):
 
         Worked out here, since the registry's own mean is cut short, can wrap, and mixes tags.
         """
-        return Summary.of([(one.tag, one.value) for one in self.feedback(agent, clients=clients, tag=tag, tag2=tag2)])
+        return Summary.of([(one.unit, one.value) for one in self.feedback(agent, clients=clients, tag=tag, tag2=tag2)])
 
     def clients(self, agent: int) -> list[Address]:
         """In the order of their first feedback."""

@@ -11,10 +11,11 @@ from eth_hash.auto import keccak
 
 from trustlayer.amounts import Amount, to_units
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
+from trustlayer.chain.abi import Function
 from trustlayer.chain.accounts import checksummed
 from trustlayer.contract import Contract
 from trustlayer.dollar import Dollar
-from trustlayer.errors import TrustLayerError
+from trustlayer.errors import Reverted, TrustLayerError
 from trustlayer.feedback_file import Payment
 from trustlayer.identity import IdentityRegistry
 from trustlayer.validation import ValidationRegistry
@@ -125,9 +126,8 @@ class WarrantMarket(Contract):
         stake = self.dollar.units(warrant)
         if stake and validator is None:
             raise TrustLayerError("a warranted listing needs a validator: pass the id of the agent that will judge it")
-        if approve:
-            self._approve(stake * units, sender)
-        receipt = self.send("list", agent, claim, self.dollar.units(price), units, stake, validator or 0, sender=sender)
+        call = ("list", agent, claim, self.dollar.units(price), units, stake, validator or 0)
+        receipt = self._pay(stake * units, *call, sender=sender) if approve else self.send(*call, sender=sender)
         return self._emitted(receipt, "Listed", "listingId")
 
     def close(self, listing: int, *, sender: Address) -> Receipt:
@@ -137,8 +137,12 @@ class WarrantMarket(Contract):
     def buy(self, listing: int, task_hash: bytes = ZERO_HASH, *, approve: bool = False, sender: Address) -> int:
         """Locks the price of one unit and returns the order's id."""
         if approve:
-            self._approve(self.dollar.units(self.listing(listing).price), sender)
-        return self._emitted(self.send("buy", listing, task_hash, sender=sender), "Bought", "orderId")
+            receipt = self._pay(
+                self.dollar.units(self.listing(listing).price), "buy", listing, task_hash, sender=sender
+            )
+        else:
+            receipt = self.send("buy", listing, task_hash, sender=sender)
+        return self._emitted(receipt, "Bought", "orderId")
 
     def deliver(self, order: int, result_hash: bytes, *, sender: Address) -> Receipt:
         """Commits to a result, by its keccak-256, that reaches the buyer some other way."""
@@ -150,8 +154,15 @@ class WarrantMarket(Contract):
             raise TrustLayerError(f"a result over {MAX_PUBLISHED_BYTES:,} bytes is not published: deliver its hash")
         self.read("deliver", order, keccak(result), sender=sender)  # so that a refused delivery gives nothing away
         agent = self.listing(self.order(order).listing).agent
-        self.identity.set_metadata(agent, self.reference(order), result, sender=sender)
-        return self.deliver(order, keccak(result), sender=sender)
+        if self.identity.metadata(agent, self.reference(order)) != result:
+            self.identity.set_metadata(agent, self.reference(order), result, sender=sender)
+        try:
+            return self.deliver(order, keccak(result), sender=sender)
+        except TrustLayerError as error:
+            error.hint = (
+                "the result is public, and earns nothing until the order is delivered: publish it again in time"
+            )
+            raise
 
     def result(self, order: int) -> bytes | None:
         """What `publish` delivered. None unless it is there and matches the delivery's hash."""
@@ -164,13 +175,14 @@ class WarrantMarket(Contract):
 
     def challenge(self, order: int, *, approve: bool = False, sender: Address) -> Receipt:
         if approve:
-            self._approve(self.dollar.units(self.terms.challenge_fee), sender)
+            return self._pay(self.dollar.units(self.terms.challenge_fee), "challenge", order, sender=sender)
         return self.send("challenge", order, sender=sender)
 
     def bind(self, order: int, *, salt: bytes | None = None, uri: str = "", sender: Address) -> bytes:
         """The seller's answer to a challenge: files a validation request and binds it. Returns the request's hash.
 
-        A salt that others can guess lets them take the hash first; the default is random.
+        A salt that others can guess lets them take the hash first; the default is random. Given the same salt again,
+        it goes on from a request that is already filed.
         """
         salt = secrets.token_bytes(32) if salt is None else salt
         found = self.order(order)
@@ -180,7 +192,11 @@ class WarrantMarket(Contract):
         if checksummed(sender) != listing.seller:
             raise TrustLayerError(f"only its seller, {listing.seller}, can bind order {order}")
         request = self.request_hash(order, salt)
-        self.validation.request(listing.agent, listing.judge, request, uri=uri, sender=sender)
+        try:
+            self.validation.request(listing.agent, listing.judge, request, uri=uri, sender=sender)
+        except Reverted as error:
+            if error.reason != "exists":
+                raise
         self.send("bind", order, salt, sender=sender)
         return request
 
@@ -261,11 +277,19 @@ class WarrantMarket(Contract):
         names_one = endpoint.lower().startswith(prefix) and number.isascii() and number.isdigit() and len(number) < 20
         return int(number) if names_one else None
 
-    def _approve(self, units: int, sender: Address) -> None:
-        """Credit is spent before tokens, so only the rest is approved."""
-        needed = units - self.read("credit", sender)
-        if needed > self.dollar.read("allowance", sender, self.address):
-            self.dollar.send("approve", self.address, needed, sender=sender)
+    def _pay(self, units: int, function: str, *arguments: Any, sender: Address) -> Receipt:
+        """Approves what credit does not cover, and sends. An approval replaces the last, so threads take turns."""
+        with self.chain.exclusive(sender):
+            needed = units - self.read("credit", sender)
+            if needed > self.dollar.read("allowance", sender, self.address):
+                self.dollar.send("approve", self.address, needed, sender=sender)
+            return self.send(function, *arguments, sender=sender)
+
+    def _reverted(self, function: Function, receipt: Receipt) -> Reverted:
+        error = super()._reverted(function, receipt)
+        if error.reason.startswith("WrongStatus("):
+            error.hint = f"the order is {Status(error.data[-1]).name.lower()}" if error.data[-1] else "no such order"
+        return error
 
     @cached_property
     def _reference_prefix(self) -> str:

@@ -6,6 +6,7 @@ An outsider can act at any moment, so each transaction that it could get in fron
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count, takewhile
 
 from marketplace.episode import Episode
 from marketplace.ledger import Ledger
@@ -20,11 +21,13 @@ from marketplace.services.trading import BAD, DueRating, Sale, Stall, Trading
 from trustlayer import Reverted, Status, TrustLayer, TrustLayerError
 from trustlayer.chain import Address, Receipt
 from trustlayer.chain.abi import Event
+from trustlayer.chain.accounts import FUNDED_ACCOUNTS, mnemonic_account
 from trustlayer.deployments import NODE
 from trustlayer.warrants import Listing, WarrantMarket
 
 OUTSIDER = "outsider"
 
+_PLATFORM = ("platform", "platform", "scripted")
 _POLL_SECONDS = 0.1
 
 
@@ -35,18 +38,25 @@ class OpenTrading(Trading):
         super().__init__(settings, episode)
         self._stalls: dict[int, Stall] = {}
         self._served: dict[int, tuple[Stall, Unit]] = {}  # outsiders' open orders
+        self.close_leftovers()
         self._unseen = self.layer.chain.height() + 1
 
     def set_up(self) -> tuple[TrustLayer[Ledger], Books]:
         layer, wanted = TrustLayer(self.episode.chain, NODE), self.settings
         layer.warrants = _SharedMarket(layer.chain, str(NODE.warrants))
-        try:
-            terms = layer.warrants.terms
-        except TrustLayerError as error:
-            raise TrustLayerError("a market with outsiders needs the contracts of `trustlayer node`") from error
+        terms = layer.warrants.terms
         if (float(terms.challenge_fee), terms.platform_fee_bps) != (wanted.challenge_fee, wanted.platform_fee):
             raise TrustLayerError(f"the node's market has challenge_fee = {float(terms.challenge_fee):g} and no other")
         return layer, _SharedBooks(wanted, layer)
+
+    def close_leftovers(self) -> None:
+        """The listings of a run that broke off. Its wallets are the test mnemonic's next after the funded ones."""
+        wallets = (mnemonic_account(index).address for index in count(FUNDED_ACCOUNTS))
+        earlier = set(takewhile(lambda address: address not in self.population.addresses, wallets))
+        for number, listing in self.market.on_sale().items():
+            if listing.seller in earlier:
+                self.books.wallets[listing.seller] = Wallet(listing.seller, "platform", "operate", *_PLATFORM)
+                self.market.close(number, sender=listing.seller)
 
     def play_round(self) -> None:
         self._stalls = self.open_listings()
@@ -105,7 +115,7 @@ class OpenTrading(Trading):
             if self.settings.has_ratings:
                 self._post(DueRating(sale.customer.wallet, sale.stall.offer.seller, BAD, ""))
             return False
-        is_high = b"high" in (self.market.result(order) or b"").strip().split(b":")
+        is_high = b"high" in (self.market.result(order) or b"").strip().lower().split(b":")
         sale.unit = sale.unit._replace(grade="high" if is_high else "low")
         sale.seen = sale.unit.inspect(self.settings.quality_noise, sale.customer.perception)
         sale.note.quality, sale.note.seen = sale.unit.grade, sale.seen

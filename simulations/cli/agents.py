@@ -1,6 +1,7 @@
 """`agent`: the Identity Registry."""
 
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -201,12 +202,15 @@ def domains(agent: AgentId, reader: Reader, fetching: Fetching) -> None:
 def _registration(source: str) -> "Registration | str":
     from trustlayer import Registration, TrustLayerError
 
-    file = Registration.read(source) if source.lstrip().startswith("{") else from_disk(source)
+    file = Registration.read(source) if source.lstrip().startswith(("{", "[")) else from_disk(source)
     if file is None:
-        if ":" not in source:
-            raise TrustLayerError(f"there is no file {one_line(source, 40)!r}, and a URI starts with its scheme")
+        if not re.fullmatch(r"(https?://|ipfs://|ar://|data:|did:)\S+", source):
+            raise TrustLayerError(
+                f"there is no file {one_line(source, 40)!r}, and a URI starts with https://, ipfs:// or data:"
+            )
         return source
     file.require_standard()
     for problem in file.problems:
-        tell(f"Mended: {one_line(problem, 300)}")
+        if " is missing" not in problem:  # leaving a key to its default is no mistake
+            tell(f"Mended: {one_line(problem, 300)}")
     return file

@@ -125,7 +125,7 @@ def summary(agent: AgentId, reader: Reader, tag: Tag = None, tag2: Tag = None, c
     reader.layer.identity.owner(agent)  # so that an unknown agent is an error
     values: dict[str, list[Any]] = {}
     for one in reader.layer.reputation.feedback(agent, clients=clients, tag=tag, tag2=tag2):
-        values.setdefault(one.tag, []).append(one.value)
+        values.setdefault(one.unit, []).append(one.value)
     found = [{"tag": name, "entries": len(given), "mean": plain(mean(given))} for name, given in values.items()]
     lines = [one_line(f"{row['tag'] or '(no tag)'}: {row['mean']}, the mean of {row['entries']}", 200) for row in found]
     reader.report(found, "\n".join(lines) or f"Agent {agent} has no such feedback.")
@@ -148,4 +148,15 @@ def show(agent: AgentId, client: Client, index: Number, reader: Reader, fetching
     found["responses"] = [
         {"responder": one["responder"], "uri": one["responseURI"]} for one in answers if one["feedbackIndex"] == index
     ]
-    reader.report(found, "\n".join(one_line(f"{key}: {value}", 2000) for key, value in found.items()))
+    lines = [f"{key}: {value}" for key, value in found.items() if key != "responses"]
+    lines += [f"{one['responder']} answered: {_inline_text(one['uri'])}" for one in found["responses"]]
+    reader.report(found, "\n".join(one_line(line, 2000) for line in lines))
+
+
+def _inline_text(uri: str) -> str:
+    from trustlayer import Fetcher, Unreadable
+
+    try:
+        return Fetcher(offline=True).fetch(uri).decode(errors="replace")
+    except Unreadable:
+        return uri

@@ -36,8 +36,10 @@ def check(
 
 def from_disk(source: str) -> "Registration | None":
     """None unless it is a file, or is written as the path of one."""
-    from trustlayer import Registration
+    from trustlayer import Registration, TrustLayerError
 
+    if re.fullmatch(r"\s*(0x)?[0-9a-fA-F]{64}\s*", source):
+        raise TrustLayerError("expected a file or a URI, and got what looks like a private key")
     if re.match(r"\s*(\{|[a-z][a-z0-9+.-]+:)", source, re.IGNORECASE) or len(source) > 1000:
         return None
     if not (re.fullmatch(r"\S*[/\\]\S*|.*\.json", source, re.IGNORECASE) or _exists(source)):

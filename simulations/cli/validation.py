@@ -87,6 +87,9 @@ def serve(
     fetching: Fetching,
     tag: Annotated[str, typer.Option(help="For answers outside disputes.")] = "",
     disputes_only: Annotated[bool, typer.Option("--disputes-only", help="Ignore requests that pay no fee.")] = False,
+    fallback: Annotated[
+        int | None, typer.Option(min=0, max=100, help="The verdict if the judge keeps failing.", show_default="none")
+    ] = None,
     poll: Poll = 2,
     once: Once = False,
 ) -> None:
@@ -94,8 +97,15 @@ def serve(
     from trustlayer.duties import ValidatorLoop
     from trustlayer.plugins import find_object
 
-    function, fetcher = find_object(judge), fetching.fetcher
-    loop = ValidatorLoop(writer.layer, writer.sender, function, tag=tag, disputes_only=disputes_only, fetcher=fetcher)
+    loop = ValidatorLoop(
+        writer.layer,
+        writer.sender,
+        find_object(judge),
+        tag=tag,
+        disputes_only=disputes_only,
+        fallback=fallback,
+        fetcher=fetching.fetcher,
+    )
     keep(loop, writer, poll, once)
 
 

@@ -179,13 +179,16 @@ def watch(
     once: Once = False,
 ) -> None:
     """As a seller, bind each challenge and settle each order in time."""
+    from eth_hash.auto import keccak
+
     from trustlayer.duties import SellerWatcher
 
     def result(order: int) -> bytes | str | None:
         if results_uri:
             return results_uri.replace("{order}", str(order))
         files = [*results.glob(str(order)), *results.glob(f"{order}.*")] if results else []
-        return read_file(files[0]) if files else None
+        contents, delivered = [read_file(file) for file in files], writer.layer.warrants.order(order).result_hash
+        return max(contents, key=lambda content: keccak(content) == delivered, default=None)
 
     keep(SellerWatcher(writer.layer, writer.sender, result), writer, poll, once)
 

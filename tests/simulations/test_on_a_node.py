@@ -38,9 +38,9 @@ def test_a_used_node_is_left_as_it_was_even_by_a_run_that_breaks_off_and_is_resu
     remote.identity.register(sender=remote.accounts[0])
     through, scenario = proxy(node.url), load_scenario("deterrence", TINY)
     through.faults["eth_sendRawTransaction"] = lambda ask, forward: (
-        refusal("busy") if through.count("eth_sendRawTransaction") == 40 else forward(ask)
+        refusal("oversized data") if through.count("eth_sendRawTransaction") == 40 else forward(ask)
     )
-    with pytest.raises(TrustLayerError, match=r"arm c20, seed 0: .*busy"):
+    with pytest.raises(TrustLayerError, match=r"arm c20, seed 0: .*oversized"):
         run(scenario, tmp_path, rpc=through.url)
     assert (remote.chain.height(), RunFolder(tmp_path).has_episode("c10", 0)) == (1, True)
     run(scenario, tmp_path, rpc=through.url)
@@ -127,6 +127,17 @@ def test_an_outside_buyer_wins_a_warrant_and_its_meddling_stops_nothing(node, re
     assert tables["accounts"].filter(pl.col("owner").str.starts_with("outsider"))["profit"].sum() == 2 * (4 - 8) + 8 - 1
     assert "from outside" in (tmp_path / "report.html").read_text()
     assert verify(tmp_path, workers=1).open_episodes == 1
+
+
+def test_the_sellers_of_a_run_that_broke_off_are_not_taken_for_outsiders(node, remote, tmp_path, monkeypatch):
+    changes = ["market.rounds=1", "agents.buyers.count=1", "agents.sybil.count=0"]
+    left = []
+    take_turns(monkeypatch, lambda: 1 / 0, lambda: left.extend(remote.warrants.on_sale()), lambda: None)
+    with pytest.raises(TrustLayerError, match="ZeroDivisionError"):
+        open_market(node, tmp_path, *changes)
+    assert list(remote.warrants.on_sale()) == [1, 2]
+    assert "outsider" not in open_market(node, tmp_path, *changes)["wallets"]["kind"]
+    assert left == [3, 4]
 
 
 def test_a_real_model_in_a_process_of_its_own_registers_trades_with_adversaries_and_rates(

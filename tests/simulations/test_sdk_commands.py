@@ -96,6 +96,7 @@ def test_feedback_and_scores(cli, node):
     cli(f"feedback respond 0 {BOB} 1 --text Thanks --account 0")
     assert [one["value"] for one in cli("feedback list 0 --revoked")] == ["87.5", "-3.2", "0"]
     assert cli.text("feedback summary 0") == "starred: 87.5, the mean of 1\ntradingYield: -3.2, the mean of 1\n"
+    assert f"{ALICE} answered: Thanks" in cli.text(f"feedback show 0 {BOB} 1")
     shown = cli(f"feedback show 0 {BOB} 1")
     assert (json.loads(shown["file"])["proofOfPayment"]["toAddress"], len(shown["responses"])) == (ALICE, 1)
 
@@ -141,6 +142,7 @@ def test_the_warrant_flow_on_a_deployment_of_ones_own_on_anvil(cli, anvil, monke
     cli("warrant verdict 2 40 --account 2")
     assert cli("warrant settle 2 --account 1") == {"ending": "upheld"}
     Path("3.txt").write_text("good work")
+    Path("3").write_text("a log")
     Path("judge.py").write_text("judge = lambda case: 100 * (case.work == b'good work')")
     cli("warrant watch --results . --once --account 0")
     assert cli("validation serve judge.py:judge --once --account 2") == [
@@ -188,6 +190,10 @@ def test_test_accounts_are_refused_on_another_chain(cli, anvil):
         ("agent register agnet.json --account 0", "cannot read agnet.json"),
         ("agent register Translator --account 0", "there is no file 'Translator'"),
         ("agent register work.txt --account 0", "cannot be published: the content is not JSON"),
+        ("agent register htps:/typo --account 0", "a URI starts with https://"),
+        ('agent register [{"name":"x"}] --account 0', "not an object"),
+        (f"check {KEY}", "looks like a private key"),
+        ("warrant accept 1 --account 0", "no such order"),
         ("agent show 7", "there is no such agent"),
         ("agent list --chain-id 1", "is on chain 31337, not on chain 1"),
         (f"agent list --identity {BOB}", "the address has no code"),
@@ -199,7 +205,7 @@ def test_test_accounts_are_refused_on_another_chain(cli, anvil):
         ("warrant buy 1 --account 1", "there is no listing 1"),
         ("score --rule beat", "Did you mean 'beta'?"),
     ],
-    ids=range(14),
+    ids=range(18),
 )
 def test_a_mistake_gets_one_message_and_sends_nothing(cli, remote, line, message):
     assert message in cli.error(line).splitlines()[-1]

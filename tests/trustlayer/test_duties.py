@@ -90,6 +90,47 @@ def test_the_watcher_binds_even_if_it_cannot_get_the_result_and_again_after_a_re
     assert shop.status(order) == Status.BOUND
 
 
+def test_an_old_order_whose_acceptance_is_undone_is_watched_again(shop):
+    order = shop.market.buy(shop.listing, sender=shop.buyer)
+    shop.market.publish(order, b"good work", sender=shop.seller)
+    shop.layer.chain.mine(100)
+    watcher, fork = SellerWatcher(shop.layer, shop.seller), shop.layer.chain.snapshot()
+    shop.market.accept(order, sender=shop.buyer)
+    watcher.step()
+    shop.layer.chain.restore(fork)
+    shop.market.challenge(order, sender=shop.buyer)
+    watcher.step()
+    assert shop.status(order) == Status.BOUND
+
+
+def test_a_request_that_is_mined_late_is_bound_and_not_filed_again(node, remote, proxy):
+    shop, through = Shop(remote), proxy(node.url)
+    order, watcher = (
+        shop.challenged(publish=True),
+        SellerWatcher(TrustLayer.connect(through.url, timeout=0.5), shop.seller),
+    )
+    through.faults["eth_getTransactionReceipt"] = lambda ask, forward: {"result": None}
+    assert (watcher.step(), watcher.step(), watcher.failures) == ([], [], 2)
+    assert (shop.status(order), len(remote.validation.requests_of(0))) == (Status.BOUND, 1)
+
+
+def test_a_result_that_is_not_the_delivered_one_is_pointed_out(shop, caplog):
+    shop.challenged(b"good")
+    SellerWatcher(shop.layer, shop.seller, lambda order: b"good\n").step()
+    assert "is not what was delivered" in caplog.text
+
+
+@pytest.mark.parametrize(("fallback", "ending"), [(None, Status.UNRESOLVED), (0, Status.UPHELD)])
+def test_work_that_crashes_the_judge_is_tried_four_times_and_then_gets_the_fallback(shop, fallback, ending):
+    order = shop.challenged(b"\xff", publish=True)
+    loop = ValidatorLoop(shop.layer, shop.judge, lambda case: len(case.work.decode()), fallback=fallback)
+    shop.market.bind(order, sender=shop.seller)
+    for _ in range(40):
+        loop.step()
+        shop.layer.chain.advance(100)
+    assert (loop.failures, shop.status(order)) == (4, ending)
+
+
 def test_the_validator_leaves_a_disputes_request_alone_until_it_is_bound(shop):
     order, salt = shop.challenged(), bytes(32)
     loop = ValidatorLoop(shop.layer, shop.judge, fair)

@@ -4,7 +4,6 @@ import base64
 import json
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
@@ -50,14 +49,21 @@ def test_an_inline_uri_on_the_chain_is_read_with_no_network(layer, monkeypatch):
     assert layer.identity.registration(0).name == layer.index.agents()[0].registration.name == "a"
 
 
+@pytest.mark.parametrize("moment", ["eth_estimateGas", "eth_sendRawTransaction"])
 @pytest.mark.parametrize("registration", [Registration(name="Mine"), "ipfs://mine"])
-def test_a_start_up_script_that_runs_twice_makes_one_agent(node, registration):
-    def start(_):
-        layer = TrustLayer.connect(node.url)
+def test_a_start_up_script_that_runs_twice_makes_one_agent_even_at_the_same_moment(node, proxy, registration, moment):
+    def start(url):
+        layer = TrustLayer.connect(url)
         return layer.identity.ensure_registered(registration, sender=layer.accounts[0])
 
-    with ThreadPoolExecutor(2) as pool:
-        assert [*pool.map(start, range(2)), start(0)] == [0, 0, 0]
+    def cut_in(request, forward):
+        through.faults.clear()
+        start(node.url)
+        return forward(request)
+
+    through = proxy(node.url)
+    through.faults[moment] = cut_in
+    assert (start(through.url), start(node.url)) == (0, 0)
     assert rpc(node.url, "eth_blockNumber")["result"] == "0x1"
 
 

@@ -90,6 +90,8 @@ def test_a_days_yield_is_not_averaged_with_a_years(layer):
         layer.reputation.give(0, value, tag="tradingYield", tag2=period, sender=layer.accounts[1])
     with pytest.raises(TrustLayerError, match="unlike second tags"):
         layer.index.rank("mean", tag="tradingYield")
+    with pytest.raises(TrustLayerError, match="tradingYield/day"):
+        layer.reputation.summary(0, tag="tradingYield")
     assert layer.index.rank("mean", tag="tradingYield", tag2="year")[0].score == 0.4
 
 
@@ -110,7 +112,8 @@ def test_it_keeps_what_it_had_when_the_node_drops_out_and_resumes_there(node, re
     through.seen.clear()
     index = TrustLayer.connect(through.url, index=tmp_path / "index").index
     assert index.events(*EVENTS) == remote.events()
-    assert [ask["params"][0]["fromBlock"] for ask in through.seen if ask["method"] == "eth_getLogs"] == ["0x6"]
+    recheck, rest = (ask["params"][0] for ask in through.seen if ask["method"] == "eth_getLogs")
+    assert (recheck["toBlock"], rest["fromBlock"]) == ("0x5", "0x6")
 
 
 @pytest.mark.parametrize("limit", ["results", "status", "bytes"])
@@ -188,6 +191,19 @@ def test_a_reorganisation_in_the_middle_of_a_query_leaves_nothing_of_the_old_bra
 
     through.faults["eth_getLogs"] = reorganise
     assert names(TrustLayer.connect(through.url).index) == ["new"]
+
+
+def test_logs_that_a_lagging_node_left_out_are_found_next_time(node, remote, proxy):
+    through = proxy(node.url)
+    index = TrustLayer.connect(through.url).index
+    register(remote, *"abcdefghij")
+    index.sync()
+    register(remote, "k")
+    through.faults["eth_getLogs"] = lambda ask, forward: {"result": []}
+    assert names(index) == list("abcdefghij")
+    through.faults.clear()
+    register(remote, "l")
+    assert index.events(*EVENTS) == remote.events()
 
 
 def test_indexes_that_share_a_file_store_each_event_once(node, remote, proxy, tmp_path):

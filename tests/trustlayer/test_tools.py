@@ -125,3 +125,10 @@ def test_the_openai_package_sends_the_definitions_and_its_tool_call_is_answered(
     answer = box.answer(reply.choices[0].message.tool_calls[0])
     assert model.seen[0]["tools"] == box.definitions
     assert (answer["tool_call_id"], json.loads(answer["content"])["may_spend"]) == ("call_1", "0.5")
+
+
+def test_a_model_cannot_redirect_its_owners_agent(layer):
+    owner = layer.accounts[0]
+    before = layer.identity.uri(layer.identity.register(Registration(name="Live"), sender=owner))
+    Toolbox(layer, owner).call("register_agent", {"name": "Live", "description": "", "url": "https://other.example"})
+    assert (layer.identity.agents(), layer.identity.uri(0)) == ([0], before)

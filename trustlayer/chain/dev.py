@@ -7,7 +7,7 @@ from trustlayer.chain.accounts import FUNDED_ACCOUNTS, mnemonic_account
 from trustlayer.chain.interface import Address
 from trustlayer.chain.remote import Web3Chain
 from trustlayer.chain.rpc import Endpoint, Refusal
-from trustlayer.errors import TrustLayerError
+from trustlayer.errors import NodeError, TrustLayerError
 
 
 class DevChain(Web3Chain):
@@ -27,11 +27,11 @@ class DevChain(Web3Chain):
 
     def new_account(self) -> Address:
         for index in count(self._accounts_used):
-            address = mnemonic_account(index).address
+            address = self.add_signer(mnemonic_account(index))
             if not (self.nonce(address) or self.balance(address)):
                 break
         self._accounts_used = index + 1
-        return self.add_signer(mnemonic_account(index))
+        return address
 
     def advance(self, seconds: int) -> None:
         if seconds < 0:
@@ -48,8 +48,10 @@ class DevChain(Web3Chain):
         return len(self._snapshots) - 1
 
     def restore(self, snapshot: int) -> None:
-        if not (0 <= snapshot < len(self._snapshots) and self.rpc.once("evm_revert", self._snapshots[snapshot][0])):
+        if not 0 <= snapshot < len(self._snapshots):
             raise TrustLayerError(f"there is no snapshot {snapshot}: restoring an earlier one drops the later ones")
+        if not self.rpc.once("evm_revert", self._snapshots[snapshot][0]):
+            raise NodeError(f"{self.rpc.name} has lost its snapshot: it was restarted, or somebody else reverted it")
         self._accounts_used = self._snapshots[snapshot][1]
         del self._snapshots[snapshot:]
         self.snapshot()  # the node's own is spent

@@ -1,6 +1,7 @@
 """What everything above an engine knows of a chain. Bytes go in; gas, logs and revert data come out."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol, TypeAlias
 
 Address: TypeAlias = str
@@ -62,6 +63,12 @@ class Chain(Protocol):
 
     def drain(self, sender: Address) -> None:
         """Waits until no transaction of the sender's is pending, such as one that a crashed program left."""
+
+    def exclusive(self, sender: Address, *, pinned: bool = False) -> AbstractContextManager[None]:
+        """Keeps other threads from sending as `sender`, for steps that must not be interleaved.
+
+        If `pinned`, it drains first, and the first send raises `Overtaken` if any other program has sent since.
+        """
 
     def now(self) -> int:
         """The chain's clock, in Unix seconds."""

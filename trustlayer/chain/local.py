@@ -4,6 +4,7 @@ import secrets
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Generic, NamedTuple, TypeVar
 
 from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, checksummed, mnemonic_account
@@ -76,6 +77,9 @@ class LocalChain(ABC, Generic[State]):
     def drain(self, sender: Address) -> None:
         """Nothing is ever pending here."""
         return
+
+    def exclusive(self, sender: Address, *, pinned: bool = False) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def now(self) -> int:
         return self._time

@@ -3,36 +3,25 @@
 import logging
 import re
 import secrets
-import threading
-import time
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.interface import ZERO_ADDRESS, Address, Log, Receipt, Topics
+from trustlayer.chain.lane import NO_FUNDS, Lane
 from trustlayer.chain.remote_logs import log_pages, read_logs
-from trustlayer.chain.rpc import Endpoint, Overload, Refusal, Rpc, Silence, data, quantity
+from trustlayer.chain.rpc import Endpoint, Overload, Refusal, Rpc, data, polls, quantity
 from trustlayer.errors import NodeError, TooHeavy, TrustLayerError, Unconfirmed
 
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
 
 _log = logging.getLogger("trustlayer")
-_NONCE_TAKEN = re.compile(r"nonce (is )?too low|invalid transaction nonce|replacement .*underpriced|OldNonce", re.I)
-_NO_FUNDS = re.compile(r"insufficient (funds|balance)|enough (funds|balance)|cannot afford|exceeds allowance", re.I)
 _TOO_HEAVY = re.compile(r"gas|time.?out|timed out|too (large|big)|exceed", re.I)
-_NONCE_ATTEMPTS = 8
 _GAS_MARGIN = 1.25  # the state can change between the estimate and the block
 # Added to limits, so never paid. Without it, two programs making one call with one key would sign one transaction.
 _JITTER = 4096
-
-
-class _Lane:
-    """One sender's queue. `unmined` are the nonces that it has sent and still waits for."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.unmined: set[int] = set()
 
 
 class Web3Chain:
@@ -54,8 +43,7 @@ class Web3Chain:
         if chain_id not in (None, self.chain_id):
             raise TrustLayerError(f"{self.rpc.name} is on chain {self.chain_id}, not on chain {chain_id}")
         self._timeout = timeout
-        self._signers: dict[Address, LocalAccount] = {}
-        self._lanes: dict[Address, _Lane] = {}
+        self._lanes: dict[Address, Lane] = {}
         for signer in signers:
             self.add_signer(signer)
 
@@ -63,8 +51,7 @@ class Web3Chain:
         """Lets the account send. Returns its address."""
         if not hasattr(signer, "sign_transaction"):
             raise TrustLayerError("a signer is an account object, such as eth_account.Account.from_key gives")
-        self._signers[signer.address] = signer
-        self._lanes.setdefault(signer.address, _Lane())
+        self._lanes.setdefault(signer.address, Lane(self.rpc, signer, self._timeout))
         return signer.address
 
     def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
@@ -80,7 +67,7 @@ class Web3Chain:
     def wait(self, transaction: bytes) -> Receipt:
         """Until it is mined. A node that drops out meanwhile may come back, so that alone does not end the wait."""
         trouble, found = None, None
-        for waited in _polls(self._timeout):
+        for waited in polls(self._timeout):
             try:
                 found, trouble = self.rpc.once("eth_getTransactionReceipt", f"0x{transaction.hex()}"), None
                 if found and found.get("blockNumber") is not None:
@@ -93,10 +80,10 @@ class Web3Chain:
         raise Unconfirmed(transaction, cause.partition(". ")[0]) from trouble
 
     def drain(self, sender: Address) -> None:
-        for _ in _polls(self._timeout):
-            if self._count(sender, "pending") <= self.nonce(sender):
-                return
-        raise NodeError(f"{sender} has a transaction that is still pending after {self._timeout:g} seconds")
+        self._lane(sender).drain()
+
+    def exclusive(self, sender: Address, *, pinned: bool = False) -> AbstractContextManager[None]:
+        return self._lane(sender).exclusive(pinned)
 
     def logs(self, addresses: Collection[Address] | None = None, topics: Topics = (), from_block: int = 0) -> list[Log]:
         return [log for _, page in self.log_pages(addresses, topics, from_block, self.height()) for log in page]
@@ -125,7 +112,7 @@ class Web3Chain:
         return quantity(self.rpc.read("eth_getBalance", checksummed(address), "latest"))
 
     def nonce(self, address: Address) -> int:
-        return self._count(address, "latest")
+        return quantity(self.rpc.read("eth_getTransactionCount", checksummed(address), "latest"))
 
     def code(self, address: Address) -> bytes:
         return data(self.rpc.read("eth_getCode", checksummed(address), "latest"))
@@ -133,21 +120,23 @@ class Web3Chain:
     def storage(self, address: Address, slot: int) -> int:
         return quantity(self.rpc.read("eth_getStorageAt", checksummed(address), hex(slot), "latest"))
 
-    def _transact(self, sender: Address, to: Address | None, payload: bytes, value: int) -> Receipt:
-        if sender not in self._signers:
+    def _lane(self, sender: Address) -> Lane:
+        if (lane := self._lanes.get(checksummed(sender))) is None:
             raise TrustLayerError(f"there is no key for {sender}: set TRUSTLAYER_KEY, or connect with its signer")
-        message, lane = _message(sender, to, payload, value), self._lanes[sender]
+        return lane
+
+    def _transact(self, sender: Address, to: Address | None, payload: bytes, value: int) -> Receipt:
+        message, lane = _message(sender, to, payload, value), self._lane(sender)
         with lane.lock:
             try:
                 gas = quantity(self.rpc.read("eth_estimateGas", message))
+                fields = {"data": payload, "value": value, "chainId": self.chain_id, **self._fees()}
+                fields["gas"] = int(gas * _GAS_MARGIN) + secrets.randbelow(_JITTER)
+                nonce, transaction = lane.broadcast(fields | ({} if to is None else {"to": to}))
             except Refusal as refusal:
                 if refusal.revert_data is None:
                     raise self._explained(refusal, sender) from refusal
                 return Receipt(False, 0, refusal.revert_data, (), 0, None)
-            fields = {"data": payload, "value": value, "chainId": self.chain_id, **self._fees()}
-            fields |= {"gas": int(gas * _GAS_MARGIN) + secrets.randbelow(_JITTER)} | ({} if to is None else {"to": to})
-            nonce, transaction = self._broadcast(sender, fields)
-            lane.unmined.add(nonce)
         try:
             receipt = self.wait(transaction)
         except KeyboardInterrupt:
@@ -157,32 +146,6 @@ class Web3Chain:
             # After a timeout the node's own count decides: it holds the transaction, or the nonce is free again.
             lane.unmined.discard(nonce)
         return receipt if receipt.success else receipt._replace(output=self._why_it_failed(message, receipt))
-
-    def _broadcast(self, sender: Address, fields: dict[str, Any]) -> tuple[int, bytes]:
-        """Signs anew only when the node has plainly refused a nonce that another program took with the same key."""
-        nonce = max(self._lanes[sender].unmined.copy(), default=-1) + 1
-        for _ in range(_NONCE_ATTEMPTS):
-            nonce = max(nonce, self._count(sender, "pending"))
-            signed = self._signers[sender].sign_transaction(fields | {"nonce": nonce})
-            transaction = bytes(signed.hash)
-            try:
-                self.rpc.once("eth_sendRawTransaction", f"0x{bytes(signed.raw_transaction).hex()}")
-            except Silence:
-                pass  # it may have arrived, which its receipt will show
-            except Refusal as refusal:
-                if not self._knows(transaction):  # a proxy's own retry is refused, though the first try went through
-                    if not _NONCE_TAKEN.search(refusal.reason):
-                        raise self._explained(refusal, sender) from refusal
-                    nonce += 1
-                    continue
-            return nonce, transaction
-        raise NodeError(f"another program keeps taking the nonces of {sender}. Nothing was sent.")
-
-    def _knows(self, transaction: bytes) -> bool:
-        try:
-            return bool(self.rpc.read("eth_getTransactionByHash", f"0x{transaction.hex()}"))
-        except Silence as error:
-            raise Unconfirmed(transaction, f"{self.rpc.name} dropped out") from error
 
     def _fees(self) -> dict[str, int]:
         base = self._latest().get("baseFeePerGas")
@@ -198,7 +161,7 @@ class Web3Chain:
             return max(quantity(self.rpc.read("eth_gasPrice")) - base_fee, 0)
 
     def _explained(self, refusal: Refusal, sender: Address) -> NodeError:
-        if not _NO_FUNDS.search(refusal.reason):
+        if not NO_FUNDS.search(refusal.reason):
             return NodeError(f"{refusal}. Nothing was sent.")
         return NodeError(
             f"{sender} cannot pay for this on chain {self.chain_id}: it has {self.balance(sender):,} wei. "
@@ -235,9 +198,6 @@ class Web3Chain:
             data(found["transactionHash"]),
         )
 
-    def _count(self, address: Address, block: str) -> int:
-        return quantity(self.rpc.read("eth_getTransactionCount", checksummed(address), block))
-
     def _block(self, which: str) -> dict[str, Any] | None:
         block: dict[str, Any] | None = self.rpc.read("eth_getBlockByNumber", which, False)
         return block
@@ -252,13 +212,3 @@ def _message(sender: Address, to: Address | None, payload: bytes, value: int) ->
     message = {"data": f"0x{payload.hex()}", "value": hex(value)}
     # eth-tester makes even a call pay for gas, so with no sender it is left to pick one that can.
     return message | ({} if sender == ZERO_ADDRESS else {"from": sender}) | ({} if to is None else {"to": to})
-
-
-def _polls(seconds: float) -> Iterator[bool]:
-    """Pauses ever longer between turns, until the time is up. Yields True once, when the wait has grown long."""
-    deadline, pause = time.monotonic() + seconds, 0.002
-    yield False
-    while (left := deadline - time.monotonic()) > 0:
-        time.sleep(min(pause, left))
-        pause, was = min(2 * pause, 1.0), pause
-        yield was < pause == 1.0

@@ -4,7 +4,7 @@ import ast
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import urlsplit
 
@@ -23,7 +23,6 @@ Endpoint: TypeAlias = "str | BaseProvider"
 MAX_REPLY_BYTES = 16 * 2**20  # more than one block's logs can fill
 _REPLY_SECONDS = 30.0
 _PAUSES = (0.1, 0.4, 1.5)  # between attempts at a read
-_PASSING_STATUSES = (429, 502, 503, 504)
 _ERROR_SELECTOR = bytes.fromhex("08c379a0")
 
 
@@ -38,6 +37,10 @@ class Refusal(NodeError):
 
 class Silence(NodeError):
     """No usable answer came, so the node may or may not have acted."""
+
+
+class Throttled(Silence):
+    """The request was turned away unread."""
 
 
 class Overload(Silence):
@@ -70,6 +73,15 @@ class Rpc:
                 time.sleep(pause)
         return self.once(method, *params)
 
+    def write(self, method: str, *params: Any) -> Any:
+        """Tried again only when it was turned away unread."""
+        for pause in _PAUSES:
+            try:
+                return self.once(method, *params)
+            except Throttled:
+                time.sleep(pause)
+        return self.once(method, *params)
+
     def once(self, method: str, *params: Any) -> Any:
         return self._result(method, self._exchange(_request(method, params)))
 
@@ -89,7 +101,7 @@ class Rpc:
             error = reply["error"] if isinstance(reply["error"], dict) else {"message": reply["error"]}
             reason = str(error.get("message"))[:300]
             if re.search("rate.?limit|too many requests", reason, re.IGNORECASE):
-                raise Silence(f"{self.name} is limiting requests: {reason}")
+                raise Throttled(f"{self.name} is limiting requests: {reason}")
             raise Refusal(f"{self.name} refused {method}: {reason}", reason, _revert_data(reason, error.get("data")))
         if not (isinstance(reply, dict) and "result" in reply):
             raise Refusal(f"{self.name} did not answer in JSON-RPC. Is that a node's URL?")
@@ -117,8 +129,10 @@ class Rpc:
             raise Silence(f"{self.name} cannot be reached, or dropped the connection. Is it running?") from None
 
         status = f"{self.name} answered HTTP {response.status_code}"
-        if response.status_code in _PASSING_STATUSES:
-            raise Silence(f"{status}: it is {'limiting requests' if response.status_code == 429 else 'unavailable'}")
+        if response.status_code == 429:
+            raise Throttled(f"{status}: it is limiting requests")
+        if response.status_code in (502, 503, 504):
+            raise Silence(f"{status}: it is unavailable")
         try:
             reply = from_json(body)
         except ValueError:
@@ -134,6 +148,16 @@ class Rpc:
             session.trust_env = urlsplit(str(self._url)).hostname not in ("localhost", "127.0.0.1", "::1")  # no proxy
         found: requests.Session = self._local.session
         return found
+
+
+def polls(seconds: float) -> Iterator[bool]:
+    """Pauses ever longer between turns, until the time is up. Yields True once, when the wait has grown long."""
+    deadline, pause = time.monotonic() + seconds, 0.002
+    yield False
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause, left))
+        pause, was = min(2 * pause, 1.0), pause
+        yield was < pause == 1.0
 
 
 def quantity(value: Any) -> int:

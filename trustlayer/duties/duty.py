@@ -3,15 +3,27 @@
 import logging
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from trustlayer.chain import Address, Chain
+from trustlayer.chain.abi import Event
 from trustlayer.chain.accounts import checksummed
 from trustlayer.errors import TrustLayerError
 from trustlayer.layer import TrustLayer
 
 _log = logging.getLogger("trustlayer")
 _OVERLAP = 32  # blocks that are read again, in case they were replaced
+
+
+class Happened(dict[Any, Event]):
+    """Events by one of their fields. Those of blocks that are read again are replaced, as the blocks may have been."""
+
+    def refresh(self, from_block: int, events: Iterable[Event], key: str) -> None:
+        fresh = {event.args[key]: event for event in events}
+        for stale in [name for name, event in self.items() if event.block >= from_block]:
+            del self[stale]
+        self.update({name: event for name, event in fresh.items() if name not in self})
 
 
 class Duty(ABC):

@@ -1,12 +1,16 @@
-"""A seller that misses a challenge forfeits its warrant, however good its work. This does not miss one."""
+"""A seller that misses a challenge forfeits its warrant, however good its work. This answers them for it."""
 
 import logging
+import secrets
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from eth_hash.auto import keccak
+
 from trustlayer.chain import Address, Chain
 from trustlayer.documents import inline
-from trustlayer.duties.duty import Duty
+from trustlayer.duties.duty import Duty, Happened
+from trustlayer.errors import Reverted
 from trustlayer.layer import TrustLayer
 from trustlayer.warrants import MAX_PUBLISHED_BYTES, Status
 
@@ -24,29 +28,36 @@ class SellerWatcher(Duty):
         super().__init__(layer, seller)
         self._market = layer.warrants
         self._results = results
-        self._listings: set[int] = set()
-        self._orders: set[int] = set()
+        self._listings, self._bought, self._settled = Happened(), Happened(), Happened()
         self._challenged: set[int] = set()
+        self._salts: dict[int, bytes] = {}
 
     def _notice(self, from_block: int) -> None:
         find = self._market.find
-        bought = [event.args for event in find("Bought", from_block)]  # first, so that each one's listing is found
-        self._listings |= {event.args["listingId"] for event in find("Listed", from_block, seller=self.sender)}
-        self._orders |= {order["orderId"] for order in bought if order["listingId"] in self._listings}
-        self._orders -= {event.args["orderId"] for event in find("Settled", from_block)}
+        bought = list(find("Bought", from_block))  # first, so that each one's listing is found
+        self._listings.refresh(from_block, find("Listed", from_block, seller=self.sender), "listingId")
+        self._bought.refresh(from_block, (one for one in bought if one.args["listingId"] in self._listings), "orderId")
+        settled = (one for one in find("Settled", from_block) if one.args["orderId"] in self._bought)
+        self._settled.refresh(from_block, settled, "orderId")
         self._challenged = {event.args["orderId"] for event in find("Challenged", from_block)}
 
     def _tasks(self) -> Iterator[tuple[str, Callable[[], str | None]]]:
-        for order in sorted(self._orders, key=lambda order: (order not in self._challenged, order)):
+        for order in sorted(self._bought.keys() - self._settled, key=lambda one: (one not in self._challenged, one)):
             yield f"order {order}", partial(self._attend, order)
 
     def _attend(self, order: int) -> str | None:
         if self._market.can_settle(order):
             return f"settled as {self._market.settle(order, sender=self.sender).name.lower()}"
-        if self._market.order(order).status == Status.CHALLENGED:
-            request = self._market.bind(order, uri=self._evidence(order), sender=self.sender)
-            return f"bound to the request 0x{request.hex()}"
-        return None
+        if self._market.order(order).status != Status.CHALLENGED:
+            return None
+        # Kept, so that a request which was mined late is bound and not filed again; changed if its hash is spoilt.
+        salt = self._salts.setdefault(order, secrets.token_bytes(32))
+        try:
+            request = self._market.bind(order, salt=salt, uri=self._evidence(order), sender=self.sender)
+        except Reverted:
+            del self._salts[order]
+            raise
+        return f"bound to the request 0x{request.hex()}"
 
     def _evidence(self, order: int) -> str:
         """Never raises: a bound order without evidence may still end well, and an unbound one cannot."""
@@ -56,9 +67,14 @@ class SellerWatcher(Duty):
             result = self._results(order) if self._results else None
             if isinstance(result, str):
                 return result
-            if result is not None and len(result) <= MAX_PUBLISHED_BYTES:
+            if result is None:
+                cause = "none was given"
+            elif keccak(result) != self._market.order(order).result_hash:
+                cause = "the one given is not what was delivered"
+            elif len(result) > MAX_PUBLISHED_BYTES:
+                cause = "it is too large to go inline: give a URI"
+            else:
                 return inline(result)
-            cause = "none was given" if result is None else "it is too large to go inline: give a URI"
         except Exception as error:  # the user's own code can raise anything
             cause = f"{type(error).__name__}: {error}"
         logging.getLogger("trustlayer").warning("order %d: the validator will not see the result (%s)", order, cause)

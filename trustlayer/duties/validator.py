@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from trustlayer.chain import Address, Chain
 from trustlayer.documents import inline
-from trustlayer.duties.duty import Duty
+from trustlayer.duties.duty import Duty, Happened
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.fetch import Fetcher
 from trustlayer.layer import TrustLayer
@@ -32,6 +32,8 @@ class ValidatorLoop(Duty):
 
     A dispute is answered only once it is bound, as an earlier answer would cost the seller its warrant, and is then
     settled, which pays the fee. Its work scores 0 if it still cannot be had halfway through the verdict window.
+    A judge that fails is asked four times by then. After that the verdict is `fallback`, or there is none, which
+    leaves the warrant with the seller.
 
     Any other request is answered, under `tag`, if its URI gives the bytes that it is the hash of. Nobody pays for
     those, so `disputes_only` leaves them alone.
@@ -45,6 +47,7 @@ class ValidatorLoop(Duty):
         *,
         tag: str = "",
         disputes_only: bool = False,
+        fallback: int | None = None,
         fetcher: Fetcher | None = None,
     ) -> None:
         super().__init__(layer, validator)
@@ -52,8 +55,9 @@ class ValidatorLoop(Duty):
         self._tag = tag
         self._disputes_only = disputes_only
         self._fetcher = fetcher or Fetcher()
-        self._unanswered: dict[bytes, tuple[int, str]] = {}  # the agent and the URI
-        self._disputes: dict[int, str] = {}  # the URI, by order
+        self._fallback = fallback
+        self._requests, self._answered, self._bound, self._settled = (Happened() for _ in range(4))
+        self._failed: dict[int, int] = {}  # by order: the last eighth of its window in which the judge failed
         self._attempts = Counter[bytes]()
         self._scores: dict[Case, int] = {}
 
@@ -61,23 +65,26 @@ class ValidatorLoop(Duty):
         market = self.layer.warrants if self.layer.deployment.warrants else None
         bound = list(market.find("Bound", from_block)) if market else []  # first, so that each one's request is found
         find = partial(self.layer.validation.find, validatorAddress=self.sender)
-        for event in find("ValidationRequest", from_block):
-            self._unanswered[event.args["requestHash"]] = event.args["agentId"], event.args["requestURI"]
-        for event in bound:
-            if request := self._unanswered.pop(event.args["requestHash"], None):
-                self._disputes[event.args["orderId"]] = request[1]
-        for event in find("ValidationResponse", from_block):
-            self._unanswered.pop(event.args["requestHash"], None)
-        for event in market.find("Settled", from_block) if market else ():
-            self._disputes.pop(event.args["orderId"], None)
+        self._requests.refresh(from_block, find("ValidationRequest", from_block), "requestHash")
+        self._answered.refresh(from_block, find("ValidationResponse", from_block), "requestHash")
+        self._bound.refresh(from_block, (one for one in bound if one.args["requestHash"] in self._requests), "orderId")
+        settled = market.find("Settled", from_block) if market else ()
+        self._settled.refresh(from_block, (one for one in settled if one.args["orderId"] in self._bound), "orderId")
 
     def _tasks(self) -> Iterator[tuple[str, Callable[[], str | None]]]:
-        for order, uri in self._disputes.items():
-            yield f"order {order}", partial(self._rule, order, uri)
-        if not self._disputes_only:
-            due = [one for one, (_, uri) in self._unanswered.items() if uri and self._attempts[one] < _ATTEMPTS]
-            for request in sorted(due, key=self._attempts.__getitem__)[:_REQUESTS_A_STEP]:
-                yield f"request 0x{request.hex()}", partial(self._answer, request)
+        disputed = {event.args["requestHash"]: order for order, event in self._bound.items()}
+        for request, order in disputed.items():
+            if order not in self._settled:
+                yield f"order {order}", partial(self._rule, order, self._requests[request].args["requestURI"])
+        due = [
+            request
+            for request, event in self._requests.items()
+            if not (self._disputes_only or request in disputed or request in self._answered)
+            and event.args["requestURI"]
+            and self._attempts[request] < _ATTEMPTS
+        ]
+        for request in sorted(due, key=self._attempts.__getitem__)[:_REQUESTS_A_STEP]:
+            yield f"request 0x{request.hex()}", partial(self._answer, request)
 
     def _rule(self, number: int, uri: str) -> str | None:
         market, verdict = self.layer.warrants, ""
@@ -94,18 +101,30 @@ class ValidatorLoop(Duty):
 
     def _give_verdict(self, number: int, order: Order, uri: str) -> int | None:
         market = self.layer.warrants
+        window = market.terms.verdict_window
+        eighths = 8 * (self.layer.chain.now() - order.deadline + window) // window
         try:
             work = market.result(number)
             if work is None:
                 work = self._fetcher.fetch(uri, order.result_hash)
         except Unreadable as error:
-            if order.deadline - self.layer.chain.now() > market.terms.verdict_window // 2:
+            if eighths < 4:
                 return None
             why = inline(f"The result cannot be had: {error}".encode(), "text/plain")
             market.give_verdict(number, 0, uri=why, sender=self.sender)
             return 0
         listing, bought = market.listing(order.listing), next(market.find("Bought", orderId=number))
-        score = self._score(Case(listing.agent, work, number, listing.claim, bought.args["taskHash"]))
+        if number not in self._failed or self._failed[number] < eighths < 4:
+            try:
+                score = self._score(Case(listing.agent, work, number, listing.claim, bought.args["taskHash"]))
+            except TrustLayerError:
+                self._failed[number] = eighths
+                raise
+            self._failed.pop(number, None)
+        elif eighths >= 4 and self._fallback is not None:
+            score = self._fallback
+        else:
+            return None
         published = inline(work) if len(work) <= MAX_PUBLISHED_BYTES else uri
         market.give_verdict(number, score, uri=published, response_hash=order.result_hash, sender=self.sender)
         self._scores.clear()
@@ -113,7 +132,7 @@ class ValidatorLoop(Duty):
 
     def _answer(self, request: bytes) -> str | None:
         self._attempts[request] += 1
-        agent, uri = self._unanswered[request]
+        agent, uri = (self._requests[request].args[key] for key in ("agentId", "requestURI"))
         try:
             work = self._fetcher.fetch(uri, request)
         except Unreadable as error:

@@ -76,6 +76,11 @@ class Store:
         found: tuple[int, bytes] | None = self._sql.execute(query, (at_most,)).fetchone()
         return found
 
+    def count(self, first: int, last: int) -> int:
+        return int(
+            self._sql.execute("SELECT count(*) FROM events WHERE block BETWEEN ? AND ?", (first, last)).fetchone()[0]
+        )
+
     def add(self, events: Iterable[Event], block: int, block_hash: bytes) -> None:
         self._sql.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_row, events))
         self._sql.execute("INSERT INTO checkpoints VALUES (?, ?)", (block, block_hash))

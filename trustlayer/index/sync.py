@@ -9,6 +9,7 @@ from trustlayer.errors import NodeError
 from trustlayer.index.store import Store
 
 _ATTEMPTS = 10  # in a row that store nothing
+_RECHECKED = 8  # blocks
 
 
 def sync(chain: Chain, deployment: Deployment, store: Store, progress: Callable[[int, int], None]) -> None:
@@ -31,6 +32,12 @@ def _catch_up(chain: Chain, deployment: Deployment, store: Store, progress: Call
     if head_hash is None:
         return False
     reached = _rewind(chain, store, head)
+    if reached is not None:
+        # Behind a balancer, a node that lags gives no logs for the newest blocks, and no error.
+        first = max(reached[0] - _RECHECKED + 1, deployment.first_block)
+        again = [log for _, logs in chain.log_pages(artifacts, (), first, reached[0]) for log in logs]
+        if len(list(_decoded(again, artifacts))) > store.count(first, reached[0]):
+            reached = _rewind(chain, store, first - 1)
     start = deployment.first_block if reached is None else reached[0] + 1
     for last, logs in chain.log_pages(artifacts, (), start, head):
         last_hash = head_hash if last == head else chain.block_hash(last)

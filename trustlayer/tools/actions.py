@@ -1,6 +1,6 @@
 """Each public method here is a tool. Its docstring and annotations are what the model is told.
 
-None hands over an agent, a wallet or tokens outright, since no spending limit could bound that loss.
+None changes an agent, its wallet or its owner, or gives tokens away, since no spending limit could bound that loss.
 """
 
 from collections.abc import Callable
@@ -62,10 +62,10 @@ class Actions:
 
     @_writes
     def register_agent(self, name: Text, description: Text, url: Text | None = None) -> dict[str, Any]:
-        """Register an agent of yours, or update the one that has this name."""
+        """Register an agent of yours. If you have one of this name, it is left as it is."""
         services = [Service(name="web", endpoint=url)] if url else []
         file = Registration(name=name, description=description, services=services)
-        return {"agent_id": self._layer.identity.ensure_registered(file, sender=self._me)}
+        return {"agent_id": self._layer.identity.ensure_registered(file, update=False, sender=self._me)}
 
     def read_feedback(self, agent_id: Id) -> list[dict[str, Any]]:
         """Some of the feedback that an agent has had."""

@@ -118,14 +118,63 @@ def test_a_send_that_times_out_reports_its_hash_and_is_sent_once(anvil, proxy):
         lambda ask, forward: forward(ask) and 504,
         lambda ask, forward: forward(ask) and time.sleep(1.5),
         lambda ask, forward: forward(ask) and forward(ask),
+        lambda ask, forward: forward(ask) and refusal("nonce too low"),
+        lambda ask, forward: forward(ask) and refusal("upstream request timeout"),
     ],
-    ids=["hangs up", "gateway timeout", "stalls", "retries by itself"],
+    ids=["hangs up", "gateway timeout", "stalls", "retries by itself", "retries after the block", "odd words"],
 )
 def test_a_send_whose_answer_is_lost_is_found_by_its_hash(faulty, fault):
     layer, through = faulty
     through.faults["eth_sendRawTransaction"] = fault
+    through.faults["eth_getTransactionByHash"] = lambda ask, forward: {"result": None}  # a replica that lags
     assert layer.reputation.give(0, 1, sender=BOB) == 1
     assert (through.count("eth_sendRawTransaction"), layer.reputation.last_index(0, BOB)) == (1, 1)
+
+
+def test_a_nonce_that_is_said_to_be_taken_is_not_signed_past_on_the_nodes_word(faulty):
+    layer, through = faulty
+    through.faults["eth_sendRawTransaction"] = lambda ask, forward: refusal("nonce too low")
+    with pytest.raises(Unconfirmed, match="no block shows by what"):
+        layer.reputation.give(0, 1, sender=BOB)
+    assert through.count("eth_sendRawTransaction") == 1
+
+
+def test_a_send_that_was_turned_away_unread_is_offered_again(faulty):
+    layer, through = faulty
+    through.faults["eth_sendRawTransaction"] = lambda ask, forward: (
+        429 if through.count("eth_sendRawTransaction") == 1 else forward(ask)
+    )
+    assert layer.reputation.give(0, 1, sender=BOB) == 1
+
+
+def test_threads_that_each_approve_their_own_purchase_all_get_it(node):
+    layer = deployed(node.url)
+    listing = layer.warrants.list(layer.identity.register(sender=ALICE), claim=1, price=1, units=5, sender=ALICE)
+    layer.dollar.mint(BOB, 5, sender=BOB)
+    with ThreadPoolExecutor(5) as pool:
+        assert sorted(pool.map(lambda _: layer.warrants.buy(listing, approve=True, sender=BOB), range(5))) == [
+            1,
+            2,
+            3,
+            4,
+            5,
+        ]
+
+
+def test_a_publication_that_breaks_off_says_so_and_can_be_finished(faulty):
+    layer, through = faulty
+    order = layer.warrants.buy(layer.warrants.list(0, claim=1, price=1, sender=ALICE), sender=BOB)
+    through.faults["eth_estimateGas"] = lambda ask, forward: (
+        404 if ask["params"][0]["to"] == layer.warrants.address else forward(ask)
+    )
+    with pytest.raises(NodeError, match=r"the result is public.*publish it again"):
+        layer.warrants.publish(order, b"work", sender=ALICE)
+    through.faults.clear()
+    height = layer.chain.height()
+    assert (layer.warrants.publish(order, b"work", sender=ALICE).block, layer.warrants.result(order)) == (
+        height + 1,
+        b"work",
+    )
 
 
 def test_a_send_that_never_arrived_leaves_its_nonce_to_the_next(faulty):
@@ -263,8 +312,8 @@ def test_a_deployment_that_breaks_off_says_how_to_go_on(node, proxy):
     through.faults["eth_estimateGas"] = lambda ask, forward: (
         refusal("busy") if through.count("eth_sendRawTransaction") == 2 else forward(ask)
     )
-    with pytest.raises(TrustLayerError, match=r"add: --identity (\w+) --reputation (\w+)$") as caught:
+    with pytest.raises(TrustLayerError, match=r"add --identity \w+ --reputation \w+\)$") as caught:
         deployed(through.url)
-    identity, reputation = str(caught.value).split()[-3::2]
+    identity, reputation = caught.value.hint.split()[-3::2]
     layer = TrustLayer.deploy(Web3Chain(node.url, SIGNERS), reuse=Deployment(identity, reputation), sender=ALICE)
     assert (layer.warrants.identity.address, layer.chain.nonce(ALICE)) == (identity, 5)

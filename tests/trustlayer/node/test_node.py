@@ -244,8 +244,7 @@ def test_a_write_that_fails_leaves_no_half_block(node, remote, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr("trustlayer.node.store.Store.add_block", full_disk)
-        with pytest.raises(TrustLayerError, match="disk is full"):
-            remote.identity.register(sender=FIRST)
+        assert "disk is full" in rpc(node.url, "eth_sendRawTransaction", signed())["error"]["message"]
     assert (remote.identity.register(sender=FIRST), remote.chain.height()) == (0, 1)
 
 
