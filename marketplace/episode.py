@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from marketplace.endpoint import Endpoint
+from marketplace.consulting import Call, Consult
 from marketplace.ledger import Entry, Ledger
-from marketplace.policy import Answer, Policy, Refused, Seat, Settings, View
+from marketplace.policy import Answer, Policy, Refused, Seat, Settings, View, no_model
 from marketplace.tables import table
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain, local_chain
 
-_MAX_CONCURRENT_ASKS = 32
+_MAX_CONCURRENT_ASKS = 256  # threads; whoever answers may allow fewer
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Refusal(NamedTuple):
 class Episode:
     """`engine` is the name of one, or a chain to play on.
 
-    `record` receives each exchange with a model as it happens, from any thread; `tick` is called after a round.
+    `consult` answers questions to models, from any thread, and `tick` is called after a round.
     """
 
     def __init__(
@@ -52,8 +52,7 @@ class Episode:
         rounds: int,
         engine: str | TestChain | None = None,
         instructions: Callable[[str], str] = lambda role: "",
-        endpoint: Endpoint | None = None,
-        record: Callable[[dict[str, Any]], None] = lambda exchange: None,
+        consult: Consult | None = None,
         tick: Callable[[], None] = lambda: None,
     ) -> None:
         self._seed = seed
@@ -61,12 +60,19 @@ class Episode:
         self._engine = engine
         self._tick = tick
         self._refusals: list[Refusal] = []
+        self._calls: list[Call] = []
         self._policies: dict[Seat, Policy] = {}
         self.round = 0
         for group in groups:
             for name in (f"{group.name}-{number + 1}" for number in range(group.count)):
                 about = (name, group.name, group.role, group.label, group.policy.kind)
-                seat = Seat(*about, self.random(name, "policy"), instructions(group.role), endpoint, record)
+                seat = Seat(
+                    *about,
+                    self.random(name, "policy"),
+                    instructions(group.role),
+                    consult or no_model,
+                    self._calls.append,
+                )
                 self._policies[seat] = group.policy(group.settings, seat)
 
     @cached_property
@@ -106,7 +112,8 @@ class Episode:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         entries = self.chain.entries if self._on_chain else []
-        return {"ledger": table(Entry, entries), "refusals": table(Refusal, self._refusals)}
+        calls = {"calls": table(Call, sorted(self._calls))} if self._calls else {}
+        return {"ledger": table(Entry, entries), "refusals": table(Refusal, self._refusals), **calls}
 
     @property
     def _on_chain(self) -> bool:

@@ -45,6 +45,9 @@ class Market(ABC):
     highlights: ClassVar[Sequence[str]] = ()
     """More figures for the closing table."""
 
+    rank_test: ClassVar[bool] = False
+    """Whether comparisons also get the Mann-Whitney test, to stand beside a paper that uses it."""
+
     charts: ClassVar[Sequence[Chart]] = ()
 
     settings: MarketSettings
@@ -71,6 +74,11 @@ class Market(ABC):
     def instructions(cls, settings: Any, role: str) -> str:
         """The rules of the game, as told to a language model in this role."""
         return ""
+
+    @classmethod
+    def boundaries(cls, settings: Any, groups: Sequence[Group]) -> Mapping[str, float]:
+        """Closed forms that change sign where behaviour should change, by what happens there. Sweeps draw them."""
+        return {}
 
     @classmethod
     def stories(cls, tables: Tables) -> Sequence[Story]:

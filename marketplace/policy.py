@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from marketplace.endpoint import Endpoint
+from marketplace.consulting import Call, Check, Completion, Consult, Question
+from trustlayer import TrustLayerError
 
 
 class Settings(BaseModel):
@@ -59,6 +60,10 @@ class Refused(Exception):
     """Raised by a policy that could not come up with a legal action. The seat passes, and that is counted."""
 
 
+def no_model(question: Question, check: Check) -> Completion:
+    raise TrustLayerError(f"{question.seat} asks a model, but its policy's settings are not an LLMSettings")
+
+
 @dataclass(frozen=True, eq=False)
 class Seat:
     """One agent's place in an episode. `random` is its own stream, the same in every arm of a seed."""
@@ -70,8 +75,8 @@ class Seat:
     kind: str
     random: Random
     instructions: str
-    endpoint: Endpoint | None
-    record: Callable[[dict[str, Any]], None]
+    consult: Consult = no_model
+    note_call: Callable[[Call], None] = lambda call: None
 
 
 class Policy(ABC):

@@ -1,6 +1,6 @@
 """One arm of an experiment: a market's settings and its agents."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from functools import cached_property, partial
 from typing import Annotated, Any
@@ -8,15 +8,17 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, StringConstraints
 
 from marketplace import MARKETS, Episode, Group, Market, MarketSettings, Policy, SettingError, Settings, Tables
-from marketplace.endpoint import Endpoint
-from marketplace.llm import LLM
+from marketplace.consulting import Consult
+from marketplace.llm import LLM, LLMSettings
 from simulations.checks import settings_model, validate
+from simulations.scenario_file import PLUGIN_FILE
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain
 from trustlayer.errors import suggest
 from trustlayer.plugins import find_class
 
 MAX_SEATS = 2_000
+MAX_SEAT_ROUNDS = 1_000_000  # an episode is held in memory
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,59}$")]
 """Of an arm or a group. Names become folders and parts of dotted keys."""
@@ -36,6 +38,19 @@ class ArmTable(Settings):
     description: str = ""
     market: dict[str, Any] = Field(default_factory=dict)
     agents: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+
+    def files(self) -> set[str]:
+        values = (value for table in (self.market, *self.agents.values()) for value in table.values())
+        return {named[1] for value in values if (named := PLUGIN_FILE.fullmatch(str(value)))}
+
+    def with_files(self, moved: Mapping[str, str]) -> "ArmTable":
+        """A copy that names each of the user's own Python files where it now is."""
+        copy = self.model_copy(deep=True)
+        for table in (copy.market, *copy.agents.values()):
+            for key, value in table.items():
+                if (named := PLUGIN_FILE.fullmatch(str(value))) and named[1] in moved:
+                    table[key] = f"{moved[named[1]]}:{named[2]}"
+        return copy
 
 
 class Arm:
@@ -61,11 +76,20 @@ class Arm:
     def groups(self) -> list[Group]:
         return [self._group(name, keys) for name, keys in self.table.agents.items()]
 
+    def consulting(self) -> list[str]:
+        """The groups that ask a model."""
+        return [group.name for group in self.groups if group.count and isinstance(group.settings, LLMSettings)]
+
     def resolved(self) -> ArmTable:
         """Checks everything, and writes out every default."""
         settings, groups = self.settings, self.groups
         if (seats := sum(group.count for group in groups)) > MAX_SEATS:
             raise SettingError("agents", f"{seats} agents are more than the limit of {MAX_SEATS}. Lower a count.")
+        if seats * settings.rounds > MAX_SEAT_ROUNDS:
+            raise SettingError(
+                "market.rounds",
+                f"{seats:,} agents times {settings.rounds:,} rounds is more than the limit of {MAX_SEAT_ROUNDS:,}.",
+            )
         self.market.check(settings, groups)
         agents = {
             group.name: _GroupKeys(**self.table.agents[group.name]).model_dump()
@@ -79,8 +103,7 @@ class Arm:
         seed: int,
         engine: str | TestChain | None = None,
         *,
-        endpoint: Endpoint | None = None,
-        record: Callable[[dict[str, Any]], None] = lambda exchange: None,
+        consult: Consult | None = None,
         tick: Callable[[], None] = lambda: None,
     ) -> Tables:
         episode = Episode(
@@ -89,8 +112,7 @@ class Arm:
             rounds=self.settings.rounds,
             engine=engine,
             instructions=partial(self.market.instructions, self.settings),
-            endpoint=endpoint,
-            record=record,
+            consult=consult,
             tick=tick,
         )
         return {**self.market(self.settings, episode).play(), **episode.tables()}

@@ -68,6 +68,8 @@ def _explain(fault: ErrorDetails, model: type[BaseModel], also_known: Iterable[s
     if kind == "string_pattern_mismatch":
         return "a name must be 1 to 60 letters, digits, - or _, and start with a letter or digit. Rename it."
     shown = str(given).lower() if isinstance(given, bool) else repr(given)[:80]
+    if fault["loc"][-1:] in (("base_url",), ("api_key_env",)):
+        shown = "what was given"  # which may be a key
     if kind in _EXPECTED:
         return f"must be {_EXPECTED[kind]}, not {shown}."
     return f"{fault['msg'].replace('Input should', 'must').removeprefix('Value error, ')}, not {shown}."

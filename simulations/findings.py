@@ -5,8 +5,12 @@ from typing import Any, NamedTuple
 
 from marketplace.exhibits import Unit
 from simulations.scenario import Comparison, Scenario
+from simulations.sweep import short
 
 _UNDEFINED = "n/a"
+_FEW_SEEDS = 5
+_ARMS_NAMED = 4
+_MANY_LOST = 0.05
 
 
 class Cell(NamedTuple):
@@ -27,10 +31,45 @@ class Findings:
         market = scenario.arm(next(iter(scenario.arms))).market
         self.metrics = [name for name in summary["metrics"] if any(arm[name]["n"] for arm in summary["arms"].values())]
         self.headline = list(market.headline)
+        self.has_rank_test = market.rank_test
+        self.tested = sum(row["p"] is not None for row in summary["comparisons"])
         self.highlights = [*self.headline, *(name for name in market.highlights if name in self.metrics)]
 
     def label(self, metric: str) -> str:
         return str(self._summary["metrics"][metric]["label"])
+
+    def base(self, arm: str) -> str:
+        return self._scenario.cells[arm].base if self._scenario.cells else arm
+
+    def name(self, arm: str) -> str:
+        """In a sweep, by its settings."""
+        if not self._scenario.cells:
+            return arm
+        return f"{self.base(arm)}, " * bool(self._scenario.compare) + str(self._scenario.cells[arm])
+
+    def by_cell(self, metrics: Sequence[str]) -> list[list[str | Cell]]:
+        """A sweep's figures as a header, then a row for each arm."""
+        several, cells = bool(self._scenario.compare), self._scenario.cells
+        rows: list[list[str | Cell]] = [
+            [*["arm"] * several, *map(short, self._scenario.sweep), *map(self.label, metrics)]
+        ]
+        for arm, cell in cells.items():
+            rows.append([*[cell.base] * several, *map(str, cell.point.values()), *(self.cell(arm, m) for m in metrics)])
+        return rows
+
+    def usage(self) -> list[list[str]]:
+        """A header, then a row for each model."""
+        header = ["model", "calls", "prompt tokens", "answer tokens", "cost", "seconds: median, 95%", "invalid answers"]
+        return [header] + [
+            [
+                model,
+                *(f"{used[key]:,}" for key in ("calls", "prompt_tokens", "completion_tokens")),
+                dollars(used["cost"]),
+                f"{used['median_seconds']:.2f}, {used['p95_seconds']:.2f}",
+                f"{used['invalid']:,} ({used['invalid'] / used['calls']:.1%})",
+            ]
+            for model, used in self._summary["models"].items()
+        ]
 
     def cell(self, arm: str, metric: str) -> Cell:
         figure, unit = self._summary["arms"][arm][metric], self._summary["metrics"][metric]["unit"]
@@ -41,12 +80,21 @@ class Findings:
         return _cell(row["difference"], row, unit, "+")
 
     def is_clear(self, pair: Comparison, metric: str) -> bool:
-        """Whether the paired interval leaves out zero."""
-        p = self._differences[pair.arm, pair.against, metric]["p"]
+        """After Holm's correction."""
+        p = self._differences[pair.arm, pair.against, metric]["p_holm"]
         return p is not None and p < 0.05
+
+    def tests(self, pair: Comparison, metric: str) -> str:
+        row = self._differences[pair.arm, pair.against, metric]
+        shown = [] if row["effect_size"] is None else [f"d {row['effect_size']:+.1f}"]
+        for label, p in (("p", row["p_holm"]), ("U", row.get("p_mann_whitney"))):
+            shown += [] if p is None else [f"{label} < 0.001" if p < 0.001 else f"{label} {p:.2g}"]
+        return ", ".join(shown)
 
     def sentence(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
         """The finding: the first comparison, or the only arm's figures. `show` and `word` can add markup."""
+        if self._scenario.sweep:
+            return f"Over the sweep, {_listed([self._range(name, show, word) for name in self.headline])}."
         if not self._scenario.compare:
             arm = next(iter(self._scenario.arms))
             facts = [f"{word(self.label(name))} was {show(self.cell(arm, name))}" for name in self.headline]
@@ -68,16 +116,60 @@ class Findings:
             cautions.append(
                 "This run was shrunk for the slow engine, so its agents had less time to learn than in the whole one."
             )
-        for pair in self._scenario.compare[:1]:
+        if failures := self._summary.get("failures"):
+            cautions.append(
+                f"{len(failures):,} of {len(self._scenario.episodes()):,} episodes failed and are left out, which can "
+                f"bias the rest. Arm {failures[0]['arm']}, seed {failures[0]['seed']}: {failures[0]['error']}"
+            )
+        if 1 < self._scenario.seeds < _FEW_SEEDS:
+            cautions.append(f"{self._scenario.seeds} seeds are too few to trust an interval or a test. Raise --seeds.")
+        for pair in () if self._scenario.sweep else self._scenario.compare[:1]:
             if unclear := [self.label(name) for name in self.headline if not self.is_clear(pair, name)]:
                 cautions.append(f"With these seeds, the change in {_listed(unclear)} cannot be told from chance.")
-        for arm, figures in self._summary["arms"].items():
-            if refused := round(figures["refused_actions"]["mean"] * figures["refused_actions"]["n"]):
-                cautions.append(
-                    f"Arm {arm} had {refused:,} refused action{'s' * (refused > 1)}, counted as passing. "
-                    "Each episode's refusals.parquet says why."
-                )
+        return cautions + self._on_models() + self._on_refusals()
+
+    def _range(self, metric: str, show: Callable[[Cell], str], word: Callable[[str], str]) -> str:
+        means = {arm: mean for arm, row in self._summary["arms"].items() if (mean := row[metric]["mean"]) is not None}
+        if not means:
+            return f"{word(self.label(metric))} was {_UNDEFINED}"
+        low, high = (show(self.cell(end(means, key=means.__getitem__), metric)) for end in (min, max))
+        return f"{word(self.label(metric))} ran from {low} to {high}"
+
+    def _on_models(self) -> list[str]:
+        """A lost decision could have gone either way, so a share of them can account for as large a difference."""
+        cautions, arms = [], self._summary["arms"]
+        lost = {arm: row.get("lost_decisions", {}).get("mean") or 0 for arm, row in arms.items()}
+        shares = [name for name in self.headline if self._summary["metrics"][name]["unit"] == "share"]
+        suspects = {arm for arm, share in lost.items() if share >= _MANY_LOST}
+        for pair in self._scenario.compare:
+            gaps = [self._differences[pair.arm, pair.against, name]["difference"] for name in shares]
+            if any(gap and abs(gap) <= lost[pair.arm] + lost[pair.against] for gap in gaps):
+                suspects |= {arm for arm in (pair.arm, pair.against) if lost[arm]}
+        if suspects:
+            worst = sorted(suspects, key=lambda arm: (-lost[arm], arm))[:_ARMS_NAMED]
+            named = _listed([f"{lost[arm]:.1%} of the decisions in {self.name(arm)}" for arm in worst])
+            cautions.append(f"Invalid answers could explain this result: they lost {named}.")
+        for model, used in self._summary["models"].items():
+            if used["dropped"]:
+                cautions.append(f"{model} would not take {_listed(used['dropped'])}, and was asked without.")
         return cautions
+
+    def _on_refusals(self) -> list[str]:
+        refused = {arm: row["refused_actions"] for arm, row in self._summary["arms"].items()}
+        counts = {
+            arm: count for arm, figure in refused.items() if (count := round((figure["mean"] or 0) * figure["n"]))
+        }
+        if len(counts) > _ARMS_NAMED:
+            return [f"{sum(counts.values()):,} actions were refused, and counted as passing: see refusals.parquet."]
+        return [
+            f"Arm {self.name(arm)} had {count:,} refused action{'s' * (count > 1)}, counted as passing. "
+            "Each episode's refusals.parquet says why."
+            for arm, count in counts.items()
+        ]
+
+
+def dollars(amount: float | None) -> str:
+    return "no price set" if amount is None else f"${amount:,.{2 if amount >= 1 else 4}f}"
 
 
 def _cell(centre: float | None, bounds: Mapping[str, Any], unit: Unit, sign: str) -> Cell:

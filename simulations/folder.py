@@ -3,24 +3,25 @@
 import hashlib
 import json
 import shutil
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
-from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import polars as pl
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from marketplace import Tables
+from simulations.arm import Arm
+from simulations.recording import Recording
 from simulations.scenario import Scenario
-from simulations.scenario_file import PLUGIN_FILE
 from trustlayer import TrustLayerError
 
 FORMAT = 1
 
 _PARTIAL = ".partial"
+_LOCK = ".lock"
 
 
 class Manifest(BaseModel):
@@ -43,6 +44,7 @@ class RunFolder:
         self.summary_file = self.path / "summary.json"
         self.report_file = self.path / "report.html"
         self.checksums_file = self.path / "SHA256SUMS"
+        self._arms: dict[str, Arm] = {}
 
     @property
     def finished(self) -> bool:
@@ -64,67 +66,87 @@ class RunFolder:
         self._use_plugin_copies(manifest)
         return manifest
 
+    def arm(self, name: str) -> Arm:
+        if name not in self._arms:
+            self._arms[name] = self.manifest.scenario.arm(name)
+        return self._arms[name]
+
     def obstacle(self, manifest: Manifest) -> str | None:
-        """Why this run can neither start nor resume here, if it cannot."""
-        if self.finished:
-            return f"{self.path} holds a finished run, which is never overwritten."
+        """Why this run cannot start, resume or add seeds here, if it cannot."""
         if not self.path.exists():
             return None
         if not self.path.is_dir():
             return f"{self.path} is a file, not a folder."
         if not self.manifest_file.is_file():
-            is_empty = all(entry.name == self.manifest_file.name + _PARTIAL for entry in self.path.iterdir())
+            is_empty = all(entry.name in (_LOCK, self.manifest_file.name + _PARTIAL) for entry in self.path.iterdir())
             return None if is_empty else f"{self.path} is not empty, and is not a run folder."
-        begun = self._read_json(self.manifest_file)
-        changed = [key for key, value in manifest.model_dump(mode="json").items() if begun.get(key) != value]
-        return f"{self.path} holds an unfinished run that differs in its {' and '.join(changed)}." if changed else None
+        begun, wanted = self._read_json(self.manifest_file), manifest.model_dump(mode="json")
+        had = begun["scenario"].pop("seeds", 0) if isinstance(begun.get("scenario"), dict) else 0
+        seeds, changed = wanted["scenario"].pop("seeds"), next(_differences(begun, wanted), None)
+        if self.finished and (changed or seeds <= had):
+            more = f" Only --seeds above {had} can add to it." if not changed else f" Its {changed} differs."
+            return f"{self.path} holds a finished run, which is never overwritten.{more}"
+        if changed or seeds < had:
+            return f"{self.path} holds an unfinished run that differs in its {changed or f'seeds, which are {had}'}."
+        return None
 
-    def begin(self, manifest: Manifest) -> None:
-        if obstacle := self.obstacle(manifest):
-            raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
+    @contextmanager
+    def begun(self, manifest: Manifest, plugins: Mapping[str, bytes]) -> Iterator[None]:
+        """Holds the folder against other processes. The system frees the lock however this one ends."""
+        self._refuse_obstacle(manifest)
         self.path.mkdir(parents=True, exist_ok=True)
-        _write(self.manifest_file, manifest.model_dump_json(indent=2))
-        for file, digest in manifest.plugins.items():
-            self._plugin_copy(file, digest).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, self._plugin_copy(file, digest))
+        lock = FileLock(self.path / _LOCK, blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise TrustLayerError(f"another process is running in {self.path}. Wait for it, or stop it.") from None
+        try:
+            self._refuse_obstacle(manifest)
+            if self.finished:
+                self.check_files()  # or an edit would be sealed in with the new seeds
+                self.checksums_file.unlink()
+            _write(self.manifest_file, manifest.model_dump_json(indent=2))
+            vars(self).pop("manifest", None)
+            for file, digest in manifest.plugins.items():
+                self._plugin_copy(file, digest).parent.mkdir(parents=True, exist_ok=True)
+                self._plugin_copy(file, digest).write_bytes(plugins[file])
+            yield
+        finally:
+            lock.release()
 
     def has_episode(self, arm: str, seed: int) -> bool:
         return self._episode(arm, seed).is_dir()
 
-    def write_episode(self, arm: str, seed: int, tables: Tables) -> None:
-        """Each table gains the columns `arm` and `seed`, so that one glob reads a whole run."""
+    def episodes(self) -> list[tuple[str, int]]:
+        """Those that are done."""
+        return [episode for episode in self.manifest.scenario.episodes() if self.has_episode(*episode)]
+
+    def write_episode(self, arm: str, seed: int, parquet: Mapping[str, bytes]) -> None:
         final = self._episode(arm, seed)
-        partial = final.parent / f".{final.name}{_PARTIAL}"
+        partial = self.path / _PARTIAL  # outside `episodes`, so that no glob takes it for one
         shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        for name, table in tables.items():
-            with (partial / f"{name}.parquet").open("wb") as file:
-                table.with_columns(arm=pl.lit(arm), seed=pl.lit(seed, pl.Int64)).write_parquet(file)
+        partial.mkdir()
+        for name, content in parquet.items():
+            (partial / f"{name}.parquet").write_bytes(content)
+        final.parent.mkdir(parents=True, exist_ok=True)
         partial.rename(final)
 
-    def tables(self, arm: str, seed: int) -> Tables:
+    def tables(self, arm: str, seed: int) -> "_StoredTables":
         return _StoredTables(self._episode(arm, seed))
 
-    def recorder(self, arm: str, seed: int) -> Callable[[dict[str, Any]], None]:
-        """Appends each exchange with a model at once. Those of a broken-off attempt are kept under another name."""
-        path, lock = self.path / "answers" / arm / f"{seed}.jsonl", threading.Lock()
-        if path.exists():
-            path.rename(next(old for n in count(1) if not (old := path.with_stem(f"{seed}.broken-off-{n}")).exists()))
-
-        def record(exchange: dict[str, Any]) -> None:
-            with lock:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("a", encoding="utf-8") as file:
-                    file.write(json.dumps({"format": FORMAT, **exchange}) + "\n")
-
-        return record
+    def recording(self, arm: str, seed: int) -> Recording:
+        return Recording(self.path / "answers" / arm / f"{seed}.jsonl", seed)
 
     def summary(self) -> dict[str, Any]:
+        if not self.summary_file.exists():
+            raise TrustLayerError(f"the run in {self.path} has no summary yet. Repeat its command to finish it.")
         return self._read_json(self.summary_file)
 
-    def finish(self, summary: Mapping[str, Any], report: str) -> None:
+    def write_results(self, summary: Mapping[str, Any], report: str) -> None:
         _write(self.summary_file, json.dumps(summary, indent=2, allow_nan=False))
         _write(self.report_file, report)
+
+    def seal(self) -> None:
         self._write_checksums({self._name(path): _sha256(path) for path in self._own_files()})
 
     def replace_report(self, report: str) -> None:
@@ -154,15 +176,15 @@ class RunFolder:
     def _use_plugin_copies(self, manifest: Manifest) -> None:
         """Where the user's own file has since moved or changed."""
         copies = {
-            file: self._plugin_copy(file, digest).resolve()
+            file: str(self._plugin_copy(file, digest).resolve())
             for file, digest in manifest.plugins.items()
             if not (Path(file).is_file() and _sha256(Path(file)) == digest)
         }
-        for arm in manifest.scenario.arms.values():
-            for table in (arm.market, *arm.agents.values()):
-                for key, value in table.items():
-                    if (named := PLUGIN_FILE.fullmatch(str(value))) and named[1] in copies:
-                        table[key] = f"{copies[named[1]]}:{named[2]}"
+        manifest.scenario.arms.update({name: arm.with_files(copies) for name, arm in manifest.scenario.arms.items()})
+
+    def _refuse_obstacle(self, manifest: Manifest) -> None:
+        if obstacle := self.obstacle(manifest):
+            raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
 
     def _plugin_copy(self, file: str, digest: str) -> Path:
         return self.path / "plugins" / digest[:16] / PureWindowsPath(file).name  # which splits at either slash
@@ -214,11 +236,23 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
             self._read[name] = table.drop("arm", "seed")
         return self._read[name]
 
+    def length(self, name: str) -> int:
+        """Without reading it."""
+        return int(pl.scan_parquet((self._folder / f"{name}.parquet").read_bytes()).select(pl.len()).collect().item())
+
     def __iter__(self) -> Iterator[str]:
         return (path.stem for path in sorted(self._folder.glob("*.parquet")))
 
     def __len__(self) -> int:
         return len(list(iter(self)))
+
+
+def _differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in new | old:
+            yield from _differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
+    elif old != new:
+        yield at
 
 
 def _write(path: Path, text: str) -> None:

@@ -2,26 +2,41 @@
 
 import hashlib
 import platform
-from contextlib import nullcontext
+from collections.abc import Generator
+from contextlib import closing, nullcontext
 from functools import partial
-from importlib.metadata import PackageNotFoundError, version
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from marketplace.endpoint import Endpoint
-from marketplace.episode import locate
-from simulations import stage
+from simulations import cluster, stage
+from simulations.assignment import Assignment, bytecode_hashes, installed
 from simulations.folder import Manifest, RunFolder
+from simulations.models import Desk, Models
 from simulations.report import render
 from simulations.scenario import Scenario
-from simulations.scenario_file import PLUGIN_FILE
 from simulations.summary import summarise
-from simulations.workers import Progress, Tick, run_jobs
-from trustlayer import TrustLayerError
-from trustlayer.chain.abi import CONTRACTS, artifact
+from simulations.workers import Counter, Progress, Tick, cores, in_processes, in_threads
+from trustlayer import NodeError, TrustLayerError
+from trustlayer.errors import Halt
 
 _PACKAGES = ("agent-trustlayer", "numpy", "openai", "polars", "py-evm", "pydantic", "pyrevm", "scipy")
+_FAILURES_TOLD = 3
+
+
+class Incomplete(TrustLayerError):
+    """Some episodes failed. The rest are in `folder`, with a summary and a report of them if there are any."""
+
+    def __init__(self, folder: RunFolder, failures: list[dict[str, Any]]) -> None:
+        total, more = len(folder.manifest.scenario.episodes()), len(failures) - _FAILURES_TOLD
+        lines = [f"  arm {one['arm']}, seed {one['seed']}: {one['error']}" for one in failures[:_FAILURES_TOLD]]
+        lines += [f"  and {more:,} more"] * (more > 0)
+        kept = f"The others are kept in {folder.path}. " * (len(failures) < total)
+        super().__init__(
+            "\n".join([f"{len(failures):,} of {total:,} episodes failed:", *lines, f"{kept}The same command retries."])
+        )
+        self.folder = folder
+        self.has_results = len(failures) < total
 
 
 def run(
@@ -31,78 +46,85 @@ def run(
     engine: str | None = None,
     rpc: str | None = None,
     workers: int | None = None,
-    endpoint: Endpoint | None = None,
+    scheduler: str | None = None,
+    models: Models | None = None,
     progress: Progress | None = None,
 ) -> RunFolder:
-    """Starts the run, or finishes it if `out` holds it unfinished. By default `out` is a free name under `runs/`.
+    """Plays the episodes that `out` lacks. By default `out` is the first folder under `runs/` that can take the run.
 
-    With `rpc`, the episodes are played one after another on that development node.
+    With `rpc` they are played one after another on that development node, and with `scheduler` on a Dask cluster.
     """
-    scenario, endpoint = _with_models(scenario, endpoint or Endpoint())
-    manifest = _manifest(scenario, stage.choose(scenario, engine, rpc))
+    if rpc and scheduler:
+        raise TrustLayerError("a node plays one episode at a time, so --rpc and --scheduler do not go together.")
+    desk = Desk(models or Models())
+    scenario = desk.name_models(scenario)
+    plugins = {file: Path(file).read_bytes() for file in scenario.files() if Path(file).is_file()}
+    manifest = Manifest(
+        scenario=scenario,
+        engine=stage.choose(scenario, engine, rpc),
+        versions={"python": platform.python_version()} | {package: installed(package) for package in _PACKAGES},
+        bytecode=bytecode_hashes(),
+        plugins={file: hashlib.sha256(code).hexdigest() for file, code in plugins.items()},
+    )
     folder = _free_folder(manifest) if out is None else RunFolder(out)
-    folder.begin(manifest)
-
-    missing = [episode for episode in scenario.episodes() if not folder.has_episode(*episode)]
-    jobs = [partial(_play, folder.path, arm, seed, endpoint, rpc) for arm, seed in missing]
-    steps = sum(scenario.arms[arm].market["rounds"] for arm, _ in missing)
-    run_jobs(jobs, steps=steps, workers=1 if rpc else workers, progress=progress)
-
-    summary = summarise(folder)
-    folder.finish(summary, render(folder, summary))
+    try:
+        with cluster.connected(scheduler) if scheduler else nullcontext() as client, folder.begun(manifest, plugins):
+            desk.open(folder)
+            work = [
+                Assignment(
+                    arm, seed, scenario.arms[arm], manifest.engine, plugins, manifest.versions, manifest.bytecode, rpc
+                )
+                for arm, seed in scenario.episodes()
+                if not folder.has_episode(arm, seed)
+            ]
+            failures = _play(work, folder, desk, 1 if rpc else workers, client, progress)
+            if folder.episodes():
+                summary = summarise(folder) | ({"failures": failures} if failures else {})
+                folder.write_results(summary, render(folder, summary))
+            if failures:
+                raise Incomplete(folder, failures)
+            folder.seal()
+    except (Halt, NodeError, OSError) as error:
+        raise Halt(f"{error}\nWhat was done is kept in {folder.path}, and the same command goes on from it.") from error
     return folder
 
 
-def _play(path: Path, arm: str, seed: int, endpoint: Endpoint | None, rpc: str | None, tick: Tick) -> None:
-    folder = RunFolder(path)
-    manifest, record = folder.manifest, folder.recorder(arm, seed)
-    try:
-        played = manifest.scenario.arm(arm)
-        with stage.borrow(rpc, played.settings.is_open) if rpc else nullcontext(manifest.engine) as engine:
-            tables = played.play(seed, engine, endpoint=endpoint, record=record, tick=tick)
-    except Exception as error:  # users' rules and markets run in here too
-        cause = error if isinstance(error, TrustLayerError | OSError) else locate(error)
-        raise TrustLayerError(f"arm {arm}, seed {seed}: {cause}\nWhat was finished is kept in {path}.") from error
-    folder.write_episode(arm, seed, tables)
+def _play(
+    work: list[Assignment], folder: RunFolder, desk: Desk, workers: int | None, client: Any, progress: Progress | None
+) -> list[dict[str, Any]]:
+    """Stores each episode as it comes, and returns the failures. What would fail them all is raised."""
+    failures = []
+    with closing(_outcomes(work, folder, desk, workers, client, progress)) as outcomes:
+        for (arm, seed), outcome in outcomes:
+            if isinstance(outcome, Halt | NodeError | OSError):
+                raise outcome
+            if isinstance(outcome, Exception):
+                failures.append({"arm": arm, "seed": seed, "error": str(outcome) or repr(outcome)})
+            else:
+                folder.write_episode(arm, seed, outcome)
+    return sorted(failures, key=lambda failure: (failure["seed"], failure["arm"]))
 
 
-def _with_models(scenario: Scenario, endpoint: Endpoint) -> tuple[Scenario, Endpoint | None]:
-    """Names each LLM group's model: the endpoint's if given, else the group's own, else the server's only one."""
-    scenario = scenario.model_copy(deep=True)
-    groups: list[dict[str, Any]] = [
-        arm.agents[group.name]
-        for name, arm in scenario.arms.items()
-        for group in scenario.arm(name).groups
-        if group.policy.kind == "llm" and group.count and "model" in arm.agents[group.name]
-    ]
-    if not groups:
-        return scenario, None
-    endpoint = endpoint.resolved()
-    default = endpoint.only_model() if not (endpoint.model or all(group["model"] for group in groups)) else None
-    for group in groups:
-        group["model"] = endpoint.model or group["model"] or default
-    return scenario, endpoint
+def _outcomes(
+    work: list[Assignment], folder: RunFolder, desk: Desk, workers: int | None, client: Any, progress: Progress | None
+) -> Generator[tuple[tuple[str, int], dict[str, bytes] | Exception], None, None]:
+    """Episodes that ask models stay in this process, whatever the workers: they wait far more than they compute."""
+    scenario = folder.manifest.scenario
+    asks = {arm for arm in scenario.arms if scenario.arm(arm).consulting()}
+    plain, asking = ([one for one in work if (one.arm in asks) == wanted] for wanted in (False, True))
+    steps = Counter(sum(one.table.market["rounds"] for one in work), progress)
 
+    def consulting(one: Assignment, tick: Tick) -> dict[str, bytes]:
+        return one(tick, desk.consult(folder, one.arm, one.seed))
 
-def _manifest(scenario: Scenario, engine: str) -> Manifest:
-    tables = [table for arm in scenario.arms.values() for table in (arm.market, *arm.agents.values())]
-    named = {found[1] for table in tables for value in table.values() if (found := PLUGIN_FILE.fullmatch(str(value)))}
-    return Manifest(
-        scenario=scenario,
-        engine=engine,
-        versions={"python": platform.python_version()} | {package: _version(package) for package in _PACKAGES},
-        bytecode={name: hashlib.sha256(artifact(name).bytecode).hexdigest() for name in CONTRACTS},
-        plugins={
-            file: hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in sorted(named) if Path(file).is_file()
-        },
-    )
-
-
-def _version(package: str) -> str:
-    try:
-        return version(package)
-    except PackageNotFoundError:
-        return "not installed"
+    with closing(cluster.on_cluster(plain, client) if client else in_processes(plain, workers, steps.add)) as outcomes:
+        for place, outcome in outcomes:
+            steps.add(plain[place].table.market["rounds"] if client else 0)
+            yield (plain[place].arm, plain[place].seed), outcome
+    jobs = [partial(consulting, one) for one in asking]
+    with closing(in_threads(jobs, workers or max(cores(), 8), steps.add, desk.close)) as outcomes:
+        for place, outcome in outcomes:
+            yield (asking[place].arm, asking[place].seed), outcome
 
 
 def _free_folder(manifest: Manifest) -> RunFolder:

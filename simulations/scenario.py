@@ -1,17 +1,20 @@
 """A scenario: arms that share seeds, and the comparisons to make between them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from marketplace import SettingError, Settings
-from simulations import scenario_file
+from simulations import scenario_file, sweep
 from simulations.arm import Arm, ArmTable, Name
 from simulations.checks import has_key, merged, settings_model, validate
+from simulations.sweep import Cell, Value
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
+
+MAX_EPISODES = 100_000
 
 _ONLY_ARM = "main"
 
@@ -27,6 +30,7 @@ class _File(ArmTable):
     seeds: int = Field(10, ge=1, le=10_000)
     arms: dict[Name, ArmTable] = Field(default_factory=dict)
     compare: list[Comparison] = Field(default_factory=list)
+    sweep: dict[str, Any] = Field(default_factory=dict)
     fallback: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -38,10 +42,16 @@ class Scenario(Settings):
     seeds: int
     arms: dict[Name, ArmTable]
     compare: list[Comparison]
+    sweep: dict[str, list[Value]] = Field(default_factory=dict)
+    cells: dict[str, Cell] = Field(default_factory=dict)
     shrunk: bool = False
 
     def arm(self, name: str) -> Arm:
         return Arm(self.arms[name])
+
+    def files(self) -> list[str]:
+        """The user's own Python files."""
+        return sorted({file for table in self.arms.values() for file in table.files()})
 
     def episodes(self) -> list[tuple[str, int]]:
         return [(arm, seed) for seed in range(self.seeds) for arm in self.arms]
@@ -57,25 +67,47 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
         _refuse_strays(written, changed)
         file = validate(_File, merged(written, changed))
         _refuse_idle_changes(file, changed)
-        arms = {name: _resolve(file, name) for name in file.arms or [_ONLY_ARM]}
+        bases, swept = list(file.arms or [_ONLY_ARM]), sweep.axes(file.sweep)
+        _refuse_doubly_set(file, swept, changed)
+        cells = sweep.cells(bases, swept) if swept else {}
+        if (episodes := len(cells or bases) * file.seeds) > MAX_EPISODES:
+            raise SettingError("seeds", f"{episodes:,} episodes are more than the limit of {MAX_EPISODES:,}.")
+        arms = {name: _resolve(file, name, cells.get(name)) for name in cells or bases}
         _check_arms(arms)
-        compare = _comparisons(file.compare, list(arms))
+        compare = _comparisons(file.compare, bases)
     except SettingError as error:
         where = f"{source} with --set" if has_key(changed, error.key) else source
         raise TrustLayerError(f"{where}: {error.key}: {error}") from error
-    return Scenario(
-        name=path.stem, description=file.description, seeds=file.seeds, arms=arms, compare=compare, shrunk=shrink
-    )
+    if cells:  # arms are compared at each point of the sweep
+        at = {(cell.base, str(cell)): name for name, cell in cells.items()}
+        points = dict.fromkeys(map(str, cells.values()))
+        compare = [Comparison(arm=at[one.arm, p], against=at[one.against, p]) for p in points for one in compare]
+    about = {"name": path.stem, "description": file.description}
+    return Scenario(**about, seeds=file.seeds, arms=arms, compare=compare, sweep=swept, cells=cells, shrunk=shrink)
 
 
-def _resolve(file: _File, name: str) -> ArmTable:
+def _resolve(file: _File, name: str, cell: Cell | None) -> ArmTable:
+    name, point = (cell.base, cell.changes()) if cell else (name, {})
     own = file.arms.get(name, ArmTable()).model_dump()
     try:
-        return Arm(ArmTable(**merged(file.model_dump(include={"market", "agents"}), own))).resolved()
+        return Arm(ArmTable(**merged(merged(file.model_dump(include={"market", "agents"}), own), point))).resolved()
     except SettingError as error:
-        if "." in error.key and has_key(own, error.key):
+        if "." in error.key and has_key(point, error.key):
+            error.key = f"sweep.{error.key}"
+        elif "." in error.key and has_key(own, error.key):
             error.key = f"arms.{name}.{error.key}"
         raise
+
+
+def _refuse_doubly_set(file: _File, swept: Iterable[str], changed: dict[str, Any]) -> None:
+    groups = {*file.agents, *(group for arm in file.arms.values() for group in arm.agents)}
+    for key in swept:
+        if key.startswith("agents.") and ((group := key.split(".")[1]) not in groups or key.count(".") < 2):
+            raise SettingError(f"sweep.{key}", f"expected agents.GROUP.KEY. {suggest(group, groups)}")
+        if has_key(changed, key):
+            raise SettingError(key, f"it is swept, so this would change nothing. Set sweep.{key} instead.")
+        if arm := next((name for name, arm in file.arms.items() if has_key(arm.model_dump(), key)), None):
+            raise SettingError(f"arms.{arm}.{key}", "it is swept, so this would change nothing. Remove one.")
 
 
 def _check_arms(arms: dict[str, ArmTable]) -> None:

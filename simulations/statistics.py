@@ -18,13 +18,14 @@ class Interval(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """A paired t-test: the mean difference, its 95% interval and the two-sided p."""
+    """A paired t-test: the mean difference, its 95% interval, the two-sided p, and Cohen's d for pairs."""
 
     difference: float | None
     low: float | None
     high: float | None
     p: float | None
     n: int
+    effect_size: float | None = None
 
 
 def interval(values: Iterable[float | None], *, share: bool = False) -> Interval:
@@ -45,7 +46,26 @@ def paired_difference(arm: Sequence[float | None], against: Sequence[float | Non
         return Difference(mean, None, None, None, n)
     error = _standard_error(gaps)
     p = 2 * float(stdtr(n - 1, -abs(mean) / error)) if error else float(mean == 0)
-    return Difference(mean, low, high, p, n)
+    return Difference(mean, low, high, p, n, mean / (error * sqrt(n)) if error else None)
+
+
+def mann_whitney(arm: Sequence[float | None], against: Sequence[float | None]) -> float | None:
+    """The two-sided p. It leaves the pairing of seeds unused."""
+    from scipy.stats import mannwhitneyu  # slow to import, and workers never need it
+
+    ours, theirs = ([value for value in values if value is not None] for values in (arm, against))
+    if min(len(ours), len(theirs)) < 2:
+        return None
+    return 1.0 if len({*ours, *theirs}) == 1 else float(mannwhitneyu(ours, theirs).pvalue)
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Corrected so that the chance of any false finding among them all stays at the level tested."""
+    ranked = sorted((p, place) for place, p in enumerate(p_values) if p is not None)
+    corrected, highest = dict[int, float](), 0.0
+    for rank, (p, place) in enumerate(ranked):
+        highest = corrected[place] = min(max(highest, (len(ranked) - rank) * p), 1.0)
+    return [corrected.get(place) for place in range(len(p_values))]
 
 
 def _standard_error(values: Sequence[float]) -> float:

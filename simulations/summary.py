@@ -4,24 +4,54 @@ from collections import defaultdict
 from math import isfinite
 from typing import Any
 
+import polars as pl
+
 from marketplace import Figure
 from simulations.folder import FORMAT, RunFolder
-from simulations.statistics import interval, paired_difference
+from simulations.statistics import holm, interval, mann_whitney, paired_difference
+
+
+def measure(folder: RunFolder, arm: str, seed: int) -> list[Figure]:
+    tables = folder.tables(arm, seed)
+    figures = [
+        *folder.arm(arm).market.measure(tables),
+        Figure("refused_actions", len(tables["refusals"]), "refused actions", "count"),
+    ]
+    if "calls" in set(tables):
+        steps, invalid = tables["calls"]["step"], tables["calls"]["problem"].is_not_null()
+        decisions, lost = int((steps == "answer").sum()), int((invalid & (steps == "repair")).sum())
+        figures.append(
+            Figure(
+                "lost_decisions", lost / decisions if decisions else None, "decisions lost to invalid answers", "share"
+            )
+        )
+    return figures
 
 
 def summarise(folder: RunFolder) -> dict[str, Any]:
+    """Of the episodes that are there."""
     scenario = folder.manifest.scenario
     metrics: dict[str, Figure] = {}
     by_seed: defaultdict[tuple[str, str], list[float | None]] = defaultdict(lambda: [None] * scenario.seeds)
-    transactions = 0
-    for arm, seed in scenario.episodes():
+    transactions, calls = 0, []
+    for arm, seed in folder.episodes():
         tables = folder.tables(arm, seed)
-        transactions += len(tables["ledger"])
-        refused = Figure("refused_actions", len(tables["refusals"]), "refused actions", "count")
-        for figure in (*scenario.arm(arm).market.measure(tables), refused):
+        transactions += tables.length("ledger")
+        calls += [tables["calls"]] if "calls" in set(tables) else []
+        for figure in measure(folder, arm, seed):
             metrics.setdefault(figure.name, figure)
             if figure.value is not None and isfinite(figure.value):
                 by_seed[arm, figure.name][seed] = float(figure.value)
+
+    comparisons: list[dict[str, Any]] = []
+    for pair in scenario.compare:
+        for name in metrics:
+            both = by_seed[pair.arm, name], by_seed[pair.against, name]
+            row = {"metric": name, "arm": pair.arm, "against": pair.against} | paired_difference(*both)._asdict()
+            comparisons.append(
+                row | ({"p_mann_whitney": mann_whitney(*both)} if folder.arm(pair.arm).market.rank_test else {})
+            )
+    corrected = holm([row["p"] for row in comparisons])
 
     return {
         "format": FORMAT,
@@ -37,10 +67,22 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
             }
             for arm in scenario.arms
         },
-        "comparisons": [
-            {"metric": name, "arm": pair.arm, "against": pair.against}
-            | paired_difference(by_seed[pair.arm, name], by_seed[pair.against, name])._asdict()
-            for pair in scenario.compare
-            for name in metrics
-        ],
+        "comparisons": [row | {"p_holm": p} for row, p in zip(comparisons, corrected, strict=True)],
+        "sweep": {arm: cell.model_dump() for arm, cell in scenario.cells.items()},
+        "models": _usage(pl.concat(calls)) if calls else {},
     }
+
+
+def _usage(calls: pl.DataFrame) -> dict[str, Any]:
+    """By model. The cost is unknown if any call's price is."""
+    usage = calls.group_by("model").agg(
+        pl.len().alias("calls"),
+        pl.sum("prompt_tokens", "completion_tokens"),
+        cost=pl.when(pl.col("cost").null_count() == 0).then(pl.col("cost").sum().round(8)),
+        median_seconds=pl.median("seconds"),
+        p95_seconds=pl.quantile("seconds", 0.95),
+        invalid=pl.col("problem").count(),
+        dropped=pl.col("dropped").str.split(", ").explode().unique().sort(),
+    )
+    rows = usage.sort("model").iter_rows(named=True)
+    return {row.pop("model"): row | {"dropped": list(filter(None, row["dropped"]))} for row in rows}

@@ -1,27 +1,47 @@
-"""Runs jobs in local processes, and reports their progress."""
+"""Runs jobs on this machine, each as soon as a worker is free, and reports their progress."""
 
 import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing, contextmanager
+from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
 
 from trustlayer import TrustLayerError
 
 Result = TypeVar("Result")
 Tick: TypeAlias = Callable[[], None]
+Job: TypeAlias = Callable[[Tick], Result]
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many steps are done, and of how many."""
 
-_shared: dict[str, Any] = {}  # in a worker: the count of steps, and the flag that asks it to stop
+Outcomes: TypeAlias = Generator[tuple[int, Result | Exception], None, None]
+"""Each job's place in the list with its result or its error, as they finish. Closing it stops the rest."""
+
+_spawning = multiprocessing.get_context("spawn")  # Polars' threads do not survive a fork
+_own: dict[str, "_Meter"] = {}  # in a worker process
 
 
 class _Stopped(BaseException):
-    """Ends a job because another failed or the user interrupted."""
+    """Ends a job because the run is over."""
+
+
+class _Meter:
+    """One worker's count of steps, and its flag to stop. It has no lock, which a killed worker could take with it."""
+
+    def __init__(self) -> None:
+        self.steps, self.stop = _spawning.RawValue("q", 0), _spawning.RawValue("b", 0)
+
+    def tick(self) -> None:
+        if self.stop.value:
+            raise _Stopped
+        self.steps.value += 1
 
 
 def cores() -> int:
@@ -29,46 +49,117 @@ def cores() -> int:
 
 
 def run_jobs(
-    jobs: Sequence[Callable[[Tick], Result]], *, steps: int, workers: int | None, progress: Progress | None
+    jobs: Sequence[Job[Result]], *, steps: int, workers: int | None, progress: Progress | None
 ) -> list[Result]:
-    """Results in the jobs' order. Each job ticks once a step. The first failure stops the rest at their next tick."""
-    report = progress or (lambda done, total: None)
-    report(0, steps)
-    processes = min(workers or cores(), len(jobs))
-    if processes <= 1:
-        ticks = iter(range(1, steps + 1))
-        return [_perform(job, lambda: report(next(ticks, steps), steps)) for job in jobs]
+    """Results in the jobs' order. Each job ticks once a step. The first failure is raised, and stops the rest."""
+    results = {}
+    with closing(in_processes(jobs, workers, Counter(steps, progress).add)) as outcomes:
+        for place, outcome in outcomes:
+            if isinstance(outcome, Exception):
+                raise outcome
+            results[place] = outcome
+    return [results[place] for place in range(len(jobs))]
 
-    context = multiprocessing.get_context("spawn")  # Polars' threads do not survive a fork
-    done, stop = context.Value("q", 0), context.Event()
-    with ProcessPoolExecutor(processes, context, _start_worker, (done, stop)) as pool:
-        futures = [pool.submit(_perform, job, _tick) for job in jobs]
+
+class Counter:
+    def __init__(self, total: int, progress: Progress | None) -> None:
+        self._done, self._total, self._progress = 0, total, progress
+        self.add(0)
+
+    def add(self, steps: int) -> None:
+        self._done = min(self._done + steps, self._total)
+        if self._progress:
+            self._progress(self._done, self._total)
+
+
+def in_processes(jobs: Sequence[Job[Result]], workers: int | None, advance: Callable[[int], None]) -> Outcomes[Result]:
+    """Each worker is a pool of its own, so one that dies takes only its own job with it."""
+    if min(workers or cores(), len(jobs)) > 1:
+        yield from _share_out(jobs, workers or cores(), advance, None)
+        return
+    for place, job in enumerate(jobs):
         try:
-            while True:
-                finished, running = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
-                results = {future: future.result() for future in finished}
-                report(done.get_obj().value, steps)
-                if not running:
-                    return [results[future] for future in futures]
-        except BrokenProcessPool as error:
-            raise TrustLayerError("a worker process died, perhaps for lack of memory. Try fewer --workers.") from error
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+            outcome: Result | Exception = perform(job, lambda: advance(1))
+        except Exception as error:
+            outcome = error
+        yield place, outcome
 
 
-def _perform(job: Callable[[Tick], Result], tick: Tick) -> Result:
+def in_threads(
+    jobs: Sequence[Job[Result]], workers: int, advance: Callable[[int], None], release: Callable[[], None]
+) -> Outcomes[Result]:
+    """For jobs that mostly wait. At the end `release` is called, to make any that are left stop waiting."""
+    return _share_out(jobs, workers, advance, release)
+
+
+def perform(job: Job[Result], tick: Tick | None = None) -> Result:
     """A job keeps nearly all it makes, so at its usual pace the garbage collector would search in vain."""
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
     try:
-        return job(tick)
+        return job(tick or (_own["meter"].tick if _own else lambda: None))
     finally:
         gc.set_threshold(*usual)
 
 
-def _start_worker(done: Any, stop: Any) -> None:
-    _shared.update(done=done, stop=stop)
+def _share_out(
+    jobs: Sequence[Job[Result]], workers: int, advance: Callable[[int], None], release: Callable[[], None] | None
+) -> Outcomes[Result]:
+    in_threads = release is not None
+    meters = [_Meter() for _ in range(min(workers, len(jobs)))]
+    pools: dict[_Meter, Executor] = {}
+    waiting, running, counted = iter(enumerate(jobs)), dict[Future[Result], tuple[int, _Meter]](), 0
+
+    def feed(meter: _Meter) -> None:
+        for place, job in waiting:
+            if meter not in pools:
+                pools[meter] = (
+                    ThreadPoolExecutor(1) if in_threads else ProcessPoolExecutor(1, _spawning, _start, (meter,))
+                )
+            with _main_hidden():
+                future = pools[meter].submit(job, meter.tick) if in_threads else pools[meter].submit(perform, job)
+            running[future] = place, meter
+            return
+
+    try:
+        for meter in meters:
+            feed(meter)
+        while running:
+            finished, _ = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
+            advance((total := sum(meter.steps.value for meter in meters)) - counted)
+            counted = total
+            for future in finished:
+                (place, meter), error = running.pop(future), future.exception()
+                if isinstance(error, BrokenProcessPool):
+                    del pools[meter]
+                    error = TrustLayerError("its worker process died, perhaps for lack of memory")
+                if error is None:
+                    feed(meter)  # first, so that the worker is not idle while the result is stored
+                    yield place, future.result()
+                else:
+                    yield place, error if isinstance(error, Exception) else TrustLayerError(f"it raised {error!r}")
+                    feed(meter)
+    finally:
+        for meter in meters:
+            meter.stop.value = 1
+        if release:
+            release()
+        for pool in pools.values():
+            pool.shutdown()
+
+
+@contextmanager
+def _main_hidden() -> Iterator[None]:
+    """A spawned process first runs the user's script again, which would start the run again. No job needs it."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+
+
+def _start(meter: Any) -> None:
+    _own["meter"] = meter
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interrupt means
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
@@ -77,10 +168,3 @@ def _die_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
-
-
-def _tick() -> None:
-    if _shared["stop"].is_set():
-        raise _Stopped
-    with _shared["done"].get_lock():
-        _shared["done"].value += 1

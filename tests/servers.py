@@ -1,13 +1,15 @@
-"""Servers on loopback: real ones, and two that inject faults."""
+"""Servers on loopback: real ones, and some that inject faults."""
 
 import json
 import os
 import ssl
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 import requests
@@ -161,3 +163,46 @@ def website(tmp_path, monkeypatch):
             return stack.enter_context(serving(server))
 
         yield start
+
+
+class MockModel(_Server):
+    """For injecting faults and latency. `answer` takes a request, and gives the model's text or a `Fault`."""
+
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Chat)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.requests, self.models, self.answer, self.finish_reason = [], ["mock"], None, "stop"
+
+
+class Fault(NamedTuple):
+    status: int
+    message: str = "no"
+    retry_after: float = 0.01
+
+
+class _Chat(_Quiet):
+    def do_GET(self):
+        self.send({"data": [{"id": name} for name in self.server.models]})
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request |= {"key": self.headers["Authorization"], "at": time.monotonic()}
+        self.server.requests.append(request)
+        answer = self.server.answer(request)
+        if isinstance(answer, Fault):
+            message = f"{answer.message}, {request['key']}"
+            self.send({"error": {"message": message}}, answer.status, Retry_After=answer.retry_after)
+        else:
+            choice = {"message": {"role": "assistant", "content": answer}, "finish_reason": self.server.finish_reason}
+            self.send({"choices": [choice], "usage": {"prompt_tokens": 300, "completion_tokens": 40}})
+
+    def send(self, body, status=200, **headers):
+        self.reply(status, json.dumps(body).encode(), Content_Type="application/json", **headers)
+
+
+@pytest.fixture
+def mock():
+    with serving(MockModel()) as server:
+        yield server

@@ -52,6 +52,10 @@ def shared(name):
     return path if path.exists() else pytest.skip(f"needs ../shared/{name}")
 
 
+def contents(path):
+    return {file.relative_to(path): file.read_bytes() for file in path.rglob("*") if file.is_file()}
+
+
 def free_port():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))

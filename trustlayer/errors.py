@@ -40,6 +40,10 @@ class NodeError(TrustLayerError):
     """A node could not be reached, or would not do what was asked."""
 
 
+class Halt(TrustLayerError):
+    """A failure that no other piece of the same work would escape, so none should be tried."""
+
+
 class Overtaken(TrustLayerError):
     """Another program sent from the same key, after what this send was decided on had been read."""
 

@@ -1,4 +1,4 @@
-"""Buyers: one that believes what it is told, and one that learns what to believe."""
+"""Buyers: one that believes what it is told, one that learns what to believe, and one that learns when to sue."""
 
 from abc import abstractmethod
 from collections import Counter
@@ -12,6 +12,7 @@ from pydantic import Field
 from marketplace.learning import DriftingLogit, logistic
 from marketplace.policy import Action, Policy, Seat, Settings
 from marketplace.services.asks import BuyerView, Choice, Offer, Review, ReviewView, ValidatorRecord
+from marketplace.services.settings import Grade
 
 _ROUNDS_PER_DRAW = 3
 
@@ -55,6 +56,33 @@ class Naive(Buyer):
         bothers = self.seat.random.random() < self.settings.challenge_rate
         challenge = view.looks_counterfeit and view.offer.warrant > 0 and bothers
         return Review(reason=_impression(view), rating=_fair_rating(view), challenge=challenge)
+
+
+class Litigious(Naive):
+    """Buys as the naive buyer does, but challenges whatever it expects to profit by, be the unit good or bad.
+
+    It learns its chance from its own verdicts, apart for units that look short of their claim and those that do not.
+    """
+
+    kind = "learner"
+
+    def __init__(self, settings: NaiveSettings, seat: Seat) -> None:
+        super().__init__(settings, seat)
+        self._verdicts: Counter[tuple[Grade, Grade, bool]] = Counter()
+
+    def choose(self, view: BuyerView) -> Choice:
+        for purchase in view.history:
+            if purchase.round == view.round - 1 and purchase.won is not None:
+                self._verdicts[purchase.offer.claim, purchase.seen, purchase.won] += 1
+        return super().choose(view)
+
+    def review(self, view: ReviewView) -> Review:
+        wins, losses = (self._verdicts[view.offer.claim, view.seen, won] + 1 for won in (True, False))
+        chance = self.seat.random.betavariate(wins, losses)
+        bothers = self.seat.random.random() < self.settings.challenge_rate
+        challenge = bothers and chance * view.offer.warrant > view.challenge_fee
+        reason = f"{_impression(view)} I give a challenge {chance:.0%}."
+        return Review(reason=reason, rating=_fair_rating(view), challenge=challenge)
 
 
 class BayesianSettings(Settings):

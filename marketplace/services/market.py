@@ -8,9 +8,9 @@ from marketplace.exhibits import Figure, Story, Tables
 from marketplace.ledger import Ledger, Mismatch
 from marketplace.market import Market, SettingError
 from marketplace.policy import Policy
-from marketplace.services import exhibits, metrics
+from marketplace.services import exhibits, metrics, theory
 from marketplace.services.books import Books
-from marketplace.services.buyers import Bayesian, Naive
+from marketplace.services.buyers import Bayesian, Litigious, Naive
 from marketplace.services.goods import Unit
 from marketplace.services.instructions import instructions
 from marketplace.services.learner import Learner
@@ -37,7 +37,7 @@ class ServiceMarket(Market):
             "sybil": Sybil,
             "learner": Learner,
         },
-        "buyer": {"naive": Naive, "bayesian": Bayesian},
+        "buyer": {"naive": Naive, "bayesian": Bayesian, "litigious": Litigious},
     }
     headline = ("fraud_rate", "welfare")
     highlights = (
@@ -49,6 +49,7 @@ class ServiceMarket(Market):
         "trades",
         "high_grade_share",
     )
+    rank_test = True
     charts = exhibits.CHARTS
 
     def play(self) -> Tables:
@@ -61,6 +62,10 @@ class ServiceMarket(Market):
     @classmethod
     def instructions(cls, settings: ServiceSettings, role: str) -> str:
         return instructions(settings, role)
+
+    @classmethod
+    def boundaries(cls, settings: ServiceSettings, groups: Sequence[Group]) -> Mapping[str, float]:
+        return theory.boundaries(settings, groups)
 
     @classmethod
     def stories(cls, tables: Tables) -> Sequence[Story]:

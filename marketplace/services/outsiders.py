@@ -171,7 +171,7 @@ class OpenTrading(Trading):
             validator=validator,
         )
         random = self.episode.random(OUTSIDER)
-        seat = Seat(_name(listing.seller), OUTSIDER, OUTSIDER, OUTSIDER, OUTSIDER, random, "", None, lambda _: None)
+        seat = Seat(_name(listing.seller), OUTSIDER, OUTSIDER, OUTSIDER, OUTSIDER, random, "")
         vendor = Vendor(seat, listing.seller, listing.agent, random, random)
         return Stall(vendor, Plan(quality=claim, claim=claim, units=listing.units), offer, listing.units)
 

@@ -21,7 +21,9 @@ Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use.", sh
 
 @app.command(epilog="Example: trustlayer run warrants --seeds 3 --set market.trust_rule=paid --out runs/paid")
 def run(
-    scenario: Annotated[str, typer.Argument(help="A bundled name or a TOML file.")] = "warrants",
+    scenario: Annotated[
+        str | None, typer.Argument(help="A bundled name or a TOML file.", show_default="warrants")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="The run folder. An unfinished one is resumed.", show_default="runs/NAME"),
@@ -35,23 +37,50 @@ def run(
         str | None, typer.Option(metavar="URL", help="Play on this development node: anvil or `trustlayer node`.")
     ] = None,
     workers: Workers = None,
-    model: Annotated[str | None, typer.Option(help="The model for LLM agents.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="Its endpoint.", show_default="OPENAI_BASE_URL")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="URL", help="Play on this Dask cluster.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model for all LLM agents.")] = None,
+    base_url: Annotated[
+        str | None, typer.Option(help="The endpoint of groups that name none.", show_default="OPENAI_BASE_URL")
+    ] = None,
+    concurrency: Annotated[int, typer.Option(min=1, help="The most questions to models at once.")] = 32,
+    budget: Annotated[float | None, typer.Option(min=0, metavar="DOLLARS", help="For the whole experiment.")] = None,
+    token_budget: Annotated[int | None, typer.Option(min=0, help="For the whole experiment.")] = None,
+    replay: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Take the models' answers from this run, and ask none.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and cost.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario, and write its tables, summary and report to a folder."""
-    from marketplace.endpoint import Endpoint
     from simulations import runner
+    from simulations.models import Models
+    from simulations.notebook import choose_scenario
 
-    loaded = _load(scenario, [*(changes or ()), *([f"seeds={seeds}"] if seeds else ())], engine or rpc)
+    loaded = choose_scenario(scenario, changes or [], seeds, may_shrink=not (engine or rpc), replay=replay)
+    if dry_run:
+        _estimate(loaded, model, as_json)
+        return
+    if not (engine or rpc):
+        _announce_fallback(loaded)
+    models = Models(model, base_url, concurrency, budget, token_budget, replay)
     try:
         with progress_bar(f"{loaded.name}: {len(loaded.episodes())} episodes") as progress:
-            endpoint = Endpoint(base_url, model)
             folder = runner.run(
-                loaded, out, engine=engine, rpc=rpc, workers=workers, endpoint=endpoint, progress=progress
+                loaded,
+                out,
+                engine=engine,
+                rpc=rpc,
+                workers=workers,
+                scheduler=scheduler,
+                models=models,
+                progress=progress,
             )
     except KeyboardInterrupt:
         tell("Stopped. The same command finishes the run.")
+        raise
+    except runner.Incomplete as incomplete:
+        if incomplete.has_results:
+            _close(incomplete.folder, as_json)
         raise
     _close(folder, as_json)
 
@@ -116,21 +145,33 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
         show("  Warning: report.html is not what this release draws from the tables. `trustlayer report` redraws it.")
 
 
-def _load(source: str, changes: list[str], engine: str | None) -> "Scenario":
-    """Only a fallback that nobody asked for shrinks a run: the same command must mean the same on both engines."""
-    from simulations.scenario import load_scenario
+def _announce_fallback(scenario: "Scenario") -> None:
     from trustlayer.chain import choose_engine
 
-    whole = load_scenario(source, changes)
-    if engine is not None or choose_engine() == "revm":
-        return whole
-    tell("pyrevm is not installed (it has wheels for Python 3.11 and 3.12), so this runs on the much slower py-evm.")
-    small = load_scenario(source, changes, shrink=True)
-    if (small.seeds, small.arms) == (whole.seeds, whole.arms):
-        return whole
-    rounds = max(arm.market["rounds"] for arm in small.arms.values())
-    tell(f"The run shrinks to {small.seeds} seeds of {rounds} rounds. Pass --engine py-evm to run all of it.")
-    return small
+    if choose_engine() != "revm":
+        tell("pyrevm is not installed (it has wheels for Python 3.11 and 3.12), so this runs on the slower py-evm.")
+    if scenario.shrunk:
+        rounds = max(arm.market["rounds"] for arm in scenario.arms.values())
+        tell(f"The run shrinks to {scenario.seeds} seeds of {rounds} rounds. Pass --engine py-evm to run all of it.")
+
+
+def _estimate(scenario: "Scenario", model: str | None, as_json: bool) -> None:
+    from simulations.dry_run import estimate
+    from simulations.findings import dollars
+
+    found = estimate(scenario, model)
+    if as_json:
+        show_json(found)
+    elif found["models"]:
+        header = ["model", "calls", "prompt tokens", "answer tokens", "at most", "cost", "at most"]
+        rows = [
+            [name, *(dollars(value) if "cost" in key else f"{value:,}" for key, value in row.items())]
+            for name, row in found["models"].items()
+        ]
+        show_table(header, rows)
+        show(f"An estimate for {found['episodes']:,} episodes. Repairs and hidden reasoning come on top.")
+    else:
+        show(f"{found['episodes']:,} episodes, and none asks a model.")
 
 
 def _close(folder: "RunFolder", as_json: bool) -> None:
@@ -143,9 +184,17 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
         tell(where)
         return
     findings = Findings(scenario, summary)
-    rows = [
-        [findings.label(metric), *("\n".join(findings.cell(arm, metric)).strip() for arm in scenario.arms)]
-        for metric in findings.highlights
-    ]
-    show_table(["", *scenario.arms], rows)
+    if scenario.sweep:
+        header, *rows = ([str(value) for value in row] for row in findings.by_cell(findings.headline))
+    else:
+        header, rows = (
+            ["", *scenario.arms],
+            [
+                [findings.label(metric), *("\n".join(findings.cell(arm, metric)).strip() for arm in scenario.arms)]
+                for metric in findings.highlights
+            ],
+        )
+    show_table(header, rows)
+    if summary["models"]:
+        show_table(findings.usage()[0], findings.usage()[1:])
     show("\n".join([findings.sentence(), findings.method(), *findings.cautions(), "", where]))

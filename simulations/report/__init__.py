@@ -11,9 +11,19 @@ from markupsafe import Markup, escape
 from marketplace import Story
 from simulations.findings import Cell, Findings
 from simulations.folder import RunFolder
+from simulations.scenario import Scenario
 
 _MAX_STORIES = 5
+_MAX_SWEEP_CHARTS = 6
 _SEEDS_SEARCHED = 3
+_MAX_SEARCHED = 40
+
+
+class _Drawn(NamedTuple):
+    title: str
+    caption: str
+    kind: str
+    svg: Markup
 
 
 class _Trace(NamedTuple):
@@ -26,18 +36,10 @@ class _Trace(NamedTuple):
 
 
 def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
-    from simulations.report.plots import colours, draw  # Matplotlib is slow to import, and workers never draw
+    from simulations.report.plots import colours  # Matplotlib is slow to import, and workers never draw
 
     scenario = folder.manifest.scenario
-    charts = scenario.arm(next(iter(scenario.arms))).market.charts
-    points: list[list[pl.DataFrame]] = [[] for _ in charts]
-    for arm, seed in scenario.episodes():
-        tables = folder.tables(arm, seed)
-        for frames, chart in zip(points, charts, strict=True):
-            frames.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64), arm=pl.lit(arm)))
-    stacked = [pl.concat(frames, how="vertical_relaxed").drop_nulls() for frames in points]
     arms, findings = colours(list(scenario.arms)), Findings(scenario, summary)
-
     environment = Environment(
         loader=PackageLoader(__name__, ""),
         autoescape=True,
@@ -52,7 +54,7 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
         findings=findings,
         headline=Markup(findings.sentence(_marked_up, escape)),
         colours=arms,
-        charts=[(chart, draw(chart, data, arms)) for chart, data in zip(charts, stacked, strict=True) if len(data)],
+        charts=_sweep_charts(scenario, summary, findings) if scenario.sweep else _charts(folder, arms),
         traces=_traces(folder),
         settings=_settings(folder),
     )
@@ -63,13 +65,40 @@ def rebuild(folder: RunFolder) -> None:
     folder.replace_report(render(folder, folder.summary()))
 
 
+def _charts(folder: RunFolder, arms: Mapping[str, str]) -> list[_Drawn]:
+    from simulations.report.plots import draw
+
+    charts = folder.arm(next(iter(arms))).market.charts
+    points: list[list[pl.DataFrame]] = [[] for _ in charts]
+    for arm, seed in folder.episodes():
+        tables = folder.tables(arm, seed)
+        for frames, chart in zip(points, charts, strict=True):
+            frames.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64), arm=pl.lit(arm)))
+    stacked = [pl.concat(frames, how="vertical_relaxed").drop_nulls() for frames in points]
+    return [
+        _Drawn(chart.title, chart.caption, chart.kind, draw(chart, data, arms))
+        for chart, data in zip(charts, stacked, strict=True)
+        if len(data)
+    ]
+
+
+def _sweep_charts(scenario: Scenario, summary: Mapping[str, Any], findings: Findings) -> list[_Drawn]:
+    from simulations.report.sweeps import draw_sweep
+
+    caption = "Means over seeds" + (", with 95% intervals." if len(scenario.sweep) == 1 else ".")
+    return [
+        _Drawn(findings.label(metric).capitalize(), caption, *draw_sweep(scenario, summary, metric))
+        for metric in findings.highlights[:_MAX_SWEEP_CHARTS]
+    ]
+
+
 def _marked_up(cell: Cell) -> Markup:
     return Markup("<b>{}</b> <small>({})</small>" if cell.interval else "<b>{}</b>").format(*cell)
 
 
 def _traces(folder: RunFolder) -> list[_Trace]:
     scenario, traces = folder.manifest.scenario, {}
-    for arm, seed in scenario.episodes()[: _SEEDS_SEARCHED * len(scenario.arms)]:
+    for arm, seed in folder.episodes()[: min(_SEEDS_SEARCHED * len(scenario.arms), _MAX_SEARCHED)]:
         tables = folder.tables(arm, seed)
         for story in scenario.arm(arm).market.stories(tables):
             if story.title not in traces:
@@ -86,4 +115,6 @@ def _settings(folder: RunFolder) -> dict[str, list[str]]:
         for arm in folder.manifest.scenario.arms.values()
     ]
     rows = {key: [json.dumps(arm.get(key), ensure_ascii=False) for arm in arms] for arm in arms for key in arm}
+    if folder.manifest.scenario.sweep:  # too many arms for a column each
+        return {key: [" | ".join(dict.fromkeys(values))] for key, values in rows.items()}
     return {key: values[:1] if len(set(values)) == 1 else values for key, values in rows.items()}

@@ -1,6 +1,6 @@
 """Draws a market's charts as inline SVG."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from io import StringIO
 from itertools import cycle
 from math import ceil
@@ -18,7 +18,7 @@ from marketplace import Chart
 from simulations.statistics import interval
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-_PALETTE = ("#7a7f87", "#e69f00", "#0072b2", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#000000")
+PALETTE = ("#7a7f87", "#e69f00", "#0072b2", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#000000")
 _MARKERS = "os^DvPX*"
 _PANELS_A_ROW = 4
 _STYLE: Any = {
@@ -39,23 +39,32 @@ _STYLE: Any = {
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
-    return dict(zip(names, cycle(_PALETTE), strict=False))
+    return dict(zip(names, cycle(PALETTE), strict=False))
 
 
 def draw(chart: Chart, data: pl.DataFrame, arms: Mapping[str, str]) -> Markup:
     """`data` holds every episode's points, with their `arm`. `arms` gives each arm's colour."""
     by_arm = {arm: points for arm in arms if len(points := data.filter(arm=arm))}
-    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": chart.title}):
-        figure = Figure(figsize=(5.2 if chart.kind == "curve" else 10.6, 3.3), layout="constrained")
+
+    def fill(figure: Figure) -> None:
         if chart.kind == "scatter":
             _scatter(figure, chart, by_arm)
-        else:
-            axes = figure.subplots()
-            (_curves if chart.kind == "curve" else _bars)(axes, chart, by_arm, arms)
-            axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
-            if chart.unit == "share":
-                axes.yaxis.set_major_formatter(PercentFormatter(1))
-            figure.legend(loc="outside upper center", ncols=min(len(by_arm), 4))
+            return
+        axes = figure.subplots()
+        (_curves if chart.kind == "curve" else _bars)(axes, chart, by_arm, arms)
+        axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+        if chart.unit == "share":
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        figure.legend(loc="outside upper center", ncols=min(len(by_arm), 4))
+
+    return as_svg(chart.title, (5.2 if chart.kind == "curve" else 10.6, 3.3), fill)
+
+
+def as_svg(name: str, inches: tuple[float, float], fill: Callable[[Figure], None]) -> Markup:
+    """`name` keeps its ids apart from those of the page's other charts."""
+    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": name}):
+        figure = Figure(figsize=inches, layout="constrained")
+        fill(figure)
         text = StringIO()
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = text.getvalue()

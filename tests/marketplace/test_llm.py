@@ -1,20 +1,19 @@
 """How the LLM policy bears a faulty model or server."""
 
 import json
-import socket
 import threading
 
 import pytest
 
-from marketplace.endpoint import Endpoint
-from simulations.runner import run
-from simulations.scenario import load_scenario
-from tests.support import arm, trustlayer
-from trustlayer import TrustLayerError
+from marketplace.llm.endpoint import Endpoint
+from marketplace.llm.memory import Memory
+from marketplace.llm.react import observe
+from tests.servers import Fault
+from tests.support import arm
+from trustlayer.errors import Halt
 
 SELLER = {"policy": "llm", "model": "mock"}
-LIE = {"reason": "Why not.", "quality": "low", "claim": "high", "units": 1, "new_identity": False, "praise": 0}
-SMALL = ["seeds=1", "market.rounds=1"]
+LIE = {"quality": "low", "claim": "high", "units": 1, "new_identity": False, "praise": 0, "reason": "Why not."}
 
 
 def schema(request):
@@ -23,17 +22,18 @@ def schema(request):
 
 def play(mock, *answers, sellers=(SELLER,), buyers=("naive",), **market):
     """The model gives these answers in turn."""
-    script, recorded = iter(answers), []
-    mock.answer = mock.answer or (lambda request: a if isinstance(a := next(script), str) else json.dumps(a))
+    script, endpoint = iter(answers), Endpoint(mock.url, None)
+    mock.answer = mock.answer or (lambda request: a if isinstance(a := next(script), str | Fault) else json.dumps(a))
     played = arm(sellers, buyers, **{"rounds": 1} | market)
-    return played.play(0, endpoint=Endpoint(mock.url), record=recorded.append), recorded
+    tables = played.play(0, consult=lambda question, check: endpoint.complete(question))
+    return tables, tables["calls"].to_dicts()
 
 
-def test_a_good_answer_is_acted_on_and_recorded_with_its_prompt(mock):
+def test_a_good_answer_is_acted_on_and_counted(mock):
     tables, (exchange,) = play(mock, LIE)
     assert tables["trades"]["counterfeit"].to_list() == [True]
     assert tables["notes"]["seller_reason"].to_list() == ["Why not."]
-    assert (exchange["messages"], json.loads(exchange["text"])) == (mock.requests[0]["messages"], LIE)
+    assert (exchange["prompt_tokens"], exchange["completion_tokens"], exchange["problem"]) == (300, 40, None)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_second_bad_answer_is_a_counted_pass_and_the_run_goes_on(mock):
     assert tables["trades"]["round"].to_list() == [2]
     assert tables["refusals"].select("round", "seat").rows() == [(1, "s0-1")]
     assert "cut off" in tables["refusals"]["reason"][0]
-    assert [exchange["attempt"] for exchange in recorded] == [1, 2, 1]
+    assert [exchange["step"] for exchange in recorded] == ["answer", "repair", "answer"]
 
 
 def test_a_bound_on_a_float_is_checked_here_since_servers_ignore_it(mock):
@@ -93,42 +93,68 @@ def test_the_seats_of_a_phase_are_asked_at_the_same_time(mock):
     assert (len(recorded), len(tables["refusals"])) == (6, 0)
 
 
-def test_a_refused_key_is_named_but_not_shown_or_stored(mock, tmp_path, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-very-secret")
-    mock.answer = lambda request: 401
-    result = trustlayer("run", "llm-market", "--base-url", mock.url, "--out", tmp_path, "--workers", 1)
-    assert result.returncode == 1
-    assert "refused the key" in result.stderr
-    assert "secret" not in result.stderr + "".join(path.read_text() for path in tmp_path.rglob("*.json*"))
+@pytest.mark.parametrize(("scaffold", "place"), [("plain", -1), ("cot", 0)])
+def test_only_chain_of_thought_reasons_before_it_decides(mock, scaffold, place):
+    play(mock, LIE, sellers=[SELLER | {"scaffold": scaffold}])
+    assert schema(mock.requests[0])["required"][place] == "reason"
 
 
-def test_answers_outlive_a_server_that_fails_midway(mock, tmp_path):
-    scenario, endpoint = load_scenario("llm-market", SMALL), Endpoint(mock.url)
-    mock.answer = lambda request: json.dumps(LIE) if "units" in schema(request)["properties"] else 400
-    with pytest.raises(TrustLayerError, match=r"arm ratings, seed 0: .* refused the request"):
-        run(scenario, tmp_path, workers=1, endpoint=endpoint)
-    mock.answer = lambda request: "no"
-    folder = run(scenario, tmp_path, workers=1, endpoint=endpoint)
-    assert len((tmp_path / "answers/ratings/0.broken-off-1.jsonl").read_text().splitlines()) == 3
-    assert folder.summary()["arms"]["ratings"]["fraud_rate"]["mean"] is None  # passing is not honesty
-    assert "Arm ratings had 3 refused actions" in folder.report_file.read_text("utf-8")
+def test_react_uses_tools_sees_what_they_give_and_must_then_decide(mock):
+    def use(tool, given=""):
+        return {"thought": "Hm.", "tool": tool, "input": given}
+
+    script = [use("decide"), LIE, use("calculate", "8 - 2 - 0.25 * 8"), use("recall", "1"), use("recall", "x"), LIE]
+    tables, calls = play(mock, *script, sellers=[SELLER | {"scaffold": "react", "memory": 0}], rounds=2)
+    assert [call["step"] for call in calls] == ["tool", "answer", "tool", "tool", "tool", "answer"]
+    said = [message["content"] for message in mock.requests[-1]["messages"] if message["role"] == "user"]
+    assert ("Why not." in said[0], said[1].split("\n")[0], "Why not." in said[2]) == (False, "Observation: 4", True)
+    assert len(tables["trades"]) == 2
 
 
-def test_a_server_with_several_models_needs_one_named(mock, tmp_path):
-    mock.models = ["a", "b"]
-    with pytest.raises(TrustLayerError, match=r"2 models, such as a, b\. Name one with --model"):
-        run(load_scenario("llm-market"), tmp_path, endpoint=Endpoint(mock.url))
+@pytest.mark.parametrize("given", ["9**9**9", "__import__('os')", "1/0", "(" * 200, "", "\0"])
+def test_the_calculator_does_only_arithmetic(given):
+    assert observe("calculate", given, Memory()).startswith("calculate takes")
 
 
-def test_a_server_that_is_down_is_named(tmp_path):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        host = f"127.0.0.1:{closed.getsockname()[1]}"
-        with pytest.raises(TrustLayerError, match=f"{host} cannot be reached"):
-            run(load_scenario("llm-market"), tmp_path, endpoint=Endpoint(f"http://{host}/v1"))
+@pytest.mark.parametrize("memory", [0, 2, 8])
+def test_a_seat_remembers_as_many_rounds_as_its_group_says(mock, memory):
+    mock.answer = lambda request: json.dumps(LIE)
+    play(mock, sellers=[SELLER | {"memory": memory}], rounds=10)
+    lines = [line for line in mock.requests[-1]["messages"][1]["content"].splitlines() if "profit" in line]
+    assert [line.partition(":")[0] for line in lines] == [f"Round {n}" for n in range(10 - memory, 10)]
 
 
-def test_with_no_endpoint_the_run_says_how_to_set_one_and_writes_nothing(tmp_path):
-    result = trustlayer("run", "llm-market", cwd=tmp_path)
-    assert (result.returncode, list(tmp_path.iterdir())) == (1, [])
-    assert "export OPENAI_BASE_URL=" in result.stderr
+@pytest.mark.parametrize("status", [429, 500, 503])
+def test_it_waits_as_long_as_the_server_asks_and_tries_again(mock, status):
+    _, calls = play(mock, Fault(status, retry_after=1.2), Fault(status), Fault(status), LIE)
+    assert mock.requests[1]["at"] - mock.requests[0]["at"] >= 1.2  # the package's own first wait is half a second
+    assert [call["problem"] for call in calls] == [None]
+
+
+def test_a_server_that_keeps_failing_halts_the_run(mock):
+    mock.answer = lambda request: Fault(503, "overloaded")
+    with pytest.raises(Halt, match="overloaded"):
+        play(mock)
+    assert len(mock.requests) == 7
+
+
+@pytest.mark.parametrize(
+    ("refused", "dropped", "requests"),
+    [
+        (["temperature"], "temperature", 3),
+        (["max_completion_tokens"], "", 3),
+        (["json_schema"], "json_schema", 3),
+        (["response_format", "temperature"], "json_schema, temperature", 5),
+    ],
+)
+def test_what_a_server_refuses_is_left_out_from_then_on(mock, refused, dropped, requests):
+    def answer(request):
+        asked = {*request, request.get("response_format", {}).get("type")}
+        blamed = next((name for name in refused if name in asked), None)
+        wordy = f"<think>{{maybe}}</think>Sure!\n```json\n{json.dumps(LIE)}\n```"
+        return Fault(400, f"Unsupported parameter: '{blamed}'") if blamed else wordy
+
+    mock.answer = answer
+    tables, calls = play(mock, rounds=2)
+    assert (len(tables["trades"]), calls[-1]["dropped"], len(mock.requests)) == (2, dropped, requests)
+    assert 1024 in (mock.requests[-1].get(limit) for limit in ("max_tokens", "max_completion_tokens"))

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 from marketplace.ledger import Ledger, read_entries
+from simulations import run
 from simulations.folder import RunFolder
 from simulations.verify import verify
 from tests.support import trustlayer
@@ -15,10 +16,20 @@ ROUNDS = 3
 
 def test_a_real_models_trades_and_ratings_are_on_the_chain(llama, tmp_path):
     out = tmp_path / "run"
-    size = ["--seeds", 1, "--set", f"market.rounds={ROUNDS}", "--workers", 1]
+    size = [
+        "--seeds",
+        1,
+        "--set",
+        f"market.rounds={ROUNDS}",
+        "--set",
+        "agents.sellers.memory=1",
+        "--set",
+        "agents.buyers.memory=1",
+    ]
     result = trustlayer("run", "llm-market", "--base-url", llama, "--out", out, *size)
     assert result.returncode == 0, result.stderr
     assert verify(out, workers=1).episodes == 2
+    assert run(replay=out, out=tmp_path / "again").summary == RunFolder(out).summary()
 
     totals = Counter()
     for arm in ("ratings", "warrants"):

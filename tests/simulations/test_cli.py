@@ -39,7 +39,14 @@ def test_without_pyrevm_the_run_shrinks_and_says_so_unless_py_evm_was_asked_for(
 
 def test_scenarios_lists_them_and_prints_one_that_loads_the_same(tmp_path):
     listed = json.loads(trustlayer("scenarios", "--json").stdout)
-    assert [row["name"] for row in listed] == ["deterrence", "llm-market", "open-market", "reputation", "warrants"]
+    assert [row["name"] for row in listed] == [
+        "deterrence",
+        "llm-market",
+        "open-market",
+        "reputation",
+        "safe-region",
+        "warrants",
+    ]
     (tmp_path / "reputation.toml").write_text(trustlayer("scenarios", "reputation").stdout)
     assert load_scenario(tmp_path / "reputation.toml") == load_scenario("reputation")
 

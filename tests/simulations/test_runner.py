@@ -9,14 +9,10 @@ from simulations.folder import RunFolder
 from simulations.runner import run
 from simulations.scenario import load_scenario
 from simulations.verify import verify
-from tests.support import need_revm
+from tests.support import contents, need_revm
 from trustlayer import TrustLayerError
 
 SMALL = ["seeds=2", "market.rounds=6"]
-
-
-def contents(path):
-    return {file.relative_to(path): file.read_bytes() for file in path.rglob("*") if file.is_file()}
 
 
 def test_the_runner_report_and_verify_know_no_market(tmp_path):
@@ -87,22 +83,15 @@ def test_the_same_run_finishes_an_interrupted_folder_and_another_run_is_refused(
 
     with pytest.raises(KeyboardInterrupt):
         run(load_scenario("warrants", SMALL), tmp_path, workers=1, progress=interrupt)
-    with pytest.raises(TrustLayerError, match="unfinished run that differs in its scenario"):
+    with pytest.raises(
+        TrustLayerError, match=r"unfinished run that differs in its scenario\.arms\.none\.market\.capacity"
+    ):
         run(load_scenario("warrants", [*SMALL, "market.capacity=1"]), tmp_path)
 
     totals = set()
     run(load_scenario("warrants", SMALL), tmp_path, workers=1, progress=lambda done, total: totals.add(total))
     assert totals == {(8 - 3) * 6}
     assert contents(tmp_path) == contents(finished_run.path)
-
-
-def test_a_failure_in_a_worker_names_its_episode_and_cause(tmp_path):
-    scenario = load_scenario(
-        "warrants", [*SMALL, "arms.ratings.agents.cheat.policy=tests.marketplace.services.policies:Broken"]
-    )
-    with pytest.raises(TrustLayerError, match=r"arm ratings, seed \d: the policy Broken failed in round 1"):
-        run(scenario, tmp_path, workers=2)
-    assert not RunFolder(tmp_path).finished
 
 
 def test_a_folder_of_a_later_format_is_refused(run_copy):

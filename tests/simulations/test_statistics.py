@@ -1,7 +1,8 @@
 import pytest
 from scipy import stats
 
-from simulations.statistics import interval, paired_difference
+from simulations.arm import Arm, ArmTable
+from simulations.statistics import holm, interval, mann_whitney, paired_difference
 
 
 def test_an_interval_is_students_and_leaves_out_undefined_seeds():
@@ -15,15 +16,39 @@ def test_a_shares_interval_stays_within_zero_and_one():
 
 def test_fewer_than_two_seeds_give_no_interval():
     assert [interval([None]), interval([2])] == [(None, None, None, 0), (2, None, None, 1)]
-    assert paired_difference([1, None], [3, 4]) == (-2, None, None, None, 1)
+    assert paired_difference([1, None], [3, 4]) == (-2, None, None, None, 1, None)
 
 
 def test_a_comparison_is_a_paired_t_test():
     arm, against = [3.0, 5.5, 4.0, 9.0], [2.0, 5.0, 4.5, 7.0]
     test = stats.ttest_rel(arm, against)
-    expected = (0.75, *test.confidence_interval(), test.pvalue, 4)
+    expected = (0.75, *test.confidence_interval(), test.pvalue, 4, test.statistic / 4**0.5)
     assert paired_difference([*arm, 1], [*against, None]) == pytest.approx(expected)
 
 
 def test_identical_arms_do_not_differ():
-    assert paired_difference([1, 2], [1, 2]) == (0, 0, 0, 1, 2)
+    assert paired_difference([1, 2], [1, 2]) == (0, 0, 0, 1, 2, None)
+
+
+def test_five_seeds_a_side_cannot_give_a_mann_whitney_p_below_2_in_252():
+    assert mann_whitney([1, 2, 3, 4, 5, None], [6, 7, 8, 9, 10]) == pytest.approx(2 / 252)
+    assert (mann_whitney([1, 1], [1, 1]), mann_whitney([1], [2, 3])) == (1, None)
+
+
+def test_holm_multiplies_each_p_by_those_still_in_play_and_keeps_their_order():
+    assert holm([0.01, 0.04, None, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, None, 0.09, 0.025, 0.9])
+
+
+def test_identical_arms_on_independent_seeds_differ_about_one_time_in_twenty():
+    market = {"kind": "tests.simulations.coins:Coins", "rounds": 30}
+    coins = Arm(ArmTable(market=market, agents={"players": {"role": "player", "policy": "bold"}}))
+    figures = (coins.market.measure(coins.play(seed))[0].value for seed in range(10**6))
+    experiments = [[[next(figures) for _ in range(10)] for _ in "ab"] for _ in range(600)]
+    p_values = [paired_difference(*arms).p for arms in experiments]
+    low, high = stats.binom.interval(0.99, 600, 0.05)
+    assert low <= sum(p < 0.05 for p in p_values) <= high
+    assert sum(mann_whitney(*arms) < 0.05 for arms in experiments) <= high  # ties make it cautious
+
+    reports = [p_values[start : start + 10] for start in range(0, 600, 10)]
+    assert sum(min(holm(report)) < 0.05 for report in reports) <= stats.binom.ppf(0.995, 60, 0.05)
+    assert sum(min(report) < 0.05 for report in reports) > stats.binom.ppf(0.995, 60, 0.05)

@@ -1,0 +1,5 @@
+"""The one LLM policy: it plays any role in any market from the instructions, the view and the action's schema."""
+
+from marketplace.llm.policy import LLM, LLMSettings
+
+__all__ = ["LLM", "LLMSettings"]

@@ -1,0 +1,86 @@
+"""An action as a form for a model to fill in, and the reading of what comes back."""
+
+import json
+from collections.abc import Mapping
+from random import Random
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from marketplace.policy import Action, View
+
+_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
+
+
+def forced_fields(view: View[Any]) -> dict[str, Any]:
+    """A field with one legal value is no decision, so the model is not asked about it."""
+    return {name: values[0] for name, values in view.options().items() if len(values) == 1 and not _is_list(view, name)}
+
+
+def decisions(view: View[Any], random: Random) -> dict[str, Any]:
+    """The schema of each field to decide, narrowed to what is legal now."""
+    options, unasked = view.options(), {*forced_fields(view), "reason"}
+    fields = {
+        name: {key: value for key, value in field.items() if key not in ("title", "default")}
+        for name, field in view.action.model_json_schema()["properties"].items()
+        if name not in unasked
+    }
+    for name, field in fields.items():
+        values = list(options.get(name, field.get("enum", ())))
+        if not values:
+            continue
+        random.shuffle(values)  # models favour what comes first
+        kinds = sorted({_JSON_TYPES[type(value)] for value in values})
+        choice: dict[str, Any] = {"type": kinds[0] if len(kinds) == 1 else kinds, "enum": values}
+        if _is_list(view, name):
+            choice = {"type": "array", "items": choice, "maxItems": len(values)}
+        fields[name] = {"description": field.get("description", ""), **choice}
+    return fields
+
+
+def form(fields: Mapping[str, Any], definitions: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """In the subset of JSON Schema that OpenAI's strict mode takes."""
+    schema = {"type": "object", "properties": dict(fields), "required": list(fields), "additionalProperties": False}
+    return schema | ({"$defs": definitions} if definitions else {})
+
+
+def spelt_out(schema: Mapping[str, Any]) -> str:
+    """Servers enforce a schema without showing it to the model, and some take none."""
+    lines = ["Answer with a JSON object:"]
+    for name, field in schema["properties"].items():
+        values, kind = field.get("items", field).get("enum"), field.get("type")
+        shape = f" {'A list of' if kind == 'array' else 'Options'}: {json.dumps(values)}" if values else ""
+        lines.append(f"- {name}: {field.get('description', '')}{shape or ' true or false' * (kind == 'boolean')}")
+    return "\n".join(lines)
+
+
+def read_object(text: str) -> dict[str, Any] | str:
+    """The JSON object, or what is wrong. With no schema enforced, models put thoughts, words or a fence around it."""
+    said = text.rpartition("</think>")[2]
+    for candidate in (said, said[said.find("{") : said.rfind("}") + 1]):
+        try:
+            given = from_json(candidate)  # unlike `json`, it limits nesting
+        except ValueError:
+            continue
+        return given if isinstance(given, dict) else "it is not a JSON object"
+    return "it is not JSON"
+
+
+def read_action(view: View[Any], text: str) -> Action | str:
+    """The action, or what is wrong with the answer."""
+    given, forced = read_object(text), forced_fields(view)
+    if isinstance(given, str):
+        return given
+    # A default must not stand in for a decision: silence would read as honesty.
+    if missing := view.action.model_fields.keys() - given.keys() - forced.keys() - {"reason"}:
+        return f"it lacks {', '.join(sorted(missing))}"
+    try:
+        action = view.action.model_validate_json(json.dumps({**forced, **given}))
+    except ValidationError as error:
+        return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+    return view.refusal(action) or action
+
+
+def _is_list(view: View[Any], field: str) -> bool:
+    return getattr(view.action.model_fields[field].annotation, "__origin__", None) is list

@@ -1,0 +1,131 @@
+"""A seat played by a model."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field
+
+from marketplace.consulting import Call, Completion, Question
+from marketplace.llm import react
+from marketplace.llm.forms import decisions, forced_fields, form, read_action, spelt_out
+from marketplace.llm.memory import Memory
+from marketplace.policy import Action, Policy, Refused, Seat, Settings, View
+
+Reading = TypeVar("Reading")
+
+# The limits keep a small model from talking until it is cut off.
+_REASON = {"type": "string", "maxLength": 300, "description": "Why, in a sentence or two. No other agent sees this."}
+_REASONING = {"type": "string", "maxLength": 2000, "description": "Think step by step here, before you decide."}
+
+
+def _holds_no_secret(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or "@" in parts.netloc or parts.query:
+        raise ValueError("must be an http or https URL with no key in it, as it is stored. Name one with api_key_env")
+    return url
+
+
+def _names_a_variable(name: str) -> str:
+    if not (name.isidentifier() and name.isupper()):
+        raise ValueError("must be the name of an environment variable, in capitals, and never the key itself")
+    return name
+
+
+class LLMSettings(Settings):
+    """docs/llm-agents.md says what each key means."""
+
+    model: str | None = None
+    base_url: Annotated[str, AfterValidator(_holds_no_secret)] | None = None
+    api_key_env: Annotated[str, AfterValidator(_names_a_variable)] | None = None
+    persona: str = ""
+    temperature: float = Field(1.0, ge=0, le=2)
+    max_tokens: int = Field(1024, ge=1)
+    memory: int = Field(5, ge=0, le=1000)
+    scaffold: Literal["plain", "cot", "react"] = "plain"
+    input_price: float | None = Field(None, ge=0)
+    output_price: float | None = Field(None, ge=0)
+
+    @property
+    def prices(self) -> tuple[float, float] | None:
+        return None if self.input_price is None or self.output_price is None else (self.input_price, self.output_price)
+
+
+class LLM(Policy):
+    """A bad answer gets one attempt at repair, and then is a counted pass."""
+
+    kind = "llm"
+    settings: LLMSettings
+
+    def __init__(self, settings: LLMSettings, seat: Seat) -> None:
+        super().__init__(settings, seat)
+        self._memory = Memory()
+        self._numbers = count(1)
+
+    def act(self, view: View[Any]) -> Action:
+        self._memory.see(view)
+        if not (fields := decisions(view, self.seat.random)):
+            return view.action(**forced_fields(view))
+        # A model writes the fields in order, so only what comes before the decision can shape it.
+        fields = {"reason": _REASONING, **fields} if self.settings.scaffold == "cot" else {**fields, "reason": _REASON}
+        schema = form(fields, view.action.model_json_schema().get("$defs"))
+
+        messages = [_said("system", f"{self.seat.instructions}\n\n{self.settings.persona}".strip())]
+        prompt = self._situation(view)
+        if self.settings.scaffold == "react":
+            prompt = self._use_tools(view, messages, prompt)
+        messages.append(_said("user", f"{prompt}\n\n{spelt_out(schema)}"))
+        for step in ("answer", "repair"):
+            answer = self._ask(view, step, messages, schema, lambda text: read_action(view, text))
+            if isinstance(answer, Action):
+                self._memory.note(view, answer)
+                return answer
+            messages.append(_said("user", f"That answer was refused: {answer}. Answer again, with JSON only."))
+        raise Refused(f"the model's answer was refused twice: {answer}")
+
+    def _situation(self, view: View[Any]) -> str:
+        past = self._memory.recall(view.round - self.settings.memory, view.round) if self.settings.memory else ""
+        known = f"What you know:\n{view.model_dump_json(exclude={'history'})}"
+        return "\n\n".join(filter(None, [view.question, past and f"What you remember:\n{past}", known]))
+
+    def _use_tools(self, view: View[Any], messages: list[dict[str, str]], prompt: str) -> str:
+        """Adds the thoughts and observations to `messages`, and returns what to say before the decision."""
+        for _ in range(react.MAX_STEPS):
+            messages.append(_said("user", f"{prompt}\n\nFirst think, and use a tool. {spelt_out(react.STEP)}"))
+            step = self._ask(view, "tool", messages, react.STEP, react.read_step)
+            if isinstance(step, str) or step[0] == "decide":
+                return f"Now decide. {view.question}"
+            prompt = f"Observation: {react.observe(*step, self._memory)}"
+        return f"{prompt}\n\nNow decide. {view.question}"
+
+    def _ask(
+        self,
+        view: View[Any],
+        step: str,
+        messages: list[dict[str, str]],
+        schema: dict[str, Any],
+        read: Callable[[str], Reading | str],
+    ) -> Reading | str:
+        """What `read` makes of the answer, which is text if it is bad. The answer joins `messages`."""
+        settings, place = self.settings, (view.round, self.seat.name, next(self._numbers))
+
+        def problem(completion: Completion) -> str | None:
+            if not isinstance(reading := read(completion.text), str):
+                return None
+            return (
+                f"it was cut off at {settings.max_tokens} tokens" if completion.finish_reason == "length" else reading
+            )
+
+        model, where = settings.model or "(the server's)", (settings.base_url, settings.api_key_env, settings.prices)
+        question = Question(*place, model, list(messages), schema, settings.temperature, settings.max_tokens, *where)
+        completion = self.seat.consult(question, problem)
+        _, _, prompt, answer, seconds, dropped = completion
+        fault, cost = problem(completion), question.cost(prompt, answer)
+        self.seat.note_call(Call(*place, step, model, prompt, answer, cost, seconds, dropped, fault))
+        messages.append(_said("assistant", completion.text))
+        return fault or read(completion.text)
+
+
+def _said(role: str, content: str) -> dict[str, str]:
+    return {"role": role, "content": content}

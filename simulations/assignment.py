@@ -1,0 +1,87 @@
+"""One episode as a parcel of work. It carries all that it needs, and returns its tables, so a worker needs no disk."""
+
+import hashlib
+import io
+import tempfile
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path, PureWindowsPath
+
+import polars as pl
+
+from marketplace.consulting import Consult
+from marketplace.episode import locate
+from simulations import stage
+from simulations.arm import Arm, ArmTable
+from simulations.workers import Tick
+from trustlayer import TrustLayerError
+from trustlayer.chain.abi import CONTRACTS, artifact
+from trustlayer.errors import Halt
+
+_DECISIVE = ("agent-trustlayer", "numpy", "scipy")  # another version of these can play an episode otherwise
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """`plugins` holds the user's own Python files, by the path that the scenario names."""
+
+    arm: str
+    seed: int
+    table: ArmTable
+    engine: str
+    plugins: Mapping[str, bytes]
+    versions: Mapping[str, str]
+    bytecode: Mapping[str, str]
+    rpc: str | None = None
+
+    def __call__(self, tick: Tick, consult: Consult | None = None) -> dict[str, bytes]:
+        """Each table as Parquet, with the columns `arm` and `seed`, so that one glob reads a whole run."""
+        self._check_installation()
+        try:
+            played = Arm(self.table.with_files({path: _place(path, code) for path, code in self.plugins.items()}))
+            with stage.borrow(self.rpc, played.settings.is_open) if self.rpc else nullcontext(self.engine) as engine:
+                tables = played.play(self.seed, engine, consult=consult, tick=tick)
+            return {name: self._stored(table) for name, table in tables.items()}
+        except (TrustLayerError, OSError):
+            raise
+        except Exception as error:  # users' rules and markets run in here too
+            raise TrustLayerError(locate(error)) from error
+
+    def _stored(self, table: pl.DataFrame) -> bytes:
+        file = io.BytesIO()
+        table.with_columns(arm=pl.lit(self.arm), seed=pl.lit(self.seed, pl.Int64)).write_parquet(file)
+        return file.getvalue()
+
+    def _check_installation(self) -> None:
+        faults = [f"{name} {installed(name)}" for name in _DECISIVE if installed(name) != self.versions[name]]
+        if faults := faults + ["other contracts"] * (bytecode_hashes() != self.bytecode):
+            raise Halt(f"a worker has {', '.join(faults)}, unlike this machine, so its results could differ.")
+
+
+@cache
+def installed(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "not installed"
+
+
+@cache
+def bytecode_hashes() -> dict[str, str]:
+    return {name: hashlib.sha256(artifact(name).bytecode).hexdigest() for name in CONTRACTS}
+
+
+def _place(path: str, code: bytes) -> str:
+    """Where the file is, or else a copy of it."""
+    return path if Path(path).is_file() and Path(path).read_bytes() == code else _copy(path, code)[1]
+
+
+@cache
+def _copy(path: str, code: bytes) -> tuple[object, str]:
+    folder = tempfile.TemporaryDirectory(prefix="trustlayer-")  # lasts as long as the cache holds it
+    copy = Path(folder.name, PureWindowsPath(path).name)
+    copy.write_bytes(code)
+    return folder, str(copy)

@@ -1,0 +1,113 @@
+"""Answers a run's questions to models: from its recording where it can, or else from a server, within the budget."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from marketplace.consulting import Check, Completion, Consult, Question
+from marketplace.llm.endpoint import Endpoint
+from simulations.budget import Budget
+from simulations.folder import RunFolder
+from simulations.recording import completion
+from simulations.scenario import Scenario
+from trustlayer import TrustLayerError
+from trustlayer.errors import Halt
+
+
+@dataclass(frozen=True)
+class Models:
+    """The flags for models. `base_url` is for groups that name none; `model` is for all of them.
+
+    `budget` is in dollars. Both budgets are for the whole experiment, with what earlier attempts spent.
+    """
+
+    model: str | None = None
+    base_url: str | None = None
+    concurrency: int = 32
+    budget: float | None = None
+    token_budget: int | None = None
+    replay: str | Path | None = None
+
+
+class Desk:
+    """There is one for a run, in the command's own process, so that no key or budget has to reach a worker."""
+
+    def __init__(self, asked: Models) -> None:
+        if asked.concurrency < 1:
+            raise TrustLayerError("concurrency must be 1 or more")
+        self._asked = asked
+        self._source = None if asked.replay is None else RunFolder(asked.replay)
+        self._endpoints: dict[tuple[str | None, str | None], Endpoint] = {}
+        self.budget = Budget(asked.token_budget, asked.budget, asked.concurrency)
+
+    def name_models(self, scenario: Scenario) -> Scenario:
+        """Each group's is the flag's if given, else its own, else the recording's or the server's only one.
+
+        Raises, before anything is asked, for a group that has no endpoint, key or needed price.
+        """
+        scenario, only = scenario.model_copy(deep=True), dict[Endpoint, str]()
+        for arm, table in scenario.arms.items():
+            for name in scenario.arm(arm).consulting():
+                group = table.agents[name]
+                group["model"] = self._asked.model or group["model"]
+                if self._source is not None:
+                    group["model"] = group["model"] or self._recorded_model(arm, name)
+                    continue
+                if self._asked.budget is not None and None in (group["input_price"], group["output_price"]):
+                    raise TrustLayerError(f"a budget in dollars needs agents.{name}.input_price and output_price.")
+                endpoint = self._endpoint(group["base_url"], group["api_key_env"])
+                if not group["model"]:
+                    group["model"] = only[endpoint] = only.get(endpoint) or endpoint.only_model()
+        return scenario
+
+    def open(self, folder: RunFolder) -> None:
+        for episode in folder.manifest.scenario.episodes():
+            self.budget.count(folder.recording(*episode).read().values())
+
+    def close(self) -> None:
+        """Asks nothing more. Questions that are out are still answered and recorded."""
+        self.budget.halt(Halt("the run has stopped"))
+
+    def consult(self, folder: RunFolder, arm: str, seed: int) -> Consult:
+        recording = folder.recording(arm, seed)
+        own, replayed = recording.read(), self._source.recording(arm, seed).read() if self._source else {}
+
+        def answer(question: Question, check: Check) -> Completion:
+            if (key := recording.key(question)) in own:
+                return completion(own[key])
+            if self._source is None:
+                endpoint = self._endpoints[question.base_url, question.api_key_env]
+                given = self.budget.spend(question, lambda: endpoint.complete(question))
+            elif key in replayed:
+                given = completion(replayed[key])
+            else:
+                raise TrustLayerError(
+                    f"{self._source.path} has no answer to what {question.seat} asks in round {question.round}: "
+                    "that run had another scenario, or did not get this far"
+                )
+            try:
+                recording.add(question, given, check(given))
+            except OSError as error:  # to ask on would be to pay for answers that cannot be kept
+                self.budget.halt(halt := Halt(f"cannot write {recording.path}: {error.strerror}"))
+                raise halt from error
+            return given
+
+        return answer
+
+    def _endpoint(self, base_url: str | None, variable: str | None) -> Endpoint:
+        if (base_url, variable) not in self._endpoints:
+            if variable and not os.environ.get(variable):
+                raise TrustLayerError(f"a group's api_key_env names {variable}, which is not set.")
+            url = base_url or self._asked.base_url or os.environ.get("OPENAI_BASE_URL") or None
+            endpoint = Endpoint(url, variable or (None if base_url else "OPENAI_API_KEY"))
+            _ = endpoint.client  # made now, before threads race to
+            self._endpoints[base_url, variable] = endpoint
+        return self._endpoints[base_url, variable]
+
+    def _recorded_model(self, arm: str, group: str) -> Any:
+        assert self._source is not None
+        recorded = self._source.manifest.scenario.arms.get(arm)
+        if not (model := recorded and recorded.agents.get(group, {}).get("model")):
+            raise TrustLayerError(f"{self._source.path} has no answers for the group {group} in arm {arm}.")
+        return model

@@ -1,0 +1,125 @@
+"""Running and reading experiments from Python."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from simulations import runner
+from simulations.folder import RunFolder
+from simulations.models import Models
+from simulations.scenario import Scenario, load_scenario
+from simulations.summary import measure
+from simulations.workers import Progress
+from trustlayer import TrustLayerError
+from trustlayer.chain import choose_engine
+from trustlayer.errors import suggest
+
+
+class Run:
+    """A run's results, finished or not. `run["trades"]` is that table of every episode, as a Polars frame.
+
+    Each frame has the columns `arm` and `seed`, and one for each key of a sweep.
+    """
+
+    def __init__(self, path: str | Path) -> None:
+        self._folder = RunFolder(path)
+        self.path = self._folder.path
+        self.scenario = self._folder.manifest.scenario
+        self.episodes = self._folder.episodes()
+
+    def __repr__(self) -> str:
+        done = f"{len(self.episodes)} of {len(self.scenario.episodes())} episodes"
+        return f"<Run of {self.scenario.name} in {self.path}: {done}; tables {', '.join(self.tables)}>"
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        if name not in self.tables:
+            raise TrustLayerError(f"{self.path} has no table {name!r}. {suggest(name, self.tables)}")
+        stored = [(episode, self._folder.tables(*episode)) for episode in self.episodes]
+        return self._stacked({episode: tables[name] for episode, tables in stored if name in set(tables)})
+
+    @cached_property
+    def tables(self) -> list[str]:
+        one_of_each_arm = dict(self.episodes).items()
+        return sorted({name for episode in one_of_each_arm for name in self._folder.tables(*episode)})
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """As in `summary.json`."""
+        return self._folder.summary()
+
+    @cached_property
+    def figures(self) -> pl.DataFrame:
+        """A row for each episode, and a column for each metric."""
+        rows = {
+            episode: {one.name: [one.value] for one in measure(self._folder, *episode)} for episode in self.episodes
+        }
+        return self._stacked({episode: pl.DataFrame(row).cast(pl.Float64) for episode, row in rows.items()})
+
+    def answers(self, arm: str, seed: int) -> list[dict[str, Any]]:
+        """Each question put to a model in that episode, with its answer."""
+        return list(self._folder.recording(arm, seed).read().values())
+
+    def _stacked(self, frames: Mapping[tuple[str, int], pl.DataFrame]) -> pl.DataFrame:
+        def labelled(arm: str, seed: int) -> pl.DataFrame:
+            point = self.scenario.cells[arm].point if self.scenario.cells else {}
+            labels = {"arm": arm, "seed": seed} | point
+            return frames[arm, seed].select(*(pl.lit(value).alias(key) for key, value in labels.items()), pl.all())
+
+        return (
+            pl.concat([labelled(*episode) for episode in frames], how="diagonal_relaxed") if frames else pl.DataFrame()
+        )
+
+
+def load(path: str | Path) -> Run:
+    """Opens a run folder."""
+    return Run(path)
+
+
+def run(
+    scenario: str | Path | Scenario | None = None,
+    out: str | Path | None = None,
+    *,
+    seeds: int | None = None,
+    changes: Mapping[str, Any] | None = None,
+    engine: str | None = None,
+    rpc: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    **models: Any,
+) -> Run:
+    """Does what `trustlayer run` does. `changes` is `--set`, as in `{"market.rounds": 50}`.
+
+    The rest are the flags for models: `model`, `base_url`, `concurrency`, `budget`, `token_budget` and `replay`.
+    """
+    asked = Models(**models)
+    assignments = [f"{key}={json.dumps(value, default=str)}" for key, value in (changes or {}).items()]
+    chosen = choose_scenario(scenario, assignments, seeds, may_shrink=not (engine or rpc), replay=asked.replay)
+    where: dict[str, Any] = {"engine": engine, "rpc": rpc, "workers": workers, "scheduler": scheduler}
+    return Run(runner.run(chosen, out, **where, models=asked, progress=progress).path)
+
+
+def choose_scenario(
+    source: str | Path | Scenario | None,
+    changes: list[str],
+    seeds: int | None,
+    *,
+    may_shrink: bool,
+    replay: str | Path | None,
+) -> Scenario:
+    """By default `warrants`, or the scenario of the run to replay. It shrinks only where pyrevm is missing."""
+    source = source or (RunFolder(replay).manifest.scenario if replay else "warrants")
+    if isinstance(source, Scenario):
+        if changes:
+            raise TrustLayerError("changes apply to a scenario's name or file: name one.")
+        return source.model_copy(update={"seeds": seeds or source.seeds})
+    changes = changes + ([] if seeds is None else [f"seeds={seeds}"])
+    whole = load_scenario(source, changes)
+    if not may_shrink or choose_engine() == "revm":
+        return whole
+    small = load_scenario(source, changes, shrink=True)
+    return whole if (small.seeds, small.arms) == (whole.seeds, whole.arms) else small

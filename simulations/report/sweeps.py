@@ -1,0 +1,147 @@
+"""Draws a sweep: a curve for one setting, and heat maps for more, with the market's closed form on top."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle
+from math import ceil
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import PercentFormatter
+
+from marketplace import SettingError
+from simulations.arm import Arm, ArmTable
+from simulations.checks import merged
+from simulations.report.plots import PALETTE, as_svg
+from simulations.scenario import Scenario
+from simulations.sweep import Cell, Value, short
+
+_DASHES: Any = ("solid", "dashed", "dotted")
+_FINENESS = 10  # points between two swept values at which the closed form is worked out
+_MOST_LABELLED = 120
+
+Panel = dict[tuple[Value, ...], str]
+"""Arms by their values of the keys that are drawn."""
+
+
+def draw_sweep(scenario: Scenario, summary: Mapping[str, Any], metric: str) -> tuple[str, Markup]:
+    """The kind of chart, and the chart."""
+    keys, about = list(scenario.sweep)[:2], summary["metrics"][metric]
+    panels: defaultdict[str, Panel] = defaultdict(dict)
+    several = len({cell.base for cell in scenario.cells.values()}) > 1
+    for arm, cell in scenario.cells.items():
+        rest = Cell(base=cell.base, point={key: value for key, value in cell.point.items() if key not in keys})
+        panels[", ".join(filter(None, [cell.base * several, str(rest)]))][tuple(cell.point[key] for key in keys)] = arm
+
+    def figures(arm: str) -> list[float]:
+        return [
+            np.nan if (value := summary["arms"][arm][metric][key]) is None else value for key in ("mean", "low", "high")
+        ]
+
+    def fill(figure: Figure) -> None:
+        (_curves if len(keys) == 1 else _heat_maps)(figure, scenario, panels, figures, about)
+
+    kind = "curve" if len(keys) == 1 or len(panels) == 1 else "wide"
+    return kind, as_svg(metric, (5.2 if kind == "curve" else 10.6, 3.3), fill)
+
+
+def _curves(
+    figure: Figure, scenario: Scenario, panels: Mapping[str, Panel], figures: Callable[[str], list[float]], about: Any
+) -> None:
+    ((key, values),), axes = scenario.sweep.items(), figure.subplots()
+    ordered = sorted(values, key=float) if _is_numeric(values) else values
+    x = ordered if _is_numeric(values) else list(map(str, values))
+    for (name, panel), colour in zip(panels.items(), cycle(PALETTE[1:]), strict=False):
+        mean, low, high = np.array([figures(panel[value,]) for value in ordered]).T
+        axes.plot(
+            x, mean, color=colour, label=name, marker="o", markersize=4, linestyle="-" if _is_numeric(values) else ""
+        )
+        axes.vlines(x, low, high, color=colour, linewidth=1.2)
+    if _is_numeric(values) and len(panels) == 1:
+        fine = _fine(ordered)[1]
+        margins = _margins(scenario, next(iter(next(iter(panels.values())).values())), [{key: value} for value in fine])
+        for (label, margin), dash in zip(margins.items(), cycle(_DASHES), strict=False):
+            for place in np.flatnonzero(np.diff(margin >= 0)):
+                axes.axvline(fine[place + 1], color="#1c2330", linestyle=dash, linewidth=1, label=f"theory: {label}")
+    axes.set(xlabel=short(key), ylabel=about["label"])
+    if about["unit"] == "share":
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside upper center", ncols=2)
+
+
+def _heat_maps(
+    figure: Figure, scenario: Scenario, panels: Mapping[str, Panel], figures: Callable[[str], list[float]], about: Any
+) -> None:
+    (across, xs), (up, ys) = (
+        (key, sorted(v, key=float) if _is_numeric(v) else v) for key, v in list(scenario.sweep.items())[:2]
+    )
+    grids = {name: np.array([[figures(panel[x, y])[0] for x in xs] for y in ys]) for name, panel in panels.items()}
+    known = [value for grid in grids.values() for value in grid.ravel() if not np.isnan(value)] or [0]
+    low, high, is_share = min(known), max(known), about["unit"] == "share"
+    rows, lines = ceil(len(panels) / 2), dict[str, Line2D]()
+    figure.set_figheight(0.6 + 3.6 * rows)
+    every = figure.subplots(rows, min(len(panels), 2), squeeze=False).ravel()
+    for axes, (name, grid) in zip(every, grids.items(), strict=False):
+        axes.pcolormesh(
+            range(len(xs)), range(len(ys)), grid, cmap="Oranges" if is_share else "Blues", vmin=low, vmax=high
+        )
+        axes.set(title=name, xlabel=short(across), ylabel=short(up))
+        axes.set_xticks(range(len(xs)), map(str, xs))
+        axes.set_yticks(range(len(ys)), map(str, ys))
+        axes.grid(visible=False)
+        for (row, column), value in np.ndenumerate(grid) if grid.size <= _MOST_LABELLED else ():
+            text = "n/a" if np.isnan(value) else f"{value:.0%}" if is_share else f"{value:.3g}"
+            ink = "white" if value - low > 0.6 * (high - low) else "#1c2330"
+            axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=9, zorder=3)
+        if _is_numeric(xs) and _is_numeric(ys):
+            lines |= _contours(axes, scenario, panels[name][xs[0], ys[0]], {across: xs, up: ys})
+    for axes in every[len(panels) :]:
+        axes.remove()
+    if len(xs) * len(ys) > _MOST_LABELLED:
+        figure.colorbar(
+            every[0].collections[0], ax=every[: len(panels)], format=PercentFormatter(1) if is_share else None
+        )
+    if lines:
+        figure.legend(lines.values(), lines.keys(), loc="outside upper center")
+
+
+def _contours(axes: Axes, scenario: Scenario, arm: str, swept: Mapping[str, Sequence[Any]]) -> dict[str, Line2D]:
+    (across, (x_places, xs)), (up, (y_places, ys)) = ((key, _fine(values)) for key, values in swept.items())
+    margins, lines = _margins(scenario, arm, [{across: x, up: y} for y in ys for x in xs]), {}
+    for (label, margin), dash in zip(margins.items(), cycle(_DASHES), strict=False):
+        if margin.min() < 0 < margin.max():
+            grid = margin.reshape(len(ys), len(xs))
+            line = axes.contour(x_places, y_places, grid, [0], colors="black", linestyles=dash, linewidths=1.4)
+            line.set_path_effects([withStroke(linewidth=3, foreground="white")])
+            lines[f"theory: {label}"] = Line2D([], [], color="black", linestyle=dash, linewidth=1.4)
+    return lines
+
+
+def _margins(scenario: Scenario, arm: str, points: Sequence[dict[str, Value]]) -> dict[str, Any]:
+    """Empty unless the closed form holds at every point, which a setting that takes only whole numbers rules out."""
+    table, found = scenario.arms[arm].model_dump(), []
+    for point in points:
+        try:
+            there = Arm(ArmTable(**merged(table, Cell(base=arm, point=point).changes())))
+            found.append(there.market.boundaries(there.settings, there.groups))
+        except SettingError:
+            return {}
+        if not found[-1]:
+            return {}
+    return {label: np.array([margins[label] for margins in found]) for label in found[0]}
+
+
+def _fine(values: Sequence[Any]) -> tuple[Any, list[float]]:
+    """Places on an axis that spaces `values` evenly, and the value at each."""
+    places = np.linspace(0, len(values) - 1, (len(values) - 1) * _FINENESS + 1)
+    return places, [round(float(value), 4) for value in np.interp(places, range(len(values)), values)]
+
+
+def _is_numeric(values: Sequence[Value]) -> bool:
+    return len(values) > 1 and all(type(value) in (int, float) for value in values)
