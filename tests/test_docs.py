@@ -39,7 +39,9 @@ def test_the_example_scenario_plays_with_the_example_policy_and_rule(tmp_path):
     (tmp_path / "rule.py").write_text(*examples("docs/scores.md", "python"))
     (tmp_path / "mine.toml").write_text("\n".join(examples("docs/scenarios.md", "toml")))
     changes = ["market.rounds=10", f"market.trust_rule={tmp_path}/rule.py:LatestVote"]
-    trades = load_scenario(tmp_path / "mine.toml", changes).arm("warrants").play(0)["trades"].filter(seller="mine-1")
+    trades = (
+        load_scenario(tmp_path / "mine.toml", changes).arm("warrants-2-2").play(0)["trades"].filter(seller="mine-1")
+    )
     assert set(trades["counterfeit"]) == {False, True}
 
 
@@ -62,3 +64,9 @@ def test_every_link_leads_to_a_page_and_a_heading(page):
         assert target.exists()
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+
+
+def test_the_notebook_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(*examples("docs/runs.md", "python"), {})
+    assert "'p_holm'" in capsys.readouterr().out

@@ -86,9 +86,15 @@ def _sweep_charts(scenario: Scenario, summary: Mapping[str, Any], findings: Find
     from simulations.report.sweeps import draw_sweep
 
     caption = "Means over seeds" + (", with 95% intervals." if len(scenario.sweep) == 1 else ".")
+    # Beyond the headline, a metric that hardly moves or that repeats another is not worth a chart.
+    shown: dict[tuple[float, ...], str] = {}
+    for metric in findings.highlights:
+        means = tuple(mean for arm in summary["arms"].values() if (mean := arm[metric]["mean"]) is not None)
+        if means and (metric in findings.headline or max(means) - min(means) > 0.01 * max(map(abs, means))):
+            shown.setdefault(means, metric)
     return [
         _Drawn(findings.label(metric).capitalize(), caption, *draw_sweep(scenario, summary, metric))
-        for metric in findings.highlights[:_MAX_SWEEP_CHARTS]
+        for metric in list(shown.values())[:_MAX_SWEEP_CHARTS]
     ]
 
 

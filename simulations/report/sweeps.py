@@ -88,7 +88,7 @@ def _heat_maps(
     figure.set_figheight(0.6 + 3.6 * rows)
     every = figure.subplots(rows, min(len(panels), 2), squeeze=False).ravel()
     for axes, (name, grid) in zip(every, grids.items(), strict=False):
-        axes.pcolormesh(
+        mesh = axes.pcolormesh(
             range(len(xs)), range(len(ys)), grid, cmap="Oranges" if is_share else "Blues", vmin=low, vmax=high
         )
         axes.set(title=name, xlabel=short(across), ylabel=short(up))
@@ -98,7 +98,12 @@ def _heat_maps(
         for (row, column), value in np.ndenumerate(grid) if grid.size <= _MOST_LABELLED else ():
             text = "n/a" if np.isnan(value) else f"{value:.0%}" if is_share else f"{value:.3g}"
             ink = "white" if value - low > 0.6 * (high - low) else "#1c2330"
-            axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=9, zorder=3)
+            behind = {
+                "facecolor": mesh.to_rgba(np.array(value)),
+                "edgecolor": "none",
+                "pad": 1,
+            }  # hides a line under it
+            axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=9, zorder=3, bbox=behind)
         if _is_numeric(xs) and _is_numeric(ys):
             lines |= _contours(axes, scenario, panels[name][xs[0], ys[0]], {across: xs, up: ys})
     for axes in every[len(panels) :]:
