@@ -10,7 +10,7 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-bench: $(VENV)/.installed
+bench: $(VENV)/.installed-dev
 	PATH="$$PATH:$(wildcard tests/clients/node_modules/@foundry-rs/anvil-*/bin)" $(BIN)/python -m simulations.benchmark $(ONLY)
 
 lint: $(VENV)/.installed-dev

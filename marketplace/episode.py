@@ -111,9 +111,9 @@ class Episode:
         return [None if isinstance(result, Refusal) else result for result in results]
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        entries = self.chain.entries if self._on_chain else []
+        ledger = self.chain.table() if self._on_chain else table(Entry, [])
         calls = {"calls": table(Call, sorted(self._calls))} if self._calls else {}
-        return {"ledger": table(Entry, entries), "refusals": table(Refusal, self._refusals), **calls}
+        return {"ledger": ledger, "refusals": table(Refusal, self._refusals), **calls}
 
     @property
     def _on_chain(self) -> bool:

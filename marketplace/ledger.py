@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from marketplace.tables import table
 from trustlayer import TrustLayerError
 from trustlayer.chain import ZERO_ADDRESS, Address, Log, Receipt, TestChain, Topics
 from trustlayer.chain.abi import function_names
+
+_PACKED_AT = 50_000  # entries
 
 
 class Mismatch(TrustLayerError):
@@ -42,6 +45,7 @@ class Ledger:
         self.chain_id = chain.chain_id
         self.accounts = chain.accounts
         self.entries: list[Entry] = []
+        self._packed: list[pl.DataFrame] = []
         self.round = 0
 
     def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
@@ -82,6 +86,16 @@ class Ledger:
 
     def advance(self, seconds: int) -> None:
         self._chain.advance(seconds)
+
+    def tidy(self) -> None:
+        """For when the logs and `entries` so far have been read. It keeps a long episode's memory down."""
+        self._chain.forget_logs()
+        if len(self.entries) >= _PACKED_AT:
+            self._packed.append(table(Entry, self.entries))
+            self.entries.clear()
+
+    def table(self) -> pl.DataFrame:
+        return pl.concat([*self._packed, table(Entry, self.entries)])
 
     def replay(self, recorded: Sequence[Entry], rounds: int) -> Iterator[int]:
         """Sends the recorded transactions again, and yields each round's number, from 0, once it is done."""

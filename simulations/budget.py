@@ -2,18 +2,18 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from math import inf
-from typing import Any
 
 from marketplace.consulting import Completion, Question
 from trustlayer.errors import Halt
 
 
 class Budget:
-    """A question is asked only if the most that it could use still fits, so a limit is not overshot.
+    """A question is asked only if the most that it could use still fits, if the server keeps to `max_tokens`.
 
-    It also bounds how many are asked at once. Once anything halts the run, no more are asked.
+    It also bounds how many are asked at once. Once anything halts the run, no more are asked. `tokens` and `dollars`
+    are what has been spent.
     """
 
     def __init__(self, tokens: int | None, dollars: float | None, concurrency: int) -> None:
@@ -24,11 +24,10 @@ class Budget:
         self._halt: Halt | None = None
         self.tokens, self.dollars = 0, 0.0
 
-    def count(self, exchanges: Iterable[dict[str, Any]]) -> None:
-        """Adds what earlier attempts at the run have spent."""
-        for exchange in exchanges:
-            self.tokens += exchange["prompt_tokens"] + exchange["completion_tokens"]
-            self.dollars += exchange["cost"] or 0
+    @property
+    def out(self) -> int:
+        """How many questions await their answers."""
+        return len(self._reserved)
 
     def halt(self, cause: Halt) -> None:
         with self._changed:

@@ -23,16 +23,24 @@ def connected(scheduler: str) -> Iterator[Any]:
         client: Any = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise TrustLayerError(f"the Dask scheduler at {scheduler} cannot be reached: {error}") from error
-    with client:
-        if not client.nthreads():
-            logging.getLogger("trustlayer").warning("the scheduler has no workers yet, so the run waits for one")
-        yield client
+    log = logging.getLogger("distributed")  # what matters in it reaches the user as an error of ours
+    usual, log.handlers, log.propagate = (log.handlers, log.propagate), [logging.NullHandler()], False
+    try:
+        with client:
+            if not client.nthreads():
+                logging.getLogger("trustlayer").warning("the scheduler has no workers yet, so the run waits for one")
+            yield client
+    finally:
+        log.handlers, log.propagate = usual
 
 
 def on_cluster(jobs: Sequence[Job[Result]], client: Any) -> Outcomes[Result]:
     from distributed import KilledWorker, as_completed
 
-    places = {client.submit(perform, job, pure=False): place for place, job in enumerate(jobs)}
+    try:
+        places = {client.submit(perform, job, pure=False): place for place, job in enumerate(jobs)}
+    except Exception as error:  # Dask has no one error for a client that is cut off
+        raise Halt(f"the Dask scheduler was lost: {error}") from error
     try:
         for future in as_completed(list(places), loop=client.loop):
             try:

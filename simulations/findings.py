@@ -11,6 +11,7 @@ _UNDEFINED = "n/a"
 _FEW_SEEDS = 5
 _ARMS_NAMED = 4
 _MANY_LOST = 0.05
+_MANY_INVALID = 0.2
 
 
 class Cell(NamedTuple):
@@ -107,8 +108,15 @@ class Findings:
         return f"Compared with {word(against)}, {word(arm)} changed {_listed(changes)}."
 
     def method(self) -> str:
-        seeds = self._scenario.seeds
-        return f"Means over {seeds} seeds, with 95% intervals." if seeds > 1 else "One seed, so there are no intervals."
+        fewest, most = self._seeds()
+        if most < 2:
+            return "One seed, so there are no intervals."
+        return f"Means over {most if fewest == most else f'{fewest} to {most}'} seeds, with 95% intervals."
+
+    def _seeds(self) -> tuple[int, int]:
+        """The fewest and most behind a headline figure: a seed may have failed, or have left it undefined."""
+        counts = [row[name]["n"] for row in self._summary["arms"].values() for name in self.headline if row[name]["n"]]
+        return min(counts, default=0), max(counts, default=0)
 
     def cautions(self) -> list[str]:
         cautions = []
@@ -121,8 +129,8 @@ class Findings:
                 f"{len(failures):,} of {len(self._scenario.episodes()):,} episodes failed and are left out, which can "
                 f"bias the rest. Arm {failures[0]['arm']}, seed {failures[0]['seed']}: {failures[0]['error']}"
             )
-        if 1 < self._scenario.seeds < _FEW_SEEDS:
-            cautions.append(f"{self._scenario.seeds} seeds are too few to trust an interval or a test. Raise --seeds.")
+        if self._scenario.seeds > 1 and (fewest := self._seeds()[0]) < _FEW_SEEDS:
+            cautions.append(f"{fewest} seeds are too few to trust an interval or a test. Raise --seeds.")
         for pair in () if self._scenario.sweep else self._scenario.compare[:1]:
             if unclear := [self.label(name) for name in self.headline if not self.is_clear(pair, name)]:
                 cautions.append(f"With these seeds, the change in {_listed(unclear)} cannot be told from chance.")
@@ -150,6 +158,11 @@ class Findings:
             named = _listed([f"{lost[arm]:.1%} of the decisions in {self.name(arm)}" for arm in worst])
             cautions.append(f"Invalid answers could explain this result: they lost {named}.")
         for model, used in self._summary["models"].items():
+            if used["invalid"] >= _MANY_INVALID * used["calls"]:
+                share = used["invalid"] / used["calls"]
+                cautions.append(
+                    f"{share:.0%} of {model}'s answers were invalid, so it did not play as its scaffold says."
+                )
             if used["dropped"]:
                 cautions.append(f"{model} would not take {_listed(used['dropped'])}, and was asked without.")
         return cautions

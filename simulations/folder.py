@@ -22,6 +22,9 @@ FORMAT = 1
 
 _PARTIAL = ".partial"
 _LOCK = ".lock"
+# Keys of the manifest that decide no result, so that changing one strands no answer that was paid for.
+_INDIFFERENT = {"description", "base_url", "api_key_env", "input_price", "output_price"}
+_INDIFFERENT |= {"python", "openai", "polars", "pydantic", "py-evm", "pyrevm"}
 
 
 class Manifest(BaseModel):
@@ -250,7 +253,8 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
 def _differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in new | old:
-            yield from _differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
+            if key not in _INDIFFERENT or isinstance(new.get(key) or old.get(key), dict):  # unless an arm is so named
+                yield from _differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
     elif old != new:
         yield at
 

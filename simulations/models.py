@@ -1,5 +1,6 @@
 """Answers a run's questions to models: from its recording where it can, or else from a server, within the budget."""
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,9 +48,14 @@ class Desk:
         Raises, before anything is asked, for a group that has no endpoint, key or needed price.
         """
         scenario, only = scenario.model_copy(deep=True), dict[Endpoint, str]()
+        own: dict[str, str | None] = {}
         for arm, table in scenario.arms.items():
             for name in scenario.arm(arm).consulting():
                 group = table.agents[name]
+                if self._asked.model and own.setdefault(name, group["model"]) != group["model"]:
+                    raise TrustLayerError(
+                        f"the arms compare models in agents.{name}, which --model would undo. Drop it."
+                    )
                 group["model"] = self._asked.model or group["model"]
                 if self._source is not None:
                     group["model"] = group["model"] or self._recorded_model(arm, name)
@@ -62,12 +68,22 @@ class Desk:
         return scenario
 
     def open(self, folder: RunFolder) -> None:
-        for episode in folder.manifest.scenario.episodes():
-            self.budget.count(folder.recording(*episode).read().values())
+        """Counts what earlier attempts spent, at today's prices where they had none."""
+        for arm, seed in folder.manifest.scenario.episodes():
+            for exchange in folder.recording(arm, seed).read().values():
+                group = folder.manifest.scenario.arms[arm].agents[exchange["seat"].rpartition("-")[0]]
+                used = exchange["prompt_tokens"], exchange["completion_tokens"]
+                priced = (used[0] * (group["input_price"] or 0) + used[1] * (group["output_price"] or 0)) / 1e6
+                self.budget.tokens += sum(used)
+                self.budget.dollars += exchange["cost"] or priced
 
     def close(self) -> None:
         """Asks nothing more. Questions that are out are still answered and recorded."""
         self.budget.halt(Halt("the run has stopped"))
+        for endpoint in self._endpoints.values():
+            endpoint.close()
+        if self.budget.out:
+            logging.getLogger("trustlayer").info("Waiting for answers that are on their way. Ctrl-C gives them up.")
 
     def consult(self, folder: RunFolder, arm: str, seed: int) -> Consult:
         recording = folder.recording(arm, seed)

@@ -13,6 +13,7 @@ from simulations.folder import RunFolder
 from simulations.models import Models
 from simulations.scenario import Scenario, load_scenario
 from simulations.summary import measure
+from simulations.sweep import leaves
 from simulations.workers import Progress
 from trustlayer import TrustLayerError
 from trustlayer.chain import choose_engine
@@ -97,7 +98,7 @@ def run(
     The rest are the flags for models: `model`, `base_url`, `concurrency`, `budget`, `token_budget` and `replay`.
     """
     asked = Models(**models)
-    assignments = [f"{key}={json.dumps(value, default=str)}" for key, value in (changes or {}).items()]
+    assignments = [f"{key}={json.dumps(value, default=str)}" for key, value in leaves(changes or {})]
     chosen = choose_scenario(scenario, assignments, seeds, may_shrink=not (engine or rpc), replay=asked.replay)
     where: dict[str, Any] = {"engine": engine, "rpc": rpc, "workers": workers, "scheduler": scheduler}
     return Run(runner.run(chosen, out, **where, models=asked, progress=progress).path)

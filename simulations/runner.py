@@ -1,6 +1,7 @@
 """Plays every arm with every seed into a run folder."""
 
 import hashlib
+import logging
 import platform
 from collections.abc import Generator
 from contextlib import closing, nullcontext
@@ -130,4 +131,11 @@ def _outcomes(
 def _free_folder(manifest: Manifest) -> RunFolder:
     name = manifest.scenario.name
     folders = (RunFolder(Path("runs", name if number == 1 else f"{name}-{number}")) for number in count(1))
-    return next(folder for folder in folders if folder.obstacle(manifest) is None)
+    passed = None
+    for folder in folders:
+        if (obstacle := folder.obstacle(manifest)) is None:
+            break
+        passed = obstacle
+    if passed:
+        logging.getLogger("trustlayer").info("%s So this run goes to %s.", passed, folder.path)
+    return folder

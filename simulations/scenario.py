@@ -1,6 +1,6 @@
 """A scenario: arms that share seeds, and the comparisons to make between them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -150,15 +150,10 @@ def _tables(table: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
 
 def _refuse_idle_changes(file: _File, changed: dict[str, Any]) -> None:
     arms = [arm.model_dump(exclude_unset=True) for arm in file.arms.values()]
-    for key in _leaves(changed):
+    for key, _ in sweep.leaves(changed):
         if key != "description" and arms and all(has_key(arm, key) for arm in arms):
             example = f"arms.{next(iter(file.arms))}.{key}"
             raise SettingError(key, f"every arm sets its own, so this would change nothing. Set {example} instead.")
-
-
-def _leaves(table: dict[str, Any]) -> Iterator[str]:
-    for key, value in table.items():
-        yield from (f"{key}.{inner}" for inner in _leaves(value)) if isinstance(value, dict) else [key]
 
 
 def _comparisons(asked: list[Comparison], arms: list[str]) -> list[Comparison]:

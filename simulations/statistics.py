@@ -45,7 +45,8 @@ def paired_difference(arm: Sequence[float | None], against: Sequence[float | Non
     if mean is None or n < 2:
         return Difference(mean, None, None, None, n)
     error = _standard_error(gaps)
-    p = 2 * float(stdtr(n - 1, -abs(mean) / error)) if error else float(mean == 0)
+    # Equal differences give t no spread to go by, so there the sign test stands in.
+    p = 2 * float(stdtr(n - 1, -abs(mean) / error)) if error else 2.0 ** (1 - n) if mean else 1.0
     return Difference(mean, low, high, p, n, mean / (error * sqrt(n)) if error else None)
 
 

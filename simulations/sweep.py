@@ -35,7 +35,7 @@ class Cell(Settings):
 
 def axes(table: Mapping[str, Any]) -> dict[str, list[Value]]:
     """By dotted key, whether the file quotes it or not."""
-    found = dict(_leaves(table))
+    found = dict(leaves(table))
     for key, values in found.items():
         if not key.startswith(("market.", "agents.")):
             raise SettingError(f"sweep.{key}", "only keys under market and agents can be swept, as in market.rounds.")
@@ -63,9 +63,10 @@ def short(key: str) -> str:
     return key.partition(".")[2]
 
 
-def _leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each value that is no table, with its dotted key."""
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from ((f"{key}.{inner}", leaf) for inner, leaf in _leaves(value))
+            yield from ((f"{key}.{inner}", leaf) for inner, leaf in leaves(value))
         else:
             yield key, value

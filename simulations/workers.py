@@ -24,6 +24,7 @@ Progress: TypeAlias = Callable[[int, int], None]
 Outcomes: TypeAlias = Generator[tuple[int, Result | Exception], None, None]
 """Each job's place in the list with its result or its error, as they finish. Closing it stops the rest."""
 
+_GARBAGE_LIMIT = 2_000_000  # new objects between searches
 _spawning = multiprocessing.get_context("spawn")  # Polars' threads do not survive a fork
 _own: dict[str, "_Meter"] = {}  # in a worker process
 
@@ -82,6 +83,8 @@ def in_processes(jobs: Sequence[Job[Result]], workers: int | None, advance: Call
             outcome: Result | Exception = perform(job, lambda: advance(1))
         except Exception as error:
             outcome = error
+        except SystemExit as error:
+            outcome = TrustLayerError(f"it raised {error!r}")
         yield place, outcome
 
 
@@ -95,7 +98,7 @@ def in_threads(
 def perform(job: Job[Result], tick: Tick | None = None) -> Result:
     """A job keeps nearly all it makes, so at its usual pace the garbage collector would search in vain."""
     usual = gc.get_threshold()
-    gc.set_threshold(100_000)
+    gc.set_threshold(_GARBAGE_LIMIT)
     try:
         return job(tick or (_own["meter"].tick if _own else lambda: None))
     finally:

@@ -166,7 +166,7 @@ def website(tmp_path, monkeypatch):
 
 
 class MockModel(_Server):
-    """For injecting faults and latency. `answer` takes a request, and gives the model's text or a `Fault`."""
+    """For faults and latency. `answer` takes a request, and gives the model's text, a body or a `Fault`."""
 
     request_queue_size = 256
 
@@ -194,6 +194,8 @@ class _Chat(_Quiet):
         if isinstance(answer, Fault):
             message = f"{answer.message}, {request['key']}"
             self.send({"error": {"message": message}}, answer.status, Retry_After=answer.retry_after)
+        elif isinstance(answer, dict):
+            self.send(answer)
         else:
             choice = {"message": {"role": "assistant", "content": answer}, "finish_reason": self.server.finish_reason}
             self.send({"choices": [choice], "usage": {"prompt_tokens": 300, "completion_tokens": 40}})

@@ -2,7 +2,8 @@
 
 import json
 import os
-import re
+import random
+import threading
 import time
 from collections import defaultdict
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from marketplace.consulting import Completion, Question
+from marketplace.llm.failures import Failure
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
 
@@ -18,18 +20,11 @@ if TYPE_CHECKING:
     import openai
 
 _TIMEOUT_SECONDS = 300
-_RETRIES = 6  # the `openai` package waits as `Retry-After` asks, or else twice as long each time
+_RETRIES = 6
+_LONGEST_WAIT = 600
 _HOW_TO_SET = """this scenario has LLM agents, but no endpoint is set. Either:
   - for a server of your own:  export OPENAI_BASE_URL=http://127.0.0.1:8080/v1  (or pass --base-url)
   - for OpenAI:                export OPENAI_API_KEY=...  and pass --model NAME"""
-
-# What a request can do without, and the words by which a server's refusal points at it.
-_SPARES = {
-    "temperature": "temperature",
-    "max_completion_tokens": "max_completion_tokens",
-    "json_schema": "json.?schema|response.?format|structured output|grammar",
-    "json_object": "json.?object|response.?format|json mode",
-}
 
 
 def estimate_tokens(text: str) -> int:
@@ -44,12 +39,17 @@ class Endpoint:
         self._key = os.environ.get(key_variable or "", "").strip()
         self._variable = key_variable
         self._base_url = base_url
+        self._closed = threading.Event()
         self._dropped: defaultdict[str, set[str]] = defaultdict(set)  # by model
         if base_url is None and not self._key:
             raise TrustLayerError(_HOW_TO_SET)
         if base_url is not None and not base_url.lower().startswith(("http://", "https://")):
             raise TrustLayerError("a model's endpoint must start with http:// or https://")
         self.name = f"the model endpoint at {urlsplit(base_url).netloc.rpartition('@')[2] if base_url else 'OpenAI'}"
+
+    def close(self) -> None:
+        """Ends every wait for a retry."""
+        self._closed.set()
 
     def only_model(self) -> str:
         """The model of a server that has just one, as llama-server does."""
@@ -58,7 +58,7 @@ class Endpoint:
         try:
             names = [model.id for model in self.client.with_options(max_retries=2).models.list()]
         except openai.OpenAIError as error:
-            raise self._failure(error) from None
+            raise self._explained(self._failure(error)) from None
         if len(names) != 1:
             examples = f", such as {', '.join(sorted(names)[:5])}" if names else ""
             raise TrustLayerError(f"{self.name} lists {len(names)} models{examples}. Name one with --model.")
@@ -66,57 +66,80 @@ class Endpoint:
 
     def complete(self, question: Question) -> Completion:
         """The answer may not fit the schema: servers enforce one loosely, or not at all."""
-        import openai
-
-        while True:
-            dropped, start = frozenset(self._dropped[question.model]), time.perf_counter()
-            try:
-                reply = self.client.chat.completions.create(**_request(question, dropped))
-                break
-            except openai.OpenAIError as error:
-                is_refusal = isinstance(error, openai.BadRequestError | openai.UnprocessableEntityError)
-                blamed = (one for one, words in _SPARES.items() if re.search(words, str(error), re.IGNORECASE))
-                if not (is_refusal and (spare := next((one for one in blamed if one not in dropped), None))):
-                    raise self._failure(error) from None
+        retries = 0
+        while isinstance(outcome := self._try(question, dropped := frozenset(self._dropped[question.model])), Failure):
+            if spare := outcome.blamed(dropped):
                 self._dropped[question.model].add(spare)
-
-        if not getattr(reply, "choices", None):
-            raise Halt(f"{self.name} did not answer with a chat completion. Should its URL end in /v1?")
-        choice, usage = reply.choices[0], reply.usage
-        text = self._scrubbed(
-            (choice.message.content or choice.message.refusal or "").encode(errors="replace").decode()
-        )
-        return Completion(
-            text,
-            choice.finish_reason,
-            (usage and usage.prompt_tokens) or estimate_tokens(json.dumps(question.messages)),
-            (usage and usage.completion_tokens) or estimate_tokens(text),
-            round(time.perf_counter() - start, 4),
-            ", ".join(sorted(dropped & {"temperature", "json_schema"})),
-        )
+                continue
+            asked = outcome.asked_wait()
+            if not outcome.may_pass or retries == _RETRIES:
+                raise self._explained(outcome)
+            if asked is not None and asked > _LONGEST_WAIT:
+                raise Halt(f"{self.name} asks for a wait of {asked / 60:,.0f} minutes.")
+            if self._closed.wait(2**retries * random.uniform(0.4, 0.6) if asked is None else asked):
+                raise Halt("the run has stopped")
+            retries += 1
+        return outcome
 
     @cached_property
     def client(self) -> "openai.OpenAI":
+        """Its own retries are off, because nothing can interrupt their waits."""
         import openai
 
         key = self._key or "none"  # local servers want none, but the client insists
-        return openai.OpenAI(base_url=self._base_url, api_key=key, timeout=_TIMEOUT_SECONDS, max_retries=_RETRIES)
+        return openai.OpenAI(base_url=self._base_url, api_key=key, timeout=_TIMEOUT_SECONDS, max_retries=0)
 
-    def _failure(self, error: "openai.OpenAIError") -> TrustLayerError:
-        """A refusal of this one request fails its episode. Anything else would fail them all, so it halts the run."""
+    def _try(self, question: Question, dropped: frozenset[str]) -> Completion | Failure:
         import openai
 
-        if isinstance(error, openai.APITimeoutError):
-            return Halt(f"{self.name} did not answer within {_TIMEOUT_SECONDS} seconds.")
-        if isinstance(error, openai.APIConnectionError):
+        start = time.perf_counter()
+        try:
+            reply = self.client.chat.completions.create(**_request(question, dropped))
+        except openai.OpenAIError as error:
+            return self._failure(error)
+        if isinstance(passed_on := getattr(reply, "error", None), dict):  # a gateway's way, under status 200
+            return Failure(code if isinstance(code := passed_on.get("code"), int) else 500, str(passed_on))
+        if not getattr(reply, "choices", None):
+            raise Halt(f"{self.name} did not answer with a chat completion. Should its URL end in /v1?")
+
+        choice, usage = reply.choices[0], reply.usage
+        text = self._scrubbed(_text(choice.message).encode(errors="replace").decode())
+        prompt = (usage and usage.prompt_tokens) or estimate_tokens(json.dumps(question.messages))
+        answer = (usage and usage.completion_tokens) or estimate_tokens(text)
+        if usage and answer > question.max_tokens:  # it ignores the newer name of the limit
+            self._dropped[question.model].add("max_completion_tokens")
+        if usage and usage.prompt_tokens and usage.total_tokens:  # some count hidden reasoning only in the total
+            answer = max(answer, usage.total_tokens - usage.prompt_tokens)
+        seconds, missed = round(time.perf_counter() - start, 4), sorted(dropped & {"temperature", "json_schema"})
+        return Completion(text, choice.finish_reason, prompt, answer, seconds, ", ".join(missed))
+
+    def _failure(self, error: "openai.OpenAIError") -> Failure:
+        import openai
+
+        if isinstance(error, openai.APITimeoutError):  # not tried again, as it may have been billed
+            raise Halt(f"{self.name} did not answer within {_TIMEOUT_SECONDS} seconds.") from None
+        if isinstance(error, openai.APIStatusError):
+            return Failure(error.status_code, str(error), error.response.headers)
+        return Failure(0, str(error))
+
+    def _explained(self, failure: Failure) -> TrustLayerError:
+        """A refusal of this one request fails its episode. Anything else would fail them all, so it halts the run."""
+        if not failure.status:
             return Halt(f"{self.name} cannot be reached. Is the server running?")
-        if isinstance(error, openai.AuthenticationError):  # its text may quote a part of the key
+        if failure.is_bad_key:  # its text may quote a part of the key
             return Halt(f"{self.name} refused the key. Check {self._variable or 'api_key_env, which is not set'}.")
-        kind = TrustLayerError if isinstance(error, openai.BadRequestError) else Halt
-        return kind(f"{self.name} refused the request: {self._scrubbed(str(error))[:500]}")
+        kind = TrustLayerError if failure.is_of_this_request else Halt
+        return kind(f"{self.name} refused the request: {self._scrubbed(failure.text)[:500]}")
 
     def _scrubbed(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _text(message: Any) -> str:
+    content = getattr(message, "content", None) or getattr(message, "refusal", None) or ""
+    if isinstance(content, list):
+        return "".join(str(part.get("text", "")) if isinstance(part, dict) else str(part) for part in content)
+    return str(content)
 
 
 def _request(question: Question, dropped: frozenset[str]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The market's accounts, worked out from the chain's events. `verify` keeps the same books over a replay."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Any
 
 import polars as pl
@@ -43,6 +43,7 @@ class Books:
         self._requests: dict[bytes, Event] = {}
         self._bound: dict[bytes, int] = {}  # orders by request hash
         self._gains: Counter[Address] = Counter()
+        self._subsidies: Counter[Address] = Counter()
 
         self._round = Round(0)
         self._today: dict[str, Account] = {}
@@ -78,6 +79,12 @@ class Books:
             self._round.welfare += account.profit
             self._round.gas += account.gas
 
+        if number == 0:
+            for minted in self._layer.dollar.find(
+                "Transfer", self._layer.deployment.first_block, **{"from": ZERO_ADDRESS}
+            ):
+                self._subsidies[minted.args["to"]] += minted.args["value"]
+        ledger.tidy()
         self._next_block, self._next_entry = height + 1, len(ledger.entries)
         self._rounds.append(self._round)
         self._accounts += self._today.values()
@@ -86,13 +93,9 @@ class Books:
     def reconcile(self) -> None:
         """Between rounds nothing is locked, so each wallet's tokens and credit must be its subsidy and its gains."""
         dollar, market = self._layer.dollar, self._layer.warrants
-        subsidies: defaultdict[Address, int] = defaultdict(int)
-        for log in self._layer.chain.logs([dollar.address], [None, bytes(32)], market.first_block):
-            if (event := dollar.artifact.decode_log(log)) and event.args.get("from") == ZERO_ADDRESS:
-                subsidies[event.args["to"]] += event.args["value"]
         for address, wallet in self.wallets.items():
             held = dollar.read("balanceOf", address) + market.read("credit", address)
-            if held != subsidies[address] + self._gains[address]:
+            if held != self._subsidies[address] + self._gains[address]:
                 raise Mismatch(f"the wallet {address} of {wallet.owner} does not hold what its trades add up to")
 
     def tables(self) -> dict[str, pl.DataFrame]:

@@ -1,10 +1,11 @@
 import sys
 
-from simulations.benchmark import index, node, simulation
+from simulations.benchmark import index, node, parallel, phase, scale, simulation
 from simulations.cli.terminal import show
 from trustlayer.errors import suggest
 
-BENCHMARKS = {"simulation": simulation.measure, "node": node.measure, "index": index.measure}
+_MODULES = (simulation, scale, parallel, phase, node, index)
+BENCHMARKS = {module.__name__.rpartition(".")[2]: module.measure for module in _MODULES}
 
 if __name__ == "__main__":
     if unknown := [name for name in sys.argv[1:] if name not in BENCHMARKS]:

@@ -1,19 +1,16 @@
 """The index taking in 100,000 ratings from a real anvil, beside web3.py merely fetching and decoding them."""
 
-import multiprocessing
-import resource
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from typing import Any
 
+from simulations.benchmark.measuring import apart, free_port, peak_megabytes
 from simulations.cli.terminal import progress_bar, show, show_table
 from trustlayer import Deployment, Registration, TrustLayer
 from trustlayer.chain.dev import DevChain
@@ -36,10 +33,10 @@ def measure() -> bool:
         for number in range(_AGENTS):
             layer.identity.register(Registration(name=f"Agent {number}"), sender=chain.accounts[0])
         _rate(layer, _SAMPLE)
-        small = _apart(_index, url, layer.deployment, Path(folder, "small"))
-        plain = _apart(_plain_web3, url, layer.deployment)
+        small = apart(_index, url, layer.deployment, Path(folder, "small"))
+        plain = apart(_plain_web3, url, layer.deployment)
         _rate(layer, EVENTS - _SAMPLE)
-        large = _apart(_index, url, layer.deployment, Path(folder, "large"))
+        large = apart(_index, url, layer.deployment, Path(folder, "large"))
 
     rows = {"web3.py, with no storing": plain, "the index, a tenth": small, "the index": large}
     show_table(
@@ -73,7 +70,7 @@ def _rate(layer: TrustLayer[DevChain], ratings: int) -> None:
 def _index(url: str, deployment: Deployment, path: Path) -> tuple[int, float, float]:
     start, index = time.perf_counter(), Index(Web3Chain(url), deployment, path)
     index.sync()
-    took, peak = time.perf_counter() - start, _peak_megabytes()
+    took, peak = time.perf_counter() - start, peak_megabytes()
     return index.tags().total(), took, peak
 
 
@@ -84,27 +81,12 @@ def _plain_web3(url: str, deployment: Deployment) -> tuple[int, float, float]:
     registry = web3.eth.contract(deployment.reputation, abi=deployment.artifacts()[str(deployment.reputation)].abi)
     start = time.perf_counter()
     events = registry.events.NewFeedback().get_logs(from_block=0)
-    return len(events), time.perf_counter() - start, _peak_megabytes()
-
-
-def _apart(function: Any, *arguments: Any) -> Any:
-    """In a new process, so that its peak of memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def _peak_megabytes() -> float:
-    """Linux's `ru_maxrss` starts at the parent's peak, so there it is read from /proc."""
-    if (status := Path("/proc/self/status")).exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 2**10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return len(events), time.perf_counter() - start, peak_megabytes()
 
 
 @contextmanager
 def _anvil() -> Iterator[str]:
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     with subprocess.Popen(
         ["anvil", "--host", "127.0.0.1", "--port", str(port), "--silent", "--prune-history"]
     ) as anvil:

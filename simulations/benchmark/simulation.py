@@ -12,8 +12,9 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from itertools import count, islice
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
+import polars as pl
 from eth.vm.forks.cancun import CancunVM
 from eth_tester import EthereumTester, PyEVMBackend
 from web3 import EthereumTesterProvider, Web3
@@ -25,9 +26,9 @@ from simulations.scenario import Scenario, load_scenario
 from trustlayer.chain.abi import CONTRACTS, artifact
 from trustlayer.chain.accounts import CHAIN_ID, MNEMONIC, mnemonic_account
 
-TARGET = 300
+TARGET = 400
 _BASELINE_ROUNDS = 4
-_ROUNDS_A_TURN = 50
+_TURNS = 160
 
 
 def time_plain_web3(entries: Sequence[Entry]) -> Iterator[tuple[str, float]]:
@@ -69,8 +70,9 @@ def plain_web3(senders: set[str]) -> Any:
 class _Baseline:
     """Keeps step with the simulation, so that a machine whose speed wanders slows both sides alike."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        ledgers = (read_entries(scenario.arm(arm).play(0, "revm")["ledger"]) for arm in scenario.arms)
+    def __init__(self) -> None:
+        scenario = load_scenario("warrants")
+        ledgers = [read_entries(scenario.arm(arm).play(0, "revm")["ledger"]) for arm in scenario.arms]
         openings = [[entry for entry in ledger if entry.round <= _BASELINE_ROUNDS] for ledger in ledgers]
         self._calls = (timed for entries in openings for timed in time_plain_web3(entries))
         self._sent = 0
@@ -86,24 +88,30 @@ class _Baseline:
         self.spent += time.process_time() - start
 
 
-def measure() -> bool:
-    if not (find_spec("pyrevm") and find_spec("coincurve")):
-        show("This needs pyrevm and coincurve, which have wheels for Python 3.11 and 3.12.")
-        return False
-    scenario = load_scenario("warrants")
-    baseline = _Baseline(scenario)
+class Race(NamedTuple):
+    """`marks` are the simulation's CPU seconds at the end of each round, and `by_round` its transactions in each."""
+
+    ratio: float
+    marks: list[float]
+    by_round: Counter[int]
+
+
+def race(scenario: Scenario, target: int) -> Race:
+    baseline, marks = _Baseline(), list[float]()
     with tempfile.TemporaryDirectory() as out, progress_bar("benchmark") as show_progress:
 
         def progress(done: int, total: int) -> None:
-            if done % _ROUNDS_A_TURN == 0 or done == total:
+            marks.append(time.process_time() - baseline.spent)
+            if done % max(total // _TURNS, 1) == 0 or done == total:
                 baseline.catch_up(done / total)
             show_progress(done, total)
 
         start = time.process_time()
         folder = run(scenario, out, engine="revm", workers=1, progress=progress)
         seconds = time.process_time() - start - baseline.spent
-        mix = Counter(call for episode in scenario.episodes() for call in folder.tables(*episode)["ledger"]["call"])
+        sent = pl.read_parquet(folder.path / "episodes/*/*/ledger.parquet", columns=["call", "round"])
 
+    mix = Counter(dict(sent["call"].value_counts().rows()))
     covered = sum(mix[call] for call in baseline.times)
     plain_rate = covered / sum(mix[call] * fmean(times) for call, times in baseline.times.items())
     rate = mix.total() / seconds
@@ -115,5 +123,15 @@ def measure() -> bool:
         ],
     )
     show(f"The baseline's functions make up {covered / mix.total():.1%} of the simulation's calls.")
-    show(f"Ratio: {rate / plain_rate:.0f} x (target {TARGET} x)")
-    return rate / plain_rate >= TARGET
+    show(f"Ratio: {rate / plain_rate:.0f} x (target {target} x)")
+    return Race(rate / plain_rate, marks, Counter(dict(sent["round"].value_counts().rows())))
+
+
+def has_fast_engine() -> bool:
+    if not (found := bool(find_spec("pyrevm") and find_spec("coincurve"))):
+        show("This needs pyrevm and coincurve, which have wheels for Python 3.11 and 3.12.")
+    return found
+
+
+def measure() -> bool:
+    return has_fast_engine() and race(load_scenario("warrants"), TARGET).ratio >= TARGET

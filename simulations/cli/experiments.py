@@ -1,5 +1,6 @@
 """`run`, `scenarios`, `report` and `verify`."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,7 +17,9 @@ app = typer.Typer()
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Engine = Annotated[str | None, typer.Option(help="revm or py-evm.", show_default="the fastest installed")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use.", show_default="one a core")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Episodes at a time.", show_default="one a core; 8 with LLM agents")
+]
 
 
 @app.command(epilog="Example: trustlayer run warrants --seeds 3 --set market.trust_rule=paid --out runs/paid")
@@ -77,7 +80,7 @@ def run(
             )
     except KeyboardInterrupt:
         tell("Stopped. The same command finishes the run.")
-        raise
+        os._exit(130)  # a plain exit would wait for any thread that still awaits a model
     except runner.Incomplete as incomplete:
         if incomplete.has_results:
             _close(incomplete.folder, as_json)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 from math import ceil
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -55,8 +56,11 @@ def _curves(
 ) -> None:
     ((key, values),), axes = scenario.sweep.items(), figure.subplots()
     ordered = sorted(values, key=float) if _is_numeric(values) else values
-    x = ordered if _is_numeric(values) else list(map(str, values))
-    for (name, panel), colour in zip(panels.items(), cycle(PALETTE[1:]), strict=False):
+    places = np.array(ordered if _is_numeric(values) else range(len(values)), dtype=float)
+    if not _is_numeric(values):
+        axes.set_xticks(places, _labels(values))
+    for rank, ((name, panel), colour) in enumerate(zip(panels.items(), cycle(PALETTE[1:]), strict=False)):
+        x = places + (rank - (len(panels) - 1) / 2) * 0.015 * np.ptp(places)  # or one interval would hide another
         mean, low, high = np.array([figures(panel[value,]) for value in ordered]).T
         axes.plot(
             x, mean, color=colour, label=name, marker="o", markersize=4, linestyle="-" if _is_numeric(values) else ""
@@ -91,9 +95,9 @@ def _heat_maps(
         mesh = axes.pcolormesh(
             range(len(xs)), range(len(ys)), grid, cmap="Oranges" if is_share else "Blues", vmin=low, vmax=high
         )
-        axes.set(title=name, xlabel=short(across), ylabel=short(up))
-        axes.set_xticks(range(len(xs)), map(str, xs))
-        axes.set_yticks(range(len(ys)), map(str, ys))
+        axes.set(title=shorten(name, 60), xlabel=short(across), ylabel=short(up))
+        axes.set_xticks(range(len(xs)), _labels(xs))
+        axes.set_yticks(range(len(ys)), _labels(ys))
         axes.grid(visible=False)
         for (row, column), value in np.ndenumerate(grid) if grid.size <= _MOST_LABELLED else ():
             text = "n/a" if np.isnan(value) else f"{value:.0%}" if is_share else f"{value:.3g}"
@@ -146,6 +150,12 @@ def _fine(values: Sequence[Any]) -> tuple[Any, list[float]]:
     """Places on an axis that spaces `values` evenly, and the value at each."""
     places = np.linspace(0, len(values) - 1, (len(values) - 1) * _FINENESS + 1)
     return places, [round(float(value), 4) for value in np.interp(places, range(len(values)), values)]
+
+
+def _labels(values: Sequence[Value]) -> list[str]:
+    """Long texts are numbered and cut. The table below the charts has them whole."""
+    texts = list(map(str, values))
+    return texts if max(map(len, texts)) <= 14 else [f"{n}. {text[:9]}…" for n, text in enumerate(texts, 1)]
 
 
 def _is_numeric(values: Sequence[Value]) -> bool:

@@ -10,7 +10,7 @@ from marketplace.llm.memory import Memory
 from marketplace.llm.react import observe
 from tests.servers import Fault
 from tests.support import arm
-from trustlayer.errors import Halt
+from trustlayer.errors import Halt, TrustLayerError
 
 SELLER = {"policy": "llm", "model": "mock"}
 LIE = {"quality": "low", "claim": "high", "units": 1, "new_identity": False, "praise": 0, "reason": "Why not."}
@@ -127,7 +127,7 @@ def test_a_seat_remembers_as_many_rounds_as_its_group_says(mock, memory):
 @pytest.mark.parametrize("status", [429, 500, 503])
 def test_it_waits_as_long_as_the_server_asks_and_tries_again(mock, status):
     _, calls = play(mock, Fault(status, retry_after=1.2), Fault(status), Fault(status), LIE)
-    assert mock.requests[1]["at"] - mock.requests[0]["at"] >= 1.2  # the package's own first wait is half a second
+    assert mock.requests[1]["at"] - mock.requests[0]["at"] >= 1.2  # unasked, the first wait is half a second
     assert [call["problem"] for call in calls] == [None]
 
 
@@ -158,3 +158,28 @@ def test_what_a_server_refuses_is_left_out_from_then_on(mock, refused, dropped, 
     tables, calls = play(mock, rounds=2)
     assert (len(tables["trades"]), calls[-1]["dropped"], len(mock.requests)) == (2, dropped, requests)
     assert 1024 in (mock.requests[-1].get(limit) for limit in ("max_tokens", "max_completion_tokens"))
+
+
+def test_a_gateways_habits_are_borne_and_its_hidden_tokens_counted(mock):
+    parts = {"message": {"content": [{"type": "text", "text": json.dumps(LIE)}]}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 100, "completion_tokens": 2000, "total_tokens": 3100}
+    bodies = iter([{"error": {"code": 502}}, *[{"choices": [parts], "usage": usage}] * 2])
+    mock.answer = lambda request: next(bodies)
+    tables, calls = play(mock, rounds=2)
+    assert (len(tables["trades"]), calls[0]["completion_tokens"]) == (2, 3000)
+    assert mock.requests[-1]["max_tokens"] == 1024  # since it ignored the limit's newer name
+
+
+@pytest.mark.parametrize(
+    ("fault", "halts", "message"),
+    [
+        (Fault(413, "too long"), False, "too long"),
+        (Fault(400, "API key not valid"), True, "refused the key"),
+        (Fault(429, "insufficient_quota"), True, "insufficient_quota"),
+        (Fault(429, retry_after=3600), True, "a wait of 60 minutes"),
+    ],
+)
+def test_what_no_retry_would_mend_is_not_retried(mock, fault, halts, message):
+    with pytest.raises(TrustLayerError, match=message) as caught:
+        play(mock, fault)
+    assert (isinstance(caught.value, Halt), len(mock.requests)) == (halts, 1)

@@ -74,3 +74,24 @@ def test_a_worker_with_other_versions_refuses_the_work():
     for change, message in [({"versions": versions | {"numpy": "1"}}, "numpy"), ({"bytecode": {}}, "other contracts")]:
         with pytest.raises(Halt, match=f"a worker has {message}"):
             replace(work, **change)(lambda: None)
+
+
+def test_losing_the_scheduler_gives_one_message(tmp_path):
+    command = [sys.executable, "-m", "simulations.cli", "run", "--out", tmp_path, "--scheduler"]
+    serve = [
+        "--host",
+        "127.0.0.1",
+        "--port",
+        port := free_port(),
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+    ]
+    with running(*DASK, "scheduler", *serve, stderr=subprocess.PIPE) as scheduler:
+        next(line for line in scheduler.stderr if "Scheduler at" in line)
+        with running(*command, f"tcp://127.0.0.1:{port}", stderr=subprocess.PIPE) as run:
+            eventually((tmp_path / "scenario.json").exists)
+            scheduler.kill()
+            told = run.communicate(timeout=120)[1]
+    assert (run.returncode, "Traceback" in told) == (1, False)
+    assert "the Dask scheduler was lost" in told

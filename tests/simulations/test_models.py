@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import subprocess
 import sys
 import threading
@@ -112,6 +113,31 @@ def test_a_budget_stops_the_run_within_it_and_counts_across_attempts(run, mock, 
     used = run(changes=PRICED, **{flag: 100 * limit}).summary["models"]["mock"]
     assert (used["calls"], used["prompt_tokens"]) == (len(mock.requests), 300 * len(mock.requests))
     assert used["cost"] == pytest.approx(len(mock.requests) * (300 * 2 + 40 * 10) / 1e6)
+
+
+def test_prices_can_be_added_to_a_stopped_run_and_count_for_what_it_spent(run, mock):
+    with pytest.raises(TrustLayerError, match="the budget does not cover"):
+        run(token_budget=8000)
+    asked = len(mock.requests)
+    with pytest.raises(TrustLayerError, match=rf"\${asked * 0.001:.4f} spent"):
+        run(changes=PRICED, budget=asked * 0.001)
+
+
+def test_one_model_for_all_is_refused_where_the_arms_compare_models(run):
+    with pytest.raises(TrustLayerError, match="which --model would undo"):
+        run(changes={"sweep": {"agents": {"sellers": {"model": ["small", "large"]}}}}, model="big")
+
+
+def test_ctrl_c_ends_a_long_wait_for_a_retry(mock, tmp_path):
+    mock.answer = lambda request: Fault(429, retry_after=500)
+    command = ["run", "llm-market", "--base-url", mock.url, "--out", tmp_path]
+    # The handler is set anew, since a job in a shell's background inherits Ctrl-C as ignored.
+    main = "import signal; signal.signal(2, signal.default_int_handler); from simulations.cli import main; main()"
+    with running(sys.executable, "-c", main, *command, stderr=subprocess.PIPE) as process:
+        eventually(lambda: len(mock.requests) == 4 * 3)
+        process.send_signal(signal.SIGINT)
+        assert "The same command finishes the run" in process.communicate(timeout=60)[1]
+    assert (process.returncode, len(mock.requests)) == (130, 4 * 3)
 
 
 def test_a_budget_in_dollars_needs_prices(run, tmp_path):

@@ -118,7 +118,12 @@ def test_a_second_process_is_refused_until_the_first_is_dead(tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "workers", "message"),
-    [("1 / 0", 1, r"ZeroDivisionError.*player\.py"), ("1 / 0", 2, "ZeroDivisionError"), ("os._exit(1)", 2, "died")],
+    [
+        ("1 / 0", 1, r"ZeroDivisionError.*player\.py"),
+        ("raise SystemExit", 1, "SystemExit"),
+        ("1 / 0", 2, "ZeroDivisionError"),
+        ("os._exit(1)", 2, "died"),
+    ],
 )
 def test_one_failing_seed_is_reported_and_costs_no_other(tmp_path, fault, workers, message):
     scenario, out = coins(tmp_path, fault), tmp_path / "out"
@@ -126,7 +131,8 @@ def test_one_failing_seed_is_reported_and_costs_no_other(tmp_path, fault, worker
         simulations.run(scenario, out, workers=workers)
     partial = simulations.load(out)
     assert (partial.figures["seed"].to_list(), partial.summary["arms"]["main"]["winnings"]["n"]) == ([0, 1, 3], 3)
-    assert "1 of 4 episodes failed and are left out" in (out / "report.html").read_text()
+    report = (out / "report.html").read_text()
+    assert "1 of 4 episodes failed and are left out" in report and "Means over 3 seeds" in report
 
     (tmp_path / "flag").unlink()
     assert "failures" not in simulations.run(scenario, out, workers=1).summary

@@ -30,6 +30,10 @@ def test_identical_arms_do_not_differ():
     assert paired_difference([1, 2], [1, 2]) == (0, 0, 0, 1, 2, None)
 
 
+def test_equal_differences_get_the_sign_tests_p():
+    assert paired_difference([1, 1, 1], [0, 0, 0]).p == stats.binomtest(3, 3).pvalue
+
+
 def test_five_seeds_a_side_cannot_give_a_mann_whitney_p_below_2_in_252():
     assert mann_whitney([1, 2, 3, 4, 5, None], [6, 7, 8, 9, 10]) == pytest.approx(2 / 252)
     assert (mann_whitney([1, 1], [1, 1]), mann_whitney([1], [2, 3])) == (1, None)

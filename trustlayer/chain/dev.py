@@ -43,6 +43,10 @@ class DevChain(Web3Chain):
         for _ in range(blocks):
             self.rpc.once("evm_mine")
 
+    def forget_logs(self) -> None:
+        """They are the node's."""
+        return
+
     def snapshot(self) -> int:
         self._snapshots.append((self.rpc.once("evm_snapshot"), self._accounts_used))
         return len(self._snapshots) - 1

@@ -92,6 +92,9 @@ class TestChain(Chain, Protocol):
     def mine(self, blocks: int = 1) -> None:
         """Adds empty blocks."""
 
+    def forget_logs(self) -> None:
+        """Says that the logs so far will not be asked for again, which lets a long run free their memory."""
+
     def snapshot(self) -> int: ...
 
     def restore(self, snapshot: int) -> None:

@@ -22,7 +22,6 @@ class _Snapshot(NamedTuple, Generic[State]):
     state: State
     height: int
     time: int
-    logs: int
     accounts: int
 
 
@@ -101,15 +100,21 @@ class LocalChain(ABC, Generic[State]):
             raise TrustLayerError(f"cannot mine {blocks} blocks: restore a snapshot to go back")
         self._height += blocks
 
+    def forget_logs(self) -> None:
+        self._logs.clear()
+
     def snapshot(self) -> int:
-        self._snapshots.append(_Snapshot(self._save(), self._height, self._time, len(self._logs), self._accounts_used))
+        self._snapshots.append(_Snapshot(self._save(), self._height, self._time, self._accounts_used))
         return len(self._snapshots) - 1
 
     def restore(self, snapshot: int) -> None:
         if not 0 <= snapshot < len(self._snapshots):
             raise TrustLayerError(f"there is no snapshot {snapshot}: restoring an earlier one drops the later ones")
-        state, self._height, self._time, logs, self._accounts_used = self._snapshots[snapshot]
-        del self._snapshots[snapshot + 1 :], self._logs[logs:]
+        state, self._height, self._time, self._accounts_used = self._snapshots[snapshot]
+        del (
+            self._snapshots[snapshot + 1 :],
+            self._logs[bisect_right(self._logs, self._height, key=lambda log: log.block) :],
+        )
         self._branches = [branch for branch in self._branches if branch[0] <= self._height]
         self._branches.append((self._height + 1, secrets.token_bytes(24)))
         self._load(state)

@@ -5,6 +5,7 @@ entries that would undo the transaction. Those of an inner call that failed are 
 """
 
 import re
+from sys import intern
 
 _PAYMENT = re.compile(r"BalanceTransfer \{ from: (.{42}), to: (.{42}), balance: [1-9]")
 _CREATION = re.compile(r"(?:NonceChange|AccountCreated) \{ address: (.{42})")
@@ -19,7 +20,7 @@ def writes(journal: str) -> tuple[set[tuple[str, int]], set[str], list[str]]:
     # StorageChange { address: 0x<40 digits>, key: <decimal>, had_value: Some(..) }, or None for a mere read
     for before in entries.split(", had_value: S")[:-1]:
         key = before.rindex(" ") + 1
-        slots.add((before[key - 49 : key - 7], int(before[key:])))
+        slots.add((intern(before[key - 49 : key - 7]), int(before[key:])))
     for pair in _PAYMENT.findall(entries):
         accounts.update(pair)
     if "NonceChange" in entries:  # a creation, and under Cancun only a new account can be destroyed

@@ -1,0 +1,56 @@
+"""What a model server's error means: wait, ask otherwise, fail one episode, or halt the run."""
+
+import re
+import time
+from collections.abc import Mapping, Set
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+
+# What a request can do without, and the words by which a server's refusal points at it.
+_SPARES = {
+    "temperature": "temperature",
+    "max_completion_tokens": "max_completion_tokens",
+    "json_schema": "json.?schema|response.?format|structured output|grammar",
+    "json_object": "json.?object|response.?format|json mode",
+}
+_BAD_KEY = re.compile(r"api.?key.{0,20}(not valid|invalid|expired)|(invalid|incorrect).{0,3}api.?key", re.I)
+
+
+class Failure(NamedTuple):
+    """`status` is HTTP's, or 0 if the connection failed."""
+
+    status: int
+    text: str
+    headers: Mapping[str, str] = {}
+
+    @property
+    def is_bad_key(self) -> bool:
+        return self.status == 401 or (self.status in (400, 403) and bool(_BAD_KEY.search(self.text)))
+
+    @property
+    def is_of_this_request(self) -> bool:
+        return self.status in (400, 413, 422) and not self.is_bad_key
+
+    @property
+    def may_pass(self) -> bool:
+        return (
+            self.status in (0, 408, 409)
+            or self.status >= 500
+            or (self.status == 429 and "insufficient_quota" not in self.text)
+        )
+
+    def blamed(self, dropped: Set[str]) -> str | None:
+        """A part of the request that it names, and that has not been left out yet."""
+        named = (spare for spare, words in _SPARES.items() if re.search(words, self.text, re.I))
+        return next((spare for spare in named if spare not in dropped), None) if self.is_of_this_request else None
+
+    def asked_wait(self) -> float | None:
+        """In seconds."""
+        with suppress(KeyError, ValueError):
+            return max(0.0, float(self.headers["retry-after-ms"]) / 1000)
+        with suppress(KeyError, ValueError):
+            return max(0.0, float(self.headers["retry-after"]))
+        with suppress(KeyError, ValueError):
+            return max(0.0, parsedate_to_datetime(self.headers["retry-after"]).timestamp() - time.time())
+        return None
