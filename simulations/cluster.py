@@ -23,15 +23,15 @@ def connected(scheduler: str) -> Iterator[Any]:
         client: Any = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise TrustLayerError(f"the Dask scheduler at {scheduler} cannot be reached: {error}") from error
-    log = logging.getLogger("distributed")  # what matters in it reaches the user as an error of ours
-    usual, log.handlers, log.propagate = (log.handlers, log.propagate), [logging.NullHandler()], False
+    log = logging.getLogger("distributed.client")  # what matters in it reaches the user as an error of ours
+    usual, log.disabled = log.disabled, True
     try:
         with client:
             if not client.nthreads():
                 logging.getLogger("trustlayer").warning("the scheduler has no workers yet, so the run waits for one")
             yield client
     finally:
-        log.handlers, log.propagate = usual
+        log.disabled = usual
 
 
 def on_cluster(jobs: Sequence[Job[Result]], client: Any) -> Outcomes[Result]:

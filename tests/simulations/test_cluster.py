@@ -93,5 +93,5 @@ def test_losing_the_scheduler_gives_one_message(tmp_path):
             eventually((tmp_path / "scenario.json").exists)
             scheduler.kill()
             told = run.communicate(timeout=120)[1]
-    assert (run.returncode, "Traceback" in told) == (1, False)
+    assert (run.returncode, "Traceback" in told) == (1, False), told
     assert "the Dask scheduler was lost" in told
