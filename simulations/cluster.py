@@ -23,15 +23,18 @@ def connected(scheduler: str) -> Iterator[Any]:
         client: Any = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise TrustLayerError(f"the Dask scheduler at {scheduler} cannot be reached: {error}") from error
-    log = logging.getLogger("distributed.client")  # what matters in it reaches the user as an error of ours
-    usual, log.disabled = log.disabled, True
+    # What matters in Dask's log reaches the user as an error of ours.
+    levels = {log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client"))}
+    for log in levels:
+        log.setLevel(logging.CRITICAL)
     try:
         with client:
             if not client.nthreads():
                 logging.getLogger("trustlayer").warning("the scheduler has no workers yet, so the run waits for one")
             yield client
     finally:
-        log.disabled = usual
+        for log, level in levels.items():
+            log.setLevel(level)
 
 
 def on_cluster(jobs: Sequence[Job[Result]], client: Any) -> Outcomes[Result]:

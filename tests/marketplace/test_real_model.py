@@ -22,11 +22,11 @@ def test_a_real_models_trades_and_ratings_are_on_the_chain(llama, tmp_path):
         "--set",
         f"market.rounds={ROUNDS}",
         "--set",
-        "agents.sellers.memory=1",
+        "agents.sellers.memory=0",
         "--set",
-        "agents.buyers.memory=1",
+        "agents.buyers.memory=0",
     ]
-    result = trustlayer("run", "llm-market", "--base-url", llama, "--out", out, *size)
+    result = trustlayer("run", "llm-market", "--base-url", llama, "--out", out, "--workers", 1, *size)
     assert result.returncode == 0, result.stderr
     assert verify(out, workers=1).episodes == 2
     assert run(replay=out, out=tmp_path / "again").summary == RunFolder(out).summary()

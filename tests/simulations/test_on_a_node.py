@@ -40,7 +40,7 @@ def test_a_used_node_is_left_as_it_was_even_by_a_run_that_breaks_off_and_is_resu
     through.faults["eth_sendRawTransaction"] = lambda ask, forward: (
         refusal("oversized data") if through.count("eth_sendRawTransaction") == 40 else forward(ask)
     )
-    with pytest.raises(TrustLayerError, match=r"arm c20, seed 0: .*oversized"):
+    with pytest.raises(TrustLayerError, match=r"oversized.*\n.*the same command goes on"):
         run(scenario, tmp_path, rpc=through.url)
     assert (remote.chain.height(), RunFolder(tmp_path).has_episode("c10", 0)) == (1, True)
     run(scenario, tmp_path, rpc=through.url)
