@@ -49,6 +49,12 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return result
 
 
+def nested(key: str, value: Any) -> dict[str, Any]:
+    """A table that holds the value under a dotted key."""
+    first, dot, rest = key.partition(".")
+    return {first: nested(rest, value) if dot else value}
+
+
 def has_key(table: Any, key: str) -> bool:
     for part in key.split("."):
         if not isinstance(table, dict) or part not in table:

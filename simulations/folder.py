@@ -240,7 +240,7 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
         return self._read[name]
 
     def length(self, name: str) -> int:
-        """Without reading it."""
+        """Without decoding it."""
         return int(pl.scan_parquet((self._folder / f"{name}.parquet").read_bytes()).select(pl.len()).collect().item())
 
     def __iter__(self) -> Iterator[str]:

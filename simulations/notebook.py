@@ -55,9 +55,10 @@ class Run:
     @cached_property
     def figures(self) -> pl.DataFrame:
         """A row for each episode, and a column for each metric."""
-        rows = {
-            episode: {one.name: [one.value] for one in measure(self._folder, *episode)} for episode in self.episodes
-        }
+        rows = {}
+        for arm, seed in self.episodes:
+            figures = measure(self._folder.arm(arm).market, self._folder.tables(arm, seed))
+            rows[arm, seed] = {figure.name: [figure.value] for figure in figures}
         return self._stacked({episode: pl.DataFrame(row).cast(pl.Float64) for episode, row in rows.items()})
 
     def answers(self, arm: str, seed: int) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from simulations.checks import merged
+from simulations.checks import merged, nested
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
@@ -65,9 +65,7 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
             value = _anchored(tomllib.loads(f"value = {text}")["value"], Path())
         except (tomllib.TOMLDecodeError, RecursionError):
             value = _anchored(text, Path())
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        changes = merged(changes, value)
+        changes = merged(changes, nested(key, value))
     return changes
 
 

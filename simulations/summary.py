@@ -6,15 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from marketplace import Figure
+from marketplace import Figure, Market, Tables
 from simulations.folder import FORMAT, RunFolder
 from simulations.statistics import holm, interval, mann_whitney, paired_difference
 
 
-def measure(folder: RunFolder, arm: str, seed: int) -> list[Figure]:
-    tables = folder.tables(arm, seed)
+def measure(market: type[Market], tables: Tables) -> list[Figure]:
     figures = [
-        *folder.arm(arm).market.measure(tables),
+        *market.measure(tables),
         Figure("refused_actions", len(tables["refusals"]), "refused actions", "count"),
     ]
     if "calls" in set(tables):
@@ -38,7 +37,7 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
         tables = folder.tables(arm, seed)
         transactions += tables.length("ledger")
         calls += [tables["calls"]] if "calls" in set(tables) else []
-        for figure in measure(folder, arm, seed):
+        for figure in measure(folder.arm(arm).market, tables):
             metrics.setdefault(figure.name, figure)
             if figure.value is not None and isfinite(figure.value):
                 by_seed[arm, figure.name][seed] = float(figure.value)

@@ -7,7 +7,7 @@ from math import prod
 from typing import Any, TypeAlias
 
 from marketplace import SettingError, Settings
-from simulations.checks import merged
+from simulations.checks import merged, nested
 
 MAX_ARMS = 1_000
 
@@ -23,10 +23,7 @@ class Cell(Settings):
     def changes(self) -> dict[str, Any]:
         table: dict[str, Any] = {}
         for key, value in self.point.items():
-            nested: Any = value
-            for part in reversed(key.split(".")):
-                nested = {part: nested}
-            table = merged(table, nested)
+            table = merged(table, nested(key, value))
         return table
 
     def __str__(self) -> str:

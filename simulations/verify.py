@@ -56,7 +56,7 @@ def verify(
     files = folder.check_files()
     scenario = folder.manifest.scenario
 
-    closed = [arm for arm in scenario.arms if not scenario.arm(arm).settings.is_open]
+    closed = [arm for arm in scenario.arms if not folder.arm(arm).settings.is_open]
     episodes = [(arm, seed) for arm, seed in scenario.episodes() if arm in closed]
     sample = [] if engine == _ORACLE else [(arm, random.randrange(scenario.seeds)) for arm in closed]
     jobs = [partial(_replay, folder.path, *episode, engine, None) for episode in episodes]
@@ -66,8 +66,8 @@ def verify(
     whole, sampled = results[: len(episodes)], results[len(episodes) :]
 
     rebuilt = whole[0].tables if whole else []
-    recomputed = summarise(folder)
-    if difference := next(_differences(folder.summary(), recomputed, folder.summary_file.name), None):
+    summary, recomputed = folder.summary(), summarise(folder)
+    if difference := next(_differences(summary, recomputed, folder.summary_file.name), None):
         raise Mismatch(difference)
 
     return Coverage(
@@ -82,14 +82,14 @@ def verify(
         cross_checked=sum(result.transactions for result in sampled or whole),
         sample=[f"{arm}/{seed}" for arm, seed in sample],
         other_contracts=any(result.other_contracts for result in whole),
-        other_report=render(folder, folder.summary()).strip() != folder.report_file.read_text("utf-8").strip(),
+        other_report=render(folder, summary).strip() != folder.report_file.read_text("utf-8").strip(),
     )
 
 
 def _replay(path: Path, name: str, seed: int, engine: str, limit: int | None, tick: Tick) -> _Replayed:
     """With a limit, only that many transactions are replayed, and no table is rebuilt."""
     folder = RunFolder(path)
-    arm, stored = folder.manifest.scenario.arm(name), folder.tables(name, seed)
+    arm, stored = folder.arm(name), folder.tables(name, seed)
     try:
         entries = read_entries(stored["ledger"])[:limit]
         ledger = Ledger(local_chain(engine))

@@ -27,19 +27,19 @@ class PyEvmChain(LocalChain[Hash32]):
         self._database = AtomicDB()
         self._load(BLANK_ROOT_HASH)
         for account in self.accounts:
-            self._state.set_balance(_raw(account), STARTING_ETHER)
+            self._state.set_balance(raw_address(account), STARTING_ETHER)
 
     def balance(self, address: Address) -> int:
-        return self._state.get_balance(_raw(address))
+        return self._state.get_balance(raw_address(address))
 
     def nonce(self, address: Address) -> int:
-        return self._state.get_nonce(_raw(address))
+        return self._state.get_nonce(raw_address(address))
 
     def code(self, address: Address) -> bytes:
-        return self._state.get_code(_raw(address))
+        return self._state.get_code(raw_address(address))
 
     def storage(self, address: Address, slot: int) -> int:
-        return self._state.get_storage(_raw(address), slot)
+        return self._state.get_storage(raw_address(address), slot)
 
     def _execute(self, sender: Address, to: Address | None, data: bytes, value: int, keep: bool) -> Receipt:
         state, block, time = self._state, self._height + 1, self._time
@@ -51,13 +51,13 @@ class PyEvmChain(LocalChain[Hash32]):
             nonce=self.nonce(sender),
             gas_price=0,
             gas=GAS_LIMIT,
-            to=RawAddress(b"") if to is None else _raw(to),
+            to=RawAddress(b"") if to is None else raw_address(to),
             value=value,
             data=data,
         )
         before = None if keep else state.snapshot()
         try:
-            run = state.apply_transaction(cast(Any, SpoofTransaction(unsigned, from_=_raw(sender))))
+            run = state.apply_transaction(cast(Any, SpoofTransaction(unsigned, from_=raw_address(sender))))
         except ValidationError as error:
             raise TrustLayerError(f"the transaction is invalid: {error}") from error
         finally:
@@ -82,13 +82,13 @@ class PyEvmChain(LocalChain[Hash32]):
         self._state = CancunState(self._database, _context(self._height, self._time), state)
 
 
-def _raw(address: Address) -> RawAddress:
+def raw_address(address: Address) -> RawAddress:
     return RawAddress(bytes.fromhex(checksummed(address)[2:]))
 
 
 def _context(block: int, time: int) -> ExecutionContext:
     return ExecutionContext(
-        coinbase=_raw(ZERO_ADDRESS),
+        coinbase=raw_address(ZERO_ADDRESS),
         timestamp=time,
         block_number=BlockNumber(block),
         difficulty=0,

@@ -6,10 +6,10 @@ from eth.abc import StateAPI
 from eth.vm.message import Message
 from eth_typing import Address as RawAddress
 
-from trustlayer.chain import Address
 from trustlayer.chain.abi import artifact
 from trustlayer.chain.accounts import FUNDED_ACCOUNTS, mnemonic_account
 from trustlayer.chain.local import GAS_LIMIT, STARTING_ETHER
+from trustlayer.chain.pyevm import raw_address
 from trustlayer.deployments import NODE, NODE_DOLLAR
 from trustlayer.dollar import STARTING_DOLLARS, TEST_DOLLAR_DECIMALS, UNLIMITED
 from trustlayer.warrants import Terms
@@ -28,16 +28,18 @@ def populate(state: StateAPI) -> None:
     accounts = [mnemonic_account(index).address for index in range(FUNDED_ACCOUNTS)]
     for name, address, arguments in contracts:
         code = artifact(name).bytecode + artifact(name).constructor.encode(arguments)
-        message = Message(GAS_LIMIT, RawAddress(b""), _raw(accounts[0]), 0, b"", code, create_address=_raw(address))
+        message = Message(
+            GAS_LIMIT, RawAddress(b""), raw_address(accounts[0]), 0, b"", code, create_address=raw_address(address)
+        )
         _run(state, message)
 
-    dollar, functions = _raw(NODE_DOLLAR), artifact("TestDollar").functions
+    dollar, functions = raw_address(NODE_DOLLAR), artifact("TestDollar").functions
     for account in accounts:
-        state.set_balance(_raw(account), STARTING_ETHER)
+        state.set_balance(raw_address(account), STARTING_ETHER)
         calls = {"mint": (account, STARTING_DOLLARS * 10**TEST_DOLLAR_DECIMALS), "approve": (NODE.warrants, UNLIMITED)}
         for name, arguments in calls.items():
             calldata = functions[name].selector + functions[name].inputs.encode(arguments)
-            _run(state, Message(GAS_LIMIT, dollar, _raw(account), 0, calldata, state.get_code(dollar)))
+            _run(state, Message(GAS_LIMIT, dollar, raw_address(account), 0, calldata, state.get_code(dollar)))
     state.lock_changes()
     state.persist()
 
@@ -48,7 +50,3 @@ def _run(state: StateAPI, message: Message) -> None:
     computation = cast(Any, state).computation_class
     apply = computation.apply_create_message if message.is_create else computation.apply_message
     apply(state, message, context).raise_if_error()
-
-
-def _raw(address: Address) -> RawAddress:
-    return RawAddress(bytes.fromhex(address[2:]))
