@@ -12,7 +12,20 @@ from trustlayer.rules.rule import Rating, TrustRule
 
 __all__ = ["RULES", "Beta", "Mean", "NoTrust", "Paid", "Rating", "TrustRule", "checked_score", "make_rule", "try_rule"]
 
-RULES: dict[str, type[TrustRule]] = {"none": NoTrust, "mean": Mean, "beta": Beta, "paid": Paid}
+RULES: dict[str, type[TrustRule] | str] = {
+    "none": NoTrust,
+    "mean": Mean,
+    "median": "trustlayer.rules.votes:Median",
+    "trimmed": "trustlayer.rules.votes:Trimmed",
+    "beta": Beta,
+    "paid": Paid,
+    "funder": "trustlayer.rules.votes:Funder",
+    "eigentrust": "trustlayer.rules.walks:EigenTrust",
+    "personal": "trustlayer.rules.walks:Personal",
+    "robust": "trustlayer.rules.robust:Robust",
+    "forecast": "trustlayer.rules.forecast:Forecast",
+}
+"""Those named as text are imported on first use."""
 
 
 def make_rule(
@@ -27,9 +40,9 @@ def make_rule(
     accepted = inspect.signature(rule).parameters
     if window is not None and "window" not in accepted and rule is not NoTrust:
         raise TrustLayerError(f"the rule {name} has no window: its constructor must take `window`, in days")
-    memory = {"half_life": half_life, "window": window}
+    offered = {"half_life": half_life, "window": window, "evidence": frozenset(evidence)}
     try:
-        return rule(**{key: days for key, days in memory.items() if days is not None and key in accepted})
+        return rule(**{key: value for key, value in offered.items() if value is not None and key in accepted})
     except TypeError as error:
         raise TrustLayerError(f"the rule {name} cannot be made: {error}. Give each argument a default.") from error
 
@@ -47,7 +60,8 @@ def try_rule(rule: TrustRule, name: str) -> None:
     """Scores a newcomer and a rated agent, so that a plain fault shows before a long run. Spends the rule."""
     try:
         checked_score(rule, 0, 0)
-        rule.observe(Rating(rater="0x" + "11" * 20, agent=0, value=1.0, time=0))
+        rater = "0x" + "11" * 20
+        rule.observe(Rating(rater, agent=0, value=1.0, time=0, funder=rater))
         checked_score(rule, 0, 1)
     except TrustLayerError:
         raise

@@ -9,6 +9,7 @@ class Rating(NamedTuple):
     """`value` is 0 for the worst of the scale and 1 for the best, but a registry lets raters go beyond either.
 
     `time` is in Unix seconds. `payment` is the price of the settled order behind the rating, if there is one.
+    `funder` is where the rater's first coins came from, followed back to the root: itself, if it stands alone.
     """
 
     rater: Hashable
@@ -16,12 +17,14 @@ class Rating(NamedTuple):
     value: float
     time: float
     payment: float | None = None
+    funder: Hashable | None = None
 
 
 class TrustRule(ABC):
     """Subclass this, and name the class as `path/to/file.py:Name` wherever a rule is asked for.
 
-    A constructor that takes `half_life` or `window` is given them, in days, when they are set.
+    A constructor that takes `half_life` or `window` is given them, in days, when they are set. One that takes
+    `evidence` is told which optional fields of `Rating` the source knows.
     """
 
     needs: ClassVar[frozenset[str]] = frozenset()
