@@ -1,53 +1,19 @@
 """Rules that average an agent's ratings, whoever gave them."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable
+from functools import partial
 
-from trustlayer.errors import TrustLayerError
+from trustlayer.rules.memory import DAY, Memory, Tally
 from trustlayer.rules.rule import Rating, TrustRule
 
-DAY = 86_400
-
-
-class _Tally:
-    """A weighted sum in which entries fade by half every `half_life` seconds and drop out after `window`."""
-
-    def __init__(self, half_life: float | None, window: float | None) -> None:
-        self._half_life = half_life
-        self._window = window
-        self._recent: deque[tuple[float, float, float]] = deque()
-        self._time = self._total = self._weight = 0.0
-
-    def add(self, time: float, value: float, weight: float) -> None:
-        if self._window is not None:
-            self._recent.append((time, value, weight))
-            return
-        total, held = self.at(time)
-        self._time, self._total, self._weight = time, total + value * weight, held + weight
-
-    def at(self, now: float) -> tuple[float, float]:
-        """The weighted sum and the sum of the weights."""
-        if self._window is None:
-            kept = self._kept(now - self._time)
-            return self._total * kept, self._weight * kept
-        # Summed afresh: subtracting what leaves would let one huge value wipe out the precision of the rest.
-        while self._recent and now - self._recent[0][0] > self._window:
-            self._recent.popleft()
-        faded = [(value, weight * self._kept(now - time)) for time, value, weight in self._recent]
-        return sum(value * weight for value, weight in faded), sum(weight for _, weight in faded)
-
-    def _kept(self, age: float) -> float:
-        return 1.0 if self._half_life is None else float(0.5 ** (max(age, 0) / self._half_life))
+__all__ = ["DAY", "Beta", "Mean", "NoTrust", "Paid"]
 
 
 class _Average(TrustRule):
     def __init__(self, half_life: float | None = None, window: float | None = None) -> None:
         """A rating's weight halves every `half_life` days, and is nothing after `window` days."""
-        if any(days is not None and not days > 0 for days in (half_life, window)):
-            raise TrustLayerError("a rule's half_life and window must be above 0 days")
-        self._tallies: defaultdict[Hashable, _Tally] = defaultdict(
-            lambda: _Tally(half_life and half_life * DAY, window and window * DAY)
-        )
+        self._tallies: defaultdict[Hashable, Tally] = defaultdict(partial(Tally, Memory(half_life, window)))
 
 
 class NoTrust(TrustRule):

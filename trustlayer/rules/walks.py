@@ -1,0 +1,156 @@
+"""Rules that follow trust from rater to rated: t = (1 - a)Cᵀt + ap.
+
+C holds each rater's positive balance per agent, in rows that sum to one; a value v adds 2v - 1 to a balance. A rater
+and an agent with equal keys are one node. An empty row is p, and so is the part of a row that has faded. Sending that
+to p only rescales t, so these rules solve x = p + (1 - a)Cᵀx without it, and use ratios of x.
+"""
+
+from collections.abc import Callable, Hashable
+from itertools import chain
+from math import inf
+
+import numpy as np
+
+from trustlayer.errors import TrustLayerError
+from trustlayer.rules.flow import solver
+from trustlayer.rules.graph import Edges, Graph, Nodes, Vector
+from trustlayer.rules.memory import Memory
+from trustlayer.rules.opinions import Opinions
+from trustlayer.rules.rule import Rating, TrustRule
+
+_MOST_CACHED = 4_000_000  # weights, over all viewers
+
+
+class _Walk(TrustRule):
+    def __init__(self, half_life: float | None, window: float | None, restart: float) -> None:
+        if not 0 < restart < 1:
+            raise TrustLayerError("a rule's restart must be above 0 and below 1")
+        self._restart = restart
+        self._memory = Memory(half_life, window)
+        self._opinions = Opinions(self._memory)
+        self._graph = Graph(self._memory)
+        self._walked_at: float | None = None
+
+    def observe(self, rating: Rating) -> None:
+        source, target = self._graph.number(rating.rater), self._graph.number(rating.agent)
+        self._graph.connect(source, target, self._opinions.add(source, target, rating.value, rating.time))
+        self._walked_at = None
+
+    def _moved_on(self, now: float) -> bool:
+        """Brings the graph up to `now`, and says whether it has changed since the last call."""
+        if now == self._walked_at:
+            return False
+        expired = self._opinions.expire(now)
+        for source, target in expired:
+            self._graph.connect(source, target, self._opinions.of(target).get(source))
+        changed = self._walked_at is None or bool(expired) or self._memory.half_life < inf
+        self._walked_at = now
+        return changed
+
+    def _solver(self, edges: Edges) -> Callable[[Vector], Vector]:
+        return solver(edges._replace(shares=edges.shares * (1 - self._restart)), self._graph.rated())
+
+
+class EigenTrust(_Walk):
+    """Kamvar et al. 2003, with a uniform p, which pays every Sybil. `restart` is a.
+
+    The score is t, scaled so that the most trusted has 1 and one whom nobody rates well has 0, be it new or known to
+    be bad. There is no score while nobody is rated well.
+    """
+
+    def __init__(self, half_life: float | None = None, window: float | None = None, restart: float = 0.15) -> None:
+        super().__init__(half_life, window, restart)
+        self._scores: Vector | None = None
+
+    def score(self, agent: Hashable, now: float, viewer: Hashable | None = None) -> float | None:
+        if self._moved_on(now):
+            self._scores = self._walk(now)
+        if self._scores is None:
+            return None
+        number = self._graph.numbers.get(agent)
+        return 0.0 if number is None else float(self._scores[number])
+
+    def _walk(self, now: float) -> Vector | None:
+        edges, size = self._graph.edges(now), len(self._graph.numbers)
+        # Pouring in what p's first step hands on gives x - p itself, which keeps its precision as it fades.
+        first = np.bincount(edges.targets, edges.shares, size)
+        if not first.any():
+            return None
+        received = self._solver(edges)(first / first.max())
+        return received / float(received.max())
+
+
+class Personal(_Walk):
+    """Beta, with each rater weighted by the walk that has p on the viewer. The viewer's own rating counts as one.
+
+    Nobody rates a market's buyers, so trust could never reach one. With `echo`, a node that rates nobody well passes
+    its trust back to those who rate it well, in proportion to their entries in C.
+
+    With no viewer, or one that rates nobody well, p is uniform and the average opinion's rater counts as one. That
+    gives a newcomer something to go on, but no shelter from Sybils.
+    """
+
+    personal = True
+
+    def __init__(
+        self, half_life: float | None = None, window: float | None = None, restart: float = 0.15, echo: bool = True
+    ) -> None:
+        super().__init__(half_life, window, restart)
+        self._echo = echo
+        self._solve: Callable[[Vector], Vector] | None = None
+        self._weights: dict[int | None, Vector] = {}
+        self._evidence: dict[int, tuple[Nodes, Vector]] = {}
+
+    def score(self, agent: Hashable, now: float, viewer: Hashable | None = None) -> float:
+        if self._moved_on(now):
+            self._solve, self._weights, self._evidence = None, {}, {}
+        target = self._graph.numbers.get(agent)
+        if target is None or not self._opinions.of(target):
+            return 0.5
+        raters, evidence = self._evidence_on(target, now)
+        source = None if viewer is None else self._graph.numbers.get(viewer)
+        positive, total = (evidence @ self._weights_for(source, now)[raters]).tolist()
+        return float((positive + 1) / (total + 2))
+
+    def _evidence_on(self, target: int, now: float) -> tuple[Nodes, Vector]:
+        """The raters, and in two rows the positive and the whole evidence of each."""
+        if target not in self._evidence:
+            opinions = self._opinions.of(target)
+            means, times, counts = np.fromiter(chain.from_iterable(opinions.values()), float).reshape(-1, 3).T
+            counts = counts * self._graph.kept(now - times)
+            self._evidence[target] = np.fromiter(opinions, np.intp), np.array([means * counts, counts])
+        return self._evidence[target]
+
+    def _weights_for(self, source: int | None, now: float) -> Vector:
+        if source not in self._weights:
+            weights = self._walk(source, now)
+            if len(self._weights) * len(weights) > _MOST_CACHED:
+                self._weights.clear()
+            self._weights[source] = weights
+        return self._weights[source]
+
+    def _walk(self, source: int | None, now: float) -> Vector:
+        if self._solve is None:
+            edges = self._graph.edges(now)
+            self._solve = self._solver(self._echoed(edges) if self._echo else edges)
+        size = len(self._graph.numbers)
+        if source is None:
+            trust = self._solve(np.ones(size))
+            return trust / self._graph.mean_over_opinions(trust)
+        if self._graph.empty_rows()[source]:
+            weights = self._weights_for(None, now).copy()
+            weights[source] = 1
+            return weights
+        poured = np.zeros(size)
+        poured[source] = 1
+        trust = self._solve(poured)
+        return trust / float(trust[source])
+
+    def _echoed(self, edges: Edges) -> Edges:
+        ends = np.flatnonzero(self._graph.empty_rows()[edges.targets] & (edges.shares > 0))
+        raters, rated, shares = (column[ends] for column in edges)
+        return Edges(
+            np.concatenate([edges.sources, rated]),
+            np.concatenate([edges.targets, raters]),
+            np.concatenate([edges.shares, shares / np.bincount(rated, shares)[rated]]),
+        )
