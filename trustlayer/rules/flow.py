@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import sqrt
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,8 @@ from scipy.sparse import coo_array
 
 from trustlayer.rules.graph import Edges, Vector
 
-_TOLERANCE = 1e-6  # of the residual, relative to p
+# The residual allowed, relative to p. Digits are dear in a large graph, so there scores are good to four decimals.
+_FINE, _COARSE, _MANY_EDGES = 1e-9, 1e-4, 10_000
 _MOST_STEPS = 30
 _MOST_HUBS, _MOST_CELLS = 100, 1_000_000
 
@@ -50,13 +52,15 @@ class _Iterative:
     """Always from a cold start, so that an answer owes nothing to earlier questions."""
 
     def __init__(self, edges: Edges, size: int) -> None:
-        self._matrix = coo_array((edges.shares, (edges.targets, edges.sources)), shape=(size, size))
+        self._matrix: Any = coo_array((edges.shares, (edges.targets, edges.sources)), shape=(size, size))
+        self._tolerance = _COARSE if len(edges.shares) > _MANY_EDGES else _FINE
 
     def __call__(self, poured: Vector) -> Vector:
         even = self._even_steps(poured)
         if even is None:
             return self._series(poured)
-        return np.maximum(even + self._matrix @ even, 0)
+        even += self._matrix @ even
+        return np.maximum(even, 0)
 
     def _even_steps(self, poured: Vector) -> Vector | None:
         """Solves y = p + M²y by Arnoldi's method (FOM), in a quarter of the series' products. None if it stalls.
@@ -72,7 +76,7 @@ class _Iterative:
             step -= np.einsum("i,ij->j", parts, basis[:size])
             hessenberg[size, size - 1] = rest = _length(step)
             gain = gains[size - 1] - gains[:size] @ parts
-            if rest < _TOLERANCE * abs(gain):
+            if rest < self._tolerance * abs(gain):
                 mix = np.linalg.solve(np.eye(size) - hessenberg[:size, :size], scale * np.eye(size)[0])
                 even: Vector = np.einsum("i,ij->j", mix, basis[:size])
                 return even
@@ -83,7 +87,7 @@ class _Iterative:
     def _series(self, poured: Vector) -> Vector:
         """Slow but sure."""
         total = step = poured
-        while step.sum() > _TOLERANCE * poured.max():
+        while step.sum() > self._tolerance * poured.max():
             step = self._matrix @ step
             total = total + step
         return total

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from itertools import chain
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from trustlayer.rules.opinions import Opinion
 Vector = NDArray[np.float64]
 Nodes = NDArray[np.intp]
 
+_SPARE = 64
 _NEUTRAL = 0.5 + 1e-9  # Rows are scaled up to one, so ratings that cancel must not leave a rounding error behind.
 
 
@@ -55,14 +56,19 @@ class Graph:
     def edges(self, now: float) -> Edges:
         """Scaling a row to one would undo its fading, so it then fades as a whole, from its newest positive edge."""
         self._revise()
-        if self._memory.half_life == inf:
-            return Edges(self._sources, self._targets, self._shares)
-        return Edges(self._sources, self._targets, self._shares * self.kept(now - self._praised)[self._sources])
+        sources, targets, shares = (
+            self._sources[: self._places],
+            self._targets[: self._places],
+            self._shares[: self._places],
+        )
+        if self._memory.half_life < inf:
+            shares = shares * self.kept(now - self._praised)[sources]
+        return Edges(sources, targets, shares)
 
     def empty_rows(self) -> NDArray[np.bool_]:
         """For each node, whether it rates nobody well."""
         self._revise()
-        return self._praised == -inf
+        return np.equal(self._praised, -inf)
 
     def rated(self) -> NDArray[np.bool_]:
         """For each node, whether it has ever been rated."""
@@ -97,14 +103,14 @@ class Graph:
         self._scale(np.unique(self._sources[places]))
 
     def _grow(self) -> None:
-        if added := self._places - len(self._sources):
-            self._sources, self._targets, self._balances, self._times, self._shares = (
-                np.concatenate([column, np.zeros(added, column.dtype)])
-                for column in (self._sources, self._targets, self._balances, self._times, self._shares)
-            )
-        if added := len(self._rows) - len(self._praised):
-            self._praised = np.concatenate([self._praised, np.full(added, -inf)])
-            self._rated = np.concatenate([self._rated, np.zeros(added, np.bool_)])
+        if self._places > len(self._shares):
+            # With room to spare, so that the columns are not copied for each new edge.
+            size = (self._places // _SPARE + 1) * _SPARE
+            self._sources, self._targets = _padded(self._sources, size, 0), _padded(self._targets, size, 0)
+            self._balances, self._shares = _padded(self._balances, size, 0), _padded(self._shares, size, 0)
+            self._times = _padded(self._times, size, -inf)
+        if (size := len(self._rows)) > len(self._praised):
+            self._praised, self._rated = _padded(self._praised, size, -inf), _padded(self._rated, size, False)
 
     def _scale(self, rows: Nodes) -> None:
         places = np.fromiter(chain.from_iterable(self._rows[row].values() for row in rows.tolist()), np.intp)
@@ -114,3 +120,7 @@ class Graph:
         np.maximum.at(self._praised, sources, times)
         faded = self._balances[places] * self.kept(self._praised[sources] - times)
         self._shares[places] = faded / np.bincount(sources, faded)[sources]
+
+
+def _padded(column: NDArray[Any], size: int, blank: float) -> NDArray[Any]:
+    return np.concatenate([column, np.full(size - len(column), blank, column.dtype)])

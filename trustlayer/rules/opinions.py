@@ -3,8 +3,11 @@
 from collections import defaultdict, deque
 from collections.abc import Hashable, Mapping
 from math import inf
+from typing import Generic, TypeVar
 
 from trustlayer.rules.memory import Memory
+
+Key = TypeVar("Key", bound=Hashable)
 
 Opinion = tuple[float, float, float]
 """The faded mean of the ratings, cut to the scale; the time of the last; and their faded count at that time.
@@ -13,15 +16,15 @@ A plain tuple, because the garbage collector would walk a million named ones aga
 """
 
 
-class Opinions:
+class Opinions(Generic[Key]):
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._of: defaultdict[Hashable, dict[Hashable, Opinion]] = defaultdict(dict)
+        self._of: defaultdict[Key, dict[Key, Opinion]] = defaultdict(dict)
         # These two are only for a window.
-        self._arrivals: deque[tuple[float, tuple[Hashable, Hashable]]] = deque()
-        self._ratings: defaultdict[tuple[Hashable, Hashable], list[tuple[float, float]]] = defaultdict(list)
+        self._arrivals: deque[tuple[float, tuple[Key, Key]]] = deque()
+        self._ratings: defaultdict[tuple[Key, Key], list[tuple[float, float]]] = defaultdict(list)
 
-    def add(self, rater: Hashable, agent: Hashable, value: float, time: float) -> Opinion:
+    def add(self, rater: Key, agent: Key, value: float, time: float) -> Opinion:
         value = 0.0 if value < 0 else 1.0 if value > 1 else value
         if self._memory.window < inf:
             pair = rater, agent
@@ -32,11 +35,11 @@ class Opinions:
         held[rater] = opinion = self._revised(held.pop(rater, None), value, time)
         return opinion
 
-    def of(self, agent: Hashable) -> Mapping[Hashable, Opinion]:
+    def of(self, agent: Key) -> Mapping[Key, Opinion]:
         """By rater, the latest last. Call `expire` first."""
         return self._of.get(agent, {})
 
-    def expire(self, now: float) -> list[tuple[Hashable, Hashable]]:
+    def expire(self, now: float) -> list[tuple[Key, Key]]:
         """Drops the ratings that have left the window, and returns the raters and agents that they were between."""
         window, changed = self._memory.window, {}
         while self._arrivals and now - self._arrivals[0][0] > window:

@@ -18,7 +18,7 @@ from trustlayer.rules.rule import Rating, TrustRule
 class _Vote(TrustRule):
     def __init__(self, half_life: float | None = None, window: float | None = None) -> None:
         self._memory = Memory(half_life, window)
-        self._opinions = Opinions(self._memory)
+        self._opinions: Opinions[Hashable] = Opinions(self._memory)
         self._counted: dict[Hashable, tuple[float, float | None]] = {}
 
     def voter(self, rating: Rating) -> Hashable:

@@ -27,7 +27,7 @@ class _Walk(TrustRule):
             raise TrustLayerError("a rule's restart must be above 0 and below 1")
         self._restart = restart
         self._memory = Memory(half_life, window)
-        self._opinions = Opinions(self._memory)
+        self._opinions: Opinions[int] = Opinions(self._memory)
         self._graph = Graph(self._memory)
         self._walked_at: float | None = None
 
@@ -148,7 +148,7 @@ class Personal(_Walk):
 
     def _echoed(self, edges: Edges) -> Edges:
         ends = np.flatnonzero(self._graph.empty_rows()[edges.targets] & (edges.shares > 0))
-        raters, rated, shares = (column[ends] for column in edges)
+        raters, rated, shares = edges.sources[ends], edges.targets[ends], edges.shares[ends]
         return Edges(
             np.concatenate([edges.sources, rated]),
             np.concatenate([edges.targets, raters]),
