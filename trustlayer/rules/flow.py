@@ -10,13 +10,15 @@ from scipy.sparse import coo_array
 
 from trustlayer.rules.graph import Edges, Vector
 
+Solver = Callable[[Vector], Vector]
+
 # The residual allowed, relative to p. Digits are dear in a large graph, so there scores are good to four decimals.
 _FINE, _COARSE, _MANY_EDGES = 1e-9, 1e-4, 10_000
 _MOST_STEPS = 30
 _MOST_HUBS, _MOST_CELLS = 100, 1_000_000
 
 
-def solver(edges: Edges, hubs: NDArray[np.bool_]) -> Callable[[Vector], Vector]:
+def solver(edges: Edges, hubs: NDArray[np.bool_]) -> Solver:
     """From p to x. Every edge must have a hub at one end, and each source's shares must sum to less than one."""
     count = np.count_nonzero(hubs)
     if count <= _MOST_HUBS and count * len(hubs) <= _MOST_CELLS:

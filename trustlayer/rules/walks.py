@@ -5,20 +5,20 @@ and an agent with equal keys are one node. An empty row is p, and so is the part
 to p only rescales t, so these rules solve x = p + (1 - a)Cᵀx without it, and use ratios of x.
 """
 
-from collections.abc import Callable, Hashable
-from itertools import chain
+from collections.abc import Hashable
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
 from trustlayer.errors import TrustLayerError
-from trustlayer.rules.flow import solver
-from trustlayer.rules.graph import Edges, Graph, Nodes, Vector
+from trustlayer.rules.flow import Solver, solver
+from trustlayer.rules.graph import Edges, Graph, Vector
 from trustlayer.rules.memory import Memory
 from trustlayer.rules.opinions import Opinions
 from trustlayer.rules.rule import Rating, TrustRule
 
-_MOST_CACHED = 4_000_000  # weights, over all viewers
+_MOST_CACHED = 4_000_000  # scores, over all viewers
 
 
 class _Walk(TrustRule):
@@ -32,7 +32,8 @@ class _Walk(TrustRule):
         self._walked_at: float | None = None
 
     def observe(self, rating: Rating) -> None:
-        source, target = self._graph.number(rating.rater), self._graph.number(rating.agent)
+        numbers = self._graph.numbers
+        source, target = numbers.setdefault(rating.rater, len(numbers)), numbers.setdefault(rating.agent, len(numbers))
         self._graph.connect(source, target, self._opinions.add(source, target, rating.value, rating.time))
         self._walked_at = None
 
@@ -47,7 +48,7 @@ class _Walk(TrustRule):
         self._walked_at = now
         return changed
 
-    def _solver(self, edges: Edges) -> Callable[[Vector], Vector]:
+    def _solver(self, edges: Edges) -> Solver:
         return solver(edges._replace(shares=edges.shares * (1 - self._restart)), self._graph.rated())
 
 
@@ -80,6 +81,15 @@ class EigenTrust(_Walk):
         return received / float(received.max())
 
 
+class _View(NamedTuple):
+    """What all viewers share until the graph changes."""
+
+    edges: Edges
+    positive: Vector
+    evidence: Vector
+    solve: Solver
+
+
 class Personal(_Walk):
     """Beta, with each rater weighted by the walk that has p on the viewer. The viewer's own rating counts as one.
 
@@ -97,53 +107,44 @@ class Personal(_Walk):
     ) -> None:
         super().__init__(half_life, window, restart)
         self._echo = echo
-        self._solve: Callable[[Vector], Vector] | None = None
-        self._weights: dict[int | None, Vector] = {}
-        self._evidence: dict[int, tuple[Nodes, Vector]] = {}
+        self._view: _View | None = None
+        self._scores: dict[int | None, Vector] = {}
 
     def score(self, agent: Hashable, now: float, viewer: Hashable | None = None) -> float:
         if self._moved_on(now):
-            self._solve, self._weights, self._evidence = None, {}, {}
-        target = self._graph.numbers.get(agent)
-        if target is None or not self._opinions.of(target):
+            self._view, self._scores = None, {}
+        numbers = self._graph.numbers
+        if agent not in numbers:
             return 0.5
-        raters, evidence = self._evidence_on(target, now)
-        source = None if viewer is None else self._graph.numbers.get(viewer)
-        positive, total = (evidence @ self._weights_for(source, now)[raters]).tolist()
-        return float((positive + 1) / (total + 2))
+        source = None if viewer is None else numbers.get(viewer)
+        if source not in self._scores:
+            if len(self._scores) * len(numbers) > _MOST_CACHED:
+                self._scores.clear()
+            self._scores[source] = self._score_all(source, now)
+        return float(self._scores[source][numbers[agent]])
 
-    def _evidence_on(self, target: int, now: float) -> tuple[Nodes, Vector]:
-        """The raters, and in two rows the positive and the whole evidence of each."""
-        if target not in self._evidence:
-            opinions = self._opinions.of(target)
-            means, times, counts = np.fromiter(chain.from_iterable(opinions.values()), float).reshape(-1, 3).T
-            counts = counts * self._graph.kept(now - times)
-            self._evidence[target] = np.fromiter(opinions, np.intp), np.array([means * counts, counts])
-        return self._evidence[target]
-
-    def _weights_for(self, source: int | None, now: float) -> Vector:
-        if source not in self._weights:
-            weights = self._walk(source, now)
-            if len(self._weights) * len(weights) > _MOST_CACHED:
-                self._weights.clear()
-            self._weights[source] = weights
-        return self._weights[source]
-
-    def _walk(self, source: int | None, now: float) -> Vector:
-        if self._solve is None:
+    def _score_all(self, source: int | None, now: float) -> Vector:
+        if self._view is None:
             edges = self._graph.edges(now)
-            self._solve = self._solver(self._echoed(edges) if self._echo else edges)
-        size = len(self._graph.numbers)
-        if source is None:
-            trust = self._solve(np.ones(size))
-            return trust / self._graph.mean_over_opinions(trust)
-        if self._graph.empty_rows()[source]:
-            weights = self._weights_for(None, now).copy()
-            weights[source] = 1
-            return weights
-        poured = np.zeros(size)
+            solve = self._solver(self._echoed(edges) if self._echo else edges)
+            self._view = _View(edges, *self._graph.evidence(now), solve)
+        edges, positive, evidence, solve = self._view
+        weights, size = self._weights(source, solve)[edges.sources], len(self._graph.numbers)
+        return (np.bincount(edges.targets, weights * positive, size) + 1.0) / (
+            np.bincount(edges.targets, weights * evidence, size) + 2.0
+        )
+
+    def _weights(self, source: int | None, solve: Solver) -> Vector:
+        empty = self._graph.empty_rows()
+        if source is None or empty[source]:
+            trust = solve(np.ones(len(empty)))
+            trust /= self._graph.mean_over_opinions(trust)
+            if source is not None:
+                trust[source] = 1
+            return trust
+        poured = np.zeros(len(empty))
         poured[source] = 1
-        trust = self._solve(poured)
+        trust = solve(poured)
         return trust / float(trust[source])
 
     def _echoed(self, edges: Edges) -> Edges:
