@@ -1,7 +1,7 @@
 """The SDK's front door: the registries and the warrant market on one chain."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -141,13 +141,17 @@ class TrustLayer(Generic[AnyChain]):
         viewer: Address | None = None,
         half_life: float | None = None,
         window: float | None = None,
+        funders: Mapping[Address, Address] | None = None,
     ) -> float | None:
         """The agent's score under a trust rule, where 1 stands for ratings of 100; None if the rule gives it none.
 
-        `half_life` and `window` are in days. `index.rank` has the evidence too, and other scales.
+        `half_life` and `window` are in days, and `funders` maps a wallet to its first funder. `index.rank` has the
+        evidence too, and other scales.
         """
         self.identity.owner(agent)  # so that an unknown agent is an error, not a newcomer
-        ranking = self.index.rank(rule, agents=[agent], tag=tag, viewer=viewer, half_life=half_life, window=window)
+        ranking = self.index.rank(
+            rule, agents=[agent], tag=tag, viewer=viewer, half_life=half_life, window=window, funders=funders
+        )
         return ranking[0].score
 
     def _client(self, kind: type[SomeContract], part: str) -> SomeContract:

@@ -1,67 +1,116 @@
-"""`score`."""
+"""`score`, and `backtest` beside it."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from simulations.cli import backtests
 from simulations.cli.options import Contracts, Indexing, command
+from simulations.cli.rating_options import HalfLife, Reading, Window
 from simulations.cli.terminal import one_line, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from trustlayer.index import Standing
 
 app = typer.Typer()
+app.add_typer(backtests.app)
 
-_TAGS_NAMED = 5
+_FOR_FILES = {"columns", "date_order", "decimal"}
+_FOR_NODES = {"tag", "tag2", "funders", "index_file", *Contracts.__annotations__} - {"as_json"}
 
 
-@command(app, "score http://127.0.0.1:8545 --rule paid")
+@command(app, "score ratings.csv --rule beta --half-life 90")
 def score(
-    source: Annotated[str, typer.Argument(help="A node's URL.", envvar="TRUSTLAYER_RPC")],
+    context: typer.Context,
+    source: Annotated[
+        str,
+        typer.Argument(help="A node's URL, or a table of ratings: rater, rated, value, time.", envvar="TRUSTLAYER_RPC"),
+    ],
+    reading: Reading,
     contracts: Contracts,
     indexing: Indexing,
-    rule: Annotated[str, typer.Option(help="mean, beta, paid, or your own as FILE.py:NAME.")] = "beta",
+    rule: Annotated[
+        str,
+        typer.Option(
+            help="mean, median, trimmed, beta, paid, funder, eigentrust, personal, robust, forecast, "
+            "or your own as FILE.py:NAME."
+        ),
+    ] = "beta",
     tag: Annotated[str, typer.Option(help="The one tag whose feedback counts.")] = "starred",
     tag2: Annotated[str | None, typer.Option(help="And the one second tag.")] = None,
-    top: Annotated[float, typer.Option("--scale", help="The value that stands for a score of 1.")] = 100,
-    half_life: Annotated[float | None, typer.Option(help="Days in which a rating loses half its weight.")] = None,
-    window: Annotated[float | None, typer.Option(help="Days after which a rating is dropped.")] = None,
-    viewer: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Who asks, for a personal rule.")] = None,
+    funders: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For a node: a table of wallets and their first funders.")
+    ] = None,
+    signs: Annotated[bool, typer.Option("--signs", help="Count only whether a rating is good or bad.")] = False,
+    half_life: HalfLife = None,
+    window: Window = None,
+    viewer: Annotated[str | None, typer.Option(metavar="RATER", help="Who asks, for a personal rule.")] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, help="Show only the best.", show_default="50; all in JSON")
     ] = None,
 ) -> None:
-    """Rank a registry's agents by a trust rule, with the evidence behind each score."""
-    index = indexing.open(contracts.connect(source))
-    ranking = index.rank(rule, tag=tag, tag2=tag2, top=top, viewer=viewer, half_life=half_life, window=window)
-    names = {agent.agent_id: agent.registration.name for agent in index.agents()}
+    """Rank the agents of a registry or a ratings file by a trust rule, with the evidence behind each score."""
+    from simulations.cli.sources import from_file, from_node, is_node
+    from trustlayer.index.ranking import rank
+    from trustlayer.rules import make_rule
+    from trustlayer.rules.running import as_sign, blamed, rule_class, takes
+
+    if viewer is not None and not rule_class(rule).personal:
+        tell(f"Warning: --viewer has no effect, as the rule {rule} gives everyone the same scores.")
+    if not takes(rule, "half_life") and half_life is not None:
+        tell(f"Warning: --half-life has no effect, as the rule {rule} takes none.")
+    if is_node(source):
+        _refuse(context, _FOR_FILES, "a file, and this source is a node")
+        found = from_node(contracts.connect(source), indexing, rule, tag, tag2, reading.scale, funders, viewer)
+    else:
+        _refuse(context, _FOR_NODES, "a node, and this source is a file")
+        found = from_file(Path(source), reading, rule, viewer)
+
+    with blamed(rule):
+        scorer = make_rule(rule, found.evidence, half_life=half_life, window=window)
+        ratings = map(as_sign, found.ratings) if signs else found.ratings
+        ranking = rank(scorer, ratings, found.names, found.now, found.viewer)
+
     rated = [one for one in ranking if one.ratings]
     if contracts.as_json:
-        show_json(
-            [{"agent_id": one.agent, "name": names.get(one.agent, "")} | _evidence(one) for one in ranking[:limit]]
-        )
+        show_json([{"agent_id": one.agent, "name": found.names[one.agent]} | _evidence(one) for one in ranking[:limit]])
     elif rated:
-        header = ["id", "name", "score", "ratings", "raters", "by one rater", "paid", "off scale", "last rated"]
-        show_table(header, [_row(one, names.get(one.agent, "")) for one in rated[: limit or 50]])
-        show(f"{len(rated):,} of {len(ranking):,} agents have feedback tagged {tag!r}. The rule is {rule}.")
+        _show(rated[: limit or 50], found.names)
+        show(f"{len(rated):,} of {len(ranking):,} agents have {found.what}. The rule is {rule}.")
     else:
-        show(f"None of the {len(ranking):,} agents has feedback tagged {tag!r}.")
-
-    others = [(name, count) for name, count in index.tags().most_common() if name != tag]
-    if others:
-        named = ", ".join(f"{one_line(name, 30)!r} ({count:,})" for name, count in others[:_TAGS_NAMED])
-        more = f" and {len(others) - _TAGS_NAMED:,} more" if len(others) > _TAGS_NAMED else ""
-        tell(f"Left out, as their units may differ: {named}{more}. Rank by one with --tag and --scale.")
+        show(f"None of the {len(ranking):,} agents has {found.what}.")
+    if found.left_out:
+        tell(found.left_out)
 
 
-def _evidence(one: "Standing") -> dict[str, object]:
+def _refuse(context: typer.Context, names: set[str], cause: str) -> None:
+    """Only what was typed: the environment may name a node's contracts for other commands."""
+    from trustlayer import TrustLayerError
+
+    for option in context.command.params:
+        origin = context.get_parameter_source(option.name or "")
+        if option.name in names and origin is not None and origin.name == "COMMANDLINE":
+            instead = ". Give the file a funder column." if option.name == "funders" else ""
+            raise TrustLayerError(f"{option.opts[0]} is for {cause}{instead}")
+
+
+def _evidence(one: "Standing[Any]") -> dict[str, object]:
     return {key: value for key, value in one._asdict().items() if key != "agent"}
 
 
-def _row(one: "Standing", name: str) -> list[str]:
+def _show(standings: list["Standing[Any]"], names: dict[Any, str]) -> None:
+    header = ["id", "name", "score", "ratings", "raters", "by one rater", "paid", "off scale", "last rated"]
+    rows = [_row(one, names[one.agent]) for one in standings]
+    if isinstance(standings[0].agent, str):  # in a file, the id is the name
+        header, *rows = ([cells[0], *cells[2:]] for cells in (header, *rows))
+    show_table(header, rows)
+
+
+def _row(one: "Standing[Any]", name: str) -> list[str]:
     return [
-        str(one.agent),
+        one_line(str(one.agent), 80),
         one_line(name, 30),
         "n/a" if one.score is None else f"{one.score:.3f}" if abs(one.score) < 1e6 else f"{one.score:.2e}",
         f"{one.ratings:,}",

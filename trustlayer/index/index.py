@@ -2,8 +2,9 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from trustlayer.chain.accounts import checksummed
 from trustlayer.deployments import Deployment
 from trustlayer.errors import TrustLayerError
 from trustlayer.fetch import Fetcher, is_remote
+from trustlayer.funding import Funding
 from trustlayer.index.ranking import Standing, rank
 from trustlayer.index.store import Store
 from trustlayer.index.sync import sync
@@ -21,6 +23,7 @@ from trustlayer.ratings import RatingReader
 from trustlayer.registration import Registration
 from trustlayer.reputation import STARRED
 from trustlayer.rules import Rating, make_rule
+from trustlayer.rules.running import rule_class
 from trustlayer.warrants import WarrantMarket
 
 _CONCURRENT_FETCHES = 16
@@ -128,34 +131,70 @@ class Index:
         viewer: Address | None = None,
         half_life: float | None = None,
         window: float | None = None,
-    ) -> list[Standing]:
+        funders: Mapping[Address, Address] | None = None,
+    ) -> list[Standing[int]]:
         """Agents by their feedback under one tag, on a scale of 0 to `top`. `half_life` and `window` are in days.
 
         Outside `starred` a second tag can change the unit, as from a day's yield to a year's, so it must be one too.
+        `funders` maps a wallet to its first funder, which logs do not show.
         """
+        scorer = make_rule(rule, self.evidence_for(rule, funders), half_life=half_life, window=window)
+        with self._lock:
+            ratings = self._ratings(tag, tag2, top, funders)
+            ranked = [agent for agent, *_ in self._store.agents()] if agents is None else agents
+            return rank(scorer, ratings, ranked, self._chain.now(), viewer and checksummed(viewer))
+
+    def ratings(
+        self,
+        *,
+        tag: str = STARRED,
+        tag2: str | None = None,
+        top: float = 100,
+        funders: Mapping[Address, Address] | None = None,
+    ) -> list[Rating]:
+        """What `rank` gives a rule, in order of time."""
+        with self._lock:
+            return list(self._ratings(tag, tag2, top, funders))
+
+    def evidence_for(self, rule: str, funders: Mapping[Address, Address] | None) -> frozenset[str]:
+        """The optional fields that the ratings will carry. A rule that needs funders is refused without them."""
+        if funders is None and "funder" in rule_class(rule).needs:
+            raise TrustLayerError(
+                f"the rule {rule} needs each rater's first funder, which a registry's logs do not show. "
+                "Give them with --funders FILE, or funders= in Python."
+            )
+        known = {"payment": self._deployment.warrants, "funder": funders}
+        return frozenset(name for name, source in known.items() if source is not None)
+
+    def _ratings(
+        self, tag: str, tag2: str | None, top: float, funders: Mapping[Address, Address] | None
+    ) -> Iterator[Rating]:
         if not top > 0:
             raise TrustLayerError(f"the top of the scale must be above 0, not {top}")
         if self._deployment.reputation is None:
             raise TrustLayerError("there are no ratings without a Reputation Registry: give its address (--reputation)")
         market = self._deployment.warrants and WarrantMarket(self._chain, self._deployment.warrants)
-        scorer = make_rule(rule, RatingReader.evidence if market else set(), half_life=half_life, window=window)
-        with self._lock:
-            self.sync()
-            if tag != STARRED and tag2 is None:
-                seconds = [second for first, second, _ in self._store.tags() if first == tag]
-                if len(seconds) > 1:
-                    raise TrustLayerError(
-                        f"{tag!r} comes with unlike second tags. Choose one of {seconds[:10]} (--tag2)."
-                    )
-            ranked = [agent for agent, *_ in self._store.agents()] if agents is None else agents
-            ratings = self._ratings(RatingReader(market or None, tag, top), tag, tag2)
-            return rank(scorer, ratings, ranked, self._chain.now(), viewer and checksummed(viewer))
+        self.sync()
+        if tag != STARRED and tag2 is None:
+            seconds = [second for first, second, _ in self._store.tags() if first == tag]
+            if len(seconds) > 1:
+                raise TrustLayerError(f"{tag!r} comes with unlike second tags. Choose one of {seconds[:10]} (--tag2).")
+        ratings = self._read(RatingReader(market or None, tag, top), tag, tag2)
+        return ratings if funders is None else _funded(ratings, funders)
 
-    def _ratings(self, reader: RatingReader, tag: str, tag2: str | None) -> Iterator[Rating]:
+    def _read(self, reader: RatingReader, tag: str, tag2: str | None) -> Iterator[Rating]:
         """Orders come first, since a rating may be given before its order settles."""
         for events in (self._store.events(("Listed", "Bought", "Settled")), self._store.feedback(tag, tag2)):
             while chunk := list(islice(events, _CHUNK)):
                 yield from reader.read(chunk)
+
+
+def _funded(ratings: Iterator[Rating], funders: Mapping[Address, Address]) -> Iterator[Rating]:
+    funding = Funding()
+    for wallet, funder in funders.items():
+        funding.note(checksummed(funder), checksummed(wallet))
+    root = cache(funding.root)
+    return (rating._replace(funder=root(rating.rater)) for rating in ratings)
 
 
 def _offers(file: Registration, wanted: str) -> bool:

@@ -3,18 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from trustlayer.rules import Rating, TrustRule, checked_score
 
+Id = TypeVar("Id", int, str)
+"""A registry numbers its agents, and a file names them."""
 
-class Standing(NamedTuple):
+
+class Standing(NamedTuple, Generic[Id]):
     """`top_rater_share` is the part of the ratings that one rater gave. `paid` is the money behind them, in all.
 
     `off_scale` counts values beyond either end of the scale, and `last_rated` is in Unix seconds.
     """
 
-    agent: int
+    agent: Id
     score: float | None
     ratings: int
     raters: int
@@ -34,8 +37,8 @@ class _Evidence:
 
 
 def rank(
-    rule: TrustRule, ratings: Iterable[Rating], agents: Iterable[int], now: float, viewer: Hashable | None
-) -> list[Standing]:
+    rule: TrustRule, ratings: Iterable[Rating], agents: Iterable[Id], now: float, viewer: Hashable | None
+) -> list[Standing[Id]]:
     """Best first. More raters break a tie, and agents with no score come last."""
     evidence: defaultdict[Hashable, _Evidence] = defaultdict(_Evidence)
     for rating in ratings:

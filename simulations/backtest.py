@@ -1,0 +1,140 @@
+"""How well trust rules foretell the negative ratings of a real history.
+
+A case is a rating from the 70% mark on whose subject was rated before. The subject is scored from strictly earlier
+ratings, and a rule's AUC is the chance that a negative case scored lower than another case.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence, Set
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulations.auc import auc_with_interval
+from simulations.workers import Progress, Tick, run_jobs
+from trustlayer import TrustLayerError
+from trustlayer.ratings_file import before_mark
+from trustlayer.rules import RULES, Rating, TrustRule, checked_score, make_rule
+from trustlayer.rules.running import as_sign, blamed, rule_class, takes
+
+_ON_SIGNS = {"beta"}  # its evidence is a count of good and bad outcomes
+
+
+class Result(NamedTuple):
+    """`low` and `high` bound a 95% interval, from resampling subjects. `unscored` cases got None from the rule.
+
+    `half_life` and `window` are in days, and None if not set or if the rule takes none.
+    """
+
+    auc: float
+    low: float
+    high: float
+    unscored: int
+    signs: bool
+    half_life: float | None
+    window: float | None
+
+
+class Backtest(NamedTuple):
+    """`mark` is in Unix seconds. `skipped` has the reason for each built-in rule that was left out."""
+
+    rules: dict[str, Result]
+    skipped: dict[str, str]
+    ratings: int
+    mark: float
+    cases: int
+    negative: int
+    subjects: int
+
+
+def backtest(
+    ratings: Sequence[Rating],
+    rules: Sequence[str] = (),
+    *,
+    evidence: Set[str] = frozenset(),
+    signs: bool | None = None,
+    half_life: float | None = None,
+    window: float | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Backtest:
+    """By default every built-in rule that the `evidence` allows, with `beta` on signs and the others on values.
+
+    Read a file for this with `hindsight=False`, so that later rows have no say in how earlier ones are read.
+    """
+    ratings = sorted(ratings, key=attrgetter("time"))
+    skipped = {} if rules else _unfit(evidence, window)
+    names = list(dict.fromkeys(rules)) or [name for name in RULES if name != "none" and name not in skipped]
+    for name in names:  # so that a mistake shows before any long work
+        with blamed(name):
+            make_rule(name, evidence, half_life=half_life, window=window)
+
+    cases = [case for _, asked in _moments(ratings) for case in asked]
+    negative = np.array([case.value < 0.5 for case in cases], dtype=bool)
+    if negative.all() or not negative.any():
+        raise TrustLayerError(
+            f"a backtest needs negative ratings and others to tell apart. Of {len(ratings):,} ratings, {len(cases):,} "
+            f"are in the last 30% and of a subject rated at an earlier time, and {negative.sum():,} of those are "
+            "negative, that is, below the middle of the scale (--scale)."
+        )
+    numbers: dict[Hashable, int] = {}
+    subjects = np.array([numbers.setdefault(case.agent, len(numbers)) for case in cases])
+
+    trial = _Trial(ratings, frozenset(evidence), half_life, window, negative, subjects)
+    jobs = [partial(trial.measure, name, name in _ON_SIGNS if signs is None else signs) for name in names]
+    results = run_jobs(jobs, steps=len(jobs) * len(cases), workers=workers, progress=progress)
+    mark = ratings[before_mark([one.time for one in ratings])].time
+    counts = len(cases), int(negative.sum()), len(numbers)
+    return Backtest(dict(zip(names, results, strict=True)), skipped, len(ratings), mark, *counts)
+
+
+def replay(rule: TrustRule, ratings: Sequence[Rating], signs: bool = False) -> Iterator[tuple[Rating, float | None]]:
+    """Each case among ratings in order of time, with its subject's score. A personal rule is asked by the rater."""
+    for together, cases in _moments(ratings):
+        for case in cases:
+            yield case, checked_score(rule, case.agent, case.time, case.rater if rule.personal else None)
+        for rating in together:
+            rule.observe(as_sign(rating) if signs else rating)
+
+
+class _Trial(NamedTuple):
+    ratings: Sequence[Rating]
+    evidence: frozenset[str]
+    half_life: float | None
+    window: float | None
+    negative: NDArray[np.bool_]
+    subjects: NDArray[np.int64]
+
+    def measure(self, name: str, signs: bool, tick: Tick) -> Result:
+        scores = []
+        with blamed(name):
+            rule = make_rule(name, self.evidence, half_life=self.half_life, window=self.window)
+            for _, score in replay(rule, self.ratings, signs):
+                scores.append(np.nan if score is None else score)
+                tick()
+        figures = auc_with_interval(np.array(scores), self.negative, self.subjects)
+        half_life = self.half_life if takes(name, "half_life") else None
+        return Result(*figures, int(np.isnan(scores).sum()), signs, half_life, self.window)
+
+
+def _moments(ratings: Sequence[Rating]) -> Iterator[tuple[list[Rating], list[Rating]]]:
+    """The ratings of each moment, and the cases among them."""
+    early, seen, rated = before_mark([one.time for one in ratings]), 0, set[Hashable]()
+    for _, group in groupby(ratings, attrgetter("time")):
+        together = list(group)
+        yield together, [one for one in together if one.agent in rated] if seen >= early else []
+        rated.update(one.agent for one in together)
+        seen += len(together)
+
+
+def _unfit(evidence: Set[str], window: float | None) -> dict[str, str]:
+    reasons = {}
+    for name in RULES.keys() - {"none"}:
+        if missing := rule_class(name).needs - evidence:
+            reasons[name] = f"it needs a {' and a '.join(sorted(missing))} column"
+        elif window is not None and not takes(name, "window"):
+            reasons[name] = "it takes no window"
+    return dict(sorted(reasons.items()))

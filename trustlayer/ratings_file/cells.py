@@ -1,0 +1,91 @@
+"""Ids and numbers, a column at a time."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+from trustlayer.errors import Unreadable
+
+_ADDRESS = r"^0[xX][0-9a-fA-F]{40}$"
+_ROUNDED = r"^[0-9][.,][0-9]+E\+[0-9]{2}$"
+_NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-"]
+_NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*%?\s*", re.IGNORECASE)
+_DECORATION = r"[\s'\u2019$€£%]|(?i:stars?$)"
+_MINUS = r"^[\u2212\u2013](.+)$|^\((.+)\)$|^(.+)-$"  # as typesetters and accountants write it
+_WORDS = {"positive": "1", "neutral": "0", "negative": "-1", "true": "1", "false": "-1", "yes": "1", "no": "-1"}
+_SPELT = {
+    ".": r"^[-+]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{2,3})*,[0-9]{3})(\.[0-9]*)?([eE][-+]?[0-9]+)?$",
+    ",": r"^[-+]?([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]*)?([eE][-+]?[0-9]+)?$",
+}
+
+
+def quoted(cell: str) -> str:
+    """Others' text, short and with its control characters spelt out."""
+    return repr(cell if len(cell) <= 50 else f"{cell[:47]}...")
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 50 and _NUMBER.fullmatch(cell) is not None
+
+
+def refuse(table: pl.DataFrame, role: str, wrong: pl.Series, cause: str) -> None:
+    """Names the first row where `wrong` holds, if there is one."""
+    if count := wrong.sum():
+        row = table.filter(wrong).row(0, named=True)
+        others = f" ({count:,} rows are like it.)" if count > 1 else ""
+        found = (
+            f"the {role} {quoted(row[role])} {cause}"
+            if row[role]
+            else f"the {role} cell is empty. Fill it in, or remove the row."
+        )
+        raise Unreadable(f"line {row['line']}: {found}{others}")
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    return cells.is_in(_NOTHING)
+
+
+def plain_id(name: str) -> str:
+    """An id as `read_ids` spells it."""
+    name = name.strip()
+    return name.lower() if re.match(_ADDRESS, name) else unicodedata.normalize("NFC", name)
+
+
+def read_ids(table: pl.DataFrame, role: str) -> pl.Series:
+    """Always text, so 007 is not 7. Only an address is the same in any letter case."""
+    cells = table[role]
+    refuse(table, role, cells == "", "")
+    refuse(table, role, cells.str.contains("\n", literal=True), "runs over two lines. Is a quote left open?")
+    refuse(table, role, cells.str.contains(_ROUNDED), "was rounded by a spreadsheet. Export that column as text.")
+    if cells.str.contains(r"^[0-9]+\.0+$").all():  # a data frame wrote whole numbers as floats
+        return cells.str.replace(r"\.0+$", "")
+    return cells.str.to_lowercase().zip_with(cells.str.contains(_ADDRESS), cells.str.normalize("NFC"))
+
+
+def read_numbers(table: pl.DataFrame, role: str, separator: str, decimal: str | None) -> pl.Series:
+    """Null where a cell is not a finite number. The column as a whole settles whether 1,234 is about 1."""
+    numbers = table[role].cast(pl.Float64, strict=False)
+    if numbers.null_count() or decimal == "," or separator == ";":
+        cells = table[role].str.normalize("NFKC").str.replace_all(_DECORATION, "").str.replace(_MINUS, "-$1$2$3")
+        cells = cells.str.to_lowercase().replace(_WORDS) if role == "value" else cells
+        point, comma = (_spelt_with(cells, mark) for mark in ".,")
+        if decimal is None:
+            decimal = _decimal_mark(table, role, point, comma, separator)
+        numbers = comma if decimal == "," else point
+    return numbers.set(~numbers.is_finite().fill_null(False), None)
+
+
+def _spelt_with(cells: pl.Series, mark: str) -> pl.Series:
+    plain = cells.str.replace_all("," if mark == "." else ".", "", literal=True).str.replace(",", ".", literal=True)
+    return plain.cast(pl.Float64, strict=False).set(~cells.str.contains(_SPELT[mark]), None)
+
+
+def _decimal_mark(table: pl.DataFrame, role: str, point: pl.Series, comma: pl.Series, separator: str) -> str:
+    if point.null_count() != comma.null_count():
+        return "." if point.null_count() < comma.null_count() else ","
+    unsure = (point != comma).fill_null(False)
+    if separator != ";":  # where commas are not decimal by custom, 1.234 is plain
+        unsure &= table[role].str.contains(",", literal=True)
+    refuse(table, role, unsure, "may have decimals or thousands. Say which with --decimal point or --decimal comma.")
+    return "."

@@ -1,0 +1,143 @@
+"""Which column holds what: by the user's word, by the header, or by the usual order."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from trustlayer.errors import Unreadable, suggest
+from trustlayer.ratings_file.cells import is_number, quoted
+from trustlayer.ratings_file.times import is_clock, is_time
+
+
+class Layout(NamedTuple):
+    """`names` has each role's sure names in a header, and then those that count if no column has a sure one."""
+
+    required: tuple[str, ...]
+    names: Mapping[str, tuple[str, str]]
+    remedy: str
+
+
+_FUNDER = "funder firstfunder fundedby raterfunder"
+RATINGS = Layout(
+    ("rater", "rated", "value", "time"),
+    {
+        "rater": (
+            "rater source src from reviewer truster trustor voter giver ratedby",
+            "client buyer customer sender author user",
+        ),
+        "rated": (
+            "rated ratee target tgt dst dest destination to reviewee reviewed trustee",
+            "agent subject seller vendor provider receiver recipient item product movie",
+        ),
+        "value": ("value rating score stars", "weight vote sign trust feedback grade rate"),
+        "time": ("time timestamp datetime unixtime epoch ts ratedat", "date day when created createdat blocktime"),
+        "payment": ("payment paid paymentamount amountpaid", ""),
+        "funder": (_FUNDER, ""),
+    },
+    "Say which is which with --columns, by name or number, as in --columns rater=1,rated=2,value=3,time=4",
+)
+FUNDERS = Layout(
+    ("wallet", "funder"),
+    {"wallet": ("wallet funded rater", "address account client to"), "funder": (_FUNDER, "from source parent")},
+    "Head the columns wallet and funder",
+)
+
+_AFFIXES = re.compile(
+    r"(?<=.)(id|address|addr|name|node|user|wallet|utc|ms|usd){1,2}$|^(rating|review|feedback|block)(?=.)"
+)
+
+
+def named_roles(cells: Sequence[str], layout: Layout) -> dict[str, list[int]]:
+    """For each role that a header names, the columns with the best claim to it."""
+    plain = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell[:100]).casefold() for cell in cells]
+    bare = [_AFFIXES.sub("", name) for name in plain]
+    found = {}
+    for role, tiers in layout.names.items():
+        claims = (
+            [place for place, name in enumerate(names) if name in tier.split()]
+            for tier in tiers
+            for names in (plain, bare)
+        )
+        if places := next(filter(None, claims), None):
+            found[role] = places
+    return found
+
+
+def is_header(cells: Sequence[str], layout: Layout, chosen: Mapping[str, str]) -> bool:
+    names = {cell.strip().casefold() for cell in cells if not is_number(cell)}
+    known = len(named_roles(cells, layout)) + sum(name.casefold() in names for name in chosen.values())
+    return known >= 2 and not any(map(is_time, cells)) and sum(map(is_number, cells)) < 2
+
+
+def assign(
+    header: Sequence[str] | None, rows: Sequence[Sequence[str]], layout: Layout, chosen: Mapping[str, str]
+) -> tuple[dict[str, int], bool]:
+    """Each role's column, and whether any was taken from the usual order. `rows` is a sample."""
+    columns = [[row[place] for row in rows if place < len(row)] for place in range(max(map(len, rows)))]
+    places = {role: _chosen_place(role, name, header, len(columns), layout) for role, name in chosen.items()}
+    if len(set(places.values())) < len(places):
+        raise Unreadable("--columns gives one column two roles")
+    if header:
+        places |= _from_header(header, columns, layout, places)
+    missing = [role for role in layout.required if role not in places]
+    if missing:
+        places |= _from_order(missing, header, columns, layout, places)
+    if "time" in places and (after := places["time"] + 1) not in places.values() and _all_clocks(columns, after):
+        places["clock"] = after
+    return places, bool(missing)
+
+
+def _chosen_place(role: str, name: str, header: Sequence[str] | None, width: int, layout: Layout) -> int:
+    if role not in layout.names:
+        raise Unreadable(f"--columns knows no role {role!r}. {suggest(role, layout.names)}")
+    names = [cell.strip().casefold() for cell in header or ()]
+    if names.count(name.casefold()) == 1:
+        return names.index(name.casefold())
+    if name in map(str, range(1, width + 1)):
+        return int(name) - 1
+    raise Unreadable(f"no one column is named {name!r}. Give --columns a name in the header, or 1 to {width}.")
+
+
+def _from_header(
+    header: Sequence[str], columns: list[list[str]], layout: Layout, taken: Mapping[str, int]
+) -> dict[str, int]:
+    clocks = [place for place in range(len(header)) if _all_clocks(columns, place)]
+    free = ["" if place in (*taken.values(), *clocks) else cell for place, cell in enumerate(header)]
+    places: dict[str, int] = {}
+    for role, claims in named_roles(free, layout).items():
+        if role in taken:
+            continue
+        if len(claims) > 1:
+            rivals = " and ".join(quoted(header[place]) for place in claims[:5])
+            raise Unreadable(f"the columns {rivals} could each be the {role}. {layout.remedy}.")
+        if claims[0] not in places.values():
+            places[role] = claims[0]
+    if "time" in places and len(clocks) == 1:
+        places["clock"] = clocks[0]
+    return places
+
+
+def _from_order(
+    missing: list[str], header: Sequence[str] | None, columns: list[list[str]], layout: Layout, taken: Mapping[str, int]
+) -> dict[str, int]:
+    """Safe if no column is left over or the times stand where they should, and no times stand elsewhere."""
+    free = [place for place, cells in enumerate(columns) if place not in taken.values() and "".join(cells).strip()]
+    times = [place for place in free if sum(map(is_time, columns[place])) > len(columns[place]) / 2]
+    places = dict(zip(missing, free, strict=False))
+    if len(free) < len(missing) and not header:
+        raise Unreadable(
+            f"its rows have {len(free) + len(taken)} of the {len(layout.required)} columns needed: "
+            f"{', '.join(layout.required)}. Separate them with commas, semicolons, tabs, pipes or spaces."
+        )
+    on_time = places.get("time") in times
+    if header and (len(free) != len(missing) or ("time" in missing and not on_time)):
+        found = ", ".join(quoted(cell) for cell in header[:12])
+        raise Unreadable(f"its header ({found}) names no column for {' or '.join(missing)}. {layout.remedy}.")
+    if not on_time and (len(free) > len(missing) or (times and "time" in missing)):
+        cause = f"column {times[0] + 1} looks like the time" if times else f"has {len(free) + len(taken)} columns"
+        raise Unreadable(f"it has no header, and {cause}, so the columns cannot be told apart. {layout.remedy}.")
+    return places
+
+
+def _all_clocks(columns: list[list[str]], place: int) -> bool:
+    return place < len(columns) and sum(map(is_clock, columns[place])) > len(columns[place]) / 2

@@ -1,0 +1,156 @@
+"""A file of ratings, and a file of who funded whom."""
+
+import logging
+from bisect import bisect_left
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import repeat
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from trustlayer.errors import TrustLayerError, Unreadable
+from trustlayer.funding import Funding
+from trustlayer.ratings_file.cells import is_blank, quoted, read_ids, read_numbers, refuse
+from trustlayer.ratings_file.columns import FUNDERS, RATINGS
+from trustlayer.ratings_file.scale import Scale, infer_scale
+from trustlayer.ratings_file.table import read_table
+from trustlayer.ratings_file.times import DATE_ORDERS, read_times
+from trustlayer.rules import Rating
+
+_log = logging.getLogger("trustlayer")
+_DECIMALS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
+_WILDEST = 1e100  # so that no sum of values overflows
+
+
+class RatingsFile(NamedTuple):
+    """`ratings` are in order of time, with ids as text. `evidence` names the optional fields that have a column."""
+
+    ratings: list[Rating]
+    evidence: frozenset[str]
+    scale: Scale
+
+
+def before_mark(times: Sequence[float]) -> int:
+    """How many of these sorted times come before the 70% mark. Equal times are never parted."""
+    return bisect_left(times, times[len(times) * 7 // 10]) if times else 0
+
+
+def read_ratings(
+    path: str | Path,
+    *,
+    scale: tuple[float, float] | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    hindsight: bool = True,
+) -> RatingsFile:
+    """`columns` maps a role to a name in the header or a number from 1. `decimal` is `point` or `comma`.
+
+    Without `hindsight`, as for a backtest, the scale is inferred from before the 70% mark, and a funder is followed
+    only through rows up to the rating's own.
+    """
+    if date_order not in (None, *DATE_ORDERS):
+        raise TrustLayerError(f"the order of a date is one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
+    if decimal not in _DECIMALS:
+        raise TrustLayerError(f"the decimal mark is point or comma, not {decimal!r}")
+    given = None if scale is None else Scale.parse(f"{scale[0]}:{scale[1]}")
+    with _reading(path):
+        table, separator = read_table(Path(path), RATINGS, columns or {})
+        table = _typed(table, separator, _DECIMALS[decimal], date_order).sort("time", maintain_order=True)
+        times = table["time"].to_list()
+        shown = len(times) if hindsight else before_mark(times) or len(times)
+        ends = given or _inferred(table, shown)
+    values = (table["value"].to_numpy() - ends.worst) / (ends.best - ends.worst)
+    if (beyond := np.flatnonzero((values < 0) | (values > 1))).size:
+        first = table.row(int(beyond[0]), named=True)
+        _log.warning(
+            f"values off the scale of {ends}: {beyond.size:,}, such as {first['value']:g} on line {first['line']}."
+        )
+
+    raters, agents = _shared(table["rater"]), _shared(table["rated"])
+    payments = table["payment"].to_list() if "payment" in table else repeat(None)
+    funders = _roots(table, hindsight) if "funder" in table else repeat(None)
+    ratings = list(map(Rating._make, zip(raters, agents, values.tolist(), times, payments, funders, strict=False)))
+    return RatingsFile(ratings, frozenset({"payment", "funder"}.intersection(table.columns)), ends)
+
+
+def read_funders(path: str | Path) -> dict[str, str]:
+    """Each wallet's first funder, from a table of the two. Of several rows for a wallet, the first counts."""
+    with _reading(path):
+        table, _ = read_table(Path(path), FUNDERS, {})
+        for role in FUNDERS.required:
+            cells = table[role]
+            fits = cells.str.contains(r"^0[xX][0-9a-fA-F]{40}$") | (is_blank(cells) & (role == "funder"))
+            refuse(table, role, ~fits, "is not an address.")
+    table = table.filter(~is_blank(table["funder"])).select(pl.col("wallet", "funder").str.to_lowercase())
+    return dict(table.unique("wallet", keep="first", maintain_order=True).iter_rows())
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        raise Unreadable(f"cannot read {path}: {error}") from error
+
+
+def _typed(table: pl.DataFrame, separator: str, decimal: str | None, date_order: str | None) -> pl.DataFrame:
+    typed = {role: read_ids(table, role) for role in ("rater", "rated")}
+    typed["value"] = read_numbers(table, "value", separator, decimal)
+    refuse(table, "value", typed["value"].is_null(), "is not a number.")
+    refuse(table, "value", typed["value"].abs() > _WILDEST, "is too large for any scale.")
+    typed["time"] = read_times(table, separator, decimal, date_order)
+    if "payment" in table:
+        paid = read_numbers(table, "payment", separator, decimal)
+        wrong = ~paid.is_between(0, _WILDEST).fill_null(False) & ~is_blank(table["payment"])
+        refuse(table, "payment", wrong, "is not an amount of 0 or more.")
+        typed["payment"] = paid
+    if "funder" in table:
+        alone = is_blank(table["funder"])
+        typed["funder"] = read_ids(table.with_columns(funder=table["rater"].zip_with(alone, table["funder"])), "funder")
+    _warn_of_twins(pl.concat([typed["rater"].alias("id"), typed["rated"].alias("id")]).unique(maintain_order=True))
+    return table.with_columns(**typed)
+
+
+def _warn_of_twins(ids: pl.Series) -> None:
+    """They may be one trader or two, and other chains' addresses do differ by case alone."""
+    loose = ids.str.to_lowercase().str.replace(r"^0*([0-9]+)(\.0)?$", "$1")
+    if (twins := loose.is_duplicated()).any():
+        first, second = ids.filter(loose == loose.filter(twins)[0])[:2]
+        _log.warning(
+            f"ids such as {quoted(first)} and {quoted(second)} count as two. Respell one if they are the same."
+        )
+
+
+def _inferred(table: pl.DataFrame, shown: int) -> Scale:
+    values = table["value"].to_numpy()
+    scale = infer_scale(values[:shown])
+    in_lower_half = (values > 0) & (values < (scale.worst + scale.best) / 2)
+    if scale.worst >= 0 and (values[shown:] < 0).sum() > max(len(values) / 100, 1) and in_lower_half.any():
+        raise Unreadable("values below zero come only after the 70% mark. Give the scale with --scale LOW:HIGH.")
+    source = "the values" if shown == len(values) else "the first 70% of the ratings"
+    _log.info(f"The scale is taken to be {scale}, from {source}. If it is not, pass --scale LOW:HIGH.")
+    return scale
+
+
+def _shared(ids: pl.Series) -> list[str]:
+    """One string for each id, rather than one for each row."""
+    seen: dict[str, str] = {}
+    return [seen.setdefault(name, name) for name in ids.to_list()]
+
+
+def _roots(table: pl.DataFrame, hindsight: bool) -> list[Hashable]:
+    pairs = list(zip(table["funder"].to_list(), table["rater"].to_list(), strict=True))
+    funding, roots = Funding(), []
+    for funder, rater in pairs:
+        if funder != rater:
+            funding.note(funder, rater)
+        if not hindsight:
+            roots.append(funding.root(rater))
+    if hindsight:
+        root = {rater: funding.root(rater) for rater in table["rater"].unique()}
+        return [root[rater] for _, rater in pairs]
+    return roots
