@@ -42,13 +42,14 @@ class Contract:
         self.artifact = artifact(self.name)
 
     @classmethod
-    def deploy(cls, chain: Chain, *arguments: Any, sender: Address) -> Self:
+    def deploy(cls, chain: Chain, *arguments: Any, bytecode: bytes | None = None, sender: Address) -> Self:
+        """`bytecode` is that of another contract with the same interface."""
         compiled = artifact(cls.name)
         try:
             encoded = compiled.constructor.encode(arguments)
         except ValueError as error:
             raise TrustLayerError(f"deploying {cls.name}: {error}") from error
-        receipt = chain.deploy(sender, compiled.bytecode + encoded)
+        receipt = chain.deploy(sender, (bytecode or compiled.bytecode) + encoded)
         if receipt.created is None:
             raise Reverted(f"deploying {cls.name}", revert_reason(receipt.output), receipt.output)
         return cls(chain, receipt.created, receipt.block)

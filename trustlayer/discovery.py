@@ -63,23 +63,26 @@ def discover(
     return Deployment(standard.identity, present["reputation"], present["validation"], present["warrants"], start)
 
 
-def deploy(chain: Chain, terms: Terms, token: Address | None, reuse: Deployment | None, sender: Address) -> Deployment:
+def deploy(
+    chain: Chain, terms: Terms, token: Address | None, reuse: Deployment | None, market: bytes | None, sender: Address
+) -> Deployment:
     """If it breaks off, the error lists what is in place, so that a second try can reuse it."""
     placed = {part: getattr(reuse, part) for part in _MARKS if getattr(reuse, part, None)}
     placed |= {"token": token} if token else {}
     before, first_block = len(placed), reuse.first_block if reuse else chain.height()
     encoded_terms = terms.encoded(Dollar(chain, token).decimals if token else TEST_DOLLAR_DECIMALS)
 
-    def place(part: str, kind: type[Contract], *arguments: Any) -> Address:
+    def place(part: str, kind: type[Contract], *arguments: Any, bytecode: bytes | None = None) -> Address:
         if part not in placed:
-            placed[part] = kind.deploy(chain, *arguments, sender=sender).address
+            placed[part] = kind.deploy(chain, *arguments, bytecode=bytecode, sender=sender).address
         return checksummed(placed[part])
 
     try:
         identity = place("identity", IdentityRegistry)
         reputation = place("reputation", ReputationRegistry, identity)
         validation = place("validation", ValidationRegistry, identity)
-        warrants = place("warrants", WarrantMarket, place("token", Dollar), identity, validation, encoded_terms)
+        dollar = place("token", Dollar)
+        warrants = place("warrants", WarrantMarket, dollar, identity, validation, encoded_terms, bytecode=market)
     except TrustLayerError as error:
         if len(placed) > before:
             flags = " ".join(f"--{part} {address}" for part, address in placed.items())

@@ -100,10 +100,14 @@ class TrustLayer(Generic[AnyChain]):
         terms: Terms | None = None,
         token: Address | None = None,
         reuse: Deployment | None = None,
+        market: bytes | None = None,
         sender: Address,
     ) -> "TrustLayer[SomeChain]":
-        """Deploys whichever of the three registries and the market `reuse` lacks, and `TestDollar` if no `token`."""
-        return TrustLayer(chain, deploy(chain, terms or Terms(), token, reuse, sender), accounts=[sender])
+        """Deploys whichever of the three registries and the market `reuse` lacks, and `TestDollar` if no `token`.
+
+        `market` is the creation code of your own contract with `WarrantMarket`'s interface.
+        """
+        return TrustLayer(chain, deploy(chain, terms or Terms(), token, reuse, market, sender), accounts=[sender])
 
     @cached_property
     def reputation(self) -> ReputationRegistry:

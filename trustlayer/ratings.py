@@ -1,13 +1,20 @@
 """Turns the chain's events into the ratings that trust rules read."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from trustlayer.chain import Address
 from trustlayer.chain.abi import Event
 from trustlayer.reputation import STARRED
 from trustlayer.rules import Rating
 from trustlayer.warrants import Status, WarrantMarket
+
+FeedbackKey: TypeAlias = tuple[int, Address, int]
+
+
+def feedback_key(event: Event) -> FeedbackKey:
+    """What a piece of feedback and its revocation have in common."""
+    return event.args["agentId"], event.args["clientAddress"], event.args["feedbackIndex"]
 
 
 class _Purchase(NamedTuple):
@@ -35,7 +42,10 @@ class RatingReader:
 
     def read(self, events: Sequence[Event]) -> list[Rating]:
         """The ratings in the next stretch of events, less any that were revoked within it."""
-        feedback: dict[tuple[int, Address, int], Event] = {}
+        return list(self.read_by_key(events).values())
+
+    def read_by_key(self, events: Sequence[Event]) -> dict[FeedbackKey, Rating]:
+        feedback: dict[FeedbackKey, Event] = {}
         for event in events:
             name, args = event.name, event.args
             if name == "Listed":
@@ -47,10 +57,10 @@ class RatingReader:
                 if args["ending"] != Status.UNDELIVERED:
                     self._unrated[args["orderId"]] = purchase
             elif name == "NewFeedback" and args["tag1"] == self._tag:
-                feedback[args["agentId"], args["clientAddress"], args["feedbackIndex"]] = event
+                feedback[feedback_key(event)] = event
             elif name == "FeedbackRevoked":
-                feedback.pop((args["agentId"], args["clientAddress"], args["feedbackIndex"]), None)
-        return [self._rating(event) for event in feedback.values()]
+                feedback.pop(feedback_key(event), None)
+        return {key: self._rating(event) for key, event in feedback.items()}
 
     def _rating(self, event: Event) -> Rating:
         args = event.args
