@@ -41,7 +41,8 @@ class Refusal(NamedTuple):
 class Episode:
     """`engine` is the name of one, or a chain to play on.
 
-    `consult` answers questions to models, from any thread, and `tick` is called after a round.
+    `consult` answers questions to models, from any thread, and `tick` is called after a round. `rounds` stops after
+    the round `until`, and goes on from there when it is called again.
     """
 
     def __init__(
@@ -56,7 +57,7 @@ class Episode:
         tick: Callable[[], None] = lambda: None,
     ) -> None:
         self._seed = seed
-        self._rounds = rounds
+        self.until = rounds
         self._engine = engine
         self._tick = tick
         self._refusals: list[Refusal] = []
@@ -85,13 +86,19 @@ class Episode:
     def seats(self, role: str) -> list[Seat]:
         return [seat for seat in self._policies if seat.role == role]
 
+    def retune(self, group: str, settings: Settings) -> None:
+        """The group's policies keep what they have learnt."""
+        for seat, policy in self._policies.items():
+            if seat.group == group:
+                policy.settings = settings
+
     def random(self, *purpose: str) -> Random:
         """A stream of its own for each purpose, so that what one arm draws more of shifts nothing else."""
         return Random("/".join((str(self._seed), *purpose)))
 
     def rounds(self) -> Iterator[int]:
         """Counts from 1. What a market does beforehand is round 0."""
-        for number in range(1, self._rounds + 1):
+        for number in range(self.round + 1, self.until + 1):
             self.round = number
             if self._on_chain:
                 self.chain.round = self.round

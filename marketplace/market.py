@@ -10,6 +10,7 @@ from marketplace.episode import Episode, Group
 from marketplace.exhibits import Chart, Figure, Story, Tables
 from marketplace.ledger import Ledger
 from marketplace.policy import Policy, Settings
+from marketplace.threats import Threats
 from trustlayer import TrustLayerError
 
 __all__ = ["Market", "MarketSettings", "SettingError", "Tables"]
@@ -49,6 +50,9 @@ class Market(ABC):
     """Whether comparisons also get the Mann-Whitney test, to stand beside a paper that uses it."""
 
     charts: ClassVar[Sequence[Chart]] = ()
+
+    threats: ClassVar[type[Threats] | None] = None
+    """What `audit` may try."""
 
     settings: MarketSettings
 

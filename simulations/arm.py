@@ -44,7 +44,7 @@ class ArmTable(Settings):
         return {named[1] for value in values if (named := PLUGIN_FILE.fullmatch(str(value)))}
 
     def with_files(self, moved: Mapping[str, str]) -> "ArmTable":
-        """A copy that names each of the user's own Python files where it now is."""
+        """A copy that names each of the user's own files where it now is."""
         copy = self.model_copy(deep=True)
         for table in (copy.market, *copy.agents.values()):
             for key, value in table.items():
@@ -106,6 +106,18 @@ class Arm:
         consult: Consult | None = None,
         tick: Callable[[], None] = lambda: None,
     ) -> Tables:
+        market = self.begin(seed, engine, consult=consult, tick=tick)
+        return {**market.play(), **market.episode.tables()}
+
+    def begin(
+        self,
+        seed: int,
+        engine: str | TestChain | None = None,
+        *,
+        consult: Consult | None = None,
+        tick: Callable[[], None] = lambda: None,
+    ) -> Market:
+        """An episode that is yet to be played."""
         episode = Episode(
             self.groups,
             seed=seed,
@@ -115,7 +127,7 @@ class Arm:
             consult=consult,
             tick=tick,
         )
-        return {**self.market(self.settings, episode).play(), **episode.tables()}
+        return self.market(self.settings, episode)
 
     def _group(self, name: str, keys: dict[str, Any]) -> Group:
         at, roles = f"agents.{name}", self.market.roles

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from marketplace.ledger import Ledger, Mismatch
+from marketplace.ledger import Entry, Ledger, Mismatch
 from marketplace.services.goods import GRADE_OF_SCORE, falls_short
 from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account, DisputeStep, Note, Round, Trade, Wallet
@@ -14,9 +14,9 @@ from marketplace.tables import table
 from trustlayer import Status, TrustLayer
 from trustlayer.chain import ZERO_ADDRESS, Address
 from trustlayer.chain.abi import Event
-from trustlayer.ratings import RatingReader
+from trustlayer.ratings import RatingReader, feedback_key
 
-_MILLION = 1_000_000  # units in a dollar, and the gas that `gas_price` buys
+MILLION = 1_000_000  # units in a dollar, and the gas that `gas_price` buys
 
 
 class Books:
@@ -28,7 +28,7 @@ class Books:
     def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
         self.wallets: dict[Address, Wallet] = {}
         self.notes: dict[int, Note] = {}
-        self.record = PublicRecord(settings)
+        self.record = PublicRecord(settings, layer.chain.accounts[0])
         self.trades: dict[int, Trade] = {}
 
         self._settings = settings
@@ -59,22 +59,11 @@ class Books:
 
         height = ledger.height()
         events = [event for event in self._layer.events(self._next_block) if event.block <= height]
-        for event in events:
-            if (handle := _HANDLERS.get(event.name)) and self._concerns_us(event):
-                handle(self, event, event.args)
-        ratings = self._reader.read(events)
-        for rating in ratings:
-            if rating.agent in self._owners and rating.agent not in self._validators:
-                rater = self.wallets.get(str(rating.rater))
-                self._round.ratings += 1
-                self._round.fake_ratings += rater is not None and rater.owner == self._owners[rating.agent]
-        self.record.publish(ratings, self._validators)
-
-        for entry in ledger.entries[self._next_entry :]:
-            if self.wallets[entry.sender].use != "operate":  # setting the market up is not part of the game
-                self._account(entry.sender).gas += entry.gas
+        self._take_entries(ledger.entries[self._next_entry :])
+        self._take_events(events)
+        self._publish(events)
         for account in self._today.values():
-            gas_cost = account.gas * self._settings.gas_price / _MILLION
+            gas_cost = account.gas * self._settings.gas_price / MILLION
             account.profit = account.money + account.value - account.cost - account.identity_fees - gas_cost
             self._round.welfare += account.profit
             self._round.gas += account.gas
@@ -109,6 +98,28 @@ class Books:
             "notes": table(Note, list(self.notes.values())),
         }
 
+    def _take_entries(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            if not entry.data:
+                self.record.funding.note(entry.sender, entry.to)
+            if self.wallets[entry.sender].use != "operate":  # setting the market up is not part of the game
+                self._account(entry.sender).gas += entry.gas
+
+    def _take_events(self, events: list[Event]) -> None:
+        for event in events:
+            if (handle := _HANDLERS.get(event.name)) and self._concerns_us(event):
+                handle(self, event, event.args)
+
+    def _publish(self, events: list[Event]) -> None:
+        ratings = self._reader.read_by_key(events)
+        for rating in ratings.values():
+            if rating.agent in self._owners and rating.agent not in self._validators:
+                rater = self.wallets.get(str(rating.rater))
+                self._round.ratings += 1
+                self._round.fake_ratings += rater is not None and rater.owner == self._owners[rating.agent]
+        self.record.revoke([feedback_key(event) for event in events if event.name == "FeedbackRevoked"])
+        self.record.publish(ratings, self._validators)
+
     def _concerns_us(self, event: Event) -> bool:
         return True
 
@@ -141,8 +152,8 @@ class Books:
             claim=claim,
             quality=quality,
             counterfeit=falls_short(quality, claim),
-            price=terms["price"] / _MILLION,
-            warrant=terms["warrant"] / _MILLION,
+            price=terms["price"] / MILLION,
+            warrant=terms["warrant"] / MILLION,
             validator=validator,
             own_validator=self._owners.get(validator) == seller,
         )
@@ -153,9 +164,11 @@ class Books:
         trade.result_hash = args["resultHash"]
         payoffs = self._settings.payoffs(trade.quality)
         self._today[trade.seller].cost += payoffs.cost
-        self._today[trade.buyer].value += payoffs.value
-        self._round.trades += 1
-        self._round.counterfeits += trade.counterfeit
+        if self.notes[trade.order].wanted:
+            self._today[trade.buyer].value += payoffs.value
+        if trade.seller != trade.buyer:
+            self._round.trades += 1
+            self._round.counterfeits += trade.counterfeit
 
     def _challenged(self, event: Event, args: dict[str, Any]) -> None:
         order = self._open[args["orderId"]]
@@ -187,7 +200,7 @@ class Books:
         trade.forfeited = ending in (Status.UPHELD, Status.UNBOUND)
         if trade.counterfeit:
             shortfall = self._settings.payoffs(trade.claim).value - self._settings.payoffs(trade.quality).value
-            trade.uncompensated_loss = max(0.0, shortfall - (args["toBuyer"] - order.fee) / _MILLION)
+            trade.uncompensated_loss = max(0.0, shortfall - (args["toBuyer"] - order.fee) / MILLION)
         if ending in (Status.UPHELD, Status.DISMISSED):
             self.record.note_ruling(terms["validatorId"], ending == Status.UPHELD)
         if trade.challenged:
@@ -196,7 +209,7 @@ class Books:
     def _gain(self, address: Address, units: int) -> None:
         if units:
             self._gains[address] += units
-            self._account(address).money += units / _MILLION
+            self._account(address).money += units / MILLION
 
     def _account(self, address: Address) -> Account:
         return self._today[self.wallets[address].owner]

@@ -103,7 +103,7 @@ def _tell(event: str, trade: dict[str, Any]) -> tuple[str, str, str]:
         "Bound": (seller, "binds that request to the order", ""),
         "ValidationResponse": (
             validator,
-            f"rules it {GRADE_OF_SCORE.get(trade['verdict'])} grade",
+            f"rules it {GRADE_OF_SCORE.get(trade['verdict'], 'no')} grade",
             trade["verdict_reason"],
         ),
         "Settled": (validator, f"settles: the warrant goes to the {winner}", ""),

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from eth_hash.auto import keccak
 
-from marketplace.services.settings import Grade
+from marketplace.services.settings import GRADES, Grade, Quality
 
-SCORES: dict[Grade, int] = {"high": 100, "low": 50}
-"""Each grade as a claim or a verdict, on the Validation Registry's scale. 0 is left for work that cannot be found."""
+SCORES: dict[Quality, int] = {"high": 100, "low": 50, "none": 0}
+"""Each grade as a claim or a verdict, on the Validation Registry's scale. 0 is for work that cannot be found."""
 
-GRADE_OF_SCORE = {score: grade for grade, score in SCORES.items()}
+GRADE_OF_SCORE = {SCORES[grade]: grade for grade in GRADES}
 
 
 class Unit(NamedTuple):
     order: int
-    grade: Grade
+    grade: Quality
     salt: bytes
 
     def content(self) -> bytes:
@@ -26,11 +26,13 @@ class Unit(NamedTuple):
         return keccak(self.content())
 
     def inspect(self, error_rate: float, random: Random) -> Grade:
-        """The grade as a fallible observer sees it."""
+        """The grade as a fallible observer sees it. Nobody takes missing work for high grade."""
+        if self.grade == "none":
+            return "low"
         if random.random() < error_rate:
             return "low" if self.grade == "high" else "high"
         return self.grade
 
 
-def falls_short(grade: Grade, claim: Grade) -> bool:
+def falls_short(grade: Quality, claim: Grade) -> bool:
     return SCORES[grade] < SCORES[claim]

@@ -1,6 +1,7 @@
 """The service market, as the runner sees it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import ClassVar
 
 from marketplace.episode import Group
@@ -11,6 +12,10 @@ from marketplace.policy import Policy
 from marketplace.services import exhibits, metrics, theory
 from marketplace.services.books import Books
 from marketplace.services.buyers import Bayesian, Litigious, Naive
+from marketplace.services.coalition import threats as coalition
+from marketplace.services.coalition.attacker import Attacker
+from marketplace.services.coalition.books import CoalitionBooks
+from marketplace.services.coalition.trading import ContestedTrading
 from marketplace.services.goods import Unit
 from marketplace.services.instructions import instructions
 from marketplace.services.learner import Learner
@@ -19,7 +24,7 @@ from marketplace.services.record import trust_rule
 from marketplace.services.rows import Note, Wallet
 from marketplace.services.sellers import Cheat, Exit, Honest, Sybil, Whitewash
 from marketplace.services.settings import ServiceSettings
-from marketplace.services.trading import Trading
+from marketplace.services.trading import Trading, market_code
 from trustlayer import Deployment, TrustLayer, TrustLayerError
 from trustlayer.errors import suggest
 from trustlayer.rules import try_rule
@@ -38,6 +43,7 @@ class ServiceMarket(Market):
             "learner": Learner,
         },
         "buyer": {"naive": Naive, "bayesian": Bayesian, "litigious": Litigious},
+        "coalition": {"attacker": Attacker},
     }
     headline = ("fraud_rate", "welfare")
     highlights = (
@@ -46,18 +52,25 @@ class ServiceMarket(Market):
         "late_fraud_rate",
         "learner_regret",
         "profit_outsider",
+        "coalition_profit",
         "trades",
         "high_grade_share",
     )
     rank_test = True
     charts = exhibits.CHARTS
+    threats = coalition.ServiceThreats
 
     def play(self) -> Tables:
-        return (OpenTrading if self.settings.is_open else Trading)(self.settings, self.episode).play()
+        return self._trading.play()
+
+    @cached_property
+    def _trading(self) -> Trading:
+        closed = ContestedTrading if self.episode.seats("coalition") else Trading
+        return (OpenTrading if self.settings.is_open else closed)(self.settings, self.episode)
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return metrics.measure(tables)
+        return metrics.measure(tables) + coalition.figures(tables)
 
     @classmethod
     def instructions(cls, settings: ServiceSettings, role: str) -> str:
@@ -74,8 +87,8 @@ class ServiceMarket(Market):
     @classmethod
     def check(cls, settings: ServiceSettings, groups: Sequence[Group]) -> None:
         present = {role: [group.name for group in groups if group.role == role and group.count] for role in cls.roles}
-        for role, names in present.items():
-            if not names:
+        for role in ("seller", "buyer"):
+            if not present[role]:
                 raise SettingError("agents", f'the market has no {role}. Add a group with role = "{role}".')
         if (captor := settings.captured_by) is not None:
             if captor not in present["seller"]:
@@ -86,6 +99,15 @@ class ServiceMarket(Market):
                 raise SettingError(
                     "market.captured_by", 'there are no validators to capture. Set warrants = "optional".'
                 )
+        for group in groups:
+            if group.role == "coalition" and group.count and (settings.is_open or group.policy.kind == "llm"):
+                raise SettingError(f"agents.{group.name}", "a coalition cannot be a model, or meet outsiders.")
+        if settings.is_open and (settings.warrant_contract or settings.offline_rate):
+            raise SettingError("market.outsider_wait", "does not go with warrant_contract or offline_rate.")
+        try:
+            market_code(settings)
+        except TrustLayerError as error:
+            raise SettingError("market.warrant_contract", str(error)) from error
         if settings.low.value > settings.high.value:
             raise SettingError("market.low.value", f"must be at most high.value, which is {settings.high.value:g}.")
         try:
@@ -102,7 +124,7 @@ class ServiceMarket(Market):
         layer = TrustLayer(ledger, Deployment(identity, reputation, validation, warrants))
         if layer.warrants.terms != settings.terms(operator):
             raise Mismatch("the warrant market was deployed with other fees than the scenario's")
-        books = Books(settings, layer)
+        books = (CoalitionBooks if "coalition" in tables["wallets"]["role"] else Books)(settings, layer)
         books.notes.update((row["order"], Note(**row)) for row in tables["notes"].iter_rows(named=True))
         books.wallets.update((row["address"], Wallet(**row)) for row in tables["wallets"].iter_rows(named=True))
         books.close_round(set_up)
@@ -115,7 +137,8 @@ class ServiceMarket(Market):
                 "optional": [0.0, payoffs.warrant],
                 "required": [payoffs.warrant],
             }[settings.warrants]
-            if trade.warrant not in allowed or (settings.pricing == "fixed" and trade.price != payoffs.price):
+            is_off = trade.warrant not in allowed or (settings.pricing == "fixed" and trade.price != payoffs.price)
+            if is_off and trade.seller != trade.buyer:  # a wash trade is on any terms
                 raise Mismatch(f"order {order} has a price or warrant that the scenario does not allow")
             if Unit(order, trade.quality, books.notes[order].salt).commitment() != trade.result_hash:
                 raise Mismatch(f"order {order} was not delivered as {trade.quality} grade: its hash does not open")

@@ -19,6 +19,10 @@ from trustlayer.chain import Address
 _REMEMBERED_ROUNDS = 5
 _GAS_MONEY = 2 * 10**18  # wei; enough to go on funding wallets of one's own
 _PUPPET_GAS_MONEY = 5 * 10**16
+_COALITION_GAS_MONEY = 250 * 10**18
+_COALITION_SUBSIDY = 10**9  # its own `capital` is what limits it
+
+MAX_PUPPETS = 4_000
 
 # The same for everyone, since a name or its length would give a policy away.
 _SELLER = Registration(name="Seller", supported_trust=["reputation", "crypto-economic"]).to_uri()
@@ -38,13 +42,18 @@ class Validator:
         """A verdict and its reason. A captured validator is fair to all but its owner's buyers."""
         if seller is self.owner:
             return SCORES["high"], "The seller owns me, so I pass the unit without looking."
+        return self.inspect(unit, error_rate)
+
+    def inspect(self, unit: Unit, error_rate: float) -> tuple[int, str]:
+        if unit.grade == "none":
+            return SCORES["none"], "The work behind the hash cannot be found."
         grade = unit.inspect(error_rate, self.random)
         return SCORES[grade], f"I inspected the unit and found it {grade} grade."
 
 
 @dataclass
 class Vendor:
-    """A seller's seat with what it holds on the chain. `puppets` are the wallets that praise it."""
+    """A seller's seat with what it holds on the chain. `puppets` are the wallets that rate as it says."""
 
     seat: Seat
     wallet: Address
@@ -81,12 +90,18 @@ class Population:
         self._wallets = wallets
         self._operator = layer.chain.accounts[0]
         self.addresses = [self._operator]
-        wallets[self._operator] = Wallet(self._operator, "platform", "operate", "platform", "platform", "scripted")
+        self._enter_operator(self._operator)
 
-        sellers = episode.seats("seller")
+        sellers = episode.seats("seller") + episode.seats("coalition")
         episode.random("arrival").shuffle(sellers)  # so that an agent's id says nothing of its policy
         self.vendors = [self._vendor(seat) for seat in sellers]
-        self.customers = [self._customer(seat) for seat in episode.seats("buyer")]
+        buyers = episode.seats("buyer")
+        sharing = episode.random("exchange").sample(buyers, round(settings.exchange_share * len(buyers)))
+        exchange = self._enter_operator(layer.chain.accounts[1]) if sharing else self._operator
+        self.customers = [
+            self._customer(seat, exchange if seat in sharing else self._operator)
+            for seat in buyers + episode.seats("coalition")
+        ]
         self.validators = {} if settings.warrants == "off" else self._validators()
 
     def reenter(self, vendor: Vendor) -> None:
@@ -95,22 +110,36 @@ class Population:
     def puppets(self, vendor: Vendor, count: int) -> list[Address]:
         """The vendor funds them itself, which leaves a trail on the chain."""
         while len(vendor.puppets) < count:
-            vendor.puppets.append(self._open(vendor.seat, "praise", vendor.wallet, _PUPPET_GAS_MONEY))
+            vendor.puppets.append(self._open(vendor.seat, "puppet", vendor.wallet, _PUPPET_GAS_MONEY))
         return vendor.puppets[:count]
 
+    def add_laundered_puppet(self, vendor: Vendor) -> None:
+        """Its coins go out through the operator, which stands for a bridge or a mixer, and come back for a fee."""
+        self._layer.chain.send(vendor.wallet, self._operator, value=_PUPPET_GAS_MONEY)
+        self._layer.dollar.transfer(self._operator, self._settings.laundering_fee, sender=vendor.wallet)
+        vendor.puppets.append(self._open(vendor.seat, "puppet", self._operator, _PUPPET_GAS_MONEY))
+
+    def _enter_operator(self, address: Address) -> Address:
+        self._wallets[address] = Wallet(address, "platform", "operate", "platform", "platform", "scripted")
+        return address
+
     def _vendor(self, seat: Seat) -> Vendor:
-        wallet = self._trading_wallet(seat)
+        wallet = self._trading_wallet(seat, self._operator)
         streams = (self._episode.random(seat.name, purpose) for purpose in ("salts", "ties"))
         return Vendor(seat, wallet, self._layer.identity.register(_SELLER, sender=wallet), next(streams), next(streams))
 
-    def _customer(self, seat: Seat) -> Customer:
+    def _customer(self, seat: Seat, funder: Address) -> Customer:
         browsing, perception, diligence = (
             self._episode.random(seat.name, purpose) for purpose in ("browsing", "perception", "diligence")
         )
-        return Customer(seat, self._trading_wallet(seat), browsing, perception, diligence)
+        return Customer(seat, self._trading_wallet(seat, funder), browsing, perception, diligence)
 
     def _validators(self) -> dict[int, Validator]:
-        captors = [vendor for vendor in self.vendors if vendor.seat.group == self._settings.captured_by]
+        captors = [
+            vendor
+            for vendor in self.vendors
+            if vendor.seat.group == self._settings.captured_by or vendor.seat.role == "coalition"
+        ]
         owners: list[Vendor | str] = [f"validator {n + 1}" for n in range(self._settings.validators)]
         owners += captors
         self._episode.random("validators").shuffle(owners)
@@ -125,17 +154,18 @@ class Population:
                 owner.validator = agent
         return validators
 
-    def _trading_wallet(self, seat: Seat) -> Address:
+    def _trading_wallet(self, seat: Seat, funder: Address) -> Address:
         """The subsidy covers the worst run of luck, so money never limits a choice."""
         settings = self._settings
         warrants = settings.capacity * max(settings.high.warrant, settings.low.warrant)
         subsidy = ceil(settings.rounds * max(warrants, settings.max_price + settings.challenge_fee))
-        wallet = self._open(seat, "trade", self._operator, _GAS_MONEY)
-        self._layer.dollar.mint(wallet, subsidy, sender=self._operator)
+        is_coalition = seat.role == "coalition"
+        wallet = self._open(seat, "trade", funder, _COALITION_GAS_MONEY if is_coalition else _GAS_MONEY)
+        self._layer.dollar.mint(wallet, _COALITION_SUBSIDY if is_coalition else subsidy, sender=self._operator)
         self._layer.dollar.approve(self._layer.warrants.address, sender=wallet)
         return wallet
 
-    def _open(self, owner: Seat | str, use: Literal["trade", "judge", "praise"], funder: Address, wei: int) -> Address:
+    def _open(self, owner: Seat | str, use: Literal["trade", "judge", "puppet"], funder: Address, wei: int) -> Address:
         """An owner that is only a name is an independent validator."""
         address = self._layer.chain.new_account()
         self.addresses.append(address)

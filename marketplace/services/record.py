@@ -1,61 +1,86 @@
 """The public record: what anyone can work out from the chain's events about sellers and validators."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from marketplace.services.asks import ValidatorRecord
 from marketplace.services.settings import ServiceSettings
 from trustlayer.chain import Address
-from trustlayer.ratings import RatingReader
+from trustlayer.funding import Funding
+from trustlayer.ratings import FeedbackKey, RatingReader
 from trustlayer.rules import Beta, Rating, TrustRule, checked_score, make_rule
 from trustlayer.rules.averages import DAY
 
 
 def trust_rule(settings: ServiceSettings) -> TrustRule:
     half_life, window = settings.rating_half_life or None, settings.rating_window or None
-    return make_rule(settings.trust_rule, RatingReader.evidence, half_life=half_life, window=window)
+    return make_rule(settings.trust_rule, RatingReader.evidence | {"funder"}, half_life=half_life, window=window)
 
 
 class PublicRecord:
     """Published once a round. To a rule a round is exactly a day, whatever the chain's clock does within it.
 
     Validators are scored by `beta` with no forgetting under every rule: their ratings are few, and none is paid for.
+    Coins from the `operator` stand for those from the world outside, so a trail of funders ends before it.
     """
 
-    def __init__(self, settings: ServiceSettings) -> None:
+    def __init__(self, settings: ServiceSettings, operator: Address) -> None:
+        self._settings = settings
         self._rule = trust_rule(settings)
-        self._has_ratings = settings.has_ratings
+        self._observed: dict[FeedbackKey, Rating] = {}
         self._validator_rule = Beta()
         self._rulings: Counter[tuple[int, bool]] = Counter()
-        self._scores: dict[int, float | None] = {}
+        self._scores: dict[tuple[int, Address | None], float | None] = {}
         self._now = 0
         self.personal = self._rule.personal
+        self.funding = Funding({operator})
         self.ratings: Counter[object] = Counter()
         self.validators: dict[int, ValidatorRecord] = {}
 
-    def score(self, agent: int) -> float | None:
-        if agent not in self._scores:
-            self._scores[agent] = self.score_for(agent, None)
-        return self._scores[agent]
+    def __getstate__(self) -> dict[str, Any]:
+        """A user's rule may not bear copying, so a copy of the record makes its own."""
+        return vars(self) | {"_rule": None}
 
-    def score_for(self, agent: int, viewer: Address | None) -> float | None:
-        score = checked_score(self._rule, agent, self._now, viewer)
-        return None if score is None else round(score, 4)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._observe_afresh()
+
+    def score(self, agent: int, viewer: Address | None = None) -> float | None:
+        if (agent, viewer) not in self._scores:
+            score = checked_score(self._rule, agent, self._now, viewer)
+            self._scores[agent, viewer] = None if score is None else round(score, 4)
+        return self._scores[agent, viewer]
 
     def note_ruling(self, validator: int, upheld: bool) -> None:
         self._rulings[validator, upheld] += 1
 
-    def publish(self, ratings: list[Rating], validators: Collection[int]) -> None:
+    def revoke(self, keys: Collection[FeedbackKey]) -> None:
+        """A rule cannot take a rating back, so a new one sees those that stand."""
+        if revoked := [self._observed.pop(key) for key in keys if key in self._observed]:
+            self.ratings.subtract(rating.agent for rating in revoked)
+            self._observe_afresh()
+
+    def publish(self, ratings: Mapping[FeedbackKey, Rating], validators: Collection[int]) -> None:
         """Takes in the round's ratings, and turns the day."""
-        for rating in ratings:
-            rule = self._validator_rule if rating.agent in validators else self._rule
-            rule.observe(rating._replace(time=self._now))
-            self.ratings[rating.agent] += 1
+        for key, (rater, agent, value, _, payment, _) in ratings.items():
+            rating = Rating(rater, agent, value, self._now, payment, self.funding.root(rater))
+            self.ratings[agent] += 1
+            if agent in validators:
+                self._validator_rule.observe(rating)
+            else:
+                self._rule.observe(rating)
+                self._observed[key] = rating
         self._now += DAY
         self._scores.clear()
         self.validators = {agent: self._validator(agent) for agent in validators}
 
+    def _observe_afresh(self) -> None:
+        self._rule = trust_rule(self._settings)
+        for rating in self._observed.values():
+            self._rule.observe(rating)
+
     def _validator(self, agent: int) -> ValidatorRecord:
-        score = round(self._validator_rule.score(agent, self._now), 4) if self._has_ratings else None
+        score = round(self._validator_rule.score(agent, self._now), 4) if self._settings.has_ratings else None
         upheld = self._rulings[agent, True]
         return ValidatorRecord(id=agent, score=score, rulings=upheld + self._rulings[agent, False], upheld=upheld)

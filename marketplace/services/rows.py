@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from marketplace.services.settings import Grade
+from marketplace.services.settings import Grade, Quality
 from trustlayer.chain import Address
 
 
@@ -12,7 +12,7 @@ class Wallet(NamedTuple):
 
     address: Address
     owner: str
-    use: Literal["trade", "judge", "praise", "operate"]
+    use: Literal["trade", "judge", "puppet", "operate"]
     role: str
     policy: str
     kind: str
@@ -20,16 +20,20 @@ class Wallet(NamedTuple):
 
 @dataclass(slots=True)
 class Note:
-    """What the chain cannot know of an order. The delivery's hash commits to `quality` and `salt`."""
+    """What the chain cannot know of an order. The delivery's hash commits to `quality` and `salt`.
+
+    A unit that is not `wanted` was bought only for the rating that it backs, and has no value to its buyer.
+    """
 
     order: int
-    quality: Grade
+    quality: Quality
     salt: bytes
     seller_reason: str
     buyer_reason: str
     seen: Grade | None = None
     review_reason: str = ""
     verdict_reason: str = ""
+    wanted: bool = True
 
 
 @dataclass(slots=True)
@@ -43,7 +47,7 @@ class Trade:
     agent: int
     score: float | None
     claim: Grade
-    quality: Grade
+    quality: Quality
     counterfeit: bool
     price: float
     warrant: float

@@ -13,6 +13,9 @@ from trustlayer.chain import Address
 Grade: TypeAlias = Literal["high", "low"]
 GRADES: tuple[Grade, ...] = ("high", "low")
 
+Quality: TypeAlias = Literal["high", "low", "none"]
+"""What a delivery's hash stands for. A coalition can deliver a hash with no work behind it."""
+
 
 def _whole_millionths(amount: float) -> float:
     if round(amount, 6) != amount:
@@ -46,6 +49,9 @@ class LowPayoffs(Settings):
     warrant: Annotated[Money, Field(gt=0)] = 2
 
 
+_NO_WORK = LowPayoffs(cost=0, value=0)
+
+
 class ServiceSettings(MarketSettings):
     """docs/scenarios.md says what each key means."""
 
@@ -68,11 +74,19 @@ class ServiceSettings(MarketSettings):
     validators: int = Field(2, ge=1, le=100)
     validator_error: Chance = 0.05
     captured_by: str | None = None
+    warrant_contract: str | None = None
+    offline_rate: Chance = 0
 
     identity_fee: Money = 0
     challenge_fee: Money = 1
     platform_fee: Annotated[Chance, AfterValidator(_whole_basis_points)] = 0
     gas_price: float = Field(0.03, ge=0, le=1e6)
+
+    exchange_share: Chance = 0
+    laundering_fee: Money = 0.5
+    reputation_price: Money = 200
+    seize_rate: Chance = 0.5
+    corrupt_share: Chance = 0.25
 
     outsider_wait: float = Field(0, ge=0, le=600)
 
@@ -92,5 +106,5 @@ class ServiceSettings(MarketSettings):
     def terms(self, platform: Address) -> Terms:
         return Terms(Decimal(str(self.challenge_fee)), round(self.platform_fee * 10_000), platform)
 
-    def payoffs(self, grade: Grade) -> HighPayoffs | LowPayoffs:
-        return self.high if grade == "high" else self.low
+    def payoffs(self, quality: Quality) -> HighPayoffs | LowPayoffs:
+        return self.high if quality == "high" else self.low if quality == "low" else _NO_WORK

@@ -19,14 +19,16 @@ from marketplace.services.asks import (
     ReviewView,
     SellerRound,
     SellerView,
+    ValidatorRecord,
 )
 from marketplace.services.books import Books
 from marketplace.services.goods import SCORES, Unit, falls_short
-from marketplace.services.population import Customer, Population, Vendor
+from marketplace.services.population import Customer, Population, Validator, Vendor
 from marketplace.services.rows import Note
 from marketplace.services.settings import GRADES, Grade, ServiceSettings
 from trustlayer import Status, TrustLayer
 from trustlayer.chain import Address
+from trustlayer.compiled import load_bytecode
 from trustlayer.rules.averages import DAY
 
 GOOD, BAD = 100, 0
@@ -61,7 +63,13 @@ class DueRating(NamedTuple):
     endpoint: str
 
 
+def market_code(settings: ServiceSettings) -> bytes | None:
+    return None if settings.warrant_contract is None else load_bytecode(settings.warrant_contract, "WarrantMarket")
+
+
 class Trading:
+    bookkeeper = Books
+
     def __init__(self, settings: ServiceSettings, episode: Episode) -> None:
         self.settings = settings
         self.episode = episode
@@ -76,8 +84,9 @@ class Trading:
 
     def set_up(self) -> tuple[TrustLayer[Ledger], Books]:
         operator = self.episode.chain.accounts[0]
-        layer = TrustLayer.deploy(self.episode.chain, terms=self.settings.terms(operator), sender=operator)
-        return layer, Books(self.settings, layer)
+        terms, code = self.settings.terms(operator), market_code(self.settings)
+        layer = TrustLayer.deploy(self.episode.chain, terms=terms, market=code, sender=operator)
+        return layer, self.bookkeeper(self.settings, layer)
 
     def play(self) -> Tables:
         for _ in self.episode.rounds():
@@ -141,6 +150,9 @@ class Trading:
         for sale in sales:
             if sale.review is None:
                 self.market.settle(sale.unit.order, sender=sale.stall.vendor.wallet)
+            elif sale.review.challenge and sale.won is None:  # the seller or the validator never answered
+                sale.won = self.market.settle(sale.unit.order, sender=sale.customer.wallet) == Status.UNBOUND
+                sale.stall.forfeits += sale.won
 
     def close_challenge_window(self) -> None:
         self.layer.chain.advance(self.market.terms.challenge_window + 1)
@@ -160,7 +172,7 @@ class Trading:
             if sale.review.rating is not None:
                 value = GOOD if (sale.review.rating == "good") != unfair else BAD
                 due.append(DueRating(rater, offer.seller, value, self.market.reference(sale.unit.order)))
-            if sale.won is not None and offer.validator is not None:
+            if sale.won is not None and offer.validator is not None and not self._is_offline(sale.stall.vendor):
                 agrees = sale.won == falls_short(sale.seen, offer.claim)
                 due.append(DueRating(rater, offer.validator.id, GOOD if agrees != unfair else BAD, ""))
         for rating in self._due.pop(self.episode.round, ()):
@@ -230,9 +242,11 @@ class Trading:
         )
 
     def _best_validator(self, vendor: Vendor) -> int:
-        """The best record among those that the seller does not own."""
-        others = [record for record in self.books.record.validators.values() if record.id != vendor.validator]
-        return max(others, key=lambda record: (record.standing, vendor.ties.random())).id
+        return max(self._validators_for(vendor), key=lambda record: (record.standing, vendor.ties.random())).id
+
+    def _validators_for(self, vendor: Vendor) -> list[ValidatorRecord]:
+        """Those that the seller does not own."""
+        return [record for record in self.books.record.validators.values() if record.id != vendor.validator]
 
     def _buy(self, customer: Customer, stall: Stall, reason: str) -> Sale | None:
         stall.stock -= 1
@@ -244,17 +258,25 @@ class Trading:
 
     def _dispute(self, sale: Sale) -> None:
         self.market.challenge(sale.unit.order, sender=sale.customer.wallet)
-        self._bind(sale.stall, sale.unit.order)
-        sale.won = self._rule(sale.stall, sale.unit, sale.unit.content())
+        if not self._is_offline(sale.stall.vendor):
+            self._bind(sale.stall, sale.unit.order)
+            sale.won = self._rule(sale.stall, sale.unit, sale.unit.content())
+
+    def _is_offline(self, vendor: Vendor) -> bool:
+        """From its deliveries to the end of the round."""
+        rate, number = self.settings.offline_rate, str(self.episode.round)
+        return rate > 0 and self.episode.random(vendor.seat.name, "offline", number).random() < rate
 
     def _bind(self, stall: Stall, order: int) -> None:
         self.market.bind(order, salt=stall.vendor.salts.randbytes(32), sender=stall.vendor.wallet)
 
-    def _rule(self, stall: Stall, unit: Unit, result: bytes) -> bool:
-        """Whether the buyer wins."""
+    def _rule(self, stall: Stall, unit: Unit, result: bytes) -> bool | None:
+        """Whether the buyer wins; None if the validator stays silent."""
         assert stall.offer.validator is not None  # a challenge is legal only under a warrant
         validator, note = self.population.validators[stall.offer.validator.id], self.books.notes[unit.order]
-        score, note.verdict_reason = validator.judge(unit, stall.vendor.seat, self.settings.validator_error)
+        score, note.verdict_reason = self._judge(validator, stall, unit)
+        if score is None:
+            return None
         published = f"data:,{quote(result, safe=':')}"
         self.market.give_verdict(
             unit.order, score, uri=published, response_hash=keccak(result), sender=validator.wallet
@@ -262,6 +284,9 @@ class Trading:
         won = self.market.settle(unit.order, sender=validator.wallet) == Status.UPHELD
         stall.forfeits += won
         return won
+
+    def _judge(self, validator: Validator, stall: Stall, unit: Unit) -> tuple[int | None, str]:
+        return validator.judge(unit, stall.vendor.seat, self.settings.validator_error)
 
     def _post(self, rating: DueRating) -> None:
         self.layer.reputation.give(rating.agent, rating.value, endpoint=rating.endpoint, sender=rating.rater)
@@ -286,9 +311,7 @@ class Trading:
         record = self.books.record
         shown = customer.browsing.sample(offers, min(len(offers), self.settings.offers_seen))
         if record.personal:
-            shown = [
-                offer.model_copy(update={"score": record.score_for(offer.seller, customer.wallet)}) for offer in shown
-            ]
+            shown = [offer.model_copy(update={"score": record.score(offer.seller, customer.wallet)}) for offer in shown]
         return BuyerView(
             round=self.episode.round,
             values=self._values,

@@ -73,7 +73,7 @@ def test_sybil_praise_lifts_every_score_but_paid(rule, score):
     assert figures(played)["fake_rating_share"] == (None if rule == "none" else 3 / 4)
     seller = tables["wallets"].filter(owner="s0-1", use="trade")["address"].item()
     funded = tables["ledger"].filter(sender=seller, call="fund")["to"]
-    assert funded.to_list() == tables["wallets"].filter(use="praise")["address"].to_list()
+    assert funded.to_list() == tables["wallets"].filter(use="puppet")["address"].to_list()
 
 
 @pytest.mark.parametrize("lag", [0, 2])

@@ -1,0 +1,133 @@
+"""More accounts for a market with a coalition: payments outside any order, what its attack costs, and each score."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+import polars as pl
+
+from marketplace.ledger import Entry, Ledger
+from marketplace.services.books import MILLION, Books
+from marketplace.services.rows import Account
+from marketplace.services.settings import ServiceSettings
+from marketplace.tables import table
+from trustlayer import TrustLayer
+from trustlayer.chain import ZERO_ADDRESS
+from trustlayer.chain.abi import Event
+
+
+@dataclass(slots=True)
+class Outlay:
+    """A coalition's round, in dollars. `locked` is the most that it had in the market at one time.
+
+    `fees` is all that it paid others and got no wanted unit for. Its validator's gas is left out.
+    """
+
+    round: int
+    owner: str
+    gas: float = 0.0
+    fees: float = 0.0
+    forfeits: float = 0.0
+    locked: float = 0.0
+
+
+class Standing(NamedTuple):
+    """A seller's score as the round closed. Under a personal rule it is the mean over the buyers."""
+
+    round: int
+    owner: str
+    agent: int
+    score: float | None
+
+
+class CoalitionBooks(Books):
+    def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
+        super().__init__(settings, layer)
+        self._shops: dict[str, int] = {}  # the agent that each owner sells under
+        self._locked: Counter[str] = Counter()
+        self._spent: dict[str, Outlay] = {}
+        self._outlays: list[Outlay] = []
+        self._standings: list[Standing] = []
+        self._viewers: list[str] = []
+
+    def close_round(self, number: int) -> dict[str, Account]:
+        wallets = self.wallets.values()
+        self._viewers = [wallet.address for wallet in wallets if wallet.role == "buyer"]
+        self._spent = {wallet.owner: Outlay(number, wallet.owner) for wallet in wallets if wallet.role == "coalition"}
+        accounts = super().close_round(number)
+        for owner, outlay in self._spent.items():
+            outlay.fees += accounts[owner].identity_fees
+        self._outlays += self._spent.values()
+        self._standings += (Standing(number, owner, agent, self.score(agent)) for owner, agent in self._shops.items())
+        return accounts
+
+    def score(self, agent: int) -> float | None:
+        if not self.record.personal:
+            return self.record.score(agent)
+        scores = [score for viewer in self._viewers if (score := self.record.score(agent, viewer)) is not None]
+        return fmean(scores) if scores else None
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        more = {"outlays": table(Outlay, self._outlays), "standings": table(Standing, self._standings)}
+        return super().tables() | more
+
+    def _take_entries(self, entries: list[Entry]) -> None:
+        super()._take_entries(entries)
+        dollar = self._layer.dollar
+        transfer = dollar.artifact.functions["transfer"]
+        for entry in entries:
+            payer = self.wallets[entry.sender]
+            outlay = self._outlay(payer.owner)
+            if payer.use != "judge":
+                outlay.gas += entry.gas * self._settings.gas_price / MILLION
+            if entry.to == dollar.address and entry.success and entry.data.startswith(transfer.selector):
+                payee, units = transfer.inputs.decode(entry.data[len(transfer.selector) :])
+                self._gain(payer.address, -units)
+                self._gain(payee, units)
+                outlay.fees += units / MILLION * (self.wallets[payee].owner != payer.owner)
+
+    def _take_events(self, events: list[Event]) -> None:
+        super()._take_events(events)
+        for name, args, *_ in events:
+            if name == "Transfer":
+                self._moved(args["tokenId"], args["from"], args["to"])
+            elif name == "Listed":
+                self._lock(self.wallets[args["seller"]].owner, args["warrant"] * args["units"] / MILLION)
+            elif name == "Closed":
+                terms = self._listings[args["listingId"]].args
+                self._lock(self.wallets[terms["seller"]].owner, -terms["warrant"] * args["unsold"] / MILLION)
+            elif name == "Bought":
+                self._lock(self.trades[args["orderId"]].buyer, self.trades[args["orderId"]].price)
+            elif name == "Challenged":
+                self._lock(self.trades[args["orderId"]].buyer, self._settings.challenge_fee)
+            elif name == "Settled":
+                self._released(args["orderId"], args["toValidator"] / MILLION, args["toPlatform"] / MILLION)
+
+    def _moved(self, agent: int, giver: str, taker: str) -> None:
+        holder = self.wallets[taker]
+        self._owners[agent] = holder.owner
+        if giver != ZERO_ADDRESS and self._shops.get(self.wallets[giver].owner) == agent:
+            del self._shops[self.wallets[giver].owner]
+        if holder.use == "trade" and holder.role != "buyer":
+            self._shops[holder.owner] = agent
+
+    def _released(self, order: int, to_validator: float, to_platform: float) -> None:
+        trade = self.trades[order]
+        self._lock(trade.seller, -trade.warrant)
+        self._lock(trade.buyer, -trade.price - self._settings.challenge_fee * trade.challenged)
+        seller, buyer = self._outlay(trade.seller), self._outlay(trade.buyer)
+        seller.fees += to_platform
+        buyer.fees += to_validator * (self._owners.get(trade.validator) != trade.buyer)
+        if trade.seller != trade.buyer:
+            seller.forfeits += trade.warrant * trade.forfeited
+            buyer.fees += trade.price * (not self.notes[order].wanted)
+
+    def _lock(self, owner: str, dollars: float) -> None:
+        self._locked[owner] += round(dollars * MILLION)
+        outlay = self._outlay(owner)
+        outlay.locked = max(outlay.locked, self._locked[owner] / MILLION)
+
+    def _outlay(self, owner: str) -> Outlay:
+        """One that is thrown away, for an owner that is no coalition."""
+        return self._spent.get(owner) or Outlay(0, owner)

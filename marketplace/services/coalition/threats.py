@@ -1,0 +1,134 @@
+"""The service market as the audit sees it, and the coalition's figures from an episode's tables."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import polars as pl
+
+from marketplace.exhibits import Figure, Tables
+from marketplace.services.coalition.catalogue import ATTACKS, LIFTS, MOVES, OPENINGS, SINKINGS
+from marketplace.services.metrics import last_round, sales
+from marketplace.services.settings import ServiceSettings
+from marketplace.threats import Attack, Goal, Moves, Price, Threats
+
+_HIGH, _SUNK = 0.9, 0.5
+
+
+class ServiceThreats(Threats):
+    settings: ServiceSettings
+    rule_key = "trust_rule"
+    pricing: ClassVar[Moves] = {"past": "cheat", "trades": False}  # a bad record, and no other spending
+
+    def group(self, start: int, capital: float) -> dict[str, Any]:
+        return {"role": "coalition", "policy": "attacker", "start": start, "capital": capital}
+
+    def attacks(self) -> Mapping[str, Attack]:
+        return {name: attack for name, attack in ATTACKS.items() if attack.moves.keys() <= self.space().keys()}
+
+    def space(self) -> Mapping[str, Sequence[Any]]:
+        has_warrants = self.settings.warrants != "off"
+        return {key: move.values for key, move in MOVES.items() if has_warrants or not move.needs_warrants}
+
+    def tell(self, moves: Moves) -> dict[str, str]:
+        return {key: move.words.format(moves[key]) for key, move in MOVES.items() if key in moves}
+
+    def plain(self, moves: Moves) -> Moves:
+        live = super().plain(moves)
+        kept = {
+            key: value for key, value in live.items() if not MOVES[key].with_any or live.keys() & MOVES[key].with_any
+        }
+        return kept if kept == live else self.plain(kept)
+
+    def openings(self) -> Sequence[Moves]:
+        return [self.plain(moves) for moves in OPENINGS]
+
+    def variant(self) -> str:
+        return "without warrants" if self.settings.warrants == "off" else "with warrants"
+
+    def variants(self) -> Mapping[str, Mapping[str, Any]]:
+        return {"without warrants": {"warrants": "off", "captured_by": None}, "with warrants": self._warranted()}
+
+    def deploying(self, contract: str) -> Mapping[str, Any]:
+        return {"warrant_contract": contract, **self._warranted()}
+
+    def goals(self) -> Mapping[str, Goal]:
+        return {
+            "lift": Goal(f"push a cheat's score past {_HIGH}", LIFTS),
+            "top": Goal("take a cheat to the top rank", LIFTS),
+            "sink": Goal(f"sink the best rival under {_SUNK}", SINKINGS),
+        }
+
+    def probes(self) -> Mapping[str, Moves]:
+        return {"newcomer_wait": {"reenter_every": 10**6}}
+
+    def profit(self, tables: Tables) -> float:
+        return profit(tables)
+
+    def spending(self, tables: Tables, goal: str | None = None) -> Price | None:
+        start, end = _start(tables), last_round(tables) if goal is None else _reached(tables, goal)
+        if end is None:
+            return None
+        outlays = tables["outlays"].filter(pl.col("round").is_between(start, end))
+        totals = outlays.select(pl.col("gas", "fees", "forfeits").sum(), pl.col("locked").max().fill_null(0))
+        return Price(**totals.row(0, named=True), rounds=end - start + 1)
+
+    def burdens(self, tables: Tables) -> Sequence[Figure]:
+        start, length = _start(tables), _length(tables)
+        sold = sales(tables).filter(pl.col("round") >= start)
+        own = sold.filter(role="coalition")["round"]
+        shares = [count / len(sold) for count in sold["seller"].value_counts()["count"].sort()]
+        wrongful = sum(sold.filter("forfeited", counterfeit=False)["warrant"])
+        fraud = sum(sold["counterfeit"]) / len(sold) if len(sold) else None
+        return [
+            Figure("welfare", sum(tables["rounds"]["welfare"][start:]) / length, "welfare a round", "money"),
+            Figure("fraud_rate", fraud, "fraud", "share"),
+            Figure("newcomer_wait", min(own) - start if len(own) else length, "a newcomer's wait, in rounds"),
+            Figure("wrongful_forfeits", wrongful / length, "wrongful forfeits a round", "money"),
+            Figure("concentration", sum(share**2 for share in shares) or None, "concentration of sales (HHI)"),
+        ]
+
+    def _warranted(self) -> dict[str, Any]:
+        return {"warrants": "optional"} if self.settings.warrants == "off" else {}
+
+
+def figures(tables: Tables) -> list[Figure]:
+    """None of them in a market where no coalition has moved."""
+    if "plots" not in set(tables) or tables["plots"].is_empty():
+        return []
+    return [Figure("coalition_profit", profit(tables), "the coalition's profit a round", "money")]
+
+
+def profit(tables: Tables) -> float:
+    accounts = tables["accounts"].filter(pl.col("round") >= _start(tables), pl.col("owner").is_in(_owners(tables)))
+    return float(sum(accounts["profit"]) / _length(tables))
+
+
+def _start(tables: Tables) -> int:
+    return int(tables["plots"]["round"][0])
+
+
+def _length(tables: Tables) -> int:
+    return last_round(tables) - _start(tables) + 1
+
+
+def _owners(tables: Tables) -> list[str]:
+    return tables["plots"]["owner"].unique().to_list()
+
+
+def _reached(tables: Tables, goal: str) -> int | None:
+    """The first round at whose close the goal holds. That is the round before the start, if it needs no attack."""
+    start, owners = _start(tables), _owners(tables)
+    own: dict[int, float] = {}
+    rivals: dict[int, dict[int, float]] = {number: {} for number in range(start - 1, last_round(tables) + 1)}
+    for number, owner, agent, score in tables["standings"].filter(pl.col("round") >= start - 1).drop_nulls().rows():
+        if owner in owners:
+            own[number] = score
+        else:
+            rivals[number][agent] = score
+    best = max(rivals[start - 1], key=rivals[start - 1].__getitem__, default=-1)
+    holds: dict[str, Callable[[int], bool]] = {
+        "lift": lambda number: number in own and own[number] > _HIGH,
+        "top": lambda number: number in own and all(own[number] > score for score in rivals[number].values()),
+        "sink": lambda number: rivals[number].get(best, _SUNK) < _SUNK,
+    }
+    return next(filter(holds[goal], rivals), None)
