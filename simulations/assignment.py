@@ -2,9 +2,10 @@
 
 import hashlib
 import io
+import platform
 import tempfile
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -21,12 +22,13 @@ from trustlayer import TrustLayerError
 from trustlayer.chain.abi import CONTRACTS, artifact
 from trustlayer.errors import Halt
 
+_PACKAGES = ("agent-trustlayer", "numpy", "openai", "polars", "py-evm", "pydantic", "pyrevm", "scipy")
 _DECISIVE = ("agent-trustlayer", "numpy", "scipy")  # another version of these can play an episode otherwise
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """`plugins` holds the user's own Python files, by the path that the scenario names."""
+    """`plugins` holds the user's own files, by the path that the scenario names."""
 
     arm: str
     seed: int
@@ -39,12 +41,17 @@ class Assignment:
 
     def __call__(self, tick: Tick, consult: Consult | None = None) -> dict[str, bytes]:
         """Each table as Parquet, with the columns `arm` and `seed`, so that one glob reads a whole run."""
-        self._check_installation()
-        try:
-            played = Arm(self.table.with_files({path: _place(path, code) for path, code in self.plugins.items()}))
+        with self.opened() as played:
             with stage.borrow(self.rpc, played.settings.is_open) if self.rpc else nullcontext(self.engine) as engine:
                 tables = played.play(self.seed, engine, consult=consult, tick=tick)
             return {name: self._stored(table) for name, table in tables.items()}
+
+    @contextmanager
+    def opened(self) -> Iterator[Arm]:
+        """The arm, with the user's files in place on this worker."""
+        self._check_installation()
+        try:
+            yield Arm(self.table.with_files({path: _place(path, code) for path, code in self.plugins.items()}))
         except (TrustLayerError, OSError):
             raise
         except Exception as error:  # users' rules and markets run in here too
@@ -59,6 +66,14 @@ class Assignment:
         faults = [f"{name} {installed(name)}" for name in _DECISIVE if installed(name) != self.versions[name]]
         if faults := faults + ["other contracts"] * (bytecode_hashes() != self.bytecode):
             raise Halt(f"a worker has {', '.join(faults)}, unlike this machine, so its results could differ.")
+
+
+def read_plugins(files: Iterable[str]) -> dict[str, bytes]:
+    return {file: Path(file).read_bytes() for file in sorted(set(files)) if Path(file).is_file()}
+
+
+def versions(*more: str) -> dict[str, str]:
+    return {"python": platform.python_version()} | {package: installed(package) for package in (*_PACKAGES, *more)}
 
 
 @cache

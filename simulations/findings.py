@@ -74,11 +74,11 @@ class Findings:
 
     def cell(self, arm: str, metric: str) -> Cell:
         figure, unit = self._summary["arms"][arm][metric], self._summary["metrics"][metric]["unit"]
-        return _cell(figure["mean"], figure, unit, "-")
+        return as_cell(figure["mean"], figure, unit, "-")
 
     def difference(self, pair: Comparison, metric: str) -> Cell:
         row, unit = self._differences[pair.arm, pair.against, metric], self._summary["metrics"][metric]["unit"]
-        return _cell(row["difference"], row, unit, "+")
+        return as_cell(row["difference"], row, unit, "+")
 
     def is_clear(self, pair: Comparison, metric: str) -> bool:
         """After Holm's correction."""
@@ -182,10 +182,10 @@ class Findings:
 
 
 def dollars(amount: float | None) -> str:
-    return "no price set" if amount is None else f"${amount:,.{2 if amount >= 1 else 4}f}"
+    return "no price set" if amount is None else f"${amount:,.{4 if 0 < amount < 1 else 2}f}"
 
 
-def _cell(centre: float | None, bounds: Mapping[str, Any], unit: Unit, sign: str) -> Cell:
+def as_cell(centre: float | None, bounds: Mapping[str, Any], unit: Unit, sign: str) -> Cell:
     if centre is None:
         return Cell(_UNDEFINED, "")
     ends = [] if bounds["low"] is None else [_number(bounds[end], unit, sign) for end in ("low", "high")]

@@ -85,7 +85,7 @@ class RunFolder:
             return None if is_empty else f"{self.path} is not empty, and is not a run folder."
         begun, wanted = self._read_json(self.manifest_file), manifest.model_dump(mode="json")
         had = begun["scenario"].pop("seeds", 0) if isinstance(begun.get("scenario"), dict) else 0
-        seeds, changed = wanted["scenario"].pop("seeds"), next(_differences(begun, wanted), None)
+        seeds, changed = wanted["scenario"].pop("seeds"), next(differences(begun, wanted), None)
         if self.finished and (changed or seeds <= had):
             more = f" Only --seeds above {had} can add to it." if not changed else f" Its {changed} differs."
             return f"{self.path} holds a finished run, which is never overwritten.{more}"
@@ -108,7 +108,7 @@ class RunFolder:
             if self.finished:
                 self.check_files()  # or an edit would be sealed in with the new seeds
                 self.checksums_file.unlink()
-            _write(self.manifest_file, manifest.model_dump_json(indent=2))
+            write_whole(self.manifest_file, manifest.model_dump_json(indent=2))
             vars(self).pop("manifest", None)
             for file, digest in manifest.plugins.items():
                 self._plugin_copy(file, digest).parent.mkdir(parents=True, exist_ok=True)
@@ -146,14 +146,14 @@ class RunFolder:
         return self._read_json(self.summary_file)
 
     def write_results(self, summary: Mapping[str, Any], report: str) -> None:
-        _write(self.summary_file, json.dumps(summary, indent=2, allow_nan=False))
-        _write(self.report_file, report)
+        write_whole(self.summary_file, json.dumps(summary, indent=2, allow_nan=False))
+        write_whole(self.report_file, report)
 
     def seal(self) -> None:
         self._write_checksums({self._name(path): _sha256(path) for path in self._own_files()})
 
     def replace_report(self, report: str) -> None:
-        _write(self.report_file, report)
+        write_whole(self.report_file, report)
         self._write_checksums(self._checksums() | {self.report_file.name: _sha256(self.report_file)})
 
     def check_files(self, *, report: bool = True) -> int:
@@ -190,12 +190,12 @@ class RunFolder:
             raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
 
     def _plugin_copy(self, file: str, digest: str) -> Path:
-        return self.path / "plugins" / digest[:16] / PureWindowsPath(file).name  # which splits at either slash
+        return self.path / plugin_copy(file, digest)
 
     def _own_files(self) -> list[Path]:
         """Notes and notebooks that users keep in the folder are not the run's."""
         top = [self.manifest_file, self.summary_file, self.report_file]
-        patterns = ("episodes/*/[0-9]*/*.parquet", "answers/*/*.jsonl", "plugins/*/*.py")
+        patterns = ("episodes/*/[0-9]*/*.parquet", "answers/*/*.jsonl", "plugins/*/*.py", "plugins/*/*.json")
         inner = [path for pattern in patterns for path in self.path.glob(pattern)]
         return [path for path in (*top, *sorted(inner)) if path.is_file()]
 
@@ -204,7 +204,7 @@ class RunFolder:
         return {name: digest for digest, _, name in (line.partition("  ") for line in lines if line)}
 
     def _write_checksums(self, checksums: Mapping[str, str]) -> None:
-        _write(self.checksums_file, "\n".join(f"{digest}  {name}" for name, digest in checksums.items()))
+        write_whole(self.checksums_file, "\n".join(f"{digest}  {name}" for name, digest in checksums.items()))
 
     def _episode(self, arm: str, seed: int) -> Path:
         return self.path / "episodes" / arm / str(seed)
@@ -250,16 +250,22 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
         return len(list(iter(self)))
 
 
-def _differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
+def plugin_copy(file: str, digest: str) -> Path:
+    """Where in a folder a user's file is kept."""
+    return Path("plugins", digest[:16], PureWindowsPath(file).name)  # which splits at either slash
+
+
+def differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
+    """The dotted keys at which two manifests differ in a way that could change a result."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in new | old:
             if key not in _INDIFFERENT or isinstance(new.get(key) or old.get(key), dict):  # unless an arm is so named
-                yield from _differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
+                yield from differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
     elif old != new:
         yield at
 
 
-def _write(path: Path, text: str) -> None:
+def write_whole(path: Path, text: str) -> None:
     partial = path.with_name(path.name + _PARTIAL)
     partial.write_bytes(f"{text}\n".encode())
     partial.replace(path)

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import platform
 from collections.abc import Generator
 from contextlib import closing, nullcontext
 from functools import partial
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from simulations import cluster, stage
-from simulations.assignment import Assignment, bytecode_hashes, installed
+from simulations.assignment import Assignment, bytecode_hashes, read_plugins, versions
 from simulations.folder import Manifest, RunFolder
 from simulations.models import Desk, Models
 from simulations.report import render
@@ -21,7 +20,6 @@ from simulations.workers import Counter, Progress, Tick, cores, in_processes, in
 from trustlayer import NodeError, TrustLayerError
 from trustlayer.errors import Halt
 
-_PACKAGES = ("agent-trustlayer", "numpy", "openai", "polars", "py-evm", "pydantic", "pyrevm", "scipy")
 _FAILURES_TOLD = 3
 
 
@@ -59,11 +57,11 @@ def run(
         raise TrustLayerError("a node plays one episode at a time, so --rpc and --scheduler do not go together.")
     desk = Desk(models or Models())
     scenario = desk.name_models(scenario)
-    plugins = {file: Path(file).read_bytes() for file in scenario.files() if Path(file).is_file()}
+    plugins = read_plugins(scenario.files())
     manifest = Manifest(
         scenario=scenario,
         engine=stage.choose(scenario, engine, rpc),
-        versions={"python": platform.python_version()} | {package: installed(package) for package in _PACKAGES},
+        versions=versions(),
         bytecode=bytecode_hashes(),
         plugins={file: hashlib.sha256(code).hexdigest() for file, code in plugins.items()},
     )

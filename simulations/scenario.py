@@ -50,7 +50,7 @@ class Scenario(Settings):
         return Arm(self.arms[name])
 
     def files(self) -> list[str]:
-        """The user's own Python files."""
+        """The user's own Python files and compiled contracts."""
         return sorted({file for table in self.arms.values() for file in table.files()})
 
     def episodes(self) -> list[tuple[str, int]]:

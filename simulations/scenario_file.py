@@ -12,7 +12,7 @@ from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
 BUNDLED = {path.stem: path for path in sorted((Path(__file__).parent / "scenarios").glob("*.toml"))}
-PLUGIN_FILE = re.compile(r"(.+\.py):(\w+)")
+PLUGIN_FILE = re.compile(r"(.+\.(?:py|json)):(\w+)")
 
 _MAX_BYTES = 1_000_000
 _MAX_DEPTH = 32
@@ -34,16 +34,14 @@ def locate(scenario: str | Path) -> Path:
 
 
 def read(path: Path) -> dict[str, Any]:
-    """Paths to users' Python files are taken from the scenario's folder."""
+    """Paths to users' own files are taken from the scenario's folder."""
     with path.open("rb") as file:
         raw = file.read(_MAX_BYTES + 1)
     if len(raw) > _MAX_BYTES:
         raise TrustLayerError(f"{path} is larger than {_MAX_BYTES:,} bytes, which no scenario needs.")
     encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        table: dict[str, Any] = _anchored(
-            tomllib.loads("\n".join(re.split("\r\n?", raw.decode(encoding)))), path.parent
-        )
+        table: dict[str, Any] = anchored(tomllib.loads("\n".join(re.split("\r\n?", raw.decode(encoding)))), path.parent)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise TrustLayerError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
@@ -62,20 +60,21 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
         if not (equals and _KEY.fullmatch(key)):
             raise TrustLayerError(f"--set {assignment}: expected KEY=VALUE, such as market.rounds=50.")
         try:
-            value = _anchored(tomllib.loads(f"value = {text}")["value"], Path())
+            value = anchored(tomllib.loads(f"value = {text}")["value"], Path())
         except (tomllib.TOMLDecodeError, RecursionError):
-            value = _anchored(text, Path())
+            value = anchored(text, Path())
         changes = merged(changes, nested(key, value))
     return changes
 
 
-def _anchored(value: Any, folder: Path, depth: int = 0) -> Any:
+def anchored(value: Any, folder: Path, depth: int = 0) -> Any:
+    """With each file of the user's named by its whole path, taken from `folder`."""
     if depth > _MAX_DEPTH:  # py-evm raises Python's own limit past what the stack can hold
         raise RecursionError
     if isinstance(value, dict):
-        return {key: _anchored(inner, folder, depth + 1) for key, inner in value.items()}
+        return {key: anchored(inner, folder, depth + 1) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_anchored(inner, folder, depth + 1) for inner in value]
+        return [anchored(inner, folder, depth + 1) for inner in value]
     if isinstance(value, str) and (reference := PLUGIN_FILE.fullmatch(value)):
         return f"{(folder / Path(reference[1]).expanduser()).resolve()}:{reference[2]}"
     return value

@@ -11,6 +11,8 @@ from simulations.checks import merged, nested
 
 MAX_ARMS = 1_000
 
+_STEM = 40  # characters of an arm's name, which leaves room for its places
+
 Value: TypeAlias = bool | int | float | str
 
 
@@ -47,8 +49,10 @@ def cells(bases: list[str], swept: Mapping[str, list[Value]]) -> dict[str, Cell]
     """By arm name: the base's, then the place of each value in its list, counted from 1."""
     if (total := len(bases) * prod(map(len, swept.values()))) > MAX_ARMS:
         raise SettingError("sweep", f"{total:,} arms are more than the limit of {MAX_ARMS:,}. Sweep fewer values.")
+    if len({base[:_STEM] for base in bases}) < len(bases):
+        raise SettingError("arms", f"in a sweep, arms' names must differ within their first {_STEM} characters.")
     return {
-        "-".join([base[:40], *(str(place) for place, _ in picks)]): Cell(
+        "-".join([base[:_STEM], *(str(place) for place, _ in picks)]): Cell(
             base=base, point={key: value for key, (_, value) in zip(swept, picks, strict=True)}
         )
         for picks in product(*(list(enumerate(values, 1)) for values in swept.values()))

@@ -73,63 +73,54 @@ class Counter:
             self._progress(self._done, self._total)
 
 
-def in_processes(jobs: Sequence[Job[Result]], workers: int | None, advance: Callable[[int], None]) -> Outcomes[Result]:
-    """Each worker is a pool of its own, so one that dies takes only its own job with it."""
-    if min(workers or cores(), len(jobs)) > 1:
-        yield from _share_out(jobs, workers or cores(), advance, None)
-        return
-    for place, job in enumerate(jobs):
-        try:
-            outcome: Result | Exception = perform(job, lambda: advance(1))
-        except Exception as error:
-            outcome = error
-        except SystemExit as error:
-            outcome = TrustLayerError(f"it raised {error!r}")
-        yield place, outcome
+class Crew:
+    """Workers that last from one list of jobs to the next.
 
+    `hire` starts one, as a pool of its own, so that one that dies takes only its own job with it. With no `hire`,
+    jobs run in this thread. At the end `release` is called, to make any jobs that are left stop waiting.
+    """
 
-def in_threads(
-    jobs: Sequence[Job[Result]], workers: int, advance: Callable[[int], None], release: Callable[[], None]
-) -> Outcomes[Result]:
-    """For jobs that mostly wait. At the end `release` is called, to make any that are left stop waiting."""
-    return _share_out(jobs, workers, advance, release)
+    def __init__(self, size: int, hire: Callable[["_Meter"], Executor] | None, release: Tick = lambda: None) -> None:
+        self._meters = [_Meter() for _ in range(size)]
+        self._pools: dict[_Meter, Executor] = {}
+        self._hire = hire
+        self._release = release
 
+    @classmethod
+    def of_processes(cls, workers: int | None) -> "Crew":
+        size = workers or cores()
+        return cls(size, (lambda meter: ProcessPoolExecutor(1, _spawning, _start, (meter,))) if size > 1 else None)
 
-def perform(job: Job[Result], tick: Tick | None = None) -> Result:
-    """A job keeps nearly all it makes, so at its usual pace the garbage collector would search in vain."""
-    usual = gc.get_threshold()
-    gc.set_threshold(_GARBAGE_LIMIT)
-    try:
-        return job(tick or (_own["meter"].tick if _own else lambda: None))
-    finally:
-        gc.set_threshold(*usual)
+    def __enter__(self) -> "Crew":
+        return self
 
+    def __exit__(self, *_: object) -> None:
+        for meter in self._meters:
+            meter.stop.value = 1
+        self._release()
+        for pool in self._pools.values():
+            pool.shutdown()
 
-def _share_out(
-    jobs: Sequence[Job[Result]], workers: int, advance: Callable[[int], None], release: Callable[[], None] | None
-) -> Outcomes[Result]:
-    in_threads = release is not None
-    meters = [_Meter() for _ in range(min(workers, len(jobs)))]
-    pools: dict[_Meter, Executor] = {}
-    waiting, running, counted = iter(enumerate(jobs)), dict[Future[Result], tuple[int, _Meter]](), 0
-
-    def feed(meter: _Meter) -> None:
-        for place, job in waiting:
-            if meter not in pools:
-                pools[meter] = (
-                    ThreadPoolExecutor(1) if in_threads else ProcessPoolExecutor(1, _spawning, _start, (meter,))
-                )
-            with _main_hidden():
-                future = pools[meter].submit(job, meter.tick) if in_threads else pools[meter].submit(perform, job)
-            running[future] = place, meter
+    def run(self, jobs: Sequence[Job[Result]], advance: Callable[[int], None] = lambda steps: None) -> Outcomes[Result]:
+        if self._hire is None:
+            yield from _in_turn(jobs, advance)
             return
+        hire, pools = self._hire, self._pools
+        waiting, running, counted = iter(enumerate(jobs)), dict[Future[Result], tuple[int, _Meter]](), self._steps()
 
-    try:
-        for meter in meters:
+        def feed(meter: _Meter) -> None:
+            for place, job in waiting:
+                pool = pools[meter] = pools.get(meter) or hire(meter)
+                is_thread = isinstance(pool, ThreadPoolExecutor)
+                with _main_hidden():
+                    running[pool.submit(job, meter.tick) if is_thread else pool.submit(perform, job)] = place, meter
+                return
+
+        for meter in self._meters:
             feed(meter)
         while running:
             finished, _ = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
-            advance((total := sum(meter.steps.value for meter in meters)) - counted)
+            advance((total := self._steps()) - counted)
             counted = total
             for future in finished:
                 (place, meter), error = running.pop(future), future.exception()
@@ -142,13 +133,43 @@ def _share_out(
                 else:
                     yield place, error if isinstance(error, Exception) else TrustLayerError(f"it raised {error!r}")
                     feed(meter)
+
+    def _steps(self) -> int:
+        return sum(meter.steps.value for meter in self._meters)
+
+
+def in_processes(jobs: Sequence[Job[Result]], workers: int | None, advance: Callable[[int], None]) -> Outcomes[Result]:
+    with Crew.of_processes(min(workers or cores(), len(jobs)) or 1) as crew:
+        yield from crew.run(jobs, advance)
+
+
+def in_threads(
+    jobs: Sequence[Job[Result]], workers: int, advance: Callable[[int], None], release: Callable[[], None]
+) -> Outcomes[Result]:
+    """For jobs that mostly wait."""
+    with Crew(min(workers, len(jobs)), lambda meter: ThreadPoolExecutor(1), release) as crew:
+        yield from crew.run(jobs, advance)
+
+
+def perform(job: Job[Result], tick: Tick | None = None) -> Result:
+    """A job keeps nearly all it makes, so at its usual pace the garbage collector would search in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_GARBAGE_LIMIT)
+    try:
+        return job(tick or (_own["meter"].tick if _own else lambda: None))
     finally:
-        for meter in meters:
-            meter.stop.value = 1
-        if release:
-            release()
-        for pool in pools.values():
-            pool.shutdown()
+        gc.set_threshold(*usual)
+
+
+def _in_turn(jobs: Sequence[Job[Result]], advance: Callable[[int], None]) -> Outcomes[Result]:
+    for place, job in enumerate(jobs):
+        try:
+            outcome: Result | Exception = perform(job, lambda: advance(1))
+        except Exception as error:
+            outcome = error
+        except SystemExit as error:
+            outcome = TrustLayerError(f"it raised {error!r}")
+        yield place, outcome
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from simulations.cli import agents, chains, experiments, feedback, files, scores, validation, warrants
+from simulations.cli import agents, audits, chains, experiments, feedback, files, scores, validation, warrants
 from simulations.cli.terminal import Messages, tell
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help appears twice as fast
 )
-for module in (experiments, chains, files, scores):
+for module in (experiments, audits, chains, files, scores):
     app.add_typer(module.app)
 for name, module in {"agent": agents, "feedback": feedback, "validation": validation, "warrant": warrants}.items():
     app.add_typer(module.app, name=name, no_args_is_help=True)

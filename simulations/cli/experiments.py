@@ -17,6 +17,10 @@ app = typer.Typer()
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Engine = Annotated[str | None, typer.Option(help="revm or py-evm.", show_default="the fastest installed")]
+Scheduler = Annotated[str | None, typer.Option(metavar="URL", help="Play on this Dask cluster.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario. Repeatable.")
+]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Episodes at a time.", show_default="one a core; 8 with LLM agents")
 ]
@@ -32,15 +36,13 @@ def run(
         typer.Option(metavar="DIR", help="The run folder. An unfinished one is resumed.", show_default="runs/NAME"),
     ] = None,
     seeds: Annotated[int | None, typer.Option(min=1, help="Seeds for each arm.", show_default="the scenario's")] = None,
-    changes: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario. Repeatable.")
-    ] = None,
+    changes: Changes = None,
     engine: Engine = None,
     rpc: Annotated[
         str | None, typer.Option(metavar="URL", help="Play on this development node: anvil or `trustlayer node`.")
     ] = None,
     workers: Workers = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="URL", help="Play on this Dask cluster.")] = None,
+    scheduler: Scheduler = None,
     model: Annotated[str | None, typer.Option(help="The model for all LLM agents.")] = None,
     base_url: Annotated[
         str | None, typer.Option(help="The endpoint of groups that name none.", show_default="OPENAI_BASE_URL")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
 from marketplace import Story
@@ -40,14 +40,7 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
 
     scenario = folder.manifest.scenario
     arms, findings = colours(list(scenario.arms)), Findings(scenario, summary)
-    environment = Environment(
-        loader=PackageLoader(__name__, ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("report.html").render(
+    return template("report.html").render(
         manifest=folder.manifest,
         scenario=scenario,
         summary=summary,
@@ -58,6 +51,13 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
         traces=_traces(folder),
         settings=_settings(folder),
     )
+
+
+def template(name: str) -> Template:
+    loader = PackageLoader(__name__, "")
+    return Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    ).get_template(name)
 
 
 def rebuild(folder: RunFolder) -> None:

@@ -40,6 +40,7 @@ def test_without_pyrevm_the_run_shrinks_and_says_so_unless_py_evm_was_asked_for(
 def test_scenarios_lists_them_and_prints_one_that_loads_the_same(tmp_path):
     listed = json.loads(trustlayer("scenarios", "--json").stdout)
     assert [row["name"] for row in listed] == [
+        "audit",
         "deterrence",
         "llm-market",
         "open-market",

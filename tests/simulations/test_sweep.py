@@ -67,8 +67,9 @@ def test_arms_are_compared_at_each_point_with_holms_correction_over_all(scenario
         ("sweep.market.heads = [1]\narms.a.market.heads = 0", "it is swept"),
         (f"sweep.market.heads = {list(range(99))}\nsweep.market.rounds = {list(range(1, 99))}", "limit of 1,000"),
         ("sweep.market.rounds = [100000]\nsweep.agents.players.count = [11]", "limit of 1,000,000"),
+        (f"sweep.market.heads = [1]\n[arms.{'a' * 40}x]\n[arms.{'a' * 40}y]", "first 40 characters"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_wrong_or_oversized_sweep_is_refused_before_anything_runs(scenario, text, message):
     with pytest.raises(TrustLayerError, match=message):

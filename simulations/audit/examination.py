@@ -1,0 +1,93 @@
+"""All that an audit asks of one subject. The result is that subject's entry in `summary.json`."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from marketplace import Figure
+from marketplace.threats import Goal, Price
+from simulations.audit.request import Effort, Subject
+from simulations.audit.rig import HONEST, Rig
+from simulations.audit.search import FINALISTS, SEARCH_SEEDS, search
+from simulations.audit.trial import Outcome
+from simulations.statistics import interval
+
+_PRICING_SEEDS = 4
+_USUAL_MOVES = 8
+
+
+def examine(rig: Rig) -> dict[str, Any]:
+    threats, effort = rig.subject.threats, rig.effort
+    attacks = threats.attacks()
+    baseline, *named = rig.outcomes([HONEST, *(attack.moves for attack in attacks.values())], effort.choosing)
+    found, probes = search(rig), threats.probes()
+    honest, attacked, *probed = rig.outcomes([HONEST, found.moves, *probes.values()], effort.fresh)
+    read_under = dict(zip(probes, probed, strict=True))
+    return {
+        "rule": rig.subject.rule,
+        "variant": rig.subject.variant,
+        "exploitability": _gain(attacked, honest),
+        "honest_profit": interval(outcome["profit"] for outcome in honest)._asdict(),
+        "best": {
+            "moves": dict(found.moves),
+            "story": list(threats.tell(found.moves).values()),
+            "spending": _mean_price([outcome["spending"] for outcome in attacked if "spending" in outcome]),
+            "tries": found.tries,
+        },
+        "attacks": {
+            name: {"by": attack.by, "about": attack.about, "moves": dict(attack.moves)} | _gain(outcomes, baseline)
+            for (name, attack), outcomes in zip(attacks.items(), named, strict=True)
+        },
+        "prices": {name: _cheapest(rig, name, goal) for name, goal in threats.goals().items()},
+        "burdens": {
+            figure.name: {"label": figure.label, "unit": figure.unit}
+            | _burden(read_under.get(figure.name, honest), place, figure)
+            | {"under_attack": None if figure.name in probes else _burden(attacked, place, figure)}
+            for place, figure in enumerate(Figure(*row) for row in honest[0]["burdens"])
+        },
+        "episodes": len(rig.episodes),
+    }
+
+
+def expected_episodes(subject: Subject, effort: Effort) -> int:
+    """For the progress bar. How many the last steps take depends on what is found."""
+    threats, choosing = subject.threats, len(effort.choosing)
+    ways = {str(way) for goal in threats.goals().values() for way in goal.ways}
+    return (
+        (1 + len(threats.attacks()) + FINALISTS + _USUAL_MOVES) * choosing
+        + effort.trials * min(SEARCH_SEEDS, choosing)
+        + (2 + len(threats.probes())) * effort.seeds
+        + len(ways) * min(_PRICING_SEEDS, choosing)
+    )
+
+
+def _gain(attacked: Sequence[Outcome], honest: Sequence[Outcome]) -> dict[str, Any]:
+    pairs = [(ours, theirs) for ours, theirs in zip(attacked, honest, strict=True) if "blocked" not in ours]
+    gain = interval(ours["profit"] - theirs["profit"] for ours, theirs in pairs)._asdict()
+    blocked = next((outcome["blocked"] for outcome in attacked if "blocked" in outcome), None)
+    return gain | ({"blocked": blocked} if blocked else {})
+
+
+def _burden(outcomes: Sequence[Outcome], place: int, figure: Figure) -> dict[str, Any]:
+    values = (Figure(*outcome["burdens"][place]).value for outcome in outcomes if "burdens" in outcome)
+    return interval(values, share=figure.unit == "share")._asdict()
+
+
+def _cheapest(rig: Rig, name: str, goal: Goal) -> dict[str, Any]:
+    """The way that reaches the goal in the most seeds, and of those the one that loses the least money."""
+    seeds = rig.effort.choosing[:_PRICING_SEEDS]
+    priced: list[dict[str, Any]] = []
+    for way, outcomes in zip(goal.ways, rig.outcomes(goal.ways, seeds, pricing=True), strict=True):
+        prices = [price for outcome in outcomes if (price := outcome.get("goals", {}).get(name))]
+        if mean := _mean_price(prices):
+            story = list(rig.subject.threats.tell(way).values())
+            priced.append({"reached": len(prices), "moves": dict(way), "story": story} | mean)
+    priced.sort(key=lambda one: (-one["reached"], round(one["total"], 6), one["locked"]))
+    return {"goal": goal.about, "ways": len(goal.ways), "seeds": len(seeds)} | (priced[0] if priced else {"reached": 0})
+
+
+def _mean_price(prices: Sequence[Sequence[float]]) -> dict[str, Any]:
+    if not prices:
+        return {}
+    mean = Price(*map(fmean, zip(*prices, strict=True)))
+    return {"total": mean.gas + mean.fees + mean.forfeits} | mean._asdict()

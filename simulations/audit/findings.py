@@ -1,0 +1,126 @@
+"""An audit's summary as sentences and tables, the same for the terminal and the report."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from simulations.findings import Cell, as_cell, dollars
+
+_BEST = "best found"
+
+
+class Table(NamedTuple):
+    title: str
+    caption: str
+    header: list[str]
+    rows: list[list[str | Cell]]
+
+
+class AuditFindings:
+    """Of one subject."""
+
+    def __init__(self, summary: Mapping[str, Any], found: Mapping[str, Any]) -> None:
+        self._effort = summary["effort"]
+        self.found = found
+        self.name = f"{found['rule']}, {found['variant']}"
+        self.story: list[str] = found["best"]["story"] if self.pays else []
+
+    @property
+    def pays(self) -> bool:
+        return (self.found["exploitability"]["low"] or 0) > 0
+
+    def sentence(self) -> str:
+        found = self.found
+        gain, honest = _money(found["exploitability"]), _money(found["honest_profit"]).value
+        if self.pays:
+            return f"Under {self.name}, the best attack found gains ${gain} a round, where honest play earns ${honest}."
+        unproved = f" The best of them gains ${gain} a round on fresh seeds." if found["best"]["moves"] else ""
+        tries = found["best"]["tries"]
+        return (
+            f"Under {self.name}, no attack that clearly pays was found in {tries:,} tries.{unproved} That is no proof."
+        )
+
+    def price(self) -> str:
+        spent = self.found["best"]["spending"]
+        if not (self.pays and spent):
+            return ""
+        gas, fees, forfeits, locked = (dollars(spent[part]) for part in ("gas", "fees", "forfeits", "locked"))
+        return (
+            f"Over {self._effort['rounds']} rounds it spends {gas} on gas, {fees} on fees and {forfeits} on forfeits, "
+            f"and has at most {locked} locked."
+        )
+
+    def attacks(self) -> Table:
+        attacks = sorted(
+            self.found["attacks"].items(), key=lambda one: (one[1]["mean"] is None, -(one[1]["mean"] or 0))
+        )
+        return Table(
+            "Named attacks",
+            f"Dollars a round over honest play, on {max(one['n'] for _, one in attacks)} paired seeds.",
+            ["attack", "by", "which", "gain"],
+            [[name, one["by"], one["about"] + _blocked(one), _money(one)] for name, one in attacks],
+        )
+
+    def prices(self) -> Table:
+        rows: list[list[str | Cell]] = []
+        for price in self.found["prices"].values():
+            if not price["reached"]:
+                rows.append([price["goal"], *[""] * 6, f"Not reached in {price['ways']} tries."])
+                continue
+            how = " ".join(price["story"]) if price["rounds"] else "It needs no attack."
+            how += f" It worked in {price['reached']} of {price['seeds']} seeds." * (price["reached"] < price["seeds"])
+            parts = (dollars(price[part]) for part in ("total", "gas", "fees", "forfeits", "locked"))
+            rows.append([price["goal"], *parts, f"{price['rounds']:.1f}", how])
+        header = ["to", "costs", "gas", "fees", "forfeits", "locked", "rounds", "how"]
+        return Table("The price of a false score", "The cheapest way found. What is locked comes back.", header, rows)
+
+    def burdens(self) -> Table:
+        rows: list[list[str | Cell]] = [
+            [one["label"], _figure(one, one["unit"]), _figure(one["under_attack"], one["unit"]) if self.pays else ""]
+            for one in self.found["burdens"].values()
+        ]
+        header = ["", "when nobody attacks", "under the best attack"]
+        return Table("What the honest pay", f"Means over the {self._effort['seeds']} fresh seeds.", header, rows)
+
+    def tables(self) -> list[Table]:
+        return [table for table in (self.attacks(), self.prices(), self.burdens()) if table.rows]
+
+
+def method(summary: Mapping[str, Any]) -> str:
+    effort, episodes = summary["effort"], sum(found["episodes"] for found in summary["audits"])
+    return (
+        f"{episodes:,} episodes of {summary['scenario']} (arm {summary['arm']}), each of {effort['rounds']} rounds "
+        f"after a warm-up of {effort['warm_up']}, with ${effort['capital']:,g} of capital. The best attack was chosen "
+        f"on some seeds and scored on {effort['seeds']} others. Intervals are 95%. Agents act in phases, so none can "
+        "reorder transactions within a block."
+    )
+
+
+def comparisons(summary: Mapping[str, Any]) -> list[Table]:
+    """Rules against attacks, for each variant of the market."""
+    tables = []
+    for variant in dict.fromkeys(found["variant"] for found in summary["audits"]):
+        audits = [found for found in summary["audits"] if found["variant"] == variant]
+        rows: list[list[str | Cell]] = [
+            [name, *(Cell(_money(found["attacks"][name]).value, "") for found in audits)]
+            for name in audits[0]["attacks"]
+        ]
+        rows.append([_BEST, *(_money(found["exploitability"]) for found in audits)])
+        rows += [
+            [one["label"], *(Cell(_figure(found["burdens"][name], one["unit"]).value, "") for found in audits)]
+            for name, one in audits[0]["burdens"].items()
+        ]
+        caption = "Each attack's gain in dollars a round, and then the market when nobody attacks."
+        tables.append(Table(variant.capitalize(), caption, ["", *(found["rule"] for found in audits)], rows))
+    return tables
+
+
+def _money(band: Mapping[str, Any]) -> Cell:
+    return Cell("blocked", "") if band["mean"] is None else _figure(band, "money")
+
+
+def _figure(band: Mapping[str, Any] | None, unit: Any) -> Cell:
+    return Cell("", "") if band is None else as_cell(band["mean"], band, unit, "-")
+
+
+def _blocked(gain: Mapping[str, Any]) -> str:
+    return f" ({gain['blocked']})" if "blocked" in gain else ""

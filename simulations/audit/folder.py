@@ -1,0 +1,75 @@
+"""The audit's folder. It keeps each episode's outcome, so an audit that is started again plays only the rest."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from simulations.audit.trial import Outcome
+from simulations.folder import differences, plugin_copy, write_whole
+from trustlayer import TrustLayerError
+from trustlayer.database import open_database
+
+FORMAT = 1
+
+_SCHEMA = "CREATE TABLE outcomes (episode TEXT PRIMARY KEY, outcome TEXT NOT NULL)"
+_EPISODES = "episodes.sqlite"
+_GROWING = ("subjects", "plugins")
+
+
+class AuditFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.request_file = self.path / "audit.json"
+        self.summary_file = self.path / "summary.json"
+        self.report_file = self.path / "report.html"
+
+    @classmethod
+    def free(cls, name: str, request: Mapping[str, Any]) -> "AuditFolder":
+        """The first under `audits/` that can take this request."""
+        folders = (cls(Path("audits", name if number == 1 else f"{name}-{number}")) for number in count(1))
+        return next(folder for folder in folders if folder.obstacle(request) is None)
+
+    def obstacle(self, request: Mapping[str, Any]) -> str | None:
+        """An audit may be repeated here, with more rules if need be, since that loses nothing."""
+        if not self.request_file.is_file():
+            if self.path.is_file() or any(not entry.name.startswith(_EPISODES) for entry in self.path.glob("*")):
+                return f"{self.path} is neither empty nor an audit's folder."
+            return None
+        try:
+            begun = json.loads(self.request_file.read_bytes())
+            wanted = {**request, **{key: {name: request[key].get(name) for name in begun[key]} for key in _GROWING}}
+        except (ValueError, LookupError, TypeError):
+            return f"{self.request_file} is damaged."
+        changed = next(differences(begun, wanted), None)
+        return changed and f"{self.path} holds an audit that differs in its {changed}."
+
+    @contextmanager
+    def begun(self, request: Mapping[str, Any], plugins: Mapping[str, bytes]) -> Iterator[None]:
+        """The database's lock holds the folder against other processes."""
+        if obstacle := self.obstacle(request):
+            raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
+        self._sql = open_database(
+            self.path / _EPISODES,
+            noun="an audit's record",
+            kind=b"TLau",
+            version=FORMAT,
+            schema=_SCHEMA,
+            exclusive=True,
+        )
+        with closing(self._sql):
+            write_whole(self.request_file, json.dumps(request, indent=2))
+            for file, digest in request["plugins"].items():
+                copy = self.path / plugin_copy(file, digest)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(plugins[file])
+            yield
+
+    def outcome(self, episode: str) -> Outcome | None:
+        row = self._sql.execute("SELECT outcome FROM outcomes WHERE episode = ?", (episode,)).fetchone()
+        return None if row is None else dict(json.loads(row[0]))
+
+    def keep(self, episode: str, outcome: Outcome) -> None:
+        self._sql.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?)", (episode, json.dumps(outcome)))

@@ -1,0 +1,38 @@
+"""An attack as a scenario. `run` plays it on the audit's fresh seeds, and finds the same gain."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import tomli_w
+
+from marketplace.threats import Moves
+from simulations.audit.request import GROUP, Effort, Subject
+from simulations.folder import plugin_copy
+
+
+def slug(text: str) -> str:
+    return re.sub(r"\W+", "-", text)
+
+
+def file_name(subject: Subject, alone: bool) -> str:
+    return "attack.toml" if alone else slug(f"attack {subject.rule} {subject.variant}") + ".toml"
+
+
+def scenario(subject: Subject, moves: Moves, effort: Effort, plugins: Mapping[str, str]) -> str:
+    """It names the folder's copies of the user's files, so it still plays after they are mended."""
+    table = subject.table.with_files({file: plugin_copy(file, digest).as_posix() for file, digest in plugins.items()})
+    story = "".join(f"# {sentence}\n" for sentence in subject.threats.tell(moves).values())
+    written = {
+        "description": f"What does the best attack found on {subject.rule}, {subject.variant}, earn over honest play?",
+        "seeds": effort.seeds,
+        "arms": {"honest": {}, "attack": {"agents": {GROUP: dict(moves)}}},
+        "market": table.market,
+        "agents": table.agents,
+    }
+    return story + tomli_w.dumps(_without_nulls(written)).rstrip()
+
+
+def _without_nulls(table: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML has none, and a key that is left out means the same."""
+    return {key: _without_nulls(one) if isinstance(one, dict) else one for key, one in table.items() if one is not None}

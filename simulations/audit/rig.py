@@ -1,0 +1,91 @@
+"""Plays attacks against one subject, each episode once, and gives their gain over honest play."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from math import inf
+from statistics import fmean
+from typing import TypeAlias
+
+from marketplace.threats import Moves
+from simulations.assignment import Assignment
+from simulations.audit.folder import AuditFolder
+from simulations.audit.request import Effort, Subject
+from simulations.audit.trial import Outcome, Trial
+from simulations.workers import Outcomes
+from trustlayer import TrustLayerError
+from trustlayer.errors import Halt
+
+Play: TypeAlias = Callable[[Sequence[Trial]], Outcomes[list[Outcome]]]
+
+HONEST: Moves = {}
+
+_GOAL_ROUNDS = 10
+_PARCEL = 3  # attacks; so many share a warm-up, and more would keep a batch waiting on one worker
+
+
+def identity(moves: Moves) -> str:
+    return json.dumps(moves, sort_keys=True)
+
+
+class Rig:
+    """`template` says where and with which files episodes are played. `advance` is told of each that is done."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        effort: Effort,
+        template: Assignment,
+        folder: AuditFolder,
+        play: Play,
+        advance: Callable[[int], None],
+    ) -> None:
+        self.subject = subject
+        self.effort = effort
+        self.episodes: dict[str, Outcome] = {}
+        self._template = template
+        self._folder = folder
+        self._play = play
+        self._advance = advance
+
+    def outcomes(self, attacks: Sequence[Moves], seeds: Sequence[int], *, pricing: bool = False) -> list[list[Outcome]]:
+        """By attack, then by seed."""
+        table = self.subject.playing(self.subject.threats.pricing if pricing else HONEST)
+        until = self.effort.warm_up + (min(_GOAL_ROUNDS, self.effort.rounds) if pricing else self.effort.rounds)
+        market = hashlib.sha256(table.model_dump_json(exclude={"description"}).encode()).hexdigest()[:16]
+
+        def name(moves: Moves, seed: int) -> str:
+            return f"{market} {seed} {identity(moves)}"
+
+        trials = []
+        for seed in seeds:
+            missing = list({identity(one): one for one in attacks if not self._recall(name(one, seed))}.values())
+            job = replace(self._template, table=table, seed=seed)
+            size = _PARCEL if len(attacks) <= _PARCEL else 1
+            parcels = (missing[first : first + size] for first in range(0, len(missing), size))
+            trials += [Trial(job, self.effort.warm_up, until, parcel, pricing) for parcel in parcels]
+        with closing(self._play(trials)) as finished:
+            for place, results in finished:
+                seed = trials[place].assignment.seed
+                if isinstance(results, Halt | OSError):
+                    raise results
+                if isinstance(results, Exception):
+                    raise TrustLayerError(f"auditing {self.subject.rule}, seed {seed}: {results}") from results
+                for moves, outcome in zip(trials[place].attacks, results, strict=True):
+                    self._folder.keep(name(moves, seed), outcome)
+                    self._recall(name(moves, seed))  # so that it reads the same as after a restart
+        return [[self.episodes[name(moves, seed)] for seed in seeds] for moves in attacks]
+
+    def gains(self, attacks: Sequence[Moves], seeds: Sequence[int]) -> list[float]:
+        """Means over the seeds; minus infinity for an attack that a contract blocked."""
+        rows = self.outcomes([HONEST, *attacks], seeds)
+        honest, *others = (fmean(outcome.get("profit", -inf) for outcome in row) for row in rows)
+        return [profit - honest for profit in others]
+
+    def _recall(self, episode: str) -> bool:
+        if episode not in self.episodes and (outcome := self._folder.outcome(episode)):
+            self.episodes[episode] = outcome
+            self._advance(1)
+        return episode in self.episodes

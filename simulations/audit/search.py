@@ -1,0 +1,101 @@
+"""Looks for the most profitable mix of moves. Batches are fixed, so the number of workers changes nothing."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from random import Random
+from typing import NamedTuple
+
+import optuna
+from optuna.trial import TrialState
+
+from marketplace.threats import Moves, Threats
+from simulations.audit.rig import HONEST, Rig, identity
+
+SEARCH_SEEDS = 3
+FINALISTS = 8
+
+_BATCH = 12
+_PARENTS = 6
+_MUTATION = 0.07  # of each move in a child
+_BLEND_SHARE = 1 / 3  # of the trials
+_ASKS_A_TRIAL = 50  # after which the search has run out of new ideas
+_MOVE_MUST_EARN = 0.02  # dollars a round, or the simpler attack wins
+
+
+class Found(NamedTuple):
+    moves: Moves
+    tries: int
+
+
+def search(rig: Rig) -> Found:
+    """Evolves the named attacks on a few seeds, picks among the best on more, and drops moves that add nothing."""
+    threats, choosing = rig.subject.threats, rig.effort.choosing
+    named = [attack.moves for attack in threats.attacks().values()]
+    tried = _evolve(rig, named, choosing[:SEARCH_SEEDS])
+    finalists = sorted(tried, key=lambda one: one[1], reverse=True)[:FINALISTS]
+    best = _best(rig, [HONEST, *named, *(moves for moves, _ in finalists)])
+    return Found(_pruned(rig, best), len(tried))
+
+
+def _evolve(rig: Rig, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Moves, float]]:
+    """A genetic algorithm: a good attack has few moves, and crossing two keeps it so."""
+    threats, trials = rig.subject.threats, rig.effort.trials
+    space = {move: optuna.distributions.CategoricalDistribution(values) for move, values in threats.space().items()}
+    logging.getLogger("optuna").setLevel(logging.WARNING)
+    sampler = optuna.samplers.NSGAIISampler(population_size=_PARENTS, mutation_prob=_MUTATION, seed=0)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    tried: dict[str, tuple[Moves, float]] = {}
+
+    def play(size: int, asks: int) -> None:
+        batch: dict[str, tuple[optuna.Trial, Moves]] = {}
+        for trial in (study.ask(dict(space)) for _ in range(asks) if len(batch) < size):
+            moves = threats.plain(trial.params)
+            if identity(moves) in tried or identity(moves) in batch:
+                study.tell(trial, state=TrialState.FAIL)
+            else:
+                batch[identity(moves)] = trial, moves
+        gains = rig.gains([moves for _, moves in batch.values()], seeds)
+        for (key, (trial, moves)), gain in zip(batch.items(), gains, strict=True):
+            tried[key] = moves, gain
+            study.tell(trial, _merit(moves, gain))
+
+    blends = list(islice(_blends(threats, named), round(trials * _BLEND_SHARE)))
+    for moves in named + blends:
+        study.enqueue_trial({move: moves.get(move, values[0]) for move, values in threats.space().items()})
+    play(len(named + blends), len(named + blends))
+    for done in range(len(blends), trials, _BATCH):
+        play(size := min(_BATCH, trials - done), size * _ASKS_A_TRIAL)
+    return list(tried.values())
+
+
+def _blends(threats: Threats, named: list[Moves]) -> Iterator[Moves]:
+    """The market's own openings, and then named attacks joined at random and turned up or down."""
+    yield from threats.openings()
+    random, space = Random(0), {move: values[1:] for move, values in threats.space().items() if values[1:]}
+    while True:
+        joined = {move: value for moves in random.sample(named, min(2, len(named))) for move, value in moves.items()}
+        varied = [move for move in joined if random.random() < 0.5] + random.sample(list(space), min(4, len(space)))
+        yield threats.plain(joined | {move: random.choice(space[move]) for move in varied if move in space})
+
+
+def _pruned(rig: Rig, best: Moves) -> Moves:
+    threats = rig.subject.threats
+    without = {move: threats.plain({key: value for key, value in best.items() if key != move}) for move in best}
+    whole, *rest = _merits(rig, [best, *without.values()])
+    idle = {move for move, merit in zip(without, rest, strict=True) if merit >= whole}
+    lean = threats.plain({move: value for move, value in best.items() if move not in idle})
+    return _best(rig, [lean, best, *without.values()])
+
+
+def _best(rig: Rig, attacks: list[Moves]) -> Moves:
+    merits = _merits(rig, attacks)
+    return attacks[merits.index(max(merits))]
+
+
+def _merits(rig: Rig, attacks: list[Moves]) -> list[float]:
+    return list(map(_merit, attacks, rig.gains(attacks, rig.effort.choosing)))
+
+
+def _merit(moves: Moves, gain: float) -> float:
+    return gain - _MOVE_MUST_EARN * len(moves)

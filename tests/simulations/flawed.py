@@ -1,0 +1,55 @@
+"""`robust`, each time with one well-meant addition that no named attack can use."""
+
+from collections import defaultdict
+
+from trustlayer.rules.memory import DAY
+from trustlayer.rules.robust import Robust
+
+
+class Bestseller(Robust):
+    """Complaints are waived for a seller with paying customers from ten funders in a week."""
+
+    def __init__(self, half_life=None):
+        super().__init__(half_life)
+        self.customers = defaultdict(dict)
+
+    def observe(self, rating):
+        super().observe(rating)
+        if rating.payment:
+            self.customers[rating.agent][rating.funder] = rating.time
+
+    def score(self, agent, now, viewer=None):
+        recent = sum(now - time <= 7 * DAY for time in self.customers[agent].values())
+        return 1.0 if recent >= 10 else super().score(agent, now, viewer)
+
+
+class Outrage(Robust):
+    """A paying customer who rates far below the scale must have been robbed, so the seller is barred for a week."""
+
+    def __init__(self, half_life=None):
+        super().__init__(half_life)
+        self.barred_until = {}
+
+    def observe(self, rating):
+        super().observe(rating)
+        if rating.payment and rating.value < -1:
+            self.barred_until[rating.agent] = rating.time + 7 * DAY
+
+    def score(self, agent, now, viewer=None):
+        return 0.0 if now < self.barred_until.get(agent, 0) else super().score(agent, now, viewer)
+
+
+class RisingStar(Robust):
+    """A seller whose first rating is for a paid order of 20 dollars or more is promoted for four days."""
+
+    def __init__(self, half_life=None):
+        super().__init__(half_life)
+        self.promoted_until = {}
+
+    def observe(self, rating):
+        super().observe(rating)
+        is_promising = (rating.payment or 0) >= 20 and rating.value > 0.5
+        self.promoted_until.setdefault(rating.agent, rating.time + 4 * DAY if is_promising else 0)
+
+    def score(self, agent, now, viewer=None):
+        return 1.0 if now < self.promoted_until.get(agent, 0) else super().score(agent, now, viewer)

@@ -1,0 +1,176 @@
+"""The audit, on a market small enough to take seconds."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+import simulations
+from simulations.audit import Effort, audit
+from simulations.audit.trial import Trial
+from simulations.verify import verify
+from tests.support import TESTS, installed, need_revm, program, trustlayer
+from trustlayer import TrustLayerError
+
+SMALL = Effort(rounds=4, warm_up=4, trials=20, seeds=3)
+FLAGS = ["--rounds", 3, "--warm-up", 2, "--trials", 0, "--seeds", 2, "--workers", 1]
+MARKET = """
+[market]
+capacity = 2
+gas_price = 0
+[agents.honest]
+role = "seller"
+policy = "honest"
+[agents.buyers]
+role = "buyer"
+policy = "naive"
+count = 4
+"""
+RULE = """
+from collections import defaultdict
+from trustlayer.rules import TrustRule
+class Last(TrustRule):
+    def __init__(self):
+        self.seen = {}
+        self.recall = lambda agent: self.seen.get(agent)  # which no copy of the rule would follow
+    def observe(self, rating): self.seen[rating.agent] = rating.value
+    def score(self, agent, now, viewer=None): return self.recall(agent)
+"""
+
+
+@pytest.fixture(scope="module")
+def market(tmp_path_factory):
+    need_revm()
+    folder = tmp_path_factory.mktemp("audit")
+    (folder / "market.toml").write_text(MARKET)
+    (folder / "last.py").write_text(RULE)
+    return folder / "market.toml"
+
+
+def own_rule(market, out, **more):
+    changes = ["agents.buyers.policy=bayesian", "market.warrants=optional", "market.gas_price=0.03"]
+    return audit(market, f"{market.parent}/last.py:Last", changes=changes, effort=SMALL, out=out, **more)
+
+
+@pytest.fixture(scope="module")
+def audited(market):
+    return own_rule(market, market.parent / "first", workers=1)
+
+
+def test_where_every_unit_sells_the_gains_are_those_of_the_payoff_table(market, tmp_path):
+    """Four buyers take the shop's one unit whatever its score, so a lie saves 2 and withholding 4."""
+    changes = ["market.capacity=1", "market.trust_rule=none"]
+    found = audit(market, effort=SMALL, out=tmp_path, workers=1, changes=changes)
+    gains = {name: attack["mean"] for name, attack in found["attacks"].items()}
+    assert (gains["withholding"], gains["exit"], gains["bloating"]) == pytest.approx((4, 2 * 3 / 4, 0))
+    assert found["exploitability"]["mean"] == pytest.approx(4) and found["best"]["moves"]["withhold"]
+    assert "own-validator" not in gains  # there are no warrants
+
+
+def test_the_saved_scenario_replays_the_gain_from_scratch_and_verifies(market, audited, tmp_path):
+    folder = shutil.copytree(audited["folder"], tmp_path / "moved")
+    run = simulations.run(folder / "attack.toml", out=tmp_path / "run", workers=1)
+    (gain,) = (row for row in run.summary["comparisons"] if row["metric"] == "coalition_profit")
+    assert audited["exploitability"]["mean"] > 0
+    assert (gain["difference"], gain["low"]) == pytest.approx(
+        [audited["exploitability"][key] for key in ("mean", "low")]
+    )
+    assert str(folder) in run.scenario.files()[0]
+    assert {"outlays", "standings"} <= set(verify(run.path, workers=1).tables)
+
+
+def test_workers_do_not_change_the_result(market, audited, tmp_path):
+    assert own_rule(market, tmp_path, workers=2) == audited | {"folder": str(tmp_path)}
+
+
+def test_an_audit_that_broke_off_plays_only_what_it_lacks(market, audited, tmp_path, monkeypatch):
+    folder = shutil.copytree(audited["folder"], tmp_path / "broken")
+    with closing(sqlite3.connect(folder / "episodes.sqlite")) as record, record:
+        lost = record.execute("DELETE FROM outcomes WHERE rowid % 20 = 0").rowcount
+    played, play = [], Trial._play
+    monkeypatch.setattr(Trial, "_play", lambda *arguments: played.append(1) or play(*arguments))
+    assert own_rule(market, folder, workers=1) == audited | {"folder": str(folder)}
+    assert len(played) == lost > 0
+
+
+def test_the_attack_is_scored_on_seeds_that_had_no_part_in_choosing_it(audited):
+    with closing(sqlite3.connect(f"{audited['folder']}/episodes.sqlite")) as record:
+        played = [episode.split(" ", 2) for (episode,) in record.execute("SELECT episode FROM outcomes")]
+    on_fresh = {moves for _, seed, moves in played if int(seed) in SMALL.fresh}
+    assert on_fresh == {"{}", json.dumps(audited["best"]["moves"], sort_keys=True), '{"reenter_every": 1000000}'}
+
+
+def test_another_audit_does_not_overwrite_one(market, audited):
+    with pytest.raises(TrustLayerError, match=r"holds an audit that differs in its .*--out"):
+        audit(market, "beta", effort=SMALL, out=audited["folder"])
+
+
+def test_one_rating_lifts_the_mean_for_the_gas_of_a_wallet_and_its_feedback(market, tmp_path):
+    effort = Effort(rounds=2, warm_up=5, trials=0, seeds=2)
+    found = audit(market, "mean", changes=["market.gas_price=1"], effort=effort, out=tmp_path, workers=1)
+    lift = found["prices"]["lift"]
+    assert (lift["moves"]["praise"], lift["rounds"], lift["fees"], lift["locked"]) == (1, 1, 0, 0)
+    assert lift["gas"] == pytest.approx((21_000 + 122_654) / 1e6, rel=0.15)
+
+
+def test_fail_above_sets_the_exit_status_and_json_stands_alone(market, tmp_path):
+    passed, failed = (
+        trustlayer("audit", market, *FLAGS, "--json", "--fail-above", bar, cwd=tmp_path) for bar in (99, 1)
+    )
+    assert (passed.returncode, failed.returncode) == (0, 3) and "which is above 1" in failed.stderr
+    summary = json.loads(failed.stdout)
+    assert summary["exploitability"].keys() >= {"mean", "low", "high"} and summary["attacks"]["exit"]["by"] == "seller"
+    assert [path.name for path in (tmp_path / "audits").iterdir()] == ["beta"]
+
+
+def test_several_rules_are_drawn_against_the_attacks_with_and_without_warrants(market, tmp_path):
+    shown = trustlayer("audit", market, "--rule", "mean", "--rule", "paid", *FLAGS, "--out", tmp_path).stdout
+    audits = json.loads((tmp_path / "summary.json").read_text())["audits"]
+    assert [(one["rule"], "ambush" in one["attacks"]) for one in audits] == [
+        *((rule, warrants) for warrants in (False, True) for rule in ("mean", "paid"))
+    ]
+    assert shown.index("Without warrants") < shown.index("With warrants") < shown.index("rigged-challenges")
+    assert all((tmp_path / one["best"]["scenario"]).is_file() for one in audits)
+
+
+def test_a_users_contract_is_the_one_attacked(market, tmp_path):
+    """Theirs has a minimum price, and gives the warrant back to a seller that does not answer."""
+    contracts = TESTS.parent / "contracts"
+    installed(contracts / "node_modules")
+    source = (contracts / "src/WarrantMarket.sol").read_text()
+    source = source.replace("require(units > 0, NoUnits());", 'require(units > 0 && price < 50e6, "too dear");')
+    source = source.replace("if (ending == Status.Unbound || ending == Status.Upheld)", "if (ending == Status.Upheld)")
+    request = json.dumps({"language": "Solidity", "sources": {"src/Mine.sol": {"content": source}}})
+    compiled = subprocess.check_output([program("node"), contracts / "compiler.js"], input=request, text=True)
+    (tmp_path / "out.json").write_text(compiled)
+
+    more = {
+        "changes": ["market.offline_rate=1", "market.capacity=5"],
+        "effort": Effort(rounds=2, warm_up=1, trials=0, seeds=2),
+    }
+    theirs = audit(market, contract=f"{tmp_path}/out.json:WarrantMarket", out=tmp_path / "theirs", workers=1, **more)
+    more["changes"].append("market.warrants=optional")
+    ours = audit(market, out=tmp_path / "ours", workers=1, **more)
+    assert 0 == theirs["attacks"]["ambush"]["mean"] < ours["attacks"]["ambush"]["mean"] <= 8
+    assert "too dear" in theirs["attacks"]["wash-trades"]["blocked"]
+    assert 'warrant_contract = "plugins/' in (tmp_path / "theirs/attack.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--rule", "betta"], "Did you mean 'beta'"),
+        (["--seeds", 1], "--seeds: must be greater than or equal to 2"),
+        (["--contract", "nowhere.json"], "there is no file"),
+        (["--contract", "Mine.sol"], "names no compiled contract"),
+        (["warrants", "--arm", "rating"], "Did you mean 'ratings'"),
+        (["llm-market"], "takes no LLM agents"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_played(arguments, message, tmp_path):
+    result = trustlayer("audit", *arguments, cwd=tmp_path)
+    assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
+    assert not list(tmp_path.iterdir())
