@@ -7,8 +7,13 @@ import polars as pl
 
 from trustlayer.errors import Unreadable
 
-_ADDRESS = r"^0[xX][0-9a-fA-F]{40}$"
-_ROUNDED = r"^[0-9][.,][0-9]+E\+[0-9]{2}$"
+ADDRESS = r"^0[xX][0-9a-fA-F]{40}$"
+
+_NOT_IDS = {
+    "^$": "",
+    "\n": "runs over two lines. Is a quote left open?",
+    r"^[0-9][.,][0-9]+E\+[0-9]{2}$": "was rounded by a spreadsheet. Export that column as text.",
+}
 _NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-"]
 _NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*%?\s*", re.IGNORECASE)
 _DECORATION = r"[\s'\u2019$€£%]|(?i:stars?$)"
@@ -49,18 +54,21 @@ def is_blank(cells: pl.Series) -> pl.Series:
 def plain_id(name: str) -> str:
     """An id as `read_ids` spells it."""
     name = name.strip()
-    return name.lower() if re.match(_ADDRESS, name) else unicodedata.normalize("NFC", name)
+    return name.lower() if re.match(ADDRESS, name) else unicodedata.normalize("NFC", name)
 
 
 def read_ids(table: pl.DataFrame, role: str) -> pl.Series:
     """Always text, so 007 is not 7. Only an address is the same in any letter case."""
     cells = table[role]
-    refuse(table, role, cells == "", "")
-    refuse(table, role, cells.str.contains("\n", literal=True), "runs over two lines. Is a quote left open?")
-    refuse(table, role, cells.str.contains(_ROUNDED), "was rounded by a spreadsheet. Export that column as text.")
-    if cells.str.contains(r"^[0-9]+\.0+$").all():  # a data frame wrote whole numbers as floats
-        return cells.str.replace(r"\.0+$", "")
-    return cells.str.to_lowercase().zip_with(cells.str.contains(_ADDRESS), cells.str.normalize("NFC"))
+    names = cells.unique()
+    for pattern, cause in _NOT_IDS.items():
+        if (wrong := names.filter(names.str.contains(pattern))).len():
+            refuse(table, role, cells.is_in(wrong.implode()), cause)
+    if names.str.contains(r"^[0-9]+\.0+$").all():  # a data frame wrote whole numbers as floats
+        plain = names.str.replace(r"\.0+$", "")
+    else:
+        plain = names.str.to_lowercase().zip_with(names.str.contains(ADDRESS), names.str.normalize("NFC"))
+    return cells if (plain == names).all() else cells.replace_strict(names, plain)
 
 
 def read_numbers(table: pl.DataFrame, role: str, separator: str, decimal: str | None) -> pl.Series:

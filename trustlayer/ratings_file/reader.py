@@ -1,5 +1,6 @@
 """A file of ratings, and a file of who funded whom."""
 
+import gc
 import logging
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ import polars as pl
 
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.funding import Funding
-from trustlayer.ratings_file.cells import is_blank, quoted, read_ids, read_numbers, refuse
+from trustlayer.ratings_file.cells import ADDRESS, is_blank, quoted, read_ids, read_numbers, refuse
 from trustlayer.ratings_file.columns import FUNDERS, RATINGS
 from trustlayer.ratings_file.scale import Scale, infer_scale
 from trustlayer.ratings_file.table import read_table
@@ -38,6 +39,19 @@ def before_mark(times: Sequence[float]) -> int:
     return bisect_left(times, times[len(times) * 7 // 10]) if times else 0
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Rows make no cycles, and searching millions of them for some would double the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_uncollected()
 def read_ratings(
     path: str | Path,
     *,
@@ -83,7 +97,7 @@ def read_funders(path: str | Path) -> dict[str, str]:
         table, _ = read_table(Path(path), FUNDERS, {})
         for role in FUNDERS.required:
             cells = table[role]
-            fits = cells.str.contains(r"^0[xX][0-9a-fA-F]{40}$") | (is_blank(cells) & (role == "funder"))
+            fits = cells.str.contains(ADDRESS) | (is_blank(cells) & (role == "funder"))
             refuse(table, role, ~fits, "is not an address.")
     table = table.filter(~is_blank(table["funder"])).select(pl.col("wallet", "funder").str.to_lowercase())
     return dict(table.unique("wallet", keep="first", maintain_order=True).iter_rows())
@@ -111,7 +125,7 @@ def _typed(table: pl.DataFrame, separator: str, decimal: str | None, date_order:
     if "funder" in table:
         alone = is_blank(table["funder"])
         typed["funder"] = read_ids(table.with_columns(funder=table["rater"].zip_with(alone, table["funder"])), "funder")
-    _warn_of_twins(pl.concat([typed["rater"].alias("id"), typed["rated"].alias("id")]).unique(maintain_order=True))
+    _warn_of_twins(pl.concat([typed[role].unique().alias("id") for role in ("rater", "rated")]).unique().sort())
     return table.with_columns(**typed)
 
 
@@ -138,8 +152,9 @@ def _inferred(table: pl.DataFrame, shown: int) -> Scale:
 
 def _shared(ids: pl.Series) -> list[str]:
     """One string for each id, rather than one for each row."""
-    seen: dict[str, str] = {}
-    return [seen.setdefault(name, name) for name in ids.to_list()]
+    names = ids.unique().to_list()
+    shared: list[str] = np.array(names, dtype=object)[ids.cast(pl.Enum(names)).to_physical().to_numpy()].tolist()
+    return shared
 
 
 def _roots(table: pl.DataFrame, hindsight: bool) -> list[Hashable]:

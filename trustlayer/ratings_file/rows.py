@@ -16,6 +16,7 @@ Row: TypeAlias = tuple[int, list[str]]
 SAMPLE = 200  # rows that a file's layout is judged by
 
 _SEPARATORS = "\t;|,"  # a comma last, since it also stands in numbers
+_BLANK = " \t\xa0-:=+"  # Markdown and psql draw a rule under the header
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 _COMMENT = re.compile(r"\s*((#+|%+|//)(\s|$)|```)")
 _DAY_AND_CLOCK = re.compile(r"(?<!\S)([\d./-]+ \d\d?:[\d:.+Z-]+(?: [AP]M)?|date time)(?!\S)", re.IGNORECASE)
@@ -69,7 +70,7 @@ def _rows(source: Iterable[str], separator: str, skip: int = 0) -> Iterator[Row]
             end = reader.line_num + skip
             if end > line or (cells and "\n" in cells[-1]):
                 _refuse_swallowed_rows(line, cells, separator)
-            if "".join(cells).strip(" \t\xa0-:=+"):  # Markdown and psql draw a rule under the header
+            if cells and (cells[0].strip(_BLANK) or "".join(cells).strip(_BLANK)):
                 yield line, cells
             line = end + 1
     except csv.Error as error:

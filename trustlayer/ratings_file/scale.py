@@ -67,4 +67,4 @@ def _without_wild(values: NDArray[np.float64]) -> NDArray[np.float64]:
         limit = next((top for top in _USUAL_TOPS if top / 2 < reach <= top), 1.5 * reach)
     else:
         limit = 10 * sizes[-2] if len(sizes) > 2 else np.inf
-    return values[np.abs(values) <= max(limit, 1)]
+    return values[np.abs(values) <= max(limit, 1)] if limit else values

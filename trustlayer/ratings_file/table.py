@@ -11,13 +11,15 @@ import polars as pl
 from trustlayer.errors import Unreadable
 from trustlayer.ratings_file.cells import is_number, quoted
 from trustlayer.ratings_file.columns import Layout, assign, is_header
+from trustlayer.ratings_file.plain import read_plain
 from trustlayer.ratings_file.rows import SAMPLE, Row, is_comment, split
-from trustlayer.ratings_file.text import read_text
+from trustlayer.ratings_file.text import MAX_COLUMNS, read_text
 from trustlayer.ratings_file.times import is_time
 
 _log = logging.getLogger("trustlayer")
-_CHUNK = 50_000
+_CHUNK = 5_000
 _LINES_NAMED = 5
+_MOST_TITLES = 30
 
 
 def read_table(path: Path, layout: Layout, chosen: Mapping[str, str]) -> tuple[pl.DataFrame, str]:
@@ -27,6 +29,8 @@ def read_table(path: Path, layout: Layout, chosen: Mapping[str, str]) -> tuple[p
         raise Unreadable("it is JSON or markup, not a table. Save it as CSV.")
     separator, rows = split(text, len(layout.required))
     sample = list(islice(rows, SAMPLE))
+    if any(len(cells) > MAX_COLUMNS for _, cells in sample):
+        raise Unreadable(f"it has more than the limit of {MAX_COLUMNS:,} columns")
     start, header = _find_start(sample, layout, chosen)
     body = [cells for _, cells in sample[start:] if not is_comment(cells[0])]
     if not body:
@@ -39,21 +43,27 @@ def read_table(path: Path, layout: Layout, chosen: Mapping[str, str]) -> tuple[p
 
     skipped = [row[0] for row in sample[:start] if row != header]
     width = len(header[1]) if header else sorted(map(len, body))[(len(body) - 1) // 2]
-    kept = _records(chain(sample[start:], rows), places, max(width, *(p + 1 for p in places.values())), header, skipped)
+    width = max(width, *(place + 1 for place in places.values()))
+    plain = None
+    if len(sample) == SAMPLE > start:
+        plain = read_plain(text, sample[-1][0], separator, width, places, header and header[1])
+    kept = _records(chain(sample[start:], rows) if plain is None else sample[start:-1], places, width, header, skipped)
     schema = dict.fromkeys(places, pl.String) | {"line": pl.Int64}
     chunks = [pl.DataFrame(dict(zip(schema, zip(*chunk, strict=True), strict=True)), schema) for chunk in _chunks(kept)]
+    chunks += [] if plain is None else [plain]
     if skipped:
         named = ", ".join(map(str, skipped[:_LINES_NAMED])) + (" and more" if len(skipped) > _LINES_NAMED else "")
         _log.info(f"Lines of {path.name} skipped as titles, comments or repeated headers: {named}.")
     if not chunks:
         raise Unreadable("it has no rows under its header")
-    return pl.concat(chunks).with_columns(pl.col(pl.String).str.strip_chars()), separator
+    return pl.concat(chunks, rechunk=True).with_columns(pl.col(pl.String).str.strip_chars()), separator
 
 
 def _find_start(sample: list[Row], layout: Layout, chosen: Mapping[str, str]) -> tuple[int, Row | None]:
     """Where the data starts, and the header. Nothing that could be a record is passed over."""
     needed = len(layout.required)
     header, start = None, len(sample)
+    headed = any(is_header(cells, layout, chosen) for _, cells in sample[:_MOST_TITLES] if not is_comment(cells[0]))
     for place, (line, cells) in enumerate(sample):
         filled = [cell for cell in cells if cell.strip()]
         if is_comment(cells[0]):
@@ -64,7 +74,7 @@ def _find_start(sample: list[Row], layout: Layout, chosen: Mapping[str, str]) ->
                 header = line, names
         elif is_header(cells, layout, chosen) and (len(filled) >= needed or len(cells) >= len(sample[-1][1])):
             return place + 1, (line, cells)
-        elif _could_be_record(filled, needed):
+        elif _could_be_record(filled, needed, headed):
             start = place
             break
         elif len(filled) >= needed and len(cells) == len(sample[-1][1]):
@@ -74,11 +84,12 @@ def _find_start(sample: list[Row], layout: Layout, chosen: Mapping[str, str]) ->
     return start, header
 
 
-def _could_be_record(filled: list[str], needed: int) -> bool:
+def _could_be_record(filled: list[str], needed: int, headed: bool) -> bool:
+    """Above a header a title may hold a figure. With no header to come, that row may be a damaged record."""
     if needed == 2:  # a wallet and its funder are just two names
         return len(filled) >= 2 or filled[0].lower().startswith("0x")
     figures = sum(is_number(cell) or is_time(cell) for cell in filled)
-    return figures >= 1 and len(filled) >= needed - 1 and (figures >= 2 or len(filled) <= needed)
+    return len(filled) >= needed - 1 and (figures >= 2 or (figures == 1 and not headed))
 
 
 def _records(

@@ -7,6 +7,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from trustlayer.errors import Unreadable
@@ -14,6 +15,7 @@ from trustlayer.errors import Unreadable
 MAX_BYTES = 512 * 2**20
 MAX_LINES = 10_000_000
 MAX_LINE = 100_000  # characters
+MAX_COLUMNS = 1_000
 
 _OPENERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
@@ -46,11 +48,15 @@ def read_text(path: Path) -> str:
 
 
 def lines(text: str) -> Iterator[str]:
-    """One at a time, since a list of them would double the memory."""
-    start = 0
+    """A block at a time, since a list of them all would double the memory."""
+    return chain.from_iterable(map(io.StringIO, blocks(text)))
+
+
+def blocks(text: str, start: int = 0) -> Iterator[str]:
+    """Runs of whole lines."""
     while start < len(text):
-        end = text.find("\n", start) + 1 or len(text)
-        if end - start > MAX_LINE:
+        end = len(text) if len(text) - start <= MAX_LINE else text.rfind("\n", start, start + MAX_LINE) + 1
+        if not end:
             number = text.count("\n", 0, start) + 1
             raise Unreadable(f"line {number} is longer than the limit of {MAX_LINE:,} characters")
         yield text[start:end]

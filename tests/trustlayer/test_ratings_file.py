@@ -1,0 +1,264 @@
+"""Ratings files as people save them."""
+
+import bz2
+import gzip
+import logging
+import random
+from datetime import UTC, datetime
+from math import isfinite
+
+import pytest
+
+from trustlayer import TrustLayerError
+from trustlayer.ratings_file import Scale, read_funders, read_ratings, table, text
+from trustlayer.rules import Rating
+
+ROWS = "ann,bob,4.5,1705312800\nJosé,bob,1,1706959800\nbob,ann,5,1708419600\n"
+HEADER = "rater,rated,value,time\n"
+CLEAN = HEADER + ROWS
+EXPECTED = [
+    Rating("ann", "bob", 0.875, datetime(2024, 1, 15, 10, tzinfo=UTC).timestamp()),
+    Rating("José", "bob", 0, datetime(2024, 2, 3, 11, 30, tzinfo=UTC).timestamp()),
+    Rating("bob", "ann", 1, datetime(2024, 2, 20, 9, tzinfo=UTC).timestamp()),
+]
+A, B, C = (f"0x{letter * 40}" for letter in "abc")
+
+
+@pytest.fixture
+def read(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "trustlayer")
+
+    def read(content, **options):
+        (tmp_path / "ratings.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_ratings(tmp_path / "ratings.csv", **options)
+
+    return read
+
+
+def each_row(form, header=""):
+    return header + "".join(form.format(*row.split(",")) + "\n" for row in ROWS.splitlines())
+
+
+def timed(*times, separator=","):
+    return "".join(separator.join([*row.split(",")[:3], f'"{time}"\n']) for row, time in zip(ROWS.split(), times))  # noqa: B905
+
+
+def valued(values):
+    return "".join(f'r{place},s,"{value}",{1_700_000_000 + place}\n' for place, value in enumerate(values))
+
+
+SAVED = {
+    "clean": CLEAN,
+    "no header": ROWS,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")},
+    "decomposed accents": CLEAN.replace("é", "e\u0301"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": ROWS.replace("\n", "\r"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": "% a comment\n" + each_row("  {}   {} {}\t{} "),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "pipes": ROWS.replace(",", "|"),
+    "Markdown": each_row("| {} | {} | {} | {} |", "```\n| from | to | stars | when |\n|--|--|--:|--|\n") + "```",
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "quotes": each_row('"{}","{}","{}","{}"'),
+    "titles": "Ratings of our shop,,,\nExported,2024-03-01,by ann\n,,,\n" + CLEAN + "\n\n# the end, at last\n",
+    "title and no header": "Ratings of our shop\n" + ROWS,
+    "header in a comment": each_row("{1}\t{0}\t{2}\t{3}", "# Signed\n# ToNodeId\tFromNodeId\tSign\tTime\n"),
+    "other order": each_row("{3},{2},{1},{0}", "TIMESTAMP,Rating,Target ID,source_id\n"),
+    "unknown names": "von,an,Note,Datum\n" + ROWS,
+    "row numbers": each_row("7,{},{},{},{}", "#," + HEADER),
+    "extra columns": each_row('1,{},{},"fine, I\nguess",{},{},', ",rater,rated,comment,value,time,\n"),
+    "extra column and no header": each_row("{},{},{},{},thanks"),
+    "joined files": HEADER + ROWS.replace("\n", "\n\ufeff" + HEADER, 1),
+    "unsorted": "".join(reversed(ROWS.splitlines(keepends=True))),
+    "milliseconds": each_row("{},{},{},{}000"),
+    "nanoseconds": each_row("{},{},{},{}000000000"),
+    "ISO": timed("2024-01-15T10:00:00Z", "2024-02-03 12:30+01:00", "2024-02-20T04:00:00.000-0500"),
+    "day first": timed("15/01/2024 10:00", "03/02/2024 11:30", "20/02/2024 09:00"),
+    "month first": timed("1/15/24 10:00 AM", "2/3/24 11:30 AM", "2/20/24 9:00 AM"),
+    "dots": timed("15.01.2024 10:00", "03.02.2024 11:30", "20.02.2024 09:00", separator=";"),
+    "month names": timed("Mon, 15 Jan 2024 10:00:00 GMT", "February 3rd, 2024 at 11:30 am", "20-Feb-24 09:00"),
+    "compact": timed("20240115T100000Z", "20240203113000", "20240220090000"),
+    "day numbers": timed("45306.4166666667", "45325.4791666667", "45342.375"),
+    "dates among Unix times": timed("2024-01-15 10:00", "1706959800", "1708419600.0"),
+    "date and time apart": "rater,rated,value,date,time\nann,bob,4.5,2024-01-15,10:00\nJosé,bob,1,2024-02-03,11:30\n"
+    "bob,ann,5,2024-02-20,09:00",
+    "spaces and dates": timed("2024-01-15 10:00", "2024-02-03 11:30", "2024-02-20 09:00", separator=" ").replace(
+        '"', ""
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_an_ordinary_file_gives_the_clean_ratings(read, form):
+    assert read(SAVED[form]) == (EXPECTED, frozenset(), (1, 5))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no rows"),
+        (HEADER, "no rows under its header"),
+        (timed("01/02/2024", "03/02/2024"), "line 1: the time '01/02/2024' .* --date-order dmy or --date-order mdy"),
+        (timed("13/02/2024", "02/14/2024"), "line 2: the time '02/14/2024' is not in the order dmy"),
+        (timed("2024-01-15", "2024-02-30"), "line 2: the time '2024-02-30' is not a date"),
+        (timed("2024-01-15 10:00 EST"), "line 1: the time .* is not a date"),
+        (timed("2024-01-15 10:61"), "line 1: the time .* is not a date"),
+        (valued(["1,234", 5]), "line 1: the value '1,234' .* --decimal"),
+        (valued([1.5, "2,5"]), "line 2: the value '2,5' is not a number"),
+        (ROWS.replace("4.5", "good"), "line 1: the value 'good' is not a number"),
+        (CLEAN.replace("4.5", "nan"), "line 2: the value 'nan' is not a number"),
+        (CLEAN.replace("4.5", ""), "line 2: the value cell is empty"),
+        (CLEAN.replace("4.5", "4,5"), "line 2 has 5 cells where the table has 4"),
+        (CLEAN + "ann,bob", "line 5: the value cell is empty"),
+        (CLEAN + "#ann,bob,1,1708419600", "line 5 .* could be a comment or an id"),
+        (each_row('{},{},{},{},"oh', HEADER.replace("\n", ",text\n")), "line 2 opens a quote"),
+        (CLEAN.replace("José", "1.23457E+17"), "line 3: .* rounded by a spreadsheet"),
+        (each_row("{3},{0},{1},{2}"), "column 1 looks like the time.* --columns"),
+        (each_row("9,{},{},{},{}"), "cannot be told apart.* --columns"),
+        (each_row("{},{},{}"), "3 of the 4 columns"),
+        (each_row("{},{},{}", "rater,rated,value\n"), "names no column for time"),
+        (each_row("{},{},{},{},1", "rater,rated,rating,time,score\n"), "'rating' and 'score' could each be the value"),
+        (each_row("{},{},{},{},-1", "rater,rated,value,time,payment\n"), "line 2: the payment '-1'"),
+        (valued([4, 5] * 60 + [-1]), "one value, -1, is below zero.* --scale"),
+        (valued([30, 30]), "all 30.* --scale"),
+        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (b"PK\x03\x04....", "workbook"),
+        ('[{"rater": "ann"}]', "JSON"),
+        (bytes(range(256)), "not text"),
+    ],
+)
+def test_an_ambiguous_or_broken_file_is_refused_with_the_cause(read, content, message):
+    with pytest.raises(TrustLayerError, match=f"cannot read .*ratings.csv: .*{message}"):
+        read(content)
+
+
+def test_each_flag_settles_its_doubt(read):
+    assert read(each_row("{3},{0},{1},{2}"), columns={"time": "1"}).ratings == EXPECTED
+    assert read(each_row("{1},{0},{2},{3}", "x,y,z,w\n"), columns={"rater": "Y", "rated": "x"}).ratings == EXPECTED
+    days = [read(timed("01/02/1970"), date_order=order).ratings[0].time / 86_400 for order in ("dmy", "mdy")]
+    assert days == [31, 1]
+    values = [read(valued(["1,234"]), decimal=mark, scale=(0, 1)).ratings[0].value for mark in ("point", "comma")]
+    assert values == [1234, 1.234]
+
+
+def test_every_line_that_is_passed_over_is_named(read, caplog):
+    read("Our shop\n" + CLEAN + "# a remark\n" + HEADER)
+    assert "repeated headers: 1, 6, 7." in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("values", "scale"),
+    [
+        ([0, 1, 1], (0, 1)),
+        ([0.2, 0.9], (0, 1)),
+        (["positive", "Negative", "neutral"], (-1, 1)),
+        ([0, 0, 100], (0, 100)),
+        ([3, 4, 5], (1, 5)),
+        (["0 stars", "4 stars"], (0, 5)),
+        ([-2, 0, 2], (-2, 2)),
+        (["+7", "\u22121", 4], (-10, 10)),
+        (["35%", "90%"], (0, 100)),
+        ([1, 4, 7] * 40, (1, 7)),
+        ([0, 12, 20], (0, 20)),
+        ([3, 450, 1000], (0, 1000)),
+        ([1, 4, 5, 999], (1, 5)),
+        ([1, 4, 5] * 40 + [10], (1, 5)),
+        ([1, 4, 5] * 40 + [-999], (1, 5)),
+    ],
+)
+def test_the_scale_is_inferred_and_said_and_a_wild_value_has_no_part_in_it(read, caplog, values, scale):
+    assert read(valued(values)).scale == scale
+    assert f"The scale is taken to be {scale[0]} to {scale[1]}" in caplog.text
+
+
+def test_a_value_off_the_scale_is_kept_and_named(read, caplog):
+    assert [one.value for one in read(valued([50, 250]), scale=Scale.parse("100")).ratings] == [0.5, 2.5]
+    assert "such as 250 on line 2" in caplog.text
+
+
+def test_a_scale_may_run_downwards(read):
+    assert [one.value for one in read(valued([1, 6]), scale=Scale.parse("6:1")).ratings] == [1, 0]
+
+
+def test_a_scale_that_turns_out_signed_after_the_mark_must_be_given(read):
+    with pytest.raises(TrustLayerError, match="below zero come only after the 70% mark"):
+        read(valued([1, 10] * 4 + [-10, -10]), hindsight=False)
+
+
+def test_an_address_is_one_rater_in_any_case_and_other_ids_stay_as_written(read, caplog):
+    ids = [A, A.upper(), "007", "7", "9007199254740993", "1e3", "NA"]
+    assert [one.rater for one in read("".join(f"{one},s,1,5\n" for one in ids)).ratings] == [A, A, *ids[2:]]
+    assert "'007' and '7' count as two" in caplog.text
+    assert read("7.0,8,1,5\n8.0,7,1,6").ratings[1][:2] == ("8", "7")
+
+
+FUNDED = "rater,rated,value,time,payment,funder\na,s,1,1,$2.50,b\nb,s,1,2,,c\nc,s,1,3,0,\nx,s,1,4,1,y\ny,s,1,5,1,x\n"
+
+
+def test_funders_are_followed_to_their_root_even_round_a_circle(read):
+    ratings, evidence, _ = read(FUNDED)
+    assert evidence == {"payment", "funder"}
+    assert [one[4:] for one in ratings] == [(2.5, "c"), (None, "c"), (0, "c"), (1, "x"), (1, "x")]
+
+
+def test_without_hindsight_a_funder_is_not_followed_through_later_rows(read):
+    assert [one.funder for one in read(FUNDED, hindsight=False).ratings] == ["b", "c", "c", "y", "x"]
+
+
+@pytest.mark.parametrize(
+    "form", ["{a},{b}\n{b},{c}\n{a},{c}", "Funder;Wallet\n{b};{a}\n{c};{b}\n;{c}", "{a} {b}\n{b} {c}"]
+)
+def test_a_file_of_funders_gives_each_wallets_first(tmp_path, form):
+    (tmp_path / "funders.csv").write_text(form.format(a=A.upper(), b=B, c=C))
+    assert read_funders(tmp_path / "funders.csv") == {A: B, B: C}
+
+
+def test_a_file_beyond_a_limit_is_refused(read, monkeypatch):
+    with pytest.raises(TrustLayerError, match="line 5 is longer than the limit"):
+        read(CLEAN + "," * 200_000)
+    with pytest.raises(TrustLayerError, match="limit of 1,000 columns"):
+        read("a," * 2_000)
+    monkeypatch.setattr(text, "MAX_LINES", 3)
+    with pytest.raises(TrustLayerError, match="limit of 3 lines"):
+        read(CLEAN)
+    monkeypatch.setattr(text, "MAX_BYTES", 2**20)
+    with pytest.raises(TrustLayerError, match="limit of 1 MiB"):
+        read(gzip.compress(b"0" * 2**20) * 500)
+
+
+PIECES = [*'",;|\t \n\r#-.:e0\x1b\x00é\u2028٣²', "\n\n", "sep=", "1e999", "2024-01-02", "12:30", HEADER, ",,,,", "nan"]
+
+
+def mangled(content, chance):
+    for _ in range(chance.randint(1, 3)):
+        place = chance.randrange(len(content))
+        content = content[:place] + chance.choice(PIECES) + content[place + chance.choice([0, 0, 1, 9]) :]
+    return content
+
+
+def outcome(read, content):
+    try:
+        return read(content).ratings
+    except TrustLayerError as error:
+        assert str(error).isprintable()
+        return str(error)
+
+
+def test_a_mangled_file_is_read_or_refused_and_never_crashes(read):
+    chance, texts = random.Random(0), [one for one in (*SAVED.values(), FUNDED) if isinstance(one, str)]
+    for _ in range(500):
+        found = outcome(read, mangled(chance.choice(texts), chance))
+        assert isinstance(found, str) or all(isfinite(one.value + one.time) and one.rater for one in found)
+
+
+def test_the_fast_way_through_a_plain_file_agrees_with_the_careful_one(read, monkeypatch):
+    chance = random.Random(1)
+    monkeypatch.setattr(table, "SAMPLE", 4)
+    files = [CLEAN + ROWS * 2, *(CLEAN + mangled(ROWS * 2, chance) for _ in range(150))]
+    fast = [outcome(read, one) for one in files]
+    monkeypatch.setattr(table, "read_plain", lambda *_: None)
+    assert fast == [outcome(read, one) for one in files]
