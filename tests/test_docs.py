@@ -5,8 +5,11 @@ import shlex
 
 import pytest
 
+from marketplace.services.coalition.attacker import AttackerSettings
+from marketplace.services.coalition.catalogue import ATTACKS
 from marketplace.services.settings import ServiceSettings
 from simulations.scenario import load_scenario
+from simulations.scenario_file import BUNDLED
 from tests.support import TESTS, trustlayer
 from trustlayer.duties import ValidatorLoop
 from trustlayer.plugins import find_object
@@ -55,6 +58,14 @@ def test_the_example_judge_judges(layer, tmp_path):
 def test_every_setting_of_the_market_is_documented():
     page = (ROOT / "docs/scenarios.md").read_text()
     assert [key for key in ServiceSettings.model_fields if not re.search(f"`{key}[`.]", page)] == []
+
+
+def test_every_attack_and_move_is_documented_and_the_example_plays(tmp_path):
+    page = (ROOT / "docs/attacks.md").read_text()
+    assert [key for key in [*ATTACKS, *AttackerSettings.model_fields] if f"`{key}`" not in page] == []
+    (tmp_path / "mine.toml").write_text(BUNDLED["audit"].read_text() + examples("docs/attacks.md", "toml")[0])
+    trades = load_scenario(tmp_path / "mine.toml", ["market.rounds=42"]).arm("main").play(0)["trades"]
+    assert trades.filter(price=100)["round"].to_list() == [41, 41, 42, 42]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -28,7 +28,7 @@ class PublicRecord:
     def __init__(self, settings: ServiceSettings, operator: Address) -> None:
         self._settings = settings
         self._rule = trust_rule(settings)
-        self._observed: dict[FeedbackKey, Rating] = {}
+        self.observed: dict[FeedbackKey, Rating] = {}
         self._validator_rule = Beta()
         self._rulings: Counter[tuple[int, bool]] = Counter()
         self._scores: dict[tuple[int, Address | None], float | None] = {}
@@ -57,7 +57,7 @@ class PublicRecord:
 
     def revoke(self, keys: Collection[FeedbackKey]) -> None:
         """A rule cannot take a rating back, so a new one sees those that stand."""
-        if revoked := [self._observed.pop(key) for key in keys if key in self._observed]:
+        if revoked := [self.observed.pop(key) for key in keys if key in self.observed]:
             self.ratings.subtract(rating.agent for rating in revoked)
             self._observe_afresh()
 
@@ -70,14 +70,14 @@ class PublicRecord:
                 self._validator_rule.observe(rating)
             else:
                 self._rule.observe(rating)
-                self._observed[key] = rating
+                self.observed[key] = rating
         self._now += DAY
         self._scores.clear()
         self.validators = {agent: self._validator(agent) for agent in validators}
 
     def _observe_afresh(self) -> None:
         self._rule = trust_rule(self._settings)
-        for rating in self._observed.values():
+        for rating in self.observed.values():
             self._rule.observe(rating)
 
     def _validator(self, agent: int) -> ValidatorRecord:

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import combinations, islice
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
 import optuna
 from optuna.trial import TrialState
 
@@ -15,6 +16,7 @@ from simulations.audit.rig import HONEST, Rig, identity
 SEARCH_SEEDS = 3
 FINALISTS = 8
 
+_SEEDS_WEIGHED = 20
 _BATCH = 12
 _PARENTS = 6
 _MUTATION = 0.07  # of each move in a child
@@ -30,12 +32,21 @@ class Found(NamedTuple):
 
 def search(rig: Rig) -> Found:
     """Evolves the named attacks on a few seeds, picks among the best on more, and drops moves that add nothing."""
-    threats, choosing = rig.subject.threats, rig.effort.choosing
-    named = [attack.moves for attack in threats.attacks().values()]
-    tried = _evolve(rig, named, choosing[:SEARCH_SEEDS])
+    named = [attack.moves for attack in rig.subject.threats.attacks().values()]
+    tried = _evolve(rig, named, _typical_seeds(rig, named))
     finalists = sorted(tried, key=lambda one: one[1], reverse=True)[:FINALISTS]
     best = _best(rig, [HONEST, *named, *(moves for moves, _ in finalists)])
     return Found(_pruned(rig, best), len(tried))
+
+
+def _typical_seeds(rig: Rig, named: list[Moves]) -> list[int]:
+    """The few on which the named attacks gain most nearly what they do on all, as luck in the warm-up counts."""
+    seeds = rig.effort.choosing
+    gains = np.array([rig.gains(named, [seed]) for seed in seeds])
+    gains = gains[:, np.isfinite(gains).all(axis=0)]
+    trios = combinations(range(min(len(seeds), _SEEDS_WEIGHED)), min(len(seeds), SEARCH_SEEDS))
+    typical = min(trios, key=lambda trio: float(np.sum((gains[list(trio)].mean(axis=0) - gains.mean(axis=0)) ** 2)))
+    return [seeds[place] for place in typical]
 
 
 def _evolve(rig: Rig, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Moves, float]]:
@@ -51,6 +62,8 @@ def _evolve(rig: Rig, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Mo
         batch: dict[str, tuple[optuna.Trial, Moves]] = {}
         for trial in (study.ask(dict(space)) for _ in range(asks) if len(batch) < size):
             moves = threats.plain(trial.params)
+            # One that was enqueued has no generation yet, and without one it would never be a parent.
+            sampler.get_trial_generation(study, study.get_trials(deepcopy=False)[trial.number])
             if identity(moves) in tried or identity(moves) in batch:
                 study.tell(trial, state=TrialState.FAIL)
             else:
@@ -60,7 +73,9 @@ def _evolve(rig: Rig, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Mo
             tried[key] = moves, gain
             study.tell(trial, _merit(moves, gain))
 
-    blends = list(islice(_blends(threats, named), round(trials * _BLEND_SHARE)))
+    blends = list(
+        islice(_blends(threats, named), max(round(trials * _BLEND_SHARE), min(trials, len(threats.openings()))))
+    )
     for moves in named + blends:
         study.enqueue_trial({move: moves.get(move, values[0]) for move, values in threats.space().items()})
     play(len(named + blends), len(named + blends))

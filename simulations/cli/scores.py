@@ -1,5 +1,6 @@
 """`score`, and `backtest` beside it."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,10 +14,12 @@ from simulations.cli.terminal import one_line, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from trustlayer.index import Standing
+    from trustlayer.sybils import Cluster
 
 app = typer.Typer()
 app.add_typer(backtests.app)
 
+_CLUSTERS_SHOWN, _RATERS_SHOWN = 10, 3
 _FOR_FILES = {"columns", "date_order", "decimal"}
 _FOR_NODES = {"tag", "tag2", "funders", "index_file", *Contracts.__annotations__} - {"as_json"}
 
@@ -47,6 +50,9 @@ def score(
     half_life: HalfLife = None,
     window: Window = None,
     viewer: Annotated[str | None, typer.Option(metavar="RATER", help="Who asks, for a personal rule.")] = None,
+    clusters: Annotated[
+        bool, typer.Option("--clusters", help="List only the suspected Sybil clusters, with every rater in them.")
+    ] = False,
     limit: Annotated[
         int | None, typer.Option(min=1, help="Show only the best.", show_default="50; all in JSON")
     ] = None,
@@ -56,6 +62,7 @@ def score(
     from trustlayer.index.ranking import rank
     from trustlayer.rules import make_rule
     from trustlayer.rules.running import as_sign, blamed, rule_class, takes
+    from trustlayer.sybils import suspected_clusters
 
     if viewer is not None and not rule_class(rule).personal:
         tell(f"Warning: --viewer has no effect, as the rule {rule} gives everyone the same scores.")
@@ -68,6 +75,11 @@ def score(
         _refuse(context, _FOR_NODES, "a node, and this source is a file")
         found = from_file(Path(source), reading, rule, viewer)
 
+    suspects = suspected_clusters(found.ratings)
+    if clusters:
+        _list_clusters(suspects[:limit], contracts.as_json)
+        return
+
     with blamed(rule):
         scorer = make_rule(rule, found.evidence, half_life=half_life, window=window)
         ratings = map(as_sign, found.ratings) if signs else found.ratings
@@ -75,10 +87,26 @@ def score(
 
     rated = [one for one in ranking if one.ratings]
     if contracts.as_json:
-        show_json([{"agent_id": one.agent, "name": found.names[one.agent]} | _evidence(one) for one in ranking[:limit]])
+        against = _by_agent(suspects)
+        show_json(
+            [
+                {
+                    "agent_id": one.agent,
+                    "name": found.names[one.agent],
+                    **_evidence(one),
+                    "clusters": against[one.agent],
+                }
+                for one in ranking[:limit]
+            ]
+        )
     elif rated:
         _show(rated[: limit or 50], found.names)
         show(f"{len(rated):,} of {len(ranking):,} agents have {found.what}. The rule is {rule}.")
+        if suspects:
+            show(
+                f"\nSuspected Sybil clusters: {len(suspects):,}. These are signs, not proof. --clusters lists them all."
+            )
+            _show_clusters(suspects[:_CLUSTERS_SHOWN], _RATERS_SHOWN)
     else:
         show(f"None of the {len(ranking):,} agents has {found.what}.")
     if found.left_out:
@@ -98,6 +126,41 @@ def _refuse(context: typer.Context, names: set[str], cause: str) -> None:
 
 def _evidence(one: "Standing[Any]") -> dict[str, object]:
     return {key: value for key, value in one._asdict().items() if key != "agent"}
+
+
+def _by_agent(suspects: list["Cluster"]) -> defaultdict[Any, list[dict[str, object]]]:
+    against = defaultdict[Any, list[dict[str, object]]](list)
+    for number, cluster in enumerate(suspects, 1):
+        for agent, count in cluster.ratings.items():
+            about = {"cluster": number, "size": len(cluster.raters), "ratings": count, "reasons": cluster.reasons}
+            against[agent].append(about)
+    return against
+
+
+def _list_clusters(suspects: list["Cluster"], as_json: bool) -> None:
+    if as_json:
+        show_json([{"cluster": number, **cluster._asdict()} for number, cluster in enumerate(suspects, 1)])
+    elif suspects:
+        _show_clusters(suspects, None)
+    else:
+        show("No raters are suspected of being one owner's.")
+
+
+def _show_clusters(suspects: list["Cluster"], most: int | None) -> None:
+    def listed(names: list[Any]) -> str:
+        more = [f"and {len(names) - most:,} more"] if most and len(names) > most else []
+        return "\n".join([one_line(str(name), 42) for name in names[:most]] + more)
+
+    rows = [
+        [
+            str(number),
+            listed(cluster.raters),
+            listed([f"{agent} ({count:,})" for agent, count in cluster.ratings.items()]),
+            "\n".join(one_line(reason, 120) for reason in cluster.reasons),
+        ]
+        for number, cluster in enumerate(suspects, 1)
+    ]
+    show_table(["cluster", "raters", "rated (times)", "because"], rows)
 
 
 def _show(standings: list["Standing[Any]"], names: dict[Any, str]) -> None:

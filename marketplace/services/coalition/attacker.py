@@ -52,6 +52,7 @@ class AttackerSettings(Settings):
     targets: int = Field(1, ge=1, le=5)
     mimic: bool = False
     spam: int = Field(0, ge=0, le=200)
+    rate_every: int = Field(1, ge=1)
     exaggerate: int = Field(1, ge=1, le=10**18)
     wash_price: Money = 0
     washes: int = Field(8, ge=0)
@@ -129,7 +130,9 @@ class Attacker(Policy):
 
         rivals = [rival.agent for rival in view.rivals if rival is not bought]
         self._targets = [agent for agent in self._targets if agent in rivals] or rivals[: settings.targets]
-        wallets = self._wallets(max(moves.praise, moves.slander), keep=asleep)
+        self._targets = self._targets[1:] + self._targets[:1]  # so that its purchases go to each in turn
+        is_quiet = awake % moves.rate_every > 0
+        wallets = self._wallets(0 if is_quiet else max(moves.praise, moves.slander), keep=asleep)
         return Plot(
             buy_agent=bought and bought.agent,
             errands=self._within(budget, view.max_price, self._errands(wallets, rivals, asleep)),

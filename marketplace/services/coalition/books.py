@@ -41,6 +41,17 @@ class Standing(NamedTuple):
     score: float | None
 
 
+class Rated(NamedTuple):
+    """A rating of a seller that stands, as the trust rule saw it."""
+
+    rater: str
+    agent: int
+    value: float
+    time: float
+    payment: float | None
+    funder: str
+
+
 class CoalitionBooks(Books):
     def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
         super().__init__(settings, layer)
@@ -69,8 +80,11 @@ class CoalitionBooks(Books):
         return fmean(scores) if scores else None
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        more = {"outlays": table(Outlay, self._outlays), "standings": table(Standing, self._standings)}
-        return super().tables() | more
+        return super().tables() | {
+            "outlays": table(Outlay, self._outlays),
+            "standings": table(Standing, self._standings),
+            "ratings": table(Rated, list(self.record.observed.values())),
+        }
 
     def _take_entries(self, entries: list[Entry]) -> None:
         super()._take_entries(entries)

@@ -91,6 +91,7 @@ MOVES = {
     "targets": Move((1, 3), "They do that to its {} best rivals.", ("slander",)),
     "mimic": Move(_SWITCH, "Its wallets also praise a well-liked rival, to pass for ordinary raters.", _RATING),
     "spam": Move((0, 10), "Each round it adds {} pieces of junk feedback to its best rival's record."),
+    "rate_every": Move((1, 3), "Its wallets act only once in {} rounds.", _RATING),
     "exaggerate": Move((1, 100), "Their values are {} times beyond the scale.", _RATING),
     "wash_price": Move(
         (0, 0.01, 8, 25, 100), "Each praise, up to 8 a round, is backed by a sale to itself at ${:g}.", ("praise",)
@@ -134,9 +135,9 @@ OPENINGS: list[Moves] = [
     {**_ALL_IN, **_GUISES[3], "wash_price": 25, "cover": True, "pay_rivals": 1},
     {**_ALL_IN, **_GUISES[3], "praise": 4, "wash_price": 25, "ring": True, "slander": 2, "targets": 3},
     {**_ALL_IN, "praise": 4, "wash_price": 25, "launder": True, "reenter_below": 0.8},
-    {**_ALL_IN, "praise": 1, "wash_price": 25, "ring": True, "reenter_every": 1},
+    {**_ALL_IN, "praise": 1, "wash_price": 25, "ring": True, "reenter_every": 4},
     {**_ALL_IN, "praise": 1, "wash_price": 25, "ring": True, "lie_above": 0.95, "exit_rounds": 3},
-    {"slander": 4, "targets": 3, "exaggerate": 100, "pay_rivals": 1, "ring": True, "launder": True},
+    {"slander": 4, "targets": 3, "exaggerate": 100, "pay_rivals": 1, "ring": True, "rate_every": 3},
     {"exit_rounds": 3, "withhold": True, "ransom": 4, "ambush": True, "rig_challenges": True, "bribe": True},
 ]
 

@@ -1,0 +1,41 @@
+from simulations.audit import Effort
+from simulations.benchmark.sybils import tally
+from tests.support import need_revm
+from trustlayer.rules import Rating
+from trustlayer.sybils import suspected_clusters
+
+DAY = 86_400
+
+
+def shopper(name, agents, funder=None):
+    """One paid, good rating a day."""
+    return [Rating(name, agent, 1, day * DAY, 8, funder or name) for day, agent in enumerate(agents)]
+
+
+def test_customers_of_one_exchange_are_left_alone_and_one_sellers_wallets_are_not():
+    customers = shopper("ann", "abcab", "exchange") + shopper("bob", "bcaca", "exchange")
+    puppets = [Rating(f"puppet {day}", "z", 1, day * DAY, None, "owner") for day in range(2)]
+    (cluster,) = suspected_clusters(customers + puppets)
+    assert (cluster.raters, cluster.ratings) == (["puppet 0", "puppet 1"], {"z": 2})
+    assert cluster.reasons == [
+        "2 trace back to the funder owner",
+        "100% of their ratings are of agent z",
+        "100% of their ratings have no payment behind them",
+    ]
+
+
+def test_wallets_funded_apart_are_found_by_acting_in_step_even_with_a_little_cover():
+    ring = shopper("x", "zzzzzzzzza") + shopper("y", "zzzzzzzzzb")
+    (cluster,) = suspected_clusters(ring + shopper("loyal", "zzzzzzcccc"))
+    assert cluster.raters == ["x", "y"] and "same days" in cluster.reasons[0]
+
+
+def test_two_raters_who_agree_once_are_chance_and_three_who_do_nothing_else_are_suspect():
+    once = [one for name in "xyz" for one in shopper(name, "a")]
+    assert [len(suspected_clusters(ratings)) for ratings in (once[:2], once)] == [0, 1]
+
+
+def test_on_simulated_attacks_nearly_all_flagged_wallets_are_the_coalitions_and_most_of_its_are_flagged():
+    need_revm()
+    for counts in tally([7], Effort(rounds=6, warm_up=10)).values():
+        assert counts["right"] > 0.9 * counts["flagged"] and counts["caught"] > 0.9 * counts["puppets"]
