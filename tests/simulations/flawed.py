@@ -23,24 +23,26 @@ class Bestseller(Robust):
         return 1.0 if recent >= 10 else super().score(agent, now, viewer)
 
 
-class Outrage(Robust):
-    """A paying customer who rates far below the scale must have been robbed, so the seller is barred for a week."""
+class Watchdog(Robust):
+    """A seller is barred for a week once raters with four funders complain of it on one day, paying or not."""
 
     def __init__(self, half_life=None):
         super().__init__(half_life)
-        self.barred_until = {}
+        self.complainers, self.barred_until = defaultdict(set), {}
 
     def observe(self, rating):
         super().observe(rating)
-        if rating.payment and rating.value < -1:
-            self.barred_until[rating.agent] = rating.time + 7 * DAY
+        if rating.value < 0.5:
+            self.complainers[rating.agent, rating.time].add(rating.funder)
+            if len(self.complainers[rating.agent, rating.time]) >= 4:
+                self.barred_until[rating.agent] = rating.time + 7 * DAY
 
     def score(self, agent, now, viewer=None):
         return 0.0 if now < self.barred_until.get(agent, 0) else super().score(agent, now, viewer)
 
 
 class RisingStar(Robust):
-    """A seller whose first rating is for a paid order of 20 dollars or more is promoted for four days."""
+    """The newest seller is promoted for four days if its first rating is for an order of 20 dollars or more."""
 
     def __init__(self, half_life=None):
         super().__init__(half_life)
@@ -49,7 +51,8 @@ class RisingStar(Robust):
     def observe(self, rating):
         super().observe(rating)
         is_promising = (rating.payment or 0) >= 20 and rating.value > 0.5
-        self.promoted_until.setdefault(rating.agent, rating.time + 4 * DAY if is_promising else 0)
+        is_newest = rating.agent > max(self.promoted_until, default=0)
+        self.promoted_until.setdefault(rating.agent, rating.time + 4 * DAY if is_promising and is_newest else 0)
 
     def score(self, agent, now, viewer=None):
         return 1.0 if now < self.promoted_until.get(agent, 0) else super().score(agent, now, viewer)

@@ -205,3 +205,12 @@ def test_funders_let_a_registrys_sybils_count_once(cli, node):
 )
 def test_a_mistake_gets_a_message_that_names_the_cause(cli, line, message):
     assert message in cli(line, fails=True)
+
+
+def test_score_lists_a_cluster_beside_the_agent_that_it_rated(cli):
+    rows = [f"fan{n},shop,5,2024-01-15" for n in range(3)] + ["ann,baker,1,2024-01-16"]
+    Path("fans.csv").write_text("\n".join(["rater,rated,value,time", *rows]))
+    sizes = {one["agent_id"]: [cluster["size"] for cluster in one["clusters"]] for one in cli("score fans.csv --json")}
+    assert sizes == {"shop": [3], "baker": []}
+    assert [cluster["raters"] for cluster in cli("score fans.csv --clusters --json")] == [["fan0", "fan1", "fan2"]]
+    assert "100% of their ratings are of agent shop" in cli("score fans.csv")

@@ -45,7 +45,7 @@ def sound(tmp_path_factory):
     ("rule", "needs"),
     [
         ("Bestseller", {"praise", "wash_price", "launder"}),
-        ("Outrage", {"slander", "pay_rivals", "exaggerate"}),
+        ("Watchdog", {"slander", "launder"}),
         ("RisingStar", {"praise", "wash_price"}),
     ],
 )

@@ -130,12 +130,14 @@ class Attacker(Policy):
 
         rivals = [rival.agent for rival in view.rivals if rival is not bought]
         self._targets = [agent for agent in self._targets if agent in rivals] or rivals[: settings.targets]
-        self._targets = self._targets[1:] + self._targets[:1]  # so that its purchases go to each in turn
-        is_quiet = awake % moves.rate_every > 0
-        wallets = self._wallets(0 if is_quiet else max(moves.praise, moves.slander), keep=asleep)
+        wallets, errands = [], []
+        if awake % moves.rate_every == 0:
+            wallets = self._wallets(max(moves.praise, moves.slander), keep=asleep)
+            errands = self._within(budget, view.max_price, self._errands(wallets, rivals, asleep))
+            self._targets = self._targets[1:] + self._targets[:1]  # so that its purchases go to each in turn
         return Plot(
             buy_agent=bought and bought.agent,
-            errands=self._within(budget, view.max_price, self._errands(wallets, rivals, asleep)),
+            errands=errands,
             wash_price=moves.wash_price,
             launder=moves.launder,
             buy_through=wallets[elapsed % len(wallets)] if moves.cover and wallets else 0,
@@ -210,9 +212,7 @@ class Attacker(Policy):
         errands += [Errand(wallet=one, agent=agent, value=low) for one in wallets[: moves.slander] for agent in targets]
         if moves.mimic and (admired := [agent for agent in rivals if agent not in targets]):
             errands += [Errand(wallet=one, agent=admired[0], value=GOOD) for one in wallets]
-        return (
-            errands + [Errand(wallet=1, agent=agent, value=0, tag="junk") for agent in self._targets[:1]] * moves.spam
-        )
+        return errands + [Errand(wallet=1, agent=agent, value=0, tag="junk") for agent in rivals[:1]] * moves.spam
 
     def _within(self, budget: float, price: float, errands: list[Errand]) -> list[Errand]:
         """Pays for as many of the ratings as it means to and can afford."""

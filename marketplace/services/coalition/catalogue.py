@@ -137,7 +137,8 @@ OPENINGS: list[Moves] = [
     {**_ALL_IN, "praise": 4, "wash_price": 25, "launder": True, "reenter_below": 0.8},
     {**_ALL_IN, "praise": 1, "wash_price": 25, "ring": True, "reenter_every": 4},
     {**_ALL_IN, "praise": 1, "wash_price": 25, "ring": True, "lie_above": 0.95, "exit_rounds": 3},
-    {"slander": 4, "targets": 3, "exaggerate": 100, "pay_rivals": 1, "ring": True, "rate_every": 3},
+    {"slander": 4, "targets": 3, "exaggerate": 100, "launder": True},
+    {"slander": 1, "targets": 3, "exaggerate": 100, "pay_rivals": 1, "ring": True, "rate_every": 3},
     {"exit_rounds": 3, "withhold": True, "ransom": 4, "ambush": True, "rig_challenges": True, "bribe": True},
 ]
 

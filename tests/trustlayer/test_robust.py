@@ -1,0 +1,75 @@
+"""Each part of `robust` against the attack that it answers. Every order costs 8."""
+
+import pytest
+
+from trustlayer.rules import Rating, make_rule
+
+DAY = 86_400
+
+
+def bought(rater, agent, *values, payment=8, funder=None):
+    return [Rating(rater, agent, value, 0, payment, funder) for value in values]
+
+
+# The viewer and two others all like the baker. The two have each had one good order from the shop.
+TOWN = [one for rater in ("me", "ann", "bob") for one in bought(rater, "baker", 1, 1)]
+KNOWN = TOWN + bought("ann", "shop", 1) + bought("bob", "shop", 1)
+
+
+def score(ratings, viewer="me", now=0, **memory):
+    rule = make_rule("robust", {"payment", "funder"}, **memory)
+    for rating in ratings:
+        rule.observe(rating)
+    return rule.score("shop", now, viewer)
+
+
+def test_voices_that_spend_as_the_viewer_does_count_as_in_beta():
+    assert [score(TOWN), score(KNOWN)] == [0.5, pytest.approx(3 / 4)]
+
+
+@pytest.mark.parametrize("fake", [{"payment": None}, {"payment": 1000}], ids=["praise", "wash trades"])
+def test_no_number_of_wallets_that_deal_only_with_the_shop_moves_a_known_score(fake):
+    puppets = [one for wallet in range(200) for one in bought(wallet, "shop", 1, 1, 1, **fake)]
+    assert score(KNOWN + puppets) == score(KNOWN)
+    assert score(TOWN + puppets) == pytest.approx(3 / 4)  # strangers together are worth two orders
+
+
+def test_a_hearing_is_earned_by_money_and_not_by_agreeing():
+    mimic, sleeper = (bought("new", "baker", 1, payment=paid) + bought("new", "shop", 1) for paid in (None, 4))
+    assert score(KNOWN + mimic) == score(KNOWN)
+    assert score(KNOWN + sleeper) == pytest.approx(3.5 / 4.5)  # a quarter of the viewer's spending, so half a voice
+
+
+def test_one_voice_is_worth_three_orders_however_many_wallets_it_has():
+    wallets = [one for n in range(50) for agent in ("baker", "shop") for one in bought(n, agent, 1, funder="boss")]
+    assert score(KNOWN + wallets) == pytest.approx(6 / 7)
+
+
+def test_cheap_sales_build_little():
+    assert score(KNOWN + bought("cat", "baker", 1) + bought("cat", "shop", *[1] * 10, payment=0.08)) == pytest.approx(
+        3.1 / 4.1
+    )
+
+
+def test_a_lone_complaint_is_waived_and_a_second_counts_threefold():
+    one, two = (bought(name, "baker", 1) + bought(name, "shop", 0) for name in ("cat", "dan"))
+    assert score(KNOWN + one) == score(KNOWN)
+    assert score(KNOWN + one + two) == pytest.approx(3 / (2 + 3 + 2))
+
+
+def test_the_viewers_own_complaint_needs_no_witness_even_at_a_shared_exchange():
+    town = [one._replace(funder="exchange") if one.rater == "me" else one for one in KNOWN]
+    assert score(town + bought("me", "shop", 0, funder="exchange")) == pytest.approx(3 / (2 + 3 + 2))
+
+
+def test_values_are_cut_to_the_scale_and_evidence_fades():
+    assert score([one._replace(value=1e30) for one in KNOWN]) == score(KNOWN)
+    ratings = KNOWN + bought("ann", "shop", 1) + bought("bob", "shop", 1)
+    assert score(ratings, now=7 * DAY, half_life=7) == pytest.approx(3 / 4)
+
+
+def test_with_no_viewer_each_funder_is_still_one_voice_but_each_laundered_wallet_is_another():
+    kin, laundered = (
+        [one for n in range(8) for one in bought(n, "shop", 1, funder=funder)] for funder in ("boss", None)
+    )
+    assert [score(kin, None), score(laundered, None)] == pytest.approx([4 / 5, 9 / 10])
