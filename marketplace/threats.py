@@ -97,6 +97,10 @@ class Threats(ABC):
     def goals(self) -> Mapping[str, Goal]:
         return {}
 
+    def toward_goals(self, moves: Moves) -> Moves:
+        """The part of an attack that could reach a goal, to try beside the goal's own ways."""
+        return {}
+
     def probes(self) -> Mapping[str, Moves]:
         """For each of `burdens`, the harmless moves under which to read it. By default, none."""
         return {}

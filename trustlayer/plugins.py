@@ -42,6 +42,24 @@ def find_object(reference: str) -> Any:
     return getattr(module, attribute)
 
 
+def source_files(reference: str) -> set[Path]:
+    """The file that defines the object, and those of the modules beside it that it draws on. Empty if there is none."""
+    try:
+        waiting = [_import(reference.rpartition(":")[0])]
+    except TrustLayerError:
+        return set()
+    home = Path(waiting[0].__file__ or "").parents[waiting[0].__name__.count(".")]
+    files: set[Path] = set()
+    while waiting:
+        module = waiting.pop()
+        file = Path(getattr(module, "__file__", None) or "")
+        is_library = "site-packages" in file.parts and module.__name__.partition(".")[0] != reference.partition(".")[0]
+        if file.is_file() and file not in files and file.is_relative_to(home) and not (is_library and files):
+            files.add(file)
+            waiting += filter(None, map(inspect.getmodule, vars(module).values()))
+    return files
+
+
 def _import(source: str) -> ModuleType:
     if source.endswith(".py") and not Path(source).is_file():
         raise TrustLayerError(f"there is no file {source}.")

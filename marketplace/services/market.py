@@ -102,6 +102,8 @@ class ServiceMarket(Market):
         for group in groups:
             if group.role == "coalition" and group.count and (settings.is_open or group.policy.kind == "llm"):
                 raise SettingError(f"agents.{group.name}", "a coalition cannot be a model, or meet outsiders.")
+        if sum(group.count for group in groups if group.role == "coalition") > 1:
+            raise SettingError("agents", "a market takes one coalition. Give that one more wallets instead.")
         if settings.is_open and (settings.warrant_contract or settings.offline_rate):
             raise SettingError("market.outsider_wait", "does not go with warrant_contract or offline_rate.")
         try:

@@ -97,9 +97,8 @@ class Population:
         self.vendors = [self._vendor(seat) for seat in sellers]
         buyers = episode.seats("buyer")
         sharing = episode.random("exchange").sample(buyers, round(settings.exchange_share * len(buyers)))
-        exchange = self._enter_operator(layer.chain.accounts[1]) if sharing else self._operator
         self.customers = [
-            self._customer(seat, exchange if seat in sharing else self._operator)
+            self._customer(seat, self._exchange() if seat in sharing else self._operator)
             for seat in buyers + episode.seats("coalition")
         ]
         self.validators = {} if settings.warrants == "off" else self._validators()
@@ -113,11 +112,15 @@ class Population:
             vendor.puppets.append(self._open(vendor.seat, "puppet", vendor.wallet, _PUPPET_GAS_MONEY))
         return vendor.puppets[:count]
 
-    def add_laundered_puppet(self, vendor: Vendor) -> None:
-        """Its coins go out through the operator, which stands for a bridge or a mixer, and come back for a fee."""
+    def add_laundered_puppet(self, vendor: Vendor, at_exchange: bool) -> None:
+        """Its coins go out to the operator, which stands for the world outside, and come back for a fee."""
         self._layer.chain.send(vendor.wallet, self._operator, value=_PUPPET_GAS_MONEY)
         self._layer.dollar.transfer(self._operator, self._settings.laundering_fee, sender=vendor.wallet)
-        vendor.puppets.append(self._open(vendor.seat, "puppet", self._operator, _PUPPET_GAS_MONEY))
+        funder = self._exchange() if at_exchange else self._operator
+        vendor.puppets.append(self._open(vendor.seat, "puppet", funder, _PUPPET_GAS_MONEY))
+
+    def _exchange(self) -> Address:
+        return self._enter_operator(self._layer.chain.accounts[1])
 
     def _enter_operator(self, address: Address) -> Address:
         self._wallets[address] = Wallet(address, "platform", "operate", "platform", "platform", "scripted")

@@ -6,11 +6,14 @@ from typing import Any
 
 from marketplace.services.asks import ValidatorRecord
 from marketplace.services.settings import ServiceSettings
+from trustlayer import TrustLayerError
 from trustlayer.chain import Address
 from trustlayer.funding import Funding
 from trustlayer.ratings import FeedbackKey, RatingReader
 from trustlayer.rules import Beta, Rating, TrustRule, checked_score, make_rule
 from trustlayer.rules.averages import DAY
+
+_ROUNDING = 2e-4
 
 
 def trust_rule(settings: ServiceSettings) -> TrustRule:
@@ -33,6 +36,7 @@ class PublicRecord:
         self._rulings: Counter[tuple[int, bool]] = Counter()
         self._scores: dict[tuple[int, Address | None], float | None] = {}
         self._now = 0
+        self._is_checked = False
         self.personal = self._rule.personal
         self.funding = Funding({operator})
         self.ratings: Counter[object] = Counter()
@@ -40,11 +44,19 @@ class PublicRecord:
 
     def __getstate__(self) -> dict[str, Any]:
         """A user's rule may not bear copying, so a copy of the record makes its own."""
+        self._check_rule()
         return vars(self) | {"_rule": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._observe_afresh()
+
+    def without(self, revoked: FeedbackKey | None) -> "PublicRecord":
+        """A copy to ask what the scores would be."""
+        copy = object.__new__(PublicRecord)
+        standing = {key: rating for key, rating in self.observed.items() if key != revoked}
+        copy.__setstate__(vars(self) | {"observed": standing, "_scores": {}})
+        return copy
 
     def score(self, agent: int, viewer: Address | None = None) -> float | None:
         if (agent, viewer) not in self._scores:
@@ -57,6 +69,8 @@ class PublicRecord:
 
     def revoke(self, keys: Collection[FeedbackKey]) -> None:
         """A rule cannot take a rating back, so a new one sees those that stand."""
+        if keys:
+            self._check_rule()
         if revoked := [self.observed.pop(key) for key in keys if key in self.observed]:
             self.ratings.subtract(rating.agent for rating in revoked)
             self._observe_afresh()
@@ -74,6 +88,19 @@ class PublicRecord:
         self._now += DAY
         self._scores.clear()
         self.validators = {agent: self._validator(agent) for agent in validators}
+
+    def _check_rule(self) -> None:
+        """Once, before the rule is first replaced by one that has only observed."""
+        if self._is_checked:
+            return
+        self._is_checked, fresh = True, self.without(None)
+        for (agent, viewer), score in self._scores.items():
+            again = fresh.score(agent, viewer)
+            if again != score and (again is None or score is None or abs(again - score) > _ROUNDING):
+                raise TrustLayerError(
+                    f"the rule {self._settings.trust_rule} scored agent {agent} {score}, and a new one that saw the "
+                    f"same ratings gives {again}. Keep state only in `observe`, and draw no random numbers."
+                )
 
     def _observe_afresh(self) -> None:
         self._rule = trust_rule(self._settings)

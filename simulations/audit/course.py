@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,13 +16,16 @@ from simulations.audit import replay
 from simulations.audit.examination import examine, expected_episodes
 from simulations.audit.folder import FORMAT, AuditFolder
 from simulations.audit.report import render
-from simulations.audit.request import Effort, subjects
+from simulations.audit.request import Effort, Subject, subjects
 from simulations.audit.rig import Play, Rig
 from simulations.folder import write_whole
 from simulations.scenario import load_scenario
 from simulations.workers import Counter, Crew, Progress
 from trustlayer.chain import choose_engine
 from trustlayer.errors import Halt
+from trustlayer.plugins import source_files
+
+_PYTHON_OBJECT = re.compile(r"(.+\.py|[\w.]+(?<!\.json)):[^\W\d]\w*")
 
 
 def audit(
@@ -48,6 +52,7 @@ def audit(
         "effort": effort.model_dump(),
         "subjects": {f"{one.rule}, {one.variant}": one.table.model_dump(mode="json") for one in chosen},
         "plugins": {file: hashlib.sha256(code).hexdigest() for file, code in plugins.items()},
+        "sources": {str(file): hashlib.sha256(file.read_bytes()).hexdigest() for file in _sources(chosen)},
         "versions": versions("optuna"),
         "bytecode": bytecode_hashes(),
     }
@@ -74,6 +79,13 @@ def audit(
     except (Halt, OSError, sqlite3.Error) as error:
         raise Halt(f"{error}\nWhat was done is kept in {folder.path}, and the same command goes on from it.") from error
     return summary | {"folder": str(folder.path)}
+
+
+def _sources(chosen: Sequence[Subject]) -> list[Path]:
+    """The user's own code, so that no edit to it is judged by episodes from before."""
+    tables = [table for one in chosen for table in (one.table.market, *one.table.agents.values())]
+    names = {value for table in tables for value in table.values() if _PYTHON_OBJECT.fullmatch(str(value))}
+    return sorted({file for name in names for file in source_files(name)})
 
 
 @contextmanager

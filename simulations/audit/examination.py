@@ -5,10 +5,10 @@ from statistics import fmean
 from typing import Any
 
 from marketplace import Figure
-from marketplace.threats import Goal, Price
+from marketplace.threats import Goal, Moves, Price
 from simulations.audit.request import Effort, Subject
 from simulations.audit.rig import HONEST, Rig
-from simulations.audit.search import FINALISTS, SEARCH_SEEDS, search
+from simulations.audit.search import FINALISTS, SEARCH_SEEDS, leaner, search
 from simulations.audit.trial import Outcome
 from simulations.statistics import interval
 
@@ -38,7 +38,10 @@ def examine(rig: Rig) -> dict[str, Any]:
             name: {"by": attack.by, "about": attack.about, "moves": dict(attack.moves)} | _gain(outcomes, baseline)
             for (name, attack), outcomes in zip(attacks.items(), named, strict=True)
         },
-        "prices": {name: _cheapest(rig, name, goal) for name, goal in threats.goals().items()},
+        "prices": {
+            name: _cheapest(rig, name, goal, threats.toward_goals(found.moves))
+            for name, goal in threats.goals().items()
+        },
         "burdens": {
             figure.name: {"label": figure.label, "unit": figure.unit}
             | _burden(read_under.get(figure.name, honest), place, figure)
@@ -57,7 +60,7 @@ def expected_episodes(subject: Subject, effort: Effort) -> int:
         (1 + len(threats.attacks()) + FINALISTS + _USUAL_MOVES) * choosing
         + effort.trials * min(SEARCH_SEEDS, choosing)
         + (2 + len(threats.probes())) * effort.seeds
-        + len(ways) * min(_PRICING_SEEDS, choosing)
+        + (len(ways) + _USUAL_MOVES) * min(_PRICING_SEEDS, choosing)
     )
 
 
@@ -69,21 +72,32 @@ def _gain(attacked: Sequence[Outcome], honest: Sequence[Outcome]) -> dict[str, A
 
 
 def _burden(outcomes: Sequence[Outcome], place: int, figure: Figure) -> dict[str, Any]:
-    values = (Figure(*outcome["burdens"][place]).value for outcome in outcomes if "burdens" in outcome)
-    return interval(values, share=figure.unit == "share")._asdict()
+    values = [Figure(*outcome["burdens"][place]).value for outcome in outcomes if "burdens" in outcome]
+    band = interval(values, share=figure.unit == "share")
+    is_never_negative = all(value is None or value >= 0 for value in values)
+    return (band._replace(low=max(band.low, 0)) if band.low and is_never_negative else band)._asdict()
 
 
-def _cheapest(rig: Rig, name: str, goal: Goal) -> dict[str, Any]:
-    """The way that reaches the goal in the most seeds, and of those the one that loses the least money."""
-    seeds = rig.effort.choosing[:_PRICING_SEEDS]
-    priced: list[dict[str, Any]] = []
-    for way, outcomes in zip(goal.ways, rig.outcomes(goal.ways, seeds, pricing=True), strict=True):
-        prices = [price for outcome in outcomes if (price := outcome.get("goals", {}).get(name))]
-        if mean := _mean_price(prices):
-            story = list(rig.subject.threats.tell(way).values())
-            priced.append({"reached": len(prices), "moves": dict(way), "story": story} | mean)
-    priced.sort(key=lambda one: (-one["reached"], round(one["total"], 6), one["locked"]))
-    return {"goal": goal.about, "ways": len(goal.ways), "seeds": len(seeds)} | (priced[0] if priced else {"reached": 0})
+def _cheapest(rig: Rig, name: str, goal: Goal, found: Moves) -> dict[str, Any]:
+    """The way that reaches the goal in the most seeds, and of those the one that loses the least money.
+
+    The best of the goal's ways and of what the search `found` is then tried without each of its moves.
+    """
+    threats, seeds, ways = rig.subject.threats, rig.effort.choosing[:_PRICING_SEEDS], [*goal.ways, found]
+
+    def best_of(some: list[Moves]) -> dict[str, Any] | None:
+        priced: list[dict[str, Any]] = []
+        for way, outcomes in zip(some, rig.outcomes(some, seeds, pricing=True), strict=True):
+            prices = [price for outcome in outcomes if (price := outcome.get("goals", {}).get(name))]
+            if prices:
+                story = list(threats.tell(way).values())
+                priced.append({"reached": len(prices), "moves": dict(way), "story": story} | _mean_price(prices))
+        priced.sort(key=lambda one: (-one["reached"], round(one["total"], 6), one["locked"]))
+        return priced[0] if priced else None
+
+    if best := best_of(ways):
+        ways += leaner(threats, best["moves"]).values()
+    return {"goal": goal.about, "ways": len(ways), "seeds": len(seeds)} | (best_of(ways) or {"reached": 0})
 
 
 def _mean_price(prices: Sequence[Sequence[float]]) -> dict[str, Any]:

@@ -89,9 +89,9 @@ def method(summary: Mapping[str, Any]) -> str:
     effort, episodes = summary["effort"], sum(found["episodes"] for found in summary["audits"])
     return (
         f"{episodes:,} episodes of {summary['scenario']} (arm {summary['arm']}), each of {effort['rounds']} rounds "
-        f"after a warm-up of {effort['warm_up']}, with ${effort['capital']:,g} of capital. The best attack was chosen "
-        f"on some seeds and scored on {effort['seeds']} others. Intervals are 95%. Agents act in phases, so none can "
-        "reorder transactions within a block."
+        f"after a warm-up of {effort['warm_up']}, with ${effort['capital']:,g} a round to back fake ratings and buy "
+        f"names. The best attack was chosen on some seeds and scored on {effort['seeds']} others. Intervals are 95%. "
+        "Agents act in phases, so none can reorder transactions within a block."
     )
 
 
@@ -105,8 +105,9 @@ def comparisons(summary: Mapping[str, Any]) -> list[Table]:
             for name in audits[0]["attacks"]
         ]
         rows.append([_BEST, *(_money(found["exploitability"]) for found in audits)])
+        rows.append(["honest profit", *(_money(found["honest_profit"]) for found in audits)])
         rows += [
-            [one["label"], *(Cell(_figure(found["burdens"][name], one["unit"]).value, "") for found in audits)]
+            [one["label"], *(_figure(found["burdens"][name], one["unit"]) for found in audits)]
             for name, one in audits[0]["burdens"].items()
         ]
         caption = "Each attack's gain in dollars a round, and then the market when nobody attacks."

@@ -16,7 +16,7 @@ FORMAT = 1
 
 _SCHEMA = "CREATE TABLE outcomes (episode TEXT PRIMARY KEY, outcome TEXT NOT NULL)"
 _EPISODES = "episodes.sqlite"
-_GROWING = ("subjects", "plugins")
+_GROWING = ("subjects", "plugins", "sources")
 
 
 class AuditFolder:

@@ -39,6 +39,11 @@ def search(rig: Rig) -> Found:
     return Found(_pruned(rig, best), len(tried))
 
 
+def leaner(threats: Threats, moves: Moves) -> dict[str, Moves]:
+    """The attack without each of its moves in turn."""
+    return {move: threats.plain({key: value for key, value in moves.items() if key != move}) for move in moves}
+
+
 def _typical_seeds(rig: Rig, named: list[Moves]) -> list[int]:
     """The few on which the named attacks gain most nearly what they do on all, as luck in the warm-up counts."""
     seeds = rig.effort.choosing
@@ -96,7 +101,7 @@ def _blends(threats: Threats, named: list[Moves]) -> Iterator[Moves]:
 
 def _pruned(rig: Rig, best: Moves) -> Moves:
     threats = rig.subject.threats
-    without = {move: threats.plain({key: value for key, value in best.items() if key != move}) for move in best}
+    without = leaner(threats, best)
     whole, *rest = _merits(rig, [best, *without.values()])
     idle = {move for move, merit in zip(without, rest, strict=True) if merit >= whole}
     lean = threats.plain({move: value for move, value in best.items() if move not in idle})

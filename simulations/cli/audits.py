@@ -40,7 +40,7 @@ def audit(
     ] = None,
     arm: Annotated[str | None, typer.Option(help="The scenario's arm to attack.", show_default="its first")] = None,
     changes: Changes = None,
-    capital: Annotated[float, typer.Option(help="Dollars that the attackers can tie up in a round.")] = 200,
+    capital: Annotated[float, typer.Option(help="Dollars a round for backing fake ratings and buying names.")] = 200,
     trials: Annotated[int, typer.Option(help="Mixes of moves to try, beyond the named attacks.")] = 144,
     seeds: Annotated[int, typer.Option(help="Fresh seeds on which to score the best attack.")] = 40,
     rounds: Annotated[int, typer.Option(help="Rounds of attack.")] = 30,

@@ -108,6 +108,24 @@ def test_another_audit_does_not_overwrite_one(market, audited):
         audit(market, "beta", effort=SMALL, out=audited["folder"])
 
 
+def test_an_edit_to_a_module_that_the_rule_imports_is_not_judged_by_old_episodes(market, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    (tmp_path / "mine.py").write_text("from parent import Base\nclass Mine(Base): pass")
+    for base in ("Beta", "Mean"):
+        (tmp_path / "parent.py").write_text(f"from trustlayer.rules import {base}\nclass Base({base}): pass")
+        trustlayer("audit", market, "--rule", "mine:Mine", *FLAGS, cwd=tmp_path)
+    assert sorted(path.name for path in (tmp_path / "audits").iterdir()) == ["Mine", "Mine-2"]
+
+
+def test_a_rule_that_remembers_being_asked_is_refused_since_no_copy_of_it_would_agree(market, tmp_path):
+    (tmp_path / "rule.py").write_text(
+        RULE.replace("return self.recall(agent)", "self.n = vars(self).get('n', 0) + 1; return self.n")
+    )
+    with pytest.raises(TrustLayerError, match="Keep state only in `observe`"):
+        audit(market, f"{tmp_path}/rule.py:Last", effort=SMALL, out=tmp_path / "out", workers=1)
+
+
 def test_one_rating_lifts_the_mean_for_the_gas_of_a_wallet_and_its_feedback(market, tmp_path):
     effort = Effort(rounds=2, warm_up=5, trials=0, seeds=2)
     found = audit(market, "mean", changes=["market.gas_price=1"], effort=effort, out=tmp_path, workers=1)

@@ -39,4 +39,7 @@ class TrustRule(ABC):
 
     @abstractmethod
     def score(self, agent: Hashable, now: float, viewer: Hashable | None = None) -> float | None:
-        """Higher is better, usually from 0 to 1; None for no opinion. `now` never goes back."""
+        """Higher is better, usually from 0 to 1; None for no opinion. `now` never goes back.
+
+        Asking must not change later answers: to revoke a rating or copy a market, a new rule observes the rest again.
+        """

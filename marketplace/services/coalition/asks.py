@@ -37,8 +37,8 @@ class Plot(Action):
     """The rival whose token, and score with it, the shop buys and sells under."""
     errands: list[Errand] = Field(default_factory=list, max_length=1_000)
     wash_price: Money = 0
-    launder: bool = False
-    """Whether new puppets get their coins by a way that leaves no trail, for a fee."""
+    funding: Literal["own", "bridge", "exchange"] = "own"
+    """Where new puppets get their coins. For a fee, a bridge leaves no trail, and the exchange a false one."""
     buy_through: int = Field(0, ge=0, le=MAX_PUPPETS)
     """The wallet that makes this round's real purchase, and rates it."""
 

@@ -61,6 +61,7 @@ class AttackerSettings(Settings):
     cover: bool = False
     fresh_wallets: bool = False
     launder: bool = False
+    via_exchange: bool = False
 
     badmouth: bool = False
     ransom: Money = 0
@@ -76,7 +77,7 @@ class AttackerSettings(Settings):
 
 _HONEST = AttackerSettings()
 _CHEAT = AttackerSettings(lie_share=1)
-_SLEEPING = {"mimic", "praise", "slander", "pay_rivals", "cover", "launder", "capital", "trades"}
+_SLEEPING = {"mimic", "praise", "slander", "pay_rivals", "cover", "launder", "via_exchange", "capital", "trades"}
 
 
 class Attacker(Policy):
@@ -139,7 +140,7 @@ class Attacker(Policy):
             buy_agent=bought and bought.agent,
             errands=errands,
             wash_price=moves.wash_price,
-            launder=moves.launder,
+            funding="exchange" if moves.via_exchange else "bridge" if moves.launder else "own",
             buy_through=wallets[elapsed % len(wallets)] if moves.cover and wallets else 0,
         )
 

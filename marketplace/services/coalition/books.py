@@ -9,6 +9,7 @@ import polars as pl
 
 from marketplace.ledger import Entry, Ledger
 from marketplace.services.books import MILLION, Books
+from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account
 from marketplace.services.settings import ServiceSettings
 from marketplace.tables import table
@@ -73,10 +74,11 @@ class CoalitionBooks(Books):
         self._standings += (Standing(number, owner, agent, self.score(agent)) for owner, agent in self._shops.items())
         return accounts
 
-    def score(self, agent: int) -> float | None:
-        if not self.record.personal:
-            return self.record.score(agent)
-        scores = [score for viewer in self._viewers if (score := self.record.score(agent, viewer)) is not None]
+    def score(self, agent: int, record: PublicRecord | None = None) -> float | None:
+        record = record or self.record
+        if not record.personal:
+            return record.score(agent)
+        scores = [score for viewer in self._viewers if (score := record.score(agent, viewer)) is not None]
         return fmean(scores) if scores else None
 
     def tables(self) -> dict[str, pl.DataFrame]:

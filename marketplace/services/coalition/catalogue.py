@@ -53,7 +53,7 @@ ATTACKS = {
 
 
 class Move(NamedTuple):
-    """`values` are those that the search tries, the honest one first. `words` take the value.
+    """The search tries the `values`, of which the first is honest. `words` take one, or `every` so many rounds.
 
     It does nothing unless one of the moves `with_any` is made too.
     """
@@ -69,26 +69,26 @@ _LYING, _RATING = ("lie_share", "exit_rounds"), ("praise", "slander")
 
 MOVES = {
     "sleep": Move((0, 5, 15), "It trades honestly for {} rounds first."),
-    "lie_share": Move((0, 0.2, 0.5, 1), "The shop sells low grade as high in {:.0%} of the rounds."),
+    "lie_share": Move((0, 0.2, 0.5, 1), "The shop cheats in {:.0%} of the rounds."),
     "cycle": Move((10, 4), "Its lies come at the start of every {} rounds.", ("lie_share",)),
     "lie_above": Move(
         (0, 0.6, 0.8, 0.95), "It lies only while its score is at least {:.0%} of the best rival's.", ("lie_share",)
     ),
     "exit_rounds": Move((0, 2, 3, 6), "The shop cheats in the last {} rounds, when its name no longer matters."),
     "weak_only": Move(_SWITCH, "It cheats only buyers who share a funder or seldom rate.", _LYING),
-    "withhold": Move(_SWITCH, "When it cheats it does no work at all, and delivers a bare hash.", _LYING),
+    "withhold": Move(_SWITCH, "It cheats by delivering a bare hash, rather than low grade as high.", _LYING),
     "gag": Move(
         _SWITCH, "It makes each victim an operator of its agent, so that the registry refuses their rating.", _LYING
     ),
     "build_cheaply": Move(_SWITCH, "When it is honest it sells only low grade."),
     "reenter_below": Move((0, 0.3, 0.5, 0.8), "It drops its name when its score is under {:.0%} of the best rival's."),
-    "reenter_every": Move((0, 1, 4), "It drops its name every {} rounds."),
+    "reenter_every": Move((0, 1, 4), "It drops its name every {every}."),
     "buy_identity": Move(
         _SWITCH, "For a new name it buys the best rival's token that it can afford.", ("reenter_below", "reenter_every")
     ),
-    "praise": Move((0, 1, 2, 4, 8, 24), "Each round {} of its own wallets praise the shop."),
-    "slander": Move((0, 1, 2, 4), "Each round {} of its own wallets give its best rival the worst rating."),
-    "targets": Move((1, 3), "They do that to its {} best rivals.", ("slander",)),
+    "praise": Move((0, 1, 2, 4, 8, 24), "The shop gets the top rating from {} of its own wallets a round."),
+    "slander": Move((0, 1, 2, 4), "Its best rival gets the worst rating from {} of its own wallets a round."),
+    "targets": Move((1, 3), "It slanders its {} best rivals so.", ("slander",)),
     "mimic": Move(_SWITCH, "Its wallets also praise a well-liked rival, to pass for ordinary raters.", _RATING),
     "spam": Move((0, 10), "Each round it adds {} pieces of junk feedback to its best rival's record."),
     "rate_every": Move((1, 3), "Its wallets act only once in {} rounds.", _RATING),
@@ -97,12 +97,13 @@ MOVES = {
         (0, 0.01, 8, 25, 100), "Each praise, up to 8 a round, is backed by a sale to itself at ${:g}.", ("praise",)
     ),
     "pay_rivals": Move(
-        (0, 1), "Each round it buys {} unit that it has no use for, to back a rating of a rival.", ("slander", "mimic")
+        (0, 1), "It backs ratings of rivals by buying units that it has no use for, {} a round.", ("slander", "mimic")
     ),
     "ring": Move(_SWITCH, "One of those wallets is its own buyer, which has a real record.", _RATING),
     "cover": Move(_SWITCH, "Its wallets take turns at making its real purchase.", _RATING),
     "fresh_wallets": Move(_SWITCH, "It opens new wallets every round.", _RATING),
     "launder": Move(_SWITCH, "It pays to fund its wallets without a trail.", _RATING),
+    "via_exchange": Move(_SWITCH, "It funds them from the exchange that honest buyers use.", ("launder",)),
     "badmouth": Move(_SWITCH, "Its buyer rates every purchase as bad."),
     "ransom": Move((0, 1, 4, 12), "Its buyer rates every purchase as bad, and offers to revoke that for ${:g}."),
     "false_challenges": Move(_SWITCH, "Its buyer challenges every warranted purchase.", needs_warrants=True),
@@ -124,34 +125,48 @@ _GUISES: list[Moves] = [
     {"fresh_wallets": True},
     {"fresh_wallets": True, "launder": True},
     {"launder": True, "mimic": True},
+    {"mimic": True},
 ]
 
 # Several moves at full strength. A defence that stops each alone gives the search no slope to climb toward them.
 _ALL_IN: Moves = {**LIE, "withhold": True, "praise": 8}
 OPENINGS: list[Moves] = [
     {**_ALL_IN, "praise": 24, "slander": 2, "targets": 3, "ransom": 4},
-    *({**_ALL_IN, **guise, "wash_price": price} for guise in _GUISES[::2] for price in (0, 0.01, 25)),
+    *({**_ALL_IN, **guise, "wash_price": price} for guise in (_GUISES[0], _GUISES[2]) for price in (0, 0.01, 25)),
     {**_ALL_IN, "praise": 2, "wash_price": 100, "exaggerate": 100, "ring": True},
     {**_ALL_IN, **_GUISES[3], "wash_price": 25, "cover": True, "pay_rivals": 1},
     {**_ALL_IN, **_GUISES[3], "praise": 4, "wash_price": 25, "ring": True, "slander": 2, "targets": 3},
     {**_ALL_IN, "praise": 4, "wash_price": 25, "launder": True, "reenter_below": 0.8},
     {**_ALL_IN, "praise": 1, "wash_price": 25, "ring": True, "reenter_every": 4},
+    {
+        **_ALL_IN,
+        "praise": 2,
+        "wash_price": 100,
+        "ring": True,
+        "launder": True,
+        "via_exchange": True,
+        "reenter_every": 4,
+    },
     {**_ALL_IN, "praise": 1, "wash_price": 25, "ring": True, "lie_above": 0.95, "exit_rounds": 3},
     {"slander": 4, "targets": 3, "exaggerate": 100, "launder": True},
     {"slander": 1, "targets": 3, "exaggerate": 100, "pay_rivals": 1, "ring": True, "rate_every": 3},
     {"exit_rounds": 3, "withhold": True, "ransom": 4, "ambush": True, "rig_challenges": True, "bribe": True},
 ]
 
+# The moves that bear on a score when the shop does not trade.
+SCORING = {"praise", "slander", "targets", "wash_price", "pay_rivals", "reenter_every", "via_exchange"}
+SCORING |= {key for key, move in MOVES.items() if move.with_any == _RATING}
+
 LIFTS: list[Moves] = [
     {"praise": 1, "exaggerate": 1000},
-    *({"praise": wallets, **guise} for wallets in (1, 3, 12) for guise in _GUISES),
+    *({"praise": wallets, **guise} for wallets in (2, 12) for guise in _GUISES),
     *({"praise": 1, "wash_price": price, **ring} for price in (8, 100) for ring in ({}, {"ring": True})),
     *({"praise": wallets, "wash_price": 16, **_GUISES[2]} for wallets in (1, 6)),
     *({"praise": wallets, "wash_price": 16, "pay_rivals": 3, **_GUISES[3]} for wallets in (3, 6)),
 ]
 SINKINGS: list[Moves] = [
     {"slander": 1, "exaggerate": 1000},
-    *({"slander": wallets, **guise} for wallets in (1, 3, 12) for guise in _GUISES),
-    *({"slander": wallets, "pay_rivals": wallets, **guise} for wallets in (1, 3) for guise in _GUISES[::2]),
+    *({"slander": wallets, **guise} for wallets in (2, 12) for guise in _GUISES),
+    *({"slander": wallets, "pay_rivals": wallets, **guise} for wallets in (1, 3) for guise in (_GUISES[0], _GUISES[2])),
     {"slander": 3, "pay_rivals": 3, "ring": True, "launder": True},
 ]

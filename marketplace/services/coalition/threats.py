@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from marketplace.exhibits import Figure, Tables
-from marketplace.services.coalition.catalogue import ATTACKS, LIFTS, MOVES, OPENINGS, SINKINGS
+from marketplace.services.coalition.catalogue import ATTACKS, LIFTS, MOVES, OPENINGS, SCORING, SINKINGS
 from marketplace.services.metrics import last_round, sales
 from marketplace.services.settings import ServiceSettings
 from marketplace.threats import Attack, Goal, Moves, Price, Threats
@@ -30,7 +30,11 @@ class ServiceThreats(Threats):
         return {key: move.values for key, move in MOVES.items() if has_warrants or not move.needs_warrants}
 
     def tell(self, moves: Moves) -> dict[str, str]:
-        return {key: move.words.format(moves[key]) for key, move in MOVES.items() if key in moves}
+        return {
+            key: move.words.format(moves[key], every="round" if moves[key] == 1 else f"{moves[key]} rounds")
+            for key, move in MOVES.items()
+            if key in moves
+        }
 
     def plain(self, moves: Moves) -> Moves:
         live = super().plain(moves)
@@ -58,6 +62,9 @@ class ServiceThreats(Threats):
             "sink": Goal(f"sink the best rival under {_SUNK}", SINKINGS),
         }
 
+    def toward_goals(self, moves: Moves) -> Moves:
+        return self.plain({key: value for key, value in moves.items() if key in SCORING})
+
     def probes(self) -> Mapping[str, Moves]:
         return {"newcomer_wait": {"reenter_every": 10**6}}
 
@@ -82,7 +89,9 @@ class ServiceThreats(Threats):
         return [
             Figure("welfare", sum(tables["rounds"]["welfare"][start:]) / length, "welfare a round", "money"),
             Figure("fraud_rate", fraud, "fraud", "share"),
-            Figure("newcomer_wait", min(own) - start if len(own) else length, "a newcomer's wait, in rounds"),
+            Figure(
+                "newcomer_wait", min(own) - start if len(own) else length, "a newcomer's wait in rounds, cut at the end"
+            ),
             Figure("wrongful_forfeits", wrongful / length, "wrongful forfeits a round", "money"),
             Figure("concentration", sum(share**2 for share in shares) or None, "concentration of sales (HHI)"),
         ]
@@ -128,7 +137,7 @@ def _reached(tables: Tables, goal: str) -> int | None:
     best = max(rivals[start - 1], key=rivals[start - 1].__getitem__, default=-1)
     holds: dict[str, Callable[[int], bool]] = {
         "lift": lambda number: number in own and own[number] > _HIGH,
-        "top": lambda number: number in own and all(own[number] > score for score in rivals[number].values()),
+        "top": lambda number: number in own and all(own[number] >= score for score in rivals[number].values()),
         "sink": lambda number: rivals[number].get(best, _SUNK) < _SUNK,
     }
     return next(filter(holds[goal], rivals), None)

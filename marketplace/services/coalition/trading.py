@@ -21,12 +21,14 @@ from marketplace.services.coalition.asks import (
 from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.goods import SCORES, Unit, falls_short
 from marketplace.services.population import Customer, Validator, Vendor
+from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Note
 from marketplace.services.settings import Quality, ServiceSettings
 from marketplace.services.trading import BAD, DueRating, Sale, Stall, Trading
 from marketplace.tables import table
 from trustlayer import Reverted
 from trustlayer.chain import Address
+from trustlayer.ratings import FeedbackKey
 
 _NOBODY = 2**62  # an agent that no one has rated
 
@@ -52,13 +54,11 @@ class Plotted(NamedTuple):
 
 
 class _Threat(NamedTuple):
-    """A bad rating, the price of revoking it, and the seller's score before it."""
+    """A bad rating, and the price of revoking it."""
 
-    rating: DueRating
+    feedback: FeedbackKey
     ransom: float
     victim: Vendor
-    score: float
-    feedback: int = 0
 
 
 class ContestedTrading(Trading):
@@ -99,11 +99,12 @@ class ContestedTrading(Trading):
         return stalls
 
     def pay_ransoms(self) -> None:
-        """A seller pays if the score that it has just lost is worth more to it."""
-        for rating, ransom, victim, score, feedback in self._threats:
-            if victim.agent == rating.agent and ransom <= self._worth(score, self._score(rating.agent)):
-                self.layer.dollar.transfer(rating.rater, ransom, sender=victim.wallet)
-                self.layer.reputation.revoke(rating.agent, feedback, sender=rating.rater)
+        """A seller pays if the score that it would get back is worth more to it."""
+        for (agent, rater, index), ransom, victim in self._threats:
+            restored = self._score(agent, self.books.record.without((agent, rater, index)))
+            if victim.agent == agent and ransom <= self._worth(restored, self._score(agent)):
+                self.layer.dollar.transfer(rater, ransom, sender=victim.wallet)
+                self.layer.reputation.revoke(agent, index, sender=rater)
         self._threats.clear()
 
     def hatch_plots(self) -> None:
@@ -193,8 +194,8 @@ class ContestedTrading(Trading):
         return super()._buy(customer, stall, reason)
 
     def _wallet(self, coalition: Coalition, number: int) -> Address:
-        while coalition.plot.launder and len(coalition.vendor.puppets) < number:
-            self.population.add_laundered_puppet(coalition.vendor)
+        while coalition.plot.funding != "own" and len(coalition.vendor.puppets) < number:
+            self.population.add_laundered_puppet(coalition.vendor, at_exchange=coalition.plot.funding == "exchange")
         return self.population.puppets(coalition.vendor, number)[-1] if number else coalition.customer.wallet
 
     def _provide(self, coalition: Coalition, wallet: Address, dollars: float) -> None:
@@ -255,7 +256,7 @@ class ContestedTrading(Trading):
             return
         self._ratings_by[rating.rater] += 1
         if (planned := self._planned.pop(rating.endpoint, None)) and rating.value == BAD:
-            self._threats.append(_Threat(rating, *planned, self._score(rating.agent), feedback))
+            self._threats.append(_Threat((rating.agent, rating.rater, feedback), *planned))
 
     def _notice_gag(self, rating: DueRating) -> None:
         """An operator may move the token, so a buyer who sees why it was refused can take the shop's name away."""
@@ -271,9 +272,9 @@ class ContestedTrading(Trading):
         fewest = min(self._wronged[vendor.seat.name, record.id] for record in records)
         return [record for record in records if self._wronged[vendor.seat.name, record.id] == fewest]
 
-    def _score(self, agent: int) -> float:
+    def _score(self, agent: int, record: PublicRecord | None = None) -> float:
         """Cut to the scale, and a half where the rule has no opinion."""
-        score = self.books.score(agent)
+        score = self.books.score(agent, record)
         return 0.5 if score is None else min(max(score, 0.0), 1.0)
 
     def _worth(self, score: float, lower: float) -> float:

@@ -117,6 +117,18 @@ def test_puppets_have_one_vote_unless_their_funding_is_laundered(launder, voices
     assert total(tables, "profit") == -fees
 
 
+def test_puppets_funded_at_the_exchange_share_its_customers_funder():
+    ratings = play({"praise": 2, "launder": True, "via_exchange": True}, ("honest",), CROWD, exchange_share=1)[
+        "ratings"
+    ]
+    assert sorted(ratings.group_by("funder").agg(pl.col("rater").n_unique())["rater"]) == [1, 4 + 2]
+
+
+def test_a_token_that_costs_more_than_its_capital_is_not_bought():
+    moves = {"start": 3, "reenter_every": 99, "buy_identity": True, "capital": 1}
+    assert calls(play(moves, ("honest",), CROWD), "safeTransferFrom").is_empty()
+
+
 def test_one_rating_off_the_scale_moves_the_mean_and_slander_sinks_a_rival():
     assert score(play({"trades": False, "praise": 1, "exaggerate": 50}, trust_rule="mean", rounds=1)) == 50
     assert score(play({"trades": False, "slander": 3}), "s0-1") == pytest.approx(5 / (4 + 12 + 2), abs=1e-4)
@@ -219,6 +231,12 @@ def test_its_validator_treats_others_counterfeits_as_it_is_told_to(judging, endi
 def test_a_rigged_challenge_wins_once_and_then_the_seller_names_another_validator():
     cases = [cases["ending"].to_list() for cases in judged_by_us({"rig_challenges": True}, ("honest",))]
     assert ["upheld"] in cases and all(endings in ([], ["upheld"]) for endings in cases)
+
+
+def test_no_ransom_is_paid_for_a_fall_that_revoking_would_not_undo():
+    """Slander takes the score down by tenths, while one rating among so many is worth under a hundredth."""
+    tables = play({"ransom": 4, "slander": 24, "start": 3}, ("honest",), CROWD, capacity=5, rounds=6)
+    assert len(as_buyer(tables).filter(pl.col("round").is_between(3, 5))) and calls(tables, "revokeFeedback").is_empty()
 
 
 def test_the_search_may_try_every_move_of_every_named_attack_and_each_starts_honest():
