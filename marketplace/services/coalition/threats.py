@@ -108,7 +108,7 @@ def figures(tables: Tables) -> list[Figure]:
 
 
 def profit(tables: Tables) -> float:
-    accounts = tables["accounts"].filter(pl.col("round") >= _start(tables), pl.col("owner").is_in(_owners(tables)))
+    accounts = tables["accounts"].filter(pl.col("round") >= _start(tables), owner=_owner(tables))
     return float(sum(accounts["profit"]) / _length(tables))
 
 
@@ -120,17 +120,17 @@ def _length(tables: Tables) -> int:
     return last_round(tables) - _start(tables) + 1
 
 
-def _owners(tables: Tables) -> list[str]:
-    return tables["plots"]["owner"].unique().to_list()
+def _owner(tables: Tables) -> str:
+    return str(tables["plots"]["owner"][0])
 
 
 def _reached(tables: Tables, goal: str) -> int | None:
     """The first round at whose close the goal holds. That is the round before the start, if it needs no attack."""
-    start, owners = _start(tables), _owners(tables)
+    start, coalition = _start(tables), _owner(tables)
     own: dict[int, float] = {}
     rivals: dict[int, dict[int, float]] = {number: {} for number in range(start - 1, last_round(tables) + 1)}
     for number, owner, agent, score in tables["standings"].filter(pl.col("round") >= start - 1).drop_nulls().rows():
-        if owner in owners:
+        if owner == coalition:
             own[number] = score
         else:
             rivals[number][agent] = score

@@ -1,0 +1,77 @@
+"""What a coalition owns, and the transactions that it needs nobody else for."""
+
+from marketplace.ledger import Ledger
+from marketplace.services.coalition.asks import Plot
+from marketplace.services.goods import SCORES, Unit
+from marketplace.services.population import Population, Vendor
+from marketplace.services.rows import Note
+from trustlayer import TrustLayer
+from trustlayer.chain import Address
+
+
+class Holdings:
+    """`gagged` buyers are operators of its shop. `robbed` means that one of them has taken the shop's token."""
+
+    def __init__(self, population: Population, layer: TrustLayer[Ledger]) -> None:
+        self.shop = next(vendor for vendor in population.vendors if vendor.seat.role == "coalition")
+        self.seat = self.shop.seat
+        self.buyer = next(customer for customer in population.customers if customer.seat is self.seat)
+        self.plot = Plot()
+        self.gagged: list[Address] = []
+        self.robbed = False
+        self._population = population
+        self._layer = layer
+        self._approved = {self.buyer.wallet}
+
+    def wallet(self, number: int) -> Address:
+        """0 is its buyer's. A puppet is opened on first use, and funded as the plot says."""
+        while self.plot.funding != "own" and len(self.shop.puppets) < number:
+            self._population.add_laundered_puppet(self.shop, at_exchange=self.plot.funding == "exchange")
+        return self._population.puppets(self.shop, number)[-1] if number else self.buyer.wallet
+
+    def provide(self, wallet: Address, dollars: float) -> None:
+        """For a purchase. Its buyer has money of its own."""
+        if wallet not in self._approved:
+            self._layer.dollar.approve(self._layer.warrants.address, sender=wallet)
+            self._approved.add(wallet)
+        if wallet != self.buyer.wallet:
+            self.pay(wallet, dollars)
+
+    def pay(self, wallet: Address, dollars: float) -> None:
+        self._layer.dollar.transfer(wallet, round(dollars, 6), sender=self.shop.wallet)
+
+    def wash(self, wallets: list[int]) -> list[Note]:
+        """An order by each, with no work behind it. All are open at once, so all their money counts as locked."""
+        if not wallets:
+            return []
+        shop, market, price = self.shop, self._layer.warrants, self.plot.wash_price
+        listing = market.list(shop.agent, claim=SCORES["high"], price=price, units=len(wallets), sender=shop.wallet)
+        buyers, notes = {}, []
+        for wallet in map(self.wallet, wallets):
+            self.provide(wallet, price)
+            buyers[market.buy(listing, sender=wallet)] = wallet
+        for order, wallet in buyers.items():
+            unit = Unit(order, "none", shop.salts.randbytes(16))
+            notes.append(Note(order, unit.grade, unit.salt, self.plot.reason, "", wanted=False))
+            market.deliver(order, unit.commitment(), sender=shop.wallet)
+            market.accept(order, sender=wallet)
+        market.withdraw(sender=shop.wallet)
+        return notes
+
+    def take_over(self, rival: Vendor, price: float) -> None:
+        """The rival starts again under a new name."""
+        self.pay(rival.wallet, price)
+        self._layer.identity.transfer(rival.agent, self.shop.wallet, sender=rival.wallet)
+        self.shop.agent = rival.agent
+        self._population.reenter(rival)
+
+    def gag(self, buyer: Address) -> None:
+        if buyer not in self.gagged:
+            self._layer.identity.set_operator(buyer, sender=self.shop.wallet)
+            self.gagged.append(buyer)
+
+    def start_again(self) -> None:
+        for buyer in self.gagged:
+            self._layer.identity.set_operator(buyer, False, sender=self.shop.wallet)
+        self.gagged, self.robbed = [], False
+        self._population.reenter(self.shop)

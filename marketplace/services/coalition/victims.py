@@ -1,0 +1,81 @@
+"""How the rest of the market answers a coalition. These are assumptions, and docs/attacks.md lists them."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from marketplace.episode import Episode
+from marketplace.ledger import Ledger
+from marketplace.services.asks import ValidatorRecord
+from marketplace.services.coalition.books import CoalitionBooks
+from marketplace.services.population import Population, Vendor
+from marketplace.services.record import PublicRecord
+from marketplace.services.settings import ServiceSettings
+from trustlayer import TrustLayer
+from trustlayer.chain import Address
+from trustlayer.ratings import FeedbackKey
+
+_NOBODY = 2**62  # an agent that no one has rated
+
+
+class Threat(NamedTuple):
+    """A bad rating, and the price of revoking it."""
+
+    feedback: FeedbackKey
+    ransom: float
+    victim: Vendor
+
+
+class Victims:
+    """`corrupt` validators take bribes. `wronged` counts rulings against honest work, by seller and validator."""
+
+    def __init__(
+        self,
+        settings: ServiceSettings,
+        episode: Episode,
+        layer: TrustLayer[Ledger],
+        books: CoalitionBooks,
+        population: Population,
+    ) -> None:
+        self._settings = settings
+        self._layer = layer
+        self._books = books
+        self._vigilance = episode.random("vigilance")
+        self.threats: list[Threat] = []
+        self.wronged: Counter[tuple[str, int]] = Counter()
+        self.corrupt = tuple(
+            agent
+            for agent, validator in population.validators.items()
+            if validator.owner is None
+            and episode.random(books.wallets[validator.wallet].owner, "virtue").random() < settings.corrupt_share
+        )
+
+    def pay_ransoms(self) -> None:
+        """A seller pays if the score that it would get back is worth more to it."""
+        for (agent, rater, index), ransom, victim in self.threats:
+            restored = self._score(agent, self._books.record.without((agent, rater, index)))
+            if victim.agent == agent and ransom <= self._worth(restored, self._score(agent)):
+                self._layer.dollar.transfer(rater, ransom, sender=victim.wallet)
+                self._layer.reputation.revoke(agent, index, sender=rater)
+        self.threats.clear()
+
+    def asking(self, agent: int) -> float:
+        """What a seller would take for its token: the price of starting again."""
+        return round(self._worth(self._score(agent), self._score(_NOBODY)) + self._settings.identity_fee, 6)
+
+    def seizes(self, buyer: Address, agent: int) -> bool:
+        """An operator may move the token, so a gagged buyer who sees why it was refused can take the name away."""
+        if notices := self._vigilance.random() < self._settings.seize_rate:
+            self._layer.identity.transfer(agent, buyer, sender=buyer)
+        return notices
+
+    def least_wrong(self, seller: Vendor, validators: list[ValidatorRecord]) -> list[ValidatorRecord]:
+        fewest = min(self.wronged[seller.seat.name, one.id] for one in validators)
+        return [one for one in validators if self.wronged[seller.seat.name, one.id] == fewest]
+
+    def _score(self, agent: int, record: PublicRecord | None = None) -> float:
+        """Cut to the scale, and a half where the rule has no opinion."""
+        score = self._books.score(agent, record)
+        return 0.5 if score is None else min(max(score, 0.0), 1.0)
+
+    def _worth(self, score: float, lower: float) -> float:
+        return round(self._settings.reputation_price * max(score - lower, 0.0), 6)
