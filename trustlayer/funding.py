@@ -9,17 +9,20 @@ class Funding:
     def __init__(self, infrastructure: Collection[Hashable] = ()) -> None:
         self._infrastructure = infrastructure
         self._first: dict[Hashable, Hashable] = {}
+        self._further: dict[Hashable, Hashable] = {}  # short cuts up a trail, which only ever grows at its root
 
     def note(self, funder: Hashable, wallet: Hashable) -> None:
         """Only a wallet's first funder counts."""
-        self._first.setdefault(wallet, funder)
+        if wallet not in self._first:
+            self._first[wallet] = funder
+            if funder not in self._infrastructure and self.root(funder) != wallet:
+                self._further[wallet] = funder
 
     def root(self, wallet: Hashable) -> Hashable:
         """The wallet itself if no funder is known. Wallets that fund each other in a circle share one root."""
-        trail: dict[Hashable, int] = {}
-        while wallet in self._first and self._first[wallet] not in self._infrastructure:
-            if wallet in trail:
-                return min(list(trail)[trail[wallet] :], key=str)
-            trail[wallet] = len(trail)
-            wallet = self._first[wallet]
+        trail = []
+        while wallet in self._further:
+            trail.append(wallet)
+            wallet = self._further[wallet]
+        self._further.update(dict.fromkeys(trail, wallet))
         return wallet

@@ -1,3 +1,5 @@
+from random import Random
+
 from simulations.audit import Effort
 from simulations.benchmark.sybils import tally
 from tests.support import need_revm
@@ -30,9 +32,17 @@ def test_wallets_funded_apart_are_found_by_acting_in_step_even_with_a_little_cov
     assert cluster.raters == ["x", "y"] and "same days" in cluster.reasons[0]
 
 
-def test_two_raters_who_agree_once_are_chance_and_three_who_do_nothing_else_are_suspect():
-    once = [one for name in "xyz" for one in shopper(name, "a")]
-    assert [len(suspected_clusters(ratings)) for ratings in (once[:2], once)] == [0, 1]
+def test_a_ring_is_found_whatever_its_size():
+    ring = [one for wallet in range(100) for one in shopper(wallet, [*"zzzzzzzzzz", f"cover {wallet}"])]
+    assert [len(cluster.raters) for cluster in suspected_clusters(ring)] == [100]
+
+
+def test_a_busy_shops_one_time_customers_are_not_suspected_but_a_burst_among_them_is():
+    random = Random(0)
+    honest = [Rating(n, random.randrange(5), random.random() < 0.8, random.randrange(60) * DAY) for n in range(3000)]
+    assert suspected_clusters(honest) == []
+    (cluster,) = suspected_clusters(honest + [Rating(f"fake {n}", "quiet shop", 1, 9 * DAY) for n in range(4)])
+    assert cluster.ratings == {"quiet shop": 4}
 
 
 def test_on_simulated_attacks_nearly_all_flagged_wallets_are_the_coalitions_and_most_of_its_are_flagged():
