@@ -1,19 +1,51 @@
 """The token that the warrant market settles in."""
 
+import secrets
 from decimal import Decimal
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from eth_hash.auto import keccak
+from eth_typing import Hash32
 
 from trustlayer.amounts import Amount, from_units, to_units
 from trustlayer.chain import Address, Receipt
+from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.codec import WORD, Layout
 from trustlayer.contract import Contract
+from trustlayer.errors import TooHeavy, TrustLayerError
+
+if TYPE_CHECKING:
+    from eth_account.signers.local import LocalAccount
 
 TEST_DOLLAR_DECIMALS = 6
 STARTING_DOLLARS = 1_000_000
 UNLIMITED = 2**256 - 1
 
+_TRANSFER_TYPE = keccak(
+    b"TransferWithAuthorization(address from,address to,uint256 value,"
+    b"uint256 validAfter,uint256 validBefore,bytes32 nonce)"
+)
+_TRANSFER = Layout(("address", "address", "uint256", "uint256", "uint256", "bytes32"))
+_REDEEM = f"transferWithAuthorization({','.join(_TRANSFER.types)},uint8,bytes32,bytes32)"
+
+
+class Authorization(NamedTuple):
+    """A signed transfer (EIP-3009) that anyone may send, once, strictly between two times in Unix seconds."""
+
+    payer: Address
+    payee: Address
+    units: int
+    valid_after: int
+    valid_before: int
+    nonce: bytes
+    v: int
+    r: bytes
+    s: bytes
+
 
 class Dollar(Contract):
-    """Any ERC-20, in whole tokens. Only `mint` needs it to be `TestDollar`."""
+    """Any ERC-20, in whole tokens. `authorize` and `redeem` need EIP-3009, and `mint` needs `TestDollar`."""
 
     name = "TestDollar"
 
@@ -42,3 +74,42 @@ class Dollar(Contract):
     def approve(self, spender: Address, amount: Amount | None = None, *, sender: Address) -> Receipt:
         """With no amount, without limit."""
         return self.send("approve", spender, UNLIMITED if amount is None else self.units(amount), sender=sender)
+
+    def authorize(
+        self,
+        signer: "LocalAccount",
+        to: Address,
+        amount: Amount,
+        *,
+        nonce: bytes | int | None = None,
+        valid_before: int | None = None,
+    ) -> Authorization:
+        """Signs a payment and sends nothing. By default its 32-byte nonce is random, and it never lapses."""
+        if isinstance(nonce, int) and 0 <= nonce <= UNLIMITED:
+            nonce = nonce.to_bytes(WORD)
+        nonce = secrets.token_bytes(WORD) if nonce is None else nonce
+        if not isinstance(nonce, bytes) or len(nonce) != WORD:
+            raise TrustLayerError(f"a nonce is 32 bytes, or a number that fits them, not {nonce!r}")
+        lapses = UNLIMITED if valid_before is None else valid_before
+        transfer = (signer.address, checksummed(to), self.units(amount), 0, lapses, nonce)
+        try:
+            message = keccak(_TRANSFER_TYPE + _TRANSFER.encode(transfer))
+        except ValueError as error:
+            raise TrustLayerError(f"cannot authorize that payment: {error}") from error
+        # Hashed here, since eth-account would parse the types and hash the domain anew for each payment.
+        signed = signer.unsafe_sign_hash(Hash32(keccak(b"\x19\x01" + self._domain + message)))
+        return Authorization(*transfer, signed.v, signed.r.to_bytes(WORD), signed.s.to_bytes(WORD))
+
+    def redeem(self, authorization: Authorization, *, sender: Address) -> Receipt:
+        """Moves the money. `sender` pays the gas, and need be neither party."""
+        return self.send(_REDEEM, *authorization, sender=sender)
+
+    @cached_property
+    def _domain(self) -> bytes:
+        try:
+            return bytes(self.read("DOMAIN_SEPARATOR"))
+        except TooHeavy as error:
+            raise TrustLayerError(
+                f"the token at {self.address} takes no signed payments (EIP-3009). "
+                "If it is a node's, start the node on a new --state folder."
+            ) from error
