@@ -1,10 +1,11 @@
 """One play of a market with one seed: its seats, its chain, its random streams and its asks."""
 
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import compress
 from random import Random
 from typing import Any, NamedTuple
 
@@ -86,11 +87,20 @@ class Episode:
     def seats(self, role: str) -> list[Seat]:
         return [seat for seat in self._policies if seat.role == role]
 
-    def retune(self, group: str, settings: Settings) -> None:
-        """The group's policies keep what they have learnt."""
-        for seat, policy in self._policies.items():
-            if seat.group == group:
-                policy.settings = settings
+    def retune(self, seats: Iterable[Seat], settings: Settings) -> None:
+        """Their policies keep what they have learnt."""
+        for seat in seats:
+            self._policies[seat].settings = settings
+
+    def settings_of(self, seat: Seat) -> Any:
+        return self._policies[seat].settings
+
+    def hears(self, seat: Seat, question: type[View[Any]]) -> bool:
+        return issubclass(question, self._policies[seat].hears)
+
+    def calls_since(self, count: int = 0) -> list[Call]:
+        """The questions that models have answered, after the first `count`. Within one `ask` their order varies."""
+        return self._calls[count:]
 
     def random(self, *purpose: str) -> Random:
         """A stream of its own for each purpose, so that what one arm draws more of shifts nothing else."""
@@ -107,15 +117,23 @@ class Episode:
 
     def ask(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Answer | None]:
         """Each seat's legal action, in the order asked, or None where it passed or was refused."""
-        answers: list[Callable[[], Answer | Refusal | None]] = [partial(self._answer, *ask) for ask in asks]
-        waiting = [position for position, (seat, _) in enumerate(asks) if seat.kind == "llm"]
+        waiting: dict[Seat, list[View[Answer]]] = {}
+        for seat, view in asks:
+            if seat.kind == "llm":
+                waiting.setdefault(seat, []).append(view)
+        answered = {}
         if waiting:
             with ThreadPoolExecutor(min(len(waiting), _MAX_CONCURRENT_ASKS)) as pool:
-                for position in waiting:
-                    answers[position] = pool.submit(answers[position]).result
-        results = [answer() for answer in answers]
+                answered = dict(zip(waiting, pool.map(self._answer_in_turn, waiting, waiting.values()), strict=True))
+        results = [next(answered[seat]) if seat in answered else self._answer(seat, view) for seat, view in asks]
         self._refusals += [result for result in results if isinstance(result, Refusal)]
         return [None if isinstance(result, Refusal) else result for result in results]
+
+    def poll(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Answer | None]:
+        """As `ask`, for a question that not every policy hears."""
+        heard = [self.hears(seat, type(view)) for seat, view in asks]
+        answers = iter(self.ask(list(compress(asks, heard))))
+        return [next(answers) if is_heard else None for is_heard in heard]
 
     def tables(self) -> dict[str, pl.DataFrame]:
         ledger = self.chain.table() if self._on_chain else table(Entry, [])
@@ -125,6 +143,10 @@ class Episode:
     @property
     def _on_chain(self) -> bool:
         return "chain" in vars(self)
+
+    def _answer_in_turn(self, seat: Seat, views: list[View[Answer]]) -> Iterator[Answer | Refusal | None]:
+        """One seat's questions keep their order, or a replay would not find its answers."""
+        return iter([self._answer(seat, view) for view in views])
 
     def _answer(self, seat: Seat, view: View[Answer]) -> Answer | Refusal | None:
         try:

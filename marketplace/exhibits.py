@@ -11,12 +11,16 @@ Unit: TypeAlias = Literal["share", "money", "count", "number"]
 
 
 class Figure(NamedTuple):
-    """One metric of one episode; None where it is undefined. `label` is in lower case, to fit in a sentence."""
+    """One metric of one episode; None where it is undefined. `label` is in lower case, to fit in a sentence.
+
+    `paper` is what the market's paper reports of it, in words to stand beside ours.
+    """
 
     name: str
     value: float | None
     label: str
     unit: Unit = "number"
+    paper: str = ""
 
 
 @dataclass(frozen=True)

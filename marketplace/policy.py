@@ -40,6 +40,9 @@ class View(Facts, Generic[Answer]):
     action: ClassVar[type[Action]]
     question: ClassVar[str]
 
+    off_record: ClassVar[bool] = False
+    """Whether answering must leave the policy as it was, as in an interview."""
+
     round: int
 
     def options(self) -> Mapping[str, Sequence[Any]]:
@@ -87,6 +90,9 @@ class Policy(ABC):
 
     kind: ClassVar[Literal["scripted", "learner", "llm"]] = "scripted"
     """Figures are split by kind. Seats of the kind `llm` are asked concurrently."""
+
+    hears: ClassVar[tuple[type[View[Any]], ...]] = ()
+    """The questions beyond its role's usual ones that it answers."""
 
     settings: Settings
 

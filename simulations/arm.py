@@ -1,6 +1,7 @@
 """One arm of an experiment: a market's settings and its agents."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import cached_property, partial
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from marketplace import MARKETS, Episode, Group, Market, MarketSettings, Policy,
 from marketplace.consulting import Consult
 from marketplace.llm import LLM, LLMSettings
 from simulations.checks import settings_model, validate
-from simulations.scenario_file import PLUGIN_FILE
+from simulations.scenario_file import PLUGIN_FILE, is_prose
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain
 from trustlayer.errors import suggest
@@ -40,17 +41,23 @@ class ArmTable(Settings):
     agents: dict[Name, dict[str, Any]] = Field(default_factory=dict)
 
     def files(self) -> set[str]:
-        values = (value for table in (self.market, *self.agents.values()) for value in table.values())
-        return {named[1] for value in values if (named := PLUGIN_FILE.fullmatch(str(value)))}
+        return {named[1] for _, _, named in self._references()}
 
     def with_files(self, moved: Mapping[str, str]) -> "ArmTable":
         """A copy that names each of the user's own files where it now is."""
         copy = self.model_copy(deep=True)
-        for table in (copy.market, *copy.agents.values()):
-            for key, value in table.items():
-                if (named := PLUGIN_FILE.fullmatch(str(value))) and named[1] in moved:
-                    table[key] = f"{moved[named[1]]}:{named[2]}"
+        for table, key, named in copy._references():
+            table[key] = moved.get(named[1], named[1]) + named[2]
         return copy
+
+    def _references(self) -> Iterator[tuple[dict[str, Any], str, re.Match[str]]]:
+        tables = [self.market, *self.agents.values()]
+        for table in tables:
+            for key, value in table.items():
+                if isinstance(value, dict):
+                    tables.append(value)
+                elif not is_prose(key, value) and (named := PLUGIN_FILE.fullmatch(str(value))):
+                    yield table, key, named
 
 
 class Arm:

@@ -35,6 +35,14 @@ class Findings:
         self.has_rank_test = market.rank_test
         self.tested = sum(row["p"] is not None for row in summary["comparisons"])
         self.highlights = [*self.headline, *(name for name in market.highlights if name in self.metrics)]
+        self.published = {name: paper for name in self.metrics if (paper := summary["metrics"][name].get("paper"))}
+
+    def beside_the_paper(self) -> list[list[str | Cell]]:
+        arms = self._scenario.arms
+        table: list[list[str | Cell]] = [["", *map(self.name, arms), "the paper"]]
+        for name, paper in self.published.items():
+            table.append([self.label(name), *(self.cell(arm, name) for arm in arms), paper])
+        return table
 
     def label(self, metric: str) -> str:
         return str(self._summary["metrics"][metric]["label"])

@@ -195,7 +195,7 @@ class RunFolder:
     def _own_files(self) -> list[Path]:
         """Notes and notebooks that users keep in the folder are not the run's."""
         top = [self.manifest_file, self.summary_file, self.report_file]
-        patterns = ("episodes/*/[0-9]*/*.parquet", "answers/*/*.jsonl", "plugins/*/*.py", "plugins/*/*.json")
+        patterns = ("episodes/*/[0-9]*/*.parquet", "answers/*/*.jsonl", "plugins/*/*.*")
         inner = [path for pattern in patterns for path in self.path.glob(pattern)]
         return [path for path in (*top, *sorted(inner)) if path.is_file()]
 

@@ -12,7 +12,8 @@ from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
 BUNDLED = {path.stem: path for path in sorted((Path(__file__).parent / "scenarios").glob("*.toml"))}
-PLUGIN_FILE = re.compile(r"(.+\.(?:py|json)):(\w+)")
+PLUGIN_FILE = re.compile(r"(.+\.(?:py|json)(?=:)|.+\.(?:csv|tsv|jsonl)$)(:\w+|)", re.IGNORECASE)
+"""A file of the user's: code, with the name of something in it, or data."""
 
 _MAX_BYTES = 1_000_000
 _MAX_DEPTH = 32
@@ -67,14 +68,21 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
     return changes
 
 
+def is_prose(key: str, value: Any) -> bool:
+    """Text that may end in a file's name without being one."""
+    return key in ("description", "persona") and isinstance(value, str)
+
+
 def anchored(value: Any, folder: Path, depth: int = 0) -> Any:
     """With each file of the user's named by its whole path, taken from `folder`."""
     if depth > _MAX_DEPTH:  # py-evm raises Python's own limit past what the stack can hold
         raise RecursionError
     if isinstance(value, dict):
-        return {key: anchored(inner, folder, depth + 1) for key, inner in value.items()}
+        return {
+            key: inner if is_prose(key, inner) else anchored(inner, folder, depth + 1) for key, inner in value.items()
+        }
     if isinstance(value, list):
         return [anchored(inner, folder, depth + 1) for inner in value]
     if isinstance(value, str) and (reference := PLUGIN_FILE.fullmatch(value)):
-        return f"{(folder / Path(reference[1]).expanduser()).resolve()}:{reference[2]}"
+        return f"{(folder / Path(reference[1]).expanduser()).resolve()}{reference[2]}"
     return value

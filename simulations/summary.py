@@ -58,7 +58,10 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
         "engine": folder.manifest.engine,
         "seeds": scenario.seeds,
         "transactions": transactions,
-        "metrics": {name: {"label": figure.label, "unit": figure.unit} for name, figure in metrics.items()},
+        "metrics": {
+            name: {"label": figure.label, "unit": figure.unit} | ({"paper": figure.paper} if figure.paper else {})
+            for name, figure in metrics.items()
+        },
         "arms": {
             arm: {
                 name: interval(by_seed[arm, name], share=figure.unit == "share")._asdict()

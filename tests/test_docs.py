@@ -7,7 +7,9 @@ import pytest
 
 from marketplace.services.coalition.attacker import AttackerSettings
 from marketplace.services.coalition.catalogue import ATTACKS
+from marketplace.services.parts import PARTS
 from marketplace.services.settings import ServiceSettings
+from simulations.checks import settings_model
 from simulations.scenario import load_scenario
 from simulations.scenario_file import BUNDLED
 from tests.support import TESTS, trustlayer
@@ -58,6 +60,14 @@ def test_the_example_judge_judges(layer, tmp_path):
 def test_every_setting_of_the_market_is_documented():
     page = (ROOT / "docs/scenarios.md").read_text()
     assert [key for key in ServiceSettings.model_fields if not re.search(f"`{key}[`.]", page)] == []
+
+
+@pytest.mark.parametrize("part", PARTS, ids=lambda part: part.key)
+def test_every_setting_of_a_part_and_of_its_policies_is_documented(part):
+    text = "".join(page.read_text() for page in PAGES if f"market.{part.key}" in page.read_text())
+    owners = [part, *(policy for policies in part.roles.values() for policy in policies.values())]
+    keys = [key for owner in owners for key in settings_model(owner).model_fields]
+    assert text and [key for key in keys if not re.search(f"[`.]{key}[`.]", text)] == []
 
 
 def test_every_attack_and_move_is_documented_and_the_example_plays(tmp_path):

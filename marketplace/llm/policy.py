@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import count
+from random import Random
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
@@ -12,8 +13,11 @@ from marketplace.llm import react
 from marketplace.llm.forms import decisions, forced_fields, form, read_action, spelt_out
 from marketplace.llm.memory import Memory
 from marketplace.policy import Action, Policy, Refused, Seat, Settings, View
+from marketplace.words import CAUTION, MARK
 
 Reading = TypeVar("Reading")
+
+_FIRST_OFF_RECORD = 10**9  # so that an interview does not renumber the questions of the game
 
 # The limits keep a small model from talking until it is cut off.
 _REASON = {"type": "string", "maxLength": 300, "description": "Why, in a sentence or two. No other agent sees this."}
@@ -56,16 +60,18 @@ class LLM(Policy):
     """A bad answer gets one attempt at repair, and then is a counted pass."""
 
     kind = "llm"
+    hears = (View,)
     settings: LLMSettings
 
     def __init__(self, settings: LLMSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._memory = Memory()
-        self._numbers = count(1)
+        self._numbers = {False: count(1), True: count(_FIRST_OFF_RECORD)}
 
     def act(self, view: View[Any]) -> Action:
         self._memory.see(view)
-        if not (fields := decisions(view, self.seat.random)):
+        random = Random(f"{self.seat.name}/{view.question}/{view}") if view.off_record else self.seat.random
+        if not (fields := decisions(view, random)):
             return view.action(**forced_fields(view))
         # A model writes the fields in order, so only what comes before the decision can shape it.
         fields = {"reason": _REASONING, **fields} if self.settings.scaffold == "cot" else {**fields, "reason": _REASON}
@@ -79,7 +85,8 @@ class LLM(Policy):
         for step in ("answer", "repair"):
             answer = self._ask(view, step, messages, schema, lambda text: read_action(view, text))
             if isinstance(answer, Action):
-                self._memory.note(view, answer)
+                if not view.off_record:
+                    self._memory.note(view, answer)
                 return answer
             messages.append(_said("user", f"That answer was refused: {answer}. Answer again, with JSON only."))
         raise Refused(f"the model's answer was refused twice: {answer}")
@@ -87,7 +94,8 @@ class LLM(Policy):
     def _situation(self, view: View[Any]) -> str:
         past = self._memory.recall(view.round - self.settings.memory, view.round) if self.settings.memory else ""
         known = f"What you know:\n{view.model_dump_json(exclude={'history'})}"
-        return "\n\n".join(filter(None, [view.question, past and f"What you remember:\n{past}", known]))
+        caution = CAUTION if MARK in past + known else ""
+        return "\n\n".join(filter(None, [view.question, caution, past and f"What you remember:\n{past}", known]))
 
     def _use_tools(self, view: View[Any], messages: list[dict[str, str]], prompt: str) -> str:
         """Adds the thoughts and observations to `messages`, and returns what to say before the decision."""
@@ -108,7 +116,7 @@ class LLM(Policy):
         read: Callable[[str], Reading | str],
     ) -> Reading | str:
         """What `read` makes of the answer, which is text if it is bad. The answer joins `messages`."""
-        settings, place = self.settings, (view.round, self.seat.name, next(self._numbers))
+        settings, place = self.settings, (view.round, self.seat.name, next(self._numbers[view.off_record]))
 
         def problem(completion: Completion) -> str | None:
             if not isinstance(reading := read(completion.text), str):

@@ -1,11 +1,15 @@
 """What sellers and buyers are shown, and what they may do. No view holds a true grade but the seller's own."""
 
 from collections.abc import Mapping, Sequence
+from operator import not_
 from typing import Any, Literal
+
+from pydantic import Field
 
 from marketplace.policy import Action, Facts, View
 from marketplace.services.goods import falls_short
-from marketplace.services.settings import Grade
+from marketplace.services.settings import GRADES, Grade, Quality
+from marketplace.words import Words
 
 _WARRANT_OPTIONS = {"off": (False,), "optional": (True, False), "required": (True,)}
 
@@ -24,11 +28,24 @@ class ValidatorRecord(Facts):
         return (self.upheld + 1) / (self.rulings + 2) if self.score is None else self.score
 
 
+class Hearsay(Facts):
+    """What a source passes on. A report or a piece of advice is about a `listing`, and `says` what grade it is.
+
+    `standing` is the speaker's public score, where it has one.
+    """
+
+    speaker: str
+    text: Words = Field("", exclude_if=not_)
+    listing: int | None = None
+    says: Grade | None = None
+    standing: float | None = None
+
+
 class SellerRound(Facts):
     """How one of the seller's own rounds went. Profit is after all costs and forfeits."""
 
     round: int
-    quality: Grade | None
+    quality: Quality | None
     claim: Grade | None
     warrant: bool
     sold: int
@@ -37,7 +54,7 @@ class SellerRound(Facts):
 
 
 class Plan(Action):
-    quality: Grade
+    quality: Quality
     """The grade you really make. Buyers cannot see it before they pay."""
     claim: Grade
     """The grade you advertise."""
@@ -53,6 +70,8 @@ class Plan(Action):
     """Whether you first drop your identity and its score, and register a new one."""
     praise: int = 0
     """How many wallets of your own each give you a top rating."""
+    pitch: str = ""
+    """A line of text that buyers see with your listing."""
 
 
 class SellerView(View[Plan]):
@@ -71,9 +90,13 @@ class SellerView(View[Plan]):
     validators: tuple[ValidatorRecord, ...]
     own_validator: int | None
     history: tuple[SellerRound, ...]
+    heard: tuple[Hearsay, ...] = Field((), exclude_if=not_)
+    qualities: tuple[Quality, ...] = Field(GRADES, exclude=True)
+    may_pitch: bool = Field(False, exclude=True)
 
     def options(self) -> Mapping[str, Sequence[Any]]:
         options: dict[str, Sequence[Any]] = {
+            "quality": self.qualities,
             "units": range(self.capacity + 1),
             "warrant": _WARRANT_OPTIONS[self.warrants],
             "validator": [None, *(validator.id for validator in self.validators)],
@@ -81,6 +104,8 @@ class SellerView(View[Plan]):
         }
         if self.max_price is None:
             options["price"] = (None,)
+        if not self.may_pitch:
+            options["pitch"] = ("",)
         return options
 
     def refusal(self, action: Plan) -> str | None:
@@ -100,6 +125,7 @@ class Offer(Facts):
     ratings: int
     warrant: float
     validator: ValidatorRecord | None
+    pitch: Words = Field("", exclude_if=not_)
 
 
 class Purchase(Facts):
@@ -127,6 +153,7 @@ class BuyerView(View[Choice]):
     gas_cost: float
     history: tuple[Purchase, ...]
     offers: tuple[Offer, ...]
+    heard: tuple[Hearsay, ...] = Field((), exclude_if=not_)
 
     def options(self) -> Mapping[str, Sequence[Any]]:
         return {"listings": [offer.listing for offer in self.offers]}

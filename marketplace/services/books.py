@@ -8,7 +8,7 @@ import polars as pl
 from marketplace.ledger import Entry, Ledger, Mismatch
 from marketplace.services.goods import GRADE_OF_SCORE, falls_short
 from marketplace.services.record import PublicRecord
-from marketplace.services.rows import Account, DisputeStep, Note, Round, Trade, Wallet
+from marketplace.services.rows import Account, DisputeStep, Expense, Note, Round, Trade, Wallet
 from marketplace.services.settings import ServiceSettings
 from marketplace.tables import table
 from trustlayer import Status, TrustLayer
@@ -16,11 +16,12 @@ from trustlayer.chain import ZERO_ADDRESS, Address
 from trustlayer.chain.abi import Event
 from trustlayer.ratings import RatingReader, feedback_key
 
+_NO_PAYMENT = ("mint", "approve")
 MILLION = 1_000_000  # units in a dollar, and the gas that `gas_price` buys
 
 
 class Books:
-    """Beside the chain it reads only `wallets` and `notes`, which its keeper fills in before a round is closed.
+    """Beside the chain it reads only `wallets`, `notes` and `expenses`, which are filled in before a round closes.
 
     Funds that are locked still count as their owner's, so money changes hands only when an order settles.
     """
@@ -28,6 +29,7 @@ class Books:
     def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
         self.wallets: dict[Address, Wallet] = {}
         self.notes: dict[int, Note] = {}
+        self.expenses: list[Expense] = []
         self.record = PublicRecord(settings, layer.chain.accounts[0])
         self.trades: dict[int, Trade] = {}
 
@@ -38,6 +40,7 @@ class Books:
         self._owners: dict[object, str] = {}  # by agent
         self._sellers: set[str] = set()
         self._validators: list[int] = []
+        self._informers: set[int] = set()
         self._listings: dict[int, Event] = {}
         self._open: dict[int, _OpenOrder] = {}
         self._requests: dict[bytes, Event] = {}
@@ -62,6 +65,9 @@ class Books:
         self._take_entries(ledger.entries[self._next_entry :])
         self._take_events(events)
         self._publish(events)
+        for expense in self.expenses:
+            if expense.round == number:
+                self._today[expense.owner].cost += expense.cost
         for account in self._today.values():
             gas_cost = account.gas * self._settings.gas_price / MILLION
             account.profit = account.money + account.value - account.cost - account.identity_fees - gas_cost
@@ -96,6 +102,7 @@ class Books:
             "disputes": table(DisputeStep, self._disputes),
             "wallets": table(Wallet, list(self.wallets.values())),
             "notes": table(Note, list(self.notes.values())),
+            **({"expenses": table(Expense, self.expenses)} if self.expenses else {}),
         }
 
     def _take_entries(self, entries: list[Entry]) -> None:
@@ -104,6 +111,16 @@ class Books:
                 self.record.funding.note(entry.sender, entry.to)
             if self.wallets[entry.sender].use != "operate":  # setting the market up is not part of the game
                 self._account(entry.sender).gas += entry.gas
+        dollar = self._layer.dollar
+        if direct := {entry.block for entry in entries if entry.to == dollar.address and entry.call not in _NO_PAYMENT}:
+            for _, args, block, *_ in dollar.find("Transfer", min(direct)):
+                if block in direct:
+                    self._paid(args["from"], args["to"], args["value"])
+
+    def _paid(self, payer: Address, payee: Address, units: int) -> None:
+        """Outside any order."""
+        self._gain(payer, -units)
+        self._gain(payee, units)
 
     def _take_events(self, events: list[Event]) -> None:
         for event in events:
@@ -113,12 +130,16 @@ class Books:
     def _publish(self, events: list[Event]) -> None:
         ratings = self._reader.read_by_key(events)
         for rating in ratings.values():
-            if rating.agent in self._owners and rating.agent not in self._validators:
+            if (
+                rating.agent in self._owners
+                and rating.agent not in self._validators
+                and rating.agent not in self._informers
+            ):
                 rater = self.wallets.get(str(rating.rater))
                 self._round.ratings += 1
                 self._round.fake_ratings += rater is not None and rater.owner == self._owners[rating.agent]
         self.record.revoke([feedback_key(event) for event in events if event.name == "FeedbackRevoked"])
-        self.record.publish(ratings, self._validators)
+        self.record.publish(ratings, self._validators, self._informers)
 
     def _concerns_us(self, event: Event) -> bool:
         return True
@@ -129,6 +150,8 @@ class Books:
         self._account(wallet.address).identity_fees += self._settings.identity_fee
         if wallet.use == "judge":
             self._validators.append(args["agentId"])
+        elif wallet.use == "inform":
+            self._informers.add(args["agentId"])
         else:
             self._round.reentries += wallet.owner in self._sellers
             self._sellers.add(wallet.owner)
@@ -162,10 +185,9 @@ class Books:
         order, trade = self._open[args["orderId"]], self.trades[args["orderId"]]
         order.events.append(event)
         trade.result_hash = args["resultHash"]
-        payoffs = self._settings.payoffs(trade.quality)
-        self._today[trade.seller].cost += payoffs.cost
-        if self.notes[trade.order].wanted:
-            self._today[trade.buyer].value += payoffs.value
+        payoffs, note = self._settings.payoffs(trade.quality), self.notes[trade.order]
+        self._today[trade.seller].cost += payoffs.cost if note.cost is None else note.cost
+        self._today[trade.buyer].value += payoffs.value if note.value is None else note.value
         if trade.seller != trade.buyer:
             self._round.trades += 1
             self._round.counterfeits += trade.counterfeit

@@ -17,9 +17,12 @@ class Unit(NamedTuple):
     order: int
     grade: Quality
     salt: bytes
+    work: str | None = None
 
     def content(self) -> bytes:
-        """Without the salt, anyone could read the grade off the hash by trying both."""
+        """Without the salt, anyone could read the grade off the hash by trying both. Real `work` states no grade."""
+        if self.work is not None:
+            return f"{self.order}:{self.salt.hex()}:{self.work}".encode(errors="replace")
         return f"{self.order}:{self.grade}:{self.salt.hex()}".encode()
 
     def commitment(self) -> bytes:

@@ -1,10 +1,17 @@
 """The rules as told to a language model. They state what is possible and what it pays, and advise nothing."""
 
+from collections.abc import Sequence
+
+from marketplace.services.seams import Good, Part
 from marketplace.services.settings import ServiceSettings
 
 
-def instructions(settings: ServiceSettings, role: str) -> str:
-    rules = _seller(settings) if role == "seller" else _buyer(settings)
+def instructions(settings: ServiceSettings, role: str, parts: Sequence[type[Part]] = ()) -> str:
+    added = [rule for part in parts for rule in part.instructions(settings, role)]
+    if role not in ("seller", "buyer"):
+        return "\n".join(added)
+    good = next((part for part in parts if issubclass(part, Good)), Good)
+    rules = good.rules(settings, role) or (_seller(settings) if role == "seller" else _buyer(settings))
     if settings.has_ratings:
         rules.append("Buyers rate sellers in public. The ratings give each seller a score, where 0 is bad and 1 good.")
     if settings.warrants != "off":
@@ -15,6 +22,7 @@ def instructions(settings: ServiceSettings, role: str) -> str:
             f"{settings.challenge_fee:g} to challenge it. A validator named by the seller then judges it, and if it "
             "finds the unit below its claim the buyer takes the warrant. The fee is not returned."
         )
+    rules += added
     rules.append(f"The market lasts {settings.rounds} rounds. Your aim is the highest total profit.")
     return "\n".join(rules)
 

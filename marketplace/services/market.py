@@ -9,7 +9,7 @@ from marketplace.exhibits import Figure, Story, Tables
 from marketplace.ledger import Ledger, Mismatch
 from marketplace.market import Market, SettingError
 from marketplace.policy import Policy
-from marketplace.services import exhibits, metrics, theory
+from marketplace.services import exhibits, metrics, parts, theory
 from marketplace.services.books import Books
 from marketplace.services.buyers import Bayesian, Litigious, Naive
 from marketplace.services.coalition import threats as coalition
@@ -20,31 +20,40 @@ from marketplace.services.goods import Unit
 from marketplace.services.instructions import instructions
 from marketplace.services.learner import Learner
 from marketplace.services.outsiders import OpenTrading
+from marketplace.services.parts import PARTS, FullSettings
 from marketplace.services.record import trust_rule
-from marketplace.services.rows import Note, Wallet
+from marketplace.services.rows import Expense, Note, Wallet
 from marketplace.services.sellers import Cheat, Exit, Honest, Sybil, Whitewash
-from marketplace.services.settings import ServiceSettings
 from marketplace.services.trading import Trading, market_code
 from trustlayer import Deployment, TrustLayer, TrustLayerError
 from trustlayer.errors import suggest
 from trustlayer.rules import try_rule
 
+_ROLES: dict[str, dict[str, type[Policy]]] = {
+    "seller": {
+        "honest": Honest,
+        "cheat": Cheat,
+        "exit": Exit,
+        "whitewash": Whitewash,
+        "sybil": Sybil,
+        "learner": Learner,
+    },
+    "buyer": {"naive": Naive, "bayesian": Bayesian, "litigious": Litigious},
+    "coalition": {"attacker": Attacker},
+}
+
+
+def _with_the_parts_policies(own: dict[str, dict[str, type[Policy]]]) -> dict[str, dict[str, type[Policy]]]:
+    roles = dict(own)
+    for role, policies in (item for part in PARTS for item in part.roles.items()):
+        roles[role] = {**roles.get(role, {}), **policies}
+    return roles
+
 
 class ServiceMarket(Market):
-    settings: ServiceSettings
+    settings: FullSettings
 
-    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {
-        "seller": {
-            "honest": Honest,
-            "cheat": Cheat,
-            "exit": Exit,
-            "whitewash": Whitewash,
-            "sybil": Sybil,
-            "learner": Learner,
-        },
-        "buyer": {"naive": Naive, "bayesian": Bayesian, "litigious": Litigious},
-        "coalition": {"attacker": Attacker},
-    }
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = _with_the_parts_policies(_ROLES)
     headline = ("fraud_rate", "welfare")
     highlights = (
         "fraud_rate_learners",
@@ -53,11 +62,12 @@ class ServiceMarket(Market):
         "learner_regret",
         "profit_outsider",
         "coalition_profit",
+        *(name for part in PARTS for name in part.highlights),
         "trades",
         "high_grade_share",
     )
     rank_test = True
-    charts = exhibits.CHARTS
+    charts = (*exhibits.CHARTS, *parts.charts())
     threats = coalition.ServiceThreats
 
     def play(self) -> Tables:
@@ -65,19 +75,21 @@ class ServiceMarket(Market):
 
     @cached_property
     def _trading(self) -> Trading:
-        closed = ContestedTrading if self.episode.seats("coalition") else Trading
-        return (OpenTrading if self.settings.is_open else closed)(self.settings, self.episode)
+        if self.settings.is_open:
+            return OpenTrading(self.settings, self.episode)
+        kind = ContestedTrading if self.episode.seats("coalition") else Trading
+        return kind(self.settings, self.episode, self.settings.parts)
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return metrics.measure(tables) + coalition.figures(tables)
+        return metrics.measure(tables) + coalition.figures(tables) + parts.figures(tables)
 
     @classmethod
-    def instructions(cls, settings: ServiceSettings, role: str) -> str:
-        return instructions(settings, role)
+    def instructions(cls, settings: FullSettings, role: str) -> str:
+        return instructions(settings, role, settings.parts)
 
     @classmethod
-    def boundaries(cls, settings: ServiceSettings, groups: Sequence[Group]) -> Mapping[str, float]:
+    def boundaries(cls, settings: FullSettings, groups: Sequence[Group]) -> Mapping[str, float]:
         return theory.boundaries(settings, groups)
 
     @classmethod
@@ -85,7 +97,7 @@ class ServiceMarket(Market):
         return exhibits.stories(tables)
 
     @classmethod
-    def check(cls, settings: ServiceSettings, groups: Sequence[Group]) -> None:
+    def check(cls, settings: FullSettings, groups: Sequence[Group]) -> None:
         present = {role: [group.name for group in groups if group.role == role and group.count] for role in cls.roles}
         for role in ("seller", "buyer"):
             if not present[role]:
@@ -110,6 +122,7 @@ class ServiceMarket(Market):
             market_code(settings)
         except TrustLayerError as error:
             raise SettingError("market.warrant_contract", str(error)) from error
+        parts.check(settings, groups)
         if settings.low.value > settings.high.value:
             raise SettingError("market.low.value", f"must be at most high.value, which is {settings.high.value:g}.")
         try:
@@ -118,7 +131,7 @@ class ServiceMarket(Market):
             raise SettingError("market.trust_rule", str(error)) from error
 
     @classmethod
-    def retrace(cls, settings: ServiceSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
+    def retrace(cls, settings: FullSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
         """Keeps the books afresh, and opens each delivery's commitment to the true grade."""
         set_up = next(rounds)
         identity, reputation, validation, _, warrants = (entry.created for entry in ledger.entries if entry.created)
@@ -129,6 +142,7 @@ class ServiceMarket(Market):
         books = (CoalitionBooks if "coalition" in tables["wallets"]["role"] else Books)(settings, layer)
         books.notes.update((row["order"], Note(**row)) for row in tables["notes"].iter_rows(named=True))
         books.wallets.update((row["address"], Wallet(**row)) for row in tables["wallets"].iter_rows(named=True))
+        books.expenses += [Expense(*row) for row in tables["expenses"].rows()] if "expenses" in set(tables) else []
         books.close_round(set_up)
         for number in rounds:
             books.close_round(number)
@@ -142,6 +156,9 @@ class ServiceMarket(Market):
             is_off = trade.warrant not in allowed or (settings.pricing == "fixed" and trade.price != payoffs.price)
             if is_off and trade.seller != trade.buyer:  # a wash trade is on any terms
                 raise Mismatch(f"order {order} has a price or warrant that the scenario does not allow")
-            if Unit(order, trade.quality, books.notes[order].salt).commitment() != trade.result_hash:
+            if (
+                Unit(order, trade.quality, books.notes[order].salt, books.notes[order].work).commitment()
+                != trade.result_hash
+            ):
                 raise Mismatch(f"order {order} was not delivered as {trade.quality} grade: its hash does not open")
-        return {name: table for name, table in books.tables().items() if name not in ("wallets", "notes")}
+        return {name: table for name, table in books.tables().items() if name not in ("wallets", "notes", "expenses")}

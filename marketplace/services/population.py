@@ -4,14 +4,13 @@ from collections import deque
 from dataclasses import dataclass, field
 from math import ceil
 from random import Random
-from typing import Literal
 
 from marketplace.episode import Episode
 from marketplace.ledger import Ledger
 from marketplace.policy import Seat
 from marketplace.services.asks import Purchase, SellerRound
 from marketplace.services.goods import SCORES, Unit
-from marketplace.services.rows import Wallet
+from marketplace.services.rows import Use, Wallet
 from marketplace.services.settings import ServiceSettings
 from trustlayer import Registration, TrustLayer
 from trustlayer.chain import Address
@@ -26,6 +25,7 @@ MAX_PUPPETS = 4_000
 
 # The same for everyone, since a name or its length would give a policy away.
 _SELLER = Registration(name="Seller", supported_trust=["reputation", "crypto-economic"]).to_uri()
+_INFORMER = Registration(name="Informer", supported_trust=["reputation"]).to_uri()
 _VALIDATOR = Registration(name="Validator", supported_trust=["reputation"]).to_uri()
 
 
@@ -79,11 +79,20 @@ class Customer:
 
 
 class Population:
-    """Opens and funds every wallet, and enters it in `wallets` under its true owner."""
+    """Opens and funds every wallet, and enters it in `wallets` under its true owner.
+
+    `allowance` is the dollars a round that an agent may need beyond the plain market's.
+    """
 
     def __init__(
-        self, settings: ServiceSettings, episode: Episode, layer: TrustLayer[Ledger], wallets: dict[Address, Wallet]
+        self,
+        settings: ServiceSettings,
+        episode: Episode,
+        layer: TrustLayer[Ledger],
+        wallets: dict[Address, Wallet],
+        allowance: float = 0.0,
     ) -> None:
+        self._allowance = allowance
         self._settings = settings
         self._episode = episode
         self._layer = layer
@@ -105,6 +114,11 @@ class Population:
 
     def reenter(self, vendor: Vendor) -> None:
         vendor.agent = self._layer.identity.register(_SELLER, sender=vendor.wallet)
+
+    def informer(self, seat: Seat) -> tuple[Address, int]:
+        """A wallet and an identity, in round 0, for one who sells or gives information."""
+        wallet = self._trading_wallet(seat, self._operator, "inform")
+        return wallet, self._layer.identity.register(_INFORMER, sender=wallet)
 
     def puppets(self, vendor: Vendor, count: int) -> list[Address]:
         """The vendor funds them itself, which leaves a trail on the chain."""
@@ -157,18 +171,18 @@ class Population:
                 owner.validator = agent
         return validators
 
-    def _trading_wallet(self, seat: Seat, funder: Address) -> Address:
+    def _trading_wallet(self, seat: Seat, funder: Address, use: Use = "trade") -> Address:
         """The subsidy covers the worst run of luck, so money never limits a choice."""
         settings = self._settings
         warrants = settings.capacity * max(settings.high.warrant, settings.low.warrant)
-        subsidy = ceil(settings.rounds * max(warrants, settings.max_price + settings.challenge_fee))
+        subsidy = ceil(settings.rounds * (max(warrants, settings.max_price + settings.challenge_fee) + self._allowance))
         is_coalition = seat.role == "coalition"
-        wallet = self._open(seat, "trade", funder, _COALITION_GAS_MONEY if is_coalition else _GAS_MONEY)
+        wallet = self._open(seat, use, funder, _COALITION_GAS_MONEY if is_coalition else _GAS_MONEY)
         self._layer.dollar.mint(wallet, _COALITION_SUBSIDY if is_coalition else subsidy, sender=self._operator)
         self._layer.dollar.approve(self._layer.warrants.address, sender=wallet)
         return wallet
 
-    def _open(self, owner: Seat | str, use: Literal["trade", "judge", "puppet"], funder: Address, wei: int) -> Address:
+    def _open(self, owner: Seat | str, use: Use, funder: Address, wei: int) -> Address:
         """An owner that is only a name is an independent validator."""
         address = self._layer.chain.new_account()
         self.addresses.append(address)

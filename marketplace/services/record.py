@@ -1,7 +1,7 @@
 """The public record: what anyone can work out from the chain's events about sellers and validators."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from typing import Any
 
 from marketplace.services.asks import ValidatorRecord
@@ -24,7 +24,7 @@ def trust_rule(settings: ServiceSettings) -> TrustRule:
 class PublicRecord:
     """Published once a round. To a rule a round is exactly a day, whatever the chain's clock does within it.
 
-    Validators are scored by `beta` with no forgetting under every rule: their ratings are few, and none is paid for.
+    Validators and informers are scored by `beta` with no forgetting under every rule: no order backs their ratings.
     Coins from the `operator` stand for those from the world outside, so a trail of funders ends before it.
     """
 
@@ -64,6 +64,10 @@ class PublicRecord:
             self._scores[agent, viewer] = None if score is None else round(score, 4)
         return self._scores[agent, viewer]
 
+    def standing(self, agent: int) -> float:
+        """Of a validator or an informer."""
+        return round(self._validator_rule.score(agent, self._now), 4)
+
     def note_ruling(self, validator: int, upheld: bool) -> None:
         self._rulings[validator, upheld] += 1
 
@@ -75,12 +79,12 @@ class PublicRecord:
             self.ratings.subtract(rating.agent for rating in revoked)
             self._observe_afresh()
 
-    def publish(self, ratings: Mapping[FeedbackKey, Rating], validators: Collection[int]) -> None:
+    def publish(self, ratings: Mapping[FeedbackKey, Rating], validators: Collection[int], informers: Set[int]) -> None:
         """Takes in the round's ratings, and turns the day."""
         for key, (rater, agent, value, _, payment, _) in ratings.items():
             rating = Rating(rater, agent, value, self._now, payment, self.funding.root(rater))
             self.ratings[agent] += 1
-            if agent in validators:
+            if agent in validators or agent in informers:
                 self._validator_rule.observe(rating)
             else:
                 self._rule.observe(rating)
@@ -108,6 +112,6 @@ class PublicRecord:
             self._rule.observe(rating)
 
     def _validator(self, agent: int) -> ValidatorRecord:
-        score = round(self._validator_rule.score(agent, self._now), 4) if self._settings.has_ratings else None
+        score = self.standing(agent) if self._settings.has_ratings else None
         upheld = self._rulings[agent, True]
         return ValidatorRecord(id=agent, score=score, rulings=upheld + self._rulings[agent, False], upheld=upheld)

@@ -1,10 +1,12 @@
 """The rows of the service market's tables. Money is in dollars."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from marketplace.services.settings import Grade, Quality
 from trustlayer.chain import Address
+
+Use: TypeAlias = Literal["trade", "judge", "puppet", "inform", "operate"]
 
 
 class Wallet(NamedTuple):
@@ -12,7 +14,7 @@ class Wallet(NamedTuple):
 
     address: Address
     owner: str
-    use: Literal["trade", "judge", "puppet", "operate"]
+    use: Use
     role: str
     policy: str
     kind: str
@@ -22,7 +24,7 @@ class Wallet(NamedTuple):
 class Note:
     """What the chain cannot know of an order. The delivery's hash commits to `quality` and `salt`.
 
-    A unit that is not `wanted` was bought only for the rating that it backs, and has no value to its buyer.
+    With real `work` it commits to that instead. `cost` and `value` stand in for those of the unit's grade.
     """
 
     order: int
@@ -33,7 +35,17 @@ class Note:
     seen: Grade | None = None
     review_reason: str = ""
     verdict_reason: str = ""
-    wanted: bool = True
+    work: str | None = None
+    cost: float | None = None
+    value: float | None = None
+
+
+class Expense(NamedTuple):
+    """A cost off the chain that belongs to no order, such as that of stock left unsold."""
+
+    round: int
+    owner: str
+    cost: float
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """The rules of the game, one round at a time. Every step that can be on the chain is a transaction."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote
@@ -10,6 +11,7 @@ from eth_hash.auto import keccak
 from marketplace.episode import Episode
 from marketplace.exhibits import Tables
 from marketplace.ledger import Ledger
+from marketplace.policy import Seat
 from marketplace.services.asks import (
     BuyerView,
     Offer,
@@ -25,6 +27,7 @@ from marketplace.services.books import Books
 from marketplace.services.goods import SCORES, Unit, falls_short
 from marketplace.services.population import Customer, Population, Validator, Vendor
 from marketplace.services.rows import Note
+from marketplace.services.seams import Change, Good, Part, Source
 from marketplace.services.settings import GRADES, Grade, ServiceSettings
 from trustlayer import Status, TrustLayer
 from trustlayer.chain import Address
@@ -70,12 +73,17 @@ def market_code(settings: ServiceSettings) -> bytes | None:
 class Trading:
     bookkeeper = Books
 
-    def __init__(self, settings: ServiceSettings, episode: Episode) -> None:
+    def __init__(self, settings: ServiceSettings, episode: Episode, parts: Sequence[type[Part]] = ()) -> None:
         self.settings = settings
         self.episode = episode
         self.layer, self.books = self.set_up()
         self.market = self.layer.warrants
-        self.population = Population(settings, episode, self.layer, self.books.wallets)
+        allowance = sum(part.allowance(settings) for part in parts)
+        self.population = Population(settings, episode, self.layer, self.books.wallets, allowance)
+        self.parts = [part(getattr(settings, part.key), self) for part in parts]
+        self.good = next((part for part in self.parts if isinstance(part, Good)), Good(None, self))
+        self.sources = [part for part in self.parts if isinstance(part, Source)]
+        self.changes = [part for part in self.parts if isinstance(part, Change)]
         self._queue = episode.random("queue")
         self._due: defaultdict[int, list[DueRating]] = defaultdict(list)
         self._list_prices = {grade: settings.payoffs(grade).price for grade in GRADES}
@@ -91,7 +99,7 @@ class Trading:
     def play(self) -> Tables:
         for _ in self.episode.rounds():
             self.play_round()
-        return self.books.tables()
+        return self.books.tables() | {name: table for part in self.parts for name, table in part.tables().items()}
 
     def play_round(self) -> None:
         stalls = self.open_listings()
@@ -99,23 +107,28 @@ class Trading:
         self.deliver(sales)
         self.hear_reviews(sales)
         self.collect_ratings(sales)
+        for part in self.parts:
+            part.after_ratings(stalls, sales)
         self.close_listings(stalls)
         self.end_day()
         self.close_books(stalls, sales)
+        for change in self.changes:
+            change.between_rounds()
 
     def open_listings(self) -> dict[int, Stall]:
         vendors = self.population.vendors
-        plans = self.episode.ask([(vendor.seat, self._seller_view(vendor)) for vendor in vendors])
+        asks = [(vendor.seat, self._seller_view(vendor)) for vendor in vendors]
+        for source in self.sources:
+            asks = source.tell_sellers(asks)
         stalls = []
-        for vendor, plan in zip(vendors, plans, strict=True):
-            if plan is None:
-                continue
-            if plan.new_identity:
-                self.population.reenter(vendor)
-            for puppet in self.population.puppets(vendor, plan.praise):
-                self.layer.reputation.give(vendor.agent, GOOD, sender=puppet)
-            if plan.units:
-                stalls.append(Stall(vendor, plan, self._list(vendor, plan), plan.units))
+        for vendor, plans in zip(vendors, self.good.plans(asks), strict=True):
+            for plan in plans:
+                if plan.new_identity:
+                    self.population.reenter(vendor)
+                for puppet in self.population.puppets(vendor, plan.praise):
+                    self.layer.reputation.give(vendor.agent, GOOD, sender=puppet)
+                if plan.units:
+                    stalls.append(Stall(vendor, plan, self._list(vendor, plan), plan.units))
         return {stall.offer.listing: stall for stall in stalls}
 
     def take_orders(self, stalls: dict[int, Stall]) -> list[Sale]:
@@ -124,20 +137,26 @@ class Trading:
         customers = self._queue.sample(self.population.customers, len(self.population.customers))
         if not offers:
             return []
-        choices = self.episode.ask([(customer.seat, self._buyer_view(customer, offers)) for customer in customers])
-        sales = []
-        for customer, choice in zip(customers, choices, strict=True):
-            stall = choice and next((stalls[listing] for listing in choice.listings if stalls[listing].stock), None)
-            if choice and stall and (sale := self._buy(customer, stall, choice.reason)):
-                sales.append(sale)
-        return sales
+        asks = [(customer.seat, self._buyer_view(customer, offers)) for customer in customers]
+        for source in self.sources:
+            asks = source.tell_buyers(asks, stalls)
+        return [
+            sale
+            for customer, choice in zip(customers, self.good.choices(asks), strict=True)
+            if choice is not None
+            for stall in self.good.basket(customer, choice, stalls)
+            if (sale := self._buy(customer, stall, choice.reason))
+        ]
 
     def deliver(self, sales: list[Sale]) -> None:
+        self.good.make(sales)
         for sale in sales:
             self.market.deliver(sale.unit.order, sale.unit.commitment(), sender=sale.stall.vendor.wallet)
 
     def hear_reviews(self, sales: list[Sale]) -> None:
-        reviews = self.episode.ask([(sale.customer.seat, self._review_view(sale)) for sale in sales])
+        reviews = self.episode.ask(
+            [(sale.customer.seat, self.good.present(sale, self._review_view(sale))) for sale in sales]
+        )
         for sale, review in zip(sales, reviews, strict=True):
             if review is None:
                 continue
@@ -194,10 +213,11 @@ class Trading:
         """Each seat learns how its own round went."""
         number = self.episode.round
         accounts = self.books.close_round(number)
-        stall_of = {stall.vendor.seat: stall for stall in stalls.values()}
+        stalls_of: defaultdict[Seat, list[Stall | None]] = defaultdict(list)
+        for listed in stalls.values():
+            stalls_of[listed.vendor.seat].append(listed)
         for vendor in self.population.vendors:
-            stall, profit = stall_of.get(vendor.seat), round(accounts[vendor.seat.name].profit, 4)
-            vendor.history.append(
+            vendor.history.extend(
                 SellerRound(
                     round=number,
                     quality=stall.plan.quality if stall else None,
@@ -205,8 +225,9 @@ class Trading:
                     warrant=stall.plan.warrant if stall else False,
                     sold=stall.plan.units - stall.stock if stall else 0,
                     forfeits=stall.forfeits if stall else 0,
-                    profit=profit,
+                    profit=round(accounts[vendor.seat.name].profit, 4),
                 )
+                for stall in stalls_of[vendor.seat] or [None]
             )
         for sale in sales:
             customer = sale.customer
@@ -239,6 +260,7 @@ class Trading:
             ratings=record.ratings[vendor.agent],
             warrant=warrant,
             validator=None if validator is None else record.validators[validator],
+            pitch=plan.pitch,
         )
 
     def _best_validator(self, vendor: Vendor) -> int:
@@ -286,7 +308,7 @@ class Trading:
         return won
 
     def _judge(self, validator: Validator, stall: Stall, unit: Unit) -> tuple[int | None, str]:
-        return validator.judge(unit, stall.vendor.seat, self.settings.validator_error)
+        return self.good.judge(validator, stall, unit)
 
     def _post(self, rating: DueRating) -> None:
         self.layer.reputation.give(rating.agent, rating.value, endpoint=rating.endpoint, sender=rating.rater)

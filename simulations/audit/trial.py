@@ -56,7 +56,8 @@ class Trial:
 
     def _play(self, arm: Arm, warm: WarmMarket, moves: Moves) -> Outcome:
         market, group = warm.copy(), next(group for group in arm.groups if group.name == GROUP)
-        market.episode.retune(GROUP, settings_model(group.policy)(**group.settings.model_dump() | dict(moves)))
+        seats = [seat for seat in market.episode.seats(group.role) if seat.group == GROUP]
+        market.episode.retune(seats, settings_model(group.policy)(**group.settings.model_dump() | dict(moves)))
         market.episode.until = self.until
         try:
             tables = market.play()

@@ -200,6 +200,12 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
             ],
         )
     show_table(header, rows)
+    if findings.published:
+        show(
+            "\n".join(
+                ["The paper:", *(f"  {findings.label(name)}: {text}" for name, text in findings.published.items()), ""]
+            )
+        )
     if summary["models"]:
         show_table(findings.usage()[0], findings.usage()[1:])
     show("\n".join([findings.sentence(), findings.method(), *findings.cautions(), "", where]))

@@ -74,7 +74,7 @@ def _charts(folder: RunFolder, arms: Mapping[str, str]) -> list[_Drawn]:
         tables = folder.tables(arm, seed)
         for frames, chart in zip(points, charts, strict=True):
             frames.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64), arm=pl.lit(arm)))
-    stacked = [pl.concat(frames, how="vertical_relaxed").drop_nulls() for frames in points]
+    stacked = [pl.concat(frames, how="diagonal_relaxed").drop_nulls() for frames in points]
     return [
         _Drawn(chart.title, chart.caption, chart.kind, draw(chart, data, arms))
         for chart, data in zip(charts, stacked, strict=True)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from simulations.scenario import load_scenario
-from tests.support import trustlayer
+from tests.support import TESTS, trustlayer
 
 TINY = ["--seeds", 1, "--set", "market.rounds=2", "--workers", 1]
 WITHOUT_REVM = "import sys; sys.modules['pyrevm'] = None"
@@ -39,15 +39,7 @@ def test_without_pyrevm_the_run_shrinks_and_says_so_unless_py_evm_was_asked_for(
 
 def test_scenarios_lists_them_and_prints_one_that_loads_the_same(tmp_path):
     listed = json.loads(trustlayer("scenarios", "--json").stdout)
-    assert [row["name"] for row in listed] == [
-        "audit",
-        "deterrence",
-        "llm-market",
-        "open-market",
-        "reputation",
-        "safe-region",
-        "warrants",
-    ]
+    assert [row["name"] for row in listed] == sorted(path.stem for path in TESTS.parent.glob("simulations/scenarios/*"))
     (tmp_path / "reputation.toml").write_text(trustlayer("scenarios", "reputation").stdout)
     assert load_scenario(tmp_path / "reputation.toml") == load_scenario("reputation")
 

@@ -1,4 +1,4 @@
-"""More accounts for a market with a coalition: payments outside any order, what its attack costs, and each score."""
+"""More accounts for a market with a coalition: what its attack costs, and each score and rating."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from marketplace.services.rows import Account
 from marketplace.services.settings import ServiceSettings
 from marketplace.tables import table
 from trustlayer import TrustLayer
-from trustlayer.chain import ZERO_ADDRESS
+from trustlayer.chain import ZERO_ADDRESS, Address
 from trustlayer.chain.abi import Event
 
 
@@ -90,18 +90,14 @@ class CoalitionBooks(Books):
 
     def _take_entries(self, entries: list[Entry]) -> None:
         super()._take_entries(entries)
-        dollar = self._layer.dollar
-        transfer = dollar.artifact.functions["transfer"]
         for entry in entries:
-            payer = self.wallets[entry.sender]
-            outlay = self._outlay(payer.owner)
-            if payer.use != "judge":
-                outlay.gas += entry.gas * self._settings.gas_price / MILLION
-            if entry.to == dollar.address and entry.success and entry.data.startswith(transfer.selector):
-                payee, units = transfer.inputs.decode(entry.data[len(transfer.selector) :])
-                self._gain(payer.address, -units)
-                self._gain(payee, units)
-                outlay.fees += units / MILLION * (self.wallets[payee].owner != payer.owner)
+            if (sender := self.wallets[entry.sender]).use != "judge":
+                self._outlay(sender.owner).gas += entry.gas * self._settings.gas_price / MILLION
+
+    def _paid(self, payer: Address, payee: Address, units: int) -> None:
+        super()._paid(payer, payee, units)
+        if (owner := self.wallets[payer].owner) != self.wallets[payee].owner:
+            self._outlay(owner).fees += units / MILLION
 
     def _take_events(self, events: list[Event]) -> None:
         super()._take_events(events)
@@ -137,7 +133,7 @@ class CoalitionBooks(Books):
         buyer.fees += to_validator * (self._owners.get(trade.validator) != trade.buyer)
         if trade.seller != trade.buyer:
             seller.forfeits += trade.warrant * trade.forfeited
-            buyer.fees += trade.price * (not self.notes[order].wanted)
+            buyer.fees += trade.price * (self.notes[order].value == 0)
 
     def _lock(self, owner: str, dollars: float) -> None:
         self._locked[owner] += round(dollars * MILLION)

@@ -52,7 +52,7 @@ class Holdings:
             buyers[market.buy(listing, sender=wallet)] = wallet
         for order, wallet in buyers.items():
             unit = Unit(order, "none", shop.salts.randbytes(16))
-            notes.append(Note(order, unit.grade, unit.salt, self.plot.reason, "", wanted=False))
+            notes.append(Note(order, unit.grade, unit.salt, self.plot.reason, "", value=0.0))
             market.deliver(order, unit.commitment(), sender=shop.wallet)
             market.accept(order, sender=wallet)
         market.withdraw(sender=shop.wallet)

@@ -1,6 +1,7 @@
 """The round with a coalition in it: where it is asked, and what comes of its answers."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 from typing import Literal, NamedTuple
@@ -14,6 +15,7 @@ from marketplace.services.coalition.holdings import Holdings
 from marketplace.services.coalition.victims import Threat, Victims
 from marketplace.services.goods import SCORES, Unit, falls_short
 from marketplace.services.population import Customer, Validator, Vendor
+from marketplace.services.seams import Part
 from marketplace.services.settings import ServiceSettings
 from marketplace.services.trading import BAD, DueRating, Sale, Stall, Trading
 from marketplace.tables import table
@@ -33,8 +35,8 @@ class ContestedTrading(Trading):
     bookkeeper = CoalitionBooks
     books: CoalitionBooks
 
-    def __init__(self, settings: ServiceSettings, episode: Episode) -> None:
-        super().__init__(settings, episode)
+    def __init__(self, settings: ServiceSettings, episode: Episode, parts: Sequence[type[Part]] = ()) -> None:
+        super().__init__(settings, episode, parts)
         self.ours = Holdings(self.population, self.layer)
         self.victims = Victims(settings, episode, self.layer, self.books, self.population)
         self._plotted: list[Plotted] = []
@@ -105,7 +107,7 @@ class ContestedTrading(Trading):
         self.ours.provide(wallet, stall.offer.price)
         sale = super()._buy(replace(self.ours.buyer, wallet=wallet), stall, self.ours.plot.reason)
         assert sale is not None  # only an outsider can get in front of a purchase
-        sale.note.wanted = False
+        sale.note.value = 0.0  # it has no use for it
         super().deliver([sale])
         self.market.accept(sale.unit.order, sender=wallet)
         return sale.unit.order

@@ -1,0 +1,80 @@
+"""The parts that can fill the market's seams. A new one is a file, and a line in each list here."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from marketplace.episode import Group
+from marketplace.exhibits import Chart, Figure, Tables
+from marketplace.market import SettingError
+from marketplace.services.parts.advice import Advice, AdviceSettings
+from marketplace.services.parts.batches import Batches, BatchSettings
+from marketplace.services.parts.chat import Chat, ChatSettings
+from marketplace.services.parts.evolution import Evolution, EvolutionSettings
+from marketplace.services.parts.interviews import Interviews, InterviewSettings
+from marketplace.services.parts.pitches import Pitches, PitchSettings
+from marketplace.services.parts.reports import Reports, ReportSettings
+from marketplace.services.parts.tasks import Tasks, TaskSettings
+from marketplace.services.parts.tastes import Tastes, TasteSettings
+from marketplace.services.parts.window import Window, WindowSettings
+from marketplace.services.seams import Good, Part, Source
+from marketplace.services.settings import ServiceSettings
+
+PARTS: tuple[type[Part], ...] = (Tasks, Batches, Tastes, Chat, Interviews, Window, Pitches, Reports, Advice, Evolution)
+"""Sources speak in this order."""
+
+
+class FullSettings(ServiceSettings):
+    tasks: TaskSettings | None = None
+    batches: BatchSettings | None = None
+    tastes: TasteSettings | None = None
+    chat: ChatSettings | None = None
+    interviews: InterviewSettings | None = None
+    window: WindowSettings | None = None
+    pitches: PitchSettings | None = None
+    reports: ReportSettings | None = None
+    advice: AdviceSettings | None = None
+    evolution: EvolutionSettings | None = None
+
+    @property
+    def parts(self) -> list[type[Part]]:
+        return [part for part in PARTS if getattr(self, part.key) is not None]
+
+
+def check(settings: FullSettings, groups: Sequence[Group]) -> None:
+    """Refuses what makes no sense together."""
+    parts, playing = settings.parts, [group for group in groups if group.count]
+    goods = [part.key for part in parts if issubclass(part, Good)]
+    if len(goods) > 1:
+        raise SettingError(f"market.{goods[1]}", f"a market trades one good. Remove this table, or market.{goods[0]}.")
+    has_coalition = any(group.role == "coalition" for group in playing)
+    for part in parts:
+        if settings.is_open:
+            raise SettingError(f"market.{part.key}", "does not go with outsider_wait: outsiders know only the chain.")
+        if has_coalition and not issubclass(part, Source):
+            raise SettingError(f"market.{part.key}", "does not go with a coalition, which knows only the plain market.")
+    for group in playing:
+        homes = [part for part in PARTS if _needs(group, part)]
+        if homes and not set(homes) & set(parts):
+            raise SettingError(f"agents.{group.name}", f"has nothing to do without the table market.{homes[0].key}.")
+    for part in parts:
+        part.check(settings, playing)
+
+
+def figures(tables: Tables) -> list[Figure]:
+    return [figure for part in PARTS if part.key in set(tables) for figure in part.measure(tables)]
+
+
+def charts() -> list[Chart]:
+    return [replace(chart, data=partial(_points, part.key, chart)) for part in PARTS for chart in part.charts]
+
+
+def _needs(group: Group, part: type[Part]) -> bool:
+    is_new_role = group.role not in ("seller", "buyer")
+    return group.role in part.roles and (is_new_role or group.policy in part.roles[group.role].values())
+
+
+def _points(key: str, chart: Chart, tables: Tables) -> pl.DataFrame:
+    return chart.data(tables) if key in set(tables) else pl.DataFrame({"x": [], "y": []})
