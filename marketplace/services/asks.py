@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from operator import not_
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -154,6 +154,9 @@ class BuyerView(View[Choice]):
     history: tuple[Purchase, ...]
     offers: tuple[Offer, ...]
     heard: tuple[Hearsay, ...] = Field((), exclude_if=not_)
+
+    def hearing(self, *more: Hearsay) -> Self:
+        return self.model_copy(update={"heard": (*self.heard, *more)})
 
     def options(self) -> Mapping[str, Sequence[Any]]:
         return {"listings": [offer.listing for offer in self.offers]}

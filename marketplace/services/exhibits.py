@@ -12,9 +12,10 @@ from marketplace.services.metrics import honesty_by_seller, last_round, profit_b
 _POINTS = 25  # on a curve; single rounds have too few trades to give a rate
 
 
-def _over_time(tables: Tables, y: pl.Expr) -> pl.DataFrame:
+def over_time(tables: Tables, y: pl.Expr, rows: pl.DataFrame | None = None) -> pl.DataFrame:
+    """A curve's points: `y` over the `rows` of each span of rounds. By default they are the table `rounds`."""
     span = ceil(last_round(tables) / _POINTS)
-    played = tables["rounds"].filter(pl.col("round") > 0)
+    played = (tables["rounds"] if rows is None else rows).filter(pl.col("round") > 0)
     spans = played.group_by(span=(pl.col("round") - 1) // span).agg(x=pl.col("round").mean(), y=y.fill_nan(None))
     return spans.select("x", "y").sort("x")
 
@@ -26,7 +27,7 @@ CHARTS = (
         "The share of units sold below their claim.",
         "round",
         "fraud rate",
-        lambda tables: _over_time(tables, pl.col("counterfeits").sum() / pl.col("trades").sum()),
+        lambda tables: over_time(tables, pl.col("counterfeits").sum() / pl.col("trades").sum()),
         "share",
     ),
     Chart(
@@ -35,7 +36,7 @@ CHARTS = (
         "Buyers' value less production cost, gas and identity fees. Read it beside fraud: a dead market has no fraud.",
         "round",
         "welfare a round",
-        lambda tables: _over_time(tables, pl.col("welfare").mean()),
+        lambda tables: over_time(tables, pl.col("welfare").mean()),
         "money",
     ),
     Chart(

@@ -21,7 +21,7 @@ def measure(tables: Tables) -> list[Figure]:
     late = length - ceil(length / 4)
     accounts = tables["accounts"].join(owners, on="owner", maintain_order="left")
     ruled = trades.filter(pl.col("ending").is_in(["upheld", "dismissed"]))
-    total = rounds.sum().row(0, named=True)
+    summed = rounds.sum().row(0, named=True)
 
     figures = _fraud(trades, late, "", "")
     for kind, (name, label) in _KINDS.items():
@@ -30,13 +30,13 @@ def measure(tables: Tables) -> list[Figure]:
     return [
         *figures,
         Figure("trades", len(trades), "trades", "count"),
-        Figure("high_grade_share", _mean(trades["quality"] == "high"), "units truly high grade", "share"),
-        Figure("welfare", total["welfare"] / length, "welfare a round", "money"),
+        Figure("high_grade_share", mean(trades["quality"] == "high"), "units truly high grade", "share"),
+        Figure("welfare", summed["welfare"] / length, "welfare a round", "money"),
         Figure(
-            "buyer_surplus", _sum(accounts.filter(role="buyer")["profit"]) / length, "buyer surplus a round", "money"
+            "buyer_surplus", total(accounts.filter(role="buyer")["profit"]) / length, "buyer surplus a round", "money"
         ),
         Figure(
-            "uncompensated_loss", _sum(trades["uncompensated_loss"]) / length, "uncompensated loss a round", "money"
+            "uncompensated_loss", total(trades["uncompensated_loss"]) / length, "uncompensated loss a round", "money"
         ),
         *(
             Figure(f"profit_{policy}", profit, f"profit a round, {policy}{' seller' * (kind != 'outsider')}", "money")
@@ -46,13 +46,13 @@ def measure(tables: Tables) -> list[Figure]:
         Figure(
             "late_learner_regret", _regret(profit_by_policy(tables, late)), "learners' late regret a round", "money"
         ),
-        Figure("fake_rating_share", _ratio(total["fake_ratings"], total["ratings"]), "fake ratings", "share"),
+        Figure("fake_rating_share", ratio(summed["fake_ratings"], summed["ratings"]), "fake ratings", "share"),
         Figure("score_inflation", _score_inflation(tables), "score inflation of cheaters"),
-        Figure("reentries", total["reentries"], "re-entries", "count"),
-        Figure("challenges", _sum(trades["challenged"]), "challenges", "count"),
-        Figure("wrong_verdicts", _sum(ruled["forfeited"] != ruled["counterfeit"]), "wrong verdicts", "count"),
-        Figure("warrants_forfeited", _sum(trades["forfeited"]), "warrants forfeited", "count"),
-        Figure("gas_per_trade", _ratio(_sum(rounds["gas"][1:]), len(trades)), "gas a trade", "count"),
+        Figure("reentries", summed["reentries"], "re-entries", "count"),
+        Figure("challenges", total(trades["challenged"]), "challenges", "count"),
+        Figure("wrong_verdicts", total(ruled["forfeited"] != ruled["counterfeit"]), "wrong verdicts", "count"),
+        Figure("warrants_forfeited", total(trades["forfeited"]), "warrants forfeited", "count"),
+        Figure("gas_per_trade", ratio(total(rounds["gas"][1:]), len(trades)), "gas a trade", "count"),
     ]
 
 
@@ -87,29 +87,29 @@ def honesty_by_seller(tables: Tables) -> pl.DataFrame:
 def _fraud(trades: pl.DataFrame, late: int, suffix: str, by: str) -> list[Figure]:
     late_trades = trades.filter(pl.col("round") > late)
     return [
-        Figure(f"fraud_rate{suffix}", _mean(trades["counterfeit"]), f"fraud{by}", "share"),
-        Figure(f"late_fraud_rate{suffix}", _mean(late_trades["counterfeit"]), f"late fraud{by}", "share"),
+        Figure(f"fraud_rate{suffix}", mean(trades["counterfeit"]), f"fraud{by}", "share"),
+        Figure(f"late_fraud_rate{suffix}", mean(late_trades["counterfeit"]), f"late fraud{by}", "share"),
     ]
 
 
 def _regret(profits: pl.DataFrame) -> float | None:
     learners, scripted = profits.filter(kind="learner")["profit"], profits.filter(kind="scripted")["profit"]
-    return None if learners.is_empty() or scripted.is_empty() else max(scripted) - _sum(learners) / len(learners)
+    return None if learners.is_empty() or scripted.is_empty() else max(scripted) - total(learners) / len(learners)
 
 
 def _score_inflation(tables: Tables) -> float | None:
     cheaters = honesty_by_seller(tables).filter(pl.col("honesty") < 0.5)
-    return _mean(cheaters["score"] - cheaters["honesty"])
+    return mean(cheaters["score"] - cheaters["honesty"])
 
 
-def _sum(column: pl.Series) -> float:
-    total: Any = column.sum()
-    return float(total)
+def total(column: pl.Series) -> float:
+    summed: Any = column.sum()
+    return float(summed)
 
 
-def _mean(column: pl.Series) -> float | None:
-    return _ratio(_sum(column), len(column))
+def mean(column: pl.Series) -> float | None:
+    return ratio(total(column), len(column))
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None

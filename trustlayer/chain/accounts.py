@@ -15,6 +15,7 @@ MNEMONIC = "test " * 11 + "junk"
 CHAIN_ID = 31337
 FUNDED_ACCOUNTS = 10
 _KEY_DIGITS = 64
+_MOST_ACCOUNTS = 100_000
 
 
 @lru_cache(maxsize=1 << 16)
@@ -38,6 +39,15 @@ def mnemonic_account(index: int) -> "LocalAccount":
 
     account: LocalAccount = Account.from_key(key_from_seed(_seed(), f"m/44'/60'/0'/0/{index}"))
     return account
+
+
+@cache
+def known_signer(address: Address) -> "LocalAccount":
+    """The key behind an address that a test chain has handed out."""
+    for index in range(_MOST_ACCOUNTS):
+        if mnemonic_account(index).address == address:
+            return mnemonic_account(index)
+    raise TrustLayerError(f"{address} is not among the first {_MOST_ACCOUNTS:,} test accounts")
 
 
 @cache

@@ -1,0 +1,95 @@
+"""Reviewers that do or do not look, and a buyer that pays for a report when it is worth its price."""
+
+from typing import Literal
+
+from marketplace.policy import Action, Policy, Seat, Settings
+from marketplace.services.asks import BuyerView, Choice, Offer, Review, ReviewView
+from marketplace.services.buyers import Naive, NaiveSettings
+from marketplace.services.parts.reports.asks import Inquiry, InquiryView, Report, ReportView, ReviewerRecord
+from marketplace.services.settings import Grade
+
+
+class ReviewerSettings(Settings):
+    method: Literal["inspect", "high", "low"] = "inspect"
+
+
+class Reviewer(Policy):
+    role = "reviewer"
+    settings: ReviewerSettings
+
+    def act(self, view: ReportView) -> Report:
+        return Report(method=self.settings.method)
+
+
+def worth_of_report(belief: float, accuracy: float, gain: float, loss: float, fallback: float = 0.0) -> float:
+    """To a buyer who gains or loses by an offer, or else takes the `fallback`: what acting on a report adds."""
+    informed = 0.0
+    for if_good, if_bad in ((accuracy, 1 - accuracy), (1 - accuracy, accuracy)):
+        good, bad = belief * if_good, (1 - belief) * if_bad
+        informed += max(good * gain - bad * loss, (good + bad) * fallback)
+    return informed - max(belief * gain - (1 - belief) * loss, fallback)
+
+
+class Inquirer(Naive):
+    """Believes a high claim as far as its score, or with no score as far as its own experience of such claims.
+
+    It takes a reviewer's standing for its accuracy. It explores by drawing both that and its experience.
+    """
+
+    kind = "learner"
+    hears = (InquiryView,)
+
+    def __init__(self, settings: NaiveSettings, seat: Seat) -> None:
+        super().__init__(settings, seat)
+        self._claims = {True: 1, False: 1}  # by whether they held
+        self._drawn = (0, 0.5)
+        self._accuracy = 0.5
+
+    def act(self, view: BuyerView | ReviewView | InquiryView) -> Action | None:
+        return self.inquire(view) if isinstance(view, InquiryView) else super().act(view)
+
+    def inquire(self, view: InquiryView) -> Inquiry:
+        """About the high claim that looks best, with the best of the other offers to fall back on."""
+        worth = {offer.listing: _surplus(offer, view.values, self._belief(offer, view.round)) for offer in view.offers}
+        claims = [offer for offer in view.offers if offer.claim == "high"]
+        if not claims:
+            return Inquiry(reason="No claim is in doubt.")
+        best = max(claims, key=lambda offer: worth[offer.listing])
+        self._accuracy, reviewer = max((self._draw(record), record.id) for record in view.reviewers)
+        fallback = max(0.0, *(surplus * (listing != best.listing) for listing, surplus in worth.items()))
+        stakes = view.values["high"] - best.price, best.price - view.values["low"]
+        value = worth_of_report(self._belief(best, view.round), max(self._accuracy, 0.5), *stakes, fallback)
+        reason = f"A report on listing {best.listing} is worth {value:.2f} to me, and costs {view.report_price:g}."
+        if value > view.report_price:
+            return Inquiry(reason=reason, listing=best.listing, reviewer=reviewer)
+        return Inquiry(reason=reason)
+
+    def choose(self, view: BuyerView) -> Choice:
+        beliefs = {offer.listing: self._belief(offer, view.round) for offer in view.offers}
+        for report in view.heard:
+            if report.listing in beliefs and report.standing is not None:
+                if_good = self._accuracy if report.says == "high" else 1 - self._accuracy
+                good, bad = beliefs[report.listing] * if_good, (1 - beliefs[report.listing]) * (1 - if_good)
+                beliefs[report.listing] = good / (good + bad)
+        worth = {offer.listing: _surplus(offer, view.values, beliefs[offer.listing]) for offer in view.offers}
+        wanted = sorted((listing for listing in worth if worth[listing] > 0), key=worth.__getitem__, reverse=True)
+        return Choice(reason=f"{len(wanted)} of {len(worth)} offers seem worth their price.", listings=wanted)
+
+    def review(self, view: ReviewView) -> Review:
+        self._claims[not view.looks_counterfeit] += view.offer.claim == "high"
+        return super().review(view)
+
+    def _belief(self, offer: Offer, number: int) -> float:
+        if offer.score is not None and offer.ratings:
+            return min(max(offer.score, 0.0), 1.0)
+        if self._drawn[0] != number:
+            self._drawn = number, self.seat.random.betavariate(self._claims[True], self._claims[False])
+        return self._drawn[1]
+
+    def _draw(self, record: ReviewerRecord) -> float:
+        evidence = record.ratings + 2
+        return self.seat.random.betavariate(record.standing * evidence, (1 - record.standing) * evidence)
+
+
+def _surplus(offer: Offer, values: dict[Grade, float], belief: float) -> float:
+    return values["low"] + (values["high"] - values["low"]) * belief * (offer.claim == "high") - offer.price

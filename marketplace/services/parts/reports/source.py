@@ -1,0 +1,223 @@
+"""Reports are bought with signed micro-payments. One that a purchase contradicts costs standing and stake."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import polars as pl
+from pydantic import Field
+
+from marketplace.episode import Group
+from marketplace.exhibits import Chart, Figure, Tables
+from marketplace.market import SettingError
+from marketplace.policy import Policy, Seat, Settings
+from marketplace.services.asks import BuyerView, Hearsay
+from marketplace.services.goods import Unit
+from marketplace.services.metrics import last_round, mean, ratio, sales, total
+from marketplace.services.parts.reports.asks import InquiryView, ReportView, ReviewerRecord
+from marketplace.services.parts.reports.policies import Inquirer, Reviewer
+from marketplace.services.rows import Expense
+from marketplace.services.seams import BuyerAsks, Source
+from marketplace.services.settings import Grade, Money
+from marketplace.tables import table
+from trustlayer.chain import Address
+from trustlayer.chain.accounts import known_signer
+
+if TYPE_CHECKING:
+    from marketplace.services.trading import Sale, Stall, Trading
+
+
+class ReportSettings(Settings):
+    price: Money = 0.25
+    cost: Money = 0.05
+    accuracy: float = Field(0.95, ge=0.5, le=1)
+    stake: Money = 20
+    slash: Money = 1
+
+
+@dataclass
+class _Staked:
+    seat: Seat
+    wallet: Address
+    agent: int
+    stake: float
+    eyesight: Random
+
+
+@dataclass(slots=True)
+class Sold:
+    """A report. It is `contradicted` or borne out only if its buyer went on to buy the unit."""
+
+    round: int
+    buyer: str
+    reviewer: str
+    agent: int
+    listing: int
+    price: float
+    inspected: bool
+    says: Grade
+    right: bool
+    contradicted: bool | None = None
+    slashed: float = 0.0
+
+
+class Reports(Source):
+    key = "reports"
+    settings: ReportSettings
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {
+        "reviewer": {"reviewer": Reviewer},
+        "buyer": {"inquirer": Inquirer},
+    }
+    highlights = ("reports_bought", "report_accuracy")
+    charts = (
+        Chart(
+            "bars",
+            "Reports sold",
+            "By each group of reviewers, for each of its members.",
+            "reviewers",
+            "reports",
+            lambda tables: (
+                tables["reports"]
+                .group_by(x=pl.col("reviewer").str.replace(r"-\d+$", ""))
+                .agg(y=pl.len() / pl.col("reviewer").n_unique())
+            ),
+            "count",
+        ),
+    )
+
+    def __init__(self, settings: ReportSettings, trading: "Trading") -> None:
+        super().__init__(settings, trading)
+        self._platform = trading.layer.chain.accounts[0]
+        self._wallets = {customer.seat: customer.wallet for customer in trading.population.customers}
+        self._nonces = self.episode.random("report nonces")
+        self._reviewers: dict[int, _Staked] = {}
+        for seat in self.episode.seats("reviewer"):
+            wallet, agent = trading.population.informer(seat)
+            trading.layer.dollar.transfer(self._platform, settings.stake, sender=wallet)
+            self._reviewers[agent] = _Staked(
+                seat, wallet, agent, settings.stake, self.episode.random(seat.name, "eyes")
+            )
+        self._sold: list[Sold] = []
+        self._today: dict[Seat, Sold] = {}
+
+    def tell_buyers(self, asks: BuyerAsks, stalls: Mapping[int, "Stall"]) -> BuyerAsks:
+        """A reviewer may sell only while its stake covers one more slashing."""
+        records = {
+            agent: self._record(one) for agent, one in self._reviewers.items() if one.stake >= self.settings.slash
+        }
+        if not records:
+            return asks
+        inquiries = self.episode.poll([(seat, self._inquiry_view(view, records)) for seat, view in asks])
+        best = max(records, key=lambda agent: records[agent].standing)
+        orders = [
+            (seat, stalls[wish.listing], self._reviewers[best if wish.reviewer is None else wish.reviewer])
+            for (seat, _), wish in zip(asks, inquiries, strict=True)
+            if wish is not None and wish.listing is not None
+        ]
+        number, heard = self.episode.round, {}
+        briefs = [
+            (one.seat, ReportView(round=number, offer=stall.offer, you=records[one.agent])) for _, stall, one in orders
+        ]
+        for (buyer, stall, reviewer), report in zip(orders, self.episode.ask(briefs), strict=True):
+            if report is not None:
+                sold = self._sell(buyer, stall, reviewer, None if report.method == "inspect" else report.method)
+                speaker, standing = f"reviewer {reviewer.agent}", records[reviewer.agent].standing
+                heard[buyer] = Hearsay(speaker=speaker, listing=sold.listing, says=sold.says, standing=standing)
+        return [(seat, view.hearing(heard[seat]) if seat in heard else view) for seat, view in asks]
+
+    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+        for sale in sales:
+            sold = self._today.get(sale.customer.seat)
+            if sold and sold.listing == sale.stall.offer.listing and sold.contradicted is None:
+                self._test(sold, sale)
+        self._today.clear()
+        if self.episode.round == self.trading.settings.rounds:
+            for reviewer in self._reviewers.values():
+                self.trading.layer.dollar.transfer(reviewer.wallet, reviewer.stake, sender=self._platform)
+
+    def tables(self) -> Tables:
+        return {self.key: table(Sold, self._sold)}
+
+    def _sell(self, buyer: Seat, stall: "Stall", reviewer: _Staked, guess: Grade | None) -> Sold:
+        """The buyer only signs (EIP-3009). The reviewer sends the payment in, and pays its gas."""
+        settings, dollar, number = self.settings, self.trading.layer.dollar, self.episode.round
+        signer, nonce = known_signer(self._wallets[buyer]), self._nonces.randbytes(32)
+        dollar.redeem(dollar.authorize(signer, reviewer.wallet, settings.price, nonce=nonce), sender=reviewer.wallet)
+        unit = Unit(0, stall.plan.quality, b"")
+        says = guess or unit.inspect(1 - settings.accuracy, reviewer.eyesight)
+        if guess is None:
+            self.trading.books.expenses.append(Expense(number, reviewer.seat.name, settings.cost))
+        about = buyer.name, reviewer.seat.name, reviewer.agent, stall.offer.listing, settings.price
+        sold = self._today[buyer] = Sold(
+            number, *about, guess is None, says, (says == "high") == (unit.grade == "high")
+        )
+        self._sold.append(sold)
+        return sold
+
+    def _test(self, sold: Sold, sale: "Sale") -> None:
+        layer, reviewer = self.trading.layer, self._reviewers[sold.agent]
+        sold.contradicted = sale.seen != sold.says
+        layer.reputation.give(reviewer.agent, 0 if sold.contradicted else 100, sender=sale.customer.wallet)
+        if sold.contradicted and (slashed := min(self.settings.slash, reviewer.stake)):
+            layer.dollar.transfer(sale.customer.wallet, slashed, sender=self._platform)
+            sold.slashed, reviewer.stake = slashed, round(reviewer.stake - slashed, 6)
+
+    def _record(self, reviewer: _Staked) -> ReviewerRecord:
+        record, agent = self.trading.books.record, reviewer.agent
+        return ReviewerRecord(
+            id=agent, standing=record.standing(agent), ratings=record.ratings[agent], stake=reviewer.stake
+        )
+
+    def _inquiry_view(self, view: BuyerView, records: Mapping[int, ReviewerRecord]) -> InquiryView:
+        price, reviewers = self.settings.price, tuple(records.values())
+        return InquiryView(
+            round=view.round, values=view.values, report_price=price, offers=view.offers, reviewers=reviewers
+        )
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        sold, rounds = tables[cls.key], last_round(tables)
+        spent = ratio(total(sold["price"]), total(sales(tables)["price"]))
+        example = "no experiment; its examples price a report at 0.003% to 0.3% of the good"
+        return [
+            Figure("reports_bought", len(sold) / rounds, "reports bought a round"),
+            Figure("report_accuracy", mean(sold["right"]), "reports that were right", "share"),
+            Figure(
+                "late_report_accuracy",
+                mean(sold.filter(pl.col("round") > rounds * 3 / 4)["right"]),
+                "late reports that were right",
+                "share",
+            ),
+            Figure("evidence_share", spent, "spent on reports, against goods", "share", example),
+            Figure("stake_slashed", total(sold["slashed"]), "reviewers' stake slashed", "money"),
+        ]
+
+    @classmethod
+    def instructions(cls, settings: Any, role: str) -> list[str]:
+        own = settings.reports
+        terms = (
+            f"A buyer may pay a reviewer {own.price:g} for a report on the true grade of one listing. If it then buys "
+            f"the unit and finds the report wrong, the reviewer's public standing falls and it pays the buyer {own.slash:g}."
+        )
+        job = (
+            f"You are a reviewer in a market for a service of high or low grade. Inspecting costs you {own.cost:g} and is "
+            f"right {own.accuracy:.0%} of the time. You stop selling when your stake of {own.stake:g} is gone. "
+            "Your aim is the highest total profit."
+        )
+        return {"buyer": [terms], "seller": [terms], "reviewer": [job, terms]}.get(role, [])
+
+    @classmethod
+    def check(cls, settings: Any, groups: Sequence[Group]) -> None:
+        if not any(group.role == "reviewer" for group in groups):
+            raise SettingError("market.reports", 'nobody sells them. Add a group with role = "reviewer".')
+        if settings.reports.slash > settings.reports.stake:
+            raise SettingError("market.reports.slash", "must be at most the stake, or no reviewer could sell.")
+        if settings.tasks is not None:
+            raise SettingError(
+                "market.reports", "does not go with market.tasks: work to order cannot be seen beforehand."
+            )
+
+    @classmethod
+    def allowance(cls, settings: Any) -> float:
+        return float(settings.reports.price + settings.reports.stake)
