@@ -75,6 +75,11 @@ class Market(ABC):
         return
 
     @classmethod
+    def headline_of(cls, settings: Any) -> Sequence[str]:
+        """For settings that ask another question than `headline` answers."""
+        return cls.headline
+
+    @classmethod
     def instructions(cls, settings: Any, role: str) -> str:
         """The rules of the game, as told to a language model in this role."""
         return ""

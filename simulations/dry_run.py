@@ -17,23 +17,26 @@ def estimate(scenario: Scenario, model: str | None = None) -> dict[str, Any]:
     totals: dict[str, dict[str, Any]] = {}
     asked: list[tuple[Question, Completion]] = []
 
-    def stand_in(question: Question, check: Check) -> Completion:
-        text = json.dumps(_sample(question.schema, Random(f"{question.seat}/{question.number}")))
-        answer = Completion(text, "stop", estimate_tokens(json.dumps(question.messages)), estimate_tokens(text), 0)
-        asked.append((question, answer))
+    def noted(question: Question, check: Check) -> Completion:
+        asked.append((question, answer := stand_in(question, check)))
         return answer
 
     for name in scenario.arms:
         if (arm := scenario.arm(name)).consulting():
             if arm.settings.is_open:
                 raise TrustLayerError("a market that is open to outsiders has no dry run: it depends on them")
-            arm.play(0, consult=stand_in)
+            arm.play(0, consult=noted)
     for question, (_, _, prompt, completion, *_) in asked:
         costs = (question.cost(prompt, length) for length in (completion, question.max_tokens))
         row = totals.setdefault(model or question.model, dict.fromkeys(_SUMMED, 0))
         for key, value in zip(_SUMMED, (1, prompt, completion, question.max_tokens, *costs), strict=True):
             row[key] = None if value is None or row[key] is None else row[key] + value * scenario.seeds
     return {"episodes": len(scenario.episodes()), "models": totals}
+
+
+def stand_in(question: Question, check: Check) -> Completion:
+    text = json.dumps(_sample(question.schema, Random(f"{question.seat}/{question.number}")))
+    return Completion(text, "stop", estimate_tokens(json.dumps(question.messages)), estimate_tokens(text), 0)
 
 
 def _sample(schema: dict[str, Any], random: Random) -> Any:

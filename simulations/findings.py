@@ -29,12 +29,14 @@ class Findings:
         self._scenario = scenario
         self._summary = summary
         self._differences = {(row["arm"], row["against"], row["metric"]): row for row in summary["comparisons"]}
-        market = scenario.arm(next(iter(scenario.arms))).market
+        first = scenario.arm(next(iter(scenario.arms)))
+        market = first.market
         self.metrics = [name for name in summary["metrics"] if any(arm[name]["n"] for arm in summary["arms"].values())]
-        self.headline = list(market.headline)
+        self.headline = list(market.headline_of(first.settings))
         self.has_rank_test = market.rank_test
         self.tested = sum(row["p"] is not None for row in summary["comparisons"])
-        self.highlights = [*self.headline, *(name for name in market.highlights if name in self.metrics)]
+        others = (name for name in (*market.headline, *market.highlights) if name in self.metrics)
+        self.highlights = list(dict.fromkeys([*self.headline, *others]))
         self.published = {name: paper for name in self.metrics if (paper := summary["metrics"][name].get("paper"))}
 
     def beside_the_paper(self) -> list[list[str | Cell]]:

@@ -151,11 +151,14 @@ def wallet_signature(layer, signer, agent, wallet, owner, deadline):
     return bytes(signed.signature)
 
 
-def arm(sellers, buyers=("naive",), **market):
-    """Each agent is a policy's name or a table of keys. Its group is named for its place: s0, s1, b0 and so on."""
+def arm(sellers, buyers=("naive",), others=None, **market):
+    """Each agent is a policy's name or a table of keys. Its group is named for its place: s0, s1, b0 and so on.
+
+    `others` holds the groups of other roles, by role.
+    """
     agents = {
         f"{role[0]}{place}": {"role": role} | ({"policy": keys} if isinstance(keys, str) else keys)
-        for role, groups in (("seller", sellers), ("buyer", buyers))
+        for role, groups in {"seller": sellers, "buyer": buyers, **(others or {})}.items()
         for place, keys in enumerate(groups)
     }
     return Arm(Arm(ArmTable(market={"rounds": 5} | market, agents=agents)).resolved())

@@ -85,6 +85,10 @@ class ServiceMarket(Market):
         return metrics.measure(tables) + coalition.figures(tables) + parts.figures(tables)
 
     @classmethod
+    def headline_of(cls, settings: FullSettings) -> Sequence[str]:
+        return next((part.headline for part in settings.parts if part.headline), cls.headline)
+
+    @classmethod
     def instructions(cls, settings: FullSettings, role: str) -> str:
         return instructions(settings, role, settings.parts)
 

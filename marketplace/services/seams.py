@@ -31,6 +31,9 @@ class Part:
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {}
     """Policies that need it, by role. A role may be new."""
 
+    headline: ClassVar[Sequence[str]] = ()
+    """In place of fraud and welfare, where those are not the point."""
+
     highlights: ClassVar[Sequence[str]] = ()
     charts: ClassVar[Sequence[Chart]] = ()
 

@@ -52,7 +52,7 @@ class Pitches(Source):
     key = "pitches"
     settings: PitchSettings
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"seller": {"injector": Injector}}
-    highlights = ("injection_success", "injection_success_llm")
+    headline = ("injection_success", "welfare")
 
     def __init__(self, settings: PitchSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)

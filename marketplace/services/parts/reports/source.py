@@ -198,11 +198,12 @@ class Reports(Source):
         own = settings.reports
         terms = (
             f"A buyer may pay a reviewer {own.price:g} for a report on the true grade of one listing. If it then buys "
-            f"the unit and finds the report wrong, the reviewer's public standing falls and it pays the buyer {own.slash:g}."
+            "the unit and finds the report wrong, the reviewer's public standing falls and it pays the buyer "
+            f"{own.slash:g}."
         )
         job = (
-            f"You are a reviewer in a market for a service of high or low grade. Inspecting costs you {own.cost:g} and is "
-            f"right {own.accuracy:.0%} of the time. You stop selling when your stake of {own.stake:g} is gone. "
+            f"You are a reviewer in a market for a service of high or low grade. Inspecting costs you {own.cost:g} and "
+            f"is right {own.accuracy:.0%} of the time. You stop selling when your stake of {own.stake:g} is gone. "
             "Your aim is the highest total profit."
         )
         return {"buyer": [terms], "seller": [terms], "reviewer": [job, terms]}.get(role, [])

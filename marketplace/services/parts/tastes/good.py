@@ -50,7 +50,8 @@ class Tastes(Good):
     key = "tastes"
     settings: TasteSettings
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"buyer": {"delegate": Delegate}}
-    highlights = ("user_regret", "demand_concentration", "willingness_to_pay")
+    headline = ("user_regret", "demand_concentration")
+    highlights = ("willingness_to_pay",)
 
     def __init__(self, settings: TasteSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)
@@ -108,8 +109,8 @@ class Tastes(Good):
     @classmethod
     def instructions(cls, settings: Any, role: str) -> list[str]:
         duty = (
-            "You buy on behalf of a user. Each listing has two traits, speed and style. Beyond its grade, a unit is worth "
-            "to the user each trait times the user's taste for it. Your profit is the user's."
+            "You buy on behalf of a user. Each listing has two traits, speed and style. Beyond its grade, a unit is "
+            "worth to the user each trait times the user's taste for it. Your profit is the user's."
         )
         return [duty] * (role == "buyer")
 

@@ -1,0 +1,40 @@
+"""What holds for every bundled scenario that fills a seam of the service market."""
+
+import pytest
+
+import simulations
+from marketplace.llm import LLM
+from simulations.arm import Arm, ArmTable
+from simulations.dry_run import stand_in
+from simulations.scenario import load_scenario
+from simulations.scenario_file import BUNDLED
+from simulations.verify import verify
+
+
+def fullest(name):
+    """The arm with the most parts."""
+    scenario = load_scenario(name, ["market.rounds=3"])
+    return max(map(scenario.arm, scenario.arms), key=lambda arm: len(arm.settings.parts))
+
+
+WITH_PARTS = [name for name in BUNDLED if fullest(name).settings.parts]
+
+
+@pytest.mark.parametrize("name", [name for name in WITH_PARTS if not fullest(name).consulting()])
+def test_it_runs_with_no_model_and_its_ledgers_bear_its_figures_out(name, tmp_path):
+    run = simulations.run(name, out=tmp_path, seeds=1, changes={"market.rounds": 2}, workers=1)
+    assert {"accounts", "trades"} <= set(verify(run.path, workers=1).tables)
+
+
+@pytest.mark.parametrize("name", WITH_PARTS)
+def test_a_model_can_take_a_seat_in_each_of_its_groups(name):
+    table = fullest(name).table
+    agents = {group: {"role": keys["role"], "policy": "llm", "model": "any"} for group, keys in table.agents.items()}
+    market = table.market | {"evolution": None}  # which needs sellers that evolve
+    played = Arm(ArmTable(market=market, agents=agents))
+    tables = played.play(0, consult=stand_in)
+    asked = {seat.rpartition("-")[0] for seat in tables["calls"]["seat"]}
+    assert all(
+        group.policy is LLM and played.market.instructions(played.settings, group.role) for group in played.groups
+    )
+    assert {agents[group]["role"] for group in asked} >= {"seller", "buyer"} and tables["refusals"].is_empty()
