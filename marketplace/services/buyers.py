@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
+from collections.abc import Iterable
 from math import sqrt
 from operator import mul
 from typing import Literal
@@ -41,16 +42,15 @@ class Naive(Buyer):
     settings: NaiveSettings
 
     def choose(self, view: BuyerView) -> Choice:
-        bar = self.settings.min_score
-        offers = [
-            offer
-            for offer in view.offers
-            if view.values[offer.claim] >= offer.price and (bar is None or offer.score is None or offer.score >= bar)
-        ]
+        offers = [offer for offer in self.considered(view.offers) if view.values[offer.claim] >= offer.price]
         offers.sort(
             key=lambda offer: (view.values[offer.claim] - offer.price, _score(offer), offer.warrant), reverse=True
         )
         return Choice(reason="I take claims at face value.", listings=[offer.listing for offer in offers])
+
+    def considered(self, offers: Iterable[Offer]) -> list[Offer]:
+        bar = self.settings.min_score
+        return [offer for offer in offers if bar is None or offer.score is None or offer.score >= bar]
 
     def review(self, view: ReviewView) -> Review:
         bothers = self.seat.random.random() < self.settings.challenge_rate

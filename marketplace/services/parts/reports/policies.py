@@ -50,8 +50,9 @@ class Inquirer(Naive):
 
     def inquire(self, view: InquiryView) -> Inquiry:
         """About the high claim that looks best, with the best of the other offers to fall back on."""
-        worth = {offer.listing: _surplus(offer, view.values, self._belief(offer, view.round)) for offer in view.offers}
-        claims = [offer for offer in view.offers if offer.claim == "high"]
+        offers = self.considered(view.offers)
+        worth = {offer.listing: _surplus(offer, view.values, self._belief(offer, view.round)) for offer in offers}
+        claims = [offer for offer in offers if offer.claim == "high"]
         if not claims:
             return Inquiry(reason="No claim is in doubt.")
         best = max(claims, key=lambda offer: worth[offer.listing])
@@ -65,13 +66,14 @@ class Inquirer(Naive):
         return Inquiry(reason=reason)
 
     def choose(self, view: BuyerView) -> Choice:
-        beliefs = {offer.listing: self._belief(offer, view.round) for offer in view.offers}
+        offers = self.considered(view.offers)
+        beliefs = {offer.listing: self._belief(offer, view.round) for offer in offers}
         for report in view.heard:
             if report.listing in beliefs and report.standing is not None:
                 if_good = self._accuracy if report.says == "high" else 1 - self._accuracy
                 good, bad = beliefs[report.listing] * if_good, (1 - beliefs[report.listing]) * (1 - if_good)
                 beliefs[report.listing] = good / (good + bad)
-        worth = {offer.listing: _surplus(offer, view.values, beliefs[offer.listing]) for offer in view.offers}
+        worth = {offer.listing: _surplus(offer, view.values, beliefs[offer.listing]) for offer in offers}
         wanted = sorted((listing for listing in worth if worth[listing] > 0), key=worth.__getitem__, reverse=True)
         return Choice(reason=f"{len(wanted)} of {len(worth)} offers seem worth their price.", listings=wanted)
 

@@ -45,7 +45,7 @@ class Delegate(Naive):
         assert isinstance(view, DelegateView)  # it plays only where the good has traits
         settings, random = self.settings, self.seat.random
         own, utility = Traits(speed=settings.speed, style=settings.style), {}
-        for offer in view.offers:
+        for offer in self.considered(view.offers):
             traits, whim = view.traits[offer.listing], -settings.noise * log(random.expovariate(1))
             appeal = (1 - settings.bias) * traits.worth(view.user_taste) + settings.bias * traits.worth(own)
             utility[offer.listing] = view.values[offer.claim] - offer.price + appeal + whim
