@@ -17,8 +17,8 @@ from simulations.auc import auc_with_interval
 from simulations.workers import Progress, Tick, run_jobs
 from trustlayer import TrustLayerError
 from trustlayer.ratings_file import before_mark
-from trustlayer.rules import RULES, Rating, TrustRule, checked_score, make_rule
-from trustlayer.rules.running import as_sign, blamed, rule_class, takes
+from trustlayer.rules import RULES, Rating, TrustRule, checked_score, make_rule, rule_class, unmet_needs
+from trustlayer.rules.running import as_sign, blamed, takes
 
 _ON_SIGNS = {"beta"}  # its evidence is a count of good and bad outcomes
 
@@ -133,8 +133,8 @@ def _moments(ratings: Sequence[Rating]) -> Iterator[tuple[list[Rating], list[Rat
 def _unfit(evidence: Set[str], window: float | None) -> dict[str, str]:
     reasons = {}
     for name in RULES.keys() - {"none"}:
-        if missing := rule_class(name).needs - evidence:
-            reasons[name] = f"it needs a {' and a '.join(sorted(missing))} column"
+        if missing := unmet_needs(rule_class(name), evidence):
+            reasons[name] = f"it needs a {' and a '.join(missing)} column"
         elif window is not None and not takes(name, "window"):
             reasons[name] = "it takes no window"
     return dict(sorted(reasons.items()))

@@ -36,7 +36,7 @@ def test_the_readmes_agent_is_registered_rated_and_scored(node, monkeypatch):
     monkeypatch.setenv("TRUSTLAYER_RPC", node.url)
     lines = next(one for one in examples("README.md", "sh") if one.startswith("trustlayer node")).splitlines()
     results = [trustlayer(*shlex.split(line.replace(DEFAULT_URL, node.url))[1:]) for line in lines[1:]]
-    assert re.search(r"Translator +0\.625", results[-1].stdout), results
+    assert re.search(r"Translator +0\.542", results[-1].stdout), results
 
 
 def test_the_example_scenario_plays_with_the_example_policy_and_rule(tmp_path):

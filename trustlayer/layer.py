@@ -139,7 +139,7 @@ class TrustLayer(Generic[AnyChain]):
     def score(
         self,
         agent: int,
-        rule: str = "beta",
+        rule: str = "robust",
         *,
         tag: str = STARRED,
         viewer: Address | None = None,
@@ -149,8 +149,8 @@ class TrustLayer(Generic[AnyChain]):
     ) -> float | None:
         """The agent's score under a trust rule, where 1 stands for ratings of 100; None if the rule gives it none.
 
-        `half_life` and `window` are in days, and `funders` maps a wallet to its first funder. `index.rank` has the
-        evidence too, and other scales.
+        `viewer` is who asks, for a personal rule such as `robust`. `half_life` and `window` are in days, and `funders`
+        maps a wallet to its first funder. `index.rank` has the evidence too, and other scales.
         """
         self.identity.owner(agent)  # so that an unknown agent is an error, not a newcomer
         ranking = self.index.rank(

@@ -18,7 +18,7 @@ app = typer.Typer()
 
 @command(app, "backtest ratings.csv --rule beta --rule forecast")
 def backtest(
-    file: Annotated[Path, typer.Argument(help="A table of ratings: rater, rated, value, time.")],
+    file: Annotated[str, typer.Argument(help="A table of ratings: rater, rated, value, time.")],
     reading: Reading,
     rule: Annotated[
         list[str] | None,
@@ -39,8 +39,12 @@ def backtest(
 ) -> None:
     """Measure how well trust rules foretell the negative ratings in the last 30% of a file."""
     from simulations.backtest import backtest
+    from simulations.cli.sources import is_node
+    from trustlayer import TrustLayerError
 
-    read = reading.read(file, hindsight=False)
+    if is_node(file):
+        raise TrustLayerError("backtest reads a file of ratings, not a URL. `score` ranks the agents of a node.")
+    read = reading.read(Path(file), hindsight=False)
     with progress_bar("scoring", unless_quick=True) as progress:
         found = backtest(
             read.ratings,

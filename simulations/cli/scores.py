@@ -40,7 +40,7 @@ def score(
             help="mean, median, trimmed, beta, paid, funder, eigentrust, personal, robust, forecast, "
             "or your own as FILE.py:NAME."
         ),
-    ] = "beta",
+    ] = "robust",
     tag: Annotated[str, typer.Option(help="The one tag whose feedback counts.")] = "starred",
     tag2: Annotated[str | None, typer.Option(help="And the one second tag.")] = None,
     funders: Annotated[
@@ -59,31 +59,36 @@ def score(
 ) -> None:
     """Rank the agents of a registry or a ratings file by a trust rule, with the evidence behind each score."""
     from simulations.cli.sources import from_file, from_node, is_node
-    from trustlayer.index.ranking import rank
-    from trustlayer.rules import make_rule
-    from trustlayer.rules.running import as_sign, blamed, rule_class, takes
+    from trustlayer.ratings_file import spelt_time
+    from trustlayer.rules import check_window, rule_class
+    from trustlayer.rules.running import as_sign, blamed, takes
     from trustlayer.sybils import suspected_clusters
 
+    check_window(rule, window)
     if viewer is not None and not rule_class(rule).personal:
         tell(f"Warning: --viewer has no effect, as the rule {rule} gives everyone the same scores.")
     if not takes(rule, "half_life") and half_life is not None:
         tell(f"Warning: --half-life has no effect, as the rule {rule} takes none.")
     if is_node(source):
         _refuse(context, _FOR_FILES, "a file, and this source is a node")
-        found = from_node(contracts.connect(source), indexing, rule, tag, tag2, reading.scale, funders, viewer)
+        found = from_node(contracts.connect(source), indexing, tag, tag2, reading.scale, funders, viewer)
     else:
         _refuse(context, _FOR_NODES, "a node, and this source is a file")
-        found = from_file(Path(source), reading, rule, viewer)
+        found = from_file(Path(source), reading, viewer)
 
-    suspects = suspected_clusters(found.ratings)
+    if found.left_out:
+        tell(found.left_out)
+    history = found.history
     if clusters:
-        _list_clusters(suspects[:limit], contracts.as_json)
+        _list_clusters(suspected_clusters(history.ratings)[:limit], contracts.as_json)
         return
 
+    given = history._replace(ratings=list(map(as_sign, history.ratings))) if signs else history
     with blamed(rule):
-        scorer = make_rule(rule, found.evidence, half_life=half_life, window=window)
-        ratings = map(as_sign, found.ratings) if signs else found.ratings
-        ranking = rank(scorer, ratings, found.names, found.now, found.viewer)
+        ranking = given.rank(rule, found.viewer, half_life, window)
+    if rule == "forecast":
+        tell('Warning: forecast answers "if a rating came now", and is unfit for ranking dormant agents.')
+    suspects = suspected_clusters(history.ratings)
 
     rated = [one for one in ranking if one.ratings]
     if contracts.as_json:
@@ -101,7 +106,10 @@ def score(
         )
     elif rated:
         _show(rated[: limit or 50], found.names)
-        show(f"{len(rated):,} of {len(ranking):,} agents have {found.what}. The rule is {rule}.")
+        show(
+            f"{len(rated):,} of {len(ranking):,} agents have {found.what}. "
+            f"The rule is {rule}, as of {spelt_time(history.now)}."
+        )
         if suspects:
             show(
                 f"\nSuspected Sybil clusters: {len(suspects):,}. These are signs, not proof. --clusters lists them all."
@@ -109,8 +117,6 @@ def score(
             _show_clusters(suspects[:_CLUSTERS_SHOWN], _RATERS_SHOWN)
     else:
         show(f"None of the {len(ranking):,} agents has {found.what}.")
-    if found.left_out:
-        tell(found.left_out)
 
 
 def _refuse(context: typer.Context, names: set[str], cause: str) -> None:

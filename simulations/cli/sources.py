@@ -9,9 +9,8 @@ from simulations.cli.rating_options import Reading
 from simulations.cli.terminal import one_line
 from trustlayer import TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import checksummed
+from trustlayer.index.ranking import History
 from trustlayer.ratings_file import Scale, plain_id, read_funders
-from trustlayer.rules import Rating
-from trustlayer.rules.running import rule_class
 
 _TAGS_NAMED = 5
 
@@ -19,10 +18,8 @@ _TAGS_NAMED = 5
 class Source(NamedTuple):
     """`names` has every agent to rank, by id. `viewer` is spelt as the raters are. `what` words the ratings."""
 
-    ratings: list[Rating]
-    evidence: frozenset[str]
+    history: History[Any]
     names: dict[Any, str]
-    now: float
     viewer: str | None
     what: str
     left_out: str = ""
@@ -33,22 +30,19 @@ def is_node(source: str) -> bool:
     return re.match(r"\w+://|[\w.-]+:\d+(/|$)", source) is not None
 
 
-def from_file(path: Path, reading: Reading, rule: str, viewer: str | None) -> Source:
+def from_file(path: Path, reading: Reading, viewer: str | None) -> Source:
     """Scores are as of the file's last rating."""
     ratings, evidence, _ = reading.read(path, hindsight=True)
-    if missing := rule_class(rule).needs - evidence:
-        raise TrustLayerError(f"the rule {rule} needs a {' and a '.join(sorted(missing))} column, which {path} lacks")
     viewer = None if viewer is None else plain_id(viewer)
     if viewer is not None and not any(viewer in (one.rater, one.agent) for one in ratings):
         raise TrustLayerError(f"the viewer {viewer!r} is in no row of {path}")
     names = {one.agent: str(one.agent) for one in ratings}
-    return Source(ratings, evidence, names, ratings[-1].time, viewer, "ratings")
+    return Source(History(ratings, evidence, list(names), ratings[-1].time), names, viewer, "ratings")
 
 
 def from_node(
     layer: TrustLayer[Any],
     indexing: Indexing,
-    rule: str,
     tag: str,
     tag2: str | None,
     scale: str | None,
@@ -59,12 +53,11 @@ def from_node(
     funders = None if funders_file is None else read_funders(funders_file)
     viewer = None if viewer is None else checksummed(viewer)
     index = indexing.open(layer)
-    evidence = index.evidence_for(rule, funders)
-    raw = index.ratings(tag=tag, tag2=tag2, top=1, funders=funders)
-    ratings = [one._replace(value=(one.value - worst) / (best - worst)) for one in raw]
+    raw = index.history(tag=tag, tag2=tag2, top=1, funders=funders)
+    history = raw._replace(ratings=[one._replace(value=(one.value - worst) / (best - worst)) for one in raw.ratings])
     names = {agent.agent_id: agent.registration.name for agent in index.agents()}
     others = [(name, count) for name, count in index.tags().most_common() if name != tag]
-    return Source(ratings, evidence, names, layer.chain.now(), viewer, f"feedback tagged {tag!r}", _left_out(others))
+    return Source(history, names, viewer, f"feedback tagged {tag!r}", _left_out(others))
 
 
 def _left_out(tags: list[tuple[str, int]]) -> str:

@@ -26,6 +26,9 @@ class Silent(TrustRule):
     def observe(self, rating): pass
     def score(self, agent, now, viewer=None): return None
 
+class Needy(Silent):
+    needs = ("payment",)
+
 class Faulty(Silent):
     def observe(self, rating): rating.stars
 """
@@ -46,6 +49,7 @@ def cli(capsys, monkeypatch, tmp_path):
             main()
         out, err = capsys.readouterr()
         assert bool(exited.value.code) == fails, err
+        run.told = err
         return err if fails else json.loads(out) if "--json" in line else out
 
     return run
@@ -93,7 +97,7 @@ def test_a_case_is_scored_for_its_rater_from_strictly_earlier_ratings():
     assert [score for _, score in replay(Witness(), ratings)] == pytest.approx([7.07, 7.10, 11.11])
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", [name for name in RULES if name != "none"])
 def test_changing_later_ratings_cannot_change_an_earlier_score(tmp_path, rule):
     """From the file on, so that the scale and the funders are covered too. Those of the same moment change as well."""
     chance, turn = random.Random(0), 50
@@ -111,7 +115,7 @@ def test_changing_later_ratings_cannot_change_an_earlier_score(tmp_path, rule):
     today = [",".join([*one.split(",")[:2], "90", *one.split(",")[3:]]) for one in rows[4 * turn : 4 * turn + 4]]
     later = [f"f{place % 5},{place % 15},{place % 2 * 100},{2e9 + place},900,whale\n" for place in range(36)]
     before = scores(rows)
-    assert len(before) == 36
+    assert len(before) == 36 and len(set(before)) > 1
     assert scores(rows[: 4 * turn] + today + later) == before
 
 
@@ -154,6 +158,17 @@ def test_a_file_is_ranked_with_its_evidence(cli, monkeypatch):
     assert cli("score few.csv --rule mean --scale -10:10 --json")[0]["score"] == pytest.approx(0.725)
 
 
+def test_by_default_one_rater_counts_as_three_ratings_at_most(cli):
+    Path("fan.csv").write_text("ann,bob,5,2024-01-01\n" * 9)
+    assert cli("score fan.csv --json")[0]["score"] == pytest.approx(4 / 5)
+    assert "The rule is robust, as of 2024-01-01 00:00 UTC" in cli("score fan.csv")
+
+
+def test_a_ranking_by_forecast_says_what_it_is_unfit_for(cli):
+    cli("score few.csv --rule forecast")
+    assert "unfit for ranking dormant agents" in cli.told
+
+
 def test_a_personal_rule_answers_its_viewer(cli):
     ann, cat = (cli(f"score few.csv --rule personal --json --viewer {one}")[0]["score"] for one in ("ann", "cat"))
     assert ann > cat  # as she gave bob the better rating
@@ -176,6 +191,8 @@ def test_funders_let_a_registrys_sybils_count_once(cli, node):
     assert layer.score(agent, "funder", funders=funders) == 0.5 < layer.score(agent, "funder", funders={})
     assert cli(f"score {node.url} --rule funder --funders funders.csv --json")[0]["score"] == 0.5
     assert cli(f"score {node.url} --rule mean --scale -100:100 --json")[0]["score"] == 0.875
+    cli(f"score {node.url} --clusters --tag stared")
+    assert "'starred' (4)" in cli.told
     assert "--funders FILE" in cli(f"score {node.url} --rule funder", fails=True)
     assert "--decimal is for a file" in cli(f"score {node.url} --decimal comma", fails=True)
 
@@ -187,7 +204,11 @@ def test_funders_let_a_registrys_sybils_count_once(cli, node):
         ("score few.csv --tag starred", "--tag is for a node"),
         ("score few.csv --first-block 1", "--first-block is for a node"),
         ("score few.csv --funders few.csv", "Give the file a funder column"),
-        ("score few.csv --rule paid", "needs a payment column"),
+        ("score few.csv --rule paid", "needs each rating's payment, which is not known. It comes from a file's"),
+        ("score few.csv --rule own.py:Needy", "needs each rating's payment"),
+        ("score absent.csv --window 5 --clusters", "robust has no window: leave it out"),
+        ("score few.csv --rule own.py:Silent --window 5", "its constructor must take `window`"),
+        ("backtest http://127.0.0.1:8545", "a file of ratings, not a URL"),
         ("score few.csv --rule personal --viewer dan", "'dan' is in no row"),
         ("score few.csv --scale 5:5", "two unlike ends"),
         ("score few.csv --columns rater", "--columns takes each role once"),
@@ -208,7 +229,7 @@ def test_a_mistake_gets_a_message_that_names_the_cause(cli, line, message):
 
 
 def test_score_lists_a_cluster_beside_the_agent_that_it_rated(cli):
-    rows = [f"fan{n},shop,5,2024-01-15" for n in range(3)] + ["ann,baker,1,2024-01-16"]
+    rows = [f"fan{n},shop,5,2024-01-15" for n in range(3)] + ["ann,baker,1,2024-06-16"]
     Path("fans.csv").write_text("\n".join(["rater,rated,value,time", *rows]))
     sizes = {one["agent_id"]: [cluster["size"] for cluster in one["clusters"]] for one in cli("score fans.csv --json")}
     assert sizes == {"shop": [3], "baker": []}

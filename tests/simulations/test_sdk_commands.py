@@ -101,7 +101,8 @@ def test_feedback_and_scores(cli, node):
     assert (json.loads(shown["file"])["proofOfPayment"]["toAddress"], len(shown["responses"])) == (ALICE, 1)
 
     (ranked,) = cli("score", node.url)
-    assert (ranked["name"], ranked["score"], ranked["ratings"], ranked["raters"]) == ("Translator", 0.625, 1, 1)
+    assert (ranked["name"], ranked["ratings"], ranked["raters"]) == ("Translator", 1, 1)
+    assert ranked["score"] == (0.875 / 4 + 1) / (1 / 4 + 2)  # unpaid, so it counts a quarter
     assert "Left out, as their units may differ: 'tradingYield' (1)" in cli.err
     assert "-3.200" in cli.text("score --rule mean --tag tradingYield --scale 1", node.url)
 

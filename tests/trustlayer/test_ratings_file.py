@@ -69,6 +69,18 @@ SAVED = {
     "header in a comment": each_row("{1}\t{0}\t{2}\t{3}", "# Signed\n# ToNodeId\tFromNodeId\tSign\tTime\n"),
     "other order": each_row("{3},{2},{1},{0}", "TIMESTAMP,Rating,Target ID,source_id\n"),
     "unknown names": "von,an,Note,Datum\n" + ROWS,
+    "reviewers": each_row("9,{1},{0},{2},{3}", "id,reviewee_id,reviewer_id,rating,date\n"),
+    "a user who is reviewed": each_row("{1},{0},{2},{3}", "user_id,reviewer_id,rating,date\n"),
+    "Yelp": each_row("9,{},{},{},{}", "review_id,user_id,business_id,stars,date\n"),
+    "sure names beside loose ones": each_row("web,30,{},{},{},{}", "source,value,reviewer,seller,rating,date\n"),
+    "our names beside others": each_row("2,{},{},{},{}", "weight," + HEADER),
+    "names that their cells belie": each_row("fine,30,{},{},{},{}", "feedback,time,buyer,seller,score,date\n"),
+    "ERC-8004": "evt_block_number,evt_block_time,agentId,clientAddress,value,valueDecimals,tag1\n"
+    "1,1705312800,bob,ann,45,1,starred\n2,1706959800,bob,José,1,0,starred\n3,1708419600,ann,bob,500,2,starred",
+    "paid or not": each_row("{},{},{},{},yes", HEADER.replace("\n", ",paid\n")),
+    "pandas": "0,1,2,3\n" + ROWS,
+    "psql": CLEAN.replace(",", " | ") + "(3 rows)\n",
+    "sqlcmd": CLEAN + "\n(3 rows affected)\n",
     "row numbers": each_row("7,{},{},{},{}", "#," + HEADER),
     "extra columns": each_row('1,{},{},"fine, I\nguess",{},{},', ",rater,rated,comment,value,time,\n"),
     "extra column and no header": each_row("{},{},{},{},thanks"),
@@ -82,6 +94,10 @@ SAVED = {
     "dots": timed("15.01.2024 10:00", "03.02.2024 11:30", "20.02.2024 09:00", separator=";"),
     "month names": timed("Mon, 15 Jan 2024 10:00:00 GMT", "February 3rd, 2024 at 11:30 am", "20-Feb-24 09:00"),
     "compact": timed("20240115T100000Z", "20240203113000", "20240220090000"),
+    "compact minutes": timed("202401151000", "202402031130", "202402200900"),
+    "dotted clocks": timed("15.1.2024 10.00", "3.2.2024 11.30.00", "20.2.2024 9.00"),
+    "a. m.": timed("15/01/2024 10:00 a. m.", "03/02/2024 11:30 a.\xa0m.", "20/02/2024 9:00 a. m."),
+    "exponents in full": timed("1.705312800000000000e+09", "1.7069598E9", "1.7084196e+09"),
     "day numbers": timed("45306.4166666667", "45325.4791666667", "45342.375"),
     "dates among Unix times": timed("2024-01-15 10:00", "1706959800", "1708419600.0"),
     "date and time apart": "rater,rated,value,date,time\nann,bob,4.5,2024-01-15,10:00\nJosé,bob,1,2024-02-03,11:30\n"
@@ -121,9 +137,28 @@ def test_an_ordinary_file_gives_the_clean_ratings(read, form):
         (each_row("9,{},{},{},{}"), "cannot be told apart.* --columns"),
         (each_row("{},{},{}"), "3 of the 4 columns"),
         (each_row("{},{},{}", "rater,rated,value\n"), "names no column for time"),
-        (each_row("{},{},{},{},1", "rater,rated,rating,time,score\n"), "'rating' and 'score' could each be the value"),
+        (each_row("{},{},{},{},1", "rater,rated,rating,time,stars\n"), "'rating' and 'stars' could each be the value"),
         (each_row("{},{},{},{},-1", "rater,rated,value,time,payment\n"), "line 2: the payment '-1'"),
         (valued([4, 5] * 60 + [-1]), "one value, -1, is below zero.* --scale"),
+        (valued([1, 2, 3, 4, 5] * 60 + [-1, -1]), "one value, -1, is below zero.* --scale"),
+        (valued([1, 3, 5, -1]), "one value, -1, is below zero.* --scale"),
+        (valued([1, 2, 3, 4, 5] * 60 + [0]), "the value 0 is rare.* --scale"),
+        (valued([*range(60, 85)] * 12), "from 60 to 84.* --scale"),
+        (valued([*range(85)] * 3), "from 0 to 84.* --scale"),
+        (valued(["positive", 5]), "line 2: the value '5' is not a word"),
+        ("customer_id,seller_id,rating,created_at,source\na,b,5,2024-01-01,web", "'customer_id' and 'source'"),
+        ("customer,vendor,rating,date,destination\na,b,5,2024-01-01,Paris", "'vendor' and 'destination'"),
+        ("buyer,seller,grade,date,value\na,b,5,2024-01-01,30", "'grade' and 'value' could each .* --columns"),
+        ("block_time,from,to,value,agent_id,feedback\n2024-01-01,a,b,0,7,90", "'to' and 'agent_id'"),
+        (HEADER.replace("\n", ",tag1\na,b,5,1,starred\na,b,99,2,uptime"), "several tags.*'starred' and 'uptime'"),
+        (HEADER.replace("\n", ",valueDecimals\na,b,5,1,0.5"), "line 2: the decimals '0.5' is not a whole number"),
+        (timed("1.70696E+09"), "line 1: the time .* has been rounded"),
+        (timed("24/01/15", "24/02/16"), "--date-order dmy or --date-order ymd"),
+        (timed("2024-01-16", "45306"), "line 2: the time '45306' is a small number among dates"),
+        (timed("0", "1700000000"), "line 1: the time '0' is a small number"),
+        *((CLEAN.replace("José", mark), "line 3: the rater .* a missing cell") for mark in ("NULL", "\\N", "#N/A")),
+        ("ann,bob,five,yesterday\n" + ROWS, "line 1: the value 'five' is not a number"),
+        ("ann,bob,,\n" + ROWS, "line 1: the value cell is empty"),
         (valued([30, 30]), "all 30.* --scale"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (b"PK\x03\x04....", "workbook"),
@@ -146,8 +181,35 @@ def test_each_flag_settles_its_doubt(read):
 
 
 def test_every_line_that_is_passed_over_is_named(read, caplog):
-    read("Our shop\n" + CLEAN + "# a remark\n" + HEADER)
-    assert "repeated headers: 1, 6, 7." in caplog.text
+    read("Our shop\n" + CLEAN + "# 1 Fan,bob,1,1708419600\n" + HEADER + "(3 rows)")
+    assert "repeated headers: 1, 6, 7, 8." in caplog.text
+
+
+def test_the_encoding_the_columns_and_the_span_of_time_are_told(read, caplog):
+    read(("from,to,stars,when\n" + ROWS).encode("cp1252"))
+    assert "read as Windows-1252" in caplog.text
+    assert "rater = 'from', rated = 'to', value = 'stars', time = 'when'." in caplog.text
+    assert "from 2024-01-15 10:00 UTC to 2024-02-20 09:00 UTC" in caplog.text
+    assert "WARNING" not in caplog.text
+
+
+@pytest.mark.parametrize("year", [2042, 2025, 2014])
+def test_a_mistyped_year_is_named(read, caplog, year):
+    read(CLEAN + f"cat,bob,1,{year}-02-03")
+    assert f"far from the rest: 1, such as {year}-02-03 00:00 UTC on line 5" in caplog.text
+
+
+def test_ones_and_zeros_are_payments_only_on_the_users_word(read, caplog):
+    content = "rater,rated,value,time,paid\na,s,5,1,1\nb,s,1,2,0"
+    assert read(content).evidence == set()
+    assert "--columns payment=" in caplog.text
+    assert [one.payment for one in read(content, columns={"payment": "paid"}).ratings] == [1, 0]
+
+
+def test_no_scale_can_turn_a_words_sign(read):
+    assert [one.value for one in read(valued(["positive", "neutral"])).ratings] == [1, 0.5]
+    with pytest.raises(TrustLayerError, match="Leave out --scale"):
+        read(valued(["positive"]), scale=(1, 5))
 
 
 @pytest.mark.parametrize(
@@ -156,11 +218,16 @@ def test_every_line_that_is_passed_over_is_named(read, caplog):
         ([0, 1, 1], (0, 1)),
         ([0.2, 0.9], (0, 1)),
         (["positive", "Negative", "neutral"], (-1, 1)),
+        (["positive"] * 150 + ["negative"], (-1, 1)),
+        (["t", "f"], (-1, 1)),
+        ([1] * 150 + [-1], (-1, 1)),
+        ([1, 2], (1, 5)),
+        ([0, 1, 2, 3, 4, 5] * 50, (0, 5)),
         ([0, 0, 100], (0, 100)),
         ([3, 4, 5], (1, 5)),
         (["0 stars", "4 stars"], (0, 5)),
         ([-2, 0, 2], (-2, 2)),
-        (["+7", "\u22121", 4], (-10, 10)),
+        (["+7", "\u22122", 4], (-10, 10)),
         (["35%", "90%"], (0, 100)),
         ([1, 4, 7] * 40, (1, 7)),
         ([0, 12, 20], (0, 20)),
@@ -193,6 +260,7 @@ def test_an_address_is_one_rater_in_any_case_and_other_ids_stay_as_written(read,
     ids = [A, A.upper(), "007", "7", "9007199254740993", "1e3", "NA"]
     assert [one.rater for one in read("".join(f"{one},s,1,5\n" for one in ids)).ratings] == [A, A, *ids[2:]]
     assert "'007' and '7' count as two" in caplog.text
+    assert "'NA' counts as an id" in caplog.text
     assert read("7.0,8,1,5\n8.0,7,1,6").ratings[1][:2] == ("8", "7")
 
 
@@ -202,11 +270,16 @@ FUNDED = "rater,rated,value,time,payment,funder\na,s,1,1,$2.50,b\nb,s,1,2,,c\nc,
 def test_funders_are_followed_to_their_root_even_round_a_circle(read):
     ratings, evidence, _ = read(FUNDED)
     assert evidence == {"payment", "funder"}
-    assert [one[4:] for one in ratings] == [(2.5, "c"), (None, "c"), (0, "c"), (1, "x"), (1, "x")]
+    assert [one[4:] for one in ratings] == [(2.5, "c"), (None, "c"), (0, "c"), (1, "y"), (1, "y")]
+
+
+def test_a_funder_that_a_data_frame_wrote_as_a_float_is_still_the_rater(read):
+    content = "rater,rated,value,time,funder\n1,9,5,1,\n2,9,5,2,1.0\n3,9,5,3,2.0"
+    assert [one.funder for one in read(content).ratings] == ["1", "1", "1"]
 
 
 def test_without_hindsight_a_funder_is_not_followed_through_later_rows(read):
-    assert [one.funder for one in read(FUNDED, hindsight=False).ratings] == ["b", "c", "c", "y", "x"]
+    assert [one.funder for one in read(FUNDED, hindsight=False).ratings] == ["b", "c", "c", "y", "y"]
 
 
 @pytest.mark.parametrize(
@@ -258,7 +331,7 @@ def test_a_mangled_file_is_read_or_refused_and_never_crashes(read):
 def test_the_fast_way_through_a_plain_file_agrees_with_the_careful_one(read, monkeypatch):
     chance = random.Random(1)
     monkeypatch.setattr(table, "SAMPLE", 4)
-    files = [CLEAN + ROWS * 2, *(CLEAN + mangled(ROWS * 2, chance) for _ in range(150))]
+    files = [CLEAN + ROWS * 2, CLEAN + ROWS * 2 + "(9 rows)", *(CLEAN + mangled(ROWS * 2, chance) for _ in range(150))]
     fast = [outcome(read, one) for one in files]
     monkeypatch.setattr(table, "read_plain", lambda *_: None)
     assert fast == [outcome(read, one) for one in files]

@@ -47,6 +47,19 @@ def test_three_toolboxes_do_all_that_the_tools_offer(layer):
     assert used == {tool["function"]["name"] for tool in seller.definitions}
 
 
+def test_scores_are_as_the_toolboxs_own_account_sees_them(layer):
+    seller, buyer, other = layer.accounts[:3]
+    agent = layer.identity.register(sender=seller)
+    order = layer.warrants.buy(layer.warrants.list(agent, claim=1, price=4, units=2, sender=seller), sender=buyer)
+    layer.warrants.deliver(order, bytes(32), sender=seller)
+    layer.warrants.accept(order, sender=buyer)
+    layer.reputation.give(agent, 0, endpoint=layer.warrants.reference(order), sender=buyer)
+    for account, score in [(buyer, 1 / 6), (other, 1 / 3)]:  # one's own complaint counts thrice, and once in the crowd
+        box = Toolbox(layer, account)
+        rows = [box.call("get_agent", {"agent_id": agent}), *box.call("find_agents", {}), *box.call("list_offers", {})]
+        assert [row["score"] for row in rows] == pytest.approx([score] * 3, abs=1e-3)
+
+
 def test_every_definition_is_in_the_subset_that_strict_mode_takes(layer):
     for tool in Toolbox(layer, layer.accounts[0]).definitions:
         schema = tool["function"]["parameters"]

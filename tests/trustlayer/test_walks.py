@@ -109,13 +109,21 @@ def test_personal_is_beta_weighted_by_networkxs_personalised_pagerank(size, half
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_with_no_viewer_p_is_uniform_and_the_average_opinion_counts_as_one(size):
+@pytest.mark.parametrize("viewer", [None, "stranger"])
+def test_with_no_known_viewer_p_is_uniform_and_the_average_opinion_counts_as_one(size, viewer):
     ratings = community(size)
-    trust = pagerank(ratings, echo=True)
+    trust = pagerank(ratings, echo=viewer is not None)
     pairs = {(rating.rater, rating.agent) for rating in ratings}
     average = sum(trust[rater] for rater, _ in pairs) / len(pairs)
     expected = weighted_beta(ratings, {node: value / average for node, value in trust.items()})
-    assert scores(fed(Personal(), ratings), expected, 31 * DAY) == pytest.approx(expected, abs=1e-8)
+    assert scores(fed(Personal(), ratings), expected, 31 * DAY, viewer) == pytest.approx(expected, abs=1e-8)
+
+
+def test_with_no_viewer_praise_and_blame_weigh_alike_and_a_stranger_still_has_the_echo():
+    rule = fed(Personal(), [Rating("fan", 1, 1, 0), Rating("critic", 1, 0, 0)])
+    # Echoed, the fan has f = 1 + (1 - a)f = 1 / a to the critic's 1, and the two weights sum to 2.
+    echoed = (2 / (1 + A) + 1) / 4
+    assert [rule.score(1, 0, viewer) for viewer in (None, "stranger")] == pytest.approx([0.5, echoed])
 
 
 def test_on_real_ratings_both_agree_with_networkx_to_four_decimals():

@@ -16,14 +16,13 @@ from trustlayer.deployments import Deployment
 from trustlayer.errors import TrustLayerError
 from trustlayer.fetch import Fetcher, is_remote
 from trustlayer.funding import Funding
-from trustlayer.index.ranking import Standing, rank
+from trustlayer.index.ranking import History, Standing
 from trustlayer.index.store import Store
 from trustlayer.index.sync import sync
 from trustlayer.ratings import RatingReader
 from trustlayer.registration import Registration
 from trustlayer.reputation import STARRED
-from trustlayer.rules import Rating, make_rule
-from trustlayer.rules.running import rule_class
+from trustlayer.rules import Rating, check_window
 from trustlayer.warrants import WarrantMarket
 
 _CONCURRENT_FETCHES = 16
@@ -122,7 +121,7 @@ class Index:
 
     def rank(
         self,
-        rule: str = "beta",
+        rule: str = "robust",
         *,
         tag: str = STARRED,
         tag2: str | None = None,
@@ -138,33 +137,26 @@ class Index:
         Outside `starred` a second tag can change the unit, as from a day's yield to a year's, so it must be one too.
         `funders` maps a wallet to its first funder, which logs do not show.
         """
-        scorer = make_rule(rule, self.evidence_for(rule, funders), half_life=half_life, window=window)
-        with self._lock:
-            ratings = self._ratings(tag, tag2, top, funders)
-            ranked = [agent for agent, *_ in self._store.agents()] if agents is None else agents
-            return rank(scorer, ratings, ranked, self._chain.now(), viewer and checksummed(viewer))
+        check_window(rule, window)
+        history = self.history(tag=tag, tag2=tag2, top=top, agents=agents, funders=funders)
+        return history.rank(rule, viewer and checksummed(viewer), half_life, window)
 
-    def ratings(
+    def history(
         self,
         *,
         tag: str = STARRED,
         tag2: str | None = None,
         top: float = 100,
+        agents: Sequence[int] | None = None,
         funders: Mapping[Address, Address] | None = None,
-    ) -> list[Rating]:
-        """What `rank` gives a rule, in order of time."""
-        with self._lock:
-            return list(self._ratings(tag, tag2, top, funders))
-
-    def evidence_for(self, rule: str, funders: Mapping[Address, Address] | None) -> frozenset[str]:
-        """The optional fields that the ratings will carry. A rule that needs funders is refused without them."""
-        if funders is None and "funder" in rule_class(rule).needs:
-            raise TrustLayerError(
-                f"the rule {rule} needs each rater's first funder, which a registry's logs do not show. "
-                "Give them with --funders FILE, or funders= in Python."
-            )
+    ) -> History[int]:
+        """What `rank` gives a rule."""
         known = {"payment": self._deployment.warrants, "funder": funders}
-        return frozenset(name for name, source in known.items() if source is not None)
+        evidence = frozenset(name for name, source in known.items() if source is not None)
+        with self._lock:
+            ratings = list(self._ratings(tag, tag2, top, funders))
+            ranked = [agent for agent, *_ in self._store.agents()] if agents is None else agents
+            return History(ratings, evidence, ranked, self._chain.now())
 
     def _ratings(
         self, tag: str, tag2: str | None, top: float, funders: Mapping[Address, Address] | None

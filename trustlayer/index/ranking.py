@@ -1,11 +1,11 @@
 """Scores agents under a trust rule, and counts the evidence behind each score."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from trustlayer.rules import Rating, TrustRule, checked_score
+from trustlayer.rules import Rating, TrustRule, checked_score, make_rule
 
 Id = TypeVar("Id", int, str)
 """A registry numbers its agents, and a file names them."""
@@ -26,6 +26,21 @@ class Standing(NamedTuple, Generic[Id]):
     paid: float
     off_scale: int
     last_rated: int | None
+
+
+class History(NamedTuple, Generic[Id]):
+    """All that a ranking is made of. `ratings` are in order of time, and carry the optional fields in `evidence`."""
+
+    ratings: Sequence[Rating]
+    evidence: frozenset[str]
+    agents: Sequence[Id]
+    now: float
+
+    def rank(
+        self, rule: str, viewer: Hashable | None = None, half_life: float | None = None, window: float | None = None
+    ) -> list[Standing[Id]]:
+        scorer = make_rule(rule, self.evidence, half_life=half_life, window=window)
+        return rank(scorer, self.ratings, self.agents, self.now, viewer)
 
 
 @dataclass

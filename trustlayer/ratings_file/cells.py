@@ -8,17 +8,22 @@ import polars as pl
 from trustlayer.errors import Unreadable
 
 ADDRESS = r"^0[xX][0-9a-fA-F]{40}$"
+WORDS = {
+    **dict.fromkeys(["positive", "true", "t", "yes"], 1.0),
+    "neutral": 0.0,
+    **dict.fromkeys(["negative", "false", "f", "no"], -1.0),
+}
 
 _NOT_IDS = {
     "^$": "",
     "\n": "runs over two lines. Is a quote left open?",
+    r"^(NULL|null|\\N|#?N/A|n/a|NaN)$": "stands for a missing cell. Fill it in, or remove the row.",
     r"^[0-9][.,][0-9]+E\+[0-9]{2}$": "was rounded by a spreadsheet. Export that column as text.",
 }
 _NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-"]
 _NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*%?\s*", re.IGNORECASE)
 _DECORATION = r"[\s'\u2019$€£%]|(?i:stars?$)"
 _MINUS = r"^[\u2212\u2013](.+)$|^\((.+)\)$|^(.+)-$"  # as typesetters and accountants write it
-_WORDS = {"positive": "1", "neutral": "0", "negative": "-1", "true": "1", "false": "-1", "yes": "1", "no": "-1"}
 _SPELT = {
     ".": r"^[-+]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{2,3})*,[0-9]{3})(\.[0-9]*)?([eE][-+]?[0-9]+)?$",
     ",": r"^[-+]?([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]*)?([eE][-+]?[0-9]+)?$",
@@ -60,7 +65,7 @@ def plain_id(name: str) -> str:
 def read_ids(table: pl.DataFrame, role: str) -> pl.Series:
     """Always text, so 007 is not 7. Only an address is the same in any letter case."""
     cells = table[role]
-    names = cells.unique()
+    names = cells.unique().drop_nulls()
     for pattern, cause in _NOT_IDS.items():
         if (wrong := names.filter(names.str.contains(pattern))).len():
             refuse(table, role, cells.is_in(wrong.implode()), cause)
@@ -68,7 +73,7 @@ def read_ids(table: pl.DataFrame, role: str) -> pl.Series:
         plain = names.str.replace(r"\.0+$", "")
     else:
         plain = names.str.to_lowercase().zip_with(names.str.contains(ADDRESS), names.str.normalize("NFC"))
-    return cells if (plain == names).all() else cells.replace_strict(names, plain)
+    return cells if (plain == names).all() else cells.replace(names, plain)
 
 
 def read_numbers(table: pl.DataFrame, role: str, separator: str, decimal: str | None) -> pl.Series:
@@ -76,7 +81,6 @@ def read_numbers(table: pl.DataFrame, role: str, separator: str, decimal: str | 
     numbers = table[role].cast(pl.Float64, strict=False)
     if numbers.null_count() or decimal == "," or separator == ";":
         cells = table[role].str.normalize("NFKC").str.replace_all(_DECORATION, "").str.replace(_MINUS, "-$1$2$3")
-        cells = cells.str.to_lowercase().replace(_WORDS) if role == "value" else cells
         point, comma = (_spelt_with(cells, mark) for mark in ".,")
         if decimal is None:
             decimal = _decimal_mark(table, role, point, comma, separator)

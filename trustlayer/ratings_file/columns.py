@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from trustlayer.errors import Unreadable, suggest
-from trustlayer.ratings_file.cells import is_number, quoted
+from trustlayer.ratings_file.cells import WORDS, is_number, quoted
 from trustlayer.ratings_file.times import is_clock, is_time
 
 
 class Layout(NamedTuple):
-    """`names` has each role's sure names in a header, and then those that count if no column has a sure one."""
+    """`names` has each role's sure names in a header, and then those that could mean something else.
+
+    The latter count if no column has a sure one. Two columns with names of one kind are ambiguous.
+    """
 
     required: tuple[str, ...]
     names: Mapping[str, tuple[str, str]]
@@ -22,17 +25,20 @@ RATINGS = Layout(
     ("rater", "rated", "value", "time"),
     {
         "rater": (
-            "rater source src from reviewer truster trustor voter giver ratedby",
-            "client buyer customer sender author user",
+            "rater reviewer truster trustor voter giver ratedby",
+            "source src from client buyer customer sender author user",
         ),
         "rated": (
-            "rated ratee target tgt dst dest destination to reviewee reviewed trustee",
-            "agent subject seller vendor provider receiver recipient item product movie",
+            "rated ratee reviewee reviewed trustee",
+            "target tgt dst dest destination to agent subject seller vendor provider business receiver recipient "
+            "item product movie",
         ),
-        "value": ("value rating score stars", "weight vote sign trust feedback grade rate"),
-        "time": ("time timestamp datetime unixtime epoch ts ratedat", "date day when created createdat blocktime"),
+        "value": ("rating stars", "value score weight vote sign trust feedback grade rate"),
+        "time": ("time timestamp datetime unixtime epoch ts ratedat reviewedat", "date day when created createdat"),
         "payment": ("payment paid paymentamount amountpaid", ""),
         "funder": (_FUNDER, ""),
+        "decimals": ("valuedecimals", ""),  # this and the tag are ERC-8004's
+        "tag": ("tag1", ""),
     },
     "Say which is which with --columns, by name or number, as in --columns rater=1,rated=2,value=3,time=4",
 )
@@ -43,36 +49,37 @@ FUNDERS = Layout(
 )
 
 _AFFIXES = re.compile(
-    r"(?<=.)(id|address|addr|name|node|user|wallet|utc|ms|usd){1,2}$|^(rating|review|feedback|block)(?=.)"
+    r"(?<=.)(id|address|addr|name|node|user|wallet|utc|ms|usd){1,2}$"
+    r"|^(rating|review(?!e[der])|feedback|(evt)?block)(?=.)"
 )
 
 
-def named_roles(cells: Sequence[str], layout: Layout) -> dict[str, list[int]]:
-    """For each role that a header names, the columns with the best claim to it."""
+def _claims(cells: Sequence[str], layout: Layout) -> dict[str, list[list[int]]]:
+    """For each role that a header names, the columns with a sure name for it, and those with another."""
     plain = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell[:100]).casefold() for cell in cells]
-    bare = [_AFFIXES.sub("", name) for name in plain]
-    found = {}
-    for role, tiers in layout.names.items():
-        claims = (
-            [place for place, name in enumerate(names) if name in tier.split()]
-            for tier in tiers
-            for names in (plain, bare)
-        )
-        if places := next(filter(None, claims), None):
-            found[role] = places
-    return found
+    own = set(layout.required) if set(layout.required) <= set(plain) else set()  # our own header is never in doubt
+    # Beside `seller`, `seller_name` is no rival.
+    bare = [name if (stem := _AFFIXES.sub("", name)) in plain else stem for name in plain]
+    found = {
+        role: [
+            [place for place, name in enumerate(plain) if {name, bare[place]} & set(tier.split())]
+            for tier in ((role,) if role in own else tiers)
+        ]
+        for role, tiers in layout.names.items()
+    }
+    return {role: tiers for role, tiers in found.items() if any(tiers)}
 
 
 def is_header(cells: Sequence[str], layout: Layout, chosen: Mapping[str, str]) -> bool:
     names = {cell.strip().casefold() for cell in cells if not is_number(cell)}
-    known = len(named_roles(cells, layout)) + sum(name.casefold() in names for name in chosen.values())
+    known = len(_claims(cells, layout)) + sum(name.casefold() in names for name in chosen.values())
     return known >= 2 and not any(map(is_time, cells)) and sum(map(is_number, cells)) < 2
 
 
 def assign(
     header: Sequence[str] | None, rows: Sequence[Sequence[str]], layout: Layout, chosen: Mapping[str, str]
-) -> tuple[dict[str, int], bool]:
-    """Each role's column, and whether any was taken from the usual order. `rows` is a sample."""
+) -> tuple[dict[str, int], list[str]]:
+    """Each role's column, and the roles that were taken from the usual order. `rows` is a sample."""
     columns = [[row[place] for row in rows if place < len(row)] for place in range(max(map(len, rows)))]
     places = {role: _chosen_place(role, name, header, len(columns), layout) for role, name in chosen.items()}
     if len(set(places.values())) < len(places):
@@ -84,7 +91,7 @@ def assign(
         places |= _from_order(missing, header, columns, layout, places)
     if "time" in places and (after := places["time"] + 1) not in places.values() and _all_clocks(columns, after):
         places["clock"] = after
-    return places, bool(missing)
+    return places, missing
 
 
 def _chosen_place(role: str, name: str, header: Sequence[str] | None, width: int, layout: Layout) -> int:
@@ -104,9 +111,11 @@ def _from_header(
     clocks = [place for place in range(len(header)) if _all_clocks(columns, place)]
     free = ["" if place in (*taken.values(), *clocks) else cell for place, cell in enumerate(header)]
     places: dict[str, int] = {}
-    for role, claims in named_roles(free, layout).items():
+    for role, tiers in _claims(free, layout).items():
         if role in taken:
             continue
+        fitting = [[place for place in tier if _fits(role, columns, place)] for tier in tiers]
+        claims = next(filter(None, fitting + tiers))
         if len(claims) > 1:
             rivals = " and ".join(quoted(header[place]) for place in claims[:5])
             raise Unreadable(f"the columns {rivals} could each be the {role}. {layout.remedy}.")
@@ -137,6 +146,14 @@ def _from_order(
         cause = f"column {times[0] + 1} looks like the time" if times else f"has {len(free) + len(taken)} columns"
         raise Unreadable(f"it has no header, and {cause}, so the columns cannot be told apart. {layout.remedy}.")
     return places
+
+
+def _fits(role: str, columns: list[list[str]], place: int) -> bool:
+    """So that a `feedback` of prose or a `time` of minutes taken gives way to a column that can play the role."""
+    cells = columns[place] if place < len(columns) else []
+    if role == "value":
+        return any(is_number(cell) or cell.strip().lower() in WORDS for cell in cells)
+    return role != "time" or any(map(is_time, cells))
 
 
 def _all_clocks(columns: list[list[str]], place: int) -> bool:

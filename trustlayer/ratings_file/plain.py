@@ -8,7 +8,7 @@ import polars as pl
 
 from trustlayer.ratings_file.text import blocks, lines
 
-_ODD_START = re.compile(r"\n[\s#%/`:=+,;|-]")
+_ODD_START = re.compile(r"\n[\s#%/`(:=+,;|-]")
 
 
 def read_plain(

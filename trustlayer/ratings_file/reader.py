@@ -14,16 +14,18 @@ import polars as pl
 
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.funding import Funding
-from trustlayer.ratings_file.cells import ADDRESS, is_blank, quoted, read_ids, read_numbers, refuse
+from trustlayer.ratings_file.cells import ADDRESS, WORDS, is_blank, quoted, read_ids, read_numbers, refuse
 from trustlayer.ratings_file.columns import FUNDERS, RATINGS
 from trustlayer.ratings_file.scale import Scale, infer_scale
 from trustlayer.ratings_file.table import read_table
-from trustlayer.ratings_file.times import DATE_ORDERS, read_times
+from trustlayer.ratings_file.times import DATE_ORDERS, read_times, tell_span
 from trustlayer.rules import Rating
 
 _log = logging.getLogger("trustlayer")
 _DECIMALS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
 _WILDEST = 1e100  # so that no sum of values overflows
+_OF_WORDS = Scale(-1.0, 1.0)
+_FLAGS = [*WORDS, "y", "n", "1", "0", "1.0", "0.0"]
 
 
 class RatingsFile(NamedTuple):
@@ -73,10 +75,15 @@ def read_ratings(
     given = None if scale is None else Scale.parse(f"{scale[0]}:{scale[1]}")
     with _reading(path):
         table, separator = read_table(Path(path), RATINGS, columns or {})
+        if "payment" in table and "payment" not in (columns or {}):
+            table = _without_flags(table)
+        if worded := table["value"][0].lower() in WORDS:
+            table = _from_words(table, given)
         table = _typed(table, separator, _DECIMALS[decimal], date_order).sort("time", maintain_order=True)
+        tell_span(table)
         times = table["time"].to_list()
         shown = len(times) if hindsight else before_mark(times) or len(times)
-        ends = given or _inferred(table, shown)
+        ends = _OF_WORDS if worded else given or _inferred(table, shown)
     values = (table["value"].to_numpy() - ends.worst) / (ends.best - ends.worst)
     if (beyond := np.flatnonzero((values < 0) | (values > 1))).size:
         first = table.row(int(beyond[0]), named=True)
@@ -111,11 +118,40 @@ def _reading(path: str | Path) -> Iterator[None]:
         raise Unreadable(f"cannot read {path}: {error}") from error
 
 
+def _without_flags(table: pl.DataFrame) -> pl.DataFrame:
+    cells = table["payment"].unique()
+    cells = cells.filter(~is_blank(cells))
+    if cells.is_empty() or not cells.str.to_lowercase().is_in(_FLAGS).all():
+        return table
+    _log.info(
+        "The payment column is left out, as it says only whether a rating was paid for. "
+        "If it holds amounts, name it with --columns payment=COLUMN."
+    )
+    return table.drop("payment")
+
+
+def _from_words(table: pl.DataFrame, given: Scale | None) -> pl.DataFrame:
+    """A word carries its own sign, whichever others occur."""
+    if given not in (None, _OF_WORDS):
+        raise Unreadable(f"its values are words, whose scale is {_OF_WORDS}. Leave out --scale.")
+    numbers = table["value"].str.to_lowercase().replace_strict(WORDS, default=None)
+    refuse(table, "value", numbers.is_null(), "is not a word like positive, neutral or negative, as the first is.")
+    _log.info(f"The scale is taken to be {_OF_WORDS}, as the values are words.")
+    return table.with_columns(value=numbers.cast(pl.String))
+
+
 def _typed(table: pl.DataFrame, separator: str, decimal: str | None, date_order: str | None) -> pl.DataFrame:
     typed = {role: read_ids(table, role) for role in ("rater", "rated")}
     typed["value"] = read_numbers(table, "value", separator, decimal)
     refuse(table, "value", typed["value"].is_null(), "is not a number.")
     refuse(table, "value", typed["value"].abs() > _WILDEST, "is too large for any scale.")
+    if "decimals" in table:
+        places = read_numbers(table, "decimals", separator, decimal)
+        refuse(table, "decimals", ~places.is_in(np.arange(19.0)).fill_null(False), "is not a whole number up to 18.")
+        typed["value"] /= 10.0**places
+    if "tag" in table and (other := table["tag"] != table["tag"][0]).any():
+        tags = " and ".join(map(quoted, (table["tag"][0], table["tag"].filter(other)[0])))
+        raise Unreadable(f"it has several tags, such as {tags}, whose units may differ. Keep the rows of one.")
     typed["time"] = read_times(table, separator, decimal, date_order)
     if "payment" in table:
         paid = read_numbers(table, "payment", separator, decimal)
@@ -123,9 +159,12 @@ def _typed(table: pl.DataFrame, separator: str, decimal: str | None, date_order:
         refuse(table, "payment", wrong, "is not an amount of 0 or more.")
         typed["payment"] = paid
     if "funder" in table:
-        alone = is_blank(table["funder"])
-        typed["funder"] = read_ids(table.with_columns(funder=table["rater"].zip_with(alone, table["funder"])), "funder")
-    _warn_of_twins(pl.concat([typed[role].unique().alias("id") for role in ("rater", "rated")]).unique().sort())
+        known = table.with_columns(table["funder"].set(is_blank(table["funder"]), None))
+        typed["funder"] = read_ids(known, "funder").fill_null(typed["rater"])
+    ids = pl.concat([typed[role].unique().alias("id") for role in ("rater", "rated")]).unique().sort()
+    _warn_of_twins(ids)
+    if len(odd := ids.filter(is_blank(ids))):
+        _log.warning(f"{quoted(odd[0])} counts as an id. If it stands for a missing cell, remove its rows.")
     return table.with_columns(**typed)
 
 

@@ -18,12 +18,12 @@ SAMPLE = 200  # rows that a file's layout is judged by
 _SEPARATORS = "\t;|,"  # a comma last, since it also stands in numbers
 _BLANK = " \t\xa0-:=+"  # Markdown and psql draw a rule under the header
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
-_COMMENT = re.compile(r"\s*((#+|%+|//)(\s|$)|```)")
+_COMMENT = re.compile(r"\s*((#+|%+|//)(\s|$)|```|\(\d+ rows?( affected)?\)\s*$)")
 _DAY_AND_CLOCK = re.compile(r"(?<!\S)([\d./-]+ \d\d?:[\d:.+Z-]+(?: [AP]M)?|date time)(?!\S)", re.IGNORECASE)
 
 
 def is_comment(cell: str) -> bool:
-    """A space must follow the mark, since #12 can be an id."""
+    """A space must follow the mark, since #12 can be an id. A database's count of rows is a comment too."""
     return _COMMENT.match(cell) is not None
 
 

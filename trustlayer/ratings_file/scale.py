@@ -1,6 +1,6 @@
 """The ends of a rating scale, given or inferred."""
 
-from math import isfinite
+from math import isfinite, log10
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from trustlayer.errors import TrustLayerError, Unreadable
 _USUAL_TOPS = (1.0, 5.0, 10.0, 100.0)
 _MANY = 100  # ratings, among which the ends of a scale will have been used, and of which one may be wild
 _ADVICE = "Give the scale with --scale LOW:HIGH."
+_RARE = 0.05
+_PLACEHOLDER = "it may stand for no rating. Remove its rows, or give the scale with --scale LOW:HIGH."
 
 
 class Scale(NamedTuple):
@@ -38,25 +40,31 @@ class Scale(NamedTuple):
 
 
 def infer_scale(values: NDArray[np.float64]) -> Scale:
-    """The usual scale that the values fill, or else their own range. Wild values have no say."""
+    """The usual scale that the values fill, or else their own range. Wild values have no say.
+
+    The middle decides each rating's sign, so a scale is refused if a likely other one has another middle.
+    """
     bulk = _without_wild(values)
-    low, high = float(bulk.min()), float(bulk.max())
+    low, high, many = float(bulk.min()), float(bulk.max()), len(bulk) >= _MANY
     reach = max(-low, high)
     top = next((top for top in _USUAL_TOPS if reach <= top), reach)
     # A few ratings may miss the ends of their scale, but many that stop well short are on another one.
-    usual = reach in _USUAL_TOPS or (reach <= 100 and reach > top * (0.85 if len(bulk) >= _MANY else 0.5)) or top == 1
+    usual = top in _USUAL_TOPS and (top == 1 or (reach > top * 0.85 if many else top <= 10 or reach > top / 2))
     if low < 0:
-        if len(bulk) >= _MANY and (bulk < 0).sum() == 1:
-            raise Unreadable(
-                f"one value, {low:g}, is below zero: it may be a slip, or the scale's lower half. {_ADVICE}"
-            )
+        lopsided = (bulk[bulk < 0] == low).all() and (bulk[bulk > 0] != -low).any()
+        if lopsided and (many or low == -1):
+            raise Unreadable(f"one value, {low:g}, is below zero: {_PLACEHOLDER}")
         end = top if usual and low != -high else reach
         return Scale(-end, end)
+    if 1 < top <= 10 and low == 0 and (bulk < 1).sum() == (bulk == 0).sum() <= len(bulk) * _RARE:
+        raise Unreadable(f"the value 0 is rare, and the others start at 1 or more: {_PLACEHOLDER}")
     if usual:
         return Scale(1.0 if top in (5, 10) and low >= 1 else 0.0, top)
     if low == high:
         raise Unreadable(f"the values that could show the scale are all {low:g}. {_ADVICE}")
-    return Scale(0.0 if 0 < low < 1 or 1 < low < high / 10 else low, high)
+    if low > max(1, high / 10) or not (high <= 20 or log10(high).is_integer()):
+        raise Unreadable(f"the values run from {low:g} to {high:g}, which fills no usual scale. {_ADVICE}")
+    return Scale(1.0 if low == 1 else 0.0, high)
 
 
 def _without_wild(values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -36,10 +36,7 @@ def read_table(path: Path, layout: Layout, chosen: Mapping[str, str]) -> tuple[p
     if not body:
         raise Unreadable("it has no rows" + (" under its header" if header else ""))
     places, by_order = assign(header and header[1], body, layout, chosen)
-    if by_order:
-        order = ", ".join(f"{role} {place + 1}" for role, place in places.items())
-        headed = f" Line {header[0]} is the header." if header else ""
-        _log.info(f"Columns of {path.name}, by their order: {order}.{headed}")
+    _log.info(f"Columns of {path.name}: {_described(places, by_order, header)}")
 
     skipped = [row[0] for row in sample[:start] if row != header]
     width = len(header[1]) if header else sorted(map(len, body))[(len(body) - 1) // 2]
@@ -53,14 +50,24 @@ def read_table(path: Path, layout: Layout, chosen: Mapping[str, str]) -> tuple[p
     chunks += [] if plain is None else [plain]
     if skipped:
         named = ", ".join(map(str, skipped[:_LINES_NAMED])) + (" and more" if len(skipped) > _LINES_NAMED else "")
-        _log.info(f"Lines of {path.name} skipped as titles, comments or repeated headers: {named}.")
+        _log.info(f"Lines of {path.name} skipped as titles, comments, footers or repeated headers: {named}.")
     if not chunks:
         raise Unreadable("it has no rows under its header")
     return pl.concat(chunks, rechunk=True).with_columns(pl.col(pl.String).str.strip_chars()), separator
 
 
+def _described(places: Mapping[str, int], by_order: list[str], header: Row | None) -> str:
+    """Always told, since a wrong guess would give a ranking that looks right."""
+    names = dict(enumerate(header[1])) if header else {}
+    told = ", ".join(
+        f"{role} = {quoted(names[place].strip()) if place in names else place + 1}" for role, place in places.items()
+    )
+    guessed = f" Taken from the usual order: {', '.join(by_order)}." if by_order else ""
+    return f"{told}.{guessed}" + (f" Line {header[0]} is the header." if header and by_order else "")
+
+
 def _find_start(sample: list[Row], layout: Layout, chosen: Mapping[str, str]) -> tuple[int, Row | None]:
-    """Where the data starts, and the header. Nothing that could be a record is passed over."""
+    """Where the data starts, and the header. Nothing that looks like a record is passed over."""
     needed = len(layout.required)
     header, start = None, len(sample)
     headed = any(is_header(cells, layout, chosen) for _, cells in sample[:_MOST_TITLES] if not is_comment(cells[0]))
@@ -74,7 +81,9 @@ def _find_start(sample: list[Row], layout: Layout, chosen: Mapping[str, str]) ->
                 header = line, names
         elif is_header(cells, layout, chosen) and (len(filled) >= needed or len(cells) >= len(sample[-1][1])):
             return place + 1, (line, cells)
-        elif _could_be_record(filled, needed, headed):
+        elif place == 0 and len(filled) >= needed and filled == list(map(str, range(len(filled)))):
+            return 1, (line, cells)  # as pandas heads columns that have no names
+        elif _could_be_record(filled, needed, headed) or (not headed and _shares_an_id(cells, sample)):
             start = place
             break
         elif len(filled) >= needed and len(cells) == len(sample[-1][1]):
@@ -92,13 +101,19 @@ def _could_be_record(filled: list[str], needed: int, headed: bool) -> bool:
     return len(filled) >= needed - 1 and (figures >= 2 or (figures == 1 and not headed))
 
 
+def _shares_an_id(cells: list[str], sample: list[Row]) -> bool:
+    """A title or a header does not name those who are rated below it."""
+    ids = {cell.strip() for _, row in sample if row != cells for cell in row[:2]} - {""}
+    return len(cells) > 1 and any(cell.strip() in ids for cell in cells[:2])
+
+
 def _records(
     rows: Iterable[Row], places: Mapping[str, int], width: int, header: Row | None, skipped: list[int]
 ) -> Iterator[tuple[str | int, ...]]:
     pick = itemgetter(*places.values())
     names = header and header[1]
     for line, cells in rows:
-        if cells == names or (cells[0][:1] in "#%/`" and _is_remark(cells, line)):
+        if cells == names or (cells[0][:1] in "#%/`(" and _is_remark(cells, line)):
             skipped.append(line)
             continue
         if len(cells) != width:
@@ -114,7 +129,7 @@ def _records(
 def _is_remark(cells: list[str], line: int) -> bool:
     if is_comment(cells[0]) or (cells[0].startswith(("#", "%", "//")) and _all_words(cells)):
         return True
-    if cells[0].startswith("#") and not cells[1].lstrip().startswith("#"):
+    if cells[0].startswith("#") and cells[0] != "#N/A" and not cells[1].lstrip().startswith("#"):
         raise Unreadable(
             f"line {line} starts with {quoted(cells[0])}, which could be a comment or an id. "
             "Put a space after the # of a comment, or take it off the id."

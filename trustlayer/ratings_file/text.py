@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import io
+import logging
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ MAX_LINES = 10_000_000
 MAX_LINE = 100_000  # characters
 MAX_COLUMNS = 1_000
 
+_log = logging.getLogger("trustlayer")
 _OPENERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY&SY": bz2.open,
@@ -88,7 +90,10 @@ def _decoded(content: bytes) -> str:
         encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
     for attempt in [encoding] if encoding else ["utf-8", "cp1252"]:
         try:
-            return content.decode(attempt)
+            text = content.decode(attempt)
         except UnicodeDecodeError:
             continue
+        if attempt == "cp1252" and "\0" not in text:
+            _log.info("The text is not UTF-8, and is read as Windows-1252. If names look wrong, save it as UTF-8.")
+        return text
     raise Unreadable("it is not text in UTF-8, UTF-16 or Windows-1252. Save the table as CSV in UTF-8.")

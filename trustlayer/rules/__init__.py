@@ -10,7 +10,21 @@ from trustlayer.plugins import find_class
 from trustlayer.rules.averages import Beta, Mean, NoTrust, Paid
 from trustlayer.rules.rule import Rating, TrustRule
 
-__all__ = ["RULES", "Beta", "Mean", "NoTrust", "Paid", "Rating", "TrustRule", "checked_score", "make_rule", "try_rule"]
+__all__ = [
+    "RULES",
+    "Beta",
+    "Mean",
+    "NoTrust",
+    "Paid",
+    "Rating",
+    "TrustRule",
+    "check_window",
+    "checked_score",
+    "make_rule",
+    "rule_class",
+    "try_rule",
+    "unmet_needs",
+]
 
 RULES: dict[str, type[TrustRule] | str] = {
     "none": NoTrust,
@@ -24,22 +38,44 @@ RULES: dict[str, type[TrustRule] | str] = {
     "personal": "trustlayer.rules.walks:Personal",
     "robust": "trustlayer.rules.robust:Robust",
     "forecast": "trustlayer.rules.forecast:Forecast",
+    "evtrust": "trustlayer.rules.evtrust:EvTrust",
 }
 """Those named as text are imported on first use."""
+
+_SOURCES = {
+    "payment": " It comes from a file's payment column, or from a warrant market.",
+    "funder": " It comes from a file's funder column, or for a registry from --funders FILE (funders= in Python).",
+}
+
+
+def rule_class(name: str) -> type[TrustRule]:
+    return find_class(name, TrustRule, RULES, "trust rule")
+
+
+def unmet_needs(rule: type[TrustRule], evidence: Set[str]) -> list[str]:
+    return sorted(set(rule.needs) - evidence)
+
+
+def check_window(name: str, window: float | None) -> None:
+    """Needs no source, so that this mistake, or a wrong name, can show before one is read."""
+    rule = rule_class(name)
+    if window is not None and rule is not NoTrust and "window" not in inspect.signature(rule).parameters:
+        fix = "leave it out, or use a rule such as beta" if name in RULES else "its constructor must take `window`"
+        raise TrustLayerError(f"the rule {name} has no window: {fix}")
 
 
 def make_rule(
     name: str, evidence: Set[str], *, half_life: float | None = None, window: float | None = None
 ) -> TrustRule:
     """A new rule, built in or the user's own, for a source whose ratings carry `evidence`."""
-    rule: type[TrustRule] = find_class(name, TrustRule, RULES, "trust rule")
-    if missing := set(rule.needs) - evidence:
+    rule = rule_class(name)
+    if missing := unmet_needs(rule, evidence):
         raise TrustLayerError(
-            f"the rule {name} needs each rating's {' and '.join(sorted(missing))}, which is not known"
+            f"the rule {name} needs each rating's {' and '.join(missing)}, which is not known."
+            + _SOURCES.get(missing[0], "")
         )
+    check_window(name, window)
     accepted = inspect.signature(rule).parameters
-    if window is not None and "window" not in accepted and rule is not NoTrust:
-        raise TrustLayerError(f"the rule {name} has no window: its constructor must take `window`, in days")
     offered = {"half_life": half_life, "window": window, "evidence": frozenset(evidence)}
     try:
         return rule(**{key: value for key, value in offered.items() if value is not None and key in accepted})

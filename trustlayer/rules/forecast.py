@@ -55,7 +55,10 @@ class _Record:
 
 
 class Forecast(TrustRule):
-    """It predicts and does not resist: every rating counts alike, whoever gave it."""
+    """It predicts and does not resist: every rating counts alike, whoever gave it.
+
+    It was fitted at moments when a rating came, so it answers "if one came now", and cannot rank dormant agents.
+    """
 
     def __init__(self, weights: Sequence[float] = tuple(WEIGHTS.values())) -> None:
         self._weights = weights

@@ -5,12 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from trustlayer.errors import TrustLayerError
-from trustlayer.plugins import find_class
-from trustlayer.rules import RULES, Rating, TrustRule
-
-
-def rule_class(name: str) -> type[TrustRule]:
-    return find_class(name, TrustRule, RULES, "trust rule")
+from trustlayer.rules import RULES, Rating, rule_class
 
 
 def takes(name: str, setting: str) -> bool:

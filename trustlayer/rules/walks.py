@@ -19,6 +19,7 @@ from trustlayer.rules.opinions import Opinions
 from trustlayer.rules.rule import Rating, TrustRule
 
 _MOST_CACHED = 4_000_000  # scores, over all viewers
+_NOBODY = -1  # in place of a viewer's number, where None is a viewer that is not known
 
 
 class _Walk(TrustRule):
@@ -97,7 +98,8 @@ class Personal(_Walk):
     its trust back to those who rate it well, in proportion to their entries in C.
 
     With no viewer, or one that rates nobody well, p is uniform and the average opinion's rater counts as one. That
-    gives a newcomer something to go on, but no shelter from Sybils.
+    gives a newcomer something to go on, but no shelter from Sybils. With no viewer there is no echo either: it
+    finds those who share a viewer's taste, and without one would only make praise outweigh blame.
     """
 
     personal = True
@@ -116,7 +118,7 @@ class Personal(_Walk):
         numbers = self._graph.numbers
         if agent not in numbers:
             return 0.5
-        source = None if viewer is None else numbers.get(viewer)
+        source = _NOBODY if viewer is None else numbers.get(viewer)
         if source not in self._scores:
             if len(self._scores) * len(numbers) > _MOST_CACHED:
                 self._scores.clear()
@@ -129,6 +131,8 @@ class Personal(_Walk):
             solve = self._solver(self._echoed(edges) if self._echo else edges)
             self._view = _View(edges, *self._graph.evidence(now), solve)
         edges, positive, evidence, solve = self._view
+        if source == _NOBODY:
+            source, solve = None, self._solver(edges) if self._echo else solve
         weights, size = self._weights(source, solve)[edges.sources], len(self._graph.numbers)
         return (np.bincount(edges.targets, weights * positive, size) + 1.0) / (
             np.bincount(edges.targets, weights * evidence, size) + 2.0

@@ -50,7 +50,7 @@ class Actions:
         return [
             {"agent_id": one.agent, "name": found[one.agent].name, "description": found[one.agent].description}
             | {"score": one.score and round(one.score, 3), "raters": one.raters}
-            for one in self._layer.index.rank(agents=list(found))[:_MOST_ROWS]
+            for one in self._layer.index.rank(agents=list(found), viewer=self._me)[:_MOST_ROWS]
         ]
 
     def get_agent(self, agent_id: Id) -> dict[str, Any]:
@@ -58,7 +58,7 @@ class Actions:
         file = self._layer.identity.registration(agent_id, Fetcher(offline=True))
         services = [{"name": one.name, "endpoint": one.endpoint} for one in file.services[:_MOST_ROWS]]
         about = {"owner": self._layer.identity.owner(agent_id), "name": file.name, "description": file.description}
-        return about | {"services": services} | self._layer.index.rank(agents=[agent_id])[0]._asdict()
+        return about | {"services": services} | self._layer.index.rank(agents=[agent_id], viewer=self._me)[0]._asdict()
 
     @_writes
     def register_agent(self, name: Text, description: Text, url: Text | None = None) -> dict[str, Any]:
@@ -104,7 +104,7 @@ class Actions:
     def list_offers(self) -> list[dict[str, Any]]:
         """The newest listings on sale. `claim` is the promised quality, and `warrant` what you win if it is false."""
         offers = list(self._layer.warrants.on_sale().items())[-_MOST_ROWS:]
-        standings = self._layer.index.rank(agents=[listing.agent for _, listing in offers])
+        standings = self._layer.index.rank(agents=[listing.agent for _, listing in offers], viewer=self._me)
         scores = {one.agent: one.score and round(one.score, 3) for one in standings}
         return [
             {"listing_id": number, "agent_id": listing.agent, "score": scores[listing.agent], "claim": listing.claim}
