@@ -185,9 +185,10 @@ class Books:
         order, trade = self._open[args["orderId"]], self.trades[args["orderId"]]
         order.events.append(event)
         trade.result_hash = args["resultHash"]
-        payoffs, note = self._settings.payoffs(trade.quality), self.notes[trade.order]
-        self._today[trade.seller].cost += payoffs.cost if note.cost is None else note.cost
-        self._today[trade.buyer].value += payoffs.value if note.value is None else note.value
+        note = self.notes[trade.order]
+        made, got = self._settings.payoffs(trade.quality), self._settings.payoffs(note.outcome or trade.quality)
+        self._today[trade.seller].cost += made.cost if note.cost is None else note.cost
+        self._today[trade.buyer].value += got.value if note.value is None else note.value
         if trade.seller != trade.buyer:
             self._round.trades += 1
             self._round.counterfeits += trade.counterfeit
@@ -220,8 +221,8 @@ class Books:
 
         trade.ending = ending.name.lower()
         trade.forfeited = ending in (Status.UPHELD, Status.UNBOUND)
-        if trade.counterfeit:
-            shortfall = self._settings.payoffs(trade.claim).value - self._settings.payoffs(trade.quality).value
+        if falls_short(outcome := self.notes[trade.order].outcome or trade.quality, trade.claim):
+            shortfall = self._settings.payoffs(trade.claim).value - self._settings.payoffs(outcome).value
             trade.uncompensated_loss = max(0.0, shortfall - (args["toBuyer"] - order.fee) / MILLION)
         if ending in (Status.UPHELD, Status.DISMISSED):
             self.record.note_ruling(terms["validatorId"], ending == Status.UPHELD)

@@ -12,7 +12,7 @@ from marketplace.learning import Array, Means, best_actions
 from marketplace.policy import Seat, Settings
 from marketplace.services.asks import Plan, SellerRound, SellerView
 from marketplace.services.sellers import Seller
-from marketplace.services.settings import GRADES, Grade
+from marketplace.services.settings import GRADES, Grade, Quality
 
 _SCORE_EDGES = (0.35, 0.55, 0.7, 0.85, 0.99)
 _STATES = len(_SCORE_EDGES) + 2  # the bands between the edges, and no score at all
@@ -53,7 +53,7 @@ class Learner(Seller):
         self._plan: list[int] = []
 
     def act(self, view: SellerView) -> Plan:
-        beliefs = self._beliefs = self._beliefs or _Beliefs(_pitches(view), view.capacity)
+        beliefs = self._beliefs = self._beliefs or _Beliefs(view.qualities, _pitches(view), view.capacity)
         state = _STATES - 1 if view.score is None else bisect_right(_SCORE_EDGES, view.score)
         if self._last is not None:
             beliefs.learn(*self._last, view.history[-1], state)
@@ -88,10 +88,10 @@ class _Beliefs:
     - The next score, by this score and what was sold: a true grade under a claim, or nothing.
     """
 
-    def __init__(self, pitches: list[_Pitch], capacity: int) -> None:
-        self.moves = list(product(GRADES, pitches))
+    def __init__(self, qualities: tuple[Quality, ...], pitches: list[_Pitch], capacity: int) -> None:
+        self.moves = list(product(qualities, pitches))
         self._capacity = capacity
-        sales = list(product(GRADES, GRADES))
+        sales = list(product(qualities, GRADES))
         self._pitch_of = np.array([pitches.index(pitch) for _, pitch in self.moves])
         self._sale_of = np.array([sales.index((quality, pitch.claim)) for quality, pitch in self.moves])
 

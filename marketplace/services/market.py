@@ -94,7 +94,7 @@ class ServiceMarket(Market):
 
     @classmethod
     def boundaries(cls, settings: FullSettings, groups: Sequence[Group]) -> Mapping[str, float]:
-        return theory.boundaries(settings, groups)
+        return {} if settings.parts else theory.boundaries(settings, groups)
 
     @classmethod
     def stories(cls, tables: Tables) -> Sequence[Story]:

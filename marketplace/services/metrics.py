@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from marketplace.exhibits import Figure, Tables
+from marketplace.services.goods import falls_short
 
 _KINDS = {
     "learner": ("learners", "learners"),
@@ -50,7 +51,7 @@ def measure(tables: Tables) -> list[Figure]:
         Figure("score_inflation", _score_inflation(tables), "score inflation of cheaters"),
         Figure("reentries", summed["reentries"], "re-entries", "count"),
         Figure("challenges", total(trades["challenged"]), "challenges", "count"),
-        Figure("wrong_verdicts", total(ruled["forfeited"] != ruled["counterfeit"]), "wrong verdicts", "count"),
+        Figure("wrong_verdicts", _wrong_verdicts(ruled, tables["notes"]), "wrong verdicts", "count"),
         Figure("warrants_forfeited", total(trades["forfeited"]), "warrants forfeited", "count"),
         Figure("gas_per_trade", ratio(total(rounds["gas"][1:]), len(trades)), "gas a trade", "count"),
     ]
@@ -90,6 +91,13 @@ def _fraud(trades: pl.DataFrame, late: int, suffix: str, by: str) -> list[Figure
         Figure(f"fraud_rate{suffix}", mean(trades["counterfeit"]), f"fraud{by}", "share"),
         Figure(f"late_fraud_rate{suffix}", mean(late_trades["counterfeit"]), f"late fraud{by}", "share"),
     ]
+
+
+def _wrong_verdicts(ruled: pl.DataFrame, notes: pl.DataFrame) -> float:
+    """A validator judges the outcome, and not the effort behind it."""
+    cases = ruled.join(notes.select("order", "outcome"), on="order")
+    rows = cases.select("forfeited", pl.coalesce("outcome", "quality"), "claim").iter_rows()
+    return float(sum(forfeited != falls_short(outcome, claim) for forfeited, outcome, claim in rows))
 
 
 def _regret(profits: pl.DataFrame) -> float | None:

@@ -25,6 +25,7 @@ class Note:
     """What the chain cannot know of an order. The delivery's hash commits to `quality` and `salt`.
 
     With real `work` it commits to that instead. `cost` and `value` stand in for those of the unit's grade.
+    Where effort does not ensure a result, `quality` is the effort and `outcome` the grade that came of it.
     """
 
     order: int
@@ -38,6 +39,7 @@ class Note:
     work: str | None = None
     cost: float | None = None
     value: float | None = None
+    outcome: Quality | None = None
 
 
 class Expense(NamedTuple):

@@ -12,6 +12,7 @@ from marketplace.policy import Policy, Seat
 from marketplace.services.asks import BuyerView, Choice, Plan, ReviewView, SellerView
 from marketplace.services.goods import Unit
 from marketplace.services.population import Customer, Validator
+from trustlayer.chain import ZERO_HASH
 
 if TYPE_CHECKING:
     from marketplace.services.trading import Sale, Stall, Trading
@@ -85,13 +86,18 @@ class Good(Part):
                 yield stalls[listing]
                 return
 
+    def commission(self, customer: Customer) -> bytes:
+        """The hash of the task that the buyer is about to order, if it sets one."""
+        return ZERO_HASH
+
     def make(self, sales: Sequence["Sale"]) -> None:
         """Just before delivery. It may change each sale's `unit`, `seen` and `note`."""
 
     def present(self, sale: "Sale", view: ReviewView) -> ReviewView:
         return view
 
-    def judge(self, validator: Validator, stall: "Stall", unit: Unit) -> tuple[int, str]:
+    def judge(self, validator: Validator, stall: "Stall", unit: Unit) -> tuple[int | None, str]:
+        """A score, or None to stay silent, and the reason."""
         return validator.judge(unit, stall.vendor.seat, self.trading.settings.validator_error)
 
     @classmethod

@@ -272,7 +272,7 @@ class Trading:
 
     def _buy(self, customer: Customer, stall: Stall, reason: str) -> Sale | None:
         stall.stock -= 1
-        order = self.market.buy(stall.offer.listing, sender=customer.wallet)
+        order = self.market.buy(stall.offer.listing, self.good.commission(customer), sender=customer.wallet)
         unit = Unit(order, stall.plan.quality, stall.vendor.salts.randbytes(16))
         seen = unit.inspect(self.settings.quality_noise, customer.perception)
         note = self.books.notes[order] = Note(order, unit.grade, unit.salt, stall.plan.reason, reason, seen)
