@@ -87,3 +87,13 @@ contract Child {
         selfdestruct(heir);
     }
 }
+
+/// @dev Makes several calls in one transaction, as a facilitator that settles in batches does.
+contract Batcher {
+    function run(address[] calldata targets, bytes[] calldata calls) external {
+        for (uint256 i = 0; i < targets.length; ++i) {
+            (bool success,) = targets[i].call(calls[i]);
+            require(success, "a call failed");
+        }
+    }
+}

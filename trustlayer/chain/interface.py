@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 Address: TypeAlias = str
 """Forty hex digits after `0x`. Any letter case goes in; the checksummed form comes out."""
@@ -75,6 +75,14 @@ class Chain(Protocol):
 
     def height(self) -> int:
         """The number of the latest block."""
+
+
+@runtime_checkable
+class KeepsReceipts(Protocol):
+    """A chain whose transactions have hashes, which one in this process lacks."""
+
+    def receipt(self, transaction: bytes) -> Receipt | None:
+        """None unless it is known and mined. Raises `TooHeavy` if the node cannot hand over so large a one."""
 
 
 class TestChain(Chain, Protocol):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger("trustlayer")
 _TOO_HEAVY = re.compile(r"gas|time.?out|timed out|too (large|big)|exceed", re.I)
+_TOO_LARGE = re.compile(r"too (large|big)|size", re.I)
 _GAS_MARGIN = 1.25  # the state can change between the estimate and the block
 # Added to limits, so never paid. Without it, two programs making one call with one key would sign one transaction.
 _JITTER = 4096
@@ -78,6 +79,17 @@ class Web3Chain:
                 _log.info("waiting for transaction 0x%s", transaction.hex())
         cause = f"it was not mined within {self._timeout:g} seconds" if trouble is None else str(trouble).rstrip(".?")
         raise Unconfirmed(transaction, cause.partition(". ")[0]) from trouble
+
+    def receipt(self, transaction: bytes) -> Receipt | None:
+        try:
+            found = self.rpc.read("eth_getTransactionReceipt", f"0x{transaction.hex()}")
+        except Overload as error:
+            raise TooHeavy(str(error)) from error
+        except Refusal as refusal:
+            raise TooHeavy(str(refusal)) if _TOO_LARGE.search(refusal.reason) else refusal from None
+        # A receipt from before the Byzantium fork has no status.
+        is_mined = found and found.get("blockNumber") is not None and found.get("status") is not None
+        return self._receipt(found) if is_mined else None
 
     def drain(self, sender: Address) -> None:
         self._lane(sender).drain()

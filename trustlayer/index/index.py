@@ -19,6 +19,7 @@ from trustlayer.funding import Funding
 from trustlayer.index.ranking import History, Standing
 from trustlayer.index.store import Store
 from trustlayer.index.sync import sync
+from trustlayer.proofs import Proofs
 from trustlayer.ratings import RatingReader
 from trustlayer.registration import Registration
 from trustlayer.reputation import STARRED
@@ -45,6 +46,7 @@ class Index:
         self._deployment = deployment
         self._lock = threading.RLock()
         self._store = Store(None if path is None else Path(path), deployment.describe(chain.chain_id))
+        self._proofs = Proofs(chain, self._store.events)
 
     def close(self) -> None:
         with self._lock:
@@ -171,7 +173,7 @@ class Index:
             seconds = [second for first, second, _ in self._store.tags() if first == tag]
             if len(seconds) > 1:
                 raise TrustLayerError(f"{tag!r} comes with unlike second tags. Choose one of {seconds[:10]} (--tag2).")
-        ratings = self._read(RatingReader(market or None, tag, top), tag, tag2)
+        ratings = self._read(self._proofs.reader(market or None, tag, top), tag, tag2)
         return ratings if funders is None else _funded(ratings, funders)
 
     def _read(self, reader: RatingReader, tag: str, tag2: str | None) -> Iterator[Rating]:
