@@ -1,0 +1,41 @@
+"""Scripts that stand in for models, and a seller that does no work."""
+
+from pydantic import Field
+
+from marketplace.policy import Policy, Settings
+from marketplace.services.asks import Plan, SellerView
+from marketplace.services.parts.tasks.answers import agree
+from marketplace.services.parts.tasks.asks import Appraisal, AppraisalView, Work, WorkView
+from marketplace.services.sellers import Cheat
+from marketplace.services.settings import Chance
+
+
+class StandInSettings(Settings):
+    accuracy: Chance = 0.9
+    tokens: int = Field(400, ge=0, le=10**6)
+
+
+class StandIn(Policy):
+    """Its mistakes are independent of the task and of each other, as no real model's are."""
+
+    settings: StandInSettings
+
+    def act(self, view: WorkView | AppraisalView) -> Work | Appraisal:
+        assert view.crib is not None
+        succeeds = self.seat.random.random() < self.settings.accuracy
+        if isinstance(view, WorkView):
+            return Work(answer=view.crib.right if succeeds else view.crib.wrong)
+        return Appraisal(correct=agree(view.answer, view.crib.right) == succeeds)
+
+
+class CheapStandInSettings(StandInSettings):
+    accuracy: Chance = 0.5
+
+
+class CheapStandIn(StandIn):
+    settings: CheapStandInSettings
+
+
+class Idle(Cheat):
+    def act(self, view: SellerView) -> Plan:
+        return self.falsely(view, "I run no model, and send a guess.").model_copy(update={"quality": "none"})

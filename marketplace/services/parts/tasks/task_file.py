@@ -1,0 +1,158 @@
+"""A user's own tasks, from JSON Lines or a table. What is ambiguous is refused, with its line."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from pydantic_core import from_json
+
+from marketplace.services.parts.tasks.answers import Task
+from marketplace.words import MAX_WORDS, clipped
+from trustlayer.errors import Unreadable
+from trustlayer.ratings_file.text import lines, read_text
+
+MAX_TASKS = 100_000
+MAX_TASK = 8_000  # characters
+
+_SEPARATORS = ",;\t|"
+_MOST_TITLES = 30
+_SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|#+)")
+
+_Record: TypeAlias = tuple[int, Any, Any]
+"""A line's number, its task and its answer."""
+
+
+class _Column(NamedTuple):
+    holds: str
+    names: Sequence[str]
+
+    def places(self, header: Sequence[str]) -> list[int]:
+        if len(self.names) == 1 and self.names[0] in header:
+            return [place for place, name in enumerate(header) if name == self.names[0]]
+        wanted = set(map(_plain, self.names))
+        return [place for place, name in enumerate(header) if _plain(name) in wanted]
+
+    def place(self, header: Sequence[str], line: int) -> int:
+        places = self.places(header)
+        if len(places) > 1:
+            found = " and ".join(repr(header[place]) for place in places[:5])
+            raise Unreadable(
+                f"line {line} has {found}, and each could be the {self.holds}. "
+                f"Name one with market.tasks.{self.holds}_column."
+            )
+        if not places:
+            found = ", ".join(repr(name[:30]) for name in header[:8]) or "nothing"
+            raise Unreadable(
+                f"line {line} names no {self.holds}: it has {found}. Call it {self.names[0]!r}, in the header of a "
+                f"table or as a key in JSON, or give its name as market.tasks.{self.holds}_column."
+            )
+        return places[0]
+
+
+_TASK = _Column("task", ("task", "question", "prompt", "problem", "input", "instruction", "query"))
+_ANSWER = _Column("answer", ("answer", "expected", "expected answer", "target", "output", "solution", "label"))
+
+
+def read_tasks(path: Path, task_column: str | None = None, answer_column: str | None = None) -> list[Task]:
+    columns = [
+        usual if name is None else _Column(usual.holds, [name])
+        for usual, name in ((_TASK, task_column), (_ANSWER, answer_column))
+    ]
+    text = read_text(path)
+    is_json = path.suffix.lower() == ".jsonl" or text[:100].lstrip().startswith("{")
+    records = _objects(text, columns) if is_json else _rows(text, columns)
+    tasks = [_task(*record) for record in islice(records, MAX_TASKS + 1)]
+    if not tasks:
+        raise Unreadable("it has no tasks")
+    if len(tasks) > MAX_TASKS:
+        raise Unreadable(f"it has more than the limit of {MAX_TASKS:,} tasks")
+    return tasks
+
+
+def _task(line: int, task: Any, answer: Any) -> Task:
+    text = _cell(task, line, "task")
+    key = _cell(answer, line, "answer").rpartition("\n#### ")[2]  # GSM8K shows its working above that mark
+    for holds, cell, limit in (("task", text, MAX_TASK), ("answer", key, MAX_WORDS)):
+        if len(cell) > limit:
+            raise Unreadable(f"the {holds} on line {line} has {len(cell):,} characters, and the limit is {limit:,}")
+    return Task(text, clipped(key))
+
+
+def _cell(value: Any, line: int, holds: str) -> str:
+    if isinstance(value, list | dict):
+        raise Unreadable(f"the {holds} on line {line} is a list or an object. Give one text or number.")
+    text = "" if value is None else str(value).strip()
+    if not clipped(text):
+        raise Unreadable(f"line {line} has no {holds}. Fill it in, or remove the line.")
+    if _SHEET_ERROR.fullmatch(text):
+        raise Unreadable(f"the {holds} on line {line} is the spreadsheet error {text[:20]}. Mend it.")
+    return text
+
+
+def _objects(text: str, columns: Sequence[_Column]) -> Iterator[_Record]:
+    for line, written in enumerate(lines(text), 1):
+        if not written.strip() or written.lstrip().startswith(("#", "//")):
+            continue
+        try:
+            given = from_json(written.strip().removesuffix(","), allow_inf_nan=False)
+        except ValueError as error:
+            cause = str(error).replace(" line 1 ", " ")
+            raise Unreadable(f"line {line} is not JSON ({cause}). Put one whole object on each line.") from None
+        if not isinstance(given, dict):
+            raise Unreadable(f"line {line} is not a JSON object. Put one whole object on each line.")
+        names = list(given)
+        task, answer = (given[names[column.place(names, line)]] for column in columns)
+        yield line, task, answer
+
+
+def _rows(text: str, columns: Sequence[_Column]) -> Iterator[_Record]:
+    if not text.strip():
+        return
+    start, separator, header = _header(text, columns)
+    task, answer = (column.place(header, start) for column in columns)
+    reader = csv.reader(islice(lines(text), start, None), delimiter=separator, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            if "".join(cells[len(header) :]).strip() and not _is_remark(cells, len(header)):
+                raise Unreadable(
+                    f"line {line} has {len(cells)} cells where the header has {len(header)}. "
+                    f"Put quotes round a cell that holds {separator!r}."
+                )
+            if cells != header and not _is_remark(cells, len(header)):
+                cells += [""] * (len(header) - len(cells))
+                yield line, cells[task], cells[answer]
+            line = start + reader.line_num + 1
+    except csv.Error:
+        raise Unreadable(
+            f"line {line} has a quote that is never closed, or text after a closing one. "
+            "Put the whole cell in quotes, and double those inside it."
+        ) from None
+
+
+def _header(text: str, columns: Sequence[_Column]) -> tuple[int, str, list[str]]:
+    """Its line, separator and names. Titles may stand above it. With none, the row most like one, to be refused."""
+    splits = []
+    for line, written in enumerate(islice(lines(text), _MOST_TITLES), 1):
+        for separator in _SEPARATORS:
+            with suppress(csv.Error):
+                splits.append(
+                    (line, separator, next(csv.reader([written], delimiter=separator, skipinitialspace=True)))
+                )
+    if not splits:
+        raise Unreadable("line 1 is not a row of a table")
+    return max(splits, key=lambda split: (sum(bool(column.places(split[2])) for column in columns), len(split[2]) > 1))
+
+
+def _is_remark(cells: list[str], width: int) -> bool:
+    """An empty row, the rule under a Markdown header, or a comment. A task may start with # too, but has an answer."""
+    is_comment = "".join(cells[:1]).startswith("#") and (len(cells) != width or not "".join(cells[1:]).strip())
+    return is_comment or not "".join(cells).strip(" \t\xa0-:")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold().removesuffix("s")
