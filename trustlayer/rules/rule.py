@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 class Rating(NamedTuple):
     """`value` is 0 for the worst of the scale and 1 for the best, but a registry lets raters go beyond either.
 
-    `time` is in Unix seconds. `payment` is the price of the settled order behind the rating, if there is one.
+    `time` is in Unix seconds. `payment` is the settled order or proven transfer behind the rating, if any.
     `funder` is where the rater's first coins came from, followed back to the root: itself, if it stands alone.
     """
 
