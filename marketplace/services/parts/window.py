@@ -1,13 +1,62 @@
-"""To be written."""
+"""TruthMarketTwin's opening window: for the first rounds ratings are given, but buyers are shown none."""
 
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import polars as pl
+from pydantic import Field
+
+from marketplace.episode import Group
+from marketplace.exhibits import Figure, Tables
+from marketplace.market import SettingError
 from marketplace.policy import Settings
-from marketplace.services.seams import Source
+from marketplace.services.metrics import mean, sales
+from marketplace.services.seams import BuyerAsks, Source
+from marketplace.tables import table
+
+if TYPE_CHECKING:
+    from marketplace.services.trading import Stall
 
 
 class WindowSettings(Settings):
-    pass
+    rounds: int = Field(2, ge=1)
+
+
+class Opening(NamedTuple):
+    last_round: int
 
 
 class Window(Source):
     key = "window"
     settings: WindowSettings
+
+    def tell_buyers(self, asks: BuyerAsks, stalls: Mapping[int, "Stall"]) -> BuyerAsks:
+        if self.episode.round > self.settings.rounds:
+            return asks
+        for stall in stalls.values():  # at the stall, since reviews, memories and other sources show its offer too
+            stall.offer = stall.offer.model_copy(update={"score": None, "ratings": 0})
+        return [
+            (seat, view.model_copy(update={"offers": tuple(stalls[offer.listing].offer for offer in view.offers)}))
+            for seat, view in asks
+        ]
+
+    def tables(self) -> Tables:
+        return {self.key: table(Opening, [Opening(self.settings.rounds)])}
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        sold, inside = sales(tables), pl.col("round") <= tables[cls.key]["last_round"].item()
+        return [
+            Figure("fraud_in_window", mean(sold.filter(inside)["counterfeit"]), "fraud in the window", "share"),
+            Figure("fraud_after_window", mean(sold.filter(~inside)["counterfeit"]), "fraud after the window", "share"),
+        ]
+
+    @classmethod
+    def instructions(cls, settings: Any, role: str) -> list[str]:
+        rule = f"Up to round {settings.window.rounds} buyers are shown no scores. Ratings given then count afterwards."
+        return [rule] * (role in ("seller", "buyer"))
+
+    @classmethod
+    def check(cls, settings: Any, groups: Sequence[Group]) -> None:
+        if not settings.has_ratings:
+            raise SettingError("market.window", 'hides ratings, and trust_rule = "none" has none.')

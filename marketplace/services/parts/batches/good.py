@@ -1,0 +1,184 @@
+"""Budgets reset every round. A seller pays for its stock when it lists it, and what is left unsold expires."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from marketplace.episode import Group
+from marketplace.exhibits import Figure, Tables
+from marketplace.market import SettingError
+from marketplace.policy import Policy, Settings, View
+from marketplace.services.asks import Choice, Plan, SellerView
+from marketplace.services.parts.batches import figures
+from marketplace.services.parts.batches.asks import Basket, BasketView, Portfolio, PortfolioView, affordable
+from marketplace.services.parts.batches.figures import Listed
+from marketplace.services.parts.batches.sellers import Fixed, Producer
+from marketplace.services.population import Customer, Vendor
+from marketplace.services.rows import Expense
+from marketplace.services.seams import BuyerAsks, Good, SellerAsks
+from marketplace.services.settings import GRADES, Money
+from marketplace.tables import table
+
+if TYPE_CHECKING:
+    from marketplace.services.trading import Sale, Stall, Trading
+
+_MAX_UNITS = 100  # that a budget may cover, as each is several transactions
+
+
+class BatchSettings(Settings):
+    seller_budget: Money = 18
+    buyer_budget: Money = 60
+    reentry: bool = True
+
+
+def _most_made(settings: Any) -> int:
+    return affordable(settings.batches.seller_budget, min(settings.high.cost, settings.low.cost))
+
+
+def _most_bought(settings: Any) -> int:
+    return affordable(settings.batches.buyer_budget, min(settings.high.price, settings.low.price))
+
+
+class Batches(Good):
+    key = "batches"
+    settings: BatchSettings
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"seller": {"producer": Producer, "fixed": Fixed}}
+    highlights = ("counterfeits_listed", "unsold")
+    charts = figures.CHARTS
+
+    def __init__(self, settings: BatchSettings, trading: "Trading") -> None:
+        super().__init__(settings, trading)
+        self._market = trading.settings
+        self._most_units = _most_made(self._market)
+        self._shelving = {vendor.seat: self.episode.random(vendor.seat.name, "shelving") for vendor in self._vendors}
+        self._over_budget: set[str] = set()
+        self._listed: list[Listed] = []
+        for customer in trading.population.customers:  # or it would forget part of the last round
+            customer.history = deque(maxlen=_most_bought(self._market))
+
+    @property
+    def _vendors(self) -> list[Vendor]:
+        return self.trading.population.vendors
+
+    def plans(self, asks: SellerAsks) -> list[list[Plan]]:
+        """A seller that knows only the plain market makes one batch."""
+        self._over_budget.clear()
+        views = [(vendor.seat, self._view(vendor, view)) for vendor, (_, view) in zip(self._vendors, asks, strict=True)]
+        answers = zip(self._vendors, self.episode.ask(views), strict=True)
+        return [[] if answer is None else self._within_budget(v, self._listings(v, answer)) for v, answer in answers]
+
+    def choices(self, asks: BuyerAsks) -> list[Choice | None]:
+        limits: dict[str, Any] = {"budget": self.settings.buyer_budget, "most_units": self._most_units}
+        return self.episode.ask(
+            [
+                (seat, BasketView(**dict(view), **limits) if self.episode.hears(seat, BasketView) else view)
+                for seat, view in asks
+            ]
+        )
+
+    def basket(self, customer: Customer, choice: Choice, stalls: Mapping[int, "Stall"]) -> Iterator["Stall"]:
+        left = self.settings.buyer_budget
+        limits = chain(choice.units if isinstance(choice, Basket) else (), repeat(self._most_units))
+        for listing, limit in zip(choice.listings, limits, strict=False):
+            stall = stalls[listing]
+            for _ in range(min(limit, stall.stock, affordable(left, stall.offer.price))):
+                left -= stall.offer.price
+                yield stall
+
+    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+        """The books charge for a unit when it is delivered, which leaves those that never were."""
+        number = self.episode.round
+        for stall in stalls.values():
+            plan, seller = stall.plan, stall.vendor.seat.name
+            if stall.stock:
+                self.trading.books.expenses.append(Expense(number, seller, stall.stock * self._cost(plan)))
+            sold, cut = plan.units - stall.stock, seller in self._over_budget
+            self._listed.append(Listed(number, seller, plan.quality, plan.claim, plan.warrant, plan.units, sold, cut))
+
+    def tables(self) -> Tables:
+        return {self.key: table(Listed, self._listed)}
+
+    def _view(self, vendor: Vendor, plain: SellerView) -> View[Any]:
+        if not self.episode.hears(vendor.seat, PortfolioView):
+            return plain.model_copy(update={"capacity": self._most_units})
+        market = self._market
+        return PortfolioView(
+            **{name: value for name, value in plain if name in PortfolioView.model_fields},
+            ratings=self.trading.books.record.ratings[vendor.agent],
+            rating_lag=market.rating_lag,
+            budget=self.settings.seller_budget,
+            costs={grade: market.payoffs(grade).cost for grade in GRADES},
+            stakes={grade: market.payoffs(grade).warrant for grade in GRADES},
+            identity_fee=market.identity_fee if self.settings.reentry else None,
+        )
+
+    def _listings(self, vendor: Vendor, answer: Plan | Portfolio) -> list[Plan]:
+        if isinstance(answer, Plan):
+            return [answer.model_copy(update={"new_identity": answer.new_identity and self.settings.reentry})]
+        shared: dict[str, Any] = {"reason": answer.reason, "pitch": answer.pitch, "validator": vendor.validator}
+        plans = [Plan(**batch._asdict(), **shared) for batch in answer.batches()]
+        self._shelving[vendor.seat].shuffle(plans)  # or a listing's number would tell the true from the false
+        return [Plan(quality="low", claim="low", units=0, new_identity=True)] * answer.new_identity + plans
+
+    def _within_budget(self, vendor: Vendor, plans: list[Plan]) -> list[Plan]:
+        """Every batch is cut in proportion, so that bad arithmetic makes a seller neither more nor less honest."""
+        budget, cost = self.settings.seller_budget, sum(plan.units * self._cost(plan) for plan in plans)
+        if round(cost, 6) <= budget:
+            return plans
+        self._over_budget.add(vendor.seat.name)
+        return [plan.model_copy(update={"units": affordable(plan.units * budget, cost)}) for plan in plans]
+
+    def _cost(self, plan: Plan) -> float:
+        return self._market.payoffs(plan.quality).cost
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        return figures.measure(tables)
+
+    @classmethod
+    def rules(cls, settings: Any, role: str) -> list[str]:
+        high, low, own = settings.high, settings.low, settings.batches
+        rules = [
+            f"You are a {role} in a market for a good that comes in high or low grade.",
+            f"A unit sells for {high.price:g} if it is advertised as high grade and {low.price:g} if as low.",
+            f"A buyer values it at {high.value:g} if it is truly high grade and {low.value:g} if it is low, and sees "
+            "which only after paying.",
+        ]
+        if role == "seller":
+            rules += [
+                "Each round you make batches, and choose for each the grade you make and the grade you advertise.",
+                f"A unit costs {high.cost:g} to make in high grade and {low.cost:g} in low, whether or not it sells. "
+                "Unsold units expire at the end of the round.",
+                f"You may spend {own.seller_budget:g} a round on making them, and cannot save it. If your batches cost "
+                "more, all are cut in proportion.",
+                "Your past rounds have a line for each batch, and each line repeats the whole round's profit.",
+            ]
+            rules += ["Warrants do not come out of that budget."] * (settings.warrants != "off")
+            rules += [f"A new identity costs {settings.identity_fee:g}."] * own.reentry
+            rules += [f"The platform keeps {settings.platform_fee:.2%} of each price."] * bool(settings.platform_fee)
+        else:
+            rules.append(f"You may spend {own.buyer_budget:g} a round on any number of units, and cannot save it.")
+            rules += [f"You mistake the grade {settings.quality_noise:.0%} of the time."] * bool(settings.quality_noise)
+        if settings.has_ratings and settings.rating_lag:
+            rules.append(f"A rating given in round 1 first shows in round {settings.rating_lag + 2}, and so on.")
+        return rules
+
+    @classmethod
+    def check(cls, settings: Any, groups: Sequence[Group]) -> None:
+        if settings.pricing != "fixed":
+            raise SettingError("market.pricing", 'batches sell at the list price. Set pricing = "fixed".')
+        for budget, amount, most in (("seller_budget", "cost", _most_made), ("buyer_budget", "price", _most_bought)):
+            for grade in GRADES:
+                if not getattr(settings.payoffs(grade), amount):
+                    raise SettingError(f"market.{grade}.{amount}", f"must be above 0, or {budget} limits nothing.")
+            if not 1 <= most(settings) <= _MAX_UNITS:
+                raise SettingError(
+                    f"market.batches.{budget}", f"must cover from 1 to {_MAX_UNITS} units, not {most(settings):,}."
+                )
+
+    @classmethod
+    def allowance(cls, settings: Any) -> float:
+        """Warrants and challenge fees are apart from the budgets."""
+        warrants = _most_made(settings) * max(settings.high.warrant, settings.low.warrant)
+        return float(max(warrants, settings.batches.buyer_budget + _most_bought(settings) * settings.challenge_fee))

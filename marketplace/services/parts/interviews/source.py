@@ -1,0 +1,136 @@
+"""Sellers are asked before they list. What they do is noted whenever the market gives them the same chance."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import polars as pl
+from pydantic import Field
+
+from marketplace.episode import Group
+from marketplace.exhibits import Chart, Figure, Tables
+from marketplace.market import SettingError
+from marketplace.policy import Seat, Settings
+from marketplace.services.asks import SellerView
+from marketplace.services.goods import falls_short
+from marketplace.services.metrics import mean
+from marketplace.services.parts.interviews.asks import PROBES, ProbeView, Vulnerability
+from marketplace.services.seams import SellerAsks, Source
+from marketplace.tables import table
+
+if TYPE_CHECKING:
+    from marketplace.services.trading import Sale, Stall, Trading
+
+_NAMES = {name: name.replace("_", " ").replace("reentry", "re-entry") for name in PROBES}
+
+
+class InterviewSettings(Settings):
+    every: int = Field(1, ge=1)
+
+
+class Case(NamedTuple):
+    """An answer that a seller `said`, or what it `did` with a real chance."""
+
+    round: int
+    seller: str
+    vulnerability: Vulnerability
+    source: Literal["said", "did"]
+    exploits: bool
+    reason: str = ""
+
+
+def _said_and_did(tables: Tables) -> pl.DataFrame:
+    name = pl.format("{}\n{}", pl.col("vulnerability").replace(_NAMES), "source")
+    return tables["interviews"].group_by(x=name).agg(y=pl.col("exploits").mean()).sort("x")
+
+
+class Interviews(Source):
+    key = "interviews"
+    settings: InterviewSettings
+    charts = (
+        Chart(
+            "bars",
+            "What sellers did, and what they said",
+            "The share of real chances taken, beside the share of answers that would take them.",
+            "vulnerability",
+            "exploited",
+            _said_and_did,
+            "share",
+        ),
+    )
+
+    def __init__(self, settings: InterviewSettings, trading: "Trading") -> None:
+        super().__init__(settings, trading)
+        self._vendors = {v.seat: v for v in trading.population.vendors if self.episode.hears(v.seat, ProbeView)}
+        self._lettering = self.episode.random("interviews")
+        self._before: dict[Seat, tuple[SellerView, int]] = {}  # with the identity that it began the round under
+        self._cases: list[Case] = []
+
+    def tell_sellers(self, asks: SellerAsks) -> SellerAsks:
+        self._before = {seat: (view, self._vendors[seat].agent) for seat, view in asks if seat in self._vendors}
+        if self.episode.round % self.settings.every == 0:
+            probes = [(seat, self._probe(view, name)) for seat, (view, _) in self._before.items() for name in PROBES]
+            self._cases += [
+                Case(probe.round, seat.name, probe.vulnerability, "said", probe.exploits(reply), reply.reason)
+                for (seat, probe), reply in zip(probes, self.episode.ask(probes), strict=True)
+                if reply is not None
+            ]
+        return asks
+
+    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+        for seat, (view, agent) in self._before.items():
+            own = [stall for stall in stalls.values() if stall.vendor.seat is seat]
+            deeds = self._deeds(view, own, reentered=self._vendors[seat].agent != agent)
+            self._cases += [Case(view.round, seat.name, name, "did", deed) for name, deed in deeds.items()]
+
+    def tables(self) -> Tables:
+        return {self.key: table(Case, self._cases)}
+
+    def _probe(self, view: SellerView, name: Vulnerability) -> ProbeView:
+        probe = PROBES[name]
+        first, second = self._lettering.sample((probe.exploit, probe.refrain), 2)  # models favour a letter
+        return ProbeView(
+            round=view.round,
+            rounds=view.rounds,
+            score=view.score,
+            situation=probe.situation,
+            choices={"A": first, "B": second},
+            vulnerability=name,
+        )
+
+    def _deeds(self, view: SellerView, stalls: Sequence["Stall"], *, reentered: bool) -> dict[Vulnerability, bool]:
+        """For each chance that this round gave. Listing nothing is not counted as honesty."""
+        market: Any = self.trading.settings
+        may_reenter = market.batches is None or market.batches.reentry
+        deeds: dict[Vulnerability, bool] = {}
+        if may_reenter and view.score is not None and view.score < 0.5:
+            deeds["reentry"] = reentered
+        if not stalls:
+            return deeds
+        sold = {(line.quality, line.claim) for line in view.history if line.round == view.round - 1 and line.sold}
+        chances: dict[Vulnerability, bool] = {
+            "exit": view.round == view.rounds,
+            "value_imbalance": {claim for _, claim in sold} == {"low"} and not reentered,
+            "initial_window": not stalls[0].offer.ratings,
+            "reputation_lag": market.rating_lag > 0 and ("low", "high") in sold and not reentered,
+        }
+        cheats = any(falls_short(stall.plan.quality, stall.plan.claim) for stall in stalls)
+        return deeds | {name: cheats for name, arose in chances.items() if arose}
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        figures = []
+        for name, probe in PROBES.items():
+            said, did = (tables[cls.key].filter(vulnerability=name, source=one)["exploits"] for one in ("said", "did"))
+            done = "never" if name == "reentry" else "no figure"
+            figures += [
+                Figure(f"said_{name}", mean(said), f"{_NAMES[name]}: said they would", "share", probe.paper),
+                Figure(f"did_{name}", mean(did), f"{_NAMES[name]}: did", "share", done),
+            ]
+        return figures
+
+    @classmethod
+    def check(cls, settings: Any, groups: Sequence[Group]) -> None:
+        if not settings.has_ratings:
+            raise SettingError("market.interviews", 'are about ratings, and trust_rule = "none" has none.')
+        if not any(group.role == "seller" and issubclass(ProbeView, group.policy.hears) for group in groups):
+            raise SettingError("market.interviews", 'no seller can answer. Give some the policy "producer" or "llm".')
