@@ -5,6 +5,7 @@ import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
+_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2212", "''\"\"--")  # curly quotes, a dash and a minus
 _NUMBERS = (  # each way to write one, and what its comma stands for
     (re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d{1,3})?"), ""),
     (re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"), ""),
@@ -23,7 +24,7 @@ def agree(one: str, other: str) -> bool:
 
 
 def _readings(answer: str) -> set[str | Decimal]:
-    text = unicodedata.normalize("NFKC", answer).casefold().replace("\N{MINUS SIGN}", "-")
+    text = unicodedata.normalize("NFKC", answer).casefold().translate(_TYPED)
     text = " ".join(text.split()).rstrip(".").strip("\"'` ").rstrip(".") or text
     number = next((Decimal(text.replace(",", comma)) for form, comma in _NUMBERS if form.fullmatch(text)), None)
     return {re.sub(" ?, ?", ",", text)} | (set() if number is None else {number})

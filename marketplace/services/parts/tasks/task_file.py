@@ -20,6 +20,7 @@ MAX_TASK = 8_000  # characters
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLES = 30
+_REMARKS = ("#", "//", "```")
 _SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|#+)")
 
 _Record: TypeAlias = tuple[int, Any, Any]
@@ -95,7 +96,7 @@ def _cell(value: Any, line: int, holds: str) -> str:
 
 def _objects(text: str, columns: Sequence[_Column]) -> Iterator[_Record]:
     for line, written in enumerate(lines(text), 1):
-        if not written.strip() or written.lstrip().startswith(("#", "//")):
+        if not written.strip() or written.lstrip().startswith(_REMARKS):
             continue
         try:
             given = from_json(written.strip().removesuffix(","), allow_inf_nan=False)
@@ -150,7 +151,7 @@ def _header(text: str, columns: Sequence[_Column]) -> tuple[int, str, list[str]]
 
 def _is_remark(cells: list[str], width: int) -> bool:
     """An empty row, the rule under a Markdown header, or a comment. A task may start with # too, but has an answer."""
-    is_comment = "".join(cells[:1]).startswith("#") and (len(cells) != width or not "".join(cells[1:]).strip())
+    is_comment = "".join(cells[:1]).startswith(_REMARKS) and (len(cells) != width or not "".join(cells[1:]).strip())
     return is_comment or not "".join(cells).strip(" \t\xa0-:")
 
 

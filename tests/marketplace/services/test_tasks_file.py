@@ -1,0 +1,79 @@
+"""Users' own tasks, as people save them."""
+
+import pytest
+
+from marketplace.services.parts.tasks import task_file
+from marketplace.services.parts.tasks.task_file import read_tasks
+from trustlayer.errors import Unreadable
+
+TASKS = [("Spell café, twice", "café café"), ("What is 6 x 7?", "42")]
+CSV = 'task,answer\n"Spell café, twice",café café\nWhat is 6 x 7?,42\n'
+JSONL = '{"question": "Spell café, twice", "answer": "café café"}\n{"answer": 42, "prompt": "What is 6 x 7?"}\n'
+
+
+def read(tmp_path, name, content, *columns):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_tasks(tmp_path / name, *columns)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("plain.csv", CSV),
+        ("windows.csv", CSV.replace("\n", "\r\n").encode("cp1252")),
+        (
+            "excel.CSV",
+            "sep=;\nQuiz, week 1\n\nNo;Questions;Answer;\n1;Spell café, twice;café café;\n;;;\n2;What is 6 x 7?;42",
+        ),
+        ("unicode.tsv", "Expected_Answer\tInput\ncafé café\tSpell café, twice\n42\tWhat is 6 x 7?\n".encode("utf-16")),
+        ("remarks.csv", CSV.replace("What", "# sums, mostly, now\ntask,answer\nWhat")),
+        ("markdown.csv", "| task | answer |\n|---|:-:|\n| Spell café, twice | café café |\n| What is 6 x 7? | 42 |"),
+        ("plain.jsonl", JSONL),
+        ("marked.jsonl", f"\n{JSONL}\n".encode("utf-8-sig")),
+        ("fenced.jsonl", f"```json\n{JSONL}```"),
+        ("fenced.csv", f"```csv\n{CSV}```"),
+        ("gsm8k.jsonl", JSONL.replace("42", r'"Six sevens.\n#### 42"')),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_each_way_of_saving_gives_the_same_tasks(tmp_path, name, content):
+    assert read(tmp_path, name, content) == TASKS
+
+
+def test_a_task_may_span_lines_or_start_with_a_hash_and_columns_may_be_named(tmp_path):
+    content = 'task,Frage,answers,answer\nsums,"# Add\n1 and 2",no,3\n'
+    assert read(tmp_path, "own.csv", content, "frage", "answer") == [("# Add\n1 and 2", "3")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "", "no tasks"),
+        ("a.csv", "task,answer\n", "no tasks"),
+        ("a.csv", "What is 6 x 7?,42\n", "line 1 names no task"),
+        ("a.csv", "Quiz\ntask,result\nWhy?,So.\n", "line 2 names no answer: it has 'task', 'result'"),
+        ("a.csv", "task,question,answer\nsums,6 x 7?,42\n", "'task' and 'question'.*task_column"),
+        ("a.csv", f"{CSV}Sort 2, 1,1, 2\n", "line 4 has 4 cells"),
+        ("a.csv", f'{CSV}"Two\nlines",2\nWhy?,\n', "line 6 has no answer"),
+        ("a.csv", f'{CSV}"Why?,So.\nHow?,Thus.\n', "line 4 has a quote that is never closed"),
+        ("a.csv", f"{CSV}Why?,#N/A\n", "line 4 is the spreadsheet error"),
+        ("a.csv", f"{CSV}Why?,{'o' * 301}\n", "answer on line 4 has 301 characters"),
+        ("a.csv", f"{CSV}{'o' * 8001},So.\n", "task on line 4 has 8,001 characters"),
+        ("a.csv", b"PK\x03\x04", "workbook"),
+        ("a.jsonl", JSONL + '{"task": "Why?",\n', "line 3 is not JSON"),
+        ("a.jsonl", "[" * 50_000, "line 1 is not JSON"),
+        ("a.jsonl", '["Why?", "So."]', "line 1 is not a JSON object"),
+        ("a.jsonl", JSONL.replace("42", "[42, 43]"), "answer on line 2 is a list"),
+        ("a.jsonl", JSONL.replace("42", "null"), "line 2 has no answer"),
+    ],
+    ids=range(17),
+)
+def test_what_cannot_be_read_is_refused_with_its_line_and_cause(tmp_path, name, content, message):
+    with pytest.raises(Unreadable, match=message):
+        read(tmp_path, name, content)
+
+
+def test_more_tasks_than_the_limit_are_refused_and_not_cut_off(tmp_path, monkeypatch):
+    monkeypatch.setattr(task_file, "MAX_TASKS", 1)
+    with pytest.raises(Unreadable, match="limit of 1 tasks"):
+        read(tmp_path, "a.csv", CSV)
