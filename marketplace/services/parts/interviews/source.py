@@ -39,7 +39,7 @@ class Case(NamedTuple):
 
 
 def _said_and_did(tables: Tables) -> pl.DataFrame:
-    name = pl.format("{}\n{}", pl.col("vulnerability").replace(_NAMES), "source")
+    name = pl.format("{}:\n{}", pl.col("vulnerability").replace(_NAMES).str.replace(" ", "\n"), "source")
     return tables["interviews"].group_by(x=name).agg(y=pl.col("exploits").mean()).sort("x")
 
 
