@@ -1,13 +1,110 @@
-"""To be written."""
+"""Sellers copy the behaviour of those that earn more, after Ev-Trust (Wang et al., arXiv 2512.16167)."""
 
-from marketplace.policy import Settings
+from collections import deque
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from marketplace.episode import Group
+from marketplace.exhibits import Figure, Tables
+from marketplace.market import SettingError
+from marketplace.policy import Policy, Seat, Settings
+from marketplace.services.parts import census
+from marketplace.services.parts.behaviours import BEHAVIOURS, MALICIOUS, Behaviour, Evolving, EvolvingSettings
+from marketplace.services.parts.imitation import imitate
+from marketplace.services.parts.requester import Requester
 from marketplace.services.seams import Change
+from marketplace.services.settings import Chance
+from marketplace.tables import table
+
+if TYPE_CHECKING:
+    from marketplace.services.trading import Sale, Stall, Trading
 
 
 class EvolutionSettings(Settings):
-    pass
+    revision: float = Field(0.1, gt=0, le=1)
+    sharpness: float = Field(1, ge=0, le=1e6)
+    memory: int = Field(10, ge=1, le=1_000_000)
+    mutation: Chance = 0.02
+    mutants: Literal["any", "malicious"] = "any"
 
 
 class Evolution(Change):
-    key = "evolution"
+    """A seller that changes its type keeps its identity, and so its reputation."""
+
+    key = census.TABLE
     settings: EvolutionSettings
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {
+        "seller": {"evolving": Evolving},
+        "buyer": {"requester": Requester},
+    }
+    headline = ("malicious_participation", "fraudulent_service")
+    highlights = ("late_malicious_share", "drift_false_alarms")
+    charts = census.CHARTS
+
+    def __init__(self, settings: EvolutionSettings, trading: "Trading") -> None:
+        super().__init__(settings, trading)
+        self._vendors = [
+            vendor
+            for vendor in trading.population.vendors
+            if isinstance(self.episode.settings_of(vendor.seat), EvolvingSettings)
+        ]
+        self._profits = {vendor.seat: deque[float](maxlen=settings.memory) for vendor in self._vendors}
+        self._random = np.random.default_rng(self.episode.random("evolution").getrandbits(64))
+        self._census: list[census.Member] = []
+
+    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+        record = self.trading.books.record
+        self._census += [
+            census.Member(self.episode.round, one.seat.name, self._behaviour(one.seat), record.score(one.agent))
+            for one in self._vendors
+        ]
+
+    def between_rounds(self) -> None:
+        for vendor in self._vendors:
+            self._profits[vendor.seat].append(vendor.history[-1].profit)
+        settings, seats = self.settings, list(self._profits)
+        mutants = MALICIOUS if settings.mutants == "malicious" else BEHAVIOURS
+        types = imitate(
+            np.array([BEHAVIOURS.index(self._behaviour(seat)) for seat in seats]),
+            np.array([fmean(self._profits[seat]) for seat in seats]),
+            self._random,
+            revision=settings.revision,
+            sharpness=settings.sharpness,
+            mutation=settings.mutation,
+            mutants=[BEHAVIOURS.index(mutant) for mutant in mutants],
+        )
+        for seat, number in zip(seats, types.tolist(), strict=True):
+            self._become(seat, BEHAVIOURS[number])
+
+    def tables(self) -> Tables:
+        return {self.key: table(census.Member, self._census)}
+
+    def _behaviour(self, seat: Seat) -> Behaviour:
+        settings: EvolvingSettings = self.episode.settings_of(seat)
+        return settings.behaviour
+
+    def _become(self, seat: Seat, behaviour: Behaviour) -> None:
+        if behaviour != self._behaviour(seat):
+            self.episode.retune([seat], self.episode.settings_of(seat).model_copy(update={"behaviour": behaviour}))
+            self._profits[seat].clear()  # a type gets no credit for what another earned
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        return census.figures(tables)
+
+    @classmethod
+    def instructions(cls, settings: Any, role: str) -> list[str]:
+        return ["Between rounds, some sellers copy the conduct of others that earn more."] * (
+            role in ("seller", "buyer")
+        )
+
+    @classmethod
+    def check(cls, settings: Any, groups: Sequence[Group]) -> None:
+        if sum(group.count for group in groups if isinstance(group.settings, EvolvingSettings)) < 2:
+            raise SettingError(
+                f"market.{cls.key}", 'has nobody to imitate. It needs two sellers or more with policy = "evolving".'
+            )
