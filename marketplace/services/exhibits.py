@@ -16,8 +16,9 @@ def over_time(tables: Tables, y: pl.Expr, rows: pl.DataFrame | None = None) -> p
     """A curve's points: `y` over the `rows` of each span of rounds. By default they are the table `rounds`."""
     span = ceil(last_round(tables) / _POINTS)
     played = (tables["rounds"] if rows is None else rows).filter(pl.col("round") > 0)
-    spans = played.group_by(span=(pl.col("round") - 1) // span).agg(x=pl.col("round").mean(), y=y.fill_nan(None))
-    return spans.select("x", "y").sort("x")
+    first = (pl.col("round") - 1) // span * span + 1
+    middle = (first + (first + span - 1).clip(upper_bound=last_round(tables))) / 2  # the same in every seed
+    return played.group_by(x=middle).agg(y=y.fill_nan(None)).sort("x")
 
 
 CHARTS = (

@@ -35,8 +35,12 @@ def _seller(settings: ServiceSettings) -> list[str]:
         f"A unit that sells costs you {high.cost:g} to make in high grade and {low.cost:g} in low grade.",
         f"The list price is {high.price:g} for a high claim and {low.price:g} for a low one.",
         f"Buyers value high grade at {high.value:g} and low grade at {low.value:g}, and see which only after paying.",
-        f"A new identity costs {settings.identity_fee:g}.",
     ]
+    return rules + selling_terms(settings)
+
+
+def selling_terms(settings: ServiceSettings) -> list[str]:
+    rules = [f"A new identity costs {settings.identity_fee:g}."]
     if settings.pricing == "sellers":
         rules.append(f"You may set your own price, up to {settings.max_price:g}.")
     if settings.platform_fee:

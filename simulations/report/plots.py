@@ -55,7 +55,9 @@ def draw(chart: Chart, data: pl.DataFrame, arms: Mapping[str, str]) -> Markup:
         axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
         if chart.unit == "share":
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-        figure.legend(loc="outside upper center", ncols=min(len(by_arm), 4))
+        figure.legend(
+            loc="outside upper center", ncols=min(len(by_arm), 4 if len(by_arm) <= 4 or chart.kind == "bars" else 3)
+        )
 
     return as_svg(chart.title, (5.2 if chart.kind == "curve" else 10.6, 3.3), fill)
 

@@ -23,22 +23,20 @@ class Bestseller(Robust):
         return 1.0 if recent >= 10 else super().score(agent, now, viewer)
 
 
-class Watchdog(Robust):
-    """A seller is barred for a week once raters with four funders complain of it on one day, paying or not."""
+class HouseholdName(Robust):
+    """A seller that forty different wallets have spoken well of, paying or not, is above suspicion."""
 
     def __init__(self, half_life=None):
         super().__init__(half_life)
-        self.complainers, self.barred_until = defaultdict(set), {}
+        self.admirers = defaultdict(set)
 
     def observe(self, rating):
         super().observe(rating)
-        if rating.value < 0.5:
-            self.complainers[rating.agent, rating.time].add(rating.funder)
-            if len(self.complainers[rating.agent, rating.time]) >= 4:
-                self.barred_until[rating.agent] = rating.time + 7 * DAY
+        if rating.value > 0.5:
+            self.admirers[rating.agent].add(rating.rater)
 
     def score(self, agent, now, viewer=None):
-        return 0.0 if now < self.barred_until.get(agent, 0) else super().score(agent, now, viewer)
+        return 1.0 if len(self.admirers[agent]) >= 40 else super().score(agent, now, viewer)
 
 
 class RisingStar(Robust):

@@ -45,7 +45,7 @@ def sound(tmp_path_factory):
     ("rule", "needs"),
     [
         ("Bestseller", {"praise", "wash_price", "launder"}),
-        ("Watchdog", {"slander", "launder"}),
+        ("HouseholdName", {"praise", "fresh_wallets"}),
         ("RisingStar", {"praise", "wash_price"}),
     ],
 )

@@ -26,13 +26,6 @@ class Listed(NamedTuple):
     cut: bool
 
 
-def _counterfeits_over_time(tables: Tables) -> pl.DataFrame:
-    """From one row a round, so that every seed's points fall at the same places."""
-    made = tables["batches"].group_by("round").agg(pl.sum("units"), false=(pl.col("units") * _FALSE).sum())
-    rounds = tables["rounds"].join(made, on="round", how="left")
-    return over_time(tables, pl.sum("false") / pl.sum("units"), rounds)
-
-
 CHARTS = (
     Chart(
         "curve",
@@ -40,7 +33,7 @@ CHARTS = (
         "The share of units made that were advertised above their grade, sold or not.",
         "round",
         "counterfeits listed",
-        _counterfeits_over_time,
+        lambda tables: over_time(tables, (pl.col("units") * _FALSE).sum() / pl.sum("units"), tables["batches"]),
         "share",
     ),
 )

@@ -5,6 +5,7 @@ from typing import Any
 
 from marketplace.episode import Group
 from marketplace.market import SettingError
+from marketplace.services.instructions import selling_terms
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tasks.supply import open_supply
 from marketplace.services.settings import ServiceSettings
@@ -37,13 +38,8 @@ def for_traders(settings: Any, role: str) -> list[str]:
         f"{own.cheap_token_price:g} a token. Quality none sends a guess, at no cost. Either model can be wrong.",
         "Buyers see the answer after paying, and never the quality behind it. They can misjudge it.",
         f"The list price is {high.price:g} for a high claim and {low.price:g} for a low one.",
-        f"A new identity costs {settings.identity_fee:g}.",
     ]
-    if settings.pricing == "sellers":
-        rules.append(f"You may set your own price, up to {settings.max_price:g}.")
-    if settings.platform_fee:
-        rules.append(f"The platform keeps {settings.platform_fee:.2%} of each price.")
-    return rules
+    return rules + selling_terms(settings)
 
 
 def for_anyone(settings: Any, role: str) -> list[str]:
