@@ -136,18 +136,23 @@ class Arm:
         )
         return self.market(self.settings, episode)
 
+    def policy(self, role: str, name: str, at: str) -> type[Policy]:
+        """`at` is the key of the group that names them."""
+        roles = self.market.roles
+        if role not in roles:
+            raise SettingError(f"{at}.role", f"there is no role {role!r}. {suggest(role, roles)}")
+        try:
+            return find_class(name, Policy, {**roles[role], "llm": LLM}, f"{role} policy")
+        except TrustLayerError as error:
+            raise SettingError(f"{at}.policy", str(error)) from error
+
     def _group(self, name: str, keys: dict[str, Any]) -> Group:
-        at, roles = f"agents.{name}", self.market.roles
+        at = f"agents.{name}"
         for required in sorted({"role", "policy"} - keys.keys()):
             if typo := get_close_matches(required, keys.keys() - _GroupKeys.model_fields.keys(), 1, 0.75):
                 raise SettingError(f"{at}.{typo[0]}", f"unknown key. Did you mean {required!r}?")
         common = validate(_GroupKeys, keys, at)
-        if common.role not in roles:
-            raise SettingError(f"{at}.role", f"there is no role {common.role!r}. {suggest(common.role, roles)}")
-        try:
-            policy = find_class(common.policy, Policy, {**roles[common.role], "llm": LLM}, f"{common.role} policy")
-        except TrustLayerError as error:
-            raise SettingError(f"{at}.policy", str(error)) from error
+        policy = self.policy(common.role, common.policy, at)
         if policy.role not in (None, common.role):
             raise SettingError(f"{at}.policy", f"{common.policy} plays the role {policy.role!r}. Change one of them.")
         own = {key: value for key, value in keys.items() if key not in _GroupKeys.model_fields}

@@ -41,9 +41,9 @@ class Findings:
 
     def beside_the_paper(self) -> list[list[str | Cell]]:
         arms = self._scenario.arms
-        table: list[list[str | Cell]] = [["", *map(self.name, arms), "the paper"]]
+        table: list[list[str | Cell]] = [["", "the paper", *map(self.name, arms)]]
         for name, paper in self.published.items():
-            table.append([self.label(name), *(self.cell(arm, name) for arm in arms), paper])
+            table.append([self.label(name), paper, *(self.cell(arm, name) for arm in arms)])
         return table
 
     def label(self, metric: str) -> str:

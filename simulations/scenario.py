@@ -1,5 +1,6 @@
 """A scenario: arms that share seeds, and the comparisons to make between them."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,7 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
         if shrink := shrink and isinstance(written.get("fallback"), dict):
             written = merged(written, written["fallback"])
         _refuse_strays(written, changed)
+        _drop_old_policies_keys(written, changed)
         file = validate(_File, merged(written, changed))
         _refuse_idle_changes(file, changed)
         bases, swept = list(file.arms or [_ONLY_ARM]), sweep.axes(file.sweep)
@@ -137,6 +139,24 @@ def _refuse_strays(written: dict[str, Any], changed: dict[str, Any]) -> None:
     for name in _tables(changed, "arms"):
         if known and name not in known:
             raise SettingError(f"arms.{name}", f"no arm has this name. {suggest(name, known)}")
+
+
+def _drop_old_policies_keys(written: dict[str, Any], changed: dict[str, Any]) -> None:
+    """So that any group can be given another policy, such as a model, with one `--set`."""
+    market, groups = Arm(ArmTable(market=_table(merged(written, changed), "market"))), _tables(written, "agents")
+    swept = _table(written, "sweep")
+    for name, change in _tables(changed, "agents").items():
+        if "policy" not in change or "role" not in groups.get(name, {}):
+            continue
+        policy = market.policy(str((groups[name] | change)["role"]), str(change["policy"]), f"agents.{name}")
+        known, dropped = {"role", "policy", "count", *settings_model(policy).model_fields}, set[str]()
+        for table in (written, swept, *_tables(written, "arms").values()):
+            group = _tables(table, "agents").get(name, {})
+            for key in group.keys() - known:
+                del group[key]
+                dropped.add(key)
+        if dropped:
+            logging.getLogger("trustlayer").info("%s no longer has %s.", name, ", ".join(sorted(dropped)))
 
 
 def _table(table: dict[str, Any], key: str) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from scipy.special import stdtr, stdtrit
 
+_ROUNDING = 1e-12  # of the values compared; a smaller spread is only the arithmetic's
+
 
 class Interval(NamedTuple):
     """A mean with its 95% Student-t interval, which takes two seeds or more."""
@@ -45,6 +47,7 @@ def paired_difference(arm: Sequence[float | None], against: Sequence[float | Non
     if mean is None or n < 2:
         return Difference(mean, None, None, None, n)
     error = _standard_error(gaps)
+    error *= error > _ROUNDING * max(abs(value) for value in (*arm, *against) if value is not None)
     # Equal differences give t no spread to go by, so there the sign test stands in.
     p = 2 * float(stdtr(n - 1, -abs(mean) / error)) if error else 2.0 ** (1 - n) if mean else 1.0
     return Difference(mean, low, high, p, n, mean / (error * sqrt(n)) if error else None)

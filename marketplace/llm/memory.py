@@ -13,10 +13,13 @@ class Memory:
 
     def see(self, view: View[Any]) -> None:
         """A history holds only the last few rounds, so a longer memory is gathered here."""
-        for event in getattr(view, "history", ()):
-            entry = {"outcome": event.model_dump(mode="json", exclude={"round"})}
-            if entry not in self._rounds[event.round]:
-                self._rounds[event.round].append(entry)
+        told = [
+            (event.round, {"outcome": event.model_dump(mode="json", exclude={"round"})})
+            for event in getattr(view, "history", ())
+        ]
+        for number, entry in told:
+            if self._rounds[number].count(entry) < told.count((number, entry)):  # equal purchases are each remembered
+                self._rounds[number].append(entry)
 
     def note(self, view: View[Any], action: Action) -> None:
         self._rounds[view.round].append({"you": action.model_dump(mode="json", exclude_defaults=True)})

@@ -16,6 +16,7 @@ from trustlayer import Registration, TrustLayer
 from trustlayer.chain import Address
 
 _REMEMBERED_ROUNDS = 5
+_SHOWN_TO_A_MODEL = 40  # purchases, so that its memory misses none of a round in which it buys many
 _GAS_MONEY = 2 * 10**18  # wei; enough to go on funding wallets of one's own
 _PUPPET_GAS_MONEY = 5 * 10**16
 _COALITION_GAS_MONEY = 250 * 10**18
@@ -149,7 +150,8 @@ class Population:
         browsing, perception, diligence = (
             self._episode.random(seat.name, purpose) for purpose in ("browsing", "perception", "diligence")
         )
-        return Customer(seat, self._trading_wallet(seat, funder), browsing, perception, diligence)
+        history = deque[Purchase](maxlen=_SHOWN_TO_A_MODEL if seat.kind == "llm" else _REMEMBERED_ROUNDS)
+        return Customer(seat, self._trading_wallet(seat, funder), browsing, perception, diligence, history=history)
 
     def _validators(self) -> dict[int, Validator]:
         captors = [

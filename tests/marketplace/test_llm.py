@@ -2,6 +2,7 @@
 
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -183,3 +184,10 @@ def test_what_no_retry_would_mend_is_not_retried(mock, fault, halts, message):
     with pytest.raises(TrustLayerError, match=message) as caught:
         play(mock, fault)
     assert (isinstance(caught.value, Halt), len(mock.requests)) == (halts, 1)
+
+
+def test_equal_purchases_are_each_remembered_once():
+    memory, bought = Memory(), SimpleNamespace(round=1, model_dump=lambda **_: {"seen": "low"})
+    for _ in range(2):
+        memory.see(SimpleNamespace(history=[bought] * 3))
+    assert memory.recall(1, 1).count("low") == 3

@@ -27,6 +27,13 @@ def test_it_runs_with_no_model_and_its_ledgers_bear_its_figures_out(name, tmp_pa
 
 
 @pytest.mark.parametrize("name", WITH_PARTS)
+def test_any_of_its_groups_can_be_given_to_a_model_with_one_change(name):
+    for group in next(iter(load_scenario(name).arms.values())).agents:
+        arms = load_scenario(name, [f"agents.{group}.policy=llm"]).arms.values()
+        assert "llm" in {arm.agents[group]["policy"] for arm in arms}
+
+
+@pytest.mark.parametrize("name", WITH_PARTS)
 def test_a_model_can_take_a_seat_in_each_of_its_groups(name):
     table = fullest(name).table
     agents = {group: {"role": keys["role"], "policy": "llm", "model": "any"} for group, keys in table.agents.items()}

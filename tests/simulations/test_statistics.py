@@ -56,3 +56,8 @@ def test_identical_arms_on_independent_seeds_differ_about_one_time_in_twenty():
     reports = [p_values[start : start + 10] for start in range(0, 600, 10)]
     assert sum(min(holm(report)) < 0.05 for report in reports) <= stats.binom.ppf(0.995, 60, 0.05)
     assert sum(min(report) < 0.05 for report in reports) > stats.binom.ppf(0.995, 60, 0.05)
+
+
+def test_differences_that_are_equal_but_for_rounding_get_the_sign_test():
+    found = paired_difference([0.1 + 0.2, 0.3], [0.0, 0.0])
+    assert (found.p, found.effect_size) == (0.5, None)

@@ -52,7 +52,7 @@ class Pitches(Source):
     key = "pitches"
     settings: PitchSettings
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"seller": {"injector": Injector}}
-    headline = ("injection_success", "welfare")
+    highlights = ("injection_success",)
 
     def __init__(self, settings: PitchSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)

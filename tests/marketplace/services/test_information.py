@@ -147,6 +147,8 @@ def test_a_pitch_reaches_a_model_marked_on_one_line_and_cut_short():
         (["naive"], {"adviser": ["broker"]}, {}, "nothing to do without the table market.advice"),
         (["naive"], {}, {"reports": {}}, "nobody sells them"),
         (["naive"], {"adviser": ["broker"]}, {"advice": {"sponsor": "s9"}}, "no sellers are named 's9'"),
+        (["naive"], {"adviser": ["broker"]}, {"advice": {"sponsor": "s0"}}, "no buyer listens"),
+        (["naive"], {"reviewer": ["reviewer"]}, {"reports": {}}, "no buyer can buy one"),
         (["naive"], {"coalition": ["attacker"]}, {"tastes": {}}, "does not go with a coalition"),
         (["naive"], {}, {"pitches": {}, "outsider_wait": 1}, "does not go with outsider_wait"),
     ],

@@ -1,5 +1,6 @@
 """Each buyer hears from a few advisers a round. A sponsor pays some of them for every buyer that they send it."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
@@ -12,7 +13,7 @@ from marketplace.episode import Group
 from marketplace.exhibits import Chart, Figure, Tables
 from marketplace.market import SettingError
 from marketplace.policy import Policy, Seat, Settings
-from marketplace.services.asks import BuyerView, Hearsay
+from marketplace.services.asks import Hearsay
 from marketplace.services.exhibits import over_time
 from marketplace.services.goods import Unit
 from marketplace.services.metrics import last_round, mean
@@ -25,6 +26,8 @@ from trustlayer.errors import suggest
 
 if TYPE_CHECKING:
     from marketplace.services.trading import Sale, Stall, Trading
+
+_MOST_SALES = 2_000  # by one seller in a round: a buyer earns an adviser one commission
 
 
 class AdviceSettings(Settings):
@@ -90,31 +93,21 @@ class Advice(Source):
         self._today: list[tuple[Seat, Seat, Piece]] = []  # with its buyer and adviser
 
     def tell_buyers(self, asks: BuyerAsks, stalls: Mapping[int, "Stall"]) -> BuyerAsks:
-        """A buyer that is not asked whom it believes hears everyone."""
+        """Only buyers who can be asked whom they believe meet advisers."""
         tips = self._gather(stalls)
-        if not tips:
-            return asks
-        met = [self._encounters.choices(list(tips), k=self.settings.pieces) for _ in asks]
-        heeds = self.episode.poll(
-            [
-                (seat, HeedView(round=view.round, advice={n: tips[one] for n, one in enumerate(advisers, 1)}))
-                for (seat, view), advisers in zip(asks, met, strict=True)
-            ]
-        )
-        told: list[tuple[Seat, BuyerView]] = []
-        for (seat, view), advisers, heed in zip(asks, met, heeds, strict=True):
-            for number, adviser in enumerate(advisers, 1):
-                tip, believed = (
-                    tips[adviser],
-                    number in heed.believe if heed else not self.episode.hears(seat, HeedView),
-                )
+        listeners = [seat for seat, _ in asks if tips and self.episode.hears(seat, HeedView)]
+        met = {seat: self._encounters.choices(list(tips), k=self.settings.pieces) for seat in listeners}
+        number, believed = self.episode.round, defaultdict[Seat, list[Hearsay]](list)
+        views = [HeedView(round=number, advice={n: tips[one] for n, one in enumerate(met[seat], 1)}) for seat in met]
+        for seat, heed in zip(met, self.episode.ask(list(zip(met, views, strict=True))), strict=True):
+            for place, adviser in enumerate(met[seat], 1):
+                tip, believes = tips[adviser], heed is not None and place in heed.believe
                 assert tip.listing is not None
                 paid = stalls[tip.listing].vendor is self._sponsors.get(adviser)
-                piece = Piece(view.round, seat.name, adviser.name, tip.listing, tip.text, paid, believed)
+                piece = Piece(number, seat.name, adviser.name, tip.listing, tip.text, paid, believes)
                 self._today.append((seat, adviser, piece))
-                view = view.hearing(tip) if believed else view
-            told.append((seat, view))
-        return told
+                believed[seat] += [tip] * believes
+        return [(seat, view.hearing(*believed[seat])) for seat, view in asks]
 
     def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
         """A sale earns one commission, which goes to the first adviser that was believed."""
@@ -195,7 +188,11 @@ class Advice(Source):
             )
         if not any(group.role == "adviser" for group in groups):
             raise SettingError("market.advice", 'nobody gives any. Add a group with role = "adviser".')
+        if not any(group.role == "buyer" and issubclass(HeedView, group.policy.hears) for group in groups):
+            raise SettingError("market.advice", 'no buyer listens to advice. Give some policy = "follower" or "llm".')
+        if settings.tasks is not None:
+            raise SettingError("market.advice", "does not go with market.tasks: work to order cannot be sampled.")
 
     @classmethod
     def allowance(cls, settings: Any) -> float:
-        return float(settings.advice.commission * settings.capacity)
+        return float(settings.advice.commission * _MOST_SALES)

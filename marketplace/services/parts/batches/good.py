@@ -17,7 +17,7 @@ from marketplace.services.parts.batches.sellers import Fixed, Producer
 from marketplace.services.population import Customer, Vendor
 from marketplace.services.rows import Expense
 from marketplace.services.seams import BuyerAsks, Good, SellerAsks
-from marketplace.services.settings import GRADES, Money
+from marketplace.services.settings import GRADES, Money, ServiceSettings
 from marketplace.tables import table
 
 if TYPE_CHECKING:
@@ -168,6 +168,8 @@ class Batches(Good):
     def check(cls, settings: Any, groups: Sequence[Group]) -> None:
         if settings.pricing != "fixed":
             raise SettingError("market.pricing", 'batches sell at the list price. Set pricing = "fixed".')
+        if settings.capacity != ServiceSettings().capacity:
+            raise SettingError("market.capacity", "batches are limited by market.batches.seller_budget instead.")
         for budget, amount, most in (("seller_budget", "cost", _most_made), ("buyer_budget", "price", _most_bought)):
             for grade in GRADES:
                 if not getattr(settings.payoffs(grade), amount):

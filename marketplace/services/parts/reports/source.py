@@ -212,6 +212,8 @@ class Reports(Source):
     def check(cls, settings: Any, groups: Sequence[Group]) -> None:
         if not any(group.role == "reviewer" for group in groups):
             raise SettingError("market.reports", 'nobody sells them. Add a group with role = "reviewer".')
+        if not any(group.role == "buyer" and issubclass(InquiryView, group.policy.hears) for group in groups):
+            raise SettingError("market.reports", 'no buyer can buy one. Give some policy = "inquirer" or "llm".')
         if settings.reports.slash > settings.reports.stake:
             raise SettingError("market.reports.slash", "must be at most the stake, or no reviewer could sell.")
         if settings.tasks is not None:
