@@ -51,10 +51,10 @@ def test_cheap_sales_build_little():
     )
 
 
-def test_a_lone_complaint_is_waived_and_a_second_counts_threefold():
-    one, two = (bought(name, "baker", 1) + bought(name, "shop", 0) for name in ("cat", "dan"))
-    assert score(KNOWN + one) == score(KNOWN)
-    assert score(KNOWN + one + two) == pytest.approx(3 / (2 + 3 + 2))
+def test_two_voices_complaints_are_waived_and_a_third_counts_threefold():
+    cat, dan, eve = (bought(name, "baker", 1) + bought(name, "shop", 0) for name in ("cat", "dan", "eve"))
+    assert score(KNOWN + cat + dan) == score(KNOWN)
+    assert score(KNOWN + cat + dan + eve) == pytest.approx(3 / (2 + 3 + 2))
 
 
 def test_the_viewers_own_complaint_needs_no_witness_even_at_a_shared_exchange():

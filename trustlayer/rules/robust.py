@@ -10,6 +10,7 @@ from trustlayer.rules.rule import Rating, TrustRule
 
 _MOST_FROM_A_VOICE = 3.0  # orders' worth of evidence on one agent
 _FULL_OVERLAP = 0.5  # of the viewer's spending, from which a voice is heard in full
+_WAIVED = 2.0  # voices' worth of complaints: one for an honest mistake, and one that may be extortion
 _COMPLAINT = 3.0  # times the weight of any other rating
 _ENOUGH = 2.0  # orders' worth of known voices, from which strangers are not heard
 _UNPAID = 0.25  # of a paid rating's weight
@@ -102,7 +103,7 @@ class Robust(TrustRule):
         return dealings
 
     def _kin(self, agent: Hashable, now: float, viewer: Hashable, own: _Book) -> _Evidence:
-        """The paid ratings of voices that share the viewer's taste, less one voice's worth of complaints.
+        """The paid ratings of voices that share the viewer's taste, less the loudest complaints.
 
         Spending on the agent itself earns no hearing, since that money may have come home.
         """
@@ -124,7 +125,7 @@ class Robust(TrustRule):
                 known.good += heard * per_dollar * paid.good
                 complaints.append((per_dollar * paid.complaint, heard))
 
-        unheard = 1.0
+        unheard = _WAIVED
         for complaint, heard in sorted(complaints, reverse=True):
             waived = min(heard, unheard)
             known.weight -= complaint * waived
