@@ -87,7 +87,11 @@ def test_a_file_reads_the_same_however_an_editor_saved_it(file, encoding, newlin
             "agents.learners.policy: there is no seller policy 'lerner'. Did you mean 'learner'?",
         ),
         ('"learner"', '"marketplace.services.buyers:Naive"', "plays the role 'buyer'"),
-        ('"seller"', '"vendor"', "agents.learners.role: there is no role 'vendor'. Choose from: seller, buyer, coalition"),
+        (
+            '"seller"',
+            '"vendor"',
+            "agents.learners.role: there is no role 'vendor'. Choose from: seller, buyer, coalition",
+        ),
         ('role = "seller"', "", "agents.learners.role: this key is required."),
         ('role = "seller"', 'rol = "seller"', "agents.learners.rol: unknown key. Did you mean 'role'?"),
         ("count = 6", "cuont = 6", "agents.learners.cuont: unknown key. Did you mean 'count'?"),

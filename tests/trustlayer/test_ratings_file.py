@@ -50,7 +50,7 @@ def valued(values):
 SAVED = {
     "clean": CLEAN,
     "no header": ROWS,
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")},
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
@@ -160,7 +160,7 @@ def test_an_ordinary_file_gives_the_clean_ratings(read, form):
         ("ann,bob,five,yesterday\n" + ROWS, "line 1: the value 'five' is not a number"),
         ("ann,bob,,\n" + ROWS, "line 1: the value cell is empty"),
         (valued([30, 30]), "all 30.* --scale"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (b"PK\x03\x04....", "workbook"),
         ('[{"rater": "ann"}]', "JSON"),
         (bytes(range(256)), "not text"),
@@ -300,7 +300,7 @@ def test_a_file_beyond_a_limit_is_refused(read, monkeypatch):
         read(CLEAN)
     monkeypatch.setattr(text, "MAX_BYTES", 2**20)
     with pytest.raises(TrustLayerError, match="limit of 1 MiB"):
-        read(gzip.compress(b"0" * 2**20) * 500)
+        read(gzip.compress(b"0" * 2**20, mtime=0) * 500)
 
 
 PIECES = [*'",;|\t \n\r#-.:e0\x1b\x00é\u2028٣²', "\n\n", "sep=", "1e999", "2024-01-02", "12:30", HEADER, ",,,,", "nan"]
