@@ -11,7 +11,7 @@ from simulations.checks import merged, nested
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
-BUNDLED = {path.stem: path for path in sorted((Path(__file__).parent / "scenarios").glob("*.toml"))}
+BUNDLED = dict(sorted((path.stem, path) for path in (Path(__file__).parent / "scenarios").glob("*.toml")))
 PLUGIN_FILE = re.compile(r"(.+\.(?:py|json)(?=:)|.+\.(?:csv|tsv|jsonl)$)(:\w+|)", re.IGNORECASE)
 """A file of the user's: code, with the name of something in it, or data."""
 
