@@ -60,16 +60,17 @@ class Robust(TrustRule):
         self._by_agent: defaultdict[Hashable, _Book] = defaultdict(dict)
         self._by_voice: defaultdict[Hashable, _Book] = defaultdict(dict)
         self._by_member: defaultdict[Hashable, _Book] = defaultdict(dict)  # of a voice that is not its own
+        self._unentered: defaultdict[Hashable, list[Rating]] = defaultdict(list)  # since few members ever ask
         self._voices: dict[Hashable, Hashable] = {}
         self._orders: dict[Hashable, tuple[int, float]] = {}  # each rater's count, and their sum
 
     def observe(self, rating: Rating) -> None:
-        rater, price = rating.rater, (rating.payment or 0.0) if self._knows_payments else 1.0
+        rater, price = rating.rater, self._price(rating)
         voice = rater if rating.funder is None else rating.funder
         self._by_agent[rating.agent][voice] = self._enter(self._by_voice[voice], rating, price)
         if voice != rater:
             self._voices[rater] = voice
-            self._enter(self._by_member[rater], rating, price)
+            self._unentered[rater].append(rating)
         if price > 0:
             orders, spent = self._orders.get(rater, (0, 0.0))
             self._orders[rater] = orders + 1, spent + price
@@ -80,6 +81,8 @@ class Robust(TrustRule):
             return (good + 1) / (weight + 2)
 
         own = (self._by_member if viewer in self._voices else self._by_voice)[viewer]
+        for rating in self._unentered.pop(viewer, ()):
+            self._enter(own, rating, self._price(rating))
         known = self._kin(agent, now, viewer, own)
         if mine := own.get(agent):  # one's own word needs no second witness
             kept = self._memory.kept(now - mine.time)
@@ -91,6 +94,9 @@ class Robust(TrustRule):
             heard = lacking / max(weight, lacking)
             known.weight, known.good = known.weight + heard * weight, known.good + heard * good
         return (known.good + 1) / (known.weight + (_COMPLAINT - 1) * known.complaint + 2)
+
+    def _price(self, rating: Rating) -> float:
+        return (rating.payment or 0.0) if self._knows_payments else 1.0
 
     def _enter(self, book: _Book, rating: Rating, price: float) -> _Dealings:
         if (dealings := book.get(rating.agent)) is None:
