@@ -72,6 +72,10 @@ def read_plugins(files: Iterable[str]) -> dict[str, bytes]:
     return {file: Path(file).read_bytes() for file in sorted(set(files)) if Path(file).is_file()}
 
 
+def digests(contents: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+
+
 def versions(*more: str) -> dict[str, str]:
     return {"python": platform.python_version()} | {package: installed(package) for package in (*_PACKAGES, *more)}
 
@@ -86,7 +90,7 @@ def installed(package: str) -> str:
 
 @cache
 def bytecode_hashes() -> dict[str, str]:
-    return {name: hashlib.sha256(artifact(name).bytecode).hexdigest() for name in CONTRACTS}
+    return digests({name: artifact(name).bytecode for name in CONTRACTS})
 
 
 def _place(path: str, code: bytes) -> str:

@@ -1,6 +1,5 @@
 """Plays every arm with every seed into a run folder."""
 
-import hashlib
 import logging
 from collections.abc import Generator
 from contextlib import closing, nullcontext
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from simulations import cluster, stage
-from simulations.assignment import Assignment, bytecode_hashes, read_plugins, versions
+from simulations.assignment import Assignment, bytecode_hashes, digests, read_plugins, versions
 from simulations.folder import Manifest, RunFolder
 from simulations.models import Desk, Models
 from simulations.report import render
@@ -63,7 +62,7 @@ def run(
         engine=stage.choose(scenario, engine, rpc),
         versions=versions(),
         bytecode=bytecode_hashes(),
-        plugins={file: hashlib.sha256(code).hexdigest() for file, code in plugins.items()},
+        plugins=digests(plugins),
     )
     folder = _free_folder(manifest) if out is None else RunFolder(out)
     try:

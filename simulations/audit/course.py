@@ -1,6 +1,5 @@
 """The course of an audit, from a scenario to a folder with a summary, a report and the attacks to replay."""
 
-import hashlib
 import json
 import re
 import sqlite3
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from simulations import cluster
-from simulations.assignment import Assignment, bytecode_hashes, read_plugins, versions
+from simulations.assignment import Assignment, bytecode_hashes, digests, read_plugins, versions
 from simulations.audit import replay
 from simulations.audit.examination import examine, expected_episodes
 from simulations.audit.folder import FORMAT, AuditFolder
@@ -51,8 +50,8 @@ def audit(
         "format": FORMAT,
         "effort": effort.model_dump(),
         "subjects": {f"{one.rule}, {one.variant}": one.table.model_dump(mode="json") for one in chosen},
-        "plugins": {file: hashlib.sha256(code).hexdigest() for file, code in plugins.items()},
-        "sources": {str(file): hashlib.sha256(file.read_bytes()).hexdigest() for file in _sources(chosen)},
+        "plugins": digests(plugins),
+        "sources": digests({str(file): file.read_bytes() for file in _sources(chosen)}),
         "versions": versions("optuna"),
         "bytecode": bytecode_hashes(),
     }
