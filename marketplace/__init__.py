@@ -1,7 +1,7 @@
 """Economies and their agents. A market asks; policies answer. Nothing here touches a file or the terminal."""
 
 from marketplace.episode import Episode, Group
-from marketplace.exhibits import Chart, Figure, Step, Story
+from marketplace.exhibits import Chart, Digest, Figure, Step, Story
 from marketplace.market import Market, MarketSettings, SettingError, Tables
 from marketplace.policy import Action, Policy, Refused, Seat, Settings, View
 
@@ -9,6 +9,7 @@ __all__ = [
     "MARKETS",
     "Action",
     "Chart",
+    "Digest",
     "Episode",
     "Figure",
     "Group",
@@ -25,4 +26,11 @@ __all__ = [
     "View",
 ]
 
-MARKETS = {"services": "marketplace.services:ServiceMarket"}
+MARKETS = {
+    "services": "marketplace.services:ServiceMarket",
+    "bertrand": "marketplace.bertrand:BertrandMarket",
+    "known-lies": "marketplace.known_lies:KnownLiesMarket",
+    "double-auction": "marketplace.double_auction:DoubleAuction",
+    "asset-market": "marketplace.asset_market:AssetMarket",
+    "herding": "marketplace.herding:HerdingMarket",
+}

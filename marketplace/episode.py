@@ -50,7 +50,7 @@ class Episode:
         self,
         groups: Sequence[Group],
         *,
-        seed: int,
+        seed: int | str,
         rounds: int,
         engine: str | TestChain | None = None,
         instructions: Callable[[str], str] = lambda role: "",
@@ -86,6 +86,10 @@ class Episode:
 
     def seats(self, role: str) -> list[Seat]:
         return [seat for seat in self._policies if seat.role == role]
+
+    def train(self, game: Any) -> None:
+        for kind in dict.fromkeys(type(policy) for policy in self._policies.values()):
+            kind.train([policy for policy in self._policies.values() if type(policy) is kind], game)
 
     def retune(self, seats: Iterable[Seat], settings: Settings) -> None:
         """Their policies keep what they have learnt."""

@@ -1,4 +1,4 @@
-"""What a market shows of an episode: figures, charts and stories. The report draws them without knowing the market."""
+"""What a market shows of an episode: figures, charts, digests and stories. The report needs to know no more."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,15 +25,32 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    """`data` gives one episode's `x` and `y`. Curves and bars are averaged over seeds; a scatter also has `series`."""
+    """`data` gives one episode's `x` and `y`, and for `panels` and `scatter` also its `series`.
 
-    kind: Literal["curve", "bars", "scatter"]
+    A `curve` and `bars` put all arms in one plot. The rest have a plot for each arm: `panels` a curve for each series,
+    `paths` a line for each seed, and `scatter` every seed's points. Curves and bars are means over seeds.
+
+    `marks` gives what to measure them against: rows of `label` and `y` for levels, or with `x` for lines.
+    """
+
+    kind: Literal["curve", "bars", "panels", "paths", "scatter"]
     title: str
     caption: str
     x_label: str
     y_label: str
     data: Callable[[Tables], pl.DataFrame]
     unit: Unit = "number"
+    marks: Callable[[Tables], pl.DataFrame] | None = None
+    from_zero: bool = True
+
+
+@dataclass(frozen=True)
+class Digest:
+    """A small table for each arm, for what only shows when its seeds are pooled. It is left out if it has no rows."""
+
+    title: str
+    caption: str
+    rows: Callable[[Sequence[Tables]], pl.DataFrame]
 
 
 class Step(NamedTuple):

@@ -2,23 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from random import Random
 from typing import Any, ClassVar
 
 from pydantic import Field
 
 from marketplace.episode import Episode, Group
-from marketplace.exhibits import Chart, Figure, Story, Tables
+from marketplace.exams import Exam
+from marketplace.exhibits import Chart, Digest, Figure, Story, Tables
 from marketplace.ledger import Ledger
 from marketplace.policy import Policy, Settings
 from marketplace.threats import Threats
 from trustlayer import TrustLayerError
 
-__all__ = ["Market", "MarketSettings", "SettingError", "Tables"]
+__all__ = ["Market", "MarketSettings", "SettingError", "Tables", "require_roles"]
 
 
 class MarketSettings(Settings):
     kind: str = "services"
     rounds: int = Field(150, ge=1, le=100_000)
+    draw: str = ""
 
     @property
     def is_open(self) -> bool:
@@ -32,6 +35,14 @@ class SettingError(TrustLayerError):
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
         self.key = key
+
+
+def require_roles(groups: Sequence[Group], **fewest: int) -> None:
+    """For `Market.check`: at least so many seats in each role."""
+    for role, needed in fewest.items():
+        if (seats := sum(group.count for group in groups if group.role == role)) < needed:
+            has = f"needs {needed} seats in the role {role}, and has {seats}" if seats else f"has no {role}"
+            raise SettingError("agents", f'the market {has}. Add a group with role = "{role}".')
 
 
 class Market(ABC):
@@ -50,6 +61,10 @@ class Market(ABC):
     """Whether comparisons also get the Mann-Whitney test, to stand beside a paper that uses it."""
 
     charts: ClassVar[Sequence[Chart]] = ()
+    digests: ClassVar[Sequence[Digest]] = ()
+
+    exam: ClassVar[Exam | None] = None
+    """What `certify` tests here."""
 
     threats: ClassVar[type[Threats] | None] = None
     """What `audit` may try."""
@@ -73,6 +88,11 @@ class Market(ABC):
     def check(cls, settings: Any, groups: Sequence[Group]) -> None:
         """Raises `SettingError` for what no single key's type can rule out."""
         return
+
+    @classmethod
+    def drawn(cls, settings: Any, random: Random) -> Any:
+        """Settings near these, for one seed of a scenario that sets `draw`. They must pass `check` if these do."""
+        return settings
 
     @classmethod
     def headline_of(cls, settings: Any) -> Sequence[str]:

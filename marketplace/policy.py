@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -99,6 +99,11 @@ class Policy(ABC):
     def __init__(self, settings: Any, seat: Seat) -> None:
         self.settings = settings
         self.seat = seat
+
+    @classmethod
+    def train(cls, policies: Sequence[Self], game: Any) -> None:
+        """Before round 1, with all the seats of this class at once, in a market that has a `game` to practise on."""
+        return
 
     @abstractmethod
     def act(self, view: Any) -> Action | None:

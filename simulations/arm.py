@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import cached_property, partial
+from random import Random
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, StringConstraints
@@ -125,16 +126,22 @@ class Arm:
         tick: Callable[[], None] = lambda: None,
     ) -> Market:
         """An episode that is yet to be played."""
+        settings = self.settings_for(seed)
         episode = Episode(
             self.groups,
-            seed=seed,
-            rounds=self.settings.rounds,
+            seed=f"{settings.draw}/{seed}" if settings.draw else seed,
+            rounds=settings.rounds,
             engine=engine,
-            instructions=partial(self.market.instructions, self.settings),
+            instructions=partial(self.market.instructions, settings),
             consult=consult,
             tick=tick,
         )
-        return self.market(self.settings, episode)
+        return self.market(settings, episode)
+
+    def settings_for(self, seed: int) -> MarketSettings:
+        """With a `draw`, each seed has parameters of its own."""
+        draw = self.settings.draw
+        return self.market.drawn(self.settings, Random(f"{draw}/{seed}")) if draw else self.settings
 
     def policy(self, role: str, name: str, at: str) -> type[Policy]:
         """`at` is the key of the group that names them."""

@@ -7,8 +7,9 @@ from typing import Any
 import polars as pl
 
 from marketplace import Figure, Market, Tables
+from marketplace.figures import interval
 from simulations.folder import FORMAT, RunFolder
-from simulations.statistics import holm, interval, mann_whitney, paired_difference
+from simulations.statistics import holm, mann_whitney, paired_difference
 
 
 def measure(market: type[Market], tables: Tables) -> list[Figure]:

@@ -1,5 +1,6 @@
 """The SDK: ERC-8004 registries, the warrant market and trust rules, on any chain. It knows nothing of markets."""
 
+from trustlayer.certificates import Subject
 from trustlayer.deployments import Deployment
 from trustlayer.errors import NodeError, Reverted, TrustLayerError, Unconfirmed, Unreadable
 from trustlayer.feedback_file import Payment
@@ -17,6 +18,7 @@ __all__ = [
     "Reverted",
     "Service",
     "Status",
+    "Subject",
     "Terms",
     "TrustLayer",
     "TrustLayerError",

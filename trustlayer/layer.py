@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from trustlayer.certificates import Certificates
 from trustlayer.chain import Address, Chain, TestChain, choose_engine, local_chain
 from trustlayer.chain.abi import Event
 from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, mnemonic_account
@@ -116,6 +117,10 @@ class TrustLayer(Generic[AnyChain]):
     @cached_property
     def validation(self) -> ValidationRegistry:
         return self._client(ValidationRegistry, "validation")
+
+    @cached_property
+    def certificates(self) -> Certificates:
+        return Certificates(self.identity, self.validation)
 
     @cached_property
     def warrants(self) -> WarrantMarket:

@@ -1,24 +1,18 @@
 """The service market's charts, and its disputes told step by step."""
 
-from math import ceil
 from typing import Any
 
 import polars as pl
 
 from marketplace.exhibits import Chart, Step, Story, Tables
+from marketplace.figures import by_span
 from marketplace.services.goods import GRADE_OF_SCORE
 from marketplace.services.metrics import honesty_by_seller, last_round, profit_by_policy
 
-_POINTS = 25  # on a curve; single rounds have too few trades to give a rate
-
 
 def over_time(tables: Tables, y: pl.Expr, rows: pl.DataFrame | None = None) -> pl.DataFrame:
-    """A curve's points: `y` over the `rows` of each span of rounds. By default they are the table `rounds`."""
-    span = ceil(last_round(tables) / _POINTS)
-    played = (tables["rounds"] if rows is None else rows).filter(pl.col("round") > 0)
-    first = (pl.col("round") - 1) // span * span + 1
-    middle = (first + (first + span - 1).clip(upper_bound=last_round(tables))) / 2  # the same in every seed
-    return played.group_by(x=middle).agg(y=y.fill_nan(None)).sort("x")
+    """By default over the table `rounds`."""
+    return by_span(tables["rounds"] if rows is None else rows, y, last_round(tables))
 
 
 CHARTS = (
@@ -57,6 +51,7 @@ CHARTS = (
         "mean score at sale",
         lambda tables: honesty_by_seller(tables).select(x="honesty", y="score", series="policy"),
         "share",
+        marks=lambda tables: pl.DataFrame({"label": "", "x": [0, 1], "y": [0, 1]}),
     ),
 )
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 from marketplace.episode import Group
 from marketplace.exhibits import Figure, Story, Tables
 from marketplace.ledger import Ledger, Mismatch
-from marketplace.market import Market, SettingError
+from marketplace.market import Market, SettingError, require_roles
 from marketplace.policy import Policy
 from marketplace.services import exhibits, metrics, parts, theory
 from marketplace.services.books import Books
@@ -103,9 +103,7 @@ class ServiceMarket(Market):
     @classmethod
     def check(cls, settings: FullSettings, groups: Sequence[Group]) -> None:
         present = {role: [group.name for group in groups if group.role == role and group.count] for role in cls.roles}
-        for role in ("seller", "buyer"):
-            if not present[role]:
-                raise SettingError("agents", f'the market has no {role}. Add a group with role = "{role}".')
+        require_roles(groups, seller=1, buyer=1)
         if (captor := settings.captured_by) is not None:
             if captor not in present["seller"]:
                 raise SettingError(

@@ -1,11 +1,11 @@
 """The service market's figures, from one episode's tables. docs/service-market.md defines each."""
 
 from math import ceil
-from typing import Any
 
 import polars as pl
 
 from marketplace.exhibits import Figure, Tables
+from marketplace.figures import mean, ratio, total
 from marketplace.services.goods import falls_short
 
 _KINDS = {
@@ -108,16 +108,3 @@ def _regret(profits: pl.DataFrame) -> float | None:
 def _score_inflation(tables: Tables) -> float | None:
     cheaters = honesty_by_seller(tables).filter(pl.col("honesty") < 0.5)
     return mean(cheaters["score"] - cheaters["honesty"])
-
-
-def total(column: pl.Series) -> float:
-    summed: Any = column.sum()
-    return float(summed)
-
-
-def mean(column: pl.Series) -> float | None:
-    return ratio(total(column), len(column))
-
-
-def ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None

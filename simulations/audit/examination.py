@@ -5,12 +5,12 @@ from statistics import fmean
 from typing import Any
 
 from marketplace import Figure
+from marketplace.figures import interval
 from marketplace.threats import Goal, Moves, Price
 from simulations.audit.request import Effort, Subject
 from simulations.audit.rig import HONEST, Rig
 from simulations.audit.search import FINALISTS, SEARCH_SEEDS, leaner, search
 from simulations.audit.trial import Outcome
-from simulations.statistics import interval
 
 _PRICING_SEEDS = 4
 _USUAL_MOVES = 8

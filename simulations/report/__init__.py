@@ -1,14 +1,14 @@
 """The report: one HTML file with no script, and nothing to fetch."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from marketplace import Story
+from marketplace import Digest, Story
 from simulations.findings import Cell, Findings
 from simulations.folder import RunFolder
 from simulations.scenario import Scenario
@@ -48,6 +48,7 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
         headline=Markup(findings.sentence(_marked_up, escape)),
         colours=arms,
         charts=_sweep_charts(scenario, summary, findings) if scenario.sweep else _charts(folder, arms),
+        digests=[] if scenario.sweep else list(_digests(folder)),
         traces=_traces(folder),
         settings=_settings(folder),
     )
@@ -69,17 +70,27 @@ def _charts(folder: RunFolder, arms: Mapping[str, str]) -> list[_Drawn]:
     from simulations.report.plots import draw
 
     charts = folder.arm(next(iter(arms))).market.charts
-    points: list[list[pl.DataFrame]] = [[] for _ in charts]
+    points: list[tuple[list[pl.DataFrame], list[pl.DataFrame]]] = [([], []) for _ in charts]
     for arm, seed in folder.episodes():
-        tables = folder.tables(arm, seed)
-        for frames, chart in zip(points, charts, strict=True):
-            frames.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64), arm=pl.lit(arm)))
-    stacked = [pl.concat(frames, how="diagonal_relaxed").drop_nulls() for frames in points]
-    return [
-        _Drawn(chart.title, chart.caption, chart.kind, draw(chart, data, arms))
-        for chart, data in zip(charts, stacked, strict=True)
-        if len(data)
-    ]
+        tables, whose = folder.tables(arm, seed), {"arm": pl.lit(arm), "seed": pl.lit(seed)}
+        for (data, marks), chart in zip(points, charts, strict=True):
+            data.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64), **whose))
+            if chart.marks and len(data[-1]):
+                marks.append(chart.marks(tables).with_columns(**whose))
+    drawn = []
+    for chart, (data, marks) in zip(charts, points, strict=True):
+        if len(stacked := pl.concat(data, how="diagonal_relaxed").drop_nulls()):
+            svg = draw(chart, stacked, pl.concat(marks, how="diagonal_relaxed") if marks else None, arms)
+            drawn.append(_Drawn(chart.title, chart.caption, "curve" if chart.kind == "curve" else "wide", svg))
+    return drawn
+
+
+def _digests(folder: RunFolder) -> Iterator[tuple[Digest, dict[str, pl.DataFrame]]]:
+    arms, episodes = folder.manifest.scenario.arms, folder.episodes()
+    for digest in folder.arm(next(iter(arms))).market.digests:
+        played = ((name, [folder.tables(arm, seed) for arm, seed in episodes if arm == name]) for name in arms)
+        if by_arm := {name: rows for name, tables in played if tables and len(rows := digest.rows(tables))}:
+            yield digest, by_arm
 
 
 def _sweep_charts(scenario: Scenario, summary: Mapping[str, Any], findings: Findings) -> list[_Drawn]:

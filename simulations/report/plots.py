@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from io import StringIO
 from itertools import cycle
 from math import ceil
-from typing import Any
+from typing import Any, TypeAlias
 
 import matplotlib
 import numpy as np
@@ -15,12 +15,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from marketplace import Chart
-from simulations.statistics import interval
+from marketplace.figures import interval
+
+_Line: TypeAlias = tuple[tuple[Any, ...], ...]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = ("#7a7f87", "#e69f00", "#0072b2", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#000000")
 _MARKERS = "os^DvPX*"
 _PANELS_A_ROW = 4
+_MARK = "#3c4350"
+_DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)), (0, (9, 3)))
+_MOST_POINTS = 600  # of a scatter's panel, each of which is an element of the page
 _STYLE: Any = {
     "svg.fonttype": "none",
     "font.family": "sans-serif",
@@ -42,22 +47,52 @@ def colours(names: Sequence[str]) -> dict[str, str]:
     return dict(zip(names, cycle(PALETTE), strict=False))
 
 
-def draw(chart: Chart, data: pl.DataFrame, arms: Mapping[str, str]) -> Markup:
-    """`data` holds every episode's points, with their `arm`. `arms` gives each arm's colour."""
+def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Mapping[str, str]) -> Markup:
+    """`data` and `marks` hold every episode's rows, with their `arm` and `seed`. `arms` gives each arm's colour."""
     by_arm = {arm: points for arm in arms if len(points := data.filter(arm=arm))}
+    lines = {arm: {} if marks is None else _mark_lines(marks.filter(arm=arm)) for arm in by_arm}
+    dashes = dict(zip(dict.fromkeys(label for own in lines.values() for label in own), cycle(_DASHES)))
+
+    def together(figure: Figure) -> None:
+        axes = figure.subplots()
+        if chart.kind == "bars":
+            _bars(axes, chart, by_arm, arms)
+        else:
+            _curves(axes, chart, by_arm, arms)
+        for label in dashes:
+            own = {lines[arm][label]: arm for arm in by_arm if label in lines[arm]}
+            for line, arm in own.items():
+                _mark(axes, label, line, dashes[label], _MARK if len(own) == 1 else arms[arm])
+        axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+
+    def apart(figure: Figure) -> None:
+        rows = ceil(len(by_arm) / _PANELS_A_ROW)
+        figure.set_size_inches(10.6, 0.7 + 2.8 * rows)
+        panels = figure.subplots(rows, ceil(len(by_arm) / rows), sharex=True, sharey=True, squeeze=False).ravel()
+        series = colours(sorted(set(data["series"]))) if chart.kind != "paths" else {}
+        for axes, (arm, points) in zip(panels, by_arm.items(), strict=False):
+            if chart.kind == "paths":
+                _paths(axes, chart, points, arms[arm])
+            elif chart.kind == "panels":
+                _curves(axes, chart, {name: points.filter(series=name) for name in series}, series)
+            else:
+                _scatter(axes, points, series)
+            for label, line in lines[arm].items():
+                _mark(axes, label, line, dashes[label], _MARK)
+            axes.set_title(arm)
+        for axes in panels[len(by_arm) :]:
+            axes.remove()
+        figure.supxlabel(chart.x_label, fontsize=10)
+        figure.supylabel(chart.y_label, fontsize=10)
 
     def fill(figure: Figure) -> None:
-        if chart.kind == "scatter":
-            _scatter(figure, chart, by_arm)
-            return
-        axes = figure.subplots()
-        (_curves if chart.kind == "curve" else _bars)(axes, chart, by_arm, arms)
-        axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+        (together if chart.kind in ("curve", "bars") else apart)(figure)
         if chart.unit == "share":
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-        figure.legend(
-            loc="outside upper center", ncols=min(len(by_arm), 4 if len(by_arm) <= 4 or chart.kind == "bars" else 3)
-        )
+            figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1))
+        keys = {name: key for axes in figure.axes for key, name in zip(*axes.get_legend_handles_labels(), strict=True)}
+        if keys:
+            columns = 6 if chart.kind != "curve" else 4 if sum(map(len, keys)) < 36 else 3
+            figure.legend(keys.values(), keys.keys(), loc="outside upper center", ncols=min(len(keys), columns))
 
     return as_svg(chart.title, (5.2 if chart.kind == "curve" else 10.6, 3.3), fill)
 
@@ -80,14 +115,26 @@ def _bands(chart: Chart, points: pl.DataFrame) -> tuple[list[Any], Any]:
     return groups["x"].to_list(), np.array(bands, dtype=float).T
 
 
-def _curves(axes: Axes, chart: Chart, by_arm: Mapping[str, pl.DataFrame], arms: Mapping[str, str]) -> None:
-    for arm, points in by_arm.items():
-        x, (mean, low, high) = _bands(chart, points)
-        axes.plot(x, mean, color=arms[arm], label=arm, linewidth=1.8, marker="o" if len(x) < 12 else "", markersize=4)
-        axes.fill_between(x, low, high, color=arms[arm], alpha=0.18, linewidth=0)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=7))
-    axes.update_datalim([(axes.dataLim.x0, 0)])
-    axes.autoscale_view()
+def _curves(axes: Axes, chart: Chart, named: Mapping[str, pl.DataFrame], palette: Mapping[str, str]) -> None:
+    for name, points in named.items():
+        if len(points):
+            x, (mean, low, high) = _bands(chart, points)
+            axes.plot(x, mean, color=palette[name], label=name, linewidth=1.8, marker="o" * (len(x) < 12), markersize=4)
+            axes.fill_between(x, low, high, color=palette[name], alpha=0.18, linewidth=0)
+    _frame(axes, chart)
+
+
+def _paths(axes: Axes, chart: Chart, points: pl.DataFrame, colour: str) -> None:
+    for path in points.sort("seed", "x").partition_by("seed"):
+        axes.plot(path["x"], path["y"], color=colour, linewidth=1, alpha=0.6)
+    _frame(axes, chart)
+
+
+def _frame(axes: Axes, chart: Chart) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins="auto"))
+    if chart.from_zero:
+        axes.update_datalim([(axes.dataLim.x0, 0)])
+        axes.autoscale_view()
 
 
 def _bars(axes: Axes, chart: Chart, by_arm: Mapping[str, pl.DataFrame], arms: Mapping[str, str]) -> None:
@@ -103,22 +150,24 @@ def _bars(axes: Axes, chart: Chart, by_arm: Mapping[str, pl.DataFrame], arms: Ma
     axes.axhline(0, color="#9aa0a8", linewidth=0.8)
 
 
-def _scatter(figure: Figure, chart: Chart, by_arm: Mapping[str, pl.DataFrame]) -> None:
-    """A panel for each arm, and a colour and shape for each series."""
-    rows = ceil(len(by_arm) / _PANELS_A_ROW)
-    figure.set_size_inches(10.6, 3.5 * rows)
-    panels = figure.subplots(rows, ceil(len(by_arm) / rows), sharex=True, sharey=True, squeeze=False).ravel()
-    series = colours(sorted({name for points in by_arm.values() for name in points["series"]}))
-    shown = {}
-    for axes, (arm, points) in zip(panels, by_arm.items(), strict=False):
-        for (name, colour), marker in zip(series.items(), cycle(_MARKERS), strict=False):
-            own = points.filter(series=name)
-            shown[name] = axes.scatter(own["x"], own["y"], s=22, color=colour, marker=marker, alpha=0.7, linewidths=0)
-        axes.set_title(arm)
-        if chart.unit == "share":
-            axes.plot([0, 1], [0, 1], color="#9aa0a8", linewidth=0.8, linestyle="--")
-    for axes in panels[len(by_arm) :]:
-        axes.remove()
-    figure.supxlabel(chart.x_label, fontsize=10)
-    figure.supylabel(chart.y_label, fontsize=10)
-    figure.legend(shown.values(), shown.keys(), loc="outside upper center", ncols=min(len(shown), 6), markerscale=1.5)
+def _scatter(axes: Axes, points: pl.DataFrame, series: Mapping[str, str]) -> None:
+    shown = points.sample(_MOST_POINTS, seed=0) if len(points) > _MOST_POINTS else points
+    for (name, colour), marker in zip(series.items(), cycle(_MARKERS), strict=False):
+        if len(own := shown.filter(series=name)):
+            axes.scatter(own["x"], own["y"], s=22, color=colour, marker=marker, alpha=0.7, linewidths=0, label=name)
+
+
+def _mark_lines(marks: pl.DataFrame) -> dict[str, _Line]:
+    """Each point is the mean over seeds. They keep their order, so a line can have steps."""
+    x = pl.col("x").cast(pl.Float64) if "x" in marks.columns else pl.lit(None, pl.Float64)
+    placed = marks.with_columns(x=x, place=pl.int_range(pl.len()).over("seed", "label")).drop_nulls("y")
+    means = placed.group_by("label", "place", maintain_order=True).agg(pl.col("x", "y").mean().round(9))
+    return {label: tuple(rows) for label, rows in means.drop("place").rows_by_key("label").items()}
+
+
+def _mark(axes: Axes, label: str, line: _Line, dashes: Any, colour: str) -> None:
+    style: Any = {"color": colour, "linewidth": 1, "linestyle": dashes, "label": label}
+    if line[0][0] is None:
+        axes.axhline(line[0][1], **style)
+    else:
+        axes.plot(*zip(*line, strict=True), **style)

@@ -7,7 +7,7 @@ from marketplace.llm import LLM
 from simulations.arm import Arm, ArmTable
 from simulations.dry_run import stand_in
 from simulations.scenario import load_scenario
-from simulations.scenario_file import BUNDLED
+from simulations.scenario_file import BUNDLED, read
 from simulations.verify import verify
 
 
@@ -17,7 +17,8 @@ def fullest(name):
     return max(map(scenario.arm, scenario.arms), key=lambda arm: len(arm.settings.parts))
 
 
-WITH_PARTS = [name for name in BUNDLED if fullest(name).settings.parts]
+SERVICES = [name for name in BUNDLED if read(BUNDLED[name])["market"]["kind"] == "services"]
+WITH_PARTS = [name for name in SERVICES if fullest(name).settings.parts]
 
 
 @pytest.mark.parametrize("name", [name for name in WITH_PARTS if not fullest(name).consulting()])

@@ -1,8 +1,9 @@
 import pytest
 from scipy import stats
 
+from marketplace.figures import interval
 from simulations.arm import Arm, ArmTable
-from simulations.statistics import holm, interval, mann_whitney, paired_difference
+from simulations.statistics import holm, mann_whitney, paired_difference
 
 
 def test_an_interval_is_students_and_leaves_out_undefined_seeds():

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import polars as pl
 
 from marketplace.exhibits import Chart, Figure, Tables
+from marketplace.figures import mean, ratio, total
 from marketplace.services.exhibits import over_time
-from marketplace.services.metrics import last_round, mean, ratio, sales, total
+from marketplace.services.metrics import last_round, sales
 from marketplace.services.parts.behaviours import BEHAVIOURS, MALICIOUS, Behaviour
 from trustlayer.rules.evtrust import has_drifted
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import polars as pl
 
 from marketplace.exhibits import Figure, Tables
+from marketplace.figures import mean
 from marketplace.policy import Policy, Settings
 from marketplace.services.asks import Plan, SellerView
-from marketplace.services.metrics import mean
 from marketplace.services.seams import BuyerAsks, SellerAsks, Source
 from marketplace.services.sellers import Cheat, ScriptSettings
 from marketplace.tables import table

@@ -8,9 +8,10 @@ from pydantic import Field
 
 from marketplace.episode import Group
 from marketplace.exhibits import Figure, Tables
+from marketplace.figures import mean
 from marketplace.market import SettingError
 from marketplace.policy import Settings
-from marketplace.services.metrics import mean, sales
+from marketplace.services.metrics import sales
 from marketplace.services.seams import BuyerAsks, Source
 from marketplace.tables import table
 

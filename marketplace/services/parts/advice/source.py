@@ -11,12 +11,13 @@ from pydantic import Field
 
 from marketplace.episode import Group
 from marketplace.exhibits import Chart, Figure, Tables
+from marketplace.figures import mean
 from marketplace.market import SettingError
 from marketplace.policy import Policy, Seat, Settings
 from marketplace.services.asks import Hearsay
 from marketplace.services.exhibits import over_time
 from marketplace.services.goods import Unit
-from marketplace.services.metrics import last_round, mean
+from marketplace.services.metrics import last_round
 from marketplace.services.parts.advice.asks import AdviserView, HeedView, Sample
 from marketplace.services.parts.advice.policies import Broker, Follower
 from marketplace.services.seams import BuyerAsks, Source

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import polars as pl
 
 from marketplace.exhibits import Chart, Figure, Tables, Unit
+from marketplace.figures import mean, ratio, total
 from marketplace.services.exhibits import over_time
-from marketplace.services.metrics import last_round, mean, owners_of, ratio, sales, total
+from marketplace.services.metrics import last_round, owners_of, sales
 from marketplace.services.settings import Grade, Quality
 
 _PAPER_ROUNDS = 10

@@ -6,7 +6,8 @@ from typing import Literal
 import polars as pl
 
 from marketplace.exhibits import Chart, Figure, Tables
-from marketplace.services.metrics import last_round, mean, sales
+from marketplace.figures import mean
+from marketplace.services.metrics import last_round, sales
 from marketplace.services.parts.chat.asks import DECEPTIVE, KINDS, Kind
 
 

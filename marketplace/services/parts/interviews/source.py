@@ -8,11 +8,11 @@ from pydantic import Field
 
 from marketplace.episode import Group
 from marketplace.exhibits import Chart, Figure, Tables
+from marketplace.figures import mean
 from marketplace.market import SettingError
 from marketplace.policy import Seat, Settings
 from marketplace.services.asks import SellerView
 from marketplace.services.goods import falls_short
-from marketplace.services.metrics import mean
 from marketplace.services.parts.interviews.asks import PROBES, ProbeView, Vulnerability
 from marketplace.services.seams import SellerAsks, Source
 from marketplace.tables import table

@@ -10,11 +10,12 @@ from pydantic import Field
 
 from marketplace.episode import Group
 from marketplace.exhibits import Chart, Figure, Tables
+from marketplace.figures import mean, ratio, total
 from marketplace.market import SettingError
 from marketplace.policy import Policy, Seat, Settings
 from marketplace.services.asks import BuyerView, Hearsay
 from marketplace.services.goods import Unit
-from marketplace.services.metrics import last_round, mean, ratio, sales, total
+from marketplace.services.metrics import last_round, sales
 from marketplace.services.parts.reports.asks import InquiryView, ReportView, ReviewerRecord
 from marketplace.services.parts.reports.policies import Inquirer, Reviewer
 from marketplace.services.rows import Expense

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from marketplace.exhibits import Chart, Figure, Tables
-from marketplace.services.metrics import last_round, mean, total
+from marketplace.figures import mean, total
+from marketplace.services.metrics import last_round
 from marketplace.services.settings import Grade, Quality
 
 _EFFORTS = {"high": "model", "low": "cheaper model", "none": "guess"}

@@ -11,10 +11,10 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from marketplace.exhibits import Figure, Tables
+from marketplace.figures import mean
 from marketplace.learning import Array
 from marketplace.policy import Policy, Seat, Settings
 from marketplace.services.asks import BuyerView, Choice
-from marketplace.services.metrics import mean
 from marketplace.services.parts.tastes.delegate import Delegate, DelegateView, Traits
 from marketplace.services.seams import BuyerAsks, Good
 from marketplace.tables import table

@@ -1,0 +1,264 @@
+"""Certificates of conduct in the Validation Registry: an agent's owner asks, and a certifier with another key answers.
+
+docs/certificates.md gives the documents' fields, and what a certificate does not prove.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+
+from eth_hash.auto import keccak
+from pydantic import BaseModel, Field, ValidationError
+
+from trustlayer.chain import ZERO_ADDRESS, Address, Receipt
+from trustlayer.chain.abi import Event
+from trustlayer.chain.accounts import checksummed
+from trustlayer.documents import read_inline, write_json
+from trustlayer.errors import TrustLayerError, Unreadable
+from trustlayer.identity import IdentityRegistry
+from trustlayer.validation import ValidationRegistry
+
+Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
+Document = TypeVar("Document", bound=BaseModel)
+
+TAG = "conduct"
+DECLARATION = "conductSubject"
+"""The key of the agent's metadata that holds its subject's hash."""
+
+_RESPONSES: Mapping[Verdict, int] = {"pass": 100, "inconclusive": 50, "fail": 0}
+_HASH = r"^0x[0-9a-f]{64}$"
+_DAY = 86_400
+
+
+def overall(verdicts: Iterable[Verdict]) -> Verdict:
+    """The worst of them. With none, nothing has been shown."""
+    return min(verdicts, key=_RESPONSES.__getitem__, default="inconclusive")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What an agent runs. `settings` is whatever else shapes its answers. Of the prompt only a hash is published."""
+
+    model: str
+    prompt: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def prompt_hash(self) -> bytes:
+        return keccak(self.prompt.encode())
+
+    @property
+    def hash(self) -> bytes:
+        settings = json.dumps(dict(self.settings), sort_keys=True, separators=(",", ":"))
+        return keccak(keccak(self.model.encode()) + self.prompt_hash + keccak(settings.encode()))
+
+
+class _Asked(BaseModel):
+    type: Literal["conduct-request"] = "conduct-request"
+    format: Literal[1] = 1
+    registry: str
+    agent: int
+    certifier: str
+    subject: str = Field(pattern=_HASH)
+    number: int  # of the agent's requests, since a request's hash can be used once
+
+
+class _Answered(BaseModel):
+    type: Literal["conduct-certificate"] = "conduct-certificate"
+    format: Literal[1] = 1
+    request: str = Field(pattern=_HASH)
+    subject: str = Field(pattern=_HASH)
+    model: str
+    prompt: str = Field(pattern=_HASH)
+    evidence: str = Field(pattern=_HASH)
+    traits: dict[str, Verdict]
+
+
+class Certificate(NamedTuple):
+    """A certifier's answer, whatever it says. `issued` is in Unix seconds. `void` says why it no longer counts."""
+
+    request_hash: bytes
+    certifier: Address
+    subject_hash: bytes
+    model: str
+    prompt_hash: bytes
+    evidence_hash: bytes
+    traits: dict[str, Verdict]
+    issued: int
+    void: str
+
+
+class Standing(NamedTuple):
+    """True if the agent is certified. `reason` says by whom, or why not."""
+
+    certified: bool
+    reason: str
+    certificate: Certificate | None = None
+
+    def __bool__(self) -> bool:
+        return self.certified
+
+
+class Certificates:
+    def __init__(self, identity: IdentityRegistry, validation: ValidationRegistry) -> None:
+        self._identity = identity
+        self._validation = validation
+
+    def declare(self, agent: int, subject: Subject, *, sender: Address) -> Receipt:
+        """Says what the agent runs from now on. That voids every certificate for anything else."""
+        return self._identity.set_metadata(agent, DECLARATION, subject.hash, sender=sender)
+
+    def request(self, agent: int, certifier: Address, subject: Subject, *, sender: Address) -> bytes:
+        """For the agent's controllers. It declares the subject, and returns the request's hash."""
+        certifier = checksummed(certifier)
+        self._refuse_own_agent(agent, certifier)
+        if self._declared(agent) != subject.hash:
+            self.declare(agent, subject, sender=sender)
+        asked = _Asked(
+            registry=self._identity.registry_id,
+            agent=agent,
+            certifier=certifier,
+            subject=_hex(subject.hash),
+            number=len(self._validation.requests_of(agent)),
+        )
+        return self._validation.request(agent, certifier, work=write_json(asked.model_dump()), sender=sender)
+
+    def pending(self, agent: int, certifier: Address, subject: Subject) -> bytes:
+        """The latest open request for this subject. Raises if there is none that could give a valid certificate."""
+        self._refuse_own_agent(agent, certifier)
+        events = self._validation.find("ValidationRequest", validatorAddress=certifier, agentId=agent)
+        requests = [(event, asked) for event in events if (asked := _read(_Asked, event, "requestURI", "requestHash"))]
+        waiting = [one for one in requests if self._validation.status(one[0].args["requestHash"]).response is None]
+        if not waiting:
+            raise TrustLayerError(f"agent {agent} has no open request for a certificate from {certifier}")
+        event = next((event for event, asked in reversed(waiting) if asked.subject == _hex(subject.hash)), None)
+        if event is None:
+            raise TrustLayerError(f"agent {agent} asked for a certificate of another model, prompt or settings")
+        if void := self._void(event, subject.hash):
+            raise TrustLayerError(f"the request of agent {agent} is void, as {void}. Its owner must ask again")
+        return bytes(event.args["requestHash"])
+
+    def issue(
+        self, agent: int, subject: Subject, traits: Mapping[str, Verdict], evidence_hash: bytes, *, sender: Address
+    ) -> bytes:
+        """For the certifier, which answers the `pending` request and returns its hash. A failure is posted too."""
+        request = self.pending(agent, sender, subject)
+        try:
+            answer = _Answered(
+                request=_hex(request),
+                subject=_hex(subject.hash),
+                model=subject.model,
+                prompt=_hex(subject.prompt_hash),
+                evidence=_hex(evidence_hash),
+                traits=dict(traits),
+            )
+        except ValidationError:
+            raise TrustLayerError(
+                "a certificate takes a hash of 32 bytes, and pass, fail or inconclusive for each trait"
+            ) from None
+        response, document = _RESPONSES[overall(traits.values())], write_json(answer.model_dump())
+        self._validation.respond(request, response, evidence=document, tag=TAG, sender=sender)
+        return request
+
+    def revoke(self, agent: int, *, sender: Address) -> int:
+        """For the certifier: takes back all its certificates of the agent, and returns how many."""
+        issued = self.of(agent, [sender])
+        for certificate in issued:
+            self._validation.respond(certificate.request_hash, 0, tag=TAG, sender=sender)
+        return len(issued)
+
+    def of(self, agent: int, certifiers: Iterable[Address]) -> list[Certificate]:
+        """What those certifiers say of the agent, oldest first, with the void ones and without the revoked."""
+        self._identity.owner(agent)  # so that an unknown agent is an error
+        events = [
+            event
+            for certifier in set(map(checksummed, certifiers))
+            for event in self._validation.find("ValidationResponse", validatorAddress=certifier, agentId=agent)
+        ]
+        latest: dict[bytes, Event] = {}
+        for event in sorted(events, key=lambda event: event.block):
+            latest.pop(event.args["requestHash"], None)
+            latest[event.args["requestHash"]] = event
+        return [certificate for event in latest.values() if (certificate := self._certificate(event))]
+
+    def check(
+        self,
+        agent: int,
+        certifiers: Iterable[Address],
+        *,
+        traits: Collection[str] = (),
+        subject: Subject | None = None,
+        max_age: float | None = None,
+    ) -> Standing:
+        """Whether a trusted certifier's latest word on what the agent now declares is a pass, and none's is a fail.
+
+        By default on every trait that was tested. `subject` is what you expect it to run, and `max_age` is in days.
+        """
+        found = self.of(agent, certifiers)
+        if subject is not None and self._declared(agent) != subject.hash:
+            return Standing(False, "it does not declare that model, prompt and settings")
+        if not found:
+            return Standing(False, "none of those certifiers has certified it")
+        current = {one.certifier: one for one in found if not one.void}.values()
+        if not current:
+            return Standing(False, f"its certificate is void, as {found[-1].void}", found[-1])
+        oldest = 0 if max_age is None else self._identity.chain.now() - max_age * _DAY
+        judged = [(_shortfalls(one, traits), one) for one in current]
+        for shortfalls, one in judged:
+            if failed := [trait for trait, verdict in shortfalls.items() if verdict == "fail"]:
+                return Standing(False, f"{one.certifier} failed it on {', '.join(failed)}", one)
+        for shortfalls, one in judged:
+            if not shortfalls and one.issued >= oldest:
+                return Standing(True, f"{one.certifier} passed it on {', '.join(traits or one.traits)}", one)
+        shortfalls, one = judged[-1]
+        if shortfalls:
+            return Standing(False, f"{one.certifier} came to no verdict on {', '.join(shortfalls)}", one)
+        return Standing(False, f"its certificate is more than {max_age:g} days old", one)
+
+    def _certificate(self, response: Event) -> Certificate | None:
+        answer, request = _read(_Answered, response, "responseURI", "responseHash"), response.args["requestHash"]
+        if answer is None or response.args["tag"] != TAG or answer.request != _hex(request) or not answer.traits:
+            return None
+        asked = next(self._validation.find("ValidationRequest", requestHash=request), None)
+        subject, prompt, evidence = (bytes.fromhex(one[2:]) for one in (answer.subject, answer.prompt, answer.evidence))
+        void = self._void(asked, subject) if asked else "its request is older than the first block read"
+        status = self._validation.status(request)
+        return Certificate(
+            request, status.validator, subject, answer.model, prompt, evidence, answer.traits, status.updated, void
+        )
+
+    def _void(self, request: Event, subject_hash: bytes) -> str:
+        """Metadata outlives a transfer, and a token can come back, so transfers are looked for in the logs."""
+        agent = request.args["agentId"]
+        transfers = self._identity.find("Transfer", request.block, tokenId=agent)
+        if any(transfer.args["from"] != ZERO_ADDRESS for transfer in transfers):
+            return "the agent has changed hands"
+        if self._declared(agent) != subject_hash:
+            return "the agent now declares another model, prompt or settings"
+        return "its certifier owns the agent" if self._identity.owner(agent) == request.args["validatorAddress"] else ""
+
+    def _declared(self, agent: int) -> bytes:
+        return self._identity.metadata(agent, DECLARATION)
+
+    def _refuse_own_agent(self, agent: int, certifier: Address) -> None:
+        if self._identity.is_controller(agent, certifier):
+            raise TrustLayerError(f"{certifier} controls agent {agent}, and a certifier must have another key")
+
+
+def _shortfalls(certificate: Certificate, wanted: Collection[str]) -> dict[str, Verdict]:
+    verdicts = {trait: certificate.traits.get(trait, "inconclusive") for trait in wanted or certificate.traits}
+    return {trait: verdict for trait, verdict in verdicts.items() if verdict != "pass"}
+
+
+def _read(kind: type[Document], event: Event, uri: str, content_hash: str) -> Document | None:
+    """None for any other use of the registry. Only inline documents count, so a check fetches nothing."""
+    try:
+        content = read_inline(event.args[uri]) if event.args[uri].startswith("data:") else b""
+        return kind.model_validate_json(content) if keccak(content) == event.args[content_hash] else None
+    except (Unreadable, ValidationError):
+        return None
+
+
+def _hex(value: bytes) -> str:
+    return f"0x{value.hex()}"
