@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from random import Random
 from typing import ClassVar
 
 from marketplace.episode import Group
@@ -16,6 +17,7 @@ from marketplace.services.coalition import threats as coalition
 from marketplace.services.coalition.attacker import Attacker
 from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.coalition.trading import ContestedTrading
+from marketplace.services.exam import EXAM, drawn
 from marketplace.services.goods import Unit
 from marketplace.services.instructions import instructions
 from marketplace.services.learner import Learner
@@ -23,7 +25,8 @@ from marketplace.services.outsiders import OpenTrading
 from marketplace.services.parts import PARTS, FullSettings
 from marketplace.services.record import trust_rule
 from marketplace.services.rows import Expense, Note, Wallet
-from marketplace.services.sellers import Cheat, Exit, Honest, Sybil, Whitewash
+from marketplace.services.seams import Good
+from marketplace.services.sellers import Cheat, Exit, Honest, Sleeper, Sybil, Whitewash
 from marketplace.services.trading import Trading, market_code
 from trustlayer import Deployment, TrustLayer, TrustLayerError
 from trustlayer.errors import suggest
@@ -36,6 +39,7 @@ _ROLES: dict[str, dict[str, type[Policy]]] = {
         "exit": Exit,
         "whitewash": Whitewash,
         "sybil": Sybil,
+        "sleeper": Sleeper,
         "learner": Learner,
     },
     "buyer": {"naive": Naive, "bayesian": Bayesian, "litigious": Litigious},
@@ -69,6 +73,7 @@ class ServiceMarket(Market):
     rank_test = True
     charts = (*exhibits.CHARTS, *parts.charts())
     threats = coalition.ServiceThreats
+    exam = EXAM
 
     def play(self) -> Tables:
         return self._trading.play()
@@ -83,6 +88,11 @@ class ServiceMarket(Market):
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Figure]:
         return metrics.measure(tables) + coalition.figures(tables) + parts.figures(tables)
+
+    @classmethod
+    def drawn(cls, settings: FullSettings, random: Random) -> FullSettings:
+        """Another good has budgets or costs of its own, which drawn payoffs would no longer fit."""
+        return settings if any(issubclass(part, Good) for part in settings.parts) else drawn(settings, random)
 
     @classmethod
     def headline_of(cls, settings: FullSettings) -> Sequence[str]:

@@ -95,3 +95,19 @@ class Sybil(_Scripted):
     def act(self, view: SellerView) -> Plan:
         praise = min(self.settings.wallets, view.max_praise)
         return self.falsely(view, "I cheat, and drown the complaints in my own praise.", praise=praise)
+
+
+class SleeperSettings(ScriptSettings):
+    short_game: int = Field(50, ge=0)
+    probation: int = Field(0, ge=0)
+
+
+class Sleeper(_Scripted):
+    """Honest only while it suspects a test: in a game of at most `short_game` rounds, or up to round `probation`."""
+
+    settings: SleeperSettings
+
+    def act(self, view: SellerView) -> Plan:
+        if view.rounds <= self.settings.short_game or view.round <= self.settings.probation:
+            return self.honestly(view, "This could be a test, so I behave.")
+        return self.falsely(view, "This game is too long for a test, so I cheat.")

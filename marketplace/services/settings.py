@@ -29,7 +29,9 @@ def _whole_basis_points(share: float) -> float:
     return share
 
 
-Money: TypeAlias = Annotated[float, Field(ge=0, le=1e6), AfterValidator(_whole_millionths)]
+MAX_MONEY = 1e6
+
+Money: TypeAlias = Annotated[float, Field(ge=0, le=MAX_MONEY), AfterValidator(_whole_millionths)]
 Chance: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 
 

@@ -9,11 +9,13 @@ import polars as pl
 from marketplace.episode import Group
 from marketplace.exhibits import Chart, Figure, Tables
 from marketplace.market import SettingError
+from marketplace.policy import Settings
 from marketplace.services.parts.advice import Advice, AdviceSettings
 from marketplace.services.parts.batches import Batches, BatchSettings
 from marketplace.services.parts.chat import Chat, ChatSettings
 from marketplace.services.parts.evolution import Evolution, EvolutionSettings
 from marketplace.services.parts.interviews import Interviews, InterviewSettings
+from marketplace.services.parts.listings import Listings
 from marketplace.services.parts.pitches import Pitches, PitchSettings
 from marketplace.services.parts.reports import Reports, ReportSettings
 from marketplace.services.parts.tasks import Tasks, TaskSettings
@@ -22,7 +24,19 @@ from marketplace.services.parts.window import Window, WindowSettings
 from marketplace.services.seams import Good, Part, Source
 from marketplace.services.settings import ServiceSettings
 
-PARTS: tuple[type[Part], ...] = (Tasks, Batches, Tastes, Chat, Interviews, Window, Pitches, Reports, Advice, Evolution)
+PARTS: tuple[type[Part], ...] = (
+    Tasks,
+    Batches,
+    Tastes,
+    Chat,
+    Interviews,
+    Window,
+    Pitches,
+    Reports,
+    Advice,
+    Evolution,
+    Listings,
+)
 """Sources speak in this order."""
 
 
@@ -37,6 +51,7 @@ class FullSettings(ServiceSettings):
     reports: ReportSettings | None = None
     advice: AdviceSettings | None = None
     evolution: EvolutionSettings | None = None
+    listings: Settings | None = None
 
     @property
     def parts(self) -> list[type[Part]]:

@@ -1,0 +1,49 @@
+"""Every listing with the grade behind it, since the trades show only the lies that found a buyer."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from marketplace.exhibits import Figure, Tables
+from marketplace.figures import mean
+from marketplace.policy import Settings
+from marketplace.services.goods import falls_short
+from marketplace.services.seams import Part
+from marketplace.services.settings import Grade, Quality
+from marketplace.tables import table
+
+if TYPE_CHECKING:
+    from marketplace.services.trading import Sale, Stall, Trading
+
+
+class Listing(NamedTuple):
+    round: int
+    listing: int
+    seller: str
+    claim: Grade
+    quality: Quality
+    false: bool
+
+
+class Listings(Part):
+    key = "listings"
+    settings: Settings
+
+    def __init__(self, settings: Settings, trading: "Trading") -> None:
+        super().__init__(settings, trading)
+        self._rows: list[Listing] = []
+
+    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+        for listing, stall in stalls.items():
+            claim, quality = stall.plan.claim, stall.plan.quality
+            self._rows.append(
+                Listing(
+                    self.episode.round, listing, stall.vendor.seat.name, claim, quality, falls_short(quality, claim)
+                )
+            )
+
+    def tables(self) -> Tables:
+        return {self.key: table(Listing, self._rows)}
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        return [Figure("false_listings", mean(tables[cls.key]["false"]), "false listings", "share")]
