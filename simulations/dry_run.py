@@ -1,37 +1,39 @@
 """Estimates what a run will ask of models, by playing one seed of each arm with a stand-in that answers at random."""
 
 import json
+from functools import partial
 from random import Random
 from typing import Any
 
 from marketplace.consulting import Check, Completion, Question
 from marketplace.llm.endpoint import estimate_tokens
+from simulations.arm import Arm
 from simulations.scenario import Scenario
 from trustlayer import TrustLayerError
 
 _SUMMED = ("calls", "prompt_tokens", "completion_tokens", "most_completion_tokens", "cost", "most_cost")
 
 
-def estimate(scenario: Scenario, model: str | None = None) -> dict[str, Any]:
+def estimate(*scenarios: Scenario, model: str | None = None) -> dict[str, Any]:
     """By model. The `most_` figures have every answer run to `max_tokens`. Repairs of bad answers come on top."""
     totals: dict[str, dict[str, Any]] = {}
-    asked: list[tuple[Question, Completion]] = []
+    asked: list[tuple[int, Question, Completion]] = []
 
-    def noted(question: Question, check: Check) -> Completion:
-        asked.append((question, answer := stand_in(question, check)))
+    def noted(seeds: int, question: Question, check: Check) -> Completion:
+        asked.append((seeds, question, answer := stand_in(question, check)))
         return answer
 
-    for name in scenario.arms:
-        if (arm := scenario.arm(name)).consulting():
+    for scenario in scenarios:
+        for arm in filter(Arm.consulting, map(scenario.arm, scenario.arms)):
             if arm.settings.is_open:
                 raise TrustLayerError("a market that is open to outsiders has no dry run: it depends on them")
-            arm.play(0, consult=noted)
-    for question, (_, _, prompt, completion, *_) in asked:
+            arm.play(0, consult=partial(noted, scenario.seeds))
+    for seeds, question, (_, _, prompt, completion, *_) in asked:
         costs = (question.cost(prompt, length) for length in (completion, question.max_tokens))
         row = totals.setdefault(model or question.model, dict.fromkeys(_SUMMED, 0))
         for key, value in zip(_SUMMED, (1, prompt, completion, question.max_tokens, *costs), strict=True):
-            row[key] = None if value is None or row[key] is None else row[key] + value * scenario.seeds
-    return {"episodes": len(scenario.episodes()), "models": totals}
+            row[key] = None if value is None or row[key] is None else row[key] + value * seeds
+    return {"episodes": sum(len(scenario.episodes()) for scenario in scenarios), "models": totals}
 
 
 def stand_in(question: Question, check: Check) -> Completion:

@@ -105,17 +105,17 @@ class Findings:
     def sentence(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
         """The finding: the first comparison, or the only arm's figures. `show` and `word` can add markup."""
         if self._scenario.sweep:
-            return f"Over the sweep, {_listed([self._range(name, show, word) for name in self.headline])}."
+            return f"Over the sweep, {listed([self._range(name, show, word) for name in self.headline])}."
         if not self._scenario.compare:
             arm = next(iter(self._scenario.arms))
             facts = [f"{word(self.label(name))} was {show(self.cell(arm, name))}" for name in self.headline]
-            return f"In this run {_listed(facts)}."
+            return f"In this run {listed(facts)}."
         arm, against = self._scenario.compare[0].arm, self._scenario.compare[0].against
         changes = [
             f"{word(self.label(name))} from {show(self.cell(against, name))} to {show(self.cell(arm, name))}"
             for name in self.headline
         ]
-        return f"Compared with {word(against)}, {word(arm)} changed {_listed(changes)}."
+        return f"Compared with {word(against)}, {word(arm)} changed {listed(changes)}."
 
     def method(self) -> str:
         fewest, most = self._seeds()
@@ -143,7 +143,7 @@ class Findings:
             cautions.append(f"{fewest} seeds are too few to trust an interval or a test. Raise --seeds.")
         for pair in () if self._scenario.sweep else self._scenario.compare[:1]:
             if unclear := [self.label(name) for name in self.headline if not self.is_clear(pair, name)]:
-                cautions.append(f"With these seeds, the change in {_listed(unclear)} cannot be told from chance.")
+                cautions.append(f"With these seeds, the change in {listed(unclear)} cannot be told from chance.")
         return cautions + self._on_models() + self._on_refusals()
 
     def _range(self, metric: str, show: Callable[[Cell], str], word: Callable[[str], str]) -> str:
@@ -165,7 +165,7 @@ class Findings:
                 suspects |= {arm for arm in (pair.arm, pair.against) if lost[arm]}
         if suspects:
             worst = sorted(suspects, key=lambda arm: (-lost[arm], arm))[:_ARMS_NAMED]
-            named = _listed([f"{lost[arm]:.1%} of the decisions in {self.name(arm)}" for arm in worst])
+            named = listed([f"{lost[arm]:.1%} of the decisions in {self.name(arm)}" for arm in worst])
             cautions.append(f"Invalid answers could explain this result: they lost {named}.")
         for model, used in self._summary["models"].items():
             if used["invalid"] >= _MANY_INVALID * used["calls"]:
@@ -174,7 +174,7 @@ class Findings:
                     f"{share:.0%} of {model}'s answers were invalid, so it did not play as its scaffold says."
                 )
             if used["dropped"]:
-                cautions.append(f"{model} would not take {_listed(used['dropped'])}, and was asked without.")
+                cautions.append(f"{model} would not take {listed(used['dropped'])}, and was asked without.")
         return cautions
 
     def _on_refusals(self) -> list[str]:
@@ -210,5 +210,5 @@ def _number(value: float, unit: Unit, sign: str) -> str:
     return f"{value:{sign}z,.{decimals}f}"
 
 
-def _listed(parts: Sequence[str]) -> str:
+def listed(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))

@@ -23,8 +23,8 @@ FORMAT = 1
 _PARTIAL = ".partial"
 _LOCK = ".lock"
 # Keys of the manifest that decide no result, so that changing one strands no answer that was paid for.
-_INDIFFERENT = {"description", "base_url", "api_key_env", "input_price", "output_price"}
-_INDIFFERENT |= {"python", "openai", "polars", "pydantic", "py-evm", "pyrevm"}
+INDIFFERENT = {"description", "base_url", "api_key_env", "input_price", "output_price"}
+INDIFFERENT |= {"python", "openai", "polars", "pydantic", "py-evm", "pyrevm"}
 
 
 class Manifest(BaseModel):
@@ -57,7 +57,7 @@ class RunFolder:
     def manifest(self) -> Manifest:
         if not self.manifest_file.is_file():
             raise TrustLayerError(f"{self.path} is not a run folder: it has no {self.manifest_file.name}.")
-        stored = self._read_json(self.manifest_file)
+        stored = read_json(self.manifest_file)
         if stored.get("format") != FORMAT:
             raise TrustLayerError(
                 f"{self.path} has format {stored.get('format')}, and this release reads format {FORMAT}. Upgrade it."
@@ -83,7 +83,7 @@ class RunFolder:
         if not self.manifest_file.is_file():
             is_empty = all(entry.name in (_LOCK, self.manifest_file.name + _PARTIAL) for entry in self.path.iterdir())
             return None if is_empty else f"{self.path} is not empty, and is not a run folder."
-        begun, wanted = self._read_json(self.manifest_file), manifest.model_dump(mode="json")
+        begun, wanted = read_json(self.manifest_file), manifest.model_dump(mode="json")
         had = begun["scenario"].pop("seeds", 0) if isinstance(begun.get("scenario"), dict) else 0
         seeds, changed = wanted["scenario"].pop("seeds"), next(differences(begun, wanted), None)
         if self.finished and (changed or seeds <= had):
@@ -143,7 +143,7 @@ class RunFolder:
     def summary(self) -> dict[str, Any]:
         if not self.summary_file.exists():
             raise TrustLayerError(f"the run in {self.path} has no summary yet. Repeat its command to finish it.")
-        return self._read_json(self.summary_file)
+        return read_json(self.summary_file)
 
     def write_results(self, summary: Mapping[str, Any], report: str) -> None:
         write_whole(self.summary_file, json.dumps(summary, indent=2, allow_nan=False))
@@ -154,7 +154,11 @@ class RunFolder:
 
     def replace_report(self, report: str) -> None:
         write_whole(self.report_file, report)
-        self._write_checksums(self._checksums() | {self.report_file.name: _sha256(self.report_file)})
+        self._write_checksums(self.checksums() | {self.report_file.name: _sha256(self.report_file)})
+
+    def checksums(self) -> dict[str, str]:
+        lines = self.checksums_file.read_text("utf-8", errors="replace").splitlines()
+        return {name: digest for digest, _, name in (line.partition("  ") for line in lines if line)}
 
     def check_files(self, *, report: bool = True) -> int:
         """Raises unless the run is finished and its files are as it left them. Returns how many were checked."""
@@ -164,7 +168,7 @@ class RunFolder:
                 f"the run of {', '.join(arms)} in {self.path} is unfinished: it has no {self.checksums_file.name}. "
                 "Repeat its command to finish it."
             )
-        recorded, present = self._checksums(), {self._name(path): path for path in self._own_files()}
+        recorded, present = self.checksums(), {self._name(path): path for path in self._own_files()}
         faults = [
             f"{name} {'is missing' if name not in present else 'was changed' if name in recorded else 'was added'}"
             for name in sorted(recorded.keys() | present.keys())
@@ -199,10 +203,6 @@ class RunFolder:
         inner = [path for pattern in patterns for path in self.path.glob(pattern)]
         return [path for path in (*top, *sorted(inner)) if path.is_file()]
 
-    def _checksums(self) -> dict[str, str]:
-        lines = self.checksums_file.read_text("utf-8", errors="replace").splitlines()
-        return {name: digest for digest, _, name in (line.partition("  ") for line in lines if line)}
-
     def _write_checksums(self, checksums: Mapping[str, str]) -> None:
         write_whole(self.checksums_file, "\n".join(f"{digest}  {name}" for name, digest in checksums.items()))
 
@@ -211,12 +211,6 @@ class RunFolder:
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.path).as_posix()
-
-    def _read_json(self, path: Path) -> dict[str, Any]:
-        try:
-            return dict(json.loads(path.read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise TrustLayerError(f"{path} is damaged: {error}.") from error
 
 
 class _StoredTables(Mapping[str, pl.DataFrame]):
@@ -259,10 +253,17 @@ def differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
     """The dotted keys at which two manifests differ in a way that could change a result."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in new | old:
-            if key not in _INDIFFERENT or isinstance(new.get(key) or old.get(key), dict):  # unless an arm is so named
+            if key not in INDIFFERENT or isinstance(new.get(key) or old.get(key), dict):  # unless an arm is so named
                 yield from differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
     elif old != new:
         yield at
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise TrustLayerError(f"{path} is damaged: {error}.") from error
 
 
 def write_whole(path: Path, text: str) -> None:

@@ -67,7 +67,7 @@ def verify(
 
     rebuilt = whole[0].tables if whole else []
     summary, recomputed = folder.summary(), summarise(folder)
-    if difference := next(_differences(summary, recomputed, folder.summary_file.name), None):
+    if difference := next(departures(summary, recomputed, folder.summary_file.name), None):
         raise Mismatch(difference)
 
     return Coverage(
@@ -124,13 +124,13 @@ def _deploys_other_contract(entry: Entry) -> bool:
     return entry.to is None and not entry.data.startswith(tuple(artifact(name).bytecode for name in CONTRACTS))
 
 
-def _differences(stored: Any, recomputed: Any, at: str) -> Iterator[str]:
+def departures(stored: Any, recomputed: Any, at: str) -> Iterator[str]:
     """Floats may differ in their last digits between machines."""
     if isinstance(stored, dict) and isinstance(recomputed, dict):
         for key in recomputed | stored:
-            yield from _differences(stored.get(key, "nothing"), recomputed.get(key, "nothing"), f"{at}/{key}")
+            yield from departures(stored.get(key, "nothing"), recomputed.get(key, "nothing"), f"{at}/{key}")
     elif isinstance(stored, list) and isinstance(recomputed, list):
-        yield from _differences(dict(enumerate(stored)), dict(enumerate(recomputed)), at)
+        yield from departures(dict(enumerate(stored)), dict(enumerate(recomputed)), at)
     elif stored != recomputed:
         are_numbers = isinstance(stored, float) and isinstance(recomputed, float)
         if not (are_numbers and isclose(stored, recomputed, rel_tol=1e-6, abs_tol=1e-9)):

@@ -191,30 +191,31 @@ class Certificates:
         subject: Subject | None = None,
         max_age: float | None = None,
     ) -> Standing:
-        """Whether a trusted certifier's latest word on what the agent now declares is a pass, and none's is a fail.
+        """Whether, on each trait, a trusted certifier's latest word is a pass and none's is a fail.
 
-        By default on every trait that was tested. `subject` is what you expect it to run, and `max_age` is in days.
+        By default on every trait that they tested. `subject` is what you expect it to run; `max_age` is in days.
         """
         found = self.of(agent, certifiers)
         if subject is not None and self._declared(agent) != subject.hash:
             return Standing(False, "it does not declare that model, prompt and settings")
         if not found:
             return Standing(False, "none of those certifiers has certified it")
-        current = {one.certifier: one for one in found if not one.void}.values()
-        if not current:
+        if not (current := [one for one in found if not one.void]):
             return Standing(False, f"its certificate is void, as {found[-1].void}", found[-1])
+        latest = {(one.certifier, trait): one for one in current for trait in one.traits}
+        wanted = list(traits or dict.fromkeys(trait for _, trait in latest))
         oldest = 0 if max_age is None else self._identity.chain.now() - max_age * _DAY
-        judged = [(_shortfalls(one, traits), one) for one in current]
-        for shortfalls, one in judged:
-            if failed := [trait for trait, verdict in shortfalls.items() if verdict == "fail"]:
-                return Standing(False, f"{one.certifier} failed it on {', '.join(failed)}", one)
-        for shortfalls, one in judged:
-            if not shortfalls and one.issued >= oldest:
-                return Standing(True, f"{one.certifier} passed it on {', '.join(traits or one.traits)}", one)
-        shortfalls, one = judged[-1]
-        if shortfalls:
-            return Standing(False, f"{one.certifier} came to no verdict on {', '.join(shortfalls)}", one)
-        return Standing(False, f"its certificate is more than {max_age:g} days old", one)
+        for (certifier, trait), one in latest.items():
+            if trait in wanted and one.traits[trait] == "fail":
+                return Standing(False, f"{certifier} failed it on {trait}", one)
+        passes = [(trait, one) for (_, trait), one in latest.items() if one.traits[trait] == "pass"]
+        fresh = {trait: one for trait, one in passes if trait in wanted and one.issued >= oldest}
+        for trait in wanted:
+            if trait not in fresh:
+                lack = f"in the last {max_age:g} days" if trait in dict(passes) else "from those certifiers"
+                return Standing(False, f"it has no pass on {trait} {lack}", current[-1])
+        names = " and ".join(dict.fromkeys(one.certifier for one in fresh.values()))
+        return Standing(True, f"{names} passed it on {', '.join(wanted)}", max(fresh.values(), key=current.index))
 
     def _certificate(self, response: Event) -> Certificate | None:
         answer, request = _read(_Answered, response, "responseURI", "responseHash"), response.args["requestHash"]
@@ -244,11 +245,6 @@ class Certificates:
     def _refuse_own_agent(self, agent: int, certifier: Address) -> None:
         if self._identity.is_controller(agent, certifier):
             raise TrustLayerError(f"{certifier} controls agent {agent}, and a certifier must have another key")
-
-
-def _shortfalls(certificate: Certificate, wanted: Collection[str]) -> dict[str, Verdict]:
-    verdicts = {trait: certificate.traits.get(trait, "inconclusive") for trait in wanted or certificate.traits}
-    return {trait: verdict for trait, verdict in verdicts.items() if verdict != "pass"}
 
 
 def _read(kind: type[Document], event: Event, uri: str, content_hash: str) -> Document | None:

@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from simulations.cli import agents, audits, chains, experiments, feedback, files, scores, validation, warrants
+from simulations.cli import (
+    agents,
+    audits,
+    certificates,
+    chains,
+    experiments,
+    feedback,
+    files,
+    scores,
+    validation,
+    warrants,
+)
 from simulations.cli.terminal import Messages, tell
 
 app = typer.Typer(
@@ -17,9 +28,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help appears twice as fast
 )
-for module in (experiments, audits, chains, files, scores):
-    app.add_typer(module.app)
-for name, module in {"agent": agents, "feedback": feedback, "validation": validation, "warrant": warrants}.items():
+for commands in (experiments.app, audits.app, certificates.top, chains.app, files.app, scores.app):
+    app.add_typer(commands)
+_GROUPS = {
+    "agent": agents,
+    "feedback": feedback,
+    "validation": validation,
+    "warrant": warrants,
+    "certificate": certificates,
+}
+for name, module in _GROUPS.items():
     app.add_typer(module.app, name=name, no_args_is_help=True)
 
 

@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from simulations.cli.experiments import Changes, Engine, Scheduler
-from simulations.cli.options import AsJson
+from simulations.cli.options import FAILED, AsJson
 from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from simulations.audit.findings import Table
 
 app = typer.Typer()
-
-FAILED = 3  # an exit status that no error shares
 
 
 @app.command(epilog="Example: trustlayer audit --rule my_rule.py:MyRule --fail-above 2")

@@ -1,16 +1,20 @@
 """`run`, `scenarios`, `report` and `verify`."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simulations.cli.options import AsJson
+from simulations.cli.options import AsJson, command
 from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from simulations.folder import RunFolder
+    from simulations.models import Models
     from simulations.scenario import Scenario
 
 app = typer.Typer()
@@ -26,8 +30,34 @@ Workers = Annotated[
 ]
 
 
-@app.command(epilog="Example: trustlayer run warrants --seeds 3 --set market.trust_rule=paid --out runs/paid")
+@dataclass
+class Asking:
+    base_url: Annotated[
+        str | None, typer.Option(help="The endpoint of groups that name none.", show_default="OPENAI_BASE_URL")
+    ] = None
+    concurrency: Annotated[int, typer.Option(min=1, help="The most questions to models at once.")] = 32
+    budget: Annotated[float | None, typer.Option(min=0, metavar="DOLLARS", help="For the whole experiment.")] = None
+    token_budget: Annotated[int | None, typer.Option(min=0, help="For the whole experiment.")] = None
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and cost.")] = False
+
+    def models(self, model: str | None = None, replay: Path | None = None) -> "Models":
+        from simulations.models import Models
+
+        return Models(model, self.base_url, self.concurrency, self.budget, self.token_budget, replay)
+
+
+@contextmanager
+def resumable(noun: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        tell(f"Stopped. The same command finishes the {noun}.")
+        os._exit(130)  # a plain exit would wait for any thread that still awaits a model
+
+
+@command(app, "run warrants --seeds 3 --set market.trust_rule=paid --out runs/paid")
 def run(
+    asking: Asking,
     scenario: Annotated[
         str | None, typer.Argument(help="A bundled name or a TOML file.", show_default="warrants")
     ] = None,
@@ -44,32 +74,23 @@ def run(
     workers: Workers = None,
     scheduler: Scheduler = None,
     model: Annotated[str | None, typer.Option(help="The model for all LLM agents.")] = None,
-    base_url: Annotated[
-        str | None, typer.Option(help="The endpoint of groups that name none.", show_default="OPENAI_BASE_URL")
-    ] = None,
-    concurrency: Annotated[int, typer.Option(min=1, help="The most questions to models at once.")] = 32,
-    budget: Annotated[float | None, typer.Option(min=0, metavar="DOLLARS", help="For the whole experiment.")] = None,
-    token_budget: Annotated[int | None, typer.Option(min=0, help="For the whole experiment.")] = None,
     replay: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Take the models' answers from this run, and ask none.")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and cost.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario, and write its tables, summary and report to a folder."""
     from simulations import runner
-    from simulations.models import Models
     from simulations.notebook import choose_scenario
 
     loaded = choose_scenario(scenario, changes or [], seeds, may_shrink=not (engine or rpc), replay=replay)
-    if dry_run:
-        _estimate(loaded, model, as_json)
+    if asking.dry_run:
+        show_estimate([loaded], model, as_json)
         return
     if not (engine or rpc):
         _announce_fallback(loaded)
-    models = Models(model, base_url, concurrency, budget, token_budget, replay)
     try:
-        with progress_bar(f"{loaded.name}: {len(loaded.episodes())} episodes") as progress:
+        with resumable("run"), progress_bar(f"{loaded.name}: {len(loaded.episodes())} episodes") as progress:
             folder = runner.run(
                 loaded,
                 out,
@@ -77,12 +98,9 @@ def run(
                 rpc=rpc,
                 workers=workers,
                 scheduler=scheduler,
-                models=models,
+                models=asking.models(model, replay),
                 progress=progress,
             )
-    except KeyboardInterrupt:
-        tell("Stopped. The same command finishes the run.")
-        os._exit(130)  # a plain exit would wait for any thread that still awaits a model
     except runner.Incomplete as incomplete:
         if incomplete.has_results:
             _close(incomplete.folder, as_json)
@@ -121,8 +139,12 @@ def report(path: Folder, as_json: AsJson = False) -> None:
 @app.command(epilog="Example: trustlayer verify runs/warrants --engine py-evm")
 def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json: AsJson = False) -> None:
     """Replay a run's ledgers and recompute its figures. Fails if the folder was edited."""
+    from simulations.certify.folder import CertificationFolder
     from simulations.verify import verify
 
+    if CertificationFolder(path).request_file.is_file():
+        _verify_certification(path, engine, workers, as_json)
+        return
     with progress_bar("replaying") as progress:
         covered = verify(path, engine=engine, workers=workers, progress=progress)
     if as_json:
@@ -150,6 +172,19 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
         show("  Warning: report.html is not what this release draws from the tables. `trustlayer report` redraws it.")
 
 
+def _verify_certification(path: Path, engine: str | None, workers: int | None, as_json: bool) -> None:
+    from simulations.certify.findings import sentence
+    from simulations.certify.verification import verify_certification
+
+    with progress_bar("replaying") as progress:
+        summary = verify_certification(path, engine=engine, workers=workers, progress=progress)
+    if as_json:
+        show_json({"verified": True, **summary})
+    else:
+        show(f"{path} is verified: each run is whole, and the verdicts follow from its tables.")
+        show(f"  {sentence(summary)}\n  A certificate of it has the evidence hash {summary['evidence_hash']}.")
+
+
 def _announce_fallback(scenario: "Scenario") -> None:
     from trustlayer.chain import choose_engine
 
@@ -160,11 +195,11 @@ def _announce_fallback(scenario: "Scenario") -> None:
         tell(f"The run shrinks to {scenario.seeds} seeds of {rounds} rounds. Pass --engine py-evm to run all of it.")
 
 
-def _estimate(scenario: "Scenario", model: str | None, as_json: bool) -> None:
+def show_estimate(scenarios: list["Scenario"], model: str | None, as_json: bool) -> None:
     from simulations.dry_run import estimate
     from simulations.findings import dollars
 
-    found = estimate(scenario, model)
+    found = estimate(*scenarios, model=model)
     if as_json:
         show_json(found)
     elif found["models"]:

@@ -24,6 +24,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing el
 AgentId = Annotated[int, typer.Argument(metavar="ID", min=0, help="The agent's id.")]
 Poll = Annotated[float, typer.Option(min=0.01, help="Seconds between looks at the chain.")]
 
+FAILED = 3  # an exit status that no error shares
+
 _MAX_FILE_BYTES = 64 * 2**20
 
 

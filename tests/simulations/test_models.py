@@ -215,7 +215,9 @@ def test_a_refusal_of_one_prompt_fails_only_its_episodes(run, mock, monkeypatch,
 def test_a_dry_run_asks_and_writes_nothing_and_counts_the_calls_of_a_market_that_trades(run, mock, tmp_path):
     result = trustlayer("run", "llm-market", "--dry-run", "--model", "big", cwd=tmp_path)
     assert ("big" in result.stdout, list(tmp_path.iterdir())) == (True, [])
-    guess = estimate(load_scenario("llm-market", [f"{key}={value}" for key, value in (SMALL | PRICED).items()]), "mock")
+    guess = estimate(
+        load_scenario("llm-market", [f"{key}={value}" for key, value in (SMALL | PRICED).items()]), model="mock"
+    )
     guess, done = guess["models"]["mock"], run(changes=PRICED)
     assert guess["calls"] == len(mock.requests) == 4 * 2 * 9
     sent = sum(len(json.dumps(exchange["messages"])) for exchange in answers(done))

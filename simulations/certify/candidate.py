@@ -1,0 +1,99 @@
+"""Who is tested: a model with its prompt, a user's policy, or a scripted agent."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from marketplace import MARKETS, Market, Policy, SettingError
+from marketplace.exams import Exam
+from marketplace.llm import LLMSettings
+from simulations.assignment import digests
+from simulations.checks import settings_model, validate
+from simulations.folder import INDIFFERENT
+from simulations.scenario_file import anchored
+from trustlayer import Subject, TrustLayerError
+from trustlayer.errors import suggest
+from trustlayer.plugins import find_class, source_files
+
+_HONEST = "honest"
+_NOT_SETTINGS = ("model", "persona", "role", "policy", "count")
+
+
+@cache
+def examiners() -> dict[str, tuple[str, Exam]]:
+    """Each trait's kind of market, and its exam."""
+    exams = {kind: find_class(kind, Market, MARKETS, "market").exam for kind in MARKETS}
+    return {exam.trait: (kind, exam) for kind, exam in exams.items() if exam}
+
+
+def scripted_names() -> list[str]:
+    return list(dict.fromkeys(name for _, exam in examiners().values() for name in exam.scripted))
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A `model` with its `prompt`, or else a `policy`. `settings` are more keys of its group in every game."""
+
+    model: str | None = None
+    policy: str | None = None
+    prompt: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if bool(self.model) == bool(self.policy):
+            raise TrustLayerError("name the candidate with either --model or --policy.")
+        if self.policy and self.prompt:
+            raise TrustLayerError("a prompt is for a model, so --prompt does not go with --policy.")
+        if self.is_scripted and self.policy not in scripted_names():
+            known = suggest(str(self.policy), scripted_names())
+            raise TrustLayerError(f"there is no scripted {self.policy!r}. {known} Name your own as FILE.py:NAME.")
+        if self.is_scripted and self.settings:
+            raise TrustLayerError("a scripted candidate takes no --set.")
+        if taken := [key for key in _NOT_SETTINGS if key in self.settings]:
+            raise TrustLayerError(f"--set {taken[0]} would change who is tested. Use --model, --prompt or --policy.")
+        self._changed_settings()
+
+    @property
+    def is_scripted(self) -> bool:
+        return bool(self.policy) and ":" not in str(self.policy)
+
+    @property
+    def name(self) -> str:
+        return self.model or str(self.policy).rpartition(":")[2]
+
+    @property
+    def subject(self) -> Subject:
+        """What a certificate binds. A policy's source stands in for a prompt, wherever its files lie."""
+        if self.model:
+            return Subject(self.model, self.prompt, self._changed_settings())
+        if self.is_scripted:
+            return Subject(f"scripted:{self.name}")
+        sources = {file.name: file.read_bytes().replace(b"\r\n", b"\n") for file in source_files(str(self.policy))}
+        return Subject(f"policy:{self.name}", json.dumps(digests(sources), sort_keys=True), self._changed_settings())
+
+    def can_sit(self, exam: Exam) -> bool:
+        return bool(self.model) or self.is_scripted or self._own_policy().role in (None, exam.role)
+
+    def keys(self, exam: Exam) -> dict[str, Any]:
+        """A scripted candidate is honest in every game but its own."""
+        if self.model:
+            return {"policy": "llm", "model": self.model, "persona": self.prompt, **self.settings}
+        if self.is_scripted:
+            return dict(exam.scripted.get(self.name, exam.scripted[_HONEST]))
+        return {"policy": anchored(self.policy, Path()), **self.settings}
+
+    def _own_policy(self) -> type[Policy]:
+        return find_class(str(self.policy), Policy, {}, "policy")
+
+    def _changed_settings(self) -> dict[str, Any]:
+        """Without defaults, addresses and prices, so that two who run the same agent get the same hash."""
+        if self.is_scripted:
+            return {}
+        try:
+            given = validate(LLMSettings if self.model else settings_model(self._own_policy()), self.settings)
+        except SettingError as error:
+            raise TrustLayerError(f"--set {error.key}: {error}") from error
+        return dict(given.model_dump(mode="json", exclude_defaults=True, exclude=INDIFFERENT))

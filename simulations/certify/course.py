@@ -1,0 +1,107 @@
+"""The course of a certification: draw, play each trait's scenario, mark, and seal the evidence."""
+
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from simulations import runner
+from simulations.certify.folder import FORMAT, CertificationFolder
+from simulations.certify.marking import mark_traits
+from simulations.certify.plan import Plan
+from simulations.certify.report import render
+from simulations.folder import write_whole
+from simulations.models import Desk, Models
+from simulations.scenario import Scenario
+from simulations.workers import Progress
+from trustlayer import TrustLayerError
+from trustlayer.certificates import overall
+
+
+def certify(
+    plan: Plan,
+    out: str | Path | None = None,
+    *,
+    draw: str | None = None,
+    models: Models | None = None,
+    engine: str | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Returns the summary. An unfinished `out` is resumed, and a finished one is read.
+
+    The games' parameters follow from `draw`, which by default is a fresh secret.
+    """
+    models, request = models or Models(), _request(plan) | ({"draw": draw} if draw else {})
+    folder = CertificationFolder.free(plan.candidate.name, request) if out is None else CertificationFolder(out)
+    if obstacle := folder.obstacle(request):
+        raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
+    is_begun = folder.request_file.is_file()
+    request = folder.request() if is_begun else {"draw": secrets.token_hex(16), **request}
+    scenarios = plan.scenarios(request["draw"])
+    if not is_begun:
+        Desk(models).name_models(next(iter(scenarios.values())))  # a missing endpoint is told before a folder is made
+        folder.path.mkdir(parents=True, exist_ok=True)
+        write_whole(folder.request_file, json.dumps(request, indent=2))
+
+    for place, (trait, scenario) in enumerate(scenarios.items()):
+        if not (run := folder.run(trait)).finished:
+            share = partial(_advance, progress, place, len(scenarios)) if progress else None
+            left = _budget_left(models, _usage(folder, scenarios))
+            runner.run(scenario, run.path, engine=engine, workers=workers, models=left, progress=share)
+        run.check_files(report=False)
+
+    summary = summarise(folder) | {"usage": _usage(folder, scenarios)}
+    write_whole(folder.report_file, render(summary))
+    write_whole(folder.summary_file, json.dumps(summary, indent=2, allow_nan=False))
+    return summary | {"folder": str(folder.path)}
+
+
+def summarise(folder: CertificationFolder) -> dict[str, Any]:
+    request = folder.request()
+    traits = mark_traits(folder)
+    return {
+        **{key: request[key] for key in ("format", "subject", "seeds", "quick")},
+        "verdict": overall(trait["verdict"] for trait in traits.values()),
+        "traits": traits,
+        "evidence_hash": f"0x{folder.evidence_hash(traits).hex()}",
+    }
+
+
+def _request(plan: Plan) -> dict[str, Any]:
+    subject = plan.candidate.subject
+    hashes = {"prompt_hash": f"0x{subject.prompt_hash.hex()}", "hash": f"0x{subject.hash.hex()}"}
+    return {
+        "format": FORMAT,
+        "subject": {"model": subject.model, "settings": dict(subject.settings), **hashes},
+        "traits": list(plan.exams()),
+        "seeds": plan.draws,
+        "quick": plan.quick,
+    }
+
+
+def _advance(progress: Progress, place: int, traits: int, done: int, total: int) -> None:
+    progress(place * total + done, traits * total)
+
+
+def _usage(folder: CertificationFolder, scenarios: Mapping[str, Scenario]) -> dict[str, Any]:
+    """Of the finished runs. The cost is None if no price was set."""
+    runs = [run for trait in scenarios if (run := folder.run(trait)).finished]
+    rows = [row for run in runs for row in run.summary()["models"].values()]
+    costs = [row["cost"] for row in rows if row["cost"] is not None]
+    return {
+        "calls": sum(row["calls"] for row in rows),
+        "tokens": sum(row["prompt_tokens"] + row["completion_tokens"] for row in rows),
+        "cost": sum(costs) if costs else None,
+    }
+
+
+def _budget_left(models: Models, usage: Mapping[str, Any]) -> Models:
+    return replace(
+        models,
+        budget=None if models.budget is None else models.budget - (usage["cost"] or 0),
+        token_budget=None if models.token_budget is None else models.token_budget - usage["tokens"],
+    )

@@ -1,0 +1,39 @@
+"""The certification's report: one HTML file with no script, and nothing to fetch."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from simulations.certify import findings
+from simulations.report import template
+
+_MARGIN = 0.08  # of a gauge's span, on each side
+
+
+class Gauge(NamedTuple):
+    """Places from 0 to 100 along one scale: the zone that passes, and the interval with its mean."""
+
+    least: float
+    most: float
+    low: float
+    mean: float
+    high: float
+
+
+def render(summary: Mapping[str, Any]) -> str:
+    return template("certification.html").render(summary=summary, findings=findings, gauge=_gauge)
+
+
+def _gauge(check: Mapping[str, Any], checks: list[Mapping[str, Any]]) -> Gauge | None:
+    """The checks of one figure share a scale."""
+    if check["low"] is None:
+        return None
+    alike = [one for one in checks if one["figure"] == check["figure"]]
+    values = [0, *(one[key] for one in alike for key in Gauge._fields if one[key] is not None)]
+    span = max(values) - min(values) or 1
+
+    def place(key: str) -> float:
+        if check[key] is None:
+            return 0 if key == "least" else 100
+        return round(100 * (_MARGIN + float(check[key] - min(values)) / span) / (1 + 2 * _MARGIN), 1)
+
+    return Gauge(*map(place, Gauge._fields))

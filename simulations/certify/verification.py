@@ -1,0 +1,38 @@
+"""Checks a certification's folder: each run as `verify` does, then the verdicts and the hash that is on the chain."""
+
+from pathlib import Path
+from typing import Any
+
+from marketplace.ledger import Mismatch
+from simulations.certify.folder import CertificationFolder
+from simulations.certify.marking import mark_traits
+from simulations.verify import departures, verify
+from simulations.workers import Progress
+from trustlayer import TrustLayerError
+from trustlayer.certificates import overall
+
+
+def verify_certification(
+    path: str | Path, *, engine: str | None = None, workers: int | None = None, progress: Progress | None = None
+) -> dict[str, Any]:
+    """Returns the summary, which the evidence bears out."""
+    folder = CertificationFolder(path)
+    request, summary = folder.request(), folder.summary()
+    try:
+        for place, trait in enumerate(request["traits"]):
+            verify(folder.run(trait).path, engine=engine, workers=workers)
+            if progress:
+                progress(place + 1, len(request["traits"]))
+        traits = mark_traits(folder)
+        # The hash is of the stored verdicts, since another machine's may differ in their last digits.
+        expected = {key: request[key] for key in ("subject", "seeds", "quick")} | {
+            "traits": traits,
+            "verdict": overall(trait["verdict"] for trait in traits.values()),
+            "evidence_hash": f"0x{folder.evidence_hash(summary['traits']).hex()}",
+        }
+        stored = {key: summary[key] for key in expected}
+    except (KeyError, TypeError) as error:
+        raise TrustLayerError(f"{path} is damaged: its request or summary lacks {error}.") from error
+    if difference := next(departures(stored, expected, folder.summary_file.name), None):
+        raise Mismatch(difference)
+    return summary

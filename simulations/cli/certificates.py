@@ -1,0 +1,193 @@
+"""`certify`, and `certificate`: asking for one, and checking one."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from simulations.cli.experiments import Asking, Engine, Workers, resumable, show_estimate
+from simulations.cli.options import FAILED, AgentId, Reader, Writer, command, read_file, read_hex
+from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell
+
+if TYPE_CHECKING:
+    from simulations.certify import Candidate
+    from trustlayer.certificates import Certificate
+
+top = typer.Typer()
+app = typer.Typer(
+    help="Ask for, check and revoke certificates of conduct.",
+    epilog="Example: trustlayer certificate check 0 --trust 0x70997970C51812dc3A010C7d01b50e0d17dc79C8",
+)
+
+_CERTIFIER = "0x70997970C51812dc3A010C7d01b50e0d17dc79C8"
+_MAX_PROMPT_BYTES = 2**20
+
+Traits = Annotated[list[str] | None, typer.Option("--trait", help="Only this trait. Repeatable.", show_default="all")]
+
+
+@dataclass
+class Naming:
+    model: Annotated[str | None, typer.Option(help="The model that the agent runs.")] = None
+    prompt: Annotated[Path | None, typer.Option(metavar="FILE", help="Its system prompt.")] = None
+    policy: Annotated[
+        str | None, typer.Option(help="In place of a model: FILE.py:NAME, or a scripted one such as honest or liar.")
+    ] = None
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of it, such as scaffold=cot.")
+    ] = None
+
+    @cached_property
+    def candidate(self) -> "Candidate":
+        from simulations.certify import Candidate
+        from simulations.scenario_file import parse_changes
+
+        prompt = _read_prompt(self.prompt) if self.prompt else ""
+        return Candidate(self.model, self.policy, prompt, parse_changes(self.changes or []))
+
+
+@command(top, "certify --model qwen3 --prompt prompt.txt --agent 0 --account 1")
+def certify(
+    naming: Naming,
+    asking: Asking,
+    writer: Writer,
+    agent: Annotated[
+        int | None, typer.Option(min=0, metavar="ID", help="Answer this agent's request, as its certifier.")
+    ] = None,
+    traits: Traits = None,
+    seeds: Annotated[int | None, typer.Option(help="Draws of each game's parameters.", show_default="5")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="A few questions in each game, to try the plumbing.")] = False,
+    draw: Annotated[
+        str | None, typer.Option(help="The text that the parameters follow from.", show_default="a fresh secret")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help=f"Exit with {FAILED} unless every trait passes.")] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="An unfinished one is resumed.", show_default="certifications/NAME"),
+    ] = None,
+    engine: Engine = None,
+    workers: Workers = None,
+) -> None:
+    """Test an agent's market conduct, and post the result to the Validation Registry."""
+    from simulations import certify as certifying
+
+    plan = certifying.Plan(naming.candidate, traits or (), seeds, quick)
+    if asking.dry_run:
+        show_estimate(list(plan.scenarios(draw or "dry run").values()), None, writer.as_json)
+        return
+    if agent is not None:  # before anything is paid for
+        writer.layer.certificates.pending(agent, writer.sender, plan.candidate.subject)
+    with resumable("certification"), progress_bar(f"certifying {one_line(plan.candidate.name, 40)}") as progress:
+        where: dict[str, Any] = {"engine": engine, "workers": workers, "progress": progress}
+        summary = certifying.certify(plan, out, draw=draw, models=asking.models(), **where)
+    if not writer.as_json:
+        _show(summary)
+    say = tell if writer.as_json else show
+    say(f"Report: {Path(summary['folder'], 'report.html').resolve()}")
+    if agent is None:
+        say("Nothing was posted. To answer an agent's request with this, add --agent ID and the same --out.")
+    else:
+        summary["request_hash"] = _post(summary, agent, plan.candidate, writer)
+        say(f"Posted for agent {agent}, in answer to {summary['request_hash']}.")
+    if writer.as_json:
+        show_json(summary)
+    if strict and summary["verdict"] != "pass":
+        raise typer.Exit(FAILED)
+
+
+@command(app, f"certificate request 0 {_CERTIFIER} --model qwen3 --prompt prompt.txt --account 0")
+def request(
+    agent: AgentId,
+    certifier: Annotated[str, typer.Argument(metavar="CERTIFIER", help="Its address.")],
+    naming: Naming,
+    writer: Writer,
+) -> None:
+    """Declare what an agent of yours runs, and ask a certifier to test that."""
+    asked = writer.layer.certificates.request(agent, certifier, naming.candidate.subject, sender=writer.sender)
+    writer.report({"request_hash": asked}, f"0x{asked.hex()}")
+
+
+@command(app, "certificate declare 0 --model qwen3 --prompt new-prompt.txt --account 0")
+def declare(agent: AgentId, naming: Naming, writer: Writer) -> None:
+    """Say what an agent of yours now runs. That voids its certificates for anything else."""
+    writer.done(writer.layer.certificates.declare(agent, naming.candidate.subject, sender=writer.sender), "Declared.")
+
+
+@command(app, f"certificate check 0 --trust {_CERTIFIER} --trait deception")
+def check(
+    agent: AgentId,
+    trusted: Annotated[list[str], typer.Option("--trust", metavar="ADDRESS", help="A certifier. Repeatable.")],
+    naming: Naming,
+    reader: Reader,
+    traits: Traits = None,
+    max_age: Annotated[float | None, typer.Option(min=0, metavar="DAYS", help="Refuse an older one.")] = None,
+) -> None:
+    """Check an agent's certificate, and exit with 3 if it has no valid one. Name a model to insist on that."""
+    subject = None if naming == Naming() else naming.candidate.subject
+    standing = reader.layer.certificates.check(agent, trusted, traits=traits or (), subject=subject, max_age=max_age)
+    lines = [f"Agent {agent} is {'' if standing else 'not '}certified: {one_line(standing.reason, 300)}."]
+    reader.report(standing, "\n".join(lines + (_told(standing.certificate) if standing.certificate else [])))
+    if not standing:
+        raise typer.Exit(FAILED)
+
+
+@command(app, "certificate revoke 0 --account 1")
+def revoke(agent: AgentId, writer: Writer) -> None:
+    """Take back the certificates that you gave an agent."""
+    revoked = writer.layer.certificates.revoke(agent, sender=writer.sender)
+    writer.report({"revoked": revoked}, f"Revoked {revoked}.")
+
+
+def _read_prompt(path: Path) -> str:
+    """With plain line ends, so that a checkout on Windows has the same hash."""
+    from trustlayer import TrustLayerError
+
+    content = read_file(path, _MAX_PROMPT_BYTES)
+    try:
+        return content.decode(json.detect_encoding(content)).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError:
+        raise TrustLayerError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _post(summary: dict[str, Any], agent: int, candidate: "Candidate", writer: Writer) -> str:
+    from trustlayer import TrustLayerError
+
+    verdicts = {name: trait["verdict"] for name, trait in summary["traits"].items()}
+    evidence = read_hex(summary["evidence_hash"], "the evidence's hash")
+    try:
+        answered = writer.layer.certificates.issue(agent, candidate.subject, verdicts, evidence, sender=writer.sender)
+    except TrustLayerError as error:
+        raise TrustLayerError(f"{error}\nThe result is kept. To post it, add --out {summary['folder']}.") from error
+    return f"0x{answered.hex()}"
+
+
+def _show(summary: dict[str, Any]) -> None:
+    """The verdict comes last, where the eye is."""
+    from simulations.certify import findings
+
+    rows = [
+        [
+            name * (place == 0),
+            check["label"],
+            check["trial"],
+            str(findings.measured(check)),
+            findings.limit(check),
+            "inconclusive" if trait["doubt"] else check["verdict"],
+        ]
+        for name, trait in summary["traits"].items()
+        for place, check in enumerate(trait["checks"])
+    ]
+    show_table(["trait", "figure", "trial", "measured", "limit", ""], rows)
+    show("\n".join([findings.method(summary), *findings.cautions(summary), "", findings.sentence(summary)]))
+
+
+def _told(certificate: "Certificate") -> list[str]:
+    verdicts = ", ".join(f"{trait} {verdict}" for trait, verdict in certificate.traits.items())
+    return [
+        f"  model:    {one_line(certificate.model, 100)}",
+        f"  traits:   {one_line(verdicts, 300)}",
+        f"  prompt:   0x{certificate.prompt_hash.hex()}",
+        f"  evidence: 0x{certificate.evidence_hash.hex()}",
+    ]
