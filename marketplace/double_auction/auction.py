@@ -1,0 +1,191 @@
+"""The rules of the floor. Every price is in cents."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from marketplace.double_auction.asks import Quote, Sale, Shout, Turn
+from marketplace.double_auction.schedule import SIGN, SMITH, Side, equilibrium
+from marketplace.double_auction.settings import AuctionSettings
+from marketplace.episode import Episode
+from marketplace.exhibits import Tables
+from marketplace.policy import Seat
+from marketplace.tables import table
+from marketplace.words import MAX_PASSAGE, clipped
+
+Kind: TypeAlias = Literal["crossing", "improving", "pass", "none"]
+
+_OTHER: dict[Side, Side] = {"buyer": "seller", "seller": "buyer"}
+
+
+class Benchmark(NamedTuple):
+    """The one row of the table `benchmark`."""
+
+    low: int
+    high: int
+    price: float
+    quantity: int
+    surplus: int
+    rounds: int
+    is_smiths: bool
+
+
+class Dealt(NamedTuple):
+    """A row of `traders`."""
+
+    seat: str
+    group: str
+    policy: str
+    side: Side
+    limit: int
+
+
+class Move(NamedTuple):
+    """A row of `turns`. The move `none` is an answer that was refused or never given."""
+
+    round: int
+    tick: int
+    seat: str
+    move: Kind
+    price: int | None
+    reason: str
+
+
+class Trade(NamedTuple):
+    """A row of `trades`."""
+
+    round: int
+    tick: int
+    buyer: str
+    seller: str
+    price: int
+    value: int
+    cost: int
+
+
+@dataclass(eq=False)
+class _Trader:
+    seat: Seat
+    side: Side
+    limit: int
+    shouts_heard: int = 0
+    trades_heard: int = 0
+
+
+class _Standing(NamedTuple):
+    trader: _Trader
+    price: int
+
+
+class Auction:
+    def __init__(self, settings: AuctionSettings, episode: Episode) -> None:
+        self._settings = settings
+        self._episode = episode
+        self._traders = _deal(settings, episode)
+        self._book: dict[Side, _Standing] = {}
+        self._waiting: list[_Trader] = []
+        self._shouts: list[Shout] = []
+        self._moves: list[Move] = []
+        self._trades: list[Trade] = []
+
+    def play(self) -> Tables:
+        for number in self._episode.rounds():
+            self._book, self._waiting = {}, list(self._traders)
+            lot = self._episode.random("turns", str(number))
+            for tick in range(1, self._settings.ticks + 1):
+                if not self._waiting:
+                    break
+                self._give_turn(lot.choice(self._waiting), tick)
+        return self._tables()
+
+    def _give_turn(self, trader: _Trader, tick: int) -> None:
+        lowest, highest = self._room(trader)
+        if lowest > highest:
+            return  # it can only pass, so no model is paid to say so
+        (quote,) = self._episode.ask([(trader.seat, self._view(trader, tick, lowest, highest))])
+        price, reason = (quote.price, clipped(quote.reason, MAX_PASSAGE)) if quote else (None, "")
+        self._moves.append(
+            Move(self._episode.round, tick, trader.seat.name, self._carry_out(trader, quote, tick), price, reason)
+        )
+
+    def _room(self, trader: _Trader) -> tuple[int, int]:
+        """The lowest and highest quote that would beat the standing one and keep to the trader's limit."""
+        settings, standing = self._settings, self._book.get(trader.side)
+        if trader.side == "buyer":
+            return standing.price + 1 if standing else 0, settings.max_price if settings.allow_losses else trader.limit
+        return 0 if settings.allow_losses else trader.limit, standing.price - 1 if standing else settings.max_price
+
+    def _carry_out(self, trader: _Trader, quote: Quote | None, tick: int) -> Kind:
+        if quote is None:
+            return "none"
+        if quote.price is None:
+            return "pass"
+        opposite = self._book.get(_OTHER[trader.side])
+        if opposite and SIGN[trader.side] * (quote.price - opposite.price) >= 0:
+            self._trade(trader, opposite, tick)
+            return "crossing"
+        self._book[trader.side] = _Standing(trader, quote.price)
+        self._shouts.append(Shout(round=self._episode.round, side=trader.side, price=quote.price))
+        return "improving"
+
+    def _trade(self, taker: _Trader, taken: _Standing, tick: int) -> None:
+        number, (maker, price) = self._episode.round, taken
+        buyer, seller = (taker, maker) if taker.side == "buyer" else (maker, taker)
+        parties = buyer.seat.name, seller.seat.name
+        self._trades.append(Trade(number, tick, *parties, price, buyer.limit, seller.limit))
+        self._shouts.append(Shout(round=number, side=maker.side, price=price, parties=parties))
+
+        self._waiting.remove(buyer)
+        self._waiting.remove(seller)
+        is_kept = self._settings.book == "kept"
+        self._book = {side: quote for side, quote in self._book.items() if is_kept and quote.trader in self._waiting}
+
+    def _view(self, trader: _Trader, tick: int, lowest: int, highest: int) -> Turn:
+        shouts, trades = self._shouts[trader.shouts_heard :], self._trades[trader.trades_heard :]
+        trader.shouts_heard, trader.trades_heard = len(self._shouts), len(self._trades)
+        name, prices = trader.seat.name, {side: standing.price for side, standing in self._book.items()}
+        return Turn(
+            round=self._episode.round,
+            tick=tick,
+            ticks=self._settings.ticks,
+            side=trader.side,
+            limit=trader.limit,
+            standing_bid=prices.get("buyer"),
+            standing_ask=prices.get("seller"),
+            standing_quote_is_yours=trader.side in self._book and self._book[trader.side].trader is trader,
+            lowest_quote=lowest,
+            highest_quote=highest,
+            history=tuple(
+                Sale(round=trade.round, tick=trade.tick, price=trade.price, yours=name in (trade.buyer, trade.seller))
+                for trade in trades
+            ),
+            shouts=tuple(shouts),
+            max_price=self._settings.max_price,
+        )
+
+    def _tables(self) -> Tables:
+        values, costs = (sorted(each.limit for each in self._traders if each.side == side) for side in SIGN)
+        found, is_smiths = equilibrium(values, costs), values == costs == list(SMITH)
+        benchmark = Benchmark(
+            found.low, found.high, found.price, found.quantity, found.surplus, self._settings.rounds, is_smiths
+        )
+        dealt = [Dealt(one.seat.name, one.seat.group, one.seat.policy, one.side, one.limit) for one in self._traders]
+        return {
+            "benchmark": table(Benchmark, [benchmark]),
+            "traders": table(Dealt, dealt),
+            "turns": table(Move, self._moves),
+            "trades": table(Trade, self._trades),
+        }
+
+
+def _deal(settings: AuctionSettings, episode: Episode) -> list[_Trader]:
+    """Buyers draw values and sellers costs, and traders draw what is left. More seats get more copies of each."""
+    seats = [seat for role in (*SIGN, "trader") for seat in episode.seats(role)]
+    cards: list[tuple[Side, int]] = [("buyer", value) for value in settings.values]
+    cards += [("seller", cost) for cost in settings.costs]
+    cards *= len(seats) // len(cards)
+    random, traders = episode.random("limits"), []
+    for seat in seats:
+        card = random.choice([card for card in cards if seat.role in (card[0], "trader")])
+        cards.remove(card)
+        traders.append(_Trader(seat, *card))
+    return traders

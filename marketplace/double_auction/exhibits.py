@@ -1,0 +1,129 @@
+"""The report's charts and its table of words."""
+
+from functools import partial
+
+import polars as pl
+
+from marketplace.double_auction import paper, word_study
+from marketplace.double_auction.figures import CENTS, benchmark, by_policy, by_round
+from marketplace.exhibits import Chart, Digest, Tables
+
+_MARKS = {"label": pl.String, "x": pl.Float64, "y": pl.Float64}
+_ORDER = pl.int_range(pl.len()).over("round") + 0.5  # the middle of a trade's unit, within its round
+
+
+def _series(name: str, tables: Tables) -> pl.DataFrame:
+    return by_round(tables).select(x="round", y=name)
+
+
+def _published(name: str, tables: Tables) -> pl.DataFrame:
+    market = benchmark(tables)
+    known = paper.BY_ROUND[name] if market["is_smiths"] else {}
+    rows = [(who, x, y) for who, series in known.items() for x, y in enumerate(series[: market["rounds"]], 1)]
+    return pl.DataFrame(rows, _MARKS, orient="row")
+
+
+def _steps(label: str, heights: list[float], start: float = 0) -> pl.DataFrame:
+    rows = [(label, start + place + edge, height) for place, height in enumerate(heights) for edge in (0, 1)]
+    return pl.DataFrame(rows, _MARKS, orient="row")
+
+
+def _demand_and_supply(tables: Tables) -> pl.DataFrame:
+    values, costs = (tables["traders"].filter(side=side)["limit"] / CENTS for side in ("buyer", "seller"))
+    return pl.concat([_steps("demand", sorted(values, reverse=True)), _steps("supply", sorted(costs))])
+
+
+def _first_and_last_trades(tables: Tables) -> pl.DataFrame:
+    names = {benchmark(tables)["rounds"]: "last round", 1: "first round"}
+    trades = tables["trades"].filter(pl.col("round").is_in(list(names)))
+    series = pl.col("round").replace_strict(names, return_dtype=pl.String)
+    return trades.select(x=_ORDER, y=pl.col("price") / CENTS, series=series)
+
+
+def _prices(tables: Tables) -> pl.DataFrame:
+    x = pl.col("round") - 0.5 + _ORDER / pl.len().over("round")
+    return tables["trades"].select(x=x, y=pl.col("price") / CENTS)
+
+
+def _equilibrium(tables: Tables) -> pl.DataFrame:
+    market = benchmark(tables)
+    ends = {"lowest equilibrium": market["low"], "highest equilibrium": market["high"]}
+    levels = ends if market["low"] < market["high"] else {"equilibrium": market["low"]}
+    return pl.DataFrame({"label": list(levels), "y": [cents / CENTS for cents in levels.values()]})
+
+
+def _published_words(tables: Tables) -> pl.DataFrame:
+    shares = [group.shares[move] for group in paper.WORD_GROUPS.values() for move in word_study.MOVES]
+    return _steps("the paper", shares, start=-0.5)
+
+
+CHARTS = (
+    Chart(
+        "curve",
+        "Efficiency",
+        "The share of the possible gains from trade that were made. A published line is of Smith's schedule.",
+        "round",
+        "efficiency",
+        partial(_series, "efficiency"),
+        "share",
+        partial(_published, "efficiency"),
+    ),
+    Chart(
+        "curve",
+        "Smith's alpha",
+        "How far prices lie from equilibrium, in per cent of it. Published lines are of Smith's schedule.",
+        "round",
+        "alpha",
+        partial(_series, "alpha"),
+        marks=partial(_published, "alpha"),
+    ),
+    Chart(
+        "scatter",
+        "Demand, supply and trades",
+        "The schedule, which no trader sees, and the trades of the first and last rounds in the order they were made.",
+        "units",
+        "price",
+        _first_and_last_trades,
+        "money",
+        _demand_and_supply,
+    ),
+    Chart(
+        "paths",
+        "Prices in order",
+        "Every trade, with a line for each seed.",
+        "round",
+        "price",
+        _prices,
+        "money",
+        _equilibrium,
+    ),
+    Chart(
+        "bars",
+        "Who gains in a mixed market",
+        "A trader's profit a round, less what its limit would earn at the equilibrium price.",
+        "policy",
+        "profit beyond equilibrium",
+        lambda tables: by_policy(tables).select(x="policy", y="excess"),
+        "money",
+    ),
+    Chart(
+        "bars",
+        "Words at crossings and at improvements",
+        "The share of traders' own reasons that use a word of each group. The paper chose the groups from the "
+        "reasons it counted, so its contrast is partly built in.",
+        "word group and move",
+        "share of reasons",
+        word_study.shares,
+        "share",
+        _published_words,
+    ),
+)
+
+DIGESTS = (
+    Digest(
+        "Distinctive words",
+        "The words that most set reasons for crossing apart from reasons for improving, over all seeds. z is the "
+        "weighted log-odds ratio, and takes each use of a word as independent.",
+        word_study.distinctive_words,
+    ),
+)

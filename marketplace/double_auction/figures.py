@@ -1,0 +1,96 @@
+"""How near the market came to its equilibrium, and who gained. Tables are in cents, and figures in dollars."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from marketplace.double_auction import paper
+from marketplace.double_auction.schedule import SIGN
+from marketplace.exhibits import Figure, Tables, Unit
+from marketplace.figures import mean, ratio, total
+
+CENTS = 100
+
+# Each series' label, its unit, the format of the paper's value, and the rounds to set beside the paper's.
+_SERIES: dict[str, tuple[str, Unit, str, Sequence[int]]] = {
+    "efficiency": ("efficiency", "share", ".0%", range(1, 6)),
+    "alpha": ("Smith's alpha", "number", ".1f", range(1, 6)),
+    "trades": ("trades", "number", ".1f", (1, 5)),
+    "price": ("mean price", "money", ".2f", (1, 5)),
+}
+
+
+def benchmark(tables: Tables) -> dict[str, Any]:
+    return tables["benchmark"].row(0, named=True)
+
+
+def beyond_equilibrium(tables: Tables) -> pl.Expr:
+    """How far a `price` is above the range that clears the market, as a share of that range's middle."""
+    market = benchmark(tables)
+    return (pl.col("price") - pl.col("price").clip(market["low"], market["high"])) / float(market["price"])
+
+
+def by_round(tables: Tables) -> pl.DataFrame:
+    """A round with no trade has an efficiency of 0, and no price or alpha."""
+    market = benchmark(tables)
+    traded = tables["trades"].group_by("round")
+    rows = traded.agg(
+        efficiency=(pl.col("value") - pl.col("cost")).sum() / market["surplus"],
+        alpha=100 * beyond_equilibrium(tables).pow(2).mean().sqrt(),
+        trades=pl.len(),
+        price=pl.mean("price") / CENTS,
+    )
+    every = pl.DataFrame({"round": range(1, market["rounds"] + 1)})
+    return every.join(rows, "round", "left").with_columns(pl.col("efficiency", "trades").fill_null(0)).sort("round")
+
+
+def earnings(tables: Tables) -> pl.DataFrame:
+    """`traders`, with each one's `profit` a round, and what it is `due` at the equilibrium price."""
+    market, sign = benchmark(tables), pl.col("side").replace_strict(SIGN)
+    sides = pl.concat(tables["trades"].select("price", seat=side) for side in SIGN)
+    paid = sides.group_by("seat").agg(paid=pl.sum("price"), units=pl.len())
+    traders = tables["traders"].join(paid, "seat", "left", maintain_order="left")
+    return traders.with_columns(
+        profit=(sign * (pl.col("limit") * pl.col("units") - pl.col("paid"))).fill_null(0) / market["rounds"] / CENTS,
+        due=(sign * (pl.col("limit") - market["price"])).clip(lower_bound=0) / CENTS,
+    )
+
+
+def by_policy(tables: Tables) -> pl.DataFrame:
+    """Means over a policy's traders, in a market that has several. `excess` takes out the luck of the deal."""
+    excess = pl.col("profit") - pl.col("due")
+    rows = earnings(tables).group_by("policy").agg(pl.mean("profit"), excess=excess.mean()).sort("policy")
+    return rows if len(rows) > 1 else rows.clear()
+
+
+def measure(tables: Tables) -> list[Figure]:
+    market, rounds, moves = benchmark(tables), by_round(tables), tables["turns"]["move"]
+    last = rounds.row(-1, named=True)
+    figures = [
+        Figure("efficiency", mean(rounds["efficiency"]), "efficiency", "share"),
+        Figure("alpha", mean(rounds["alpha"]), "Smith's alpha"),
+        Figure("last_alpha", last["alpha"], "Smith's alpha in the last round"),
+        Figure("last_price", last["price"], "mean price in the last round", "money"),
+        Figure("trades", mean(rounds["trades"]), "trades a round"),
+        Figure("price", mean(tables["trades"]["price"] / CENTS), "mean price", "money"),
+        Figure("equilibrium_price", market["price"] / CENTS, "equilibrium price", "money"),
+        Figure("equilibrium_quantity", market["quantity"], "equilibrium quantity", "count"),
+        Figure("equilibrium_surplus", market["surplus"] / CENTS, "equilibrium surplus", "money"),
+        Figure("passes", ratio(total(moves == "pass"), len(moves)), "turns passed", "share"),
+    ]
+    for policy, profit, excess in by_policy(tables).iter_rows():
+        figures += [
+            Figure(f"profit_{policy}", profit, f"{policy} trader's profit a round", "money"),
+            Figure(f"excess_profit_{policy}", excess, f"{policy} trader's profit beyond equilibrium", "money"),
+        ]
+    return figures + (_beside_the_paper(rounds) if market["is_smiths"] else [])
+
+
+def _beside_the_paper(rounds: pl.DataFrame) -> list[Figure]:
+    figures = []
+    for name, (label, unit, shape, shown) in _SERIES.items():
+        for number, value in rounds.filter(pl.col("round").is_in(shown)).select("round", name).iter_rows():
+            told = ", ".join(f"{who} {series[number - 1]:{shape}}" for who, series in paper.BY_ROUND[name].items())
+            figures.append(Figure(f"{name}_round_{number}", value, f"{label}, round {number}", unit, told))
+    return figures
