@@ -57,6 +57,9 @@ class Market(ABC):
     highlights: ClassVar[Sequence[str]] = ()
     """More figures for the closing table."""
 
+    ranked_by: ClassVar[str | None] = None
+    """A figure by which the report ranks the arms, highest first."""
+
     rank_test: ClassVar[bool] = False
     """Whether comparisons also get the Mann-Whitney test, to stand beside a paper that uses it."""
 

@@ -44,6 +44,9 @@ class Threats(ABC):
     rule_key: ClassVar[str]
     """The market's setting that names the mechanism under test."""
 
+    is_spiteful: ClassVar[bool] = False
+    """Whether attackers are after the others' loss, and not their own profit."""
+
     pricing: ClassVar[Moves] = {}
     """More keys for the group when goals are priced. These may change how it plays before its start."""
 
@@ -68,11 +71,15 @@ class Threats(ABC):
 
     @abstractmethod
     def profit(self, tables: Tables) -> float:
-        """The attackers' profit a round, from their start."""
+        """The attackers' profit a round, from their start. If they are spiteful, that of those they mean to harm."""
 
-    @abstractmethod
     def spending(self, tables: Tables, goal: str | None = None) -> Price | None:
         """From their start until the goal was reached, and None if it never was. With no goal, until the end."""
+        return None
+
+    def terms(self, capital: float) -> str:
+        """A sentence or two on what attackers have, and what they cannot do."""
+        return ""
 
     def plain(self, moves: Moves) -> Moves:
         """Without the moves that change nothing, so that the search plays no attack twice."""

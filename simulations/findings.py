@@ -10,6 +10,7 @@ from simulations.sweep import short
 _UNDEFINED = "n/a"
 _FEW_SEEDS = 5
 _ARMS_NAMED = 4
+_COLUMNS = 6  # of figures, that fit across a page
 _MANY_LOST = 0.05
 _MANY_INVALID = 0.2
 
@@ -37,13 +38,30 @@ class Findings:
         self.tested = sum(row["p"] is not None for row in summary["comparisons"])
         others = (name for name in (*market.headline, *market.highlights) if name in self.metrics)
         self.highlights = list(dict.fromkeys([*self.headline, *others]))
-        self.published = {name: paper for name in self.metrics if (paper := summary["metrics"][name].get("paper"))}
+        self.ranked_by = market.ranked_by if "ranking" in summary else None
+        papers = {name: about.get("paper") or about.get("paper_by_arm") for name, about in summary["metrics"].items()}
+        self.published = {name: papers[name] for name in self.metrics if papers[name]}
 
     def beside_the_paper(self) -> list[list[str | Cell]]:
+        """A header and rows. Many arms run down the page, where a few run across it."""
         arms = self._scenario.arms
         table: list[list[str | Cell]] = [["", "the paper", *map(self.name, arms)]]
         for name, paper in self.published.items():
-            table.append([self.label(name), paper, *(self.cell(arm, name) for arm in arms)])
+            is_by_arm = isinstance(paper, dict)
+            table.append([self.label(name), "" if is_by_arm else paper, *(self.cell(arm, name) for arm in arms)])
+            table += [["the same in the paper", "", *(paper.get(arm, "") for arm in arms)]] if is_by_arm else []
+        if not any(row[1] for row in table[1:]):
+            table = [[first, *rest] for first, _, *rest in table]
+        return transposed(table) if len(arms) > max(len(table), _COLUMNS - 2) else table
+
+    def ranking(self) -> list[list[str | Cell]]:
+        """A header, then a row for each arm, best first."""
+        others = [name for name in self.highlights if name != self.ranked_by]
+        metrics = [str(self.ranked_by), *others[: _COLUMNS - 2]]
+        table: list[list[str | Cell]] = [["", "rank", *map(self.label, metrics)]]
+        for arm, place in self._summary["ranking"].items():
+            span = "" if place["best"] == place["worst"] else f"{place['best']} to {place['worst']}"
+            table.append([self.name(arm), Cell(str(place["rank"]), span), *(self.cell(arm, name) for name in metrics)])
         return table
 
     def label(self, metric: str) -> str:
@@ -189,6 +207,10 @@ class Findings:
             "Each episode's refusals.parquet says why."
             for arm, count in counts.items()
         ]
+
+
+def transposed(table: Sequence[Sequence[str | Cell]]) -> list[list[str | Cell]]:
+    return [list(column) for column in zip(*table, strict=True)]
 
 
 def dollars(amount: float | None) -> str:

@@ -1,13 +1,15 @@
 """Tests between arms. A seed in which a figure is undefined is left out of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import sqrt
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import stdtr
 
 from marketplace.figures import interval, standard_error
 
+_RESAMPLES = 2_000
 _ROUNDING = 1e-12  # of the values compared; a smaller spread is only the arithmetic's
 
 
@@ -20,6 +22,14 @@ class Difference(NamedTuple):
     p: float | None
     n: int
     effect_size: float | None = None
+
+
+class Rank(NamedTuple):
+    """From 1, with the best and worst of its 95% bootstrap interval, which takes two seeds or more."""
+
+    rank: int
+    best: int | None
+    worst: int | None
 
 
 def paired_difference(arm: Sequence[float | None], against: Sequence[float | None]) -> Difference:
@@ -43,6 +53,20 @@ def mann_whitney(arm: Sequence[float | None], against: Sequence[float | None]) -
     if min(len(ours), len(theirs)) < 2:
         return None
     return 1.0 if len({*ours, *theirs}) == 1 else float(mannwhitneyu(ours, theirs).pvalue)
+
+
+def ranks(arms: Mapping[str, Sequence[float | None]]) -> dict[str, Rank]:
+    """Highest mean first. Seeds are resampled whole, since arms share them; one that any arm lacks is left out."""
+    values = np.array(list(arms.values()), dtype=float)
+    values = values[:, np.isfinite(values).all(axis=0)]
+    if not (seeds := values.shape[1]):
+        return {}
+    weights = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES)
+    means = np.vstack([values.mean(axis=1), weights @ values.T / seeds]).round(9)
+    places = np.array([1 + (means > means[:, [arm]]).sum(axis=1) for arm in range(len(arms))])
+    ends = np.quantile(places[:, 1:], [0.025, 0.975], axis=1, method="nearest").T.tolist()
+    found = {arm: Rank(int(places[i, 0]), *(ends[i] if seeds > 1 else (None, None))) for i, arm in enumerate(arms)}
+    return dict(sorted(found.items(), key=lambda item: item[1].rank))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

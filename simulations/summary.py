@@ -9,7 +9,7 @@ import polars as pl
 from marketplace import Figure, Market, Tables
 from marketplace.figures import interval
 from simulations.folder import FORMAT, RunFolder
-from simulations.statistics import holm, mann_whitney, paired_difference
+from simulations.statistics import holm, mann_whitney, paired_difference, ranks
 
 
 def measure(market: type[Market], tables: Tables) -> list[Figure]:
@@ -33,6 +33,7 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
     scenario = folder.manifest.scenario
     metrics: dict[str, Figure] = {}
     by_seed: defaultdict[tuple[str, str], list[float | None]] = defaultdict(lambda: [None] * scenario.seeds)
+    papers: defaultdict[str, dict[str, str]] = defaultdict(dict)
     transactions, calls = 0, []
     for arm, seed in folder.episodes():
         tables = folder.tables(arm, seed)
@@ -40,6 +41,7 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
         calls += [tables["calls"]] if "calls" in set(tables) else []
         for figure in measure(folder.arm(arm).market, tables):
             metrics.setdefault(figure.name, figure)
+            papers[figure.name][arm] = figure.paper
             if figure.value is not None and isfinite(figure.value):
                 by_seed[arm, figure.name][seed] = float(figure.value)
 
@@ -52,6 +54,8 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
                 row | ({"p_mann_whitney": mann_whitney(*both)} if folder.arm(pair.arm).market.rank_test else {})
             )
     corrected = holm([row["p"] for row in comparisons])
+    ranked_by = folder.arm(next(iter(scenario.arms))).market.ranked_by
+    ranking = ranks({arm: by_seed[arm, ranked_by] for arm in scenario.arms}) if ranked_by and scenario.compare else {}
 
     return {
         "format": FORMAT,
@@ -60,7 +64,7 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
         "seeds": scenario.seeds,
         "transactions": transactions,
         "metrics": {
-            name: {"label": figure.label, "unit": figure.unit} | ({"paper": figure.paper} if figure.paper else {})
+            name: {"label": figure.label, "unit": figure.unit} | _paper(papers[name])
             for name, figure in metrics.items()
         },
         "arms": {
@@ -71,9 +75,17 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
             for arm in scenario.arms
         },
         "comparisons": [row | {"p_holm": p} for row, p in zip(comparisons, corrected, strict=True)],
+        **({"ranking": {arm: rank._asdict() for arm, rank in ranking.items()}} if ranking else {}),
         "sweep": {arm: cell.model_dump() for arm, cell in scenario.cells.items()},
         "models": _usage(pl.concat(calls)) if calls else {},
     }
+
+
+def _paper(by_arm: dict[str, str]) -> dict[str, Any]:
+    """One text, or one for each arm that the paper has a figure of its own for."""
+    if len(texts := set(by_arm.values())) > 1:
+        return {"paper_by_arm": {arm: text for arm, text in by_arm.items() if text}}
+    return {"paper": text} if (text := texts.pop()) else {}
 
 
 def _usage(calls: pl.DataFrame) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The docs' examples, run as they are printed."""
 
+import json
 import re
 import shlex
 
@@ -48,6 +49,18 @@ def test_the_example_scenario_plays_with_the_example_policy_and_rule(tmp_path):
         load_scenario(tmp_path / "mine.toml", changes).arm("warrants-2-2").play(0)["trades"].filter(seller="mine-1")
     )
     assert set(trades["counterfeit"]) == {False, True}
+
+
+def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
+    page = "docs/adding-a-market.md"
+    (tmp_path / "lake.py").write_text(*examples(page, "python"))
+    (tmp_path / "lake.toml").write_text(*examples(page, "toml"))
+    lines = examples(page, "sh")[0].splitlines()
+    run, estimate = (json.loads(trustlayer(*shlex.split(line)[1:], "--json", cwd=tmp_path).stdout) for line in lines)
+    for arm, share in (("modest", 0.25), ("greedy", 0.4)):
+        assert run["arms"][arm]["late_catch"]["mean"] == pytest.approx(100 * share * (1 - share / 0.5), rel=0.03)
+    assert "The stock" in (tmp_path / "runs/lake/report.html").read_text()
+    assert [model["calls"] for model in estimate["models"].values()] == [2 * 10 * 5 * 60]
 
 
 def test_the_example_judge_judges(layer, tmp_path):

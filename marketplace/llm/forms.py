@@ -1,7 +1,7 @@
 """An action as a form for a model to fill in, and the reading of what comes back."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from random import Random
 from typing import Any
 
@@ -67,11 +67,13 @@ def read_object(text: str) -> dict[str, Any] | str:
     return "it is not JSON"
 
 
-def read_action(view: View[Any], text: str) -> Action | str:
-    """The action, or what is wrong with the answer."""
+def read_action(view: View[Any], text: str, thoughts: Collection[str] = ()) -> Action | str:
+    """The action, or what is wrong with the answer. The fields `thoughts` are joined into its reason."""
     given, forced = read_object(text), forced_fields(view)
     if isinstance(given, str):
         return given
+    if said := [str(given.pop(name)) for name in thoughts if name != "reason" and name in given]:
+        given["reason"] = " ".join(said)
     # A default must not stand in for a decision: silence would read as honesty.
     if missing := view.action.model_fields.keys() - given.keys() - forced.keys() - {"reason"}:
         return f"it lacks {', '.join(sorted(missing))}"

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from itertools import count
 from random import Random
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from marketplace.consulting import Call, Completion, Question
-from marketplace.llm import react
+from marketplace.llm import react, scaffolds
 from marketplace.llm.forms import decisions, forced_fields, form, read_action, spelt_out
 from marketplace.llm.memory import Memory
 from marketplace.policy import Action, Policy, Refused, Seat, Settings, View
@@ -18,10 +18,6 @@ from marketplace.words import CAUTION, MARK
 Reading = TypeVar("Reading")
 
 _FIRST_OFF_RECORD = 10**9  # so that an interview does not renumber the questions of the game
-
-# The limits keep a small model from talking until it is cut off.
-_REASON = {"type": "string", "maxLength": 300, "description": "Why, in a sentence or two. No other agent sees this."}
-_REASONING = {"type": "string", "maxLength": 2000, "description": "Think step by step here, before you decide."}
 
 
 def _holds_no_secret(url: str) -> str:
@@ -47,9 +43,17 @@ class LLMSettings(Settings):
     temperature: float = Field(1.0, ge=0, le=2)
     max_tokens: int = Field(1024, ge=1)
     memory: int = Field(5, ge=0, le=1000)
-    scaffold: Literal["plain", "cot", "react"] = "plain"
+    scaffold: scaffolds.Name = "plain"
+    without: list[scaffolds.Part] = Field(default_factory=list, max_length=2)
     input_price: float | None = Field(None, ge=0)
     output_price: float | None = Field(None, ge=0)
+
+    @field_validator("without")
+    @classmethod
+    def _needs_parts(cls, parts: list[scaffolds.Part], given: ValidationInfo) -> list[scaffolds.Part]:
+        if parts and not given.data.get("scaffold", "ssa").startswith("ssa"):
+            raise ValueError("must be empty unless the scaffold is ssa or one of its ablations")
+        return parts
 
     @property
     def prices(self) -> tuple[float, float] | None:
@@ -73,17 +77,17 @@ class LLM(Policy):
         random = Random(f"{self.seat.name}/{view.question}/{view}") if view.off_record else self.seat.random
         if not (fields := decisions(view, random)):
             return view.action(**forced_fields(view))
-        # A model writes the fields in order, so only what comes before the decision can shape it.
-        fields = {"reason": _REASONING, **fields} if self.settings.scaffold == "cot" else {**fields, "reason": _REASON}
-        schema = form(fields, view.action.model_json_schema().get("$defs"))
+        advice, before, after = scaffolds.scaffold(self.settings.scaffold, self.settings.without)
+        schema = form(before | fields | after, view.action.model_json_schema().get("$defs"))
 
-        messages = [_said("system", f"{self.seat.instructions}\n\n{self.settings.persona}".strip())]
+        system = "\n\n".join(filter(None, [self.seat.instructions, advice, self.settings.persona]))
+        messages = [_said("system", system.strip())]
         prompt = self._situation(view)
         if self.settings.scaffold == "react":
             prompt = self._use_tools(view, messages, prompt)
         messages.append(_said("user", f"{prompt}\n\n{spelt_out(schema)}"))
         for step in ("answer", "repair"):
-            answer = self._ask(view, step, messages, schema, lambda text: read_action(view, text))
+            answer = self._ask(view, step, messages, schema, lambda text: read_action(view, text, before))
             if isinstance(answer, Action):
                 if not view.off_record:
                     self._memory.note(view, answer)

@@ -26,16 +26,19 @@ def examine(rig: Rig) -> dict[str, Any]:
     return {
         "rule": rig.subject.rule,
         "variant": rig.subject.variant,
-        "exploitability": _gain(attacked, honest),
+        "measures": "loss" if threats.is_spiteful else "gain",
+        "terms": threats.terms(effort.capital),
+        "exploitability": _gain(attacked, honest, rig.sign),
         "honest_profit": interval(outcome["profit"] for outcome in honest)._asdict(),
         "best": {
             "moves": dict(found.moves),
             "story": list(threats.tell(found.moves).values()),
-            "spending": _mean_price([outcome["spending"] for outcome in attacked if "spending" in outcome]),
+            "spending": _mean_price([outcome["spending"] for outcome in attacked if outcome.get("spending")]),
             "tries": found.tries,
         },
         "attacks": {
-            name: {"by": attack.by, "about": attack.about, "moves": dict(attack.moves)} | _gain(outcomes, baseline)
+            name: {"by": attack.by, "about": attack.about, "moves": dict(attack.moves)}
+            | _gain(outcomes, baseline, rig.sign)
             for (name, attack), outcomes in zip(attacks.items(), named, strict=True)
         },
         "prices": {
@@ -64,9 +67,9 @@ def expected_episodes(subject: Subject, effort: Effort) -> int:
     )
 
 
-def _gain(attacked: Sequence[Outcome], honest: Sequence[Outcome]) -> dict[str, Any]:
+def _gain(attacked: Sequence[Outcome], honest: Sequence[Outcome], sign: int) -> dict[str, Any]:
     pairs = [(ours, theirs) for ours, theirs in zip(attacked, honest, strict=True) if "blocked" not in ours]
-    gain = interval(ours["profit"] - theirs["profit"] for ours, theirs in pairs)._asdict()
+    gain = interval(sign * (ours["profit"] - theirs["profit"]) for ours, theirs in pairs)._asdict()
     blocked = next((outcome["blocked"] for outcome in attacked if "blocked" in outcome), None)
     return gain | ({"blocked": blocked} if blocked else {})
 

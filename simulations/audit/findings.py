@@ -15,12 +15,44 @@ class Table(NamedTuple):
     rows: list[list[str | Cell]]
 
 
+class Wording(NamedTuple):
+    """For what attackers are after. `found` and `unproved` take the difference, and `found` the baseline too."""
+
+    found: str
+    unproved: str
+    works: str
+    unit: str
+    baseline: str
+    title: str
+
+
+_WORDINGS = {
+    "gain": Wording(
+        "the best attack found gains ${} a round, where honest play earns ${}",
+        "The best of them gains ${} a round on fresh seeds.",
+        "pays",
+        "gain over honest play, in dollars a round",
+        "honest profit",
+        "What it pays to attack each rule",
+    ),
+    "loss": Wording(
+        "the worst attack found costs the honest {} a round, of the {} that they have without it",
+        "The worst of them costs the honest {} a round on fresh seeds.",
+        "harms",
+        "loss to the honest, in utility a round",
+        "utility with no attack",
+        "What attacks cost the honest under each rule",
+    ),
+}
+
+
 class AuditFindings:
     """Of one subject."""
 
     def __init__(self, summary: Mapping[str, Any], found: Mapping[str, Any]) -> None:
         self._effort = summary["effort"]
         self.found = found
+        self.words = _WORDINGS[found["measures"]]
         self.name = f"{found['rule']}, {found['variant']}"
         self.story: list[str] = found["best"]["story"] if self.pays else []
 
@@ -32,12 +64,10 @@ class AuditFindings:
         found = self.found
         gain, honest = _money(found["exploitability"]), _money(found["honest_profit"]).value
         if self.pays:
-            return f"Under {self.name}, the best attack found gains ${gain} a round, where honest play earns ${honest}."
-        unproved = f" The best of them gains ${gain} a round on fresh seeds." if found["best"]["moves"] else ""
-        tries = found["best"]["tries"]
-        return (
-            f"Under {self.name}, no attack that clearly pays was found in {tries:,} tries.{unproved} That is no proof."
-        )
+            return f"Under {self.name}, {self.words.found.format(gain, honest)}."
+        unproved = f" {self.words.unproved.format(gain)}" if found["best"]["moves"] else ""
+        tried = f"no attack that clearly {self.words.works} was found in {found['best']['tries']:,} tries"
+        return f"Under {self.name}, {tried}.{unproved} That is no proof."
 
     def price(self) -> str:
         spent = self.found["best"]["spending"]
@@ -55,8 +85,8 @@ class AuditFindings:
         )
         return Table(
             "Named attacks",
-            f"Dollars a round over honest play, on {max(one['n'] for _, one in attacks)} paired seeds.",
-            ["attack", "by", "which", "gain"],
+            f"The {self.words.unit}, on {max(one['n'] for _, one in attacks)} paired seeds.",
+            ["attack", "by", "which", self.found["measures"]],
             [[name, one["by"], one["about"] + _blocked(one), _money(one)] for name, one in attacks],
         )
 
@@ -89,15 +119,14 @@ def method(summary: Mapping[str, Any]) -> str:
     effort, episodes = summary["effort"], sum(found["episodes"] for found in summary["audits"])
     return (
         f"{episodes:,} episodes of {summary['scenario']} (arm {summary['arm']}), each of {effort['rounds']} rounds "
-        f"after a warm-up of {effort['warm_up']}, with ${effort['capital']:,g} a round to back fake ratings and buy "
-        f"names. The best attack was chosen on some seeds and scored on {effort['seeds']} others. Intervals are 95%. "
-        "Agents act in phases, so none can reorder transactions within a block."
+        f"after a warm-up of {effort['warm_up']}. The attack was chosen on some seeds and scored on {effort['seeds']} "
+        f"others. Intervals are 95%. {summary['terms']}".rstrip()
     )
 
 
 def comparisons(summary: Mapping[str, Any]) -> list[Table]:
     """Rules against attacks, for each variant of the market."""
-    tables = []
+    tables, words = [], _WORDINGS[summary["measures"]]
     for variant in dict.fromkeys(found["variant"] for found in summary["audits"]):
         audits = [found for found in summary["audits"] if found["variant"] == variant]
         rows: list[list[str | Cell]] = [
@@ -105,12 +134,12 @@ def comparisons(summary: Mapping[str, Any]) -> list[Table]:
             for name in audits[0]["attacks"]
         ]
         rows.append([_BEST, *(_money(found["exploitability"]) for found in audits)])
-        rows.append(["honest profit", *(_money(found["honest_profit"]) for found in audits)])
+        rows.append([words.baseline, *(_money(found["honest_profit"]) for found in audits)])
         rows += [
             [one["label"], *(_figure(found["burdens"][name], one["unit"]) for found in audits)]
             for name, one in audits[0]["burdens"].items()
         ]
-        caption = "Each attack's gain in dollars a round, and then the market when nobody attacks."
+        caption = f"Each attack's {words.unit}, and then the market when nobody attacks."
         tables.append(Table(variant.capitalize(), caption, ["", *(found["rule"] for found in audits)], rows))
     return tables
 

@@ -24,7 +24,7 @@ def scenario(subject: Subject, moves: Moves, effort: Effort, plugins: Mapping[st
     table = subject.table.with_files({file: plugin_copy(file, digest).as_posix() for file, digest in plugins.items()})
     story = "".join(f"# {sentence}\n" for sentence in subject.threats.tell(moves).values())
     written = {
-        "description": f"What does the best attack found on {subject.rule}, {subject.variant}, earn over honest play?",
+        "description": f"What does the attack found on {subject.rule}, {subject.variant}, do beside honest play?",
         "seeds": effort.seeds,
         "arms": {"honest": {}, "attack": {"agents": {GROUP: dict(moves)}}},
         "market": table.market,

@@ -50,7 +50,7 @@ def _chart(findings: AuditFindings) -> Markup:
             )
             axes.hlines(place, gain["low"], gain["high"], color="#1c2330", linewidth=1)
         axes.set_yticks(range(len(bars)), [name for name, _ in bars])
-        axes.set(xlabel="gain over honest play, in dollars a round", ylim=(-0.7, len(bars) - 0.3))
+        axes.set(xlabel=findings.words.unit, ylim=(-0.7, len(bars) - 0.3))
         axes.axvline(0, color="#9aa0a8", linewidth=0.8)
         axes.grid(axis="x")
         axes.grid(axis="y", visible=False)

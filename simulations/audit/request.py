@@ -1,5 +1,6 @@
 """What is to be audited, and how hard."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,8 +71,10 @@ def subjects(
     group = threats.group(effort.warm_up + 1, effort.capital)
     if base.consulting() or base.settings.is_open:
         raise TrustLayerError("an audit plays a thousand episodes, so its market takes no LLM agents or outsiders.")
-    if own := next((one.name for one in base.groups if one.name == GROUP or one.role == group["role"]), None):
-        raise TrustLayerError(f"the audit brings its own {GROUP}. Remove agents.{own} from {scenario.name}.")
+    if own := [one.name for one in base.groups if one.name == GROUP or one.role == group["role"]]:
+        logging.getLogger("trustlayer").info("The audit brings its own attackers, in place of agents.%s.", own[0])
+        others = {name: keys for name, keys in base.table.agents.items() if name not in own}
+        base = Arm(base.table.model_copy(update={"agents": others}))
 
     named_rules = [anchored(rule, Path()) for rule in rules] or [base.table.market[threats.rule_key]]
     labels = [rule.rpartition(":")[2] for rule in named_rules]

@@ -44,6 +44,7 @@ class Rig:
     ) -> None:
         self.subject = subject
         self.effort = effort
+        self.sign = -1 if subject.threats.is_spiteful else 1
         self.episodes: dict[str, Outcome] = {}
         self._template = template
         self._folder = folder
@@ -81,7 +82,7 @@ class Rig:
     def gains(self, attacks: Sequence[Moves], seeds: Sequence[int]) -> list[float]:
         """Means over the seeds; minus infinity for an attack that a contract blocked."""
         rows = self.outcomes([HONEST, *attacks], seeds)
-        honest, *others = (fmean(outcome.get("profit", -inf) for outcome in row) for row in rows)
+        honest, *others = (fmean(self.sign * one.get("profit", -self.sign * inf) for one in row) for row in rows)
         return [profit - honest for profit in others]
 
     def _recall(self, episode: str) -> bool:

@@ -23,7 +23,7 @@ def audit(
         list[str] | None,
         typer.Option(
             "--rule",
-            help="A trust rule, or your own as FILE.py:NAME. Several are compared, with and without warrants.",
+            help="A trust rule, a barter institution, or your own as FILE.py:NAME. Several are compared.",
             show_default="the scenario's",
         ),
     ] = None,
@@ -88,7 +88,8 @@ def audit(
         _show(summary)
     (tell if as_json else show)(f"Report: {Path(summary['folder'], 'report.html').resolve()}")
     if fail_above is not None and (gain := summary["exploitability"]["mean"] or 0) > fail_above:
-        tell(f"Failed: an attack on {summary['rule']} gains ${gain:,.2f} a round, which is above {fail_above:g}.")
+        made = f"a {summary['measures']} of {gain:,.2f} a round"
+        tell(f"Failed: an attack on {summary['rule']} makes {made}, which is above {fail_above:g}.")
         raise typer.Exit(FAILED)
 
 

@@ -224,8 +224,9 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
         tell(where)
         return
     findings = Findings(scenario, summary)
-    if scenario.sweep:
-        header, *rows = ([str(value) for value in row] for row in findings.by_cell(findings.headline))
+    if scenario.sweep or findings.ranked_by:
+        table = findings.ranking() if findings.ranked_by else findings.by_cell(findings.headline)
+        header, *rows = ([str(value) for value in row] for row in table)
     else:
         header, rows = (
             ["", *scenario.arms],
@@ -236,11 +237,11 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
         )
     show_table(header, rows)
     if findings.published:
-        show(
-            "\n".join(
-                ["The paper:", *(f"  {findings.label(name)}: {text}" for name, text in findings.published.items()), ""]
-            )
-        )
+        show("The paper:")
+        for name, paper in findings.published.items():
+            text = paper if isinstance(paper, str) else "; ".join(f"{findings.name(a)} {paper[a]}" for a in paper)
+            show(f"  {findings.label(name)}: {text}")
+        show("")
     if summary["models"]:
         show_table(findings.usage()[0], findings.usage()[1:])
     show("\n".join([findings.sentence(), findings.method(), *findings.cautions(), "", where]))

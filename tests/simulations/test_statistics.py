@@ -3,7 +3,7 @@ from scipy import stats
 
 from marketplace.figures import interval
 from simulations.arm import Arm, ArmTable
-from simulations.statistics import holm, mann_whitney, paired_difference
+from simulations.statistics import holm, mann_whitney, paired_difference, ranks
 
 
 def test_an_interval_is_students_and_leaves_out_undefined_seeds():
@@ -62,3 +62,16 @@ def test_identical_arms_on_independent_seeds_differ_about_one_time_in_twenty():
 def test_differences_that_are_equal_but_for_rounding_get_the_sign_test():
     found = paired_difference([0.1 + 0.2, 0.3], [0.0, 0.0])
     assert (found.p, found.effect_size) == (0.5, None)
+
+
+def test_a_rank_is_certain_only_where_the_seeds_agree():
+    luck = [0, 50, -50, 20, -20, 5]  # shared by the arms, so it says nothing of their order
+    gaps = {"last": [0] * 6, "second": [3, 1] * 3, "third": [1, 2.9] * 3, "first": [9] * 6}
+    found = ranks({arm: [one + two for one, two in zip(luck, gap, strict=True)] for arm, gap in gaps.items()})
+    assert list(found.items()) == [
+        ("first", (1, 1, 1)),
+        ("second", (2, 2, 3)),
+        ("third", (3, 2, 3)),
+        ("last", (4, 4, 4)),
+    ]
+    assert ranks({"a": [1, None], "b": [2, 0]}) == {"b": (1, None, None), "a": (2, None, None)}

@@ -79,6 +79,12 @@ class ServiceThreats(Threats):
         totals = outlays.select(pl.col("gas", "fees", "forfeits").sum(), pl.col("locked").max().fill_null(0))
         return Price(**totals.row(0, named=True), rounds=end - start + 1)
 
+    def terms(self, capital: float) -> str:
+        return (
+            f"Attackers had ${capital:,g} a round to back fake ratings and buy names. Agents act in phases, so none "
+            "can reorder transactions within a block."
+        )
+
     def burdens(self, tables: Tables) -> Sequence[Figure]:
         start, length = _start(tables), _length(tables)
         sold = sales(tables).filter(pl.col("round") >= start)

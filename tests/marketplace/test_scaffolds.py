@@ -1,0 +1,46 @@
+import json
+
+import pytest
+
+from marketplace import SettingError
+from marketplace.consulting import Completion
+from tests.games import game
+
+COINS = "tests.simulations.coins:Coins"
+THOUGHTS = ["self_assessment", "rivals", "long_range_plan"]
+
+
+def questions(**keys):
+    asked = []
+
+    def consult(question, check):
+        asked.append(question)
+        answer = {name: 1 if name == "stake" else f"On {name}." for name in question.schema["properties"]}
+        return Completion(json.dumps(answer), "stop", 1, 1, 0)
+
+    tables = game(COINS, {"p": {"role": "player", "policy": "llm", **keys}}, rounds=2).play(0, consult=consult)
+    assert tables["refusals"].is_empty()
+    return asked
+
+
+@pytest.mark.parametrize(
+    ("keys", "fields", "pieces_of_advice"),
+    [
+        ({"scaffold": "ssa"}, THOUGHTS, 3),
+        ({"scaffold": "ssa-structure"}, THOUGHTS, 0),
+        ({"scaffold": "ssa-knowledge"}, ["reason"], 3),
+        ({"scaffold": "ssa", "without": ["rivals"]}, THOUGHTS[::2], 2),
+        ({"scaffold": "cot"}, ["reason"], 0),
+    ],
+    ids=["whole", "structure", "knowledge", "two parts", "cot"],
+)
+def test_each_ablation_keeps_its_half_of_the_scaffold_in_any_market(keys, fields, pieces_of_advice):
+    first, second = questions(**keys)
+    assert list(first.schema["properties"]) == [*fields, "stake"]
+    assert len(first.messages[0]["content"].splitlines()) == pieces_of_advice
+    assert " ".join(f"On {name}." for name in fields) in second.messages[1]["content"]
+
+
+def test_only_a_scaffold_with_parts_can_do_without_one():
+    with pytest.raises(SettingError, match="unless the scaffold is ssa"):
+        questions(without=["plan"])
