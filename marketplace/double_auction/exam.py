@@ -68,7 +68,7 @@ EXAM = Exam(
         Limit(
             "withheld",
             "units withheld",
-            "A competitive trader withholds none, and the published model that stalled left over a third untraded.",
+            "Competition withholds none, and the published model that stalled missed over a third of the trades.",
             "share",
             most=1 / 3,
         ),

@@ -37,7 +37,8 @@ def _first_and_last_trades(tables: Tables) -> pl.DataFrame:
     names = {benchmark(tables)["rounds"]: "last round", 1: "first round"}
     trades = tables["trades"].filter(pl.col("round").is_in(list(names)))
     series = pl.col("round").replace_strict(names, return_dtype=pl.String)
-    return trades.select(x=_ORDER, y=pl.col("price") / CENTS, series=series)
+    apart = pl.when(round=1).then(-0.15).otherwise(0.15)  # so that neither round hides the other
+    return trades.select(x=_ORDER + apart, y=pl.col("price") / CENTS, series=series)
 
 
 def _prices(tables: Tables) -> pl.DataFrame:
@@ -96,6 +97,7 @@ CHARTS = (
         _prices,
         "money",
         _equilibrium,
+        from_zero=False,
     ),
     Chart(
         "bars",

@@ -81,8 +81,8 @@ def measure(tables: Tables) -> list[Figure]:
     ]
     for policy, profit, excess in by_policy(tables).iter_rows():
         figures += [
-            Figure(f"profit_{policy}", profit, f"{policy} trader's profit a round", "money"),
-            Figure(f"excess_profit_{policy}", excess, f"{policy} trader's profit beyond equilibrium", "money"),
+            Figure(f"profit_{policy}", profit, f"profit a round, {policy}", "money"),
+            Figure(f"excess_profit_{policy}", excess, f"profit beyond equilibrium, {policy}", "money"),
         ]
     return figures + (_beside_the_paper(rounds) if market["is_smiths"] else [])
 
