@@ -1,0 +1,39 @@
+"""What a forecaster is shown, and what it answers. It never sees another's forecast."""
+
+from typing import Annotated, TypeAlias
+
+from pydantic import Field, PlainSerializer
+
+from marketplace.policy import Action, Facts, View
+
+Amount: TypeAlias = Annotated[float, PlainSerializer(lambda amount: round(amount, 2))]
+"""A model reads it to the cent."""
+
+
+class Outcome(Facts):
+    """A round's price, beside the forecast that the seat made of it one round before."""
+
+    round: int
+    price: Amount | None
+    your_forecast_of_it: Amount | None
+    pay: Amount | None
+
+
+class Forecast(Action):
+    forecast: float = Field(ge=0)
+    """The price that you expect in the next round, the one after this."""
+
+
+class Outlook(View[Forecast]):
+    """In round t, `prices` ends at t - 1 and the forecast is for t + 1."""
+
+    action = Forecast
+    question = "This round's price is not yet known. What will the price be in the next round?"
+
+    prices: dict[int, Amount]
+    history: tuple[Outcome, ...]
+    fundamental: float = Field(exclude=True)
+    ceiling: float = Field(exclude=True)
+
+    def refusal(self, action: Forecast) -> str | None:
+        return f"forecast must be at most {self.ceiling:,.2f}" if action.forecast > self.ceiling else None

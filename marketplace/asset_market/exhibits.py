@@ -1,0 +1,80 @@
+"""Price paths, fitted rules, pay, and the table of Mincer-Zarnowitz regressions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from statistics import fmean, median
+
+import polars as pl
+
+from marketplace.asset_market.figures import SIGNIFICANCE
+from marketplace.asset_market.regressions import Efficiency, mincer_zarnowitz
+from marketplace.exhibits import Chart, Digest, Tables
+from marketplace.figures import by_span
+
+
+def _prices(tables: Tables) -> pl.DataFrame:
+    return tables["prices"].select(x="round", y="price").drop_nulls()
+
+
+def _fundamental(tables: Tables) -> pl.DataFrame:
+    return tables["prices"].head(1).select(label=pl.lit("fundamental"), y="fundamental")
+
+
+def _weights(term: str, tables: Tables) -> pl.DataFrame:
+    fitted = tables["rules"].drop_nulls(term).rename({"group": "series"})
+    return by_span(fitted, pl.mean(term), len(tables["prices"]), "series")
+
+
+def _pay(tables: Tables) -> pl.DataFrame:
+    return tables["forecasts"].group_by(x="group").agg(y=pl.mean("pay")).drop_nulls().sort("x")
+
+
+def _regressions(episodes: Sequence[Tables]) -> pl.DataFrame:
+    fits: defaultdict[str, list[Efficiency]] = defaultdict(list)
+    for own in (own for tables in episodes for own in tables["forecasts"].partition_by("seat")):
+        if fit := mincer_zarnowitz(own):
+            fits[own["group"][0]].append(fit)
+    return pl.DataFrame(
+        {
+            "group": group,
+            "fits": len(own),
+            "intercept": median(fit.intercept for fit in own),
+            "slope": median(fit.slope for fit in own),
+            "R²": median(fit.r_squared for fit in own),
+            "rejected": f"{fmean(fit.p < SIGNIFICANCE for fit in own):.0%}",
+        }
+        for group, own in fits.items()
+    )
+
+
+CHARTS = (
+    Chart("paths", "Prices", "A line for each seed.", "round", "price", _prices, marks=_fundamental),
+    Chart(
+        "panels",
+        "Who follows the trend",
+        "The share of the last price change that a forecast carries forward, fitted to each seat over a rolling "
+        "window. A window whose prices cannot tell one rule from another is left out.",
+        "round",
+        "weight on the trend",
+        partial(_weights, "trend_weight"),
+    ),
+    Chart(
+        "panels",
+        "Who expects the fundamental",
+        "From the same fit: the share of the way from the last price to the fundamental that a forecast goes.",
+        "round",
+        "weight on the fundamental",
+        partial(_weights, "fundamental_weight"),
+    ),
+    Chart("bars", "Pay", "It falls with the squared error.", "group", "pay a forecast", _pay, "money"),
+)
+
+DIGESTS = (
+    Digest(
+        "Mincer-Zarnowitz regressions",
+        "Price on forecast, for each seat and seed: medians, and how often an intercept of 0 with a slope of 1 is "
+        "rejected at 5%. A constant forecast has no fit.",
+        _regressions,
+    ),
+)

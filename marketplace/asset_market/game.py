@@ -1,0 +1,92 @@
+"""The rounds: forecasts of tomorrow's price set today's."""
+
+from typing import NamedTuple
+
+from marketplace.asset_market.asks import Outcome, Outlook
+from marketplace.asset_market.settings import AssetSettings
+from marketplace.episode import Episode
+from marketplace.exhibits import Tables
+from marketplace.policy import Seat
+from marketplace.tables import table
+
+
+class PriceRow(NamedTuple):
+    """A round in which nobody forecast has no price."""
+
+    round: int
+    price: float | None
+    fundamental: float
+    interest: float
+
+
+class ForecastRow(NamedTuple):
+    """Made in `round`, of the `outcome` one round later. `pay` is None where no price came to judge it by."""
+
+    round: int
+    seat: str
+    group: str
+    policy: str
+    forecast: float | None
+    outcome: float | None
+    pay: float | None
+    reason: str
+
+
+class Game:
+    def __init__(self, settings: AssetSettings, episode: Episode) -> None:
+        self._settings = settings
+        self._episode = episode
+        self._seats = episode.seats("forecaster")
+        self._shocks = episode.random("shocks")
+        self._prices: dict[int, float] = {}
+        self._forecasts: dict[tuple[int, Seat], float] = {}
+        self._reasons: dict[tuple[int, Seat], str] = {}
+
+    def play(self) -> Tables:
+        for number in self._episode.rounds():
+            forecasts = self._collect_forecasts(number)
+            self._set_price(number, forecasts)
+        return self._tables()
+
+    def _collect_forecasts(self, number: int) -> list[float]:
+        settings, forecasts = self._settings, []
+        shown = {n: self._prices[n] for n in range(number - settings.prices_shown, number) if n in self._prices}
+        public = {"round": number, "prices": shown, "fundamental": settings.fundamental, "ceiling": settings.ceiling}
+        asks = [(seat, Outlook(**public, history=self._history(number - 1, seat))) for seat in self._seats]
+        for seat, answer in zip(self._seats, self._episode.ask(asks), strict=True):
+            if answer:
+                self._forecasts[number, seat], self._reasons[number, seat] = answer.forecast, answer.reason
+                forecasts.append(answer.forecast)
+        return forecasts
+
+    def _set_price(self, number: int, forecasts: list[float]) -> None:
+        """From the forecasts that were made: any stand-in for a missing one would pull the price towards itself."""
+        settings = self._settings
+        shock = self._shocks.gauss(0, settings.price_noise * settings.fundamental)
+        if forecasts:
+            self._prices[number] = max(0.0, settings.price(sum(forecasts) / len(forecasts)) + shock)
+
+    def _history(self, number: int, seat: Seat) -> tuple[Outcome, ...]:
+        if number < 1:
+            return ()
+        forecast, price, pay = self._settled(number - 1, seat)
+        return (Outcome(round=number, price=price, your_forecast_of_it=forecast, pay=pay),)
+
+    def _settled(self, made: int, seat: Seat) -> tuple[float | None, float | None, float | None]:
+        """The forecast made in a round, the price that it was of, and its pay."""
+        forecast, price = self._forecasts.get((made, seat)), self._prices.get(made + 1)
+        if price is None or made < 1:
+            return forecast, price, None
+        return forecast, price, 0.0 if forecast is None else self._settings.pay(price - forecast)
+
+    def _tables(self) -> Tables:
+        settings, rounds = self._settings, range(1, self._episode.round + 1)
+        prices = [PriceRow(n, self._prices.get(n), settings.fundamental, settings.interest) for n in rounds]
+        forecasts = [
+            ForecastRow(
+                n, seat.name, seat.group, seat.policy, *self._settled(n, seat), self._reasons.get((n, seat), "")
+            )
+            for n in rounds
+            for seat in self._seats
+        ]
+        return {"prices": table(PriceRow, prices), "forecasts": table(ForecastRow, forecasts)}

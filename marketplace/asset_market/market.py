@@ -1,0 +1,62 @@
+"""The asset market, as the runner sees it."""
+
+from collections.abc import Mapping, Sequence
+from math import ceil
+from random import Random
+from typing import ClassVar
+
+from marketplace.asset_market import exhibits, figures
+from marketplace.asset_market.exam import EXAM
+from marketplace.asset_market.forecasters import Adaptive, Fundamentalist, Switching, Trend
+from marketplace.asset_market.game import Game
+from marketplace.asset_market.instructions import instructions
+from marketplace.asset_market.regressions import fit_rules
+from marketplace.asset_market.settings import AssetSettings
+from marketplace.episode import Group
+from marketplace.exhibits import Figure, Tables
+from marketplace.market import Market, SettingError, require_roles
+from marketplace.policy import Policy
+
+
+class AssetMarket(Market):
+    settings: AssetSettings
+
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {
+        "forecaster": {"fundamentalist": Fundamentalist, "trend": Trend, "adaptive": Adaptive, "switching": Switching}
+    }
+    headline = ("rad", "bubble")
+    highlights = ("rd", "peak", "boom", "pay")
+    rank_test = True
+    charts = exhibits.CHARTS
+    digests = exhibits.DIGESTS
+    exam = EXAM
+
+    def play(self) -> Tables:
+        tables = Game(self.settings, self.episode).play()
+        return {**tables, "rules": fit_rules(tables, self.settings.rule_window, self.settings.ceiling)}
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        return figures.measure(tables)
+
+    @classmethod
+    def instructions(cls, settings: AssetSettings, role: str) -> str:
+        return instructions(settings)
+
+    @classmethod
+    def check(cls, settings: AssetSettings, groups: Sequence[Group]) -> None:
+        require_roles(groups, forecaster=1)
+        if settings.ceiling <= settings.fundamental:
+            raise SettingError(
+                "market.ceiling",
+                f"must be above the fundamental, dividend / interest, which is {settings.fundamental:g}.",
+            )
+
+    @classmethod
+    def drawn(cls, settings: AssetSettings, random: Random) -> AssetSettings:
+        """Another asset, with the ceiling and the pay in proportion to its fundamental."""
+        dividend = round(settings.dividend * random.uniform(0.5, 2), 2)
+        interest = round(settings.interest * random.uniform(0.8, 1.2), 4)
+        scale = dividend / interest / settings.fundamental
+        scaled = {"ceiling": float(ceil(settings.ceiling * scale)), "unpaid_error": settings.unpaid_error * scale}
+        return settings.model_copy(update={"dividend": dividend, "interest": interest, **scaled})
