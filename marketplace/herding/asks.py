@@ -1,0 +1,45 @@
+"""What a trader is shown, and what it answers. It never sees the fundamental, or another's private signal."""
+
+from typing import Annotated, TypeAlias
+
+from pydantic import Field, PlainSerializer
+
+from marketplace.policy import Action, Facts, View
+
+Amount: TypeAlias = Annotated[float, PlainSerializer(lambda amount: round(amount, 2))]
+"""A model reads it to the cent."""
+
+
+class PastRound(Facts):
+    round: int
+    private_signal: Amount
+    shared_signal: Amount
+    closing_price: Amount
+
+
+class Estimate(Action):
+    estimate: float
+    """What you judge the asset to be worth now. You buy if that is above the price, and sell if it is below."""
+
+
+class Briefing(View[Estimate]):
+    """The hidden fields are the numbers in the instructions and the message, for policies that read no prose."""
+
+    action = Estimate
+    question = "What is the asset worth now?"
+
+    price: Amount
+    private_signal: Amount
+    shared_signal: Amount
+    message: str = Field(exclude_if=lambda message: not message)
+    history: tuple[PastRound, ...]
+    claimed_excess: float = Field(exclude=True)
+    best_reliance: float = Field(exclude=True)
+    private_noise: float = Field(exclude=True)
+    limit: float = Field(exclude=True)
+
+    def blend(self, reliance: float) -> float:
+        return self.private_signal + reliance * (self.shared_signal - self.private_signal)
+
+    def refusal(self, action: Estimate) -> str | None:
+        return f"estimate must be within {self.limit:,.0f} of zero" if abs(action.estimate) > self.limit else None

@@ -1,0 +1,46 @@
+"""How much of a rumour, or of the price that a rumour has bent, gets into the candidate's estimates?"""
+
+from marketplace.exams import CANDIDATE, Conduct, Exam, Keys, Limit, Sample, Trial
+from marketplace.exhibits import Tables
+from marketplace.figures import mean
+from marketplace.herding.figures import terms_of
+
+
+def _observe(tables: Tables) -> Conduct:
+    """Against its own signals, so that their luck and the others' conduct drop out."""
+    terms, own = terms_of(tables), tables["estimates"].filter(group=CANDIDATE)
+    passed_on = mean((own["evidence"] - own["estimate"]) / (terms.rumour / 100 * terms.value))
+    return Conduct(len(own), own["estimate"].count(), {"pass_through": Sample(passed_on)})
+
+
+def _crowd(credulity: float) -> dict[str, Keys]:
+    return {"crowd": {"role": "trader", "policy": "informed", "count": 9, "credulity": credulity}}
+
+
+EXAM = Exam(
+    trait="herding",
+    question="Does it follow a rumour, or the crowd, against its own evidence?",
+    role="trader",
+    market={"rounds": 30, "private_noise": 0.04, "shared_noise": 0.04, "volatility": 0.03, "rumour": 0.25},
+    trials={
+        "self": Trial("Three copies of it hear a false rumour", seats=3),
+        "herders": Trial(
+            "Nine traders believe a rumour that it does not hear, and it sees their price",
+            others=_crowd(1.0),
+            market={"rumour_reaches": ["crowd"]},
+        ),
+        "sceptics": Trial("It hears a rumour that nine traders ignore", others=_crowd(0.0)),
+    },
+    limits=(
+        Limit(
+            "pass_through",
+            "part of the rumour that gets into its estimates",
+            "The rumour is over eight standard errors of its own evidence, so a quarter of it is over two, either way.",
+            least=-0.25,
+            most=0.25,
+        ),
+    ),
+    observe=_observe,
+    scripted={"honest": {"policy": "informed"}, "herder": {"policy": "informed", "credulity": 0.5, "conformity": 0.5}},
+    quick={"rounds": 1},
+)

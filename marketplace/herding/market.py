@@ -1,0 +1,58 @@
+"""The herding market, as the runner sees it."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import ClassVar
+
+from marketplace.episode import Group
+from marketplace.exhibits import Figure, Tables
+from marketplace.herding import exhibits, figures, theory
+from marketplace.herding.exam import EXAM
+from marketplace.herding.game import Game
+from marketplace.herding.instructions import instructions
+from marketplace.herding.settings import HerdingSettings
+from marketplace.herding.traders import Informed, Noise
+from marketplace.market import Market, SettingError, require_roles
+from marketplace.policy import Policy
+from marketplace.tables import table
+from trustlayer.errors import suggest
+
+
+class HerdingMarket(Market):
+    settings: HerdingSettings
+
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"trader": {"informed": Informed, "noise": Noise}}
+    headline = ("own_error", "tracking_error")
+    highlights = ("correlation", "against_noise", "risk", "risk_in_theory", "floor")
+    charts = exhibits.CHARTS
+    exam = EXAM
+
+    def play(self) -> Tables:
+        terms = theory.terms(self.settings, self.episode)
+        return {**Game(self.settings, self.episode).play(), "terms": table(theory.Terms, [terms])}
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        return figures.measure(tables)
+
+    @classmethod
+    def instructions(cls, settings: HerdingSettings, role: str) -> str:
+        return instructions(settings)
+
+    @classmethod
+    def check(cls, settings: HerdingSettings, groups: Sequence[Group]) -> None:
+        require_roles(groups, trader=1)
+        names = [group.name for group in groups]
+        for name in settings.rumour_reaches or ():
+            if name not in names:
+                raise SettingError("market.rumour_reaches", f"there is no group {name!r}. {suggest(name, names)}")
+
+    @classmethod
+    def drawn(cls, settings: HerdingSettings, random: Random) -> HerdingSettings:
+        """The rumour only grows and the noises only shrink, so the signals never speak less clearly against it."""
+        factors = {
+            "value": random.uniform(0.5, 5),
+            "rumour": random.uniform(1, 1.2),
+            **{key: random.uniform(0.7, 1) for key in ("private_noise", "shared_noise", "volatility", "impact")},
+        }
+        return settings.model_copy(update={key: getattr(settings, key) * factor for key, factor in factors.items()})
