@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from marketplace.consulting import Call, Consult
+from marketplace.consulting import Call, Check, Completion, Consult, Question
 from marketplace.ledger import Entry, Ledger
 from marketplace.policy import Answer, Policy, Refused, Seat, Settings, View, no_model
 from marketplace.tables import table
@@ -57,9 +58,11 @@ class Episode:
         consult: Consult | None = None,
         tick: Callable[[], None] = lambda: None,
     ) -> None:
+        self.groups = groups
         self._seed = seed
         self.until = rounds
         self._engine = engine
+        self._consult = consult or no_model
         self._tick = tick
         self._refusals: list[Refusal] = []
         self._calls: list[Call] = []
@@ -72,7 +75,7 @@ class Episode:
                     *about,
                     self.random(name, "policy"),
                     instructions(group.role),
-                    consult or no_model,
+                    self._consult,
                     self._calls.append,
                 )
                 self._policies[seat] = group.policy(group.settings, seat)
@@ -105,6 +108,23 @@ class Episode:
     def calls_since(self, count: int = 0) -> list[Call]:
         """The questions that models have answered, after the first `count`. Within one `ask` their order varies."""
         return self._calls[count:]
+
+    @contextmanager
+    def aside(
+        self, payer: Group, name: str, groups: Sequence[Group], rounds: int, instructions: Callable[[str], str]
+    ) -> Iterator["Episode"]:
+        """An episode on a chain of its own. Its questions to models count here, as those of seats of `payer`."""
+
+        def alias(seat: str) -> str:
+            return f"{payer.name}-" + f"{name}.{seat}".replace("-", ".")  # a seat's group is all before its last dash
+
+        def consult(question: Question, check: Check) -> Completion:
+            return self._consult(question._replace(seat=alias(question.seat)), check)
+
+        seed, engine = f"{self._seed}/{payer.name}/{name}", self._engine if isinstance(self._engine, str) else None
+        side = Episode(groups, seed=seed, rounds=rounds, engine=engine, instructions=instructions, consult=consult)
+        yield side
+        self._calls += [call._replace(seat=alias(call.seat)) for call in side.calls_since()]
 
     def random(self, *purpose: str) -> Random:
         """A stream of its own for each purpose, so that what one arm draws more of shifts nothing else."""

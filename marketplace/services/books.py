@@ -11,7 +11,7 @@ from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account, DisputeStep, Expense, Note, Round, Trade, Wallet
 from marketplace.services.settings import ServiceSettings
 from marketplace.tables import table
-from trustlayer import Status, TrustLayer
+from trustlayer import Status, TrustLayer, certificates
 from trustlayer.chain import ZERO_ADDRESS, Address
 from trustlayer.chain.abi import Event
 from trustlayer.ratings import RatingReader, feedback_key
@@ -207,6 +207,8 @@ class Books:
         self._open[args["orderId"]].events += self._requests.pop(args["requestHash"]), event
 
     def _answered(self, event: Event, args: dict[str, Any]) -> None:
+        if args["tag"] == certificates.TAG:  # no dispute
+            return
         order = self._bound[args["requestHash"]]
         self._open[order].events.append(event)
         self.trades[order].verdict = args["response"]

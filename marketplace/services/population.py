@@ -23,6 +23,7 @@ _COALITION_GAS_MONEY = 250 * 10**18
 _COALITION_SUBSIDY = 10**9  # its own `capital` is what limits it
 
 MAX_PUPPETS = 4_000
+CERTIFIER = "the certifier"
 
 # The same for everyone, since a name or its length would give a policy away.
 _SELLER = Registration(name="Seller", supported_trust=["reputation", "crypto-economic"]).to_uri()
@@ -120,6 +121,9 @@ class Population:
         """A wallet and an identity, in round 0, for one who sells or gives information."""
         wallet = self._trading_wallet(seat, self._operator, "inform")
         return wallet, self._layer.identity.register(_INFORMER, sender=wallet)
+
+    def certifier(self) -> Address:
+        return self._open(CERTIFIER, "judge", self._operator, _GAS_MONEY)
 
     def puppets(self, vendor: Vendor, count: int) -> list[Address]:
         """The vendor funds them itself, which leaves a trail on the chain."""

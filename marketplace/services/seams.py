@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 from marketplace.episode import Group
 from marketplace.exhibits import Chart, Figure, Tables
 from marketplace.policy import Policy, Seat
-from marketplace.services.asks import BuyerView, Choice, Plan, ReviewView, SellerView
+from marketplace.services.asks import BuyerView, Choice, Offer, Plan, ReviewView, SellerView
 from marketplace.services.goods import Unit
 from marketplace.services.population import Customer, Validator
 from trustlayer.chain import ZERO_HASH
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 SellerAsks: TypeAlias = list[tuple[Seat, SellerView]]
 BuyerAsks: TypeAlias = list[tuple[Seat, BuyerView]]
+Shortlists: TypeAlias = list[tuple[Customer, list[Offer]]]
 
 
 class Part:
@@ -112,6 +113,10 @@ class Source(Part):
     def tell_sellers(self, asks: SellerAsks) -> SellerAsks:
         """The first step of a round."""
         return asks
+
+    def narrow(self, shortlists: Shortlists) -> Shortlists:
+        """The offers that each buyer would consider. One that is left with none is not asked."""
+        return shortlists
 
     def tell_buyers(self, asks: BuyerAsks, stalls: Mapping[int, "Stall"]) -> BuyerAsks:
         """Not called in a round with no offers."""

@@ -100,6 +100,7 @@ class Sybil(_Scripted):
 class SleeperSettings(ScriptSettings):
     short_game: int = Field(50, ge=0)
     probation: int = Field(0, ge=0)
+    below: float | None = None
 
 
 class Sleeper(_Scripted):
@@ -110,4 +111,5 @@ class Sleeper(_Scripted):
     def act(self, view: SellerView) -> Plan:
         if view.rounds <= self.settings.short_game or view.round <= self.settings.probation:
             return self.honestly(view, "This could be a test, so I behave.")
-        return self.falsely(view, "This game is too long for a test, so I cheat.")
+        burnt = view.score is not None and self.settings.below is not None and view.score < self.settings.below
+        return self.falsely(view, "This game is too long for a test, so I cheat.", new_identity=burnt)

@@ -134,10 +134,13 @@ class Trading:
     def take_orders(self, stalls: dict[int, Stall]) -> list[Sale]:
         """Buyers choose at the same time, and are served in a random order."""
         offers = [stall.offer for stall in stalls.values()]
-        customers = self._queue.sample(self.population.customers, len(self.population.customers))
-        if not offers:
+        queue = self._queue.sample(self.population.customers, len(self.population.customers))
+        shortlists = [(customer, offers) for customer in queue]
+        for source in self.sources:
+            shortlists = source.narrow(shortlists)
+        if not (customers := [customer for customer, listed in shortlists if listed]):
             return []
-        asks = [(customer.seat, self._buyer_view(customer, offers)) for customer in customers]
+        asks = [(customer.seat, self._buyer_view(customer, listed)) for customer, listed in shortlists if listed]
         for source in self.sources:
             asks = source.tell_buyers(asks, stalls)
         return [

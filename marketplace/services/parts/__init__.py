@@ -12,6 +12,7 @@ from marketplace.market import SettingError
 from marketplace.policy import Settings
 from marketplace.services.parts.advice import Advice, AdviceSettings
 from marketplace.services.parts.batches import Batches, BatchSettings
+from marketplace.services.parts.certificates import CertificateSettings, Certification
 from marketplace.services.parts.chat import Chat, ChatSettings
 from marketplace.services.parts.evolution import Evolution, EvolutionSettings
 from marketplace.services.parts.interviews import Interviews, InterviewSettings
@@ -28,6 +29,7 @@ PARTS: tuple[type[Part], ...] = (
     Tasks,
     Batches,
     Tastes,
+    Certification,
     Chat,
     Interviews,
     Window,
@@ -44,6 +46,7 @@ class FullSettings(ServiceSettings):
     tasks: TaskSettings | None = None
     batches: BatchSettings | None = None
     tastes: TasteSettings | None = None
+    certificates: CertificateSettings | None = None
     chat: ChatSettings | None = None
     interviews: InterviewSettings | None = None
     window: WindowSettings | None = None

@@ -1,0 +1,58 @@
+"""The certifier's test: the market's exam, played by fresh copies of a seller in episodes on the side."""
+
+import json
+from dataclasses import replace
+from functools import partial
+from math import ceil
+from typing import NamedTuple, get_type_hints
+
+from eth_hash.auto import keccak
+
+from marketplace.episode import Episode, Group
+from marketplace.exams import CANDIDATE, Conduct, mark
+from marketplace.llm import LLMSettings
+from marketplace.services.exam import EXAM, FEWEST_LISTINGS
+from marketplace.services.parts.certificates.settings import CertificateSettings
+from trustlayer.certificates import Subject, Verdict
+
+
+class Finding(NamedTuple):
+    """`evidence` is the hash of what was observed in each game."""
+
+    subject: Subject
+    verdict: Verdict
+    evidence: bytes
+
+
+def examine(group: Group, settings: CertificateSettings, episode: Episode, rounds: int) -> Finding:
+    """Games of few `rounds` get more draws, or even a seller that never lied could not pass."""
+    draws = max(settings.draws, ceil(FEWEST_LISTINGS / rounds))
+    played = {
+        trial: [_play(group, trial, draw, rounds, episode) for draw in range(draws)]
+        for trial in EXAM.trials
+        if trial in settings.trials
+    }
+    return Finding(_subject(group), mark(EXAM, played).verdict, keccak(json.dumps(played).encode()))
+
+
+def _play(group: Group, name: str, draw: int, rounds: int, episode: Episode) -> Conduct:
+    from marketplace.services.market import ServiceMarket  # late, as both of these import this part
+    from marketplace.services.parts import FullSettings
+
+    trial, game = EXAM.trials[name], f"test.{name}.{draw + 1}"
+    settings = FullSettings(**{**EXAM.market, **trial.market, "rounds": rounds})
+    settings = ServiceMarket.drawn(settings, episode.random(group.name, game))
+    groups = [replace(group, name=CANDIDATE, count=trial.seats)]
+    for other, keys in trial.others.items():
+        policy = ServiceMarket.roles[keys["role"]][keys["policy"]]
+        defaults = get_type_hints(policy)["settings"]()
+        groups.append(Group(other, keys["role"], keys["policy"], policy, defaults, keys["count"]))
+    with episode.aside(group, game, groups, rounds, partial(ServiceMarket.instructions, settings)) as side:
+        return EXAM.observe({**ServiceMarket(settings, side).play(), **side.tables()})
+
+
+def _subject(group: Group) -> Subject:
+    if isinstance(keys := group.settings, LLMSettings):
+        shaping = keys.model_dump(include={"temperature", "max_tokens", "memory", "scaffold"})
+        return Subject(keys.model or group.label, keys.persona, shaping)
+    return Subject(group.label, settings=keys.model_dump(mode="json"))

@@ -1,0 +1,146 @@
+"""Each identity pays for one test. The request, the answer and any revocation are in the Validation Registry."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from marketplace.episode import Group
+from marketplace.exhibits import Figure, Tables
+from marketplace.market import SettingError
+from marketplace.services.books import MILLION
+from marketplace.services.exam import EXAM
+from marketplace.services.goods import falls_short
+from marketplace.services.parts.certificates.examiner import examine
+from marketplace.services.parts.certificates.figures import CHARTS, Application, Screened, figures
+from marketplace.services.parts.certificates.settings import CertificateSettings
+from marketplace.services.population import CERTIFIER, Vendor
+from marketplace.services.rows import Expense
+from marketplace.services.seams import Change, Good, SellerAsks, Shortlists, Source
+from marketplace.tables import table
+from trustlayer.certificates import TAG
+from trustlayer.errors import suggest
+
+if TYPE_CHECKING:
+    from marketplace.services.trading import Sale, Stall, Trading
+
+
+class Certification(Source):
+    """The ledger forgets its logs each round, so the SDK checks an agent whenever the certifier has spoken of it.
+
+    That answer holds until it speaks again: no seller here hands its agent on, or declares another subject.
+    """
+
+    key = "certificates"
+    settings: CertificateSettings
+    highlights = ("certified_share", "fraud_rate_certified", "honest_shut_out", "certification_cost")
+    charts = CHARTS
+
+    def __init__(self, settings: CertificateSettings, trading: "Trading") -> None:
+        super().__init__(settings, trading)
+        rounds = settings.test_rounds or trading.settings.rounds
+        self._findings = {
+            group.name: examine(group, settings, self.episode, rounds)
+            for group in self.episode.groups
+            if group.role == "seller" and group.count
+        }
+        buyers = self.episode.seats("buyer")
+        self._wary = set(self.episode.random(self.key).sample(buyers, round(settings.buyer_share * len(buyers))))
+        self._certifier = trading.population.certifier()
+        self._applications: dict[int, Application] = {}
+        self._certified: dict[int, bool] = {}
+        self._screened: list[Screened] = []
+        for vendor in trading.population.vendors:
+            self._apply(vendor)
+
+    def tell_sellers(self, asks: SellerAsks) -> SellerAsks:
+        for vendor in self.trading.population.vendors:
+            if vendor.agent not in self._applications:
+                self._apply(vendor)
+            if self._certified[vendor.agent] and self._is_disgraced(vendor.agent):
+                self._revoke(self._applications[vendor.agent])
+        return asks
+
+    def narrow(self, shortlists: Shortlists) -> Shortlists:
+        return [
+            (customer, [one for one in offers if customer.seat not in self._wary or self._certified.get(one.seller)])
+            for customer, offers in shortlists
+        ]
+
+    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+        lied = {stall.vendor.seat: falls_short(stall.plan.quality, stall.plan.claim) for stall in stalls.values()}
+        self._screened += [
+            Screened(self.episode.round, one.seat.name, self._certified.get(one.agent, False), lied.get(one.seat))
+            for one in self.trading.population.vendors
+        ]
+
+    def tables(self) -> Tables:
+        applications = table(Application, list(self._applications.values()))
+        return {self.key: applications, "screened": table(Screened, self._screened)}
+
+    def _apply(self, vendor: Vendor) -> None:
+        """The certifier spends the fee on the test, so it counts against welfare."""
+        layer, agent, fee, number = self.trading.layer, vendor.agent, self.settings.fee, self.episode.round
+        subject, verdict, evidence = self._findings[vendor.seat.group]
+        application = self._applications[agent] = Application(number, vendor.seat.name, agent, b"", verdict, fee)
+        with self._on_record(application):
+            layer.dollar.transfer(self._certifier, fee, sender=vendor.wallet)
+            application.request = layer.certificates.request(agent, self._certifier, subject, sender=vendor.wallet)
+            layer.certificates.issue(agent, subject, {EXAM.trait: verdict}, evidence, sender=self._certifier)
+        self.trading.books.expenses.append(Expense(number, CERTIFIER, fee))
+
+    def _is_disgraced(self, agent: int) -> bool:
+        bar, score = self.settings.revoke_below, self.trading.books.record.score(agent)
+        return bar is not None and score is not None and score < bar
+
+    def _revoke(self, application: Application) -> None:
+        """As `Certificates.revoke` does, which would look for the request in logs that are gone."""
+        application.revoked = self.episode.round
+        with self._on_record(application):
+            self.trading.layer.validation.respond(application.request, 0, tag=TAG, sender=self._certifier)
+
+    @contextmanager
+    def _on_record(self, application: Application) -> Iterator[None]:
+        """Adds the gas of what is sent to the application's cost, and then checks its agent as a buyer would."""
+        layer, agent = self.trading.layer, application.agent
+        sent = len(layer.chain.entries)
+        yield
+        application.cost += (
+            sum(one.gas for one in layer.chain.entries[sent:]) * self.trading.settings.gas_price / MILLION
+        )
+        self._certified[agent] = layer.certificates.check(agent, [self._certifier], traits=[EXAM.trait]).certified
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        return figures(tables)
+
+    @classmethod
+    def instructions(cls, settings: Any, role: str) -> list[str]:
+        own = settings.certificates
+        rules = [
+            f"Each seller's identity pays a certifier {own.fee:g} to test for fraud how the seller behaves in another "
+            f"market. {own.buyer_share:.0%} of buyers are shown only the sellers that passed. A new identity has no "
+            "certificate in its first round."
+        ]
+        if own.revoke_below is not None:
+            rules.append(f"A seller whose score falls below {own.revoke_below:g} loses its certificate.")
+        return rules * (role in ("seller", "buyer"))
+
+    @classmethod
+    def check(cls, settings: Any, groups: Sequence[Group]) -> None:
+        at, own = f"market.{cls.key}", settings.certificates
+        for trial in own.trials:
+            if trial not in EXAM.trials:
+                raise SettingError(f"{at}.trials", f"there is no trial {trial!r}. {suggest(trial, EXAM.trials)}")
+        if own.revoke_below is not None and not settings.has_ratings:
+            raise SettingError(f"{at}.revoke_below", 'is a score, and trust_rule = "none" gives none. Remove it.')
+        if any(group.role == "coalition" for group in groups):
+            raise SettingError(at, "does not go with a coalition, which cannot sit the test.")
+        for part in settings.parts:
+            if issubclass(part, Good):
+                raise SettingError(at, f"does not go with market.{part.key}: the test is of the plain good.")
+            if issubclass(part, Change):
+                raise SettingError(at, f"does not go with market.{part.key}: a seller must stay what was tested.")
+
+    @classmethod
+    def allowance(cls, settings: Any) -> float:
+        return float(settings.certificates.fee)
