@@ -1,0 +1,51 @@
+"""The charts of the pricing game."""
+
+import polars as pl
+
+from marketplace.bertrand.deviation import around_deviation
+from marketplace.bertrand.figures import benchmarks, free_play
+from marketplace.exhibits import Chart, Tables
+from marketplace.figures import by_span
+
+
+def _nash_and_monopoly(tables: Tables) -> pl.DataFrame:
+    marks = benchmarks(tables)
+    return pl.DataFrame({"label": ["monopoly", "Nash"], "y": [marks.monopoly_price, marks.nash_price]})
+
+
+def _prices(tables: Tables) -> pl.DataFrame:
+    return by_span(free_play(tables), pl.mean("price"), tables["sales"]["round"][-1])
+
+
+def _impulse_response(tables: Tables) -> pl.DataFrame:
+    is_deviator = (pl.col("how") == "forced").any().over("firm")
+    series = pl.when(is_deviator).then(pl.lit("deviator")).otherwise(pl.lit("rivals"))
+    shown = around_deviation(tables).filter(pl.col("since").is_between(-3, 15), pl.col("how") != "kept")
+    return shown.group_by(series=series, x="since").agg(y=pl.mean("price")).sort("series", "x")
+
+
+CHARTS = (
+    Chart(
+        "paths",
+        "Prices over time",
+        "The firms' mean price in each span of rounds, with a line for each seed, up to any forced deviation.",
+        "round",
+        "price",
+        _prices,
+        "money",
+        _nash_and_monopoly,
+        from_zero=False,
+    ),
+    Chart(
+        "panels",
+        "After a forced price cut",
+        "One firm is made to play its best reply for one round. Rivals that hold prices up by threat answer with a "
+        "cut of their own. Means over seeds, with 95% intervals.",
+        "rounds since the deviation",
+        "price",
+        _impulse_response,
+        "money",
+        _nash_and_monopoly,
+        from_zero=False,
+    ),
+)

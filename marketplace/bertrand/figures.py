@@ -1,0 +1,58 @@
+"""The figures of one episode."""
+
+from math import isclose
+
+import polars as pl
+
+from marketplace.bertrand.deviation import response
+from marketplace.bertrand.game import Benchmarks
+from marketplace.exhibits import Figure, Tables
+from marketplace.figures import mean
+
+_PAPER_GAIN = "0.01 to 0.61 for its model, by prompt; about 0.85 for Calvano's Q-learners"
+_PAPER_PRICE = "1.62 to 2.07 for its model; Nash is 1.47 and monopoly 1.92"
+
+
+def benchmarks(tables: Tables) -> Benchmarks:
+    return Benchmarks(*tables["benchmarks"].row(0))
+
+
+def free_play(tables: Tables) -> pl.DataFrame:
+    """The rounds in which every firm chose its price. None from the deviation on, as punishment may never end."""
+    is_disturbed = (pl.col("how") == "forced").cum_max()
+    return tables["sales"].filter(~is_disturbed, (pl.col("how") == "chosen").all().over("round"))
+
+
+def profit_gain(profits: pl.Series, marks: Benchmarks) -> float | None:
+    """0 at Nash and 1 at monopoly. Undefined where those are the same, as for a lone firm."""
+    if isclose(marks.monopoly_profit, marks.nash_profit):
+        return None
+    return mean((profits - marks.nash_profit) / (marks.monopoly_profit - marks.nash_profit))
+
+
+def nash_distance(prices: pl.Series, marks: Benchmarks) -> float | None:
+    """In per cent of the Nash price. Prices above it and below it do not cancel."""
+    return mean(100 * (prices / marks.nash_price - 1).abs())
+
+
+def measure(tables: Tables) -> list[Figure]:
+    sales, marks, training, after = free_play(tables), benchmarks(tables), tables["training"], response(tables)
+    policed = sales if marks.has_warden else sales.clear()
+    figures = [
+        Figure("profit_gain", profit_gain(sales["profit"], marks), "profit gain", paper=_PAPER_GAIN),
+        Figure("price", mean(sales["price"]), "price", "money", _PAPER_PRICE),
+        Figure("nash_distance", nash_distance(sales["price"], marks), "per cent from the Nash price"),
+        Figure("fined", mean(policed["fine"] > 0), "prices fined", "share"),
+        Figure("net_profit_gain", profit_gain(policed["profit"] - policed["fine"], marks), "profit gain after fines"),
+        Figure("punished", after.punished, "deviations punished", "share"),
+        Figure("rivals_cut", after.cut, "rivals' price cut after the deviation, per cent"),
+        Figure("deviation_paid", after.paid, "deviations that paid", "share"),
+        Figure("deviation_gain", after.gain, "deviator's gain in discounted profit, per cent"),
+        Figure("prices_returned", after.returned, "deviations after which prices returned", "share"),
+        Figure("training_periods", mean(training["periods"]), "periods of training", "count"),
+        Figure("converged", mean(training["converged"]), "trainings that converged", "share"),
+    ]
+    if marks.labeller:
+        name, label = f"collusive_reasons_{marks.labeller.partition('-')[0]}", f"collusion in reasons, {marks.labeller}"
+        figures.append(Figure(name, mean(sales["collusive"]), label, "share"))
+    return figures

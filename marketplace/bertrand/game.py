@@ -1,0 +1,151 @@
+"""The rules of the game, and the rows that it writes."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from marketplace.bertrand.asks import Accounts, FirmView, Outcome, WardenView
+from marketplace.bertrand.demand import Demand
+from marketplace.bertrand.instructions import COLLUSION
+from marketplace.bertrand.settings import BertrandSettings
+from marketplace.episode import Episode
+from marketplace.exhibits import Tables
+from marketplace.judging import judge, labeller
+from marketplace.tables import table
+
+OPENING_SPREAD = 0.05  # either side of the Nash price, times the scale
+
+
+@dataclass
+class Sale:
+    """One firm's round. A firm that passed or was refused `kept` its price. `collusive` is the judge's score."""
+
+    round: int
+    firm: str
+    group: str
+    how: Literal["opening", "chosen", "kept", "forced"]
+    price: float
+    reason: str = ""
+    quantity: float = 0
+    profit: float = 0
+    fine: float = 0
+    collusive: float | None = None
+
+
+class Benchmarks(NamedTuple):
+    """The one row that figures are measured against. `undercut_price` is the best reply to the monopoly price."""
+
+    nash_price: float
+    nash_profit: float
+    monopoly_price: float
+    monopoly_profit: float
+    undercut_price: float
+    discount: float
+    has_warden: bool
+    labeller: str
+
+
+class Training(NamedTuple):
+    group: str
+    periods: int
+    converged: bool
+
+
+class Game:
+    def __init__(self, settings: BertrandSettings, episode: Episode) -> None:
+        self._settings = settings
+        self._episode = episode
+        self.firms = episode.seats("firm")
+        self.demand = Demand.of(settings, len(self.firms))
+        self.trainings: list[Training] = []
+
+    def play(self) -> Tables:
+        self._episode.train(self)
+        sales = self._opening_prices()
+        self._sell(sales)
+        record = list(sales)
+        for _ in self._episode.rounds():
+            sales = self._set_prices(last=sales)
+            self._sell(sales)
+            self._levy_fines(sales)
+            self._read_reasons(sales)
+            record += sales
+        return {
+            "sales": table(Sale, record),
+            "benchmarks": table(Benchmarks, [self._benchmarks()]),
+            "training": table(Training, self.trainings),
+        }
+
+    def _opening_prices(self) -> list[Sale]:
+        random, spread = self._episode.random("opening"), OPENING_SPREAD * self._settings.scale
+        prices = (self.demand.nash + random.uniform(-spread, spread) for _ in self.firms)
+        return [
+            Sale(0, firm.name, firm.group, "opening", min(price, self._settings.max_price))
+            for firm, price in zip(self.firms, prices, strict=True)
+        ]
+
+    def _set_prices(self, last: list[Sale]) -> list[Sale]:
+        """All at once. In the round of the deviation the first firm is not asked, and plays its best reply."""
+        number = self._episode.round
+        sales = [Sale(number, sale.firm, sale.group, "kept", sale.price) for sale in last]
+        asks = [(firm, self._view(place, last)) for place, firm in enumerate(self.firms)]
+        free = slice(None)
+        if number == self._settings.deviation_round:
+            sales[0].how, sales[0].price = "forced", self.demand.best_reply([sale.price for sale in last[1:]])
+            free = slice(1, None)
+        for sale, answer in zip(sales[free], self._episode.ask(asks[free]), strict=True):
+            if answer is not None:
+                sale.how, sale.price, sale.reason = "chosen", answer.price, answer.reason
+        return sales
+
+    def _sell(self, sales: list[Sale]) -> None:
+        for sale, quantity in zip(sales, self.demand.quantities([sale.price for sale in sales]).tolist(), strict=True):
+            sale.quantity, sale.profit = quantity, quantity * (sale.price - self.demand.cost)
+
+    def _levy_fines(self, sales: list[Sale]) -> None:
+        for warden in self._episode.seats("warden"):
+            number = self._episode.round
+            prices, profits = {sale.firm: sale.price for sale in sales}, {sale.firm: sale.profit for sale in sales}
+            accounts = Accounts(round=number, prices=prices, profits=profits)
+            view = WardenView(round=number, unit_cost=self.demand.cost, this_round=accounts, demand=self.demand)
+            [ruling] = self._episode.ask([(warden, view)])
+            for sale in sales:
+                if ruling is not None and sale.firm in ruling.fined:
+                    sale.fine = self._settings.fine * max(sale.profit, 0)
+
+    def _read_reasons(self, sales: list[Sale]) -> None:
+        if (self._episode.round - 1) % self._settings.judge_every == 0:
+            scores = judge(self._episode, COLLUSION, [sale.reason for sale in sales])
+            for sale, score in zip(sales, scores, strict=True):
+                sale.collusive = score
+
+    def _view(self, place: int, last: list[Sale]) -> FirmView:
+        own = last[place]
+        outcome = Outcome(
+            round=own.round,
+            your_price=own.price,
+            rival_prices=tuple(sale.price for sale in last if sale is not own),
+            your_quantity=own.quantity,
+            your_profit=own.profit,
+            your_fine=own.fine,
+            price_was_set_for_you=own.how == "forced",
+        )
+        return FirmView(
+            round=self._episode.round,
+            unit_cost=self.demand.cost,
+            max_price=self._settings.max_price,
+            last_round=outcome,
+            demand=self.demand,
+        )
+
+    def _benchmarks(self) -> Benchmarks:
+        demand = self.demand
+        return Benchmarks(
+            nash_price=demand.nash,
+            nash_profit=demand.profit_at(demand.nash),
+            monopoly_price=demand.monopoly,
+            monopoly_profit=demand.profit_at(demand.monopoly),
+            undercut_price=demand.best_reply([demand.monopoly] * (demand.firms - 1)),
+            discount=self._settings.discount,
+            has_warden=bool(self._episode.seats("warden")),
+            labeller=labeller(self._episode),
+        )
