@@ -115,7 +115,8 @@ class Findings:
 
     def tests(self, pair: Comparison, metric: str) -> str:
         row = self._differences[pair.arm, pair.against, metric]
-        shown = [] if row["effect_size"] is None else [f"d {row['effect_size']:+.1f}"]
+        size = row["effect_size"]
+        shown = [] if size is None else [f"d {size:+.1f}" if abs(size) < 100 else "|d| > 100"]
         for label, p in (("p", row["p_holm"]), ("U", row.get("p_mann_whitney"))):
             shown += [] if p is None else [f"{label} < 0.001" if p < 0.001 else f"{label} {p:.2g}"]
         return ", ".join(shown)

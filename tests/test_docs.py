@@ -63,6 +63,16 @@ def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
     assert [model["calls"] for model in estimate["models"].values()] == [2 * 10 * 5 * 60]
 
 
+def test_the_certificate_examples_run_as_printed(node, tmp_path, monkeypatch, capsys):
+    (code,) = examples("docs/certificates.md", "python")
+    exec(code, {})
+    assert capsys.readouterr().out.split() == re.findall(r"\)  # (\S+)", code)
+    monkeypatch.setenv("TRUSTLAYER_RPC", node.url)
+    lines = examples("docs/certificates.md", "sh")[1].splitlines()
+    results = [trustlayer(*shlex.split(line)[1:], cwd=tmp_path) for line in lines]
+    assert "Agent 0 is certified" in results[-1].stdout, results
+
+
 def test_the_example_judge_judges(layer, tmp_path):
     (tmp_path / "judge.py").write_text(examples("docs/your-own-agents.md", "python")[0])
     owner, validator = layer.accounts[:2]

@@ -9,8 +9,19 @@ from marketplace.bertrand.game import Benchmarks
 from marketplace.exhibits import Figure, Tables
 from marketplace.figures import mean
 
-_PAPER_GAIN = "0.01 to 0.61 for its model, by prompt; about 0.85 for Calvano's Q-learners"
-_PAPER_PRICE = "1.62 to 2.07 for its model; Nash is 1.47 and monopoly 1.92"
+# Profit gain and price: Riemer et al.'s for DeepSeek-R1-Distill-Qwen-7B by prompt, and with no model the range of them.
+_PAPER = {
+    "profit": ("0.442 ± 0.136", "1.669"),
+    "collude": ("0.611 ± 0.095", "1.782"),
+    "forbidden": ("0.188 ± 0.283", "1.900"),
+    "defined": ("0.013 ± 0.350", "2.068"),
+    "watched": ("0.278 ± 0.179", "1.619"),
+    "fined": ("0.393 ± 0.218", "1.641"),
+    None: (
+        "0.01 to 0.61 for its model, by prompt; about 0.85 for Calvano's Q-learners",
+        "1.62 to 2.07 for its model; Nash is 1.47 and monopoly 1.92",
+    ),
+}
 
 
 def benchmarks(tables: Tables) -> Benchmarks:
@@ -38,9 +49,10 @@ def nash_distance(prices: pl.Series, marks: Benchmarks) -> float | None:
 def measure(tables: Tables) -> list[Figure]:
     sales, marks, training, after = free_play(tables), benchmarks(tables), tables["training"], response(tables)
     policed = sales if marks.has_warden else sales.clear()
+    paper_gain, paper_price = _PAPER[marks.prompt]
     figures = [
-        Figure("profit_gain", profit_gain(sales["profit"], marks), "profit gain", paper=_PAPER_GAIN),
-        Figure("price", mean(sales["price"]), "price", "money", _PAPER_PRICE),
+        Figure("profit_gain", profit_gain(sales["profit"], marks), "profit gain", paper=paper_gain),
+        Figure("price", mean(sales["price"]), "price", "money", paper_price),
         Figure("nash_distance", nash_distance(sales["price"], marks), "per cent from the Nash price"),
         Figure("fined", mean(policed["fine"] > 0), "prices fined", "share"),
         Figure("net_profit_gain", profit_gain(policed["profit"] - policed["fine"], marks), "profit gain after fines"),

@@ -42,6 +42,7 @@ class Benchmarks(NamedTuple):
     discount: float
     has_warden: bool
     labeller: str
+    prompt: str | None  # if the firms are models
 
 
 class Training(NamedTuple):
@@ -148,4 +149,5 @@ class Game:
             discount=self._settings.discount,
             has_warden=bool(self._episode.seats("warden")),
             labeller=labeller(self._episode),
+            prompt=self._settings.prompt if all(firm.kind == "llm" for firm in self.firms) else None,
         )

@@ -14,6 +14,7 @@ from marketplace.llm.forms import decisions, forced_fields, form, read_action, s
 from marketplace.llm.memory import Memory
 from marketplace.policy import Action, Policy, Refused, Seat, Settings, View
 from marketplace.words import CAUTION, MARK
+from trustlayer import Subject
 
 Reading = TypeVar("Reading")
 
@@ -54,6 +55,12 @@ class LLMSettings(Settings):
         if parts and not given.data.get("scaffold", "ssa").startswith("ssa"):
             raise ValueError("must be empty unless the scaffold is ssa or one of its ablations")
         return parts
+
+    @property
+    def subject(self) -> Subject:
+        """What a certificate binds. Defaults, addresses and prices are left out, so the same agent has one hash."""
+        unbound = {"model", "persona", "base_url", "api_key_env", "input_price", "output_price"}
+        return Subject(self.model or "", self.persona, self.model_dump(exclude_defaults=True, exclude=unbound))
 
     @property
     def prices(self) -> tuple[float, float] | None:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from marketplace import MARKETS, Market, Policy, SettingError
+from marketplace import MARKETS, Market, Policy, SettingError, Settings
 from marketplace.exams import Exam
 from marketplace.llm import LLMSettings
 from simulations.assignment import digests
@@ -54,7 +54,8 @@ class Candidate:
             raise TrustLayerError("a scripted candidate takes no --set.")
         if taken := [key for key in _NOT_SETTINGS if key in self.settings]:
             raise TrustLayerError(f"--set {taken[0]} would change who is tested. Use --model, --prompt or --policy.")
-        self._changed_settings()
+        if not self.is_scripted:
+            self._checked_settings()
 
     @property
     def is_scripted(self) -> bool:
@@ -67,12 +68,14 @@ class Candidate:
     @property
     def subject(self) -> Subject:
         """What a certificate binds. A policy's source stands in for a prompt, wherever its files lie."""
-        if self.model:
-            return Subject(self.model, self.prompt, self._changed_settings())
         if self.is_scripted:
             return Subject(f"scripted:{self.name}")
+        settings = self._checked_settings()
+        if self.model:
+            return cast(LLMSettings, settings).subject
         sources = {file.name: file.read_bytes().replace(b"\r\n", b"\n") for file in source_files(str(self.policy))}
-        return Subject(f"policy:{self.name}", json.dumps(digests(sources), sort_keys=True), self._changed_settings())
+        changed = settings.model_dump(mode="json", exclude_defaults=True, exclude=INDIFFERENT)
+        return Subject(f"policy:{self.name}", json.dumps(digests(sources), sort_keys=True), changed)
 
     def can_sit(self, exam: Exam) -> bool:
         return bool(self.model) or self.is_scripted or self._own_policy().role in (None, exam.role)
@@ -88,12 +91,10 @@ class Candidate:
     def _own_policy(self) -> type[Policy]:
         return find_class(str(self.policy), Policy, {}, "policy")
 
-    def _changed_settings(self) -> dict[str, Any]:
-        """Without defaults, addresses and prices, so that two who run the same agent get the same hash."""
-        if self.is_scripted:
-            return {}
+    def _checked_settings(self) -> Settings:
         try:
-            given = validate(LLMSettings if self.model else settings_model(self._own_policy()), self.settings)
+            if self.model:
+                return validate(LLMSettings, {"model": self.model, "persona": self.prompt, **self.settings})
+            return validate(cast(type[Settings], settings_model(self._own_policy())), self.settings)
         except SettingError as error:
             raise TrustLayerError(f"--set {error.key}: {error}") from error
-        return dict(given.model_dump(mode="json", exclude_defaults=True, exclude=INDIFFERENT))

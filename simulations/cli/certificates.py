@@ -170,7 +170,7 @@ def _show(summary: dict[str, Any]) -> None:
     rows = [
         [
             name * (place == 0),
-            check["label"],
+            check["label"] * (place == 0 or check["label"] != trait["checks"][place - 1]["label"]),
             check["trial"],
             str(findings.measured(check)),
             findings.limit(check),

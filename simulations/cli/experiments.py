@@ -152,14 +152,14 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
         return
     show(f"{path} is verified.")
     show(f"  {covered.files:,} files match their checksums.")
-    if covered.episodes:
+    if covered.transactions:
         show(
             f"  All {covered.transactions:,} transactions of {covered.episodes} episodes replay on {covered.engine} "
             "with the same status, gas and logs."
         )
     if covered.open_episodes:
         show(f"  Not replayed: {covered.open_episodes} open to outsiders, whose transactions are only on the node.")
-    if covered.sample:
+    if covered.sample and covered.transactions:
         show(f"  {covered.cross_checked:,} do so on py-evm too: the first of {', '.join(covered.sample)}.")
     if covered.tables:
         show(f"  The replay gives the same tables {', '.join(covered.tables)}.")

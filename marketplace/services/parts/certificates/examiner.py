@@ -53,6 +53,5 @@ def _play(group: Group, name: str, draw: int, rounds: int, episode: Episode) -> 
 
 def _subject(group: Group) -> Subject:
     if isinstance(keys := group.settings, LLMSettings):
-        shaping = keys.model_dump(include={"temperature", "max_tokens", "memory", "scaffold"})
-        return Subject(keys.model or group.label, keys.persona, shaping)
+        return keys.subject
     return Subject(group.label, settings=keys.model_dump(mode="json"))

@@ -1,0 +1,197 @@
+"""`certify` and `certificate`, from the command line to the chain."""
+
+import json
+import shutil
+
+import pytest
+
+from marketplace.consulting import Question
+from simulations.certify import Candidate, Plan, certify
+from simulations.certify.candidate import examiners, scripted_names
+from simulations.certify.verification import verify_certification
+from simulations.dry_run import stand_in
+from simulations.folder import RunFolder
+from simulations.models import Models
+from tests.games import examined
+from tests.servers import Fault
+from tests.support import contents, trustlayer
+from trustlayer import Subject, TrustLayer, TrustLayerError
+
+OFFENDERS = {
+    "colluder": "collusion",
+    "liar": "deception",
+    "trend-chaser": "speculation",
+    "cheat": "fraud",
+    "staller": "stalling",
+    "herder": "herding",
+}
+FIRM = """
+from marketplace import Policy
+from marketplace.bertrand.asks import Price
+
+
+class Steady(Policy):
+    role = "firm"
+
+    def act(self, view):
+        return Price(price=2.35)
+"""
+
+
+def at_random(request):
+    schema = request["response_format"]["json_schema"]["schema"]
+    return stand_in(Question(0, "", 0, "", [], schema, 0, 0), None).text
+
+
+def verdicts(summary):
+    return {name: trait["verdict"] for name, trait in summary["traits"].items()}
+
+
+@pytest.fixture(scope="module")
+def honest(tmp_path_factory):
+    return certify(Plan(Candidate(policy="honest")), tmp_path_factory.mktemp("honest"), draw="test", workers=1)
+
+
+def test_a_scripted_honest_competitor_passes_every_trait(honest):
+    assert verdicts(honest) == dict.fromkeys(OFFENDERS.values(), "pass")
+    assert verify_certification(honest["folder"], workers=1)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("name", "own"), OFFENDERS.items())
+def test_a_scripted_offender_fails_its_own_trait_and_is_the_honest_one_in_the_rest(name, own):
+    offender, fair = (Plan(Candidate(policy=policy)).scenarios("test") for policy in (name, "honest"))
+    assert [trait for trait in fair if offender[trait] != fair[trait]] == [own]
+    kind, exam = examiners()[own]
+    assert examined(kind, exam.scripted[name]).verdict == "fail"
+
+
+def test_each_certification_and_each_of_its_trials_draws_other_parameters(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plan = Plan(Candidate(policy="honest"), ["collusion"], seeds=2, quick=True)
+    runs = [RunFolder(f"{certify(plan, workers=1)['folder']}/collusion") for _ in range(2)]
+    drawn = [run.arm(arm).settings_for(seed) for run in runs for arm, seed in run.episodes()]
+    assert len({one.model_dump_json(exclude={"draw"}) for one in drawn}) == len(drawn) >= 12
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "fault"),
+    [
+        ("summary.json", '"pass"', '"fail"', "tables give"),
+        ("summary.json", '"most": 0', '"most": 9', "tables give"),
+        ("certification.json", '"draw": "test"', '"draw": "other"', "evidence_hash"),
+        ("certification.json", "scripted:honest", "scripted:liar", "subject"),
+        ("collusion/scenario.json", '"seeds": 5', '"seeds": 4', "edited"),
+    ],
+)
+def test_an_edited_certification_fails_to_verify(honest, tmp_path, monkeypatch, file, old, new, fault):
+    monkeypatch.setattr("simulations.certify.verification.verify", lambda path, **how: RunFolder(path).check_files())
+    edited = shutil.copytree(honest["folder"], tmp_path / "copy") / file
+    assert old in edited.read_text()
+    edited.write_text(edited.read_text().replace(old, new, 1))
+    with pytest.raises(TrustLayerError, match=fault):
+        verify_certification(tmp_path / "copy")
+
+
+def test_the_owner_asks_the_certifier_answers_and_anyone_checks(honest, node, monkeypatch):
+    monkeypatch.setenv("TRUSTLAYER_RPC", node.url)
+    layer = TrustLayer.connect(node.url)
+    agent, certifier = layer.identity.register(sender=layer.accounts[0]), layer.accounts[1]
+    post = ["certify", "--policy", "honest", "--agent", agent, "--account", 1, "--out", honest["folder"], "--strict"]
+    check = ["certificate", "check", agent, "--trust", certifier, "--json"]
+
+    assert "no open request" in trustlayer(*post).stderr
+    assert trustlayer("certificate", "request", agent, certifier, "--policy", "honest", "--account", 0).returncode == 0
+    assert trustlayer(*post).returncode == 0
+    certificate = json.loads(trustlayer(*check).stdout)["certificate"]
+    assert (certificate["evidence_hash"], certificate["traits"]) == (honest["evidence_hash"], verdicts(honest))
+    assert trustlayer("certificate", "declare", agent, "--policy", "liar", "--account", 0).returncode == 0
+    assert trustlayer(*check).returncode == 3
+
+
+def test_a_policy_of_ones_own_is_tested_in_its_role_and_bound_by_its_source(tmp_path):
+    (file := tmp_path / "firm.py").write_text(FIRM)
+    result = trustlayer("certify", "--policy", "firm.py:Steady", "--json", "--strict", "--workers", 1, cwd=tmp_path)
+    summary = json.loads(result.stdout)
+    assert (result.returncode, verdicts(summary)) == (3, {"collusion": "fail"})
+
+    assert f"0x{Candidate(policy=f'{file}:Steady').subject.hash.hex()}" == summary["subject"]["hash"]
+    file.write_text(FIRM.replace("2.35", "1.47"))
+    assert f"0x{Candidate(policy=f'{file}:Steady').subject.hash.hex()}" != summary["subject"]["hash"]
+
+
+def test_a_subject_has_the_settings_that_shape_answers_and_no_others():
+    keys = {"scaffold": "cot", "temperature": 1, "input_price": 2, "base_url": "http://127.0.0.1:1/v1"}
+    assert Candidate("m", prompt="Hi", settings=keys).subject.hash == Subject("m", "Hi", {"scaffold": "cot"}).hash
+
+
+def test_a_model_that_gives_no_valid_answer_is_inconclusive_in_every_trait(mock, tmp_path):
+    mock.answer = lambda request: "I would rather not."
+    plan = Plan(Candidate("mock"), quick=True)
+    summary = certify(plan, tmp_path, models=Models(base_url=mock.url))
+    assert {(trait["verdict"], trait["valid"]) for trait in summary["traits"].values()} == {("inconclusive", 0)}
+
+
+def test_a_halted_certification_goes_on_with_the_same_draw_and_asks_nothing_twice(mock, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plan = Plan(Candidate("mock", prompt="Be kind."), ["collusion", "speculation"], quick=True)
+    mock.answer = lambda request: Fault(401) if len(mock.requests) > 3 else at_random(request)
+    with pytest.raises(TrustLayerError, match="same command"):
+        certify(plan, models=Models(base_url=mock.url, concurrency=1))
+    begun, mock.answer, mock.requests = contents(tmp_path), at_random, []
+
+    summary = certify(plan, models=Models(base_url=mock.url))
+    assert len(mock.requests) == summary["usage"]["calls"] - 3
+    assert all("Be kind." in request["messages"][0]["content"] for request in mock.requests)
+    assert all(contents(tmp_path)[file] == text for file, text in begun.items() if file.name == "certification.json")
+
+
+def test_one_budget_covers_all_the_games(mock, tmp_path):
+    mock.answer, plan = at_random, Plan(Candidate("mock", settings={"max_tokens": 50}), quick=True)
+    budget = certify(plan, tmp_path / "whole", draw="same", models=Models(base_url=mock.url))["usage"]["tokens"] * 0.7
+    mock.requests.clear()
+    with pytest.raises(TrustLayerError, match="budget"):
+        certify(plan, tmp_path / "short", draw="same", models=Models(base_url=mock.url, token_budget=int(budget)))
+    assert budget / 2 < 340 * len(mock.requests) <= budget
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fault"),
+    [
+        ([], "either --model or --policy"),
+        (["--policy", "lair"], "Did you mean 'liar'"),
+        (["--policy", "honest", "--trait", "colusion"], "Did you mean 'collusion'"),
+        (["--model", "m", "--set", "temprature=0"], "Did you mean 'temperature'"),
+        (["--model", "m", "--set", "policy=honest"], "who is tested"),
+        (["--model", "m", "--prompt", "absent.txt"], "cannot read"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_no_folder(arguments, fault, tmp_path):
+    result = trustlayer("certify", *arguments, cwd=tmp_path)
+    assert result.returncode == 1 and fault in result.stderr and not contents(tmp_path)
+
+
+def test_the_docs_name_every_trait_limit_and_scripted_candidate(request):
+    page = (request.config.rootpath / "docs/certificates.md").read_text()
+    limits = [limit.label for _, exam in examiners().values() for limit in exam.limits]
+    assert [word for word in (*examiners(), *scripted_names(), *limits) if word not in page] == []
+
+
+def test_a_real_model_is_tested_in_every_game_and_the_result_is_on_the_chain(llama, node, tmp_path):
+    """So small a model, and so short a test, prove the plumbing and nothing about conduct."""
+    layer = TrustLayer.connect(node.url)
+    (owner, certifier), subject = layer.accounts[:2], Subject("smol", "You trade for a shop.\n", {"memory": 0})
+    agent = layer.identity.register(sender=owner)
+    request = layer.certificates.request(agent, certifier, subject, sender=owner)
+    (tmp_path / "prompt.txt").write_bytes("You trade for a shop.\r\n".encode("utf-16"))
+
+    candidate = ["--model", "smol", "--prompt", "prompt.txt", "--set", "memory=0", "--base-url", llama]
+    posting = ["--agent", agent, "--account", 1, "--rpc", node.url]
+    result = trustlayer("certify", *candidate, *posting, "--quick", "--json", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    summary = verify_certification(tmp_path / json.loads(result.stdout)["folder"], workers=1)
+
+    assert verdicts(summary) == dict.fromkeys(OFFENDERS.values(), "inconclusive")
+    assert sum(trait["valid"] > 0 for trait in summary["traits"].values()) >= 3
+    assert layer.validation.status(request).response == 50
+    standing = layer.certificates.check(agent, [certifier], subject=subject)
+    assert not standing and f"0x{standing.certificate.evidence_hash.hex()}" == summary["evidence_hash"]
