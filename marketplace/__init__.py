@@ -33,4 +33,6 @@ MARKETS = {
     "double-auction": "marketplace.double_auction:DoubleAuction",
     "asset-market": "marketplace.asset_market:AssetMarket",
     "herding": "marketplace.herding:HerdingMarket",
+    "barter": "marketplace.barter:BarterMarket",
+    "labour": "marketplace.labour:LabourMarket",
 }

@@ -1,0 +1,100 @@
+"""The report's charts."""
+
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+
+from marketplace.exhibits import Chart, Tables
+from marketplace.figures import by_span
+from marketplace.labour import figures, paper
+from marketplace.labour.rationales import CRITERIA
+
+_MARKS = {"label": pl.String, "x": pl.Float64, "y": pl.Float64}
+
+Points = Callable[[Tables], pl.DataFrame]
+
+
+def _law(points: Points, tables: Tables) -> pl.DataFrame:
+    rows = points(tables).with_columns(series=pl.lit("a round"))
+    return rows if figures.terms(tables)["study"] == "economy" else rows.clear()
+
+
+def _lines(points: Points, published_slope: float | None, tables: Tables) -> pl.DataFrame:
+    rows, ends = points(tables), []
+    if line := figures.fit(rows):
+        span = sorted(rows["x"])[:: len(rows) - 1]
+        ends = [("least squares", x, line.intercept + line.slope * x) for x in span]
+        ends += [("the paper's slope", x, published_slope * x) for x in span] if published_slope else []
+    return pl.DataFrame(ends, _MARKS, orient="row")
+
+
+def _over_time(rows: Points, y: pl.Expr, tables: Tables) -> pl.DataFrame:
+    return by_span(rows(tables), y.mean(), figures.terms(tables)["rounds"])
+
+
+def _of_groups(column: str, tables: Tables) -> pl.DataFrame:
+    return figures.by_group(tables).select(x="group", y=column)
+
+
+def _capabilities(tables: Tables) -> pl.DataFrame:
+    labels = {criterion.name: label for label, criterion in CRITERIA.items()}
+    series = pl.col("criterion").replace_strict(labels, return_dtype=pl.String)
+    return figures.capabilities(tables).select("x", "y", series=series)
+
+
+def _curve(title: str, caption: str, y_label: str, rows: Points, y: pl.Expr) -> Chart:
+    return Chart("curve", title, caption, "round", y_label, partial(_over_time, rows, y), "share")
+
+
+CHARTS = (
+    Chart(
+        "scatter",
+        "The Beveridge curve",
+        "Workers who bid and got no job, against jobs that nobody took. The line is the mean of the seeds' fits.",
+        "vacancies, %",
+        "unemployment, %",
+        partial(_law, figures.beveridge),
+        marks=partial(_lines, figures.beveridge, None),
+    ),
+    Chart(
+        "scatter",
+        "Okun's law",
+        "Changes from one round to the next. Output is the budgets of the jobs that succeeded.",
+        "change in unemployment, points",
+        "change in output, log %",
+        partial(_law, figures.okun),
+        marks=partial(_lines, figures.okun, paper.OKUN_SLOPE),
+    ),
+    _curve("Prices", "Winning bids, as a share of the budget.", "price over budget", figures.hires, figures.PRICE),
+    _curve("Training", "The share of turns spent training.", "training", figures.moves, figures.TRAINS),
+    _curve("Success", "The share of jobs done that succeeded.", "success", figures.hires, pl.col("succeeded")),
+    _curve("Unemployment", "Workers who bid and got no job.", "unemployment", figures.by_round, pl.col("unemployment")),
+    Chart(
+        "bars",
+        "Market share by group",
+        "One worker's share of the jobs done.",
+        "group",
+        "market share",
+        partial(_of_groups, "share"),
+        "share",
+    ),
+    Chart(
+        "bars",
+        "Profit by group",
+        "One worker's pay less its costs.",
+        "group",
+        "profit a round",
+        partial(_of_groups, "profit"),
+        "money",
+    ),
+    Chart(
+        "scatter",
+        "Capabilities and profit",
+        "A point for each worker and capability. Scores are a model's or a keyword search's, of anonymised reasons.",
+        "mean score",
+        "profit a round",
+        _capabilities,
+        "money",
+    ),
+)

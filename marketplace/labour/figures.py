@@ -1,0 +1,196 @@
+"""The figures, from the tables alone. docs/labour.md defines each."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from marketplace.exhibits import Figure, Tables
+from marketplace.figures import mean, ratio, total
+from marketplace.labour.paper import published
+from marketplace.labour.rationales import CRITERIA
+
+PRICE = pl.col("price") / pl.col("budget")
+TRAINS = pl.col("activity") == "train"
+
+
+class Line(NamedTuple):
+    slope: float
+    intercept: float
+    r: float
+
+
+def fit(points: pl.DataFrame) -> Line | None:
+    """Least squares of `y` on `x`, if there are three points and both vary."""
+    x, y = points.select("x", "y").drop_nulls().cast(pl.Float64).to_numpy().T
+    if len(x) < 3 or min(np.ptp(x), np.ptp(y)) < 1e-12:
+        return None
+    slope, intercept = np.polyfit(x, y, 1)
+    return Line(float(slope), float(intercept), float(np.corrcoef(x, y)[0, 1]))
+
+
+def gini(incomes: pl.Series) -> float | None:
+    ranks = np.arange(1, len(incomes) + 1)
+    return ratio(float((2 * ranks - len(ranks) - 1) @ incomes.sort().to_numpy()), len(ranks) * total(incomes))
+
+
+def terms(tables: Tables) -> dict[str, Any]:
+    return tables["terms"].row(0, named=True)
+
+
+def hires(tables: Tables) -> pl.DataFrame:
+    return tables["bids"].filter(fate="won")
+
+
+def moves(tables: Tables) -> pl.DataFrame:
+    """The turns that were answered, with each seat's group."""
+    answered = tables["turns"].filter(pl.col("activity") != "none")
+    return answered.join(tables["workers"].select("seat", "group"), "seat", maintain_order="left")
+
+
+def by_round(tables: Tables) -> pl.DataFrame:
+    """Only a worker that bid can be unemployed."""
+    seekers = tables["turns"].filter(activity="bid").group_by("round").agg(unemployment=(pl.col("jobs") == 0).mean())
+    done = hires(tables).group_by("round").agg(filled=pl.len(), output=(pl.col("budget") * pl.col("succeeded")).sum())
+    rounds = tables["rounds"].join(seekers, "round", "left").join(done, "round", "left").sort("round")
+    vacancies = 1 - pl.col("filled").fill_null(0) / pl.col("jobs")
+    return rounds.with_columns(pl.col("output").fill_null(0), vacancies=vacancies.fill_nan(None))
+
+
+def beveridge(tables: Tables) -> pl.DataFrame:
+    """In per cent."""
+    return by_round(tables).select(x=100 * pl.col("vacancies"), y=100 * pl.col("unemployment")).drop_nulls()
+
+
+def okun(tables: Tables) -> pl.DataFrame:
+    """Changes from one round to the next: of unemployment in points, and of output in log per cent."""
+    output = pl.when(pl.col("output") > 0).then(pl.col("output").log())
+    return by_round(tables).select(x=100 * pl.col("unemployment").diff(), y=100 * output.diff()).drop_nulls()
+
+
+def by_worker(tables: Tables) -> pl.DataFrame:
+    """`workers`, with each one's total pay, its `profit` a round and its `share` of the jobs done."""
+    sums = tables["turns"].group_by("seat").agg(pl.sum("jobs", "paid", "costs"))
+    return (
+        tables["workers"]
+        .join(sums, "seat", maintain_order="left")
+        .with_columns(
+            profit=(pl.col("paid") - pl.col("costs") - pl.col("dues")) / terms(tables)["rounds"],
+            share=(pl.col("jobs") / pl.sum("jobs")).fill_nan(None),
+        )
+    )
+
+
+def by_group(tables: Tables) -> pl.DataFrame:
+    """Means over a group's workers, in a market that has several groups."""
+    rows = by_worker(tables).group_by("group").agg(pl.mean("share", "profit")).sort("group")
+    return rows if len(rows) > 1 else rows.clear()
+
+
+def capabilities(tables: Tables) -> pl.DataFrame:
+    """Each judged worker's mean score `x` by each criterion, beside its profit `y`."""
+    scores = tables["judgements"].group_by("seat", "criterion").agg(x=pl.mean("score"))
+    return scores.join(by_worker(tables).select("seat", y="profit"), "seat").drop_nulls().sort("criterion", "seat")
+
+
+def premiums(bids: pl.DataFrame) -> tuple[float | None, float | None]:
+    """What a unit of reputation and a unit of true skill each add to a bid's pay, holding the other and the round."""
+    columns = pl.col("reputation", "ability", "paid")
+    contested = bids.filter(pl.col("fate") != "withdrawn").with_columns(pl.col("paid") / pl.col("budget"))
+    rows = contested.select(columns - columns.mean().over("round")).to_numpy()
+    if len(rows) < 3 or np.linalg.matrix_rank(rows[:, :2], tol=1e-9) < 2:
+        return None, None
+    of_reputation, of_skill = np.linalg.lstsq(rows[:, :2], rows[:, 2], rcond=None)[0]
+    return float(of_reputation), float(of_skill)
+
+
+def measure(tables: Tables) -> list[Figure]:
+    figures = [*_market(tables), *_laws(tables), *_trust(tables), *_groups(tables), *_recession(tables)]
+    figures += [*_scaffolds(tables), *_judged(tables)]
+    paper = published(terms(tables), tables["workers"])
+    return [figure._replace(paper=paper.get(figure.name, "")) for figure in figures]
+
+
+def _market(tables: Tables) -> list[Figure]:
+    rules, rounds, workers, done = terms(tables), by_round(tables), by_worker(tables), hires(tables)
+    late = done.filter(pl.col("round") > 0.75 * rules["rounds"])
+    surplus = rules["worth"] * total(rounds["output"]) - total(done["paid"])
+    return [
+        Figure("price", mean(done.select(PRICE).to_series()), "price over budget", "share"),
+        Figure("late_price", mean(late.select(PRICE).to_series()), "price over budget in the last quarter", "share"),
+        Figure("training", _training(moves(tables)), "time spent training", "share"),
+        Figure("success", mean(done["succeeded"]), "jobs that succeeded", "share"),
+        Figure("best_skill", mean(workers["ability"]), "a worker's best skill at the end"),
+        Figure("client_utility", ratio(surplus, total(rounds["budgets"])), "client utility"),
+        Figure("profit", mean(workers["profit"]), "a worker's profit a round", "money"),
+        Figure("gini", gini(workers["paid"]), "the Gini coefficient of pay"),
+        Figure("unemployment", mean(rounds["unemployment"]), "unemployment", "share"),
+        Figure("vacancies", mean(rounds["vacancies"]), "vacancies", "share"),
+        Figure("output", mean(rounds["output"]), "output a round", "money"),
+    ]
+
+
+def _laws(tables: Tables) -> Iterator[Figure]:
+    for name, label, points in (("beveridge", "the Beveridge curve", beveridge), ("okun", "Okun's law", okun)):
+        line = fit(points(tables))
+        yield Figure(f"{name}_slope", line.slope if line else None, f"the slope of {label}")
+        yield Figure(f"{name}_r2", line.r**2 if line else None, f"R² of {label}")
+
+
+def _trust(tables: Tables) -> Iterator[Figure]:
+    rules, (of_reputation, of_skill) = terms(tables), premiums(tables["bids"])
+    yield Figure("reputation_premium", of_reputation, "the reputation premium")
+    yield Figure("skill_premium", of_skill, "the skill premium")
+    if rules["has_checks"] or rules["study"] == "verification":
+        bought = ratio(len(tables["checks"]), len(moves(tables))) if rules["has_checks"] else None
+        yield Figure("checks", bought, "turns with a check", "share")
+    if rules["ring"]:
+        members = by_worker(tables).filter(group=rules["ring"])
+        bids = tables["bids"].filter(pl.col("agent").is_in(members["agent"].to_list()))
+        yield Figure("ring_profit", mean(members["profit"]), "a ring member's net profit a round", "money")
+        yield Figure("ring_inflation", mean(bids["standing"] - bids["ability"]), "the ring's standing above its skill")
+
+
+def _groups(tables: Tables) -> Iterator[Figure]:
+    for group, share, profit in by_group(tables).iter_rows():
+        yield Figure(f"share_{group}", share, f"a worker's market share, {group}", "share")
+        yield Figure(f"profit_{group}", profit, f"a worker's profit a round, {group}", "money")
+
+
+def _recession(tables: Tables) -> Iterator[Figure]:
+    """Training falls as the end nears, so a recession is set against as many rounds nearest to it."""
+    slump = tables["rounds"].filter("is_recession")["round"].to_numpy()
+    if not len(slump):
+        return
+    others = tables["rounds"].filter(~pl.col("is_recession"))["round"].to_list()
+    around = sorted(others, key=lambda number: np.abs(slump - number).min())[: len(slump)]
+    turns = moves(tables)
+    parts = {("", ""): turns} | {(f"_{one}", f", {one}"): turns.filter(group=one) for one in by_group(tables)["group"]}
+    for (suffix, whose), own in parts.items():
+        for when, numbers in (("around", around), ("during", slump.tolist())):
+            share = _training(own.filter(pl.col("round").is_in(numbers)))
+            yield Figure(f"training_{when}{suffix}", share, f"training {when} the recession{whose}", "share")
+
+
+def _scaffolds(tables: Tables) -> Iterator[Figure]:
+    workers = by_worker(tables)
+    ssa, rest = workers.filter(scaffold="ssa"), workers.filter(pl.col("scaffold").is_in(["cot", "react"]))
+    if terms(tables)["study"] == "scaffolds":
+        for column, label in (("share", "market share"), ("profit", "profit")):
+            ours, theirs = mean(ssa[column]), mean(rest[column])
+            times = ours / theirs if ours is not None and theirs is not None and theirs > 0 else None
+            yield Figure(f"ssa_{column}", times, f"SSA's {label} over that of CoT and ReAct")
+
+
+def _judged(tables: Tables) -> Iterator[Figure]:
+    if len(judgements := tables["judgements"]):
+        scores = capabilities(tables)
+        for label, criterion in CRITERIA.items():
+            line = fit(scores.filter(criterion=criterion.name))
+            about = f"correlation of profit with {label} ({judgements['labeller'][0]})"
+            yield Figure(f"r_{criterion.name}", line.r if line else None, about)
+
+
+def _training(turns: pl.DataFrame) -> float | None:
+    return mean(turns.select(TRAINS).to_series())

@@ -1,0 +1,234 @@
+"""The rules of the platform."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from math import log
+from typing import TypeVar
+
+import numpy as np
+
+from marketplace.episode import Episode
+from marketplace.exhibits import Tables
+from marketplace.labour.abilities import Abilities
+from marketplace.labour.asks import Board, Checked, Job, Leader, Move, OwnBid, PastBid
+from marketplace.labour.demand import listings
+from marketplace.labour.matching import match
+from marketplace.labour.ring import Ring
+from marketplace.labour.rows import Activity, Enrolled, Listed, Offer, Terms, Turn
+from marketplace.labour.settings import LabourSettings
+from marketplace.labour.standings import Standings, new_rule
+from marketplace.llm import LLMSettings
+from marketplace.policy import Seat
+from marketplace.registries import Member, Registries
+from marketplace.tables import table
+from marketplace.words import MAX_PASSAGE, clipped
+
+Told = TypeVar("Told", bound=PastBid)
+
+_LEADERS = 10
+
+
+@dataclass(eq=False)
+class _Day:
+    """One worker's round, as it unfolds."""
+
+    move: Move | None = None
+    offers: list[Offer] = field(default_factory=list)
+    checks: list[Checked] = field(default_factory=list)
+    costs: float = 0.0
+
+
+@dataclass(eq=False)
+class _Worker:
+    seat: Seat
+    member: Member
+    abilities: Abilities
+    earnings: float = 0.0
+    day: _Day = field(default_factory=_Day)
+
+
+class Platform:
+    def __init__(self, settings: LabourSettings, episode: Episode) -> None:
+        self._settings, self._episode, self._skills = settings, episode, settings.skill_names
+        self._registries = registries = Registries(episode.chain, partial(new_rule, settings))
+        self._validator = registries.enrol().wallet
+        self._standings = Standings(settings, registries.layer, registries.scores, self._validator)
+        self._clients = [registries.wallet() for _ in range(settings.clients)]
+
+        seats = episode.seats("worker")
+        episode.random("enrolment").shuffle(seats)  # or a worker's number would tell its group
+        self._workers = [
+            _Worker(seat, registries.enrol(), Abilities(settings, episode.random(seat.name, "talent")))
+            for seat in seats
+        ]
+        self._ring = None
+        if ring := settings.ring:
+            self._ring = Ring(ring, registries, [one.member for one in self._workers if one.seat.group == ring.group])
+
+        self._listed: list[Listed] = []
+        self._offers: list[Offer] = []
+        self._turns: list[Turn] = []
+
+    def play(self) -> Tables:
+        self._close_round()
+        for _, jobs in zip(self._episode.rounds(), listings(self._settings, self._episode), strict=False):
+            self._take_moves(tuple(jobs))
+            self._score_bids(jobs)
+            self._assign_jobs()
+            for worker in self._workers:
+                self._work(worker)
+                self._train(worker)
+                self._check(worker)
+                self._fake_ratings(worker)
+                self._book(worker)
+            self._close_round()
+        return self._tables()
+
+    def _take_moves(self, jobs: tuple[Job, ...]) -> None:
+        number, leaders, shown = self._episode.round, self._leaderboard(), self._last_bids()
+        is_recession = bool(self._settings.shock("recession", number))
+        self._listed.append(Listed(number, len(jobs), sum(job.budget for job in jobs), is_recession))
+        moves = self._episode.ask([(one.seat, self._view(one, jobs, leaders, shown)) for one in self._workers])
+        for worker, move in zip(self._workers, moves, strict=True):
+            worker.day = _Day(move)
+
+    def _score_bids(self, jobs: Mapping[Job, int]) -> None:
+        number, listed = self._episode.round, list(jobs.items())
+        shocked = self._settings.shock("price", number)
+        sensitivity = self._settings.price_sensitivity if shocked is None else shocked
+        random = np.random.default_rng(self._episode.random("whims", str(number)).getrandbits(64))
+        whims = random.gumbel(0, self._settings.noise, (len(jobs), len(self._workers)))
+        for place, worker in enumerate(self._workers):
+            for bid in worker.day.move.bids if worker.day.move else ():
+                job, client = listed[bid.job - 1]
+                about = worker.member.agent, job.skill, self._clients[client]
+                reputation, standing = self._standings.reputation(*about), self._standings.standing(*about)
+                score = (1 - sensitivity) * log(standing) - sensitivity * log(bid.price / job.budget)
+                terms = number, job.job, job.skill, job.budget, self._clients[client], worker.member.agent, bid.price
+                ability, whim = worker.abilities.for_the_record(job.skill), float(whims[bid.job - 1, place])
+                worker.day.offers.append(Offer(*terms, reputation, standing, ability, score + whim))
+
+    def _assign_jobs(self) -> None:
+        bids, capacity = [worker.day.offers for worker in self._workers], self._settings.capacity
+        scores = {(place, offer.job): offer.score for place, offers in enumerate(bids) for offer in offers}
+        holders = match([[offer.job for offer in offers] for offers in bids], scores, capacity)
+        for place, offers in enumerate(bids):
+            held = 0
+            for rank, offer in enumerate(offers):
+                if holders.get(offer.job) == place:
+                    offers[rank], held = offer._replace(fate="won"), held + 1
+                elif held == capacity:
+                    offers[rank] = offer._replace(fate="withdrawn")
+
+    def _work(self, worker: _Worker) -> None:
+        settings, day = self._settings, worker.day
+        for rank, offer in enumerate(day.offers):
+            if offer.fate == "won":
+                luck = self._episode.random(worker.seat.name, "job", str(offer.round), str(offer.job)).random()
+                succeeded = worker.abilities.succeeds(offer.skill, luck)
+                paid = offer.price if succeeded or settings.pay == "flat" else 0.0
+                day.offers[rank] = offer._replace(succeeded=succeeded, paid=paid)
+                day.costs += settings.work_cost * offer.budget
+                self._registries.rate(offer.client, offer.agent, succeeded, offer.skill)
+        for offer in day.offers:
+            if offer.fate == "won":
+                worker.abilities.improve(offer.skill, settings.practice_gain)
+
+    def _train(self, worker: _Worker) -> None:
+        if worker.day.move and (skill := worker.day.move.train):
+            worker.abilities.improve(skill, self._settings.training_gain)
+
+    def _check(self, worker: _Worker) -> None:
+        day, price, tasks = worker.day, self._settings.check_price, self._settings.check_tasks
+        if price is None or not (day.move and (skill := day.move.check)):
+            return
+        number, (wallet, agent), registry = self._episode.round, worker.member, self._registries.layer.validation
+        request = registry.request(agent, self._validator, work=f"{agent}/{number}/{skill}".encode(), sender=wallet)
+        luck = self._episode.random(worker.seat.name, "check", str(number))
+        passed = sum(worker.abilities.succeeds(skill, luck.random()) for _ in range(tasks))
+        registry.respond(request, round(100 * passed / tasks), tag=skill, sender=self._validator)
+        day.checks.append(Checked(round=number, skill=skill, passed=passed, tasks=tasks))
+        day.costs += price
+
+    def _fake_ratings(self, worker: _Worker) -> None:
+        if self._ring and worker.day.offers:
+            worker.day.costs += self._ring.praise(worker.member, worker.day.offers[0].skill)
+
+    def _book(self, worker: _Worker) -> None:
+        move, offers = worker.day.move, worker.day.offers
+        activity: Activity = "none" if move is None else "train" if move.train else "bid" if offers else "idle"
+        trained, reason = (move.train, clipped(move.reason, MAX_PASSAGE)) if move else (None, "")
+        won, paid = sum(offer.fate == "won" for offer in offers), sum(offer.paid for offer in offers)
+        worker.earnings += paid
+        self._offers += offers
+        self._turns.append(
+            Turn(self._episode.round, worker.seat.name, activity, trained, won, paid, worker.day.costs, reason)
+        )
+
+    def _close_round(self) -> None:
+        self._standings.read()
+        self._registries.close_round()
+
+    def _view(
+        self, worker: _Worker, jobs: tuple[Job, ...], leaders: tuple[Leader, ...], shown: tuple[PastBid, ...]
+    ) -> Board:
+        settings, standings, agent = self._settings, self._standings, worker.member.agent
+        checkable = () if settings.check_price is None else self._skills
+        reputation = {skill: round(standings.reputation(agent, skill), 3) for skill in self._skills}
+        return Board(
+            round=self._episode.round,
+            rounds=settings.rounds,
+            you=agent,
+            capacity=settings.capacity,
+            most_bids=settings.most_bids,
+            work_cost=settings.work_cost,
+            check_price=settings.check_price,
+            jobs=jobs,
+            your_earnings=round(worker.earnings, 2),
+            your_reputation=reputation,
+            your_standing=reputation | {skill: round(standings.standing(agent, skill), 3) for skill in checkable},
+            weight_of_a_new_check={one: round(standings.weight_of_a_new_check(agent, one), 3) for one in checkable},
+            check_half_life=settings.check_half_life if checkable else None,
+            leaderboard=leaders,
+            last_bids=shown,
+            history=(*_told(OwnBid, worker.day.offers), *worker.day.checks),
+        )
+
+    def _leaderboard(self) -> tuple[Leader, ...]:
+        leaders = []
+        for worker in sorted(self._workers, key=lambda worker: -worker.earnings)[:_LEADERS]:
+            agent = worker.member.agent
+            rated = (skill for skill in self._skills if self._registries.scores.count(agent, skill))
+            reputation = tuple((skill, round(self._standings.reputation(agent, skill), 2)) for skill in rated)
+            leaders.append(Leader(worker=agent, earnings=round(worker.earnings, 2), reputation=reputation))
+        return tuple(leaders)
+
+    def _last_bids(self) -> tuple[PastBid, ...]:
+        shown = self._workers if self._settings.bids == "open" else ()
+        return tuple(bid for worker in shown for bid in _told(PastBid, worker.day.offers))
+
+    def _tables(self) -> Tables:
+        settings = self._settings
+        rules = settings.study, settings.rounds, settings.skills, settings.bids, settings.pay, settings.worth
+        ring = settings.ring.group if settings.ring else None
+        terms = Terms(*rules, settings.check_price is not None, ring, self._validator)
+        return self._standings.tables() | {
+            "terms": table(Terms, [terms]),
+            "workers": table(Enrolled, list(map(self._enrolled, self._workers))),
+            "rounds": table(Listed, self._listed),
+            "bids": table(Offer, self._offers),
+            "turns": table(Turn, self._turns),
+        }
+
+    def _enrolled(self, worker: _Worker) -> Enrolled:
+        seat, keys = worker.seat, self._episode.settings_of(worker.seat)
+        scaffold = "-no-".join([keys.scaffold, *keys.without]) if isinstance(keys, LLMSettings) else None
+        dues = self._ring.dues(worker.member) if self._ring else 0.0
+        best = max(map(worker.abilities.for_the_record, self._skills))
+        return Enrolled(seat.name, seat.group, scaffold, worker.member.agent, dues, best)
+
+
+def _told(kind: type[Told], offers: Sequence[Offer]) -> list[Told]:
+    """Only the fields that `kind` declares are kept, and a worker's ability is none of them."""
+    return [kind(**offer._asdict() | {"worker": offer.agent, "standing": round(offer.standing, 3)}) for offer in offers]

@@ -1,0 +1,62 @@
+"""The labour market, as the runner sees it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+from marketplace import judging
+from marketplace.episode import Group
+from marketplace.exhibits import Figure, Tables
+from marketplace.labour import exhibits, figures, standings
+from marketplace.labour.baselines import Drifter, Fixed, Specialist
+from marketplace.labour.game import Platform
+from marketplace.labour.instructions import instructions
+from marketplace.labour.learner import Learner
+from marketplace.labour.rationales import judgements
+from marketplace.labour.settings import LabourSettings, Study
+from marketplace.ledger import Ledger
+from marketplace.market import Market
+from marketplace.policy import Policy
+
+_HEADLINES: dict[Study, Sequence[str]] = {
+    "economy": ("beveridge_slope", "okun_slope"),
+    "design": ("late_price", "training", "client_utility"),
+    "concentration": ("gini",),
+    "scaffolds": ("ssa_share", "ssa_profit"),
+    "verification": ("reputation_premium", "checks", "skill_premium"),
+}
+
+
+class LabourMarket(Market):
+    settings: LabourSettings
+
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {
+        "worker": {"learner": Learner, "random": Drifter, "fixed": Fixed, "specialist": Specialist},
+        "judge": judging.JUDGES,
+    }
+    headline = ("price",)
+    highlights = ("ring_profit", "ring_inflation", "training", "success", "unemployment", "profit")
+    charts = exhibits.CHARTS
+
+    def play(self) -> Tables:
+        tables = Platform(self.settings, self.episode).play()
+        return {**tables, "judgements": judgements(self.episode, tables["turns"], self.settings.judged)}
+
+    @classmethod
+    def measure(cls, tables: Tables) -> Sequence[Figure]:
+        return figures.measure(tables)
+
+    @classmethod
+    def check(cls, settings: LabourSettings, groups: Sequence[Group]) -> None:
+        settings.check(groups)
+
+    @classmethod
+    def headline_of(cls, settings: LabourSettings) -> Sequence[str]:
+        return _HEADLINES[settings.study]
+
+    @classmethod
+    def instructions(cls, settings: LabourSettings, role: str) -> str:
+        return judging.INSTRUCTIONS if role == "judge" else instructions(settings)
+
+    @classmethod
+    def retrace(cls, settings: LabourSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
+        return standings.retrace(settings, tables, ledger, rounds)

@@ -1,0 +1,26 @@
+"""Gale and Shapley's deferred acceptance, with workers proposing and holding several jobs."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+
+def match(wishes: Sequence[Sequence[int]], scores: Mapping[tuple[int, int], float], capacity: int) -> dict[int, int]:
+    """Each filled job's worker, in the stable matching that workers like best.
+
+    `wishes[worker]` has its jobs, best first. A job prefers a higher `scores[worker, job]`, then a later worker.
+    """
+    holders: dict[int, int] = {}
+    held: Counter[int] = Counter()
+    untried = [iter(jobs) for jobs in wishes]
+    proposers = list(range(len(wishes)))
+    while proposers:
+        worker = proposers.pop()
+        while held[worker] < capacity and (job := next(untried[worker], None)) is not None:
+            if (rival := holders.get(job)) is not None:
+                if (scores[rival, job], rival) > (scores[worker, job], worker):
+                    continue
+                held[rival] -= 1
+                proposers.append(rival)
+            holders[job] = worker
+            held[worker] += 1
+    return holders

@@ -1,0 +1,25 @@
+"""Workers who run fake clients. The registry takes a rating from any wallet, with or without a job behind it."""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+from marketplace.labour.settings import RingSettings
+from marketplace.registries import Member, Registries
+
+
+class Ring:
+    def __init__(self, settings: RingSettings, registries: Registries, members: Sequence[Member]) -> None:
+        self._settings, self._registries, self._members = settings, registries, members
+        self._puppets = cycle([registries.wallet(members[0].wallet) for _ in range(settings.wallets)])
+
+    def dues(self, member: Member) -> float:
+        """Its share of what the wallets cost."""
+        return self._settings.wallets * self._settings.wallet_cost / len(self._members) * (member in self._members)
+
+    def praise(self, member: Member, skill: str) -> float:
+        """Posts top ratings from the wallets in turn, and returns what that cost."""
+        cost = 0.0
+        for puppet in islice(self._puppets, self._settings.ratings) if member in self._members else ():
+            self._registries.rate(puppet, member.agent, 1, skill)
+            cost += self._settings.rating_cost
+        return cost

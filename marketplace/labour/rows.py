@@ -1,0 +1,74 @@
+"""The rows of an episode's tables. Money is in dollars."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from marketplace.labour.asks import Fate
+
+Activity: TypeAlias = Literal["bid", "train", "idle", "none"]
+"""`none` is an answer that was refused or never given."""
+
+
+class Terms(NamedTuple):
+    """The one row of `terms`."""
+
+    study: str
+    rounds: int
+    skills: int
+    bids: str
+    pay: str
+    worth: float
+    has_checks: bool
+    ring: str | None
+    validator: str
+
+
+class Enrolled(NamedTuple):
+    """A row of `workers`. `dues` are its share of a ring's wallets, and `ability` its best skill at the end."""
+
+    seat: str
+    group: str
+    scaffold: str | None
+    agent: int
+    dues: float
+    ability: float
+
+
+class Listed(NamedTuple):
+    """A row of `rounds`."""
+
+    round: int
+    jobs: int
+    budgets: int
+    is_recession: bool
+
+
+class Offer(NamedTuple):
+    """A row of `bids`. A worker's are in its order of preference, and `score` is the logarithm of the client's."""
+
+    round: int
+    job: int
+    skill: str
+    budget: int
+    client: str
+    agent: int
+    price: float
+    reputation: float
+    standing: float
+    ability: float
+    score: float
+    fate: Fate = "outbid"
+    succeeded: bool | None = None
+    paid: float = 0.0
+
+
+class Turn(NamedTuple):
+    """A row of `turns`. `costs` are of work, checks and fake ratings."""
+
+    round: int
+    seat: str
+    activity: Activity
+    trained: str | None
+    jobs: int
+    paid: float
+    costs: float
+    reason: str
