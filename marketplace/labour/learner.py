@@ -4,7 +4,7 @@ Each round it draws one plausible world from its beliefs, and does what earns mo
 weight starts at zero: it is not told that a low price wins or that training helps, nor how bids and pay are arranged.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import log
 
 import numpy as np
@@ -19,7 +19,7 @@ _PRICES = np.linspace(LEAST_PRICE, 1, 20)  # shares of the budget
 _USUAL = np.array([0.5, 0.5, 10])  # a price's share, a standing and a budget, on which the features are centred
 _LOG_PRICES = np.log(_PRICES / _USUAL[0])
 _LESSON = 0.1  # one round of training, on the scale of the other features
-_SMOOTHING = 0.1  # of the running count of the jobs it goes for
+_SMOOTHING = 0.05  # of the running count of each skill's jobs
 _CHOOSINESS = 3  # jobs are drawn in proportion to this power of their promise, or all would crowd on the same few
 
 
@@ -51,32 +51,34 @@ class Learner(Policy):
         self._random = np.random.default_rng(seat.random.getrandbits(64))
         self._winning = _Logit(5, doubt=3, rate=settings.drift)
         self._paid_for_failures, self._failures = 0.5, 1
-        self._usual_jobs = self._demand = 0.0
+        self._demand = 0.0
         self._places: dict[str, int] = {}
 
     def act(self, view: Board) -> Move:
         if not self._places:
             self._begin(view.skills)
         self._learn(view)
-        self._usual_jobs += (len(view.jobs) - self._usual_jobs) / view.round
-        self._demand = log((len(view.jobs) + 1) / (self._usual_jobs + 1))
+        needed = np.array([self._places[job.skill] for job in view.jobs], dtype=int)
+        listed = np.bincount(needed, minlength=len(self._places))
+        self._usual_jobs += (listed - self._usual_jobs) * max(_SMOOTHING, 1 / view.round)
+        self._demand = log((len(view.jobs) + 1) / (self._usual_jobs.sum() + 1))
 
         self._wins, talent = self._winning.draw(self._random), self._succeeding.draw(self._random)
         log_odds = self._traits @ talent
         success, trained = expit(log_odds), expit(log_odds + _LESSON * talent[-1])
         standing = np.array(list(view.your_standing.values()))
-        bids, profit = self._best_bids(view, standing, success)
-        as_is = self._outlook(view, standing, success)
+        bids, profit = self._best_bids(view, standing[needed], success[needed])
+        gain_from = self._outlook(view, standing, success)
 
         check = None
         if view.check_price is not None and view.check_half_life is not None:
             moved = standing + np.array(list(view.weight_of_a_new_check.values())) * (success - standing)
             fading = 0.5 ** (1 / view.check_half_life)
-            gains = (self._outlook(view, moved, success) - as_is) * self._horizon(view, fading)
+            gains = gain_from(moved, success) * self._horizon(view, fading)
             check = view.skills[gains.argmax()] if gains.max() > view.check_price else None
 
         # Ratings follow outcomes, so it expects its standing to gain what its success does.
-        gains = (self._outlook(view, standing + trained - success, trained) - as_is) * self._horizon(view)
+        gains = gain_from(standing + trained - success, trained) * self._horizon(view)
         if gains.max() > profit:
             self._traits[gains.argmax(), -1] += _LESSON
             return Move(train=view.skills[gains.argmax()], check=check)
@@ -87,7 +89,7 @@ class Learner(Policy):
         self._places = {skill: place for place, skill in enumerate(skills)}
         self._traits = np.column_stack([np.ones(len(skills)), np.eye(len(skills)) / 2, np.zeros(len(skills))])
         self._succeeding = DriftingLogit(len(skills) + 2, doubt=1, rate=self.settings.drift)
-        self._wanted = np.zeros(len(skills))
+        self._usual_jobs = np.zeros(len(skills))
 
     def _learn(self, view: Board) -> None:
         self._winning.drift()
@@ -111,22 +113,31 @@ class Learner(Policy):
 
     def _best_bids(self, view: Board, standing: Array, success: Array) -> tuple[list[Bid], float]:
         """With the profit that it expects of them."""
-        skills = np.array([self._places[job.skill] for job in view.jobs], dtype=int)
         budgets = np.array([job.budget for job in view.jobs], dtype=float)
-        prices, chances, profits = self._best_prices(view, standing[skills], success[skills], budgets, self._demand)
+        prices, chances, profits = self._best_prices(view, standing, success, budgets, self._demand)
         appeal = profits**_CHOOSINESS / self._random.exponential(size=len(profits))
         chosen = [place for place in np.argsort(-appeal)[: view.most_bids] if profits[place] > 0]
         chosen.sort(key=lambda place: -profits[place] / chances[place])
+        bids = [view.jobs[place].at(float(prices[place])) for place in chosen]
+        return bids, _room(view, chances[chosen].sum()) * profits[chosen].sum()
 
-        kept = view.capacity / max(chances[chosen].sum(), view.capacity)  # the share of its wins it has room for
-        wanted = kept * np.bincount(skills[chosen], minlength=len(self._places))
-        self._wanted += (wanted - self._wanted) * max(_SMOOTHING, 1 / view.round)
-        return [view.jobs[place].at(float(prices[place])) for place in chosen], kept * profits[chosen].sum()
+    def _outlook(self, view: Board, standing: Array, success: Array) -> Callable[[Array, Array], Array]:
+        """What another standing and success in each skill, taken alone, would add to a round of usual demand.
 
-    def _outlook(self, view: Board, standing: Array, success: Array) -> Array:
-        """The profit from each skill in a round of usual demand."""
+        Bids go to the best skills first, so a gain counts only above the profit of the last bid that it would make.
+        """
         budgets = np.full(len(standing), _USUAL[2])
-        return self._wanted * self._best_prices(view, standing.clip(0.01, 1), success, budgets, 0)[2]
+        _, chances, profits = self._best_prices(view, standing, success, budgets, 0)
+        order = np.argsort(-profits)
+        unreached = order[self._usual_jobs[order].cumsum() >= view.most_bids]
+        last = profits[unreached[0]] if len(unreached) else 0
+        bids = np.minimum(self._usual_jobs, view.most_bids) * _room(view, view.most_bids * chances[order[0]])
+
+        def gain(standing: Array, success: Array) -> Array:
+            then = self._best_prices(view, standing.clip(0.01, 1), success, budgets, 0)[2]
+            return np.asarray(bids * (then - np.maximum(profits, last)))
+
+        return gain
 
     def _best_prices(
         self, view: Board, standing: Array, success: Array, budgets: Array, demand: float
@@ -144,3 +155,8 @@ class Learner(Policy):
         """What a dollar in each of the rounds to come is worth now."""
         kept = self.settings.patience * fading
         return kept * (1 - kept ** (view.rounds - view.round)) / (1 - kept)
+
+
+def _room(view: Board, wins: float) -> float:
+    """The share of its expected wins that it has the capacity for."""
+    return view.capacity / max(wins, view.capacity)

@@ -63,18 +63,16 @@ class Standings:
 
     def standing(self, agent: int, skill: str, viewer: Address | None = None) -> float:
         reputation = self.reputation(agent, skill, viewer)
-        if (agent, skill) not in self._checked:
+        passed, tasks = self._checked[agent, skill].at(self._now)
+        if not tasks:
             return reputation
-        (passed, tasks), ratings = self._checked[agent, skill].at(self._now), self._ratings(agent, skill)
+        ratings = self._ratings(agent, skill)
         return max((reputation * ratings + passed) / (ratings + tasks), _LEAST)
 
     def weight_of_a_new_check(self, agent: int, skill: str) -> float:
         """The share of the way to its result that one more check would move the standing."""
-        known, new = (
-            self._ratings(agent, skill) + self._checked[agent, skill].at(self._now)[1],
-            self._settings.check_tasks,
-        )
-        return new / (known + new)
+        known = self._ratings(agent, skill) + self._checked[agent, skill].at(self._now)[1]
+        return self._settings.check_tasks / (known + self._settings.check_tasks)
 
     def read(self) -> None:
         """Takes in the round's checks. Call it before the scores are read, since the logs are then forgotten."""
