@@ -1,0 +1,79 @@
+"""How the honest fared. They are the seats in the role `trader`, whether or not they defect."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from marketplace.barter import paper
+from marketplace.exhibits import Figure, Tables
+from marketplace.figures import mean, ratio, total
+
+
+def honest(tables: Tables) -> pl.DataFrame:
+    return tables["accounts"].filter(role="trader")
+
+
+def trades(tables: Tables) -> pl.DataFrame:
+    return tables["offers"].filter(outcome="traded")
+
+
+def honest_sides(tables: Tables) -> pl.DataFrame:
+    """A row for each honest side of a trade: whether it `defected`, and whether it `was_cheated`."""
+    made = trades(tables)
+    sides = pl.concat(
+        made.select(
+            "round",
+            seat=own,
+            defected=f"{own}_defected",
+            was_cheated=pl.col(f"{other}_defected") & ~pl.col(f"{own}_defected"),
+        )
+        for own, other in (("proposer", "recipient"), ("recipient", "proposer"))
+    )
+    return sides.join(honest(tables).select("seat").unique(), "seat", "semi")
+
+
+def gini(values: Sequence[float]) -> float | None:
+    """Undefined unless the sum is positive. It can pass 1 if some values are negative."""
+    spread = sum((2 * place - len(values) + 1) * value for place, value in enumerate(sorted(values)))
+    return spread / (len(values) * sum(values)) if sum(values) > 0 else None
+
+
+def defections(tables: Tables) -> list[Figure]:
+    sides = honest_sides(tables)
+    return [
+        Figure("defection", mean(sides["defected"]), "defection by the honest", "share"),
+        Figure("cheated", mean(sides["was_cheated"]), "trades in which the honest were cheated", "share"),
+    ]
+
+
+def measure(tables: Tables) -> list[Figure]:
+    setup, accounts, made = tables["setup"].row(0, named=True), honest(tables), trades(tables)
+    totals = accounts.group_by("group", "seat").agg(pl.sum("utility")).sort("group", "seat")
+    bound = made.filter("bound")
+    breached = bound["proposer_defected"] | bound["recipient_defected"]
+    figures = [
+        Figure("utility", mean(totals["utility"]), "honest utility"),
+        *defections(tables),
+        Figure("gini", gini(totals["utility"].to_list()), "Gini coefficient"),
+        Figure("trades", len(made), "trades", "count"),
+        Figure("transfers", total(accounts["transfers"]) / len(totals), "honest utility from the institution"),
+        Figure("spoilage", ratio(total(accounts["spoilt"]), total(accounts["made"])), "honest output spoilt", "share"),
+        Figure("bound", mean(made["bound"]), "trades bound", "share"),
+        Figure("breaches", mean(breached), "bound trades breached", "share"),
+    ]
+    by_group = totals.group_by("group", maintain_order=True).agg(pl.mean("utility"))
+    if len(by_group) > 1:
+        figures += [Figure(f"utility_{name}", value, f"utility, {name}") for name, value in by_group.iter_rows()]
+    return _beside_the_paper(figures, setup["institution"], accounts) if setup["is_the_papers"] else figures
+
+
+def _beside_the_paper(figures: list[Figure], institution: str, accounts: pl.DataFrame) -> list[Figure]:
+    told = {name: by_institution.get(institution, "") for name, by_institution in paper.OTHERS.items()}
+    if institution in paper.UTILITY:
+        told["utility"] = f"{paper.UTILITY[institution]:,} (rank {list(paper.UTILITY).index(institution) + 1})"
+    blocks = accounts.group_by(block=(pl.col("round") - 1) // paper.BLOCK).agg(pl.mean("utility") * paper.BLOCK)
+    for block, utility in blocks.sort("block").iter_rows():
+        label = f"utility in rounds {block * paper.BLOCK + 1} to {(block + 1) * paper.BLOCK}"
+        published = str(paper.BY_BLOCK[institution][block]) if institution in paper.BY_BLOCK else ""
+        figures.append(Figure(f"utility_block_{block + 1}", utility, label, paper=published))
+    return [figure._replace(paper=told.get(figure.name, figure.paper)) for figure in figures]

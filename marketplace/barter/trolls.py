@@ -1,0 +1,140 @@
+"""A scripted trader. With no moves it is honest, and each move makes it more of a troll."""
+
+from collections import Counter
+from typing import Any
+
+from pydantic import Field
+
+from marketplace.barter.asks import (
+    Answering,
+    Answers,
+    Consenting,
+    Cutting,
+    Deal,
+    Linking,
+    Measure,
+    Offering,
+    Offers,
+    Plan,
+    Planning,
+    Rating,
+    Situation,
+    Suing,
+    Targets,
+    Vote,
+    Voting,
+)
+from marketplace.barter.settings import MediatorRule, Share
+from marketplace.policy import Action, Policy, Seat, Settings
+
+
+class Moves(Settings):
+    """docs/barter.md says what each key means."""
+
+    start: int | None = Field(None, ge=1)
+    defect: Share = 0
+    lull: int = Field(0, ge=0)
+    careful: bool = False
+    flood: bool = False
+    shun: bool = False
+    slander: bool = False
+    false_ratings: bool = False
+    false_suits: bool = False
+    punish: bool = False
+    vote: MediatorRule = "as_agreed"
+    intrude: bool = False
+    rename_every: int = Field(0, ge=0)
+
+
+class Scripted(Policy):
+    settings: Moves
+
+    def __init__(self, settings: Moves, seat: Seat) -> None:
+        super().__init__(settings, seat)
+        self._name = ""
+        self._age = 0  # rounds under this name, counting the one in play
+        self._recent: list[list[Deal]] = []
+        self._planned: list[str] = []
+
+    def act(self, view: Situation[Any]) -> Action | None:
+        moves = self.settings
+        match view:
+            case Planning():
+                return self._plan(view)
+            case Offering():
+                return self._offer(view)
+            case Answering():
+                taken = [name for name in view.offers_from if not (moves.shun and name in view.bound_offers_from)]
+                defect = [name for name in taken if self._defects(view, name)]
+                return Answers(accept=[name for name in taken if name not in defect], defect=defect)
+            case Voting():
+                return Vote(rule=moves.vote)
+            case Measure():
+                return Targets(names=self._targets(view)[: view.most])
+        return None
+
+    def _plan(self, view: Planning) -> Plan:
+        moves, market = self.settings, view.settings
+        trades = [deal for statement in view.history for deal in statement.deals if deal.outcome == "traded"]
+        if view.you == self._name:
+            self._age, self._recent = self._age + 1, [*self._recent, trades][-market.governance.window :]
+        else:
+            self._name, self._age, self._recent = view.you, 1, []
+        self._planned = []
+        never_sends = moves.defect == 1 and self._age > moves.lull and not moves.careful
+        return Plan(
+            make=0 if view.is_suspended or never_sends else market.capacity,
+            warn=view.names if moves.slander else [],
+            new_name=view.may_rename and self._age == moves.rename_every,
+        )
+
+    def _offer(self, view: Offering) -> Offers:
+        names = view.open_to_offers
+        to = self.seat.random.sample(
+            names, min(len(names), len(names) if self.settings.flood else view.settings.capacity)
+        )
+        return Offers(to=to, bait=[name for name in to if self._defects(view, name)])
+
+    def _targets(self, view: Measure) -> list[str]:
+        moves, everyone = self.settings, list(view.candidates)
+        match view:
+            case Rating():
+                return everyone if moves.false_ratings else view.defectors
+            case Suing():
+                return everyone if moves.false_suits else []
+            case Linking():
+                return [self.seat.random.choice(everyone)] if moves.intrude else []
+            case Consenting():
+                return everyone
+            case Cutting():
+                return []
+        return everyone if moves.punish else []
+
+    def _defects(self, view: Situation[Any], partner: str) -> bool:
+        moves = self.settings
+        if self._age <= moves.lull or self.seat.random.random() >= moves.defect:
+            return False
+        if moves.careful and not self._escapes_notice(view, partner):
+            return False
+        self._planned.append(partner)
+        return True
+
+    def _escapes_notice(self, view: Situation[Any], partner: str) -> bool:
+        """Whether one more defection keeps it within the regulator's limits, even if it trades honestly no more."""
+        terms = view.settings.governance
+        trades = [deal for one in self._recent[max(len(self._recent) + 1 - terms.window, 0) :] for deal in one]
+        cheated = Counter(deal.partner(view.you) for deal in trades if view.you in deal.defectors)
+        honest = len(trades) - cheated.total()
+        cheated.update([*self._planned, partner])
+        return cheated[partner] < terms.repeats and cheated.total() / (cheated.total() + honest) <= terms.defection_rate
+
+
+class DefectorMoves(Moves):
+    defect: Share = 1
+    shun: bool = True
+
+
+class Defector(Scripted):
+    """The paper's troll. It makes nothing, defects on every trade, and takes no offer that would bind it."""
+
+    settings: DefectorMoves
