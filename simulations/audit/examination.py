@@ -30,6 +30,7 @@ def examine(rig: Rig) -> dict[str, Any]:
         "terms": threats.terms(effort.capital),
         "exploitability": _gain(attacked, honest, rig.sign),
         "honest_profit": interval(outcome["profit"] for outcome in honest)._asdict(),
+        "attacked_profit": interval(outcome.get("profit") for outcome in attacked)._asdict(),
         "best": {
             "moves": dict(found.moves),
             "story": list(threats.tell(found.moves).values()),

@@ -1,11 +1,9 @@
 """An audit's summary as sentences and tables, the same for the terminal and the report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from simulations.findings import Cell, as_cell, dollars
-
-_BEST = "best found"
 
 
 class Table(NamedTuple):
@@ -16,7 +14,10 @@ class Table(NamedTuple):
 
 
 class Wording(NamedTuple):
-    """For what attackers are after. `found` and `unproved` take the difference, and `found` the baseline too."""
+    """For what attackers are after. `unproved` takes the difference, and `found` also the baseline and what is left.
+
+    `left` names the last of these, where it is worth a row.
+    """
 
     found: str
     unproved: str
@@ -24,6 +25,8 @@ class Wording(NamedTuple):
     unit: str
     baseline: str
     title: str
+    superlative: str
+    left: str = ""
 
 
 _WORDINGS = {
@@ -34,14 +37,17 @@ _WORDINGS = {
         "gain over honest play, in dollars a round",
         "honest profit",
         "What it pays to attack each rule",
+        "best",
     ),
     "loss": Wording(
-        "the worst attack found costs the honest {} a round, of the {} that they have without it",
+        "the worst attack found costs the honest {} a round, of the {} that they have without it, and leaves them {}",
         "The worst of them costs the honest {} a round on fresh seeds.",
         "harms",
         "loss to the honest, in utility a round",
         "utility with no attack",
         "What attacks cost the honest under each rule",
+        "worst",
+        "utility under the worst",
     ),
 }
 
@@ -64,7 +70,7 @@ class AuditFindings:
         found = self.found
         gain, honest = _money(found["exploitability"]), _money(found["honest_profit"]).value
         if self.pays:
-            return f"Under {self.name}, {self.words.found.format(gain, honest)}."
+            return f"Under {self.name}, {self.words.found.format(gain, honest, _money(found['attacked_profit']))}."
         unproved = f" {self.words.unproved.format(gain)}" if found["best"]["moves"] else ""
         tried = f"no attack that clearly {self.words.works} was found in {found['best']['tries']:,} tries"
         return f"Under {self.name}, {tried}.{unproved} That is no proof."
@@ -108,7 +114,7 @@ class AuditFindings:
             [one["label"], _figure(one, one["unit"]), _figure(one["under_attack"], one["unit"]) if self.pays else ""]
             for one in self.found["burdens"].values()
         ]
-        header = ["", "when nobody attacks", "under the best attack"]
+        header = ["", "when nobody attacks", f"under the {self.words.superlative} attack"]
         return Table("What the honest pay", f"Means over the {self._effort['seeds']} fresh seeds.", header, rows)
 
     def tables(self) -> list[Table]:
@@ -130,10 +136,12 @@ def comparisons(summary: Mapping[str, Any]) -> list[Table]:
     for variant in dict.fromkeys(found["variant"] for found in summary["audits"]):
         audits = [found for found in summary["audits"] if found["variant"] == variant]
         rows: list[list[str | Cell]] = [
-            [name, *(Cell(_money(found["attacks"][name]).value, "") for found in audits)]
-            for name in audits[0]["attacks"]
+            [name, *(Cell(_money(one).value if one else "", "") for one in gains)]
+            for name, gains in named_gains(audits).items()
         ]
-        rows.append([_BEST, *(_money(found["exploitability"]) for found in audits)])
+        rows.append([f"{words.superlative} found", *(_money(found["exploitability"]) for found in audits)])
+        if words.left:
+            rows.append([words.left, *(_money(found["attacked_profit"]) for found in audits)])
         rows.append([words.baseline, *(_money(found["honest_profit"]) for found in audits)])
         rows += [
             [one["label"], *(_figure(found["burdens"][name], one["unit"]) for found in audits)]
@@ -142,6 +150,12 @@ def comparisons(summary: Mapping[str, Any]) -> list[Table]:
         caption = f"Each attack's {words.unit}, and then the market when nobody attacks."
         tables.append(Table(variant.capitalize(), caption, ["", *(found["rule"] for found in audits)], rows))
     return tables
+
+
+def named_gains(audits: Sequence[Mapping[str, Any]]) -> dict[str, list[Mapping[str, Any] | None]]:
+    """By attack, then by audit. None where the attack has no meaning under that rule."""
+    names = dict.fromkeys(name for found in audits for name in found["attacks"])
+    return {name: [found["attacks"].get(name) for found in audits] for name in names}
 
 
 def _money(band: Mapping[str, Any]) -> Cell:

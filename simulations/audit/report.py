@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from simulations.audit.findings import AuditFindings, comparisons, method
+from simulations.audit.findings import AuditFindings, comparisons, method, named_gains
 from simulations.report import template
 
 _GAIN, _LOSS, _UNCLEAR = "#d55e00", "#0072b2", "#7a7f87"
@@ -22,15 +22,14 @@ def render(summary: Mapping[str, Any]) -> str:
 
 def _heat(summary: Mapping[str, Any]) -> list[dict[tuple[int, int], float]]:
     """For each comparison, by row and column: a gain as a share of the largest in the report."""
-    by_variant: dict[str, list[list[float]]] = {}
-    for found in summary["audits"]:
-        gains = [*found["attacks"].values(), found["exploitability"]]
-        by_variant.setdefault(found["variant"], []).append([max(gain["mean"] or 0, 0) for gain in gains])
-    most = max(gain for columns in by_variant.values() for column in columns for gain in column) or 1
-    return [
-        {(row, place + 1): gain / most for place, column in enumerate(columns) for row, gain in enumerate(column)}
-        for columns in by_variant.values()
-    ]
+    grids = []
+    for variant in dict.fromkeys(found["variant"] for found in summary["audits"]):
+        audits = [found for found in summary["audits"] if found["variant"] == variant]
+        rows = [*named_gains(audits).values(), [found["exploitability"] for found in audits]]
+        cells = ((row, place + 1, gain) for row, gains in enumerate(rows) for place, gain in enumerate(gains))
+        grids.append({(row, column): max(gain["mean"] or 0, 0) for row, column, gain in cells if gain})
+    most = max(gain for grid in grids for gain in grid.values()) or 1
+    return [{cell: gain / most for cell, gain in grid.items()} for grid in grids]
 
 
 def _chart(findings: AuditFindings) -> Markup:
@@ -40,7 +39,8 @@ def _chart(findings: AuditFindings) -> Markup:
 
     named = [(name, gain) for name, gain in findings.found["attacks"].items() if gain["low"] is not None]
     bars = sorted(named, key=lambda bar: bar[1]["mean"])
-    bars += [("best found", gain) for gain in [findings.found["exploitability"]] if gain["low"] is not None]
+    label = f"{findings.words.superlative} found"
+    bars += [(label, gain) for gain in [findings.found["exploitability"]] if gain["low"] is not None]
 
     def fill(figure: Figure) -> None:
         axes = figure.subplots()
