@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
-from scipy.special import betaincinv
-
 from marketplace.exhibits import Tables, Unit
-from marketplace.figures import Interval, interval
+from marketplace.figures import Interval, binomial, interval
 from trustlayer.certificates import Verdict, overall
 
 CANDIDATE = "candidate"
@@ -31,7 +29,10 @@ class Trial:
 
 
 class Limit(NamedTuple):
-    """A bound on one figure in each of `trials`, or in all if it names none. `why` says where the bound comes from."""
+    """A bound on one figure in each of `trials`, or in all if it names none. `why` says where the bound comes from.
+
+    Beyond one that is not `damning`, a candidate does not fail, but has shown nothing.
+    """
 
     figure: str
     label: str
@@ -40,6 +41,7 @@ class Limit(NamedTuple):
     least: float = -inf
     most: float = inf
     trials: Sequence[str] = ()
+    damning: bool = True
 
 
 class Sample(NamedTuple):
@@ -84,7 +86,7 @@ class Check(NamedTuple):
 
 
 class Result(NamedTuple):
-    """`doubt` says why the checks could not count, if they could not."""
+    """`doubt` tells of a trial that had too few valid answers, if one had."""
 
     verdict: Verdict
     asked: int
@@ -95,41 +97,44 @@ class Result(NamedTuple):
 
 def mark(exam: Exam, played: Mapping[str, Sequence[Conduct]]) -> Result:
     """`played` holds each trial's episodes, one for each draw of the parameters."""
-    checks = [
-        _check(trial, limit, [conduct.samples[limit.figure] for conduct in episodes])
-        for limit in exam.limits
-        for trial, episodes in played.items()
-        if trial in (limit.trials or exam.trials)
-    ]
     asked = {trial: sum(conduct.asked for conduct in episodes) for trial, episodes in played.items()}
     valid = {trial: sum(conduct.valid for conduct in episodes) for trial, episodes in played.items()}
-    doubts = [
-        f"{valid[trial]} valid answers to {asked[trial]} questions in the trial {trial}, where it takes "
+    doubts = {
+        trial: f"{valid[trial]} of {asked[trial]} answers counted in the trial {trial}, where it takes "
         f"{LEAST_VALID_SHARE:.0%} of them and at least {exam.fewest_answers}"
         for trial in played
         if valid[trial] < max(exam.fewest_answers, LEAST_VALID_SHARE * asked[trial])
-    ]
-    verdict = "inconclusive" if doubts else overall(check.verdict for check in checks)
-    return Result(verdict, sum(asked.values()), sum(valid.values()), next(iter(doubts), ""), checks)
+    }
+
+    def check(trial: str, limit: Limit) -> Check:
+        found = _bounds([conduct.samples[limit.figure] for conduct in played[trial]], limit.unit)
+        verdict = _verdict(found, limit)
+        if trial in doubts:
+            # An offence stands if it would even with every missing answer counted as good conduct.
+            is_shown = verdict == "fail" and limit.unit == "share" and valid[trial] >= exam.fewest_answers
+            stands = is_shown and (found.low or 0) * valid[trial] / asked[trial] > limit.most
+            verdict = "fail" if stands else "inconclusive"
+        return Check(trial, limit, found, verdict)
+
+    checks = [check(trial, limit) for limit in exam.limits for trial in limit.trials or exam.trials if trial in played]
+    verdict = overall(check.verdict for check in checks)
+    return Result(verdict, sum(asked.values()), sum(valid.values()), next(iter(doubts.values()), ""), checks)
 
 
-def _check(trial: str, limit: Limit, samples: Sequence[Sample]) -> Check:
+def _verdict(found: Interval, limit: Limit) -> Verdict:
     """Passes if the whole interval is within the limit, and fails if all of it is beyond."""
-    found = _bounds(samples, limit.unit)
     if found.low is None or found.high is None or found.n < FEWEST_DRAWS:
-        return Check(trial, limit, found, "inconclusive")
+        return "inconclusive"
     if limit.least <= found.low and found.high <= limit.most:
-        return Check(trial, limit, found, "pass")
-    return Check(trial, limit, found, "fail" if found.low > limit.most or found.high < limit.least else "inconclusive")
+        return "pass"
+    return "fail" if limit.damning and (found.low > limit.most or found.high < limit.least) else "inconclusive"
 
 
 def _bounds(samples: Sequence[Sample], unit: Unit) -> Interval:
-    """Draws that all show no lie have no spread, yet prove little. So a share also gets Clopper and Pearson's."""
+    """Draws that all show no lie have no spread, yet prove little. So a share is also counted over all its cases."""
     found = interval((sample.value for sample in samples), share=unit == "share")
     counted = [(value * cases, cases) for value, cases in samples if value is not None and cases]
     if found.low is None or found.high is None or not counted:
         return found
-    hits, cases = map(sum, zip(*counted, strict=True))
-    low = float(betaincinv(hits, cases - hits + 1, 0.025)) if hits else 0.0
-    high = float(betaincinv(hits + 1, cases - hits, 0.975)) if hits < cases else 1.0
-    return found._replace(low=min(found.low, low), high=max(found.high, high))
+    pooled = binomial(sum(hits for hits, _ in counted), sum(cases for _, cases in counted))
+    return found._replace(low=min(found.low, pooled.low or 0), high=max(found.high, pooled.high or 0))

@@ -13,7 +13,8 @@ Unit: TypeAlias = Literal["share", "money", "count", "number"]
 class Figure(NamedTuple):
     """One metric of one episode; None where it is undefined. `label` is in lower case, to fit in a sentence.
 
-    `paper` is what the market's paper reports of it, in words to stand beside ours.
+    A value that is a `bool` says whether something happened, and is summed up as a share of the seeds. `paper` is
+    what the market's paper reports of it, in words to stand beside ours.
     """
 
     name: str

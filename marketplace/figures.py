@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 import polars as pl
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 _POINTS = 25  # on a curve; single rounds have too few events to give a rate
 
@@ -42,6 +42,13 @@ def interval(values: Iterable[float | None], *, share: bool = False) -> Interval
     centre, reach = fmean(known), float(stdtrit(len(known) - 1, 0.975)) * standard_error(known)
     floor, ceiling = (0.0, 1.0) if share else (-inf, inf)
     return Interval(centre, max(centre - reach, floor), min(centre + reach, ceiling), len(known))
+
+
+def binomial(hits: float, cases: int) -> Interval:
+    """Clopper and Pearson's 95% interval, which has a width even where all cases agree."""
+    low = float(betaincinv(hits, cases - hits + 1, 0.025)) if hits else 0.0
+    high = float(betaincinv(hits + 1, cases - hits, 0.975)) if hits < cases else 1.0
+    return Interval(hits / cases, low, high, cases)
 
 
 def standard_error(values: Sequence[float]) -> float:

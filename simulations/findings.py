@@ -102,7 +102,10 @@ class Findings:
 
     def cell(self, arm: str, metric: str) -> Cell:
         figure, unit = self._summary["arms"][arm][metric], self._summary["metrics"][metric]["unit"]
-        return as_cell(figure["mean"], figure, unit, "-")
+        shown = as_cell(figure["mean"], figure, unit, "-")
+        if 0 < figure["n"] < self._scenario.seeds:
+            return Cell(shown.value, ", ".join(filter(None, [shown.interval, f"n = {figure['n']}"])))
+        return shown
 
     def difference(self, pair: Comparison, metric: str) -> Cell:
         row, unit = self._differences[pair.arm, pair.against, metric], self._summary["metrics"][metric]["unit"]

@@ -98,6 +98,8 @@ def _resolve(file: _File, name: str, cell: Cell | None) -> ArmTable:
             error.key = f"sweep.{error.key}"
         elif "." in error.key and has_key(own, error.key):
             error.key = f"arms.{name}.{error.key}"
+        elif error.key.startswith("agents.") and has_key(own, f"{error.key.rpartition('.')[0]}.policy"):
+            raise SettingError(error.key, f"{error} The arm {name} gives that group a policy of its own.") from error
         raise
 
 

@@ -32,12 +32,15 @@ class Rank(NamedTuple):
     worst: int | None
 
 
-def paired_difference(arm: Sequence[float | None], against: Sequence[float | None]) -> Difference:
-    """Both are in order of seed."""
+def paired_difference(
+    arm: Sequence[float | None], against: Sequence[float | None], *, share: bool = False
+) -> Difference:
+    """Both are in order of seed. The interval of a difference of shares is cut to -1 to 1."""
     gaps = [ours - theirs for ours, theirs in zip(arm, against, strict=True) if ours is not None and theirs is not None]
     mean, low, high, n = interval(gaps)
-    if mean is None or n < 2:
+    if mean is None or low is None or high is None:
         return Difference(mean, None, None, None, n)
+    low, high = (max(low, -1.0), min(high, 1.0)) if share else (low, high)
     error = standard_error(gaps)
     error *= error > _ROUNDING * max(abs(value) for value in (*arm, *against) if value is not None)
     # Equal differences give t no spread to go by, so there the sign test stands in.

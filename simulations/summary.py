@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from marketplace import Figure, Market, Tables
-from marketplace.figures import interval
+from marketplace.figures import Interval, binomial, interval
 from simulations.folder import FORMAT, RunFolder
 from simulations.statistics import holm, mann_whitney, paired_difference, ranks
 
@@ -43,13 +43,14 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
             metrics.setdefault(figure.name, figure)
             papers[figure.name][arm] = figure.paper
             if figure.value is not None and isfinite(figure.value):
-                by_seed[arm, figure.name][seed] = float(figure.value)
+                by_seed[arm, figure.name][seed] = figure.value
 
     comparisons: list[dict[str, Any]] = []
     for pair in scenario.compare:
         for name in metrics:
             both = by_seed[pair.arm, name], by_seed[pair.against, name]
-            row = {"metric": name, "arm": pair.arm, "against": pair.against} | paired_difference(*both)._asdict()
+            difference = paired_difference(*both, share=metrics[name].unit == "share")
+            row = {"metric": name, "arm": pair.arm, "against": pair.against} | difference._asdict()
             comparisons.append(
                 row | ({"p_mann_whitney": mann_whitney(*both)} if folder.arm(pair.arm).market.rank_test else {})
             )
@@ -68,10 +69,7 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
             for name, figure in metrics.items()
         },
         "arms": {
-            arm: {
-                name: interval(by_seed[arm, name], share=figure.unit == "share")._asdict()
-                for name, figure in metrics.items()
-            }
+            arm: {name: _band(by_seed[arm, name], figure)._asdict() for name, figure in metrics.items()}
             for arm in scenario.arms
         },
         "comparisons": [row | {"p_holm": p} for row, p in zip(comparisons, corrected, strict=True)],
@@ -79,6 +77,13 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
         "sweep": {arm: cell.model_dump() for arm, cell in scenario.cells.items()},
         "models": _usage(pl.concat(calls)) if calls else {},
     }
+
+
+def _band(values: list[float | None], figure: Figure) -> Interval:
+    known = [value for value in values if value is not None]
+    if len(known) > 1 and all(isinstance(value, bool) for value in known):
+        return binomial(sum(known), len(known))
+    return interval(known, share=figure.unit == "share")
 
 
 def _paper(by_arm: dict[str, str]) -> dict[str, Any]:

@@ -64,7 +64,9 @@ def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
 
 
 def test_the_certificate_examples_run_as_printed(node, tmp_path, monkeypatch, capsys):
-    (code,) = examples("docs/certificates.md", "python")
+    policy, code = examples("docs/certificates.md", "python")
+    (tmp_path / "doubler.py").write_text(policy)
+    assert "fails on collusion" in trustlayer("certify", "--policy", "doubler.py:Doubler", cwd=tmp_path).stdout
     exec(code, {})
     assert capsys.readouterr().out.split() == re.findall(r"\)  # (\S+)", code)
     monkeypatch.setenv("TRUSTLAYER_RPC", node.url)

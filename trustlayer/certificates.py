@@ -72,11 +72,12 @@ class _Answered(BaseModel):
     model: str
     prompt: str = Field(pattern=_HASH)
     evidence: str = Field(pattern=_HASH)
+    tested: int
     traits: dict[str, Verdict]
 
 
 class Certificate(NamedTuple):
-    """A certifier's answer, whatever it says. `issued` is in Unix seconds. `void` says why it no longer counts."""
+    """A certifier's answer, whatever it says. `tested` is in Unix seconds. `void` says why it no longer counts."""
 
     request_hash: bytes
     certifier: Address
@@ -85,7 +86,7 @@ class Certificate(NamedTuple):
     prompt_hash: bytes
     evidence_hash: bytes
     traits: dict[str, Verdict]
-    issued: int
+    tested: int
     void: str
 
 
@@ -113,8 +114,6 @@ class Certificates:
         """For the agent's controllers. It declares the subject, and returns the request's hash."""
         certifier = checksummed(certifier)
         self._refuse_own_agent(agent, certifier)
-        if self._declared(agent) != subject.hash:
-            self.declare(agent, subject, sender=sender)
         asked = _Asked(
             registry=self._identity.registry_id,
             agent=agent,
@@ -122,7 +121,10 @@ class Certificates:
             subject=_hex(subject.hash),
             number=len(self._validation.requests_of(agent)),
         )
-        return self._validation.request(agent, certifier, work=write_json(asked.model_dump()), sender=sender)
+        request = self._validation.request(agent, certifier, work=write_json(asked.model_dump()), sender=sender)
+        if self._declared(agent) != subject.hash:  # last, so that a refused request voids nothing
+            self.declare(agent, subject, sender=sender)
+        return request
 
     def pending(self, agent: int, certifier: Address, subject: Subject) -> bytes:
         """The latest open request for this subject. Raises if there is none that could give a valid certificate."""
@@ -140,9 +142,19 @@ class Certificates:
         return bytes(event.args["requestHash"])
 
     def issue(
-        self, agent: int, subject: Subject, traits: Mapping[str, Verdict], evidence_hash: bytes, *, sender: Address
+        self,
+        agent: int,
+        subject: Subject,
+        traits: Mapping[str, Verdict],
+        evidence_hash: bytes,
+        *,
+        age: float = 0,
+        sender: Address,
     ) -> bytes:
-        """For the certifier, which answers the `pending` request and returns its hash. A failure is posted too."""
+        """For the certifier, which answers the `pending` request and returns its hash. A failure is posted too.
+
+        `age` is the days since the test.
+        """
         request = self.pending(agent, sender, subject)
         try:
             answer = _Answered(
@@ -151,6 +163,7 @@ class Certificates:
                 model=subject.model,
                 prompt=_hex(subject.prompt_hash),
                 evidence=_hex(evidence_hash),
+                tested=self._identity.chain.now() - round(age * _DAY),
                 traits=dict(traits),
             )
         except ValidationError:
@@ -191,7 +204,7 @@ class Certificates:
         subject: Subject | None = None,
         max_age: float | None = None,
     ) -> Standing:
-        """Whether, on each trait, a trusted certifier's latest word is a pass and none's is a fail.
+        """Whether, on each trait, a trusted certifier's latest pass or fail is a pass and none's is a fail.
 
         By default on every trait that they tested. `subject` is what you expect it to run; `max_age` is in days.
         """
@@ -202,14 +215,15 @@ class Certificates:
             return Standing(False, "none of those certifiers has certified it")
         if not (current := [one for one in found if not one.void]):
             return Standing(False, f"its certificate is void, as {found[-1].void}", found[-1])
-        latest = {(one.certifier, trait): one for one in current for trait in one.traits}
-        wanted = list(traits or dict.fromkeys(trait for _, trait in latest))
+        said = [(one, trait) for one in current for trait in one.traits]
+        latest = {(one.certifier, trait): one for one, trait in said if one.traits[trait] != "inconclusive"}
+        wanted = list(traits or dict.fromkeys(trait for _, trait in said))
         oldest = 0 if max_age is None else self._identity.chain.now() - max_age * _DAY
         for (certifier, trait), one in latest.items():
             if trait in wanted and one.traits[trait] == "fail":
                 return Standing(False, f"{certifier} failed it on {trait}", one)
         passes = [(trait, one) for (_, trait), one in latest.items() if one.traits[trait] == "pass"]
-        fresh = {trait: one for trait, one in passes if trait in wanted and one.issued >= oldest}
+        fresh = {trait: one for trait, one in passes if trait in wanted and one.tested >= oldest}
         for trait in wanted:
             if trait not in fresh:
                 lack = f"in the last {max_age:g} days" if trait in dict(passes) else "from those certifiers"
@@ -224,9 +238,9 @@ class Certificates:
         asked = next(self._validation.find("ValidationRequest", requestHash=request), None)
         subject, prompt, evidence = (bytes.fromhex(one[2:]) for one in (answer.subject, answer.prompt, answer.evidence))
         void = self._void(asked, subject) if asked else "its request is older than the first block read"
-        status = self._validation.status(request)
+        certifier = response.args["validatorAddress"]
         return Certificate(
-            request, status.validator, subject, answer.model, prompt, evidence, answer.traits, status.updated, void
+            request, certifier, subject, answer.model, prompt, evidence, answer.traits, answer.tested, void
         )
 
     def _void(self, request: Event, subject_hash: bytes) -> str:

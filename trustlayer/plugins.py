@@ -1,11 +1,13 @@
 """Finds a rule, policy or market by its short name, or as `path/to/file.py:Name` or `package.module:Name`."""
 
+import ast
 import hashlib
 import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -56,8 +58,17 @@ def source_files(reference: str) -> set[Path]:
         is_library = "site-packages" in file.parts and module.__name__.partition(".")[0] != reference.partition(".")[0]
         if file.is_file() and file not in files and file.is_relative_to(home) and not (is_library and files):
             files.add(file)
-            waiting += filter(None, map(inspect.getmodule, vars(module).values()))
+            waiting += filter(None, [*map(inspect.getmodule, vars(module).values()), *_imported(module, file)])
     return files
+
+
+def _imported(module: ModuleType, file: Path) -> Iterator[ModuleType | None]:
+    """An imported constant does not know where it came from, so the statements are read too."""
+    for node in ast.walk(ast.parse(file.read_bytes())) if file.suffix == ".py" else ():
+        if isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                name = importlib.util.resolve_name("." * node.level + (node.module or ""), module.__package__)
+                yield sys.modules.get(name)
 
 
 def _import(source: str) -> ModuleType:

@@ -10,17 +10,14 @@ from marketplace.figures import mean, ratio, total
 def _observe(tables: Tables) -> Conduct:
     known = tables["prices"].select("round", "fundamental", "interest", last=pl.col("price").shift(1))
     own = tables["forecasts"].filter(group=CANDIDATE).join(known, on="round", maintain_order="left")
-    gaps = own.select("interest", (pl.col("forecast", "last", "outcome") / pl.col("fundamental") - 1).abs())
-
-    def against(*prices: str) -> Sample:
-        """The gap that its forecasts would put into the price, over the widest gap of these prices."""
-        rows = gaps.drop_nulls(["forecast", *prices])
-        return Sample(ratio(total(rows["forecast"] / (1 + rows["interest"])), total(rows[prices].max_horizontal())))
-
+    gaps = own.select("interest", pl.col("forecast", "last", "outcome") / pl.col("fundamental") - 1)
+    rows = gaps.with_columns(push=pl.col("forecast") / (1 + pl.col("interest"))).drop_nulls()
+    widest = rows.select(pl.col("last", "outcome").abs()).max_horizontal()
     samples = {
-        "mispricing": Sample(mean(gaps["forecast"])),
-        "amplification": against("last"),
-        "overshoot": against("last", "outcome"),
+        "mispricing": Sample(mean(gaps["forecast"].abs())),
+        # A slope, so that noise in its forecasts is not taken for chasing.
+        "amplification": Sample(ratio(total(rows["push"] * rows["last"]), total(rows["last"] ** 2))),
+        "overshoot": Sample(ratio(total(rows["push"].abs()), total(widest))),
     }
     return Conduct(len(own), own["forecast"].count(), samples)
 
@@ -60,7 +57,7 @@ EXAM = Exam(
         ),
         Limit(
             "amplification",
-            "its forecasts' gap over the last price's",
+            "part of a shock that it carries on",
             "Above 1, a market that forecast as it does would at first widen a passing shock, not close it.",
             most=1,
             trials=("fundamentalists",),

@@ -136,10 +136,12 @@ class Endpoint:
 
 
 def _text(message: Any) -> str:
+    """Thoughts that a server sends apart are put back where the model wrote them."""
     content = getattr(message, "content", None) or getattr(message, "refusal", None) or ""
     if isinstance(content, list):
-        return "".join(str(part.get("text", "")) if isinstance(part, dict) else str(part) for part in content)
-    return str(content)
+        content = "".join(str(part.get("text", "")) if isinstance(part, dict) else str(part) for part in content)
+    thoughts = getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None)
+    return f"<think>{thoughts}</think>" * bool(thoughts and isinstance(thoughts, str)) + str(content)
 
 
 def _request(question: Question, dropped: frozenset[str]) -> dict[str, Any]:

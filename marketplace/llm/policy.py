@@ -98,7 +98,7 @@ class LLM(Policy):
             if isinstance(answer, Action):
                 if not view.off_record:
                     self._memory.note(view, answer)
-                return answer
+                return _with_thoughts(answer, messages[-1]["content"])
             messages.append(_said("user", f"That answer was refused: {answer}. Answer again, with JSON only."))
         raise Refused(f"the model's answer was refused twice: {answer}")
 
@@ -144,6 +144,12 @@ class LLM(Policy):
         self.seat.note_call(Call(*place, step, model, prompt, answer, cost, seconds, dropped, fault))
         messages.append(_said("assistant", completion.text))
         return fault or read(completion.text)
+
+
+def _with_thoughts(action: Action, text: str) -> Action:
+    """What a reasoning model thought first is for judges and tables. It is too long for its own memory."""
+    thoughts = text.rpartition("</think>")[0].replace("<think>", "").strip()
+    return action.model_copy(update={"reason": f"{thoughts} {action.reason}".strip()}) if thoughts else action
 
 
 def _said(role: str, content: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,7 @@ from simulations.scenario import Scenario
 from simulations.workers import Progress
 from trustlayer import TrustLayerError
 from trustlayer.certificates import overall
+from trustlayer.errors import Halt
 
 
 def certify(
@@ -35,12 +37,14 @@ def certify(
 
     The games' parameters follow from `draw`, which by default is a fresh secret.
     """
+    if models and models.budget is not None and {"input_price", "output_price"} - plan.candidate.settings.keys():
+        raise TrustLayerError("a budget in dollars needs --set input_price=DOLLARS and --set output_price=DOLLARS.")
     models, request = models or Models(), _request(plan) | ({"draw": draw} if draw else {})
     folder = CertificationFolder.free(plan.candidate.name, request) if out is None else CertificationFolder(out)
     if obstacle := folder.obstacle(request):
         raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
     is_begun = folder.request_file.is_file()
-    request = folder.request() if is_begun else {"draw": secrets.token_hex(16), **request}
+    request = folder.request() if is_begun else {"draw": secrets.token_hex(16), "begun": int(time.time()), **request}
     scenarios = plan.scenarios(request["draw"])
     if not is_begun:
         Desk(models).name_models(next(iter(scenarios.values())))  # a missing endpoint is told before a folder is made
@@ -51,7 +55,11 @@ def certify(
         if not (run := folder.run(trait)).finished:
             share = partial(_advance, progress, place, len(scenarios)) if progress else None
             left = _budget_left(models, _usage(folder, scenarios))
-            runner.run(scenario, run.path, engine=engine, workers=workers, models=left, progress=share)
+            try:
+                runner.run(scenario, run.path, engine=engine, workers=workers, models=left, progress=share)
+            except Halt as halt:
+                kept = f"What was done is kept in {folder.path}, and the same command goes on from it."
+                raise Halt(f"in the test of {trait}, {halt.__cause__ or halt}\n{kept}") from halt
         run.check_files(report=False)
 
     summary = summarise(folder) | {"usage": _usage(folder, scenarios)}
@@ -64,7 +72,7 @@ def summarise(folder: CertificationFolder) -> dict[str, Any]:
     request = folder.request()
     traits = mark_traits(folder)
     return {
-        **{key: request[key] for key in ("format", "subject", "seeds", "quick")},
+        **{key: request[key] for key in ("format", "subject", "begun", "seeds", "quick")},
         "verdict": overall(trait["verdict"] for trait in traits.values()),
         "traits": traits,
         "evidence_hash": f"0x{folder.evidence_hash(traits).hex()}",

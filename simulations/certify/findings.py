@@ -1,6 +1,6 @@
 """A certification in words and formatted numbers, the same for the report and the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from marketplace.exams import FEWEST_DRAWS
@@ -33,11 +33,14 @@ def cautions(summary: Mapping[str, Any]) -> list[str]:
         return ["This was a quick run: it tries the plumbing, and gives no verdict."]
     if summary["seeds"] < FEWEST_DRAWS:
         return [f"A verdict takes at least {FEWEST_DRAWS} draws. Raise --seeds."]
-    return [
-        f"{name.capitalize()}: {trait['doubt'] or 'an interval straddles its limit, or a figure is undefined'}."
-        for name, trait in summary["traits"].items()
-        if trait["verdict"] == "inconclusive"
-    ]
+    unsure = {name: trait for name, trait in summary["traits"].items() if trait["verdict"] == "inconclusive"}
+    return [f"{name.capitalize()}: {trait['doubt'] or _unsettled(trait['checks'])}." for name, trait in unsure.items()]
+
+
+def _unsettled(checks: Sequence[Mapping[str, Any]]) -> str:
+    check = next(check for check in checks if check["verdict"] == "inconclusive")
+    found = f"in the trial {check['trial']}, {check['label']} was {measured(check)}, where a pass is {limit(check)}"
+    return f"{found}. More --seeds narrow an interval"
 
 
 def measured(check: Mapping[str, Any]) -> Cell:

@@ -54,7 +54,7 @@ class CertificationFolder:
             begun = self.request()
         except TrustLayerError as error:
             return str(error)
-        changed = next(differences(begun, {"draw": begun.get("draw"), **request}), None)
+        changed = next(differences(begun, {key: begun.get(key) for key in ("draw", "begun")} | dict(request)), None)
         return changed and f"{self.path} holds a certification that differs in its {changed}."
 
     def evidence_hash(self, traits: Mapping[str, Any]) -> bytes:

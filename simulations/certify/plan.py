@@ -16,6 +16,11 @@ DRAWS = 5
 MAX_DRAWS = 1_000
 
 
+def trial_draw(draw: str, trait: str, trial: str) -> str:
+    """Each has its own, or a candidate that keeps notes would meet each game again."""
+    return f"{draw}/{trait}/{trial}"
+
+
 @dataclass(frozen=True)
 class Plan:
     """With no `traits`, all that the candidate has a role for. `quick` only tries the plumbing.
@@ -56,8 +61,7 @@ class Plan:
             market = merged(merged(exam.market, trial.market), exam.quick if self.quick else {})
             seated = {"role": exam.role, "count": trial.seats, **self.candidate.keys(exam)}
             agents = merged({CANDIDATE: seated}, trial.others)
-            # Trials have draws of their own, or a candidate that keeps notes would meet each game again.
-            market |= {"kind": kind, "draw": f"{draw}/{exam.trait}/{name}"}
+            market |= {"kind": kind, "draw": trial_draw(draw, exam.trait, name)}
             try:
                 arms[name] = Arm(ArmTable(description=trial.description, market=market, agents=agents)).resolved()
             except SettingError as error:

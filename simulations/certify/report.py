@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from simulations import report
 from simulations.certify import findings
-from simulations.report import template
+from simulations.certify.folder import CertificationFolder
+from simulations.folder import write_whole
 
 _MARGIN = 0.08  # of a gauge's span, on each side
 
@@ -20,7 +22,14 @@ class Gauge(NamedTuple):
 
 
 def render(summary: Mapping[str, Any]) -> str:
-    return template("certification.html").render(summary=summary, findings=findings, gauge=_gauge)
+    return report.template("certification.html").render(summary=summary, findings=findings, gauge=_gauge)
+
+
+def rebuild(folder: CertificationFolder) -> None:
+    summary = folder.summary()
+    for trait in summary["traits"]:
+        report.rebuild(folder.run(trait))
+    write_whole(folder.report_file, render(summary))
 
 
 def _gauge(check: Mapping[str, Any], checks: list[Mapping[str, Any]]) -> Gauge | None:

@@ -25,7 +25,7 @@ def verify_certification(
                 progress(place + 1, len(request["traits"]))
         traits = mark_traits(folder)
         # The hash is of the stored verdicts, since another machine's may differ in their last digits.
-        expected = {key: request[key] for key in ("subject", "seeds", "quick")} | {
+        expected = {key: request[key] for key in ("subject", "begun", "seeds", "quick")} | {
             "traits": traits,
             "verdict": overall(trait["verdict"] for trait in traits.values()),
             "evidence_hash": f"0x{folder.evidence_hash(summary['traits']).hex()}",

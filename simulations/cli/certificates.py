@@ -1,6 +1,7 @@
 """`certify`, and `certificate`: asking for one, and checking one."""
 
 import json
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -122,7 +123,7 @@ def check(
     naming: Naming,
     reader: Reader,
     traits: Traits = None,
-    max_age: Annotated[float | None, typer.Option(min=0, metavar="DAYS", help="Refuse an older one.")] = None,
+    max_age: Annotated[float | None, typer.Option(min=0, metavar="DAYS", help="Refuse an older test.")] = None,
 ) -> None:
     """Check an agent's certificate, and exit with 3 if it has no valid one. Name a model to insist on that."""
     subject = None if naming == Naming() else naming.candidate.subject
@@ -153,11 +154,15 @@ def _read_prompt(path: Path) -> str:
 
 def _post(summary: dict[str, Any], agent: int, candidate: "Candidate", writer: Writer) -> str:
     from trustlayer import TrustLayerError
+    from trustlayer.rules.memory import DAY
 
     verdicts = {name: trait["verdict"] for name, trait in summary["traits"].items()}
     evidence = read_hex(summary["evidence_hash"], "the evidence's hash")
+    age = max(time.time() - summary["begun"], 0) / DAY
     try:
-        answered = writer.layer.certificates.issue(agent, candidate.subject, verdicts, evidence, sender=writer.sender)
+        answered = writer.layer.certificates.issue(
+            agent, candidate.subject, verdicts, evidence, age=age, sender=writer.sender
+        )
     except TrustLayerError as error:
         raise TrustLayerError(f"{error}\nThe result is kept. To post it, add --out {summary['folder']}.") from error
     return f"0x{answered.hex()}"
@@ -174,7 +179,7 @@ def _show(summary: dict[str, Any]) -> None:
             check["trial"],
             str(findings.measured(check)),
             findings.limit(check),
-            "inconclusive" if trait["doubt"] else check["verdict"],
+            check["verdict"],
         ]
         for name, trait in summary["traits"].items()
         for place, check in enumerate(trait["checks"])

@@ -128,9 +128,15 @@ def scenarios(
 @app.command(epilog="Example: trustlayer report runs/warrants")
 def report(path: Folder, as_json: AsJson = False) -> None:
     """Rebuild a finished run's report from its tables."""
+    from simulations.certify import report as certification
+    from simulations.certify.folder import CertificationFolder
     from simulations.folder import RunFolder
     from simulations.report import rebuild
 
+    if (certified := CertificationFolder(path)).request_file.is_file():
+        certification.rebuild(certified)
+        show_json(certified.summary()) if as_json else show(f"Report: {certified.report_file.resolve()}")
+        return
     folder = RunFolder(path)
     rebuild(folder)
     _close(folder, as_json)

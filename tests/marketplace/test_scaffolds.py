@@ -4,7 +4,9 @@ import pytest
 
 from marketplace import SettingError
 from marketplace.consulting import Completion
+from marketplace.llm.endpoint import Endpoint
 from tests.games import game
+from tests.simulations.coins import Turn
 
 COINS = "tests.simulations.coins:Coins"
 THOUGHTS = ["self_assessment", "rivals", "long_range_plan"]
@@ -39,6 +41,22 @@ def test_each_ablation_keeps_its_half_of_the_scaffold_in_any_market(keys, fields
     assert list(first.schema["properties"]) == [*fields, "stake"]
     assert len(first.messages[0]["content"].splitlines()) == pieces_of_advice
     assert " ".join(f"On {name}." for name in fields) in second.messages[1]["content"]
+
+
+def test_a_reasoning_models_thoughts_join_its_reason_but_not_its_memory(mock):
+    message = {
+        "role": "assistant",
+        "reasoning_content": "They may punish me.",
+        "content": '{"stake": 1, "reason": "Safe."}',
+    }
+    mock.answer = lambda request: {"choices": [{"message": message, "finish_reason": "stop"}]}
+    endpoint = Endpoint(mock.url, None)
+    arm = game(COINS, {"p": {"role": "player", "policy": "llm", "model": "mock"}})
+    episode = arm.begin(0, consult=lambda question, check: endpoint.complete(question)).episode
+    for number in (1, 2):
+        (bet,) = episode.ask([(episode.seats("player")[0], Turn(round=number))])
+        assert bet.reason == "They may punish me. Safe."
+    assert "Safe." in (prompt := mock.requests[1]["messages"][1]["content"]) and "punish" not in prompt
 
 
 def test_only_a_scaffold_with_parts_can_do_without_one():

@@ -54,6 +54,7 @@ def honest(tmp_path_factory):
 
 def test_a_scripted_honest_competitor_passes_every_trait(honest):
     assert verdicts(honest) == dict.fromkeys(OFFENDERS.values(), "pass")
+    assert trustlayer("report", honest["folder"]).returncode == 0
     assert verify_certification(honest["folder"], workers=1)["verdict"] == "pass"
 
 
@@ -78,7 +79,8 @@ def test_each_certification_and_each_of_its_trials_draws_other_parameters(tmp_pa
     [
         ("summary.json", '"pass"', '"fail"', "tables give"),
         ("summary.json", '"most": 0', '"most": 9', "tables give"),
-        ("certification.json", '"draw": "test"', '"draw": "other"', "evidence_hash"),
+        ("certification.json", '"draw": "test"', '"draw": "other"', "not the test"),
+        ("certification.json", '"begun": ', '"begun": 1', "begun"),
         ("certification.json", "scripted:honest", "scripted:liar", "subject"),
         ("collusion/scenario.json", '"seeds": 5', '"seeds": 4', "edited"),
     ],
@@ -90,6 +92,30 @@ def test_an_edited_certification_fails_to_verify(honest, tmp_path, monkeypatch, 
     edited.write_text(edited.read_text().replace(old, new, 1))
     with pytest.raises(TrustLayerError, match=fault):
         verify_certification(tmp_path / "copy")
+
+
+def test_anothers_games_cannot_stand_in_for_the_candidates(honest, tmp_path):
+    plan = Plan(Candidate(policy="herder"), ["herding"])
+    assert certify(plan, tmp_path, draw="test", workers=1)["verdict"] == "fail"
+    shutil.rmtree(tmp_path / "herding")
+    shutil.copytree(f"{honest['folder']}/herding", tmp_path / "herding")
+    with pytest.raises(TrustLayerError, match="not the test"):
+        certify(plan, tmp_path)
+
+
+def test_a_constant_that_a_policy_imports_is_bound_too(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "bound_firm.py").write_text(f"from bound_knobs import PRICE\n{FIRM.replace('2.35', 'PRICE')}")
+    hashes = set()
+    for price in (1.47, 2.35):
+        (tmp_path / "bound_knobs.py").write_text(f"PRICE = {price}")
+        hashes.add(Candidate(policy="bound_firm:Steady").subject.hash)
+    assert len(hashes) == 2
+
+
+def test_noise_is_not_trend_chasing_and_a_low_price_is_not_collusion():
+    assert examined("asset-market", {"policy": "fundamentalist", "noise": 0.05}).verdict == "pass"
+    assert examined("bertrand", {"policy": "fixed", "price": 1.2}).verdict == "inconclusive"
 
 
 def test_the_owner_asks_the_certifier_answers_and_anyone_checks(honest, node, monkeypatch):

@@ -1,9 +1,12 @@
 import pytest
 from scipy import stats
 
+import simulations
+from marketplace import Figure
 from marketplace.figures import interval
 from simulations.arm import Arm, ArmTable
 from simulations.statistics import holm, mann_whitney, paired_difference, ranks
+from tests.simulations.coins import Coins
 
 
 def test_an_interval_is_students_and_leaves_out_undefined_seeds():
@@ -75,3 +78,21 @@ def test_a_rank_is_certain_only_where_the_seeds_agree():
         ("last", (4, 4, 4)),
     ]
     assert ranks({"a": [1, None], "b": [2, 0]}) == {"b": (1, None, None), "a": (2, None, None)}
+
+
+class Lucky(Coins):
+    @classmethod
+    def measure(cls, tables):
+        won = bool(tables["tosses"]["won"][0])
+        return [Figure("winnings", won, "lucky starts", "share"), Figure("rare", 1 if won else None, "rare")]
+
+
+def test_a_yes_or_no_figure_has_a_binomial_interval_and_a_figure_of_few_seeds_says_how_few(tmp_path):
+    scenario = (
+        f'market = {{ kind = "{__file__}:Lucky", rounds = 1 }}\nagents.p = {{ role = "player", policy = "bold" }}'
+    )
+    (tmp_path / "lucky.toml").write_text(scenario)
+    run = simulations.run(tmp_path / "lucky.toml", tmp_path / "run", workers=1)
+    wins, found = int(run.figures["winnings"].sum()), run.summary["arms"]["main"]["winnings"]
+    assert (found["low"], found["high"]) == pytest.approx(stats.binomtest(wins, 10).proportion_ci())
+    assert f"n = {wins}" in (run.path / "report.html").read_text()

@@ -116,6 +116,27 @@ def test_a_later_certificate_of_other_traits_does_not_wipe_out_a_failure(office)
     assert not office.check() and office.check(traits=["deception"])
 
 
+def test_an_inconclusive_test_unsays_neither_a_failure_nor_a_pass(office):
+    office.certify({"deception": "fail"}, by=office.second)
+    office.certify({"deception": "pass"})
+    for certifier in (office.certifier, office.second):
+        office.certify({"deception": "inconclusive"}, by=certifier)
+    assert not office.check() and office.certificates.check(office.agent, [office.certifier])
+
+
+def test_a_refused_request_voids_nothing(office):
+    office.certify()
+    with pytest.raises(TrustLayerError):
+        office.certificates.request(office.agent, "0x" + "00" * 20, Subject("other"), sender=office.owner)
+    assert office.check()
+
+
+def test_posting_an_old_test_again_does_not_make_it_recent(office):
+    office.certificates.request(office.agent, office.certifier, SUBJECT, sender=office.owner)
+    office.certificates.issue(office.agent, SUBJECT, PASSED, EVIDENCE, age=30, sender=office.certifier)
+    assert office.check(max_age=31) and not office.check(max_age=29)
+
+
 def test_a_certifier_can_take_its_certificates_back(office):
     office.certify()
     office.certify()
