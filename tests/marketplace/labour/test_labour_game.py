@@ -223,4 +223,4 @@ def test_every_setting_and_policy_is_documented():
     page, policies = (Path(__file__).parents[3] / "docs/labour.md").read_text(), LabourMarket.roles["worker"]
     models = [LabourSettings, Shock, RingSettings, *map(settings_model, policies.values())]
     keys = {*policies, *(key for model in models for key in model.model_fields)} - {"draw"}
-    assert [key for key in keys if not re.search(f"[`.]{key}`", page)] == []
+    assert [key for key in keys if not re.search(f"[`.]{key}[`.]", page)] == []
