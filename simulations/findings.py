@@ -141,6 +141,8 @@ class Findings:
 
     def method(self) -> str:
         fewest, most = self._seeds()
+        if not most:
+            return "No seed defines the headline's figures."
         if most < 2:
             return "One seed, so there are no intervals."
         return f"Means over {most if fewest == most else f'{fewest} to {most}'} seeds, with 95% intervals."
@@ -161,7 +163,7 @@ class Findings:
                 f"{len(failures):,} of {len(self._scenario.episodes()):,} episodes failed and are left out, which can "
                 f"bias the rest. Arm {failures[0]['arm']}, seed {failures[0]['seed']}: {failures[0]['error']}"
             )
-        if self._scenario.seeds > 1 and (fewest := self._seeds()[0]) < _FEW_SEEDS:
+        if self._scenario.seeds > 1 and 0 < (fewest := self._seeds()[0]) < _FEW_SEEDS:
             cautions.append(f"{fewest} seeds are too few to trust an interval or a test. Raise --seeds.")
         for pair in () if self._scenario.sweep else self._scenario.compare[:1]:
             if unclear := [self.label(name) for name in self.headline if not self.is_clear(pair, name)]:

@@ -31,6 +31,7 @@ class _File(ArmTable):
     seeds: int = Field(10, ge=1, le=10_000)
     arms: dict[Name, ArmTable] = Field(default_factory=dict)
     compare: list[Comparison] = Field(default_factory=list)
+    compare_to_first: bool = True
     sweep: dict[str, Any] = Field(default_factory=dict)
     fallback: dict[str, Any] = Field(default_factory=dict)
 
@@ -76,7 +77,7 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
             raise SettingError("seeds", f"{episodes:,} episodes are more than the limit of {MAX_EPISODES:,}.")
         arms = {name: _resolve(file, name, cells.get(name)) for name in cells or bases}
         _check_arms(arms)
-        compare = _comparisons(file.compare, bases)
+        compare = _comparisons(file.compare, bases, file.compare_to_first)
     except SettingError as error:
         where = f"{source} with --set" if has_key(changed, error.key) else source
         raise TrustLayerError(f"{where}: {error.key}: {error}") from error
@@ -178,7 +179,7 @@ def _refuse_idle_changes(file: _File, changed: dict[str, Any]) -> None:
             raise SettingError(key, f"every arm sets its own, so this would change nothing. Set {example} instead.")
 
 
-def _comparisons(asked: list[Comparison], arms: list[str]) -> list[Comparison]:
+def _comparisons(asked: list[Comparison], arms: list[str], to_first: bool) -> list[Comparison]:
     """Those asked for, then each other arm against the first."""
     for comparison in asked:
         for name in (comparison.arm, comparison.against):
@@ -186,4 +187,5 @@ def _comparisons(asked: list[Comparison], arms: list[str]) -> list[Comparison]:
                 raise SettingError("compare", f"there is no arm {name!r}. {suggest(name, arms)}")
         if comparison.arm == comparison.against:
             raise SettingError("compare", f"{comparison.arm} is compared with itself. Name two arms.")
-    return list(dict.fromkeys([*asked, *(Comparison(arm=arm, against=arms[0]) for arm in arms[1:])]))
+    others = [Comparison(arm=arm, against=arms[0]) for arm in arms[1:] if to_first or not asked]
+    return list(dict.fromkeys([*asked, *others]))

@@ -41,6 +41,11 @@ def test_a_bundled_scenario_loads_and_says_what_it_asks(name, shrink):
     assert "?" in load_scenario(name, shrink=shrink).description
 
 
+def test_a_scenario_can_keep_to_the_comparisons_that_it_names():
+    pairs = load_scenario("warrants", ["compare_to_first=false"]).compare
+    assert [(pair.arm, pair.against) for pair in pairs] == [("warrants", "ratings"), ("captured", "warrants")]
+
+
 def test_an_arm_changes_only_its_own_keys_and_is_compared_with_the_first(file):
     scenario = load_scenario(file, ["market.high.cost=3.5", "market.trust_rule=paid", "seeds = 2"])
     ratings, warrants = (arm.market for arm in scenario.arms.values())
