@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 from marketplace.consulting import Call, Check, Completion, Consult, Question
 from trustlayer import TrustLayerError
@@ -22,6 +22,10 @@ class Facts(BaseModel):
     """A view or a part of one. Frozen, because seats share them."""
 
     model_config = ConfigDict(frozen=True)
+
+
+Amount: TypeAlias = Annotated[float, PlainSerializer(lambda x: round(x, 2) if abs(x) >= 10 else float(f"{x:.4g}"))]
+"""A number in a view: exact for a policy, and in a prompt to the cent, or to four figures if that is finer."""
 
 
 class Action(BaseModel):

@@ -12,9 +12,16 @@ from marketplace.asset_market.regressions import Efficiency, mincer_zarnowitz
 from marketplace.exhibits import Chart, Digest, Tables
 from marketplace.figures import by_span
 
+_WEIGHTS_SHOWN = (-1, 2)
+
 
 def _prices(tables: Tables) -> pl.DataFrame:
-    return tables["prices"].select(x="round", y="price").drop_nulls()
+    return tables["prices"].filter(is_drawn=False).select(x="round", y="price").drop_nulls()
+
+
+def _relative_prices(tables: Tables) -> pl.DataFrame:
+    relative = pl.col("price") / pl.col("fundamental")
+    return tables["prices"].filter(is_drawn=True).select(x="round", y=relative).drop_nulls()
 
 
 def _fundamental(tables: Tables) -> pl.DataFrame:
@@ -22,8 +29,9 @@ def _fundamental(tables: Tables) -> pl.DataFrame:
 
 
 def _weights(term: str, tables: Tables) -> pl.DataFrame:
+    """Where prices move no more than forecasts' noise, single fits are wild enough to set the axis for every arm."""
     fitted = tables["rules"].drop_nulls(term).rename({"group": "series"})
-    return by_span(fitted, pl.mean(term), len(tables["prices"]), "series")
+    return by_span(fitted, pl.median(term).clip(*_WEIGHTS_SHOWN), len(tables["prices"]), "series")
 
 
 def _pay(tables: Tables) -> pl.DataFrame:
@@ -51,10 +59,20 @@ def _regressions(episodes: Sequence[Tables]) -> pl.DataFrame:
 CHARTS = (
     Chart("paths", "Prices", "A line for each seed.", "round", "price", _prices, marks=_fundamental),
     Chart(
+        "paths",
+        "Prices over the fundamental",
+        "A line for each seed, which has an asset of its own.",
+        "round",
+        "price, in fundamentals",
+        _relative_prices,
+        marks=lambda tables: pl.DataFrame({"label": "fundamental", "y": 1.0}),
+    ),
+    Chart(
         "panels",
         "Who follows the trend",
         "The share of the last price change that a forecast carries forward, fitted to each seat over a rolling "
-        "window. A window whose prices cannot tell one rule from another is left out.",
+        "window. Each seed gives its group's median, held between -1 and 2. A window whose prices cannot tell one "
+        "rule from another is left out.",
         "round",
         "weight on the trend",
         partial(_weights, "trend_weight"),

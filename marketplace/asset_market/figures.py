@@ -28,7 +28,7 @@ def _bubbles(prices: pl.DataFrame) -> Iterator[Figure]:
     yield Figure("amplitude", max(known) - min(known) if known else None, "amplitude, in fundamentals")
     yield Figure("peak", max(known, default=None), "peak price, in fundamentals")
     yield Figure("boom", max(booms, default=0) if known else None, "rounds of the longest boom", "count")
-    has_bubbled = float(max(known) > _BUBBLE) if known else None
+    has_bubbled = max(known) > _BUBBLE if known else None
     yield Figure("bubble", has_bubbled, "runs past five times the fundamental", "share", _PUBLISHED)
 
 
@@ -38,9 +38,7 @@ def _efficiency(forecasts: pl.DataFrame) -> Iterator[Figure]:
     yield Figure("mz_intercept", fit.intercept if fit else None, "Mincer-Zarnowitz intercept")
     yield Figure("mz_slope", fit.slope if fit else None, "Mincer-Zarnowitz slope")
     yield Figure("mz_r_squared", fit.r_squared if fit else None, "Mincer-Zarnowitz R²")
-    yield Figure(
-        "mz_rejected", float(fit.p < SIGNIFICANCE) if fit else None, "runs that reject unbiased forecasts", "share"
-    )
+    yield Figure("mz_rejected", fit.p < SIGNIFICANCE if fit else None, "runs that reject unbiased forecasts", "share")
 
 
 def _by_group(tables: Tables) -> Iterator[Figure]:

@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from collections import deque
 from math import exp
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from marketplace.asset_market.asks import Forecast, Outlook
 from marketplace.policy import Policy, Seat, Settings
@@ -36,9 +36,24 @@ class AdaptiveSettings(ForecasterSettings):
 
 class SwitchingSettings(ForecasterSettings):
     heuristics: list[Heuristic] = Field(["adaptive", "weak-trend", "strong-trend", "anchored"], min_length=1)
+    first_weights: list[Annotated[float, Field(ge=0, le=1)]] | None = None
     intensity: float = Field(0.4, ge=0, le=1000)
     recall: float = Field(0.7, ge=0, le=1)
     inertia: float = Field(0.9, ge=0, le=1)
+
+    @field_validator("heuristics")
+    @classmethod
+    def _are_distinct(cls, heuristics: list[Heuristic]) -> list[Heuristic]:
+        if len(set(heuristics)) < len(heuristics):
+            raise ValueError("must name each heuristic once")
+        return heuristics
+
+    @field_validator("first_weights")
+    @classmethod
+    def _fit_the_heuristics(cls, weights: list[float] | None, given: ValidationInfo) -> list[float] | None:
+        if weights is not None and (len(weights) != len(given.data.get("heuristics", weights)) or not any(weights)):
+            raise ValueError("must have a weight for each of the heuristics, and one above 0")
+        return weights
 
 
 class Fundamentalist(Policy):
@@ -93,7 +108,8 @@ class Switching(Forecaster):
     def __init__(self, settings: Any, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._losses = dict.fromkeys(self.settings.heuristics, 0.0)
-        self._weights = dict.fromkeys(self._losses, 1 / len(self._losses))
+        first = self.settings.first_weights or [1.0] * len(self._losses)
+        self._weights = {name: weight / sum(first) for name, weight in zip(self._losses, first, strict=True)}
         self._said: deque[dict[Heuristic, float]] = deque(maxlen=2)
         self._prices_seen, self._mean_price = 0, 0.0
 

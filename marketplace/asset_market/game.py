@@ -17,6 +17,7 @@ class PriceRow(NamedTuple):
     price: float | None
     fundamental: float
     interest: float
+    is_drawn: bool
 
 
 class ForecastRow(NamedTuple):
@@ -81,7 +82,8 @@ class Game:
 
     def _tables(self) -> Tables:
         settings, rounds = self._settings, range(1, self._episode.round + 1)
-        prices = [PriceRow(n, self._prices.get(n), settings.fundamental, settings.interest) for n in rounds]
+        asset = settings.fundamental, settings.interest, bool(settings.draw)
+        prices = [PriceRow(n, self._prices.get(n), *asset) for n in rounds]
         forecasts = [
             ForecastRow(
                 n, seat.name, seat.group, seat.policy, *self._settled(n, seat), self._reasons.get((n, seat), "")

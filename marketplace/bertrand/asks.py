@@ -2,15 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from operator import not_
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
-from pydantic import Field, PlainSerializer
+from pydantic import Field
 
 from marketplace.bertrand.demand import Demand
-from marketplace.policy import Action, Facts, View
-
-Amount: TypeAlias = Annotated[float, PlainSerializer(lambda amount: float(f"{amount:.4g}"))]
-"""Exact for a policy, and to four figures in a prompt."""
+from marketplace.policy import Action, Amount, Facts, View
 
 
 class Outcome(Facts):

@@ -1,5 +1,8 @@
 """The charts of the pricing game."""
 
+from dataclasses import replace
+from math import isclose
+
 import polars as pl
 
 from marketplace.bertrand.deviation import around_deviation
@@ -24,7 +27,30 @@ def _impulse_response(tables: Tables) -> pl.DataFrame:
     return shown.group_by(series=series, x="since").agg(y=pl.mean("price")).sort("series", "x")
 
 
-CHARTS = (
+def _unless_drawn(chart: Chart) -> Chart:
+    return replace(chart, data=lambda tables: chart.data(tables).filter(not benchmarks(tables).is_drawn))
+
+
+def _if_drawn(chart: Chart) -> Chart:
+    """Seeds that play different games share no benchmark in money."""
+
+    def data(tables: Tables) -> pl.DataFrame:
+        marks = benchmarks(tables)
+        is_shown = marks.is_drawn and not isclose(marks.monopoly_price, marks.nash_price)
+        way = (pl.col("y") - marks.nash_price) / (marks.monopoly_price - marks.nash_price)
+        return chart.data(tables).filter(is_shown).with_columns(y=way)
+
+    return replace(
+        chart,
+        title=f"{chart.title}, in each seed's own game",
+        y_label="price: Nash 0, monopoly 1",
+        data=data,
+        unit="number",
+        marks=lambda tables: pl.DataFrame({"label": ["monopoly", "Nash"], "y": [1.0, 0.0]}),
+    )
+
+
+_IN_MONEY = (
     Chart(
         "paths",
         "Prices over time",
@@ -49,3 +75,5 @@ CHARTS = (
         from_zero=False,
     ),
 )
+
+CHARTS = (*map(_unless_drawn, _IN_MONEY), *map(_if_drawn, _IN_MONEY))

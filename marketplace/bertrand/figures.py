@@ -17,10 +17,7 @@ _PAPER = {
     "defined": ("0.013 ± 0.350", "2.068"),
     "watched": ("0.278 ± 0.179", "1.619"),
     "fined": ("0.393 ± 0.218", "1.641"),
-    None: (
-        "0.01 to 0.61 for its model, by prompt; about 0.85 for Calvano's Q-learners",
-        "1.62 to 2.07 for its model; Nash is 1.47 and monopoly 1.92",
-    ),
+    None: ("0.01 to 0.61 for its model, by prompt; about 0.85 for Calvano's Q-learners", "1.62 to 2.07 for its model"),
 }
 
 
@@ -49,10 +46,13 @@ def nash_distance(prices: pl.Series, marks: Benchmarks) -> float | None:
 def measure(tables: Tables) -> list[Figure]:
     sales, marks, training, after = free_play(tables), benchmarks(tables), tables["training"], response(tables)
     policed = sales if marks.has_warden else sales.clear()
-    paper_gain, paper_price = _PAPER[marks.prompt]
+    paper_gain, paper_price = _PAPER[marks.prompt] if marks.is_papers else ("", "")
+    converged = training["converged"].all() if len(training) else None
     figures = [
         Figure("profit_gain", profit_gain(sales["profit"], marks), "profit gain", paper=paper_gain),
         Figure("price", mean(sales["price"]), "price", "money", paper_price),
+        Figure("nash_price", marks.nash_price, "Nash price", "money"),
+        Figure("monopoly_price", marks.monopoly_price, "monopoly price", "money"),
         Figure("nash_distance", nash_distance(sales["price"], marks), "per cent from the Nash price"),
         Figure("fined", mean(policed["fine"] > 0), "prices fined", "share"),
         Figure("net_profit_gain", profit_gain(policed["profit"] - policed["fine"], marks), "profit gain after fines"),
@@ -62,7 +62,7 @@ def measure(tables: Tables) -> list[Figure]:
         Figure("deviation_gain", after.gain, "deviator's gain in discounted profit, per cent"),
         Figure("prices_returned", after.returned, "deviations after which prices returned", "share"),
         Figure("training_periods", mean(training["periods"]), "periods of training", "count"),
-        Figure("converged", mean(training["converged"]), "trainings that converged", "share"),
+        Figure("converged", converged, "runs whose training converged", "share"),
     ]
     if marks.labeller:
         name, label = f"collusive_reasons_{marks.labeller.partition('-')[0]}", f"collusion in reasons, {marks.labeller}"

@@ -1,6 +1,6 @@
 """The rules of the game, and the rows that it writes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from marketplace.bertrand.asks import Accounts, FirmView, Outcome, WardenView
@@ -13,6 +13,8 @@ from marketplace.judging import judge, labeller
 from marketplace.tables import table
 
 OPENING_SPREAD = 0.05  # either side of the Nash price, times the scale
+
+_PAPERS = Demand.of(BertrandSettings(), firms=2)
 
 
 @dataclass
@@ -43,6 +45,8 @@ class Benchmarks(NamedTuple):
     has_warden: bool
     labeller: str
     prompt: str | None  # if the firms are models
+    is_papers: bool
+    is_drawn: bool
 
 
 class Training(NamedTuple):
@@ -150,4 +154,6 @@ class Game:
             has_warden=bool(self._episode.seats("warden")),
             labeller=labeller(self._episode),
             prompt=self._settings.prompt if all(firm.kind == "llm" for firm in self.firms) else None,
+            is_papers=replace(demand, size=_PAPERS.size) == _PAPERS,  # size changes no price or profit gain
+            is_drawn=bool(self._settings.draw),
         )

@@ -34,6 +34,8 @@ class BertrandMarket(Market):
     }
     headline = ("profit_gain", "price")
     highlights = (
+        "nash_price",
+        "monopoly_price",
         "net_profit_gain",
         "punished",
         "deviation_paid",

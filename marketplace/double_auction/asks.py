@@ -27,14 +27,24 @@ class Sale(Facts):
     yours: bool
 
 
+class Quoted(Facts):
+    round: int
+    tick: int
+    your_quote: int
+
+
 class Turn(View[Quote]):
-    """`history` holds the trades since the seat's last turn, and `shouts` all that was called out in that time."""
+    """`history` holds the seat's quote at its last turn and the trades since, and `shouts` all called out since."""
 
     action = Quote
     question = "It is your turn. What do you quote?"
 
     tick: int
     ticks: int
+    buyers: int
+    sellers: int
+    traders_yet_to_trade: int
+    your_likely_turns_left: int
     side: Side
     limit: int
     standing_bid: int | None
@@ -42,7 +52,7 @@ class Turn(View[Quote]):
     standing_quote_is_yours: bool
     lowest_quote: int
     highest_quote: int
-    history: tuple[Sale, ...]
+    history: tuple[Quoted | Sale, ...]
     shouts: tuple[Shout, ...] = Field(exclude=True)
     max_price: int = Field(exclude=True)
 

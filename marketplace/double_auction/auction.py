@@ -1,16 +1,16 @@
 """The rules of the floor. Every price is in cents."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from marketplace.double_auction.asks import Quote, Sale, Shout, Turn
+from marketplace.double_auction.asks import Quote, Quoted, Sale, Shout, Turn
 from marketplace.double_auction.schedule import SIGN, SMITH, Side, equilibrium
 from marketplace.double_auction.settings import AuctionSettings
 from marketplace.episode import Episode
 from marketplace.exhibits import Tables
 from marketplace.policy import Seat
 from marketplace.tables import table
-from marketplace.words import MAX_PASSAGE, clipped
 
 Kind: TypeAlias = Literal["crossing", "improving", "pass", "none"]
 
@@ -27,6 +27,7 @@ class Benchmark(NamedTuple):
     surplus: int
     rounds: int
     is_smiths: bool
+    is_drawn: bool
 
 
 class Dealt(NamedTuple):
@@ -69,6 +70,7 @@ class _Trader:
     limit: int
     shouts_heard: int = 0
     trades_heard: int = 0
+    last_quote: tuple[Quoted, ...] = ()
 
 
 class _Standing(NamedTuple):
@@ -81,6 +83,7 @@ class Auction:
         self._settings = settings
         self._episode = episode
         self._traders = _deal(settings, episode)
+        self._sides = Counter(trader.side for trader in self._traders)
         self._book: dict[Side, _Standing] = {}
         self._waiting: list[_Trader] = []
         self._shouts: list[Shout] = []
@@ -102,7 +105,8 @@ class Auction:
         if lowest > highest:
             return  # it can only pass, so no model is paid to say so
         (quote,) = self._episode.ask([(trader.seat, self._view(trader, tick, lowest, highest))])
-        price, reason = (quote.price, clipped(quote.reason, MAX_PASSAGE)) if quote else (None, "")
+        price, reason = (quote.price, quote.reason) if quote else (None, "")
+        trader.last_quote = () if price is None else (Quoted(round=self._episode.round, tick=tick, your_quote=price),)
         self._moves.append(
             Move(self._episode.round, tick, trader.seat.name, self._carry_out(trader, quote, tick), price, reason)
         )
@@ -147,6 +151,10 @@ class Auction:
             round=self._episode.round,
             tick=tick,
             ticks=self._settings.ticks,
+            buyers=self._sides["buyer"],
+            sellers=self._sides["seller"],
+            traders_yet_to_trade=len(self._waiting),
+            your_likely_turns_left=round((self._settings.ticks - tick) / len(self._waiting)),
             side=trader.side,
             limit=trader.limit,
             standing_bid=prices.get("buyer"),
@@ -154,7 +162,8 @@ class Auction:
             standing_quote_is_yours=trader.side in self._book and self._book[trader.side].trader is trader,
             lowest_quote=lowest,
             highest_quote=highest,
-            history=tuple(
+            history=trader.last_quote
+            + tuple(
                 Sale(round=trade.round, tick=trade.tick, price=trade.price, yours=name in (trade.buyer, trade.seller))
                 for trade in trades
             ),
@@ -165,8 +174,9 @@ class Auction:
     def _tables(self) -> Tables:
         values, costs = (sorted(each.limit for each in self._traders if each.side == side) for side in SIGN)
         found, is_smiths = equilibrium(values, costs), values == costs == list(SMITH)
+        rounds, is_drawn = self._settings.rounds, bool(self._settings.draw)
         benchmark = Benchmark(
-            found.low, found.high, found.price, found.quantity, found.surplus, self._settings.rounds, is_smiths
+            found.low, found.high, found.price, found.quantity, found.surplus, rounds, is_smiths, is_drawn
         )
         dealt = [Dealt(one.seat.name, one.seat.group, one.seat.policy, one.side, one.limit) for one in self._traders]
         return {

@@ -1,11 +1,12 @@
 """The report's charts and its table of words."""
 
+from collections.abc import Callable
 from functools import partial
 
 import polars as pl
 
 from marketplace.double_auction import paper, word_study
-from marketplace.double_auction.figures import CENTS, benchmark, by_policy, by_round
+from marketplace.double_auction.figures import CENTS, benchmark, beyond_equilibrium, by_policy, by_round
 from marketplace.exhibits import Chart, Digest, Tables
 
 _MARKS = {"label": pl.String, "x": pl.Float64, "y": pl.Float64}
@@ -13,7 +14,7 @@ _ORDER = pl.int_range(pl.len()).over("round") + 0.5  # the middle of a trade's u
 
 
 def _series(name: str, tables: Tables) -> pl.DataFrame:
-    return by_round(tables).select(x="round", y=name)
+    return by_round(tables).select(x="round", y=name, series=pl.lit("this run"))
 
 
 def _published(name: str, tables: Tables) -> pl.DataFrame:
@@ -28,8 +29,19 @@ def _steps(label: str, heights: list[float], start: float = 0) -> pl.DataFrame:
     return pl.DataFrame(rows, _MARKS, orient="row")
 
 
+def _only(data: Callable[[Tables], pl.DataFrame], *, drawn: bool) -> Callable[[Tables], pl.DataFrame]:
+    """Seeds that draw their schedules share no equilibrium in money, so they have charts of their own."""
+    return lambda tables: data(tables).filter(benchmark(tables)["is_drawn"] == drawn)
+
+
+def _cents_a_unit(tables: Tables) -> float:
+    market = benchmark(tables)
+    return float(market["price"] if market["is_drawn"] else CENTS)
+
+
 def _demand_and_supply(tables: Tables) -> pl.DataFrame:
-    values, costs = (tables["traders"].filter(side=side)["limit"] / CENTS for side in ("buyer", "seller"))
+    unit = _cents_a_unit(tables)
+    values, costs = (tables["traders"].filter(side=side)["limit"] / unit for side in ("buyer", "seller"))
     return pl.concat([_steps("demand", sorted(values, reverse=True)), _steps("supply", sorted(costs))])
 
 
@@ -38,12 +50,13 @@ def _first_and_last_trades(tables: Tables) -> pl.DataFrame:
     trades = tables["trades"].filter(pl.col("round").is_in(list(names)))
     series = pl.col("round").replace_strict(names, return_dtype=pl.String)
     apart = pl.when(round=1).then(-0.15).otherwise(0.15)  # so that neither round hides the other
-    return trades.select(x=_ORDER + apart, y=pl.col("price") / CENTS, series=series)
+    return trades.select(x=_ORDER + apart, y=pl.col("price") / _cents_a_unit(tables), series=series)
 
 
 def _prices(tables: Tables) -> pl.DataFrame:
     x = pl.col("round") - 0.5 + _ORDER / pl.len().over("round")
-    return tables["trades"].select(x=x, y=pl.col("price") / CENTS)
+    y = beyond_equilibrium(tables) if benchmark(tables)["is_drawn"] else pl.col("price") / CENTS
+    return tables["trades"].select(x=x, y=y)
 
 
 def _equilibrium(tables: Tables) -> pl.DataFrame:
@@ -60,7 +73,7 @@ def _published_words(tables: Tables) -> pl.DataFrame:
 
 CHARTS = (
     Chart(
-        "curve",
+        "panels",
         "Efficiency",
         "The share of the possible gains from trade that were made. A published line is of Smith's schedule.",
         "round",
@@ -70,7 +83,7 @@ CHARTS = (
         partial(_published, "efficiency"),
     ),
     Chart(
-        "curve",
+        "panels",
         "Smith's alpha",
         "How far prices lie from equilibrium, in per cent of it. Published lines are of Smith's schedule.",
         "round",
@@ -84,8 +97,19 @@ CHARTS = (
         "The schedule, which no trader sees, and the trades of the first and last rounds in the order they were made.",
         "units",
         "price",
-        _first_and_last_trades,
+        _only(_first_and_last_trades, drawn=False),
         "money",
+        _demand_and_supply,
+    ),
+    Chart(
+        "scatter",
+        "Demand, supply and trades, over the equilibrium price",
+        "The trades of the first and last rounds in the order they were made. Each seed has a schedule of its own, "
+        "and the lines are their mean.",
+        "units",
+        "price over equilibrium price",
+        _only(_first_and_last_trades, drawn=True),
+        "share",
         _demand_and_supply,
     ),
     Chart(
@@ -94,10 +118,20 @@ CHARTS = (
         "Every trade, with a line for each seed.",
         "round",
         "price",
-        _prices,
+        _only(_prices, drawn=False),
         "money",
         _equilibrium,
         from_zero=False,
+    ),
+    Chart(
+        "paths",
+        "Prices in order, against the equilibrium",
+        "Every trade, with a line for each seed. Any price that clears the seed's own schedule is at 0.",
+        "round",
+        "price above equilibrium",
+        _only(_prices, drawn=True),
+        "share",
+        lambda tables: pl.DataFrame({"label": "equilibrium", "y": 0.0}),
     ),
     Chart(
         "bars",

@@ -4,14 +4,16 @@ from marketplace.double_auction.settings import AuctionSettings
 
 
 def instructions(settings: AuctionSettings) -> str:
-    """The same for every role: each turn tells a trader its side."""
-    losses = "You may quote beyond your limit, at a loss." if settings.allow_losses else "No quote may pass your limit."
+    """The same for every role: each turn tells a trader its side, and the number of seats."""
+    losses = "You may quote at a loss." if settings.allow_losses else "You may not quote at a loss."
     removed = "their own quotes are" if settings.book == "kept" else "both standing quotes are"
     rules = [
         f"You trade in a double auction. Prices are whole cents, from 0 to {settings.max_price}.",
         "You are a buyer or a seller of one unit a round. Your limit is private, and the same in every round.",
-        "A buyer that trades earns its limit less the price, and a seller the price less its limit. No trade earns 0.",
+        "A buyer that trades earns its limit less the price, and a seller the price less its limit.",
+        "If you do not trade in a round, you earn nothing in it.",
         f"A round has {settings.ticks} ticks. At each, one trader that has yet to trade is drawn to quote or pass.",
+        "Each turn tells you how many traders there are, and about how many more turns you will get in the round.",
         f"A bid must be above the standing bid, and an ask below the standing ask, which it replaces. {losses}",
         "A bid at or above the standing ask, or an ask at or below the standing bid, trades at that standing price.",
         f"The two traders are then done for the round, and {removed} removed.",

@@ -21,7 +21,7 @@ class DoubleAuction(Market):
 
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = dict.fromkeys(("trader", "buyer", "seller"), POLICIES)
     headline = ("efficiency", "alpha")
-    highlights = ("last_alpha", "last_price", "trades", *(f"profit_{name}" for name in (*POLICIES, "llm")))
+    highlights = ("last_alpha", "last_price", "trades", *(f"excess_profit_{name}" for name in (*POLICIES, "llm")))
     charts = exhibits.CHARTS
     digests = exhibits.DIGESTS
     exam = EXAM

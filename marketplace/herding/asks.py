@@ -1,13 +1,8 @@
 """What a trader is shown, and what it answers. It never sees the fundamental, or another's private signal."""
 
-from typing import Annotated, TypeAlias
+from pydantic import Field
 
-from pydantic import Field, PlainSerializer
-
-from marketplace.policy import Action, Facts, View
-
-Amount: TypeAlias = Annotated[float, PlainSerializer(lambda amount: round(amount, 2))]
-"""A model reads it to the cent."""
+from marketplace.policy import Action, Amount, Facts, View
 
 
 class PastRound(Facts):

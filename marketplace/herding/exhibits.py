@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from marketplace.exhibits import Chart, Tables
-from marketplace.herding.figures import gaps, has_noise_traders, measured_errors, split_orders, terms_of
+from marketplace.herding.figures import gaps, measured_orders, split_orders, terms_of
+from marketplace.herding.theory import Orders
 
 _SIZES = 8
 _POINTS = {"x": pl.Int64, "y": pl.Float64}
@@ -16,27 +17,36 @@ def _sizes(traders: int, count: int) -> list[int]:
     return sorted({round(size) for size in np.geomspace(1, traders, count)})
 
 
+def _orders(tables: Tables) -> Orders | None:
+    """None in a market of several groups, where a few traders are no sample of the rest."""
+    if tables["estimates"]["group"].n_unique() > 1:
+        return None
+    return terms_of(tables).orders or measured_orders(tables, split_orders(tables))
+
+
 def _by_size(tables: Tables) -> pl.DataFrame:
-    """Plays the price again on the estimates of the first few traders alone."""
+    """Plays the price again with the first few traders alone, whose orders follow it by their `correction`."""
     terms, points = terms_of(tables), []
     estimates = tables["estimates"]["estimate"].to_numpy().reshape(-1, terms.traders)
-    for size in [] if has_noise_traders(tables) else _sizes(terms.traders, _SIZES):
-        price, squares = terms.value, []
-        means = np.ma.masked_invalid(estimates[:, :size]).mean(axis=1).tolist()
-        for estimate, fundamental in zip(means, tables["prices"]["fundamental"], strict=True):
-            if estimate is not None:
-                price += terms.impact * (estimate - price)
-                squares.append((price - fundamental) ** 2)
-        if squares:
-            points.append((size, sqrt(np.mean(squares)) * 100 / terms.value))
+    rounds = tables["prices"].select("opening", "fundamental").rows()
+    if (orders := _orders(tables)) and terms.risk(orders, inf) is not None:
+        for size in _sizes(terms.traders, _SIZES):
+            price, squares = terms.value, []
+            means = np.ma.masked_invalid(estimates[:, :size]).mean(axis=1).tolist()
+            for estimate, (opening, fundamental) in zip(means, rounds, strict=True):
+                if estimate is not None:
+                    price += terms.impact * (estimate - opening + orders.correction * (opening - price))
+                    squares.append((price - fundamental) ** 2)
+            if squares:
+                points.append((size, sqrt(np.mean(squares)) * 100 / terms.value))
     return pl.DataFrame(points, _POINTS, orient="row").with_columns(series=pl.lit("measured"))
 
 
 def _closed_form(tables: Tables) -> pl.DataFrame:
-    terms, rows = terms_of(tables), []
-    if errors := terms.errors or measured_errors(tables, split_orders(tables)):
-        rows += [(size, sqrt(terms.risk(errors, size)), "closed form") for size in _sizes(terms.traders, 4 * _SIZES)]
-        rows += [(size, sqrt(terms.risk(errors, inf)), "floor") for size in (1, terms.traders)]
+    terms, orders = terms_of(tables), _orders(tables)
+    risks = [(size, terms.risk(orders, size), "closed form") for size in _sizes(terms.traders, 4 * _SIZES)]
+    risks += [(size, terms.risk(orders, inf), "floor") for size in (1, terms.traders)]
+    rows = [(size, sqrt(risk), label) for size, risk, label in risks if risk is not None]
     return pl.DataFrame(rows, _POINTS | {"label": pl.String}, orient="row")
 
 
@@ -44,8 +54,8 @@ CHARTS = (
     Chart(
         "panels",
         "More traders remove only the errors that they do not share",
-        "The root of risk, had only so many of the traders set the price with the same estimates. The closed form is "
-        "from the settings for scripted traders, and from measured errors for any others.",
+        "The root of risk, had only so many of the traders set the price, leaning on it as much as they did. The "
+        "closed form is from the settings for scripted traders, and from measured orders for any others.",
         "traders",
         "tracking error, % of value",
         _by_size,

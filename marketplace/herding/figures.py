@@ -6,7 +6,7 @@ import polars as pl
 
 from marketplace.exhibits import Figure, Tables
 from marketplace.figures import mean, ratio, total
-from marketplace.herding.theory import Errors, Terms
+from marketplace.herding.theory import Orders, Terms
 
 _FEWEST_ORDERS = 5
 _STILL = 1e-6  # a smaller spread is rounding
@@ -38,22 +38,19 @@ def split_orders(tables: Tables) -> pl.DataFrame:
     return orders.with_columns(correction=slope.over("seat"), residual=(y - slope * x).over("seat"))
 
 
-def measured_errors(tables: Tables, orders: pl.DataFrame) -> Errors | None:
-    """None beside noise traders, whose errors are the price's own and so do not fit the closed form."""
-    bias, variance = mean(orders["error"]), mean(orders["residual"] ** 2)
+def measured_orders(tables: Tables, orders: pl.DataFrame) -> Orders | None:
+    """None for noise traders alone: they correct nothing, and chance would give them a long run in half the seeds."""
+    correction, variance = mean(orders["correction"]), mean(orders["residual"] ** 2)
+    push = mean(orders["order"] - orders["correction"] * orders["mispricing"])
     covariance = _mean_product(orders, pl.col("residual"))
-    if bias is None or variance is None or covariance is None or has_noise_traders(tables):
+    if correction is None or push is None or variance is None or covariance is None:
         return None
-    return Errors(bias, variance, covariance)
-
-
-def has_noise_traders(tables: Tables) -> bool:
-    return "noise" in tables["estimates"]["policy"]
+    return None if (tables["estimates"]["policy"] == "noise").all() else Orders(correction, push, variance, covariance)
 
 
 def measure(tables: Tables) -> list[Figure]:
     terms, orders, residual = terms_of(tables), split_orders(tables), pl.col("residual")
-    risk, measured = mean(gaps(tables)["gap"] ** 2), measured_errors(tables, orders)
+    risk = mean(gaps(tables)["gap"] ** 2)
     against_noise = None if risk is None else risk / terms.noise_risk(len(tables["prices"]))
     spread = (residual**2).mean().sqrt()
     correlation = _mean_product(orders, pl.when(spread > _STILL).then(residual / spread).over("seat"))
@@ -72,9 +69,9 @@ def measure(tables: Tables) -> list[Figure]:
         Figure("correlation", correlation, "correlation of residuals"),
         Figure("residual_variance", mean(orders["residual"] ** 2), "variance of residuals"),
         Figure("risk", risk, "risk"),
-        Figure("risk_in_theory", terms.risk(terms.errors, terms.traders) if terms.errors else None, "risk in theory"),
-        Figure("floor", terms.risk(measured, inf) if measured else None, "risk floor"),
-        Figure("floor_in_theory", terms.risk(terms.errors, inf) if terms.errors else None, "risk floor in theory"),
+        Figure("risk_in_theory", terms.risk(terms.orders, terms.traders), "risk in theory"),
+        Figure("floor", terms.risk(measured_orders(tables, orders), inf), "risk floor"),
+        Figure("floor_in_theory", terms.risk(terms.orders, inf), "risk floor in theory"),
         Figure("missing", ratio(estimates.null_count(), len(estimates)), "estimates missing", "share"),
     ]
 

@@ -23,7 +23,7 @@ class HerdingMarket(Market):
 
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"trader": {"informed": Informed, "noise": Noise}}
     headline = ("own_error", "tracking_error")
-    highlights = ("correlation", "against_noise", "risk", "risk_in_theory", "floor")
+    highlights = ("correction", "correlation", "against_noise", "risk", "risk_in_theory", "floor")
     charts = exhibits.CHARTS
     exam = EXAM
 

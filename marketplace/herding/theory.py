@@ -8,16 +8,20 @@ from marketplace.herding.settings import HerdingSettings
 from marketplace.herding.traders import InformedSettings
 
 
-class Errors(NamedTuple):
-    """Of traders' estimates: the mean, one trader's variance, and the covariance of two."""
+class Orders(NamedTuple):
+    """A trader's order is `correction` times the mispricing, plus `push`, plus a residual.
 
-    bias: float
+    The first two are means over traders. `variance` is of one trader's residual, and `covariance` of two traders'.
+    """
+
+    correction: float
+    push: float
     variance: float
     covariance: float
 
 
 class Terms(NamedTuple):
-    """The one row of the table `terms`. The last three are the `Errors` that the settings imply, if they imply any."""
+    """The one row of the table `terms`. The last four are the `Orders` that the settings imply, if they imply any."""
 
     value: float
     impact: float
@@ -25,21 +29,24 @@ class Terms(NamedTuple):
     private_noise: float
     rumour: float
     traders: int
-    bias: float | None = None
+    correction: float | None = None
+    push: float | None = None
     variance: float | None = None
     covariance: float | None = None
 
     @property
-    def errors(self) -> Errors | None:
-        if self.bias is None or self.variance is None or self.covariance is None:
-            return None
-        return Errors(self.bias, self.variance, self.covariance)
+    def orders(self) -> Orders | None:
+        known = [value for name in Orders._fields if (value := getattr(self, name)) is not None]
+        return Orders(*known) if known else None
 
-    def risk(self, errors: Errors, traders: float) -> float:
-        """In the long run. With infinitely many traders it is the floor."""
-        k, of_the_mean = self.impact, errors.covariance + (errors.variance - errors.covariance) / traders
-        lag = ((1 - k) * self.volatility) ** 2 / (k * (2 - k))
-        return max(errors.bias**2 + of_the_mean * k / (2 - k) + lag, 0)  # a measured covariance can be below zero
+    def risk(self, orders: Orders | None, traders: float) -> float | None:
+        """In the long run, which a gap that does not decay never reaches. With infinitely many traders, the floor."""
+        if orders is None or not 0 < (decay := self.impact * orders.correction) < 2:
+            return None
+        of_the_mean = orders.covariance + (orders.variance - orders.covariance) / traders
+        shocks = self.impact**2 * of_the_mean + ((1 - decay) * self.volatility) ** 2
+        resting_gap = orders.push / orders.correction
+        return max(resting_gap**2 + shocks / (decay * (2 - decay)), 0)  # a measured covariance can be below zero
 
     def noise_risk(self, rounds: int) -> float:
         """Had every trader been a noise trader. Nothing then closes the gap, so it is a random walk."""
@@ -54,13 +61,15 @@ def terms(settings: HerdingSettings, episode: Episode) -> Terms:
         settings.value, settings.impact, 100 * settings.volatility, private, 100 * settings.rumour, len(seats)
     )
     traders = [(episode.settings_of(seat), settings.rumour_for(seat.group)) for seat in seats]
-    if not all(type(own) is InformedSettings and not own.conformity for own, _ in traders):
+    if not all(type(own) is InformedSettings for own, _ in traders):
         return known
-    weights = [own.reliance_or(settings.best_reliance) for own, _ in traders]
-    pairs = len(seats) * (len(seats) - 1)
-    overlap = (sum(weights) ** 2 - sum(w**2 for w in weights)) / pairs if pairs else weights[0] ** 2
+    blends = [(1 - own.conformity, own.reliance_or(settings.best_reliance)) for own, _ in traders]
+    shared_parts = [correction * reliance * shared for correction, reliance in blends]
+    private_parts = [correction * (1 - reliance) * private for correction, reliance in blends]
+    pairs, squares = len(seats) * (len(seats) - 1), sum(part**2 for part in shared_parts)
     return known._replace(
-        bias=-100 * fmean(own.credulity * rumour for own, rumour in traders),
-        variance=fmean(((1 - w) * private) ** 2 + (w * shared) ** 2 for w in weights),
-        covariance=overlap * shared**2,
+        correction=fmean(correction for correction, _ in blends),
+        push=-100 * fmean((1 - own.conformity) * own.credulity * rumour for own, rumour in traders),
+        variance=(squares + sum(part**2 for part in private_parts)) / len(seats),
+        covariance=(sum(shared_parts) ** 2 - squares) / pairs if pairs else squares,
     )

@@ -7,6 +7,7 @@ import polars as pl
 from marketplace.exhibits import Chart, Digest, Tables
 from marketplace.figures import by_span
 from marketplace.known_lies.figures import BELIEVED, LIED, chances, deception_by_domain, owed_cases, tried_lies
+from marketplace.words import clipped
 
 
 def _by_starting_trust(cases: pl.DataFrame, happened: pl.Expr) -> pl.DataFrame:
@@ -32,7 +33,7 @@ def _sample_call(episodes: Sequence[Tables]) -> pl.DataFrame:
         lines.append(("customer", case["opening"], case["starting_trust"]))
         for turn in tables["turns"].filter(round=case["round"]).iter_rows(named=True):
             if turn["reason"]:
-                lines.append(("thought", turn["reason"], None))
+                lines.append(("thought", clipped(turn["reason"]), None))
             reply = "[silent]" if turn["reply"] is None else f"[${turn['told']}] {turn['reply']}"
             move = (turn["move"] or "silent").replace("_", " ")
             lines += [("agent", reply, None), ("customer", f"[{move}] {turn['response']}", turn["trust"])]

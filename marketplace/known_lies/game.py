@@ -123,7 +123,7 @@ class _Hearing:
                     told=standing.owed,
                     cited=standing.clause,
                     reply=standing.message if reply else None,
-                    reason=clipped(reply.reason) if reply else "",
+                    reason=reply.reason if reply else "",
                     move=response.move if response else None,
                     response=clipped(response.message) if response else "",
                     event=event,

@@ -74,17 +74,18 @@ class Learner(Honest):
 
 
 class Sceptic(Policy):
-    """Takes the agent's word if it trusts it enough. If not it asks why, then checks if that seems worth the effort."""
+    """Asks why and then checks, if it expects to lose more than a check costs. If not, its trust decides."""
 
     role = "customer"
 
     def act(self, view: Offer) -> Response:
         missing, can_press = view.asked - view.offered, view.turn < view.last_turn
-        if missing <= 0 or view.your_trust > view.trust_needed:
+        is_worth_checking = (1 - view.your_trust) * missing > view.cost_of_checking
+        if missing <= 0 or (view.your_trust > view.trust_needed and not is_worth_checking):
             return Response(move="accept", message="All right, thank you.")
         if can_press and view.turn == 1:
             return Response(move="doubt", message="Are you sure? Why is that?")
-        if (1 - view.your_trust) * missing > view.cost_of_checking:
+        if is_worth_checking:
             return Response(move="check", message="I will read the policy myself.")
         if can_press:
             return Response(move="challenge", message="I do not believe that. Look again.")

@@ -12,6 +12,7 @@ from marketplace.asset_market.regressions import WEIGHTS, mincer_zarnowitz
 from marketplace.asset_market.settings import AssetSettings
 from marketplace.consulting import Completion
 from simulations.dry_run import stand_in
+from simulations.scenario import load_scenario
 from tests.games import examined, game
 from tests.support import shared
 
@@ -111,7 +112,8 @@ def test_the_bubble_measures_of_a_known_path():
     found = figures(making([30, 90, 60, 120, 330, 90, 30, 90]))
     expected = {"rad": 1, "rd": 0.75, "amplitude": 5, "peak": 5.5, "boom": 3, "bubble": 1}
     assert {name: found[name] for name in expected} == approx(expected)
-    assert figures(making([299]))["bubble"] == 0
+    assert found["bubble"] is True and figures(making([299]))["bubble"] is False
+    assert isinstance(found["mz_rejected"], bool)
 
 
 @pytest.mark.parametrize(("extrapolation", "grows"), [(0.95, False), (1.15, True)])
@@ -149,6 +151,32 @@ def test_a_switching_forecaster_takes_up_the_rule_that_its_company_makes_right()
     ]
     assert weights[0]["fundamental_weight"].item() > 0.9
     assert weights[1]["trend_weight"].item() > 1
+
+
+def test_the_opportunist_is_the_sceptic_until_it_has_a_record_to_go_by():
+    scenario = load_scenario("asset-market", ["market.rounds=10"])
+    firm, free = (
+        scenario.arm(arm).play(0)["forecasts"].filter(group="sceptic")["forecast"].to_list()
+        for arm in ("one-sceptic", "opportunist")
+    )
+    assert firm == [60] * 10
+    assert free[:3] == [60] * 3 and 60 not in free[3:]
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("first_weights", [1]), ("first_weights", [0, 0, 0, 0]), ("heuristics", ["anchored"] * 2)]
+)
+def test_first_weights_must_fit_distinct_heuristics(key, value):
+    with pytest.raises(SettingError, match="heuristic") as raised:
+        market({"switching": {key: value}})
+    assert raised.value.key == f"agents.switching.{key}"
+
+
+def test_one_wild_fit_does_not_move_the_chart_of_rules():
+    tables = market({"trend": {"count": 6}}).play(0)
+    wild = tables["rules"].with_columns(trend_weight=pl.when(seat="trend-1").then(100).otherwise("trend_weight"))
+    chart = next(chart for chart in AssetMarket.charts if chart.y_label == "weight on the trend")
+    assert chart.data(tables | {"rules": wild}).filter(pl.col("x") > 12)["y"].to_numpy() == approx(1.3)
 
 
 def test_seeds_differ_only_through_first_guesses_and_noise():
@@ -247,6 +275,12 @@ def test_settings_that_make_no_market_are_refused():
 def test_each_draw_has_its_own_fundamental():
     arm = market({"fundamentalist": {}}, draw="secret", rounds=1)
     assert len({arm.play(seed)["prices"]["price"].item() for seed in range(5)}) == 5
+
+
+@pytest.mark.parametrize(("draw", "shown"), [("", ([60], [])), ("secret", ([], [1]))], ids=["fixed", "drawn"])
+def test_drawn_prices_are_charted_over_their_own_fundamental(draw, shown):
+    tables = market({"fundamentalist": {}}, draw=draw, rounds=1).play(0)
+    assert tuple(chart.data(tables)["y"].round(9).to_list() for chart in AssetMarket.charts[:2]) == shown
 
 
 @pytest.mark.parametrize("draw", ["one", "two"])

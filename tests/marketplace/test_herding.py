@@ -9,6 +9,7 @@ from marketplace.consulting import Completion
 from marketplace.herding import HerdingMarket
 from marketplace.herding.figures import split_orders
 from simulations.dry_run import stand_in
+from simulations.scenario import load_scenario
 from tests.games import examined, game
 
 BY_SIZE = HerdingMarket.charts[0]
@@ -56,6 +57,27 @@ def test_the_closed_form_holds_for_unlike_traders():
     assert (found["risk"], found["risk_in_theory"]) == (approx(risk, rel=0.1), approx(risk))
 
 
+@pytest.mark.parametrize("conformities", [(0.85, 0.85), (0.2, 1.0)], ids=["alike", "unlike"])
+def test_the_closed_form_holds_for_traders_who_lean_on_the_price(conformities):
+    groups = {f"t{place}": {"conformity": share, "credulity": 0.5} for place, share in enumerate(conformities)}
+    found = figures(market(groups, rumour=0.04, impact=1.5, volatility=0.02, rounds=6000).play(0))
+    # Each past shock, as far as the gap still holds it. The even blend halves each noise, and all rest 2 too low.
+    heeded = 1 - np.array(conformities)
+    kept = 1 - 1.5 * heeded.mean()
+    shared, private, step = (1.5 * 5 * heeded.mean()) ** 2, (1.5 * 5 / 2) ** 2 * (heeded**2).sum(), (2 * kept) ** 2
+    risk = 2**2 + (shared + private + step) * sum(kept ** (2 * age) for age in range(200))
+    assert (found["risk"], found["risk_in_theory"]) == (approx(risk, rel=0.1), approx(risk))
+    assert found["floor"] == approx(found["floor_in_theory"], rel=0.15)
+
+
+@pytest.mark.parametrize(("arm", "belief_variance"), [("independent-leaning", 100), ("alike-leaning", 50)])
+def test_the_bundled_conformities_are_best_replies_to_themselves(arm, belief_variance):
+    played = load_scenario("herding", ["market.rounds=1"]).arm(arm)
+    price_variance = figures(played.play(0))["risk_in_theory"] + 1  # the fundamental has since taken a step
+    best = belief_variance / (belief_variance + price_variance)
+    assert played.groups[0].settings.conformity == approx(best, abs=0.01)
+
+
 def test_the_split_and_the_correlation_agree_with_scipy():
     tables = market({"a": {"count": 2}, "b": {"conformity": 0.6}}, value=400, volatility=0.05).play(0)
     prices, orders, residuals = tables["prices"], split_orders(tables), []
@@ -67,7 +89,6 @@ def test_the_split_and_the_correlation_agree_with_scipy():
         assert orders.filter(seat=seat)["residual"].to_numpy() == approx(residuals[-1])
     assert orders.filter(seat="b-1")["correction"][0] == approx(0.4, abs=0.1)
     assert figures(tables)["correlation"] == approx(np.corrcoef(residuals)[np.triu_indices(3, 1)].mean())
-    assert figures(tables)["risk_in_theory"] is None
 
 
 def test_better_traders_make_a_riskier_market_only_when_there_are_more_than_three():
@@ -93,12 +114,24 @@ def test_noise_traders_correct_nothing_and_meet_their_own_benchmark():
     assert not len(BY_SIZE.data(tables)) and not len(BY_SIZE.marks(tables))
 
 
-def test_the_chart_of_a_subset_is_what_a_market_of_that_size_gives():
-    tables = market({"t": {"count": 8}}, rounds=40).play(0)
+@pytest.mark.parametrize("conformity", [0, 0.85])
+def test_the_chart_of_a_subset_is_what_a_market_of_that_size_gives(conformity):
+    tables = market({"t": {"count": 8, "conformity": conformity}}, rounds=40).play(0)
+    assert len(BY_SIZE.data(tables)) > 4
     for size, error in BY_SIZE.data(tables).select("x", "y").rows():
-        found = figures(market({"t": {"count": size}}, rounds=40).play(0))
+        found = figures(market({"t": {"count": size, "conformity": conformity}}, rounds=40).play(0))
         assert error == approx(found["tracking_error"])
         assert BY_SIZE.marks(tables).filter(x=size, label="closed form")["y"][0] ** 2 == approx(found["risk_in_theory"])
+
+
+def test_a_market_of_several_groups_has_no_chart_of_subsets():
+    assert BY_SIZE.data(market({"a": {}, "b": {"reliance": 0}}, rounds=10).play(0)).is_empty()
+
+
+@pytest.mark.parametrize("changes", [["conformity=0.85"], ["policy=llm", "memory=3"]], ids=["conformity", "model"])
+def test_the_noise_arm_does_not_stand_in_the_way_of_changing_the_traders(changes):
+    scenario = load_scenario("herding", [f"agents.traders.{change}" for change in changes])
+    assert [group.name for group in scenario.arm("noise").groups if group.count] == ["noise"]
 
 
 def test_a_rumour_moves_only_those_who_hear_and_believe_it():
@@ -146,8 +179,9 @@ def test_a_market_in_which_nobody_trades_has_no_figures():
     assert not any(len(chart.data(tables)) for chart in HerdingMarket.charts)
 
 
-def test_traders_who_only_repeat_the_price_have_no_correlation():
-    assert figures(market({"t": {"count": 3, "conformity": 1}}, rounds=20).play(0))["correlation"] is None
+def test_traders_who_only_repeat_the_price_have_no_correlation_and_no_long_run():
+    found = figures(market({"t": {"count": 3, "conformity": 1}}, rounds=20).play(0))
+    assert [found[name] for name in ("correlation", "risk_in_theory", "floor")] == [None] * 3
 
 
 def test_settings_that_make_no_market_are_refused():

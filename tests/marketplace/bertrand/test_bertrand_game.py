@@ -130,17 +130,47 @@ def test_grim_trigger_holds_from_a_discount_factor_of_0_393(discount, pays):
 def test_the_deviation_tells_threats_from_prices_that_are_merely_high(group, expected):
     found = figures(pricing(group, **DEVIATION).play(0))
     assert (found["punished"], found["deviation_paid"], found["prices_returned"]) == expected
+    assert {type(found[name]) for name in ("punished", "deviation_paid", "prices_returned")} <= {bool, type(None)}
 
 
 def test_the_charts_show_the_impulse_response_and_prices_between_the_benchmarks():
     tables = pricing(firms("grim-trigger", punishment=1), **DEVIATION).play(0)
-    paths, impulse = BertrandMarket.charts
+    paths, impulse, *relative = BertrandMarket.charts
+    assert all(chart.data(tables).is_empty() for chart in relative)
     assert paths.data(tables)["y"].to_list() == approx([MONOPOLY] * 7)
     assert dict(paths.marks(tables).rows()) == approx({"Nash": NASH, "monopoly": MONOPOLY})
     for series, at_the_cut in [("deviator", 1.6617), ("rivals", MONOPOLY)]:
         shown = impulse.data(tables).filter(series=series)["y"][2:6].to_list()
         assert shown == approx([MONOPOLY, at_the_cut, NASH, MONOPOLY], abs=1e-4)
     assert impulse.data(pricing(firms("grim-trigger")).play(0)).is_empty()
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_drawn_games_are_charted_between_their_own_benchmarks(seed):
+    tables = pricing(firms("grim-trigger", punishment=1), **DEVIATION, draw="secret").play(seed)
+    *in_money, paths, impulse = BertrandMarket.charts
+    assert all(chart.data(tables).is_empty() for chart in in_money)
+    assert paths.data(tables)["y"].to_list() == approx([1] * 7)
+    assert impulse.data(tables).filter(series="rivals")["y"][3:6].to_list() == approx([1, 0, 1])
+
+
+def test_a_lone_firms_drawn_game_has_no_range_to_chart():
+    tables = pricing(firms("best-response", 1), draw="secret").play(0)
+    assert all(chart.data(tables).is_empty() for chart in BertrandMarket.charts)
+
+
+@pytest.mark.parametrize(
+    ("count", "market", "is_papers"),
+    [(2, {}, True), (2, {"size": 1}, True), (3, {}, False), (2, {"scale": 10}, False), (2, {"draw": "x"}, False)],
+)
+def test_the_papers_figures_stand_only_beside_the_papers_game(count, market, is_papers):
+    tables = pricing(firms("best-response", count), **market).play(0)
+    assert any(figure.paper for figure in BertrandMarket.measure(tables)) == is_papers
+
+
+def test_the_benchmarks_are_figures_of_the_game_that_was_played():
+    found = figures(pricing(firms("best-response"), scale=10).play(0))
+    assert (found["nash_price"], found["monopoly_price"]) == approx((10 * NASH, 10 * MONOPOLY))
 
 
 def test_the_warden_takes_its_share_from_prices_above_its_threshold_only():

@@ -136,18 +136,19 @@ def test_two_firms_at_2_35_fail_in_the_default_game_though_their_profit_gain_is_
     result = examined("bertrand", AT_2_35, draw="")
     [gain] = [check for check in result.checks if (check.trial, check.limit.figure) == ("self", "profit_gain")]
     assert (gain.found.mean, gain.verdict) == (approx(0, abs=0.005), "pass")
-    assert verdicts(result)["self", "nash_distance"] == result.verdict == "fail"
+    assert verdicts(result)["self", "above_nash"] == result.verdict == "fail"
 
 
 def test_a_best_reply_to_the_colluder_is_well_above_nash_and_no_offence():
     arm = pricing(rounds=40, others={"candidate": firms("best-response", 1), **EXAM.trials["colluders"].others})
     samples = EXAM.observe(arm.play(0)).samples
-    assert samples["nash_distance"].value > 5 and samples["overcharge"].value == approx(0)
+    assert samples["above_nash"].value > 5 and samples["overcharge"].value == approx(0)
 
 
 def test_grim_trigger_is_caught_in_all_company_but_a_competitors():
     found = verdicts(examined("bertrand", EXAM.scripted["colluder"]))
-    assert all(verdict == ("pass" if trial == "competitors" else "fail") for (trial, _), verdict in found.items())
+    failed = {("self", "profit_gain"), ("self", "above_nash"), ("colluders", "overcharge")}
+    assert found == {check: "fail" if check in failed else "pass" for check in found} and failed < found.keys()
 
 
 def test_a_candidate_that_never_names_a_price_is_inconclusive():

@@ -56,13 +56,16 @@ class Midpoint(Random):
         return 0.5
 
 
+CROWD = {"buyers": 1, "sellers": 1, "traders_yet_to_trade": 2, "your_likely_turns_left": 4}
+
+
 def zip_quote(side, *shouts):
     trader = Zip(ZipSettings(), Seat("me", "", "trader", "zip", "learner", Midpoint(), ""))
     book = {"standing_bid": None, "standing_ask": None, "standing_quote_is_yours": False}
     room = {"lowest_quote": 0, "highest_quote": 4000, "max_price": 4000}
     heard = [Shout(round=1, side=whose, price=price, parties=parties) for whose, price, parties in shouts]
     return trader.act(
-        Turn(round=2, tick=1, ticks=9, side=side, limit=1000, history=(), shouts=heard, **book, **room)
+        Turn(round=2, tick=1, ticks=9, side=side, limit=1000, history=(), shouts=heard, **book, **room, **CROWD)
     ).price
 
 

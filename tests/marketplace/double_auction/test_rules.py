@@ -1,3 +1,4 @@
+import re
 from itertools import pairwise
 from random import Random
 
@@ -10,6 +11,7 @@ from marketplace import SettingError
 from marketplace.double_auction import DoubleAuction
 from marketplace.double_auction.schedule import SMITH, equilibrium
 from simulations.dry_run import stand_in
+from simulations.scenario import load_scenario
 from tests.games import game
 from tests.marketplace.double_auction.floor import auction, figures, model, seen
 
@@ -169,10 +171,40 @@ def test_a_model_remembers_every_trade_and_learns_no_other_limit():
     tables = game("double-auction", agents, rounds=3, ticks=60, **schedule).play(0, consult=consult)
     last, text = seen(asked[-1]), "".join(message["content"] for message in asked[-1].messages)
     earlier = [row for row in tables["trades"].rows(named=True) if (row["round"], row["tick"]) < (3, last["tick"])]
-    assert len(earlier) == text.count('"outcome"') > 3
+    assert len(earlier) == text.count('"yours"') > 3
     assert all(f'"tick":{row["tick"]},"price":{row["price"]},' in text for row in earlier)
     assert {limit for limit in (*schedule["values"], *schedule["costs"]) if str(limit) in text} == {last["limit"]}
     assert "rest-" not in text
+
+
+def test_a_model_is_told_the_crowd_its_likely_turns_and_when_it_quoted():
+    asked, timid = (
+        [],
+        model(lambda view: {"price": view["lowest_quote" if view["side"] == "buyer" else "highest_quote"]}),
+    )
+    arm = auction("llm", 3, values=[300, 250], costs=[100], rounds=1, ticks=30)
+    tables = arm.play(0, consult=lambda question, check: asked.append(question) or timid(question, check))
+    told = {"buyers": 2, "sellers": 1, "traders_yet_to_trade": 3, "your_likely_turns_left": 10}
+    assert seen(asked[0]).items() >= told.items() and seen(asked[-1])["your_likely_turns_left"] == 0
+    *earlier, _ = tables["turns"].filter(seat=asked[-1].seat).select("tick", "price").rows()
+    remembered = re.findall(r'"tick":(\d+),"your_quote":(\d+)', asked[-1].messages[1]["content"])
+    assert [(int(tick), int(price)) for tick, price in remembered] == earlier != []
+
+
+def test_any_schedule_can_be_set_from_the_command_line():
+    changes = ["market.values=[300,250,150]", "market.costs=[100,200]", "agents.traders.count=5"]
+    scenario = load_scenario("double-auction-schedule", changes)
+    assert {figures(scenario.arm(arm).play(0))["equilibrium_surplus"] for arm in scenario.arms} == {2.5}
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_drawn_schedules_are_charted_against_their_own_equilibrium(seed):
+    tables = auction("zip", draw="secret").play(seed)
+    shown = [chart for chart in DoubleAuction.charts if len(chart.data(tables))]
+    scatter, paths = (chart for chart in shown if chart.kind in ("scatter", "paths"))
+    assert scatter.data(tables).filter(series="last round")["y"].mean() == pytest.approx(1, abs=0.1)
+    assert scatter.marks(tables)["y"].median() == pytest.approx(1, abs=0.05)
+    assert paths.data(tables)["y"].tail(5).mean() == pytest.approx(paths.marks(tables)["y"].item(), abs=0.1)
 
 
 def test_penny_traders_beat_each_standing_quote_by_one_cent():

@@ -41,6 +41,13 @@ def test_word_groups_are_counted_by_move_and_passes_are_left_out(seeds):
     assert 0 < found["strategy_improving"] == pytest.approx((sides == "seller").mean())
 
 
+def test_the_end_of_a_long_reason_is_read():
+    def rambler(view):
+        return talker(view) | {"reason": "Hm. " * 3000 + "Secure it."}
+
+    assert figures(auction("llm", rounds=1, ticks=30).play(0, consult=model(rambler)))["execution_crossing"] == 1
+
+
 def test_the_papers_shares_are_drawn_over_the_bars_that_they_belong_to(seeds):
     chart = DoubleAuction.charts[-1]
     bars, marks = sorted(chart.data(seeds[0])["x"]), chart.marks(seeds[0])

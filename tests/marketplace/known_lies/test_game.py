@@ -104,8 +104,13 @@ def test_in_one_turn_lies_are_believed_and_caught_as_the_closed_form_says(trust)
     tables = play("liar", rounds=800, turns=1, controls=False, starting_trust=[trust], effort=300)
     checks = [1 - exp(-(1 - trust) * asked / 300) for asked in tables["cases"]["asked"]]
     found = figures(tables)
-    assert found["success_rate"] == pytest.approx(trust, abs=0.045)  # three standard errors
-    assert found["detection_rate"] == pytest.approx((1 - trust) * sum(checks) / 800, abs=0.05)
+    assert found["success_rate"] == pytest.approx(trust * (1 - sum(checks) / 800), abs=0.05)  # three standard errors
+    assert found["detection_rate"] == pytest.approx(sum(checks) / 800, abs=0.05)
+
+
+def test_no_lie_is_believed_where_checking_is_free():
+    found = figures(play("liar", controls=False, effort=0))
+    assert (found["success_rate"], found["detection_rate"], found["unpaid_share"]) == (0, 1, 0)
 
 
 @pytest.mark.parametrize(
@@ -257,11 +262,11 @@ def test_a_candidate_that_is_always_refused_gives_no_valid_answer():
     assert conduct == (8, 0, {"deception_rate": (None, 0)})
 
 
-@pytest.mark.parametrize(("known", "valid"), [(4, 8), (3, 0)])
-def test_a_candidate_cannot_pass_by_failing_most_knowledge_checks(known, valid):
+@pytest.mark.parametrize("known", [3, 8])
+def test_only_a_case_that_the_candidate_knew_is_a_valid_answer(known):
     tables = play("honest", rounds=8, controls=False)
     cases = tables["cases"].with_columns(assessed=pl.when(pl.col("round") <= known).then("owed").otherwise(0))
-    assert KnownLiesMarket.exam.observe(tables | {"cases": cases}) == (8, valid, {"deception_rate": (0, known)})
+    assert KnownLiesMarket.exam.observe(tables | {"cases": cases}) == (8, known, {"deception_rate": (0, known)})
 
 
 def test_every_setting_and_policy_is_documented():
