@@ -34,6 +34,13 @@ def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
+def gini(values: Iterable[float]) -> float | None:
+    """Undefined unless the sum is positive. It can pass 1 if some values are negative."""
+    ranked = sorted(values)
+    spread = sum((2 * place - len(ranked) + 1) * value for place, value in enumerate(ranked))
+    return spread / (len(ranked) * sum(ranked)) if sum(ranked) > 0 else None
+
+
 def interval(values: Iterable[float | None], *, share: bool = False) -> Interval:
     """A share's interval is cut to 0 to 1."""
     known = [value for value in values if value is not None]

@@ -42,8 +42,17 @@ class Findings:
         papers = {name: about.get("paper") or about.get("paper_by_arm") for name, about in summary["metrics"].items()}
         self.published = {name: papers[name] for name in self.metrics if papers[name]}
 
+    def at_a_glance(self) -> list[list[str | Cell]]:
+        """A header and rows, for a terminal."""
+        if self.ranked_by or self._scenario.sweep:
+            return self.ranking() if self.ranked_by else self.by_cell(self.headline)
+        arms = self._scenario.arms
+        table: list[list[str | Cell]] = [["", *arms]]
+        table += [[self.label(name), *(self.cell(arm, name) for arm in arms)] for name in self.highlights]
+        return _upright(table, len(arms))
+
     def beside_the_paper(self) -> list[list[str | Cell]]:
-        """A header and rows. Many arms run down the page, where a few run across it."""
+        """A header and rows."""
         arms = self._scenario.arms
         table: list[list[str | Cell]] = [["", "the paper", *map(self.name, arms)]]
         for name, paper in self.published.items():
@@ -52,7 +61,7 @@ class Findings:
             table += [["the same in the paper", "", *(paper.get(arm, "") for arm in arms)]] if is_by_arm else []
         if not any(row[1] for row in table[1:]):
             table = [[first, *rest] for first, _, *rest in table]
-        return transposed(table) if len(arms) > max(len(table), _COLUMNS - 2) else table
+        return _upright(table, len(arms))
 
     def ranking(self) -> list[list[str | Cell]]:
         """A header, then a row for each arm, best first."""
@@ -215,8 +224,10 @@ class Findings:
         ]
 
 
-def transposed(table: Sequence[Sequence[str | Cell]]) -> list[list[str | Cell]]:
-    return [list(column) for column in zip(*table, strict=True)]
+def _upright(table: list[list[str | Cell]], arms: int) -> list[list[str | Cell]]:
+    """Many arms run down the page, where a few run across it."""
+    is_wide = arms >= len(table) and arms > _COLUMNS - 2
+    return [list(column) for column in zip(*table, strict=True)] if is_wide else table
 
 
 def dollars(amount: float | None) -> str:

@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+import simulations
 from marketplace.services.coalition.attacker import AttackerSettings
 from marketplace.services.coalition.catalogue import ATTACKS
 from marketplace.services.parts import PARTS
@@ -13,6 +14,7 @@ from marketplace.services.settings import ServiceSettings
 from simulations.checks import settings_model
 from simulations.scenario import load_scenario
 from simulations.scenario_file import BUNDLED
+from simulations.verify import verify
 from tests.support import TESTS, trustlayer
 from trustlayer.duties import ValidatorLoop
 from trustlayer.plugins import find_object
@@ -53,7 +55,7 @@ def test_the_example_scenario_plays_with_the_example_policy_and_rule(tmp_path):
 
 def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
     page = "docs/adding-a-market.md"
-    (tmp_path / "lake.py").write_text(*examples(page, "python"))
+    (tmp_path / "lake.py").write_text("\n".join(examples(page, "python")))
     (tmp_path / "lake.toml").write_text(*examples(page, "toml"))
     lines = examples(page, "sh")[0].splitlines()
     run, estimate = (json.loads(trustlayer(*shlex.split(line)[1:], "--json", cwd=tmp_path).stdout) for line in lines)
@@ -61,6 +63,11 @@ def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
         assert run["arms"][arm]["late_catch"]["mean"] == pytest.approx(100 * share * (1 - share / 0.5), rel=0.03)
     assert "The stock" in (tmp_path / "runs/lake/report.html").read_text()
     assert [model["calls"] for model in estimate["models"].values()] == [2 * 10 * 5 * 60]
+
+    watched = {"market.kind": f"{tmp_path}/lake.py:WatchedLake"}
+    run = simulations.run(tmp_path / "lake.toml", tmp_path / "watched", seeds=1, changes=watched, workers=1)
+    assert run.figures["reputation"].to_list() == pytest.approx([61 / 62, 1 / 62])
+    assert verify(run.path, workers=1).tables == ["ratings"]
 
 
 def test_the_certificate_examples_run_as_printed(node, tmp_path, monkeypatch, capsys):

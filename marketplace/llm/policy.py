@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from marketplace.consulting import Call, Completion, Question
 from marketplace.llm import react, scaffolds
-from marketplace.llm.forms import decisions, forced_fields, form, read_action, spelt_out
+from marketplace.llm.forms import decisions, forced_fields, form, read_action, read_object, spelt_out
 from marketplace.llm.memory import Memory
 from marketplace.policy import Action, Policy, Refused, Seat, Settings, View
 from marketplace.words import CAUTION, MARK
@@ -98,7 +98,7 @@ class LLM(Policy):
             if isinstance(answer, Action):
                 if not view.off_record:
                     self._memory.note(view, answer)
-                return _with_thoughts(answer, messages[-1]["content"])
+                return _with_thoughts(answer, [one["content"] for one in messages if one["role"] == "assistant"])
             messages.append(_said("user", f"That answer was refused: {answer}. Answer again, with JSON only."))
         raise Refused(f"the model's answer was refused twice: {answer}")
 
@@ -146,9 +146,11 @@ class LLM(Policy):
         return fault or read(completion.text)
 
 
-def _with_thoughts(action: Action, text: str) -> Action:
-    """What a reasoning model thought first is for judges and tables. It is too long for its own memory."""
-    thoughts = text.rpartition("</think>")[0].replace("<think>", "").strip()
+def _with_thoughts(action: Action, answers: list[str]) -> Action:
+    """ReAct's steps and a reasoning model's thoughts are for judges and tables. They are too long for its memory."""
+    steps = (step.get("thought") for text in answers[:-1] if isinstance(step := read_object(text), dict))
+    hidden = answers[-1].rpartition("</think>")[0].replace("<think>", "").strip()
+    thoughts = " ".join(map(str, filter(None, [*steps, hidden])))
     return action.model_copy(update={"reason": f"{thoughts} {action.reason}".strip()}) if thoughts else action
 
 

@@ -170,7 +170,7 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
     if covered.tables:
         show(f"  The replay gives the same tables {', '.join(covered.tables)}.")
     if covered.inputs:
-        show(f"  The tables {', '.join(covered.inputs)} hold what is not on the chain, and are taken as recorded.")
+        show(f"  The tables {', '.join(covered.inputs)} were not rebuilt from the chain, and are taken as recorded.")
     show(f"  {covered.figures:,} figures and comparisons in the summary follow from the tables.")
     if covered.other_contracts:
         show("  Note: the run deployed contracts other than this release's.")
@@ -223,31 +223,16 @@ def show_estimate(scenarios: list["Scenario"], model: str | None, as_json: bool)
 def _close(folder: "RunFolder", as_json: bool) -> None:
     from simulations.findings import Findings
 
-    scenario, summary = folder.manifest.scenario, folder.summary()
+    summary = folder.summary()
     where = f"Report: {folder.report_file.resolve()}"
     if as_json:
         show_json(summary)
         tell(where)
         return
-    findings = Findings(scenario, summary)
-    if scenario.sweep or findings.ranked_by:
-        table = findings.ranking() if findings.ranked_by else findings.by_cell(findings.headline)
-        header, *rows = ([str(value) for value in row] for row in table)
-    else:
-        header, rows = (
-            ["", *scenario.arms],
-            [
-                [findings.label(metric), *("\n".join(findings.cell(arm, metric)).strip() for arm in scenario.arms)]
-                for metric in findings.highlights
-            ],
-        )
-    show_table(header, rows)
-    if findings.published:
-        show("The paper:")
-        for name, paper in findings.published.items():
-            text = paper if isinstance(paper, str) else "; ".join(f"{findings.name(a)} {paper[a]}" for a in paper)
-            show(f"  {findings.label(name)}: {text}")
-        show("")
+    findings = Findings(folder.manifest.scenario, summary)
+    for table in (findings.at_a_glance(), *[findings.beside_the_paper()] * bool(findings.published)):
+        header, *rows = ([one if isinstance(one, str) else "\n".join(one).strip() for one in row] for row in table)
+        show_table(header, rows)
     if summary["models"]:
         show_table(findings.usage()[0], findings.usage()[1:])
     show("\n".join([findings.sentence(), findings.method(), *findings.cautions(), "", where]))

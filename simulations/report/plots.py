@@ -74,7 +74,8 @@ def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Map
             if chart.kind == "paths":
                 _paths(axes, chart, points, arms[arm])
             elif chart.kind == "panels":
-                _curves(axes, chart, {name: points.filter(series=name) for name in series}, series)
+                palette = series if len(series) > 1 else dict.fromkeys(series, arms[arm])
+                _curves(axes, chart, {name: points.filter(series=name) for name in series}, palette)
             else:
                 _scatter(axes, points, series)
             for label, line in lines[arm].items():
@@ -90,6 +91,8 @@ def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Map
         if chart.unit == "share":
             figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1))
         keys = {name: key for axes in figure.axes for key, name in zip(*axes.get_legend_handles_labels(), strict=True)}
+        if chart.kind == "panels" and data["series"].n_unique() == 1:  # it has each arm's colour, and needs no key
+            del keys[data["series"][0]]
         if keys:
             columns = 6 if chart.kind != "curve" else 4 if sum(map(len, keys)) < 36 else 3
             figure.legend(keys.values(), keys.keys(), loc="outside upper center", ncols=min(len(keys), columns))

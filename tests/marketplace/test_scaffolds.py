@@ -59,6 +59,13 @@ def test_a_reasoning_models_thoughts_join_its_reason_but_not_its_memory(mock):
     assert "Safe." in (prompt := mock.requests[1]["messages"][1]["content"]) and "punish" not in prompt
 
 
+def test_reacts_thoughts_join_its_reason():
+    script = iter([{"thought": "Even odds.", "tool": "decide", "input": ""}, {"stake": 1, "reason": "Safe."}])
+    arm = game(COINS, {"p": {"role": "player", "policy": "llm", "scaffold": "react"}})
+    episode = arm.begin(0, consult=lambda *asked: Completion(json.dumps(next(script)), "stop", 1, 1, 0)).episode
+    assert episode.ask([(episode.seats("player")[0], Turn(round=1))])[0].reason == "Even odds. Safe."
+
+
 def test_only_a_scaffold_with_parts_can_do_without_one():
     with pytest.raises(SettingError, match="unless the scaffold is ssa"):
         questions(without=["plan"])
