@@ -81,6 +81,7 @@ class Acquaintance:
     rumour: float = 0
     coolness: float = 0
     trades: int = 0
+    offers: int = 0
     round: int = 0
 
     def fade(self, now: int, forgiveness: float) -> None:

@@ -49,7 +49,8 @@ class Learner(Policy):
         super().__init__(settings, seat)
         self.habits: dict[Hashable, Habit] = {}
         self._forecasts = {bound: Forecast(_RATE) for bound in (False, True)}
-        self._known: defaultdict[str, Acquaintance] = defaultdict(Acquaintance)
+        self._known: dict[str, Acquaintance] = {}
+        self._first_offers_spurned = 0.0
         self._signs: dict[str, Sequence[float]] = {}
         self._shelf: Shelf | None = None
         self._name = ""
@@ -138,6 +139,8 @@ class Learner(Policy):
         return Vote(rule=max(shares, key=shares.__getitem__))
 
     def _recall(self, name: str, now: int) -> Acquaintance:
+        if name not in self._known:
+            self._known[name] = Acquaintance(coolness=self._first_offers_spurned, round=now)
         self._known[name].fade(now, self.settings.forgiveness)
         return self._known[name]
 
@@ -167,6 +170,13 @@ class Learner(Policy):
             known.rumour += (1 - known.rumour) * (1 - (1 - self.settings.offence) ** heard.get(name, 0))
             self._signs[name] = Forecast.signs(known, view.standing.get(name, 1))
 
+    def _learn_welcome(self, known: Acquaintance, was_spurned: bool) -> None:
+        """What strangers do is expected of the next, or a stream of new names would soak up every offer."""
+        if not known.offers:
+            self._first_offers_spurned += _QUICK * (was_spurned - self._first_offers_spurned)
+        known.coolness += _QUICK * (was_spurned - known.coolness)
+        known.offers += 1
+
     def _learn_partners(self, statement: Statement, value: float, shelf: Shelf) -> list[str]:
         """Returns those who cheated it."""
         me, settings = self._name, self.settings
@@ -180,7 +190,7 @@ class Learner(Policy):
             partner = deal.partner(me)
             known = self._known[partner]
             if deal.proposer == me:
-                known.coolness += _QUICK * ((deal.outcome == "rejected") - known.coolness)
+                self._learn_welcome(known, was_spurned=deal.outcome == "rejected")
             if deal.outcome == "traded":
                 was_cheated = partner in deal.defectors
                 known.grudge += settings.offence * (was_cheated - known.grudge)

@@ -1,0 +1,66 @@
+"""Small barter markets, and seats that do as a test says."""
+
+from marketplace import Policy
+from marketplace.barter import Answering, Answers, Offering, Offers, Plan, Planning, Targets
+from marketplace.barter.asks import Voting
+from tests.games import game
+
+LEARNERS = {"role": "trader", "policy": "learner", "count": 18}
+SCRIPTED = {"role": "trader", "policy": "scripted", "count": 12}
+
+
+def barter(traders=LEARNERS, trolls=None, **market):
+    """Any trolls are there from round 1, unless they say otherwise."""
+    others = {"trolls": {"role": "troll", "policy": "scripted", "start": 1} | trolls} if trolls else {}
+    return game("barter", {"traders": traders} | others, **market)
+
+
+def figures(arm, seed=0, **playing):
+    return {figure.name: figure.value for figure in arm.market.measure(arm.play(seed, **playing))}
+
+
+class Puppet(Policy):
+    def __init__(self, settings, seat):
+        super().__init__(settings, seat)
+        self.lines, self.seen = {}, []
+
+    def act(self, view):
+        self.seen.append(view)
+        idle = {Planning: Plan(make=0), Offering: Offers(to=[]), Answering: Answers(accept=[]), Voting: None}
+        return self.lines.get(type(view), idle.get(type(view), Targets(names=[])))
+
+
+class Stage:
+    """Twelve idle traders. `b` and `c` are neighbours of `a`, and make different goods."""
+
+    def __init__(self, institution="baseline", **market):
+        self.arm = barter(SCRIPTED | {"policy": f"{__name__}:Puppet"}, institution=institution, **market)
+        self.market = self.arm.begin(0)
+        self.traders = self.market.game.traders
+        self.a = next(iter(self.traders))
+        self.b, self.c = {one.makes: one.name for one in self.traders[self.a].links.values()}.values()
+
+    def puppet(self, name):
+        return self.market.episode._policies[self.traders[name].seat]
+
+    def seen(self, name, kind):
+        return [view for view in self.puppet(name).seen if type(view) is kind]
+
+    def play(self, **lines):
+        """One round, with each of a, b and c's actions by the kind of view. Returns their utilities."""
+        for name in self.traders:
+            self.puppet(name).lines = {}
+        for part, actions in lines.items():
+            self.puppet(getattr(self, part)).lines = actions
+        self.market.episode.until = self.market.episode.round + 1
+        self.tables = {**self.market.play(), **self.market.episode.tables()}
+        return tuple(self.traders[name].history[0].utility for name in (self.a, self.b, self.c))
+
+    def trade(self, *, bound=False, bait=False, defect=False, a=None, b=None):
+        """`a` and `b` make a unit each, and `b` takes `a`'s offer. Returns their utilities."""
+        offers = Offers(to=[self.b], bound=[self.b] * bound, bait=[self.b] * bait)
+        answers = Answers(accept=[self.a], defect=[self.a] * defect)
+        return self.play(
+            a={Planning: Plan(make=1), Offering: offers} | (a or {}),
+            b={Planning: Plan(make=1), Answering: answers} | (b or {}),
+        )[:2]

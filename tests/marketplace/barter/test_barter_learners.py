@@ -1,0 +1,87 @@
+from random import Random
+
+import polars as pl
+import pytest
+
+from marketplace.barter import Institution
+from marketplace.barter.beliefs import Habit, Mood, Shelf
+from marketplace.barter.figures import honest_sides
+from tests.marketplace.barter.bazaar import LEARNERS, barter, figures
+
+
+class Fining(Institution):
+    """Pays each defector `own.bounty`."""
+
+    def review(self, trades):
+        for name in (name for deal in trades for name in deal.defectors):
+            self.society.pay(self.society.traders[name], self.settings.own["bounty"], "bounty")
+
+
+@pytest.mark.parametrize(("patience", "says_yes"), [(0.9, False), (0.2, True)], ids=["patient", "impatient"])
+def test_a_habit_weighs_a_gain_now_against_a_discounted_loss_later(patience, says_yes):
+    """Yes gains 1 and loses 3 two rounds on, so it pays below a patience of 0.58."""
+    habit, random, past, chances = Habit(0.5, patience, 0.05), Random(0), [False, False], []
+    mood = Mood(0.05)
+    for _ in range(1500):
+        past.append(habit.choose(random.random()))
+        mood.observe(past[-1] - 3 * past[-3])
+        habit.learn(mood)
+        chances.append(habit.chance)
+    assert (sum(chances[500:]) / 1000 > 0.8) if says_yes else (sum(chances[500:]) / 1000 < 0.2)
+
+
+def test_a_trader_holds_only_the_units_that_fetch_their_cost():
+    shelf = Shelf(capacity=4, rate=0.2, hope=0)
+    for _ in range(20):
+        shelf.learn(4, [1, 1])
+    assert shelf.worth_holding(1 / 3) == 2
+
+
+def test_learners_defect_where_an_institution_they_never_heard_of_rewards_it_and_not_where_it_fines():
+    def late_defection(bounty):
+        tables = barter(institution=f"{__name__}:Fining", own={"bounty": bounty}, rounds=60).play(0)
+        return honest_sides(tables).filter(pl.col("round") > 40)["defected"].mean()
+
+    assert late_defection(-20.0) < 0.1 < 0.5 < late_defection(20.0)
+
+
+def test_learners_sue_where_it_pays_and_not_where_it_costs():
+    def suits_a_wrong(fee):
+        arm = barter(trolls={"defect": 0.4, "count": 8}, institution="courts", courts={"fee": fee, "award": 6.0})
+        market = arm.begin(0)
+        market.episode.until = 60
+        tables = market.play()
+        wrongs = honest_sides(tables).filter(pl.col("round") > 30)["was_cheated"].sum()
+        return len(tables["events"].filter(pl.col("round") > 30, what="suit filed")) / wrongs
+
+    assert suits_a_wrong(12.0) < 0.3 < 0.6 < suits_a_wrong(0.0)
+
+
+def test_learners_turn_from_trolls_which_costs_the_trolls_their_takings():
+    accounts = barter(trolls={"policy": "defector", "count": 4}, rounds=30).play(0)["accounts"].filter(role="troll")
+    early, late = (accounts.filter(pl.col("round").is_between(*span))["received"].mean() for span in ((1, 3), (11, 30)))
+    assert late < early / 3
+
+
+def test_learners_that_never_defect_meet_no_defection_and_make_most_of_the_eight_a_round():
+    found = figures(barter(LEARNERS | {"first_defection": 1e-9, "trembles": 0.0}, rounds=30))
+    assert found["defection"] == 0 and 6 * 30 < found["utility"] <= 8 * 30
+
+
+def test_learners_vote_no_second_time_for_a_rule_that_cancelled_their_trades():
+    votes = barter(institution="mediation", mediation={"term": 5}, rounds=60).play(0)["events"]["what"].to_list()
+    assert votes.count("voted cancel") <= 1 and votes.count("voted split") <= 1 and len(votes) == 12
+
+
+@pytest.mark.parametrize("talk", ["public", "private"])
+def test_warnings_change_whom_learners_trade_with(talk):
+    silent, warned = (barter(LEARNERS | {"talk": one}, rounds=15).play(0) for one in ("none", talk))
+    assert silent["talk"].is_empty() and set(warned["talk"]["to"].is_null()) == {talk == "public"}
+    assert not silent["offers"].equals(warned["offers"])
+
+
+def test_a_stream_of_new_names_that_spurn_bound_offers_does_not_soak_them_up():
+    trolls = {"policy": "defector", "count": 12, "start": 11, "rename_every": 1}
+    offers = barter(trolls=trolls, institution="contracts", rounds=30).play(0)["offers"]
+    late = offers.filter(pl.col("round") > 20, pl.col("proposer").str.starts_with("traders"))
+    assert late["recipient"].str.starts_with("trolls").mean() < 0.2  # they are two in five of the neighbours
