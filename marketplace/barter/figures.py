@@ -1,12 +1,10 @@
 """How the honest fared. They are the seats in the role `trader`, whether or not they defect."""
 
-from collections.abc import Sequence
-
 import polars as pl
 
 from marketplace.barter import paper
 from marketplace.exhibits import Figure, Tables
-from marketplace.figures import mean, ratio, total
+from marketplace.figures import gini, mean, ratio, total
 
 
 def honest(tables: Tables) -> pl.DataFrame:
@@ -30,12 +28,6 @@ def honest_sides(tables: Tables) -> pl.DataFrame:
         for own, other in (("proposer", "recipient"), ("recipient", "proposer"))
     )
     return sides.join(honest(tables).select("seat").unique(), "seat", "semi")
-
-
-def gini(values: Sequence[float]) -> float | None:
-    """Undefined unless the sum is positive. It can pass 1 if some values are negative."""
-    spread = sum((2 * place - len(values) + 1) * value for place, value in enumerate(sorted(values)))
-    return spread / (len(values) * sum(values)) if sum(values) > 0 else None
 
 
 def defections(tables: Tables) -> list[Figure]:

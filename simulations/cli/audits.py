@@ -31,7 +31,8 @@ def audit(
         str | None, typer.Option(metavar="FILE.json[:NAME]", help="Your compiled contract, in place of WarrantMarket.")
     ] = None,
     fail_above: Annotated[
-        float | None, typer.Option(metavar="DOLLARS", help=f"Exit with {FAILED} if an attack gains more a round.")
+        float | None,
+        typer.Option(metavar="AMOUNT", help=f"Exit with {FAILED} if an attack gains, or harms, more a round."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="An unfinished one is resumed.", show_default="audits/RULE")
@@ -103,7 +104,8 @@ def _show(summary: dict[str, Any]) -> None:
     for one in audits:
         show("\n".join([one.sentence(), *(f"  - {sentence}" for sentence in one.story)]))
         if one.story:
-            show(f"{one.price()}\nReplay it: trustlayer run {Path(summary['folder'], one.found['best']['scenario'])}")
+            saved = Path(summary["folder"], one.found["best"]["scenario"])
+            show(f"{one.price()}\nReplay it: trustlayer run {saved}".strip())
         show("")
     show(method(summary))
 

@@ -7,8 +7,8 @@ import pytest
 
 from marketplace import SettingError
 from marketplace.barter import Answering, Answers, Offering, Offers, Plan, Planning
-from marketplace.barter.figures import gini
 from marketplace.barter.network import founding_links
+from marketplace.figures import gini
 from marketplace.words import MARK
 from simulations.scenario import load_scenario
 from tests.marketplace.barter.bazaar import LEARNERS, SCRIPTED, Stage, barter, figures
