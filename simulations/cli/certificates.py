@@ -145,7 +145,8 @@ def _read_prompt(path: Path) -> str:
     """With plain line ends, so that a checkout on Windows has the same hash."""
     from trustlayer import TrustLayerError
 
-    content = read_file(path, _MAX_PROMPT_BYTES)
+    if not (content := read_file(path, _MAX_PROMPT_BYTES)):
+        raise TrustLayerError(f"{path} is empty. For an agent with no prompt, leave --prompt out.")
     try:
         return content.decode(json.detect_encoding(content)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
