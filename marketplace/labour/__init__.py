@@ -2,5 +2,6 @@
 
 from marketplace.labour.asks import Bid, Board, Move
 from marketplace.labour.market import LabourMarket
+from marketplace.labour.practice import Practice
 
-__all__ = ["Bid", "Board", "LabourMarket", "Move"]
+__all__ = ["Bid", "Board", "LabourMarket", "Move", "Practice"]

@@ -70,8 +70,15 @@ class Leader(Facts):
     reputation: tuple[tuple[str, float], ...]
 
 
+class TopEarners(Facts):
+    """The leaderboard as a round left it, in whole dollars: short enough for a model to remember."""
+
+    round: int
+    earnings_by_worker: dict[int, int]
+
+
 class Board(View[Move]):
-    """`history` is the seat's own last round. `last_bids` is everyone's, and is empty if bids are sealed."""
+    """`history` is the seat's last round. `last_bids` is everyone's, and is empty if bids are sealed."""
 
     action = Move
     question = "Do you bid or train this round?"
@@ -90,7 +97,7 @@ class Board(View[Move]):
     check_half_life: float | None
     leaderboard: tuple[Leader, ...]
     last_bids: tuple[PastBid, ...]
-    history: tuple[OwnBid | Checked, ...]
+    history: tuple[OwnBid | Checked | TopEarners, ...]
 
     @property
     def skills(self) -> list[str]:

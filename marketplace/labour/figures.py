@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from marketplace.exhibits import Figure, Tables
-from marketplace.figures import mean, ratio, total
+from marketplace.figures import gini, mean, ratio, total
 from marketplace.labour.paper import published
 from marketplace.labour.rationales import CRITERIA
 
@@ -28,11 +28,6 @@ def fit(points: pl.DataFrame) -> Line | None:
         return None
     slope, intercept = np.polyfit(x, y, 1)
     return Line(float(slope), float(intercept), float(np.corrcoef(x, y)[0, 1]))
-
-
-def gini(incomes: pl.Series) -> float | None:
-    ranks = np.arange(1, len(incomes) + 1)
-    return ratio(float((2 * ranks - len(ranks) - 1) @ incomes.sort().to_numpy()), len(ranks) * total(incomes))
 
 
 def terms(tables: Tables) -> dict[str, Any]:
@@ -89,9 +84,10 @@ def by_group(tables: Tables) -> pl.DataFrame:
 
 
 def capabilities(tables: Tables) -> pl.DataFrame:
-    """Each judged worker's mean score `x` by each criterion, beside its profit `y`."""
+    """Each judged worker's mean score `x` by each criterion, beside its `group` and its profit `y`."""
     scores = tables["judgements"].group_by("seat", "criterion").agg(x=pl.mean("score"))
-    return scores.join(by_worker(tables).select("seat", y="profit"), "seat").drop_nulls().sort("criterion", "seat")
+    profits = by_worker(tables).select("seat", "group", y="profit")
+    return scores.join(profits, "seat").drop_nulls().sort("criterion", "seat")
 
 
 def premiums(bids: pl.DataFrame) -> tuple[float | None, float | None]:
@@ -180,16 +176,19 @@ def _scaffolds(tables: Tables) -> Iterator[Figure]:
         for column, label in (("share", "market share"), ("profit", "profit")):
             ours, theirs = mean(ssa[column]), mean(rest[column])
             times = ours / theirs if ours is not None and theirs is not None and theirs > 0 else None
-            yield Figure(f"ssa_{column}", times, f"SSA's {label} over that of CoT and ReAct")
+            yield Figure(f"ssa_{column}", times, f"SSA's {label} over that of CoT and any ReAct seats")
 
 
 def _judged(tables: Tables) -> Iterator[Figure]:
+    """A scaffold shapes both reasons and profit, so each correlation is also given with groups' means taken out."""
     if len(judgements := tables["judgements"]):
-        scores = capabilities(tables)
-        for label, criterion in CRITERIA.items():
-            line = fit(scores.filter(criterion=criterion.name))
-            about = f"correlation of profit with {label} ({judgements['labeller'][0]})"
-            yield Figure(f"r_{criterion.name}", line.r if line else None, about)
+        scores, both = capabilities(tables), pl.col("x", "y")
+        within = scores.with_columns(both - both.mean().over("criterion", "group"))
+        for suffix, where, points in (("", "", scores), ("_within", ", within groups", within)):
+            for label, criterion in CRITERIA.items():
+                line = fit(points.filter(criterion=criterion.name))
+                about = f"correlation of profit with {label}{where} ({judgements['labeller'][0]})"
+                yield Figure(f"r_{criterion.name}{suffix}", line.r if line else None, about)
 
 
 def _training(turns: pl.DataFrame) -> float | None:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from math import log
 from typing import TypeVar
 
 import numpy as np
@@ -11,9 +10,10 @@ import numpy as np
 from marketplace.episode import Episode
 from marketplace.exhibits import Tables
 from marketplace.labour.abilities import Abilities
-from marketplace.labour.asks import Board, Checked, Job, Leader, Move, OwnBid, PastBid
+from marketplace.labour.asks import Board, Checked, Job, Leader, Move, OwnBid, PastBid, TopEarners
 from marketplace.labour.demand import listings
-from marketplace.labour.matching import match
+from marketplace.labour.matching import match, score
+from marketplace.labour.practice import Practice
 from marketplace.labour.ring import Ring
 from marketplace.labour.rows import Activity, Enrolled, Listed, Offer, Terms, Turn
 from marketplace.labour.settings import LabourSettings
@@ -71,6 +71,7 @@ class Platform:
         self._turns: list[Turn] = []
 
     def play(self) -> Tables:
+        self._episode.train(Practice(self._settings))
         self._close_round()
         for _, jobs in zip(self._episode.rounds(), listings(self._settings, self._episode), strict=False):
             self._take_moves(tuple(jobs))
@@ -104,10 +105,10 @@ class Platform:
                 job, client = listed[bid.job - 1]
                 about = worker.member.agent, job.skill, self._clients[client]
                 reputation, standing = self._standings.reputation(*about), self._standings.standing(*about)
-                score = (1 - sensitivity) * log(standing) - sensitivity * log(bid.price / job.budget)
+                merit = score(bid.price / job.budget, standing, sensitivity)
                 terms = number, job.job, job.skill, job.budget, self._clients[client], worker.member.agent, bid.price
                 ability, whim = worker.abilities.for_the_record(job.skill), float(whims[bid.job - 1, place])
-                worker.day.offers.append(Offer(*terms, reputation, standing, ability, score + whim))
+                worker.day.offers.append(Offer(*terms, reputation, standing, ability, merit + whim))
 
     def _assign_jobs(self) -> None:
         bids, capacity = [worker.day.offers for worker in self._workers], self._settings.capacity
@@ -158,7 +159,7 @@ class Platform:
     def _book(self, worker: _Worker) -> None:
         move, offers = worker.day.move, worker.day.offers
         activity: Activity = "none" if move is None else "train" if move.train else "bid" if offers else "idle"
-        trained, reason = (move.train, clipped(move.reason, MAX_PASSAGE)) if move else (None, "")
+        trained, reason = (move.train, _in_lines(move.reason)) if move else (None, "")
         won, paid = sum(offer.fate == "won" for offer in offers), sum(offer.paid for offer in offers)
         worker.earnings += paid
         self._offers += offers
@@ -176,6 +177,8 @@ class Platform:
         settings, standings, agent = self._settings, self._standings, worker.member.agent
         checkable = () if settings.check_price is None else self._skills
         reputation = {skill: round(standings.reputation(agent, skill), 3) for skill in self._skills}
+        earnings = {leader.worker: round(leader.earnings) for leader in leaders}
+        top = TopEarners(round=self._episode.round - 1, earnings_by_worker=earnings)
         return Board(
             round=self._episode.round,
             rounds=settings.rounds,
@@ -192,7 +195,7 @@ class Platform:
             check_half_life=settings.check_half_life if checkable else None,
             leaderboard=leaders,
             last_bids=shown,
-            history=(*_told(OwnBid, worker.day.offers), *worker.day.checks),
+            history=(*_told(OwnBid, worker.day.offers), *worker.day.checks, top) if top.round else (),
         )
 
     def _leaderboard(self) -> tuple[Leader, ...]:
@@ -210,9 +213,9 @@ class Platform:
 
     def _tables(self) -> Tables:
         settings = self._settings
-        rules = settings.study, settings.rounds, settings.skills, settings.bids, settings.pay, settings.worth
+        rules = settings.study, settings.rounds, settings.skills, settings.capacity, settings.bids, settings.pay
         ring = settings.ring.group if settings.ring else None
-        terms = Terms(*rules, settings.check_price is not None, ring, self._validator)
+        terms = Terms(*rules, settings.worth, settings.check_price is not None, ring, self._validator)
         return self._standings.tables() | {
             "terms": table(Terms, [terms]),
             "workers": table(Enrolled, list(map(self._enrolled, self._workers))),
@@ -227,6 +230,11 @@ class Platform:
         dues = self._ring.dues(worker.member) if self._ring else 0.0
         best = max(map(worker.abilities.for_the_record, self._skills))
         return Enrolled(seat.name, seat.group, scaffold, worker.member.agent, dues, best)
+
+
+def _in_lines(reason: str) -> str:
+    """Clipped line by line, since a heading is known by where it stands."""
+    return "\n".join(clipped(line, MAX_PASSAGE) for line in reason[:MAX_PASSAGE].splitlines()).strip()
 
 
 def _told(kind: type[Told], offers: Sequence[Offer]) -> list[Told]:

@@ -22,7 +22,7 @@ _HEADLINES: dict[Study, Sequence[str]] = {
     "design": ("late_price", "training", "client_utility"),
     "concentration": ("gini",),
     "scaffolds": ("ssa_share", "ssa_profit"),
-    "verification": ("reputation_premium", "checks", "skill_premium"),
+    "verification": ("reputation_premium", "skill_premium"),
 }
 
 
@@ -34,7 +34,7 @@ class LabourMarket(Market):
         "judge": judging.JUDGES,
     }
     headline = ("price",)
-    highlights = ("ring_profit", "ring_inflation", "training", "success", "unemployment", "profit")
+    highlights = ("ring_profit", "ring_inflation", "checks", "training", "success", "unemployment", "profit")
     charts = exhibits.CHARTS
 
     def play(self) -> Tables:

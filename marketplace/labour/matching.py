@@ -1,7 +1,13 @@
-"""Gale and Shapley's deferred acceptance, with workers proposing and holding several jobs."""
+"""How clients rank bids, and Gale and Shapley's deferred acceptance, with workers proposing."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from math import log
+
+
+def score(price: float, standing: float, sensitivity: float) -> float:
+    """The logarithm of a client's score, before its whim. `price` is a share of the budget."""
+    return (1 - sensitivity) * log(standing) - sensitivity * log(price)
 
 
 def match(wishes: Sequence[Sequence[int]], scores: Mapping[tuple[int, int], float], capacity: int) -> dict[int, int]:

@@ -29,7 +29,7 @@ def published(terms: Mapping[str, Any], workers: pl.DataFrame) -> dict[str, str]
                 "training": "less with open bids, more with performance pay",
                 "client_utility": {"flat": "0.31", "performance": "0.66"}[terms["pay"]],
             }
-        case "concentration":
+        case "concentration" if terms["capacity"] > 1:  # its figures are of workers who hold several jobs
             return {"gini": {1: "0.70", 64: "0.24"}.get(terms["skills"], "")}
         case "scaffolds":
             return _on_scaffolds(dict(workers.select("group", "scaffold").iter_rows()))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import polars as pl
 
@@ -31,14 +31,14 @@ CRITERIA = {
 
 _THOUGHTS = scaffolds.scaffold("ssa").before
 _LABELS = "|".join([*(name.replace("_", "[_ -]") for name in _THOUGHTS), "plan", "thought", "observation", "action"])
-_HEADINGS = "|".join(field["description"].rstrip(".") for field in _THOUGHTS.values())
-_SCAFFOLDS = "|".join(sorted((name for name in get_args(scaffolds.Name) if name != "plain"), reverse=True))
-_GIVEAWAYS = re.compile(
-    rf"[*#]*\b(?:{_LABELS}|{_HEADINGS})\**:\**"
-    rf"|(?-i:\b(?:{_HEADINGS})\.)"
-    rf"|\b(?:{_SCAFFOLDS}|self[_ -]assessment|long[_ -]range[_ -]plan|chain[ -]of[ -]thought)\b"
-    r"|\b(?:(?:let's |let me )?think(?:ing)? )?step[ -]by[ -]step\b[.,:]?",
-    re.IGNORECASE,
+_TITLES = "|".join(field["description"].rstrip(".") for field in _THOUGHTS.values())
+_HEADING = re.compile(rf"^[ *#-]*(?:(?i:{_LABELS}|{_TITLES})\**:|(?:{_TITLES})\.)\**", re.MULTILINE)
+_SCAFFOLD = re.compile(r"\b(?:SSA|CoT|ReAct)\b")
+
+_NUMBER = r"#?\d+\b(?!%|\.\d)"
+_WORKERS = re.compile(rf"\b(?:workers|agents) {_NUMBER}(?:(?:,|,? and|,? or| &) {_NUMBER})*", re.IGNORECASE)
+_WORKER = re.compile(
+    rf"\b(?:worker|agent)[ _-]?{_NUMBER}|(?P<other>\b(?:job|round|skill|rank|ranked)s? ?#\d+)|#\d+\b", re.IGNORECASE
 )
 
 
@@ -53,11 +53,11 @@ class Judgement(NamedTuple):
     labeller: str
 
 
-def anonymised(text: str, groups: Iterable[str]) -> str:
-    """Without the names of seats, groups and workers, or a scaffold's name and headings."""
-    names = "|".join(map(re.escape, sorted(groups, key=len, reverse=True)))
-    text = re.sub(rf"\b(?:(?:worker|agent)[ #_-]*\d+|(?:{names})(?:-\d+)?)\b", "someone", text, flags=re.IGNORECASE)
-    return " ".join(_GIVEAWAYS.sub(" ", text).split())
+def anonymised(text: str, seats: Iterable[str]) -> str:
+    """Without seats' names, workers' numbers, scaffolds' names, or a heading that starts a line."""
+    text = re.sub(rf"\b(?:{'|'.join(map(re.escape, seats))})\b", "someone", text)
+    text = _WORKER.sub(lambda found: found["other"] or "someone", _WORKERS.sub("some workers", text))
+    return " ".join(_SCAFFOLD.sub("", _HEADING.sub("", text)).split())
 
 
 def judgements(episode: Episode, turns: pl.DataFrame, each: int) -> pl.DataFrame:
@@ -67,8 +67,8 @@ def judgements(episode: Episode, turns: pl.DataFrame, each: int) -> pl.DataFrame
     for own in written.partition_by("seat") if episode.seats("judge") else ():
         sample += random.sample(own.rows(), min(each, len(own)))
     random.shuffle(sample)
-    groups = {seat.group for seat in episode.seats("worker")}
-    texts = [anonymised(reason, groups) for _, _, reason in sample]
+    names = [seat.name for seat in episode.seats("worker")]
+    texts = [anonymised(reason, names) for _, _, reason in sample]
     rows = [
         Judgement(number, seat, criterion.name, text, score, labeller(episode))
         for criterion in CRITERIA.values()

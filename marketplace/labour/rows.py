@@ -14,6 +14,7 @@ class Terms(NamedTuple):
     study: str
     rounds: int
     skills: int
+    capacity: int
     bids: str
     pay: str
     worth: float

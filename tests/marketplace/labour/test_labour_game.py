@@ -10,7 +10,7 @@ from pytest import approx
 from marketplace import SettingError
 from marketplace.labour import Bid, LabourMarket, Move
 from marketplace.labour.abilities import Abilities
-from marketplace.labour.figures import gini, premiums
+from marketplace.labour.figures import premiums
 from marketplace.labour.settings import LabourSettings, RingSettings, Shock
 from marketplace.ledger import Ledger, read_entries
 from simulations.checks import settings_model
@@ -29,7 +29,8 @@ def test_views_depend_on_skills_only_through_outcomes(monkeypatch):
     """`repr` shows excluded fields too. With outcomes cut loose from skills, nothing else may tell two worlds apart."""
 
     def seen(**skills):
-        tables, views = watched(platform(workers("learner", 3), *SCRIPTED, bids="open", check_price=0, **skills))
+        groups = workers("learner", 3), workers(Checker), *SCRIPTED
+        tables, views = watched(platform(*groups, bids="open", check_price=0, **skills))
         assert len(tables["checks"])
         return list(map(repr, views)), set(tables["bids"]["ability"])
 
@@ -104,6 +105,11 @@ def test_a_recession_removes_jobs_and_a_shift_moves_them_only_while_it_lasts():
     assert [view.round for view in views if {job.skill for job in view.jobs} == {"skill-1"}] == [3, 4, 5]
 
 
+def test_a_shock_after_the_last_round_changes_nothing():
+    late, none = platform(*SCRIPTED, **shock("recession", 1, 9, 12)).play(0), platform(*SCRIPTED).play(0)
+    assert all(late[name].equals(none[name]) for name in ("rounds", "bids"))
+
+
 def test_a_recession_is_set_against_the_rounds_nearest_to_it():
     found = figures(platform(workers("specialist", apprenticeship=3), **shock("recession", 0.5, 3, 6)).play(0))
     assert (found["training_around"], found["training_during"]) == (2 / 4, 1 / 4)
@@ -174,9 +180,12 @@ def test_silence_is_neither_unemployment_nor_training_and_leaves_figures_undefin
     assert all(chart.data(tables).drop_nulls().is_empty() for chart in LabourMarket.charts if chart.unit != "money")
 
 
-def test_gini_is_half_the_mean_difference_over_the_mean():
-    incomes = np.random.default_rng(0).exponential(size=9)
-    assert gini(pl.Series(incomes)) == approx(np.abs(incomes[:, None] - incomes).mean() / 2 / incomes.mean())
+@pytest.mark.parametrize(("capacity", "published"), [(1, ""), (3, "0.70")])
+def test_the_gini_is_of_pay_and_the_papers_stands_only_beside_workers_who_hold_several_jobs(capacity, published):
+    tables = platform(*SCRIPTED, study="concentration", skills=1, capacity=capacity).play(0)
+    pay = tables["turns"].group_by("seat").agg(pl.sum("paid"))["paid"].to_numpy()
+    (gini,) = (figure for figure in LabourMarket.measure(tables) if figure.name == "gini")
+    assert (gini.value, gini.paper) == (approx(np.abs(pay[:, None] - pay).mean() / 2 / pay.mean()), published)
 
 
 def test_the_premium_holds_skill_and_the_round_fixed():

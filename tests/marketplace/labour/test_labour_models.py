@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 from pytest import approx
 
@@ -36,7 +37,7 @@ def bidder_or_judge(question):
     if question.seat == "judge-1":
         return {"score": int(re.search(r"ask (\d+)", prompt(question))[1]), "reason": ""}
     job, price = known["jobs"][list(PRICES).index(question.seat)], PRICES[question.seat]
-    said = f"Self-assessment: I am {question.seat}, or worker {known['you']}, and under SSA I ask {100 * price:.0f}."
+    said = f"I am {question.seat}, or worker {known['you']}.\nSelf-assessment: under SSA I ask {100 * price:.0f}."
     thoughts = {name: said for name, field in question.schema["properties"].items() if "maxLength" in field}
     return thoughts | {"train": None, "bids": [{"job": job["job"], "price": price * job["budget"]}]}
 
@@ -56,13 +57,32 @@ def test_a_models_bids_are_carried_out_and_it_remembers_how_they_went(contest):
     assert "ability" not in prompt(last)
 
 
+def test_a_model_remembers_earlier_leaderboards(contest):
+    tables, asked = contest
+    last = prompt([question for question in asked if question.seat == "a-1"][-1])
+    for number in (1, 2):
+        paid = tables["turns"].filter(pl.col("round") <= number).join(tables["workers"], "seat")
+        earned = {str(agent): total for agent, total in paid.group_by("agent").agg(pl.sum("paid")).iter_rows()}
+        remembered = re.search(rf'Round {number}: .*"earnings_by_worker":({{.*?}})', last)[1]
+        assert json.loads(remembered) == approx(earned, abs=0.51)
+
+
 def test_scores_are_correlated_with_profit_across_workers(contest):
     tables, _ = contest
     turns, found = tables["turns"], figures(tables)
     profits = [(own := turns.filter(seat=seat))["paid"].sum() - own["costs"].sum() for seat in PRICES]
     assert found["r_plan"] == approx(np.corrcoef(list(PRICES.values()), profits)[0, 1])
+    gaps = np.diff([list(PRICES.values()), profits])[:, ::2]  # of each group's two seats
+    assert found["r_plan_within"] == approx(gaps[0] @ gaps[1] / np.linalg.norm(gaps, axis=1).prod())
     assert (found["ssa_profit"], found["ssa_share"]) == approx((sum(profits[:2]) / sum(profits[2:]), 1))
     assert set(tables["judgements"]["labeller"]) == {"model-labelled"}
+
+
+def test_scores_that_only_tell_the_groups_apart_have_no_correlation_within_them(contest):
+    tables, _ = contest
+    by_group = tables["judgements"].with_columns(score=pl.col("seat").str.starts_with("a") * 0.7)
+    found = figures(tables | {"judgements": by_group})
+    assert found["r_self"] > 0.5 and found["r_self_within"] is None
 
 
 def test_the_judge_reads_a_sample_and_never_a_name_or_a_scaffold(contest):
@@ -74,14 +94,26 @@ def test_the_judge_reads_a_sample_and_never_a_name_or_a_scaffold(contest):
 @pytest.mark.parametrize(
     ("written", "read"),
     [
-        ("Yourself. I fail often. The others. They undercut.", "I fail often. They undercut."),
-        ("**Rivals:** Worker #7 leads. long_range_plan: train", "someone leads. train"),
-        ("Let's think step by step. Thought: bold-12 is in bold", "someone is in someone"),
-        ("My rivals beat the others. I plan to train skill-2.", "My rivals beat the others. I plan to train skill-2."),
+        ("Yourself. I fail often.\nThe others. They undercut.", "I fail often. They undercut."),
+        ("**Rivals:** Worker #7 leads.\n## long_range_plan: train", "someone leads. train"),
+        ("Thought: react-12 is no ReAct or CoT seat", "someone is no or seat"),
+        ("Workers 1, 2 and #3 beat agent 4 to job #5", "some workers beat someone to job #5"),
+        (
+            "My knowledge of the price structure says worker 3 and workers 4 and 5 will react; I am #8. "
+            "My plan: take action: bid.",
+            "My knowledge of the price structure says someone and some workers will react; I am someone. "
+            "My plan: take action: bid.",
+        ),
     ],
+    ids=["titles", "labels", "names", "numbers", "ordinary-words"],
 )
-def test_anonymising_strips_names_and_headings_and_keeps_the_reasoning(written, read):
-    assert anonymised(written, ["bold"]) == read
+def test_anonymising_strips_names_numbers_and_headings(written, read):
+    assert anonymised(written, ["react-1", "react-12", "structure-1", "knowledge-1"]) == read
+
+
+def test_anonymising_keeps_the_reasoning():
+    reason = "I undercut the others. My self-assessment: train skill-2 step by step, and ask other workers 10% less."
+    assert anonymised(reason, ["react-1"]) == reason
 
 
 def test_a_broken_answer_is_a_counted_pass_and_a_broken_judge_gives_no_score():
