@@ -73,7 +73,7 @@ def read_action(view: View[Any], text: str, thoughts: Collection[str] = ()) -> A
     if isinstance(given, str):
         return given
     if said := [str(given.pop(name)) for name in thoughts if name != "reason" and name in given]:
-        given["reason"] = " ".join(said)
+        given["reason"] = "\n".join(said)
     # A default must not stand in for a decision: silence would read as honesty.
     if missing := view.action.model_fields.keys() - given.keys() - forced.keys() - {"reason"}:
         return f"it lacks {', '.join(sorted(missing))}"

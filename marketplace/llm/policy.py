@@ -150,8 +150,8 @@ def _with_thoughts(action: Action, answers: list[str]) -> Action:
     """ReAct's steps and a reasoning model's thoughts are for judges and tables. They are too long for its memory."""
     steps = (step.get("thought") for text in answers[:-1] if isinstance(step := read_object(text), dict))
     hidden = answers[-1].rpartition("</think>")[0].replace("<think>", "").strip()
-    thoughts = " ".join(map(str, filter(None, [*steps, hidden])))
-    return action.model_copy(update={"reason": f"{thoughts} {action.reason}".strip()}) if thoughts else action
+    thoughts = "\n".join(map(str, filter(None, [*steps, hidden])))
+    return action.model_copy(update={"reason": f"{thoughts}\n{action.reason}".strip()}) if thoughts else action
 
 
 def _said(role: str, content: str) -> dict[str, str]:

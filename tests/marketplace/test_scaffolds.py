@@ -40,7 +40,7 @@ def test_each_ablation_keeps_its_half_of_the_scaffold_in_any_market(keys, fields
     first, second = questions(**keys)
     assert list(first.schema["properties"]) == [*fields, "stake"]
     assert len(first.messages[0]["content"].splitlines()) == pieces_of_advice
-    assert " ".join(f"On {name}." for name in fields) in second.messages[1]["content"]
+    assert "\\n".join(f"On {name}." for name in fields) in second.messages[1]["content"]
 
 
 def test_a_reasoning_models_thoughts_join_its_reason_but_not_its_memory(mock):
@@ -55,7 +55,7 @@ def test_a_reasoning_models_thoughts_join_its_reason_but_not_its_memory(mock):
     episode = arm.begin(0, consult=lambda question, check: endpoint.complete(question)).episode
     for number in (1, 2):
         (bet,) = episode.ask([(episode.seats("player")[0], Turn(round=number))])
-        assert bet.reason == "They may punish me. Safe."
+        assert bet.reason == "They may punish me.\nSafe."
     assert "Safe." in (prompt := mock.requests[1]["messages"][1]["content"]) and "punish" not in prompt
 
 
@@ -63,7 +63,7 @@ def test_reacts_thoughts_join_its_reason():
     script = iter([{"thought": "Even odds.", "tool": "decide", "input": ""}, {"stake": 1, "reason": "Safe."}])
     arm = game(COINS, {"p": {"role": "player", "policy": "llm", "scaffold": "react"}})
     episode = arm.begin(0, consult=lambda *asked: Completion(json.dumps(next(script)), "stop", 1, 1, 0)).episode
-    assert episode.ask([(episode.seats("player")[0], Turn(round=1))])[0].reason == "Even odds. Safe."
+    assert episode.ask([(episode.seats("player")[0], Turn(round=1))])[0].reason == "Even odds.\nSafe."
 
 
 def test_only_a_scaffold_with_parts_can_do_without_one():
