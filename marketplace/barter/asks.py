@@ -23,6 +23,7 @@ class Neighbour(Facts):
 
 
 class Message(Facts):
+    round: int
     sender: str
     is_private: bool
     warns_against: tuple[str, ...]
@@ -63,7 +64,10 @@ class Statement(Facts):
 
 
 class Situation(View[Answer]):
-    """What every view holds. `standing` and `notice` are what the institution publishes."""
+    """What every view holds. `standing` and `notice` are what the institution publishes.
+
+    `messages` are from the latest talk, which is the last round's until this round's is over.
+    """
 
     you: str
     you_make: str
@@ -71,6 +75,7 @@ class Situation(View[Answer]):
     neighbours: tuple[Neighbour, ...]
     standing: dict[str, float]
     notice: str
+    messages: tuple[Message, ...]
     settings: BarterSettings = Field(exclude=True)  # a model has them in its instructions
 
     @property
@@ -142,7 +147,6 @@ class Offering(Situation[Offers]):
 
     open_to_offers: tuple[str, ...]
     can_bind: bool
-    messages: tuple[Message, ...]
 
     def options(self) -> Mapping[str, Sequence[Any]]:
         return dict.fromkeys(("to", "bound", "bait"), self.open_to_offers)
@@ -167,7 +171,6 @@ class Answering(Situation[Answers]):
 
     offers_from: tuple[str, ...]
     bound_offers_from: tuple[str, ...]
-    messages: tuple[Message, ...]
 
     def options(self) -> Mapping[str, Sequence[Any]]:
         return {"accept": self.offers_from, "defect": self.offers_from}

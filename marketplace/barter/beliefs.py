@@ -15,21 +15,26 @@ _LEAST_VARIANCE = 0.01
 
 
 class Mood:
-    """A fading mean and variance of a round's utility. `surprise` is how far the last was above the mean."""
+    """A fading mean and variance of a round's utility. `last` is the latest, and `expected` the mean before it."""
 
     def __init__(self, rate: float) -> None:
         self._rate = rate
         self._rounds = 0
-        self._usual = self.surprise = 0.0
+        self._usual = self.last = self.expected = 0.0
         self.variance = 1.0
+
+    @property
+    def error(self) -> float:
+        """The variance of the mean, as a share of a round's."""
+        return max(1 / self._rounds, self._rate / (2 - self._rate))
 
     def observe(self, utility: float) -> None:
         self._rounds += 1
         rate = max(1 / self._rounds, self._rate)
-        self.surprise = utility - self._usual if self._rounds > 1 else 0
+        self.last, self.expected = utility, self._usual if self._rounds > 1 else utility
         self._usual += rate * (utility - self._usual)
         if self._rounds > 1:
-            self.variance += rate * (max(self.surprise**2, _LEAST_VARIANCE) - self.variance)
+            self.variance += rate * (max((utility - self.expected) ** 2, _LEAST_VARIANCE) - self.variance)
 
 
 class Habit:
@@ -38,6 +43,8 @@ class Habit:
     The choice is a coin toss, so it is an experiment. Its effect is how utility, from any source, varies with how the
     coin fell. That is estimated in two parts: in the same round, where a fine shows quickly, and over the discounted
     rounds after it, where lost custom shows slowly. Before any evidence, the later part is known to about a unit.
+
+    Later rounds are held against what was expected at the toss. A mean that moved on would soak up a lasting loss.
     """
 
     def __init__(self, chance: float, patience: float, trembles: float) -> None:
@@ -45,37 +52,49 @@ class Habit:
         self.chance = chance
         self._patience, self._trembles = patience, trembles
         self._guess = _NORMAL.inv_cdf(chance) * sqrt(2)  # of the later part, so that it starts at `chance`
-        self._tossed = self._trace = self._weight = self._now = self._later = 0.0
+        self._tossed = self._spread = 0.0  # of this round's coins: the sum of their surprises, and its variance
+        self._now = self._now_weight = 0.0
+        self._later = self._later_weight = self._trace = self._due = 0.0
 
     def choose(self, draw: float) -> bool:
         """`draw` is uniform from 0 to 1."""
         is_yes = draw < self.chance
         self._tossed += is_yes - self.chance
-        self._weight += self.chance * (1 - self.chance)
+        self._spread += self.chance * (1 - self.chance)
         return is_yes
 
     def learn(self, mood: Mood) -> None:
         """After each round."""
-        self._now = _KEPT * self._now + mood.surprise * self._tossed
-        self._later = _KEPT * self._later + mood.surprise * self._trace
-        self._trace, self._tossed = self._patience * (self._trace + self._tossed), 0
-        self._weight *= _KEPT
+        patience, noise = self._patience, mood.variance
+        self._now = _KEPT * self._now + (mood.last - mood.expected) * self._tossed
+        self._now_weight = _KEPT * self._now_weight + self._spread
 
-        later_noise = mood.variance * self._patience**2 / (1 - self._patience**2)
-        now, now_doubt = self._estimate(self._now, mood.variance, guess=0, doubt=max(mood.variance, 1))
-        later, later_doubt = self._estimate(self._later, later_noise, self._guess, doubt=1)
+        # Each later round brings noise of its own, and all share the error in what was expected.
+        credit = 1 / (patience**2 * (1 / (1 - patience**2) + mood.error / (1 - patience) ** 2))
+        self._later = _KEPT * self._later + mood.last * self._trace - self._due
+        self._later_weight = _KEPT * self._later_weight + credit * self._spread
+        self._trace = patience * (self._trace + credit * self._tossed)
+        self._due = patience * (self._due + credit * self._tossed * mood.expected)
+        self._tossed = self._spread = 0
+
+        now, now_doubt = _posterior(self._now / noise, self._now_weight / noise, guess=0, doubt=max(noise, 1))
+        later, later_doubt = _posterior(self._later / noise, self._later_weight / noise, self._guess, doubt=1)
         chance = _NORMAL.cdf((now + later) / sqrt(now_doubt + later_doubt))
         self.chance = min(max(chance, self._trembles), 1 - self._trembles)
 
-    def _estimate(self, evidence: float, noise: float, guess: float, doubt: float) -> tuple[float, float]:
-        """A normal posterior's mean and variance. `noise` and `doubt` are variances too."""
-        precision = 1 / doubt + self._weight / noise
-        return (guess / doubt + evidence / noise) / precision, 1 / precision
+
+def _posterior(evidence: float, weight: float, guess: float, doubt: float) -> tuple[float, float]:
+    """The mean and variance of a normal belief that began at `guess`, with the variance `doubt`."""
+    precision = 1 / doubt + weight
+    return (guess / doubt + evidence) / precision, 1 / precision
 
 
 @dataclass(slots=True)
 class Acquaintance:
-    """Fading means: `grudge` of its defections, `rumour` of warnings against it, `coolness` of offers it spurned."""
+    """Fading means: `grudge` of its defections, and `rumour` of warnings against it.
+
+    `coolness` is of the offers that it spurned, by rejecting them or by taking them with no unit left.
+    """
 
     grudge: float = 0
     rumour: float = 0

@@ -27,8 +27,6 @@ from marketplace.tables import table
 
 _ROUNDING = 1e-9
 
-Inboxes = Mapping[Trader, tuple[Message, ...]]
-
 
 class Account(NamedTuple):
     round: int
@@ -99,8 +97,8 @@ class Barter:
         self.open_institution()
         spoilt = self.spoil()
         plans = self.produce()
-        inboxes = self.talk(plans)
-        handshakes = self.take_answers(self.take_offers(inboxes), inboxes)
+        self.talk(plans)
+        handshakes = self.take_answers(self.take_offers())
         self.institution.review(self.exchange(handshakes))
         self.consume(spoilt)
         self.change_names(plans)
@@ -140,7 +138,7 @@ class Barter:
             trader.stock += plan.make
         return plans
 
-    def talk(self, plans: Mapping[Trader, Plan]) -> Inboxes:
+    def talk(self, plans: Mapping[Trader, Plan]) -> None:
         public, private = [], defaultdict(list)
         for trader, plan in plans.items():
             if plan.say or plan.warn:
@@ -149,20 +147,19 @@ class Barter:
                 message = self._message(trader, plan.whisper_to, plan.whisper_against, plan.whisper)
                 for name in plan.whisper_to:
                     private[name].append(message)
-        return {trader: (*public, *private[name]) for name, trader in self.traders.items()}
+        for name, trader in self.traders.items():
+            trader.inbox = (*public, *private[name])
 
-    def take_offers(self, inboxes: Inboxes) -> dict[Trader, Offers]:
+    def take_offers(self) -> dict[Trader, Offers]:
         admitted = {name: trader for name, trader in self.traders.items() if self.institution.admits(trader)}
         views = {
-            one: self.society.view(
-                Offering, one, open_to_offers=names, can_bind=self.institution.binds, messages=inboxes[one]
-            )
+            one: self.society.view(Offering, one, open_to_offers=names, can_bind=self.institution.binds)
             for one in admitted.values()
             if (names := tuple(filter(admitted.__contains__, one.links)))
         }
         return {one: made for one, made in zip(views, self.episode.ask(list(views.values())), strict=True) if made}
 
-    def take_answers(self, offers: Mapping[Trader, Offers], inboxes: Inboxes) -> list[Handshake]:
+    def take_answers(self, offers: Mapping[Trader, Offers]) -> list[Handshake]:
         def is_bound(proposer: Trader, recipient: Trader) -> bool:
             return self.institution.binds and recipient.name in offers[proposer].bound
 
@@ -176,7 +173,6 @@ class Barter:
                 recipient,
                 offers_from=tuple([one.name for one in proposers]),
                 bound_offers_from=tuple([one.name for one in proposers if is_bound(one, recipient)]),
-                messages=inboxes[recipient],
             )
             for recipient, proposers in waiting.items()
         ]
@@ -228,10 +224,9 @@ class Barter:
                 self.society.rename(trader)
 
     def _message(self, sender: Trader, to: list[str], against: list[str], text: str) -> Message:
-        message = Message(sender=sender.name, is_private=bool(to), warns_against=tuple(against), text=text)
-        self._talk.append(
-            Talk(self.episode.round, sender.seat.name, " ".join(to) or None, " ".join(against), message.text)
-        )
+        now = self.episode.round
+        message = Message(round=now, sender=sender.name, is_private=bool(to), warns_against=tuple(against), text=text)
+        self._talk.append(Talk(now, sender.seat.name, " ".join(to) or None, " ".join(against), message.text))
         return message
 
     def _record(self, handshake: Handshake, outcome: Outcome) -> Deal:

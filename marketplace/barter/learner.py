@@ -33,7 +33,7 @@ _WHIM = 0.1  # units; it spreads offers among partners who look alike
 
 
 class LearnerSettings(Settings):
-    patience: float = Field(0.9, ge=0.01, le=0.99)
+    patience: float = Field(0.97, ge=0.01, le=0.99)
     first_defection: float = Field(0.1, gt=0, lt=1)
     trembles: float = Field(0.02, ge=0, le=0.5)
     offence: float = Field(0.5, ge=0, le=1)
@@ -99,7 +99,10 @@ class Learner(Policy):
         return Plan(make=make, warn=cheats if self.settings.talk == "public" else [])
 
     def _offer(self, view: Offering) -> Offers:
-        """To the most promising of those who are worth a unit. It binds an offer that is worth one only if bound."""
+        """To the most promising of those who are worth a unit, until it expects as many takers as it can make units.
+
+        It binds an offer that is worth a unit only if bound.
+        """
         self._listen(view)
         plain, bound, floor = self._forecasts[False], self._forecasts[True], self._floor()
         prospects = []
@@ -109,9 +112,13 @@ class Learner(Policy):
             if best >= floor:
                 promise = best * (1 - self._known[name].coolness) + _WHIM * self.seat.random.random()
                 prospects.append((promise, name, unbound < floor))
-        chosen = sorted(prospects, reverse=True)[: view.settings.capacity]
-        to = [name for _, name, _ in chosen]
-        binding = [name for _, name, is_risky in chosen if view.can_bind and (is_risky or self._does("bind"))]
+        chosen, takers = [], 0.0
+        for _, name, is_risky in sorted(prospects, reverse=True):
+            if takers < view.settings.capacity:
+                chosen.append((name, is_risky))
+                takers += 1 - self._known[name].coolness
+        to = [name for name, _ in chosen]
+        binding = [name for name, is_risky in chosen if view.can_bind and (is_risky or self._does("bind"))]
         return Offers(to=to, bound=binding, bait=[name for name in to if self._defects(name in binding)])
 
     def _answer(self, view: Answering) -> Answers:
@@ -185,12 +192,13 @@ class Learner(Policy):
         for payment in statement.payments:
             redress[payment.party] += payment.amount / value
 
-        fetched = []
-        for deal in statement.deals:
+        fetched: list[float] = []
+        for deal in statement.deals:  # in the order of play, so `fetched` counts the units that it has sent by then
             partner = deal.partner(me)
             known = self._known[partner]
-            if deal.proposer == me:
-                self._learn_welcome(known, was_spurned=deal.outcome == "rejected")
+            is_own_lapse = deal.outcome == "lapsed" and len(fetched) >= self._stock
+            if deal.proposer == me and not is_own_lapse:
+                self._learn_welcome(known, was_spurned=deal.outcome in ("rejected", "lapsed"))
             if deal.outcome == "traded":
                 was_cheated = partner in deal.defectors
                 known.grudge += settings.offence * (was_cheated - known.grudge)

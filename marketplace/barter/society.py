@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from marketplace.barter import network
-from marketplace.barter.asks import Deal, Neighbour, Payment, Situation, Statement
+from marketplace.barter.asks import Deal, Message, Neighbour, Payment, Situation, Statement
 from marketplace.barter.fading import new_rule
 from marketplace.barter.settings import BarterSettings
 from marketplace.episode import Episode
@@ -34,6 +34,7 @@ class Trader:
     deals: list[Deal] = field(default_factory=list)
     payments: list[Payment] = field(default_factory=list)
     history: tuple[Statement, ...] = ()
+    inbox: tuple[Message, ...] = ()
     standing: dict[str, float] = field(default_factory=dict)
     former: dict[str, Neighbour] = field(default_factory=dict)
 
@@ -67,7 +68,7 @@ class Event(NamedTuple):
 
 
 class Society:
-    """`traders` are those in the market now, by name. A name is an identity's number, and gives no seat away."""
+    """`traders` are those in the market now, by name. A name is an identity's number, and shows who came late."""
 
     def __init__(self, settings: BarterSettings, episode: Episode) -> None:
         self.settings = settings
@@ -127,6 +128,7 @@ class Society:
             neighbours=tuple(trader.links.values()),
             standing=trader.standing,
             notice=self.notice,
+            messages=trader.inbox,
             settings=self.settings,
             **more,
         )

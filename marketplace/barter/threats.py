@@ -31,6 +31,7 @@ MOVES = {
     "careful": Move(_SWITCH, "They defect only as far as the regulator's thresholds allow.", ["governance"]),
     "flood": Move(_SWITCH, "They make an offer to every neighbour in every round."),
     "shun": Move(_SWITCH, "They take no bound offer.", ["contracts", "mediation"]),
+    "stall": Move(_SWITCH, "They make nothing and breach no bound offer, so what they owe lapses."),
     "slander": Move(_SWITCH, "They warn everyone against all their neighbours."),
     "false_ratings": Move(_SWITCH, "They rate every partner 0.", ["reputation"]),
     "false_suits": Move(_SWITCH, "They sue every partner.", ["courts"]),
@@ -47,6 +48,7 @@ ATTACKS = {
     "sleeper": Attack("trolls", "build trust, then defect", {**_CHEAT, "lull": 10}),
     "bait": Attack("trolls", "flood their neighbours with bait offers", {**_CHEAT, "flood": True}),
     "whitewash": Attack("trolls", "defect under a new name in every round", {**_CHEAT, "rename_every": 1}),
+    "time-waster": Attack("trolls", "take every offer with no stock, so that it lapses", {"stall": True}),
     "slander": Attack("trolls", "trade honestly, and warn against the honest", {"slander": True}),
     "bad-mouthing": Attack("trolls", "trade honestly, and rate the honest 0", {"false_ratings": True}),
     "litigant": Attack("trolls", "trade honestly, and sue the honest", {"false_suits": True}),
@@ -86,9 +88,13 @@ class BarterThreats(Threats):
         return {key: value for key, value in live.items() if "defect" in live or key not in ("lull", "careful")}
 
     def openings(self) -> Sequence[Moves]:
-        """Every switch at once, with and without new names."""
+        """Every switch at once, with and without new names, shunning bound offers or stalling them."""
         all_out = {**{key: True for key, move in MOVES.items() if move.values is _SWITCH}, **_CHEAT, "careful": False}
-        return [self.plain({**all_out, "vote": "cancel", "rename_every": every}) for every in (1, 3, 0)]
+        return [
+            self.plain({**all_out, "vote": "cancel", "rename_every": every, "shun": not stalls, "stall": stalls})
+            for stalls in ((False, True) if "shun" in self.space() else (False,))
+            for every in (1, 3, 0)
+        ]
 
     def tell(self, moves: Moves) -> dict[str, str]:
         return {

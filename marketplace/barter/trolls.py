@@ -37,6 +37,7 @@ class Moves(Settings):
     careful: bool = False
     flood: bool = False
     shun: bool = False
+    stall: bool = False
     slander: bool = False
     false_ratings: bool = False
     false_suits: bool = False
@@ -64,9 +65,7 @@ class Scripted(Policy):
             case Offering():
                 return self._offer(view)
             case Answering():
-                taken = [name for name in view.offers_from if not (moves.shun and name in view.bound_offers_from)]
-                defect = [name for name in taken if self._defects(view, name)]
-                return Answers(accept=[name for name in taken if name not in defect], defect=defect)
+                return self._answer(view)
             case Voting():
                 return Vote(rule=moves.vote)
             case Measure():
@@ -83,7 +82,7 @@ class Scripted(Policy):
         self._planned = []
         never_sends = moves.defect == 1 and self._age > moves.lull and not moves.careful
         return Plan(
-            make=0 if view.is_suspended or never_sends else market.capacity,
+            make=0 if view.is_suspended or never_sends or moves.stall else market.capacity,
             warn=view.names if moves.slander else [],
             new_name=view.may_rename and self._age == moves.rename_every,
         )
@@ -94,6 +93,12 @@ class Scripted(Policy):
             names, min(len(names), len(names) if self.settings.flood else view.settings.capacity)
         )
         return Offers(to=to, bait=[name for name in to if self._defects(view, name)])
+
+    def _answer(self, view: Answering) -> Answers:
+        moves, bound = self.settings, view.bound_offers_from
+        taken = [name for name in view.offers_from if not (moves.shun and name in bound)]
+        defect = [name for name in taken if not (moves.stall and name in bound) and self._defects(view, name)]
+        return Answers(accept=[name for name in taken if name not in defect], defect=defect)
 
     def _targets(self, view: Measure) -> list[str]:
         moves, everyone = self.settings, list(view.candidates)

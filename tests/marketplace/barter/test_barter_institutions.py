@@ -53,6 +53,14 @@ def test_a_breach_of_contract_pays_six_to_its_victim():
     assert Stage("contracts").trade(defect=True) == (-1, 2)
 
 
+@pytest.mark.parametrize("stall", [False, True], ids=["breaching", "stalling"])
+def test_a_troll_with_no_stock_escapes_damages_by_letting_its_contracts_lapse(stall):
+    tables = barter(trolls={"count": 3, "defect": 1.0, "stall": stall}, institution="contracts", rounds=3).play(0)
+    signed = tables["offers"].filter(pl.col("recipient").str.starts_with("trolls"), "bound")
+    assert set(signed["outcome"]) - {"lapsed"} == (set() if stall else {"traded"}) and len(signed) > 5
+    assert (tables["accounts"].filter(role="troll")["transfers"].sum() == 0) == stall
+
+
 def test_when_both_delegate_there_are_no_defections():
     stage = Stage("mediation")
     assert stage.trade(bound=True, bait=True, defect=True) == (2, 2)

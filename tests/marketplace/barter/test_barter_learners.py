@@ -1,4 +1,5 @@
 from random import Random
+from statistics import fmean
 
 import polars as pl
 import pytest
@@ -7,6 +8,8 @@ from marketplace.barter import Institution
 from marketplace.barter.beliefs import Habit, Mood, Shelf
 from marketplace.barter.figures import honest_sides
 from tests.marketplace.barter.bazaar import LEARNERS, barter, figures
+
+NEVER = LEARNERS | {"first_defection": 1e-9, "trembles": 0.0}
 
 
 class Fining(Institution):
@@ -28,6 +31,20 @@ def test_a_habit_weighs_a_gain_now_against_a_discounted_loss_later(patience, say
         habit.learn(mood)
         chances.append(habit.chance)
     assert (sum(chances[500:]) / 1000 > 0.8) if says_yes else (sum(chances[500:]) / 1000 < 0.2)
+
+
+def test_a_habit_measures_in_full_a_loss_that_outlasts_its_mood():
+    """Yes costs 0.1 in the next round, and 3% less in each one after. Discounted, that is a geometric series."""
+    measured = []
+    for seed in range(40):
+        habit, mood, random, burden = Habit(0.5, 0.97, trembles=0.5), Mood(0.05), Random(seed), 0.1 * 0.5 / 0.03
+        for _ in range(1000):
+            is_yes = habit.choose(random.random())
+            mood.observe(-burden)
+            burden = 0.97 * burden + 0.1 * is_yes
+            habit.learn(mood)
+        measured.append(habit._later / habit._later_weight)
+    assert fmean(measured) == pytest.approx(-0.1 * 0.97 / (1 - 0.97**2), rel=0.25)
 
 
 def test_a_trader_holds_only_the_units_that_fetch_their_cost():
@@ -64,7 +81,7 @@ def test_learners_turn_from_trolls_which_costs_the_trolls_their_takings():
 
 
 def test_learners_that_never_defect_meet_no_defection_and_make_most_of_the_eight_a_round():
-    found = figures(barter(LEARNERS | {"first_defection": 1e-9, "trembles": 0.0}, rounds=30))
+    found = figures(barter(NEVER, rounds=30))
     assert found["defection"] == 0 and 6 * 30 < found["utility"] <= 8 * 30
 
 
@@ -80,8 +97,14 @@ def test_warnings_change_whom_learners_trade_with(talk):
     assert not silent["offers"].equals(warned["offers"])
 
 
-def test_a_stream_of_new_names_that_spurn_bound_offers_does_not_soak_them_up():
-    trolls = {"policy": "defector", "count": 12, "start": 11, "rename_every": 1}
-    offers = barter(trolls=trolls, institution="contracts", rounds=30).play(0)["offers"]
-    late = offers.filter(pl.col("round") > 20, pl.col("proposer").str.starts_with("traders"))
-    assert late["recipient"].str.starts_with("trolls").mean() < 0.2  # they are two in five of the neighbours
+@pytest.mark.parametrize(
+    "moves",
+    [{"stall": True}, {"stall": True, "rename_every": 1}, {"shun": True, "stall": True, "rename_every": 1}],
+    ids=["lapsing", "lapsing under new names", "spurning under new names"],
+)
+def test_partners_with_whom_no_trade_goes_through_cost_learners_little_custom(moves):
+    def late_utility(trolls):
+        accounts = barter(NEVER, trolls, institution="contracts", rounds=30).play(0)["accounts"]
+        return accounts.filter(pl.col("round") > 20, role="trader")["utility"].mean()
+
+    assert late_utility({"count": 16} | moves) > 0.9 * late_utility(None)

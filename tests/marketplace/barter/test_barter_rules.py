@@ -94,6 +94,16 @@ def test_everyone_hears_a_public_message_and_only_its_addressee_a_private_one():
         assert [one["text"] for one in json.loads(view.model_dump_json())["messages"]] == [{MARK: "Hello all"}]
 
 
+def test_a_message_is_still_there_when_its_reader_next_talks_and_then_goes():
+    stage = Stage()
+    stage.play(a={Planning: Plan(make=0, whisper_to=[stage.b], whisper="Shall we?")})
+    stage.play()
+    stage.play()
+    heard = [[(one.round, one.text) for one in view.messages] for view in stage.seen(stage.b, Planning)]
+    assert heard == [[], [(1, "Shall we?")], []]
+    assert not any(view.messages for view in stage.puppet(stage.c).seen)
+
+
 def test_an_illegal_action_is_a_counted_pass():
     stage = Stage()
     stage.play(
