@@ -58,7 +58,7 @@ class Findings:
         for name, paper in self.published.items():
             is_by_arm = isinstance(paper, dict)
             table.append([self.label(name), "" if is_by_arm else paper, *(self.cell(arm, name) for arm in arms)])
-            table += [["the same in the paper", "", *(paper.get(arm, "") for arm in arms)]] if is_by_arm else []
+            table += [["the paper's", "", *(paper.get(arm, "") for arm in arms)]] if is_by_arm else []
         if not any(row[1] for row in table[1:]):
             table = [[first, *rest] for first, _, *rest in table]
         return _upright(table, len(arms))

@@ -10,6 +10,7 @@ from marketplace.policy import Action, View
 class Memory:
     def __init__(self) -> None:
         self._rounds: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
+        self._first_questions: dict[type[Action], str] = {}
 
     def see(self, view: View[Any]) -> None:
         """A history holds only the last few rounds, so a longer memory is gathered here."""
@@ -22,7 +23,10 @@ class Memory:
                 self._rounds[number].append(entry)
 
     def note(self, view: View[Any], action: Action) -> None:
-        self._rounds[view.round].append({"you": action.model_dump(mode="json", exclude_defaults=True)})
+        """Where one kind of action answers several questions, the later ones are named, or all would look alike."""
+        is_usual = self._first_questions.setdefault(view.action, view.question) == view.question
+        asked = {} if is_usual else {"asked": view.question}
+        self._rounds[view.round].append(asked | {"you": action.model_dump(mode="json", exclude_defaults=True)})
 
     def recall(self, first: int, last: int) -> str:
         known = (number for number in range(max(first, 1), last + 1) if self._rounds.get(number))

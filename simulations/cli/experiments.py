@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_PAPER_FIGURES_SHOWN = 6
+
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Engine = Annotated[str | None, typer.Option(help="revm or py-evm.", show_default="the fastest installed")]
 Scheduler = Annotated[str | None, typer.Option(metavar="URL", help="Play on this Dask cluster.")]
@@ -230,9 +232,12 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
         tell(where)
         return
     findings = Findings(folder.manifest.scenario, summary)
-    for table in (findings.at_a_glance(), *[findings.beside_the_paper()] * bool(findings.published)):
+    is_brief = 0 < len(findings.published) <= _PAPER_FIGURES_SHOWN
+    for table in (findings.at_a_glance(), *[findings.beside_the_paper()] * is_brief):
         header, *rows = ([one if isinstance(one, str) else "\n".join(one).strip() for one in row] for row in table)
         show_table(header, rows)
+    if findings.published and not is_brief:
+        show(f"The report sets {len(findings.published)} figures beside the paper's.\n")
     if summary["models"]:
         show_table(findings.usage()[0], findings.usage()[1:])
     show("\n".join([findings.sentence(), findings.method(), *findings.cautions(), "", where]))

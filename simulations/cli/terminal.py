@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+_ROOMY = 7  # columns; with more, words would break
+
 
 def show(text: str) -> None:
     print(_harmless(text), flush=True)
@@ -43,6 +45,7 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     if not console.is_terminal:
         console.width = 120
     table = Table(*(Column(_harmless(name), overflow="fold") for name in header), box=box.SIMPLE_HEAD)
+    table.collapse_padding = len(header) > _ROOMY
     for row in rows:
         table.add_row(*map(_harmless, row))
     console.print(table)

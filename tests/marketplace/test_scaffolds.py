@@ -5,8 +5,9 @@ import pytest
 from marketplace import SettingError
 from marketplace.consulting import Completion
 from marketplace.llm.endpoint import Endpoint
+from marketplace.llm.memory import Memory
 from tests.games import game
-from tests.simulations.coins import Turn
+from tests.simulations.coins import Bet, Turn
 
 COINS = "tests.simulations.coins:Coins"
 THOUGHTS = ["self_assessment", "rivals", "long_range_plan"]
@@ -64,6 +65,16 @@ def test_reacts_thoughts_join_its_reason():
     arm = game(COINS, {"p": {"role": "player", "policy": "llm", "scaffold": "react"}})
     episode = arm.begin(0, consult=lambda *asked: Completion(json.dumps(next(script)), "stop", 1, 1, 0)).episode
     assert episode.ask([(episode.seats("player")[0], Turn(round=1))])[0].reason == "Even odds.\nSafe."
+
+
+def test_a_memory_tells_apart_two_questions_that_take_the_same_action():
+    class Double(Turn):
+        question = "How much more?"
+
+    memory = Memory()
+    for view in (Turn, Double):
+        memory.note(view(round=1), Bet(stake=1))
+    assert memory.recall(1, 1) == 'Round 1: [{"you":{"stake":1}},{"asked":"How much more?","you":{"stake":1}}]'
 
 
 def test_only_a_scaffold_with_parts_can_do_without_one():
