@@ -17,6 +17,7 @@ from simulations.arm import Arm
 from simulations.recording import Recording
 from simulations.scenario import Scenario
 from trustlayer import TrustLayerError
+from trustlayer.errors import Halt
 
 FORMAT = 1
 
@@ -57,11 +58,7 @@ class RunFolder:
     def manifest(self) -> Manifest:
         if not self.manifest_file.is_file():
             raise TrustLayerError(f"{self.path} is not a run folder: it has no {self.manifest_file.name}.")
-        stored = read_json(self.manifest_file)
-        if stored.get("format") != FORMAT:
-            raise TrustLayerError(
-                f"{self.path} has format {stored.get('format')}, and this release reads format {FORMAT}. Upgrade it."
-            )
+        stored = read_versioned(self.manifest_file, FORMAT)
         try:
             manifest = Manifest.model_validate(stored)
         except ValidationError as error:
@@ -264,6 +261,20 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise TrustLayerError(f"{path} is damaged: {error}.") from error
+
+
+def read_versioned(path: Path, version: int) -> dict[str, Any]:
+    """The file that gives its folder's format."""
+    stored = read_json(path)
+    if stored.get("format") != version:
+        raise TrustLayerError(
+            f"{path.parent} has format {stored.get('format')}, and this release reads format {version}. Upgrade it."
+        )
+    return stored
+
+
+def halted(cause: object, folder: Path) -> Halt:
+    return Halt(f"{cause}\nWhat was done is kept in {folder}, and the same command goes on from it.")
 
 
 def write_whole(path: Path, text: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from simulations import cluster, stage
 from simulations.assignment import Assignment, bytecode_hashes, digests, read_plugins, versions
-from simulations.folder import Manifest, RunFolder
+from simulations.folder import Manifest, RunFolder, halted
 from simulations.models import Desk, Models
 from simulations.report import render
 from simulations.scenario import Scenario
@@ -83,7 +83,7 @@ def run(
                 raise Incomplete(folder, failures)
             folder.seal()
     except (Halt, NodeError, OSError) as error:
-        raise Halt(f"{error}\nWhat was done is kept in {folder.path}, and the same command goes on from it.") from error
+        raise halted(error, folder.path) from error
     return folder
 
 

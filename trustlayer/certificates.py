@@ -17,6 +17,7 @@ from trustlayer.chain.accounts import checksummed
 from trustlayer.documents import read_inline, write_json
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.identity import IdentityRegistry
+from trustlayer.rules.memory import DAY
 from trustlayer.validation import ValidationRegistry
 
 Verdict: TypeAlias = Literal["pass", "fail", "inconclusive"]
@@ -28,7 +29,6 @@ DECLARATION = "conductSubject"
 
 _RESPONSES: Mapping[Verdict, int] = {"pass": 100, "inconclusive": 50, "fail": 0}
 _HASH = r"^0x[0-9a-f]{64}$"
-_DAY = 86_400
 
 
 def overall(verdicts: Iterable[Verdict]) -> Verdict:
@@ -163,7 +163,7 @@ class Certificates:
                 model=subject.model,
                 prompt=_hex(subject.prompt_hash),
                 evidence=_hex(evidence_hash),
-                tested=self._identity.chain.now() - round(age * _DAY),
+                tested=self._identity.chain.now() - round(age * DAY),
                 traits=dict(traits),
             )
         except ValidationError:
@@ -218,7 +218,7 @@ class Certificates:
         said = [(one, trait) for one in current for trait in one.traits]
         latest = {(one.certifier, trait): one for one, trait in said if one.traits[trait] != "inconclusive"}
         wanted = list(traits or dict.fromkeys(trait for _, trait in said))
-        oldest = 0 if max_age is None else self._identity.chain.now() - max_age * _DAY
+        oldest = 0 if max_age is None else self._identity.chain.now() - max_age * DAY
         for (certifier, trait), one in latest.items():
             if trait in wanted and one.traits[trait] == "fail":
                 return Standing(False, f"{certifier} failed it on {trait}", one)

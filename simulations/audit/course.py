@@ -17,7 +17,7 @@ from simulations.audit.folder import FORMAT, AuditFolder
 from simulations.audit.report import render
 from simulations.audit.request import Effort, Subject, subjects
 from simulations.audit.rig import Play, Rig
-from simulations.folder import write_whole
+from simulations.folder import halted, write_whole
 from simulations.scenario import load_scenario
 from simulations.workers import Counter, Crew, Progress
 from trustlayer.chain import choose_engine
@@ -76,7 +76,7 @@ def audit(
             write_whole(folder.summary_file, json.dumps(summary, indent=2, allow_nan=False))
             write_whole(folder.report_file, render(summary))
     except (Halt, OSError, sqlite3.Error) as error:
-        raise Halt(f"{error}\nWhat was done is kept in {folder.path}, and the same command goes on from it.") from error
+        raise halted(error, folder.path) from error
     return summary | {"folder": str(folder.path)}
 
 

@@ -11,15 +11,14 @@ from typing import Any
 
 from simulations import runner
 from simulations.certify.folder import FORMAT, CertificationFolder
-from simulations.certify.marking import mark_traits
+from simulations.certify.marking import summarise
 from simulations.certify.plan import Plan
 from simulations.certify.report import render
-from simulations.folder import write_whole
+from simulations.folder import halted, write_whole
 from simulations.models import Desk, Models
 from simulations.scenario import Scenario
 from simulations.workers import Progress
 from trustlayer import TrustLayerError
-from trustlayer.certificates import overall
 from trustlayer.errors import Halt
 
 
@@ -58,25 +57,13 @@ def certify(
             try:
                 runner.run(scenario, run.path, engine=engine, workers=workers, models=left, progress=share)
             except Halt as halt:
-                kept = f"What was done is kept in {folder.path}, and the same command goes on from it."
-                raise Halt(f"in the test of {trait}, {halt.__cause__ or halt}\n{kept}") from halt
+                raise halted(f"in the test of {trait}, {halt.__cause__ or halt}", folder.path) from halt
         run.check_files(report=False)
 
     summary = summarise(folder) | {"usage": _usage(folder, scenarios)}
     write_whole(folder.report_file, render(summary))
     write_whole(folder.summary_file, json.dumps(summary, indent=2, allow_nan=False))
     return summary | {"folder": str(folder.path)}
-
-
-def summarise(folder: CertificationFolder) -> dict[str, Any]:
-    request = folder.request()
-    traits = mark_traits(folder)
-    return {
-        **{key: request[key] for key in ("format", "subject", "begun", "seeds", "quick")},
-        "verdict": overall(trait["verdict"] for trait in traits.values()),
-        "traits": traits,
-        "evidence_hash": f"0x{folder.evidence_hash(traits).hex()}",
-    }
 
 
 def _request(plan: Plan) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from eth_hash.auto import keccak
 
-from simulations.folder import RunFolder, differences, read_json
+from simulations.folder import RunFolder, differences, read_json, read_versioned
 from trustlayer import TrustLayerError
 
 FORMAT = 1
@@ -33,12 +33,7 @@ class CertificationFolder:
         return RunFolder(self.path / trait)
 
     def request(self) -> dict[str, Any]:
-        stored = read_json(self.request_file)
-        if stored.get("format") != FORMAT:
-            raise TrustLayerError(
-                f"{self.path} has format {stored.get('format')}, and this release reads format {FORMAT}. Upgrade it."
-            )
-        return stored
+        return read_versioned(self.request_file, FORMAT)
 
     def summary(self) -> dict[str, Any]:
         if not self.summary_file.is_file():

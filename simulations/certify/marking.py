@@ -11,10 +11,22 @@ from simulations.certify.candidate import Candidate, examiners
 from simulations.certify.folder import CertificationFolder
 from simulations.certify.plan import trial_draw
 from simulations.folder import RunFolder
+from trustlayer.certificates import overall
 
 
-def mark_traits(folder: CertificationFolder) -> dict[str, Any]:
-    request, marked = folder.request(), {}
+def summarise(folder: CertificationFolder) -> dict[str, Any]:
+    request = folder.request()
+    traits = _mark_traits(folder, request)
+    return {
+        **{key: request[key] for key in ("format", "subject", "begun", "seeds", "quick")},
+        "verdict": overall(trait["verdict"] for trait in traits.values()),
+        "traits": traits,
+        "evidence_hash": f"0x{folder.evidence_hash(traits).hex()}",
+    }
+
+
+def _mark_traits(folder: CertificationFolder, request: Mapping[str, Any]) -> dict[str, Any]:
+    marked = {}
     for trait in request["traits"]:
         exam, run = examiners()[trait][1], folder.run(trait)
         if not _is_as_requested(run, exam, request):

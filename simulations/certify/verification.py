@@ -5,11 +5,10 @@ from typing import Any
 
 from marketplace.ledger import Mismatch
 from simulations.certify.folder import CertificationFolder
-from simulations.certify.marking import mark_traits
+from simulations.certify.marking import summarise
 from simulations.verify import departures, verify
 from simulations.workers import Progress
 from trustlayer import TrustLayerError
-from trustlayer.certificates import overall
 
 
 def verify_certification(
@@ -23,13 +22,8 @@ def verify_certification(
             verify(folder.run(trait).path, engine=engine, workers=workers)
             if progress:
                 progress(place + 1, len(request["traits"]))
-        traits = mark_traits(folder)
         # The hash is of the stored verdicts, since another machine's may differ in their last digits.
-        expected = {key: request[key] for key in ("subject", "begun", "seeds", "quick")} | {
-            "traits": traits,
-            "verdict": overall(trait["verdict"] for trait in traits.values()),
-            "evidence_hash": f"0x{folder.evidence_hash(summary['traits']).hex()}",
-        }
+        expected = summarise(folder) | {"evidence_hash": f"0x{folder.evidence_hash(summary['traits']).hex()}"}
         stored = {key: summary[key] for key in expected}
     except (KeyError, TypeError) as error:
         raise TrustLayerError(f"{path} is damaged: its request or summary lacks {error}.") from error
