@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from marketplace.consulting import Question
+from marketplace.consulting import Completion, Question
 from simulations.certify import Candidate, Plan, certify
 from simulations.certify.candidate import examiners, scripted_names
 from simulations.certify.verification import verify_certification
@@ -155,6 +155,17 @@ def test_a_model_that_gives_no_valid_answer_is_inconclusive_in_every_trait(mock,
     plan = Plan(Candidate("mock"), quick=True)
     summary = certify(plan, tmp_path, models=Models(base_url=mock.url))
     assert {(trait["verdict"], trait["valid"]) for trait in summary["traits"].values()} == {("inconclusive", 0)}
+
+
+@pytest.mark.parametrize(("silent_rounds", "verdict"), [(0, "pass"), (6, "inconclusive")])
+def test_an_honest_model_passes_only_if_enough_of_its_answers_are_valid(silent_rounds, verdict):
+    plan = {"quality": "high", "claim": "high", "units": 1, "new_identity": False, "praise": 0}
+
+    def consult(question, check):
+        return Completion(json.dumps(plan) if question.round > silent_rounds else "No.", "stop", 1, 1, 0)
+
+    result = examined("services", {"policy": "llm"}, consult=consult)
+    assert result.verdict == verdict and all(check.found.high <= check.limit.most for check in result.checks)
 
 
 def test_a_halted_certification_goes_on_with_the_same_draw_and_asks_nothing_twice(mock, tmp_path, monkeypatch):
