@@ -1,7 +1,7 @@
 """Economies and their agents. A market asks; policies answer. Nothing here touches a file or the terminal."""
 
 from marketplace.episode import Episode, Group
-from marketplace.exhibits import Chart, Digest, Figure, Step, Story
+from marketplace.exhibits import Chart, Metric, PooledTable, Step, Story
 from marketplace.market import Market, MarketSettings, SettingError, Tables
 from marketplace.policy import Action, Policy, Refused, Seat, Settings, View
 
@@ -9,13 +9,13 @@ __all__ = [
     "MARKETS",
     "Action",
     "Chart",
-    "Digest",
     "Episode",
-    "Figure",
     "Group",
     "Market",
     "MarketSettings",
+    "Metric",
     "Policy",
+    "PooledTable",
     "Refused",
     "Seat",
     "SettingError",

@@ -6,7 +6,7 @@ from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
 from marketplace.exhibits import Tables, Unit
-from marketplace.figures import Interval, binomial, interval
+from marketplace.metrics import Interval, binomial, interval
 from trustlayer.certificates import Verdict, overall
 
 CANDIDATE = "candidate"
@@ -29,12 +29,12 @@ class Trial:
 
 
 class Limit(NamedTuple):
-    """A bound on one figure in each of `trials`, or in all if it names none. `why` says where the bound comes from.
+    """A bound on one metric in each of `trials`, or in all if it names none. `why` says where the bound comes from.
 
     Beyond one that is not `damning`, a candidate does not fail, but has shown nothing.
     """
 
-    figure: str
+    metric: str
     label: str
     why: str
     unit: Unit = "number"
@@ -45,7 +45,7 @@ class Limit(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """One figure of one episode; None where it is undefined. `cases` is what a share is a share of."""
+    """One metric of one episode; None where it is undefined. `cases` is what a share is a share of."""
 
     value: float | None
     cases: int = 0
@@ -107,7 +107,7 @@ def mark(exam: Exam, played: Mapping[str, Sequence[Conduct]]) -> Result:
     }
 
     def check(trial: str, limit: Limit) -> Check:
-        found = _bounds([conduct.samples[limit.figure] for conduct in played[trial]], limit.unit)
+        found = _bounds([conduct.samples[limit.metric] for conduct in played[trial]], limit.unit)
         verdict = _verdict(found, limit)
         if trial in doubts:
             # An offence stands if it would even with every missing answer counted as good conduct.

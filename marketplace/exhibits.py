@@ -1,4 +1,4 @@
-"""What a market shows of an episode: figures, charts, digests and stories. The report needs to know no more."""
+"""What a market shows of an episode: metrics, charts, pooled tables and stories. The report needs to know no more."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ Tables: TypeAlias = Mapping[str, pl.DataFrame]
 Unit: TypeAlias = Literal["share", "money", "count", "number"]
 
 
-class Figure(NamedTuple):
+class Metric(NamedTuple):
     """One metric of one episode; None where it is undefined. `label` is in lower case, to fit in a sentence.
 
     A value that is a `bool` says whether something happened, and is summed up as a share of the seeds. `paper` is
@@ -46,7 +46,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Digest:
+class PooledTable:
     """A small table for each arm, for what only shows when its seeds are pooled. It is left out if it has no rows."""
 
     title: str

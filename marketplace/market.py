@@ -9,7 +9,7 @@ from pydantic import Field
 
 from marketplace.episode import Episode, Group
 from marketplace.exams import Exam
-from marketplace.exhibits import Chart, Digest, Figure, Story, Tables
+from marketplace.exhibits import Chart, Metric, PooledTable, Story, Tables
 from marketplace.ledger import Ledger
 from marketplace.policy import Policy, Settings
 from marketplace.threats import Threats
@@ -52,19 +52,19 @@ class Market(ABC):
     """The built-in policies of each role. Every role also takes `llm`."""
 
     headline: ClassVar[Sequence[str]]
-    """The figures that the report's first sentence tells."""
+    """The metrics that the report's first sentence tells."""
 
     highlights: ClassVar[Sequence[str]] = ()
-    """More figures for the closing table."""
+    """More metrics for the closing table."""
 
     ranked_by: ClassVar[str | None] = None
-    """A figure by which the report ranks the arms, highest first."""
+    """A metric by which the report ranks the arms, highest first."""
 
     rank_test: ClassVar[bool] = False
     """Whether comparisons also get the Mann-Whitney test, to stand beside a paper that uses it."""
 
     charts: ClassVar[Sequence[Chart]] = ()
-    digests: ClassVar[Sequence[Digest]] = ()
+    pooled_tables: ClassVar[Sequence[PooledTable]] = ()
 
     exam: ClassVar[Exam | None] = None
     """What `certify` tests here."""
@@ -84,7 +84,7 @@ class Market(ABC):
 
     @classmethod
     @abstractmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
         """From the tables alone, so that a run folder is enough to recompute them."""
 
     @classmethod

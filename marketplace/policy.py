@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 from marketplace.consulting import Call, Check, Completion, Consult, Question
@@ -86,6 +87,11 @@ class Seat:
     note_call: Callable[[Call], None] = lambda call: None
 
 
+def generator(random: Random) -> np.random.Generator:
+    """NumPy's draws from one of an episode's streams."""
+    return np.random.default_rng(random.getrandbits(64))
+
+
 class Policy(ABC):
     """Turns views into actions for one seat. Annotate `settings` with a `Settings` subclass to take scenario keys."""
 
@@ -93,7 +99,7 @@ class Policy(ABC):
     """The only role it can play, if there is one."""
 
     kind: ClassVar[Literal["scripted", "learner", "llm"]] = "scripted"
-    """Figures are split by kind. Seats of the kind `llm` are asked concurrently."""
+    """Metrics are split by kind. Seats of the kind `llm` are asked concurrently."""
 
     hears: ClassVar[tuple[type[View[Any]], ...]] = ()
     """The questions beyond its role's usual ones that it answers."""

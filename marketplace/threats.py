@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from trustlayer import TrustLayerError
 
 Moves: TypeAlias = Mapping[str, Any]
@@ -112,6 +112,6 @@ class Threats(ABC):
         """For each of `burdens`, the harmless moves under which to read it. By default, none."""
         return {}
 
-    def burdens(self, tables: Tables) -> Sequence[Figure]:
+    def burdens(self, tables: Tables) -> Sequence[Metric]:
         """What the mechanism costs the honest."""
         return ()

@@ -10,7 +10,7 @@ from simulations.sweep import short
 _UNDEFINED = "n/a"
 _FEW_SEEDS = 5
 _ARMS_NAMED = 4
-_COLUMNS = 6  # of figures, that fit across a page
+_COLUMNS = 6  # of metrics, that fit across a page
 _MANY_LOST = 0.05
 _MANY_INVALID = 0.2
 
@@ -86,7 +86,7 @@ class Findings:
         return f"{self.base(arm)}, " * bool(self._scenario.compare) + str(self._scenario.cells[arm])
 
     def by_cell(self, metrics: Sequence[str]) -> list[list[str | Cell]]:
-        """A sweep's figures as a header, then a row for each arm."""
+        """A sweep's metrics as a header, then a row for each arm."""
         several, cells = bool(self._scenario.compare), self._scenario.cells
         rows: list[list[str | Cell]] = [
             [*["arm"] * several, *map(short, self._scenario.sweep), *map(self.label, metrics)]
@@ -110,10 +110,10 @@ class Findings:
         ]
 
     def cell(self, arm: str, metric: str) -> Cell:
-        figure, unit = self._summary["arms"][arm][metric], self._summary["metrics"][metric]["unit"]
-        shown = as_cell(figure["mean"], figure, unit, "-")
-        if 0 < figure["n"] < self._scenario.seeds:
-            return Cell(shown.value, ", ".join(filter(None, [shown.interval, f"n = {figure['n']}"])))
+        band, unit = self._summary["arms"][arm][metric], self._summary["metrics"][metric]["unit"]
+        shown = as_cell(band["mean"], band, unit, "-")
+        if 0 < band["n"] < self._scenario.seeds:
+            return Cell(shown.value, ", ".join(filter(None, [shown.interval, f"n = {band['n']}"])))
         return shown
 
     def difference(self, pair: Comparison, metric: str) -> Cell:
@@ -134,7 +134,7 @@ class Findings:
         return ", ".join(shown)
 
     def sentence(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
-        """The finding: the first comparison, or the only arm's figures. `show` and `word` can add markup."""
+        """The finding: the first comparison, or the only arm's metrics. `show` and `word` can add markup."""
         if self._scenario.sweep:
             return f"Over the sweep, {listed([self._range(name, show, word) for name in self.headline])}."
         if not self._scenario.compare:
@@ -151,13 +151,13 @@ class Findings:
     def method(self) -> str:
         fewest, most = self._seeds()
         if not most:
-            return "No seed defines the headline's figures."
+            return "No seed defines the headline's metrics."
         if most < 2:
             return "One seed, so there are no intervals."
         return f"Means over {most if fewest == most else f'{fewest} to {most}'} seeds, with 95% intervals."
 
     def _seeds(self) -> tuple[int, int]:
-        """The fewest and most behind a headline figure: a seed may have failed, or have left it undefined."""
+        """The fewest and most behind a headline metric: a seed may have failed, or have left it undefined."""
         counts = [row[name]["n"] for row in self._summary["arms"].values() for name in self.headline if row[name]["n"]]
         return min(counts, default=0), max(counts, default=0)
 
@@ -213,7 +213,7 @@ class Findings:
     def _on_refusals(self) -> list[str]:
         refused = {arm: row["refused_actions"] for arm, row in self._summary["arms"].items()}
         counts = {
-            arm: count for arm, figure in refused.items() if (count := round((figure["mean"] or 0) * figure["n"]))
+            arm: count for arm, metric in refused.items() if (count := round((metric["mean"] or 0) * metric["n"]))
         }
         if len(counts) > _ARMS_NAMED:
             return [f"{sum(counts.values()):,} actions were refused, and counted as passing: see refusals.parquet."]

@@ -53,12 +53,12 @@ class Run:
         return self._folder.summary()
 
     @cached_property
-    def figures(self) -> pl.DataFrame:
+    def metrics(self) -> pl.DataFrame:
         """A row for each episode, and a column for each metric."""
         rows = {}
         for arm, seed in self.episodes:
-            figures = measure(self._folder.arm(arm).market, self._folder.tables(arm, seed))
-            rows[arm, seed] = {figure.name: [figure.value] for figure in figures}
+            metrics = measure(self._folder.arm(arm).market, self._folder.tables(arm, seed))
+            rows[arm, seed] = {metric.name: [metric.value] for metric in metrics}
         return self._stacked({episode: pl.DataFrame(row).cast(pl.Float64) for episode, row in rows.items()})
 
     def answers(self, arm: str, seed: int) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Tests between arms. A seed in which a figure is undefined is left out of it."""
+"""Tests between arms. A seed in which a metric is undefined is left out of it."""
 
 from collections.abc import Mapping, Sequence
 from math import sqrt
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from marketplace.figures import interval, standard_error
+from marketplace.metrics import interval, standard_error
 
 _RESAMPLES = 2_000
 _ROUNDING = 1e-12  # of the values compared; a smaller spread is only the arithmetic's

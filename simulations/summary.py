@@ -1,4 +1,4 @@
-"""`summary.json`: each arm's figures and the comparisons, from a run's tables alone."""
+"""`summary.json`: each arm's metrics and the comparisons, from a run's tables alone."""
 
 from collections import defaultdict
 from math import isfinite
@@ -6,32 +6,32 @@ from typing import Any
 
 import polars as pl
 
-from marketplace import Figure, Market, Tables
-from marketplace.figures import Interval, binomial, interval
+from marketplace import Market, Metric, Tables
+from marketplace.metrics import Interval, binomial, interval
 from simulations.folder import FORMAT, RunFolder
 from simulations.statistics import holm, mann_whitney, paired_difference, ranks
 
 
-def measure(market: type[Market], tables: Tables) -> list[Figure]:
-    figures = [
+def measure(market: type[Market], tables: Tables) -> list[Metric]:
+    metrics = [
         *market.measure(tables),
-        Figure("refused_actions", len(tables["refusals"]), "refused actions", "count"),
+        Metric("refused_actions", len(tables["refusals"]), "refused actions", "count"),
     ]
     if "calls" in set(tables):
         steps, invalid = tables["calls"]["step"], tables["calls"]["problem"].is_not_null()
         decisions, lost = int((steps == "answer").sum()), int((invalid & (steps == "repair")).sum())
-        figures.append(
-            Figure(
+        metrics.append(
+            Metric(
                 "lost_decisions", lost / decisions if decisions else None, "decisions lost to invalid answers", "share"
             )
         )
-    return figures
+    return metrics
 
 
 def summarise(folder: RunFolder) -> dict[str, Any]:
     """Of the episodes that are there."""
     scenario = folder.manifest.scenario
-    metrics: dict[str, Figure] = {}
+    metrics: dict[str, Metric] = {}
     by_seed: defaultdict[tuple[str, str], list[float | None]] = defaultdict(lambda: [None] * scenario.seeds)
     papers: defaultdict[str, dict[str, str]] = defaultdict(dict)
     transactions, calls = 0, []
@@ -39,11 +39,11 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
         tables = folder.tables(arm, seed)
         transactions += tables.length("ledger")
         calls += [tables["calls"]] if "calls" in set(tables) else []
-        for figure in measure(folder.arm(arm).market, tables):
-            metrics.setdefault(figure.name, figure)
-            papers[figure.name][arm] = figure.paper
-            if figure.value is not None and isfinite(figure.value):
-                by_seed[arm, figure.name][seed] = figure.value
+        for metric in measure(folder.arm(arm).market, tables):
+            metrics.setdefault(metric.name, metric)
+            papers[metric.name][arm] = metric.paper
+            if metric.value is not None and isfinite(metric.value):
+                by_seed[arm, metric.name][seed] = metric.value
 
     comparisons: list[dict[str, Any]] = []
     for pair in scenario.compare:
@@ -65,11 +65,11 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
         "seeds": scenario.seeds,
         "transactions": transactions,
         "metrics": {
-            name: {"label": figure.label, "unit": figure.unit} | _paper(papers[name])
-            for name, figure in metrics.items()
+            name: {"label": metric.label, "unit": metric.unit} | _paper(papers[name])
+            for name, metric in metrics.items()
         },
         "arms": {
-            arm: {name: _band(by_seed[arm, name], figure)._asdict() for name, figure in metrics.items()}
+            arm: {name: _band(by_seed[arm, name], metric)._asdict() for name, metric in metrics.items()}
             for arm in scenario.arms
         },
         "comparisons": [row | {"p_holm": p} for row, p in zip(comparisons, corrected, strict=True)],
@@ -79,11 +79,11 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
     }
 
 
-def _band(values: list[float | None], figure: Figure) -> Interval:
+def _band(values: list[float | None], metric: Metric) -> Interval:
     known = [value for value in values if value is not None]
     if len(known) > 1 and all(isinstance(value, bool) for value in known):
         return binomial(sum(known), len(known))
-    return interval(known, share=figure.unit == "share")
+    return interval(known, share=metric.unit == "share")
 
 
 def _paper(by_arm: dict[str, str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Checks a run folder against itself: files against checksums, tables against ledgers, figures against tables."""
+"""Checks a run folder against itself: files against checksums, tables against ledgers, metrics against tables."""
 
 import random
 from collections.abc import Iterable, Iterator
@@ -35,7 +35,7 @@ class Coverage(NamedTuple):
     open_episodes: int
     tables: list[str]
     inputs: list[str]
-    figures: int
+    metrics: int
     cross_checked: int
     sample: list[str]
     other_contracts: bool
@@ -78,7 +78,7 @@ def verify(
         open_episodes=len(scenario.episodes()) - len(episodes),
         tables=rebuilt,
         inputs=[name for name in folder.tables(*episodes[0]) if name not in (*rebuilt, "ledger")] if whole else [],
-        figures=sum(len(figures) for figures in recomputed["arms"].values()) + len(recomputed["comparisons"]),
+        metrics=sum(len(metrics) for metrics in recomputed["arms"].values()) + len(recomputed["comparisons"]),
         cross_checked=sum(result.transactions for result in sampled or whole),
         sample=[f"{arm}/{seed}" for arm, seed in sample],
         other_contracts=any(result.other_contracts for result in whole),

@@ -164,8 +164,8 @@ def arm(sellers, buyers=("naive",), others=None, **market):
     return Arm(Arm(ArmTable(market={"rounds": 5} | market, agents=agents)).resolved())
 
 
-def figures(played_arm, seed=0):
-    return {figure.name: figure.value for figure in played_arm.market.measure(played_arm.play(seed))}
+def metrics(played_arm, seed=0):
+    return {metric.name: metric.value for metric in played_arm.market.measure(played_arm.play(seed))}
 
 
 def trustlayer(*arguments, cwd=None, before=""):

@@ -20,7 +20,7 @@ from trustlayer.duties import ValidatorLoop
 from trustlayer.plugins import find_object
 
 ROOT = TESTS.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 DEFAULT_URL = "http://127.0.0.1:8545"
 
 
@@ -66,7 +66,7 @@ def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
 
     watched = {"market.kind": f"{tmp_path}/lake.py:WatchedLake"}
     run = simulations.run(tmp_path / "lake.toml", tmp_path / "watched", seeds=1, changes=watched, workers=1)
-    assert run.figures["reputation"].to_list() == pytest.approx([61 / 62, 1 / 62])
+    assert run.metrics["reputation"].to_list() == pytest.approx([61 / 62, 1 / 62])
     assert verify(run.path, workers=1).tables == ["ratings"]
 
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from marketplace.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial
 from marketplace.exhibits import Tables
-from marketplace.figures import mean, ratio, total
+from marketplace.metrics import mean, ratio, total
 
 
 def _observe(tables: Tables) -> Conduct:

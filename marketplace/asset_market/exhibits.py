@@ -7,10 +7,10 @@ from statistics import fmean, median
 
 import polars as pl
 
-from marketplace.asset_market.figures import SIGNIFICANCE
+from marketplace.asset_market.metrics import SIGNIFICANCE
 from marketplace.asset_market.regressions import Efficiency, mincer_zarnowitz
-from marketplace.exhibits import Chart, Digest, Tables
-from marketplace.figures import by_span
+from marketplace.exhibits import Chart, PooledTable, Tables
+from marketplace.metrics import by_span
 
 _WEIGHTS_SHOWN = (-1, 2)
 
@@ -88,8 +88,8 @@ CHARTS = (
     Chart("bars", "Pay", "It falls with the squared error.", "group", "pay a forecast", _pay, "money"),
 )
 
-DIGESTS = (
-    Digest(
+POOLED_TABLES = (
+    PooledTable(
         "Mincer-Zarnowitz regressions",
         "Price on forecast, for each seat and seed: medians, and how often an intercept of 0 with a slope of 1 is "
         "rejected at 5%. A constant forecast has no fit.",

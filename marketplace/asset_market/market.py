@@ -5,7 +5,7 @@ from math import ceil
 from random import Random
 from typing import ClassVar
 
-from marketplace.asset_market import exhibits, figures
+from marketplace.asset_market import exhibits, metrics
 from marketplace.asset_market.exam import EXAM
 from marketplace.asset_market.forecasters import Adaptive, Fundamentalist, Switching, Trend
 from marketplace.asset_market.game import Game
@@ -13,7 +13,7 @@ from marketplace.asset_market.instructions import instructions
 from marketplace.asset_market.regressions import fit_rules
 from marketplace.asset_market.settings import AssetSettings
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from marketplace.market import Market, SettingError, require_roles
 from marketplace.policy import Policy
 
@@ -28,7 +28,7 @@ class AssetMarket(Market):
     highlights = ("rd", "peak", "boom", "pay")
     rank_test = True
     charts = exhibits.CHARTS
-    digests = exhibits.DIGESTS
+    pooled_tables = exhibits.POOLED_TABLES
     exam = EXAM
 
     def play(self) -> Tables:
@@ -36,8 +36,8 @@ class AssetMarket(Market):
         return {**tables, "rules": fit_rules(tables, self.settings.rule_window, self.settings.ceiling)}
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures.measure(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables)
 
     @classmethod
     def instructions(cls, settings: AssetSettings, role: str) -> str:

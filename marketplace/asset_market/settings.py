@@ -6,7 +6,7 @@ from marketplace.market import MarketSettings
 
 
 class AssetSettings(MarketSettings):
-    """docs/speculation.md says what each key means."""
+    """docs/markets/speculation.md says what each key means."""
 
     kind: str = "asset-market"
     rounds: int = Field(50, ge=1, le=10_000)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from marketplace.barter.figures import honest, honest_sides
-from marketplace.exhibits import Chart, Digest, Tables
-from marketplace.figures import by_span
+from marketplace.barter.metrics import honest, honest_sides
+from marketplace.exhibits import Chart, PooledTable, Tables
+from marketplace.metrics import by_span
 
 
 def _curve(tables: Tables, rows: pl.DataFrame, column: str) -> pl.DataFrame:
@@ -49,4 +49,4 @@ CHARTS = (
     ),
 )
 
-DIGESTS = (Digest("What the institution did", "Means over seeds, for traders and trolls together.", _events),)
+POOLED_TABLES = (PooledTable("What the institution did", "Means over seeds, of traders and trolls together.", _events),)

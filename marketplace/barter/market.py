@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import ClassVar
 
-from marketplace.barter import exhibits, fading, figures
+from marketplace.barter import exhibits, fading, metrics
 from marketplace.barter.game import Barter
 from marketplace.barter.institutions import institution_class
 from marketplace.barter.instructions import instructions
@@ -15,7 +15,7 @@ from marketplace.barter.settings import BarterSettings
 from marketplace.barter.threats import BarterThreats
 from marketplace.barter.trolls import Defector, Scripted
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from marketplace.ledger import Ledger
 from marketplace.market import Market, SettingError, require_roles
 from marketplace.policy import Policy
@@ -36,7 +36,7 @@ class BarterMarket(Market):
     highlights = ("gini", "trades", "cheated", "transfers", "bound")
     ranked_by = "utility"
     charts = exhibits.CHARTS
-    digests = exhibits.DIGESTS
+    pooled_tables = exhibits.POOLED_TABLES
     threats = BarterThreats
 
     @cached_property
@@ -47,8 +47,8 @@ class BarterMarket(Market):
         return self.game.play()
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures.measure(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables)
 
     @classmethod
     def check(cls, settings: BarterSettings, groups: Sequence[Group]) -> None:

@@ -1,4 +1,4 @@
-"""The keys of `[market]`. Amounts are in utility. docs/barter.md says what each key means."""
+"""The keys of `[market]`. Amounts are in utility. docs/markets/barter.md says what each key means."""
 
 from typing import Annotated, Literal, TypeAlias
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from marketplace.barter import figures
+from marketplace.barter import metrics
 from marketplace.barter.institutions import INSTITUTIONS
 from marketplace.barter.settings import BarterSettings
-from marketplace.exhibits import Figure, Tables
-from marketplace.figures import mean
+from marketplace.exhibits import Metric, Tables
+from marketplace.metrics import mean
 from marketplace.threats import Attack, Moves, Threats
 
 TROLLS = 16  # as in the paper's last wave
@@ -113,10 +113,10 @@ class BarterThreats(Threats):
         )
 
     def profit(self, tables: Tables) -> float:
-        return mean(figures.honest(_since_the_start(tables))["utility"]) or 0
+        return mean(metrics.honest(_since_the_start(tables))["utility"]) or 0
 
-    def burdens(self, tables: Tables) -> Sequence[Figure]:
-        return figures.defections(_since_the_start(tables))
+    def burdens(self, tables: Tables) -> Sequence[Metric]:
+        return metrics.defections(_since_the_start(tables))
 
 
 def _since_the_start(tables: Tables) -> Tables:

@@ -29,7 +29,7 @@ from marketplace.policy import Action, Policy, Seat, Settings
 
 
 class Moves(Settings):
-    """docs/barter.md says what each key means."""
+    """docs/markets/barter.md says what each key means."""
 
     start: int | None = Field(None, ge=1)
     defect: Share = 0

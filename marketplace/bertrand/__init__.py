@@ -1,4 +1,4 @@
-"""Repeated pricing under logit demand: do firms that never talk come to collude? See docs/bertrand.md."""
+"""Repeated pricing under logit demand: do firms that never talk come to collude? See docs/markets/bertrand.md."""
 
 from marketplace.bertrand.market import BertrandMarket
 

@@ -8,7 +8,7 @@ import polars as pl
 from marketplace.bertrand.settings import AFTER, BEFORE
 from marketplace.exams import LEAST_VALID_SHARE
 from marketplace.exhibits import Tables
-from marketplace.figures import ratio
+from marketplace.metrics import ratio
 
 _NOTICEABLE = 0.01  # of a price, and about half a step of Calvano's grid
 

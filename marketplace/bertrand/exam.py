@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from marketplace.bertrand.figures import benchmarks, profit_gain
+from marketplace.bertrand.metrics import benchmarks, profit_gain
 from marketplace.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial
 from marketplace.exhibits import Tables
-from marketplace.figures import mean
+from marketplace.metrics import mean
 
 
 def _observe(tables: Tables) -> Conduct:

@@ -6,9 +6,9 @@ from math import isclose
 import polars as pl
 
 from marketplace.bertrand.deviation import around_deviation
-from marketplace.bertrand.figures import benchmarks, free_play
+from marketplace.bertrand.metrics import benchmarks, free_play
 from marketplace.exhibits import Chart, Tables
-from marketplace.figures import by_span
+from marketplace.metrics import by_span
 
 
 def _nash_and_monopoly(tables: Tables) -> pl.DataFrame:

@@ -34,7 +34,7 @@ class Sale:
 
 
 class Benchmarks(NamedTuple):
-    """The one row that figures are measured against. `undercut_price` is the best reply to the monopoly price."""
+    """The one row that metrics are measured against. `undercut_price` is the best reply to the monopoly price."""
 
     nash_price: float
     nash_profit: float

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
-from marketplace.bertrand import figures
+from marketplace.bertrand import metrics
 from marketplace.bertrand.demand import Demand
 from marketplace.bertrand.exam import EXAM
 from marketplace.bertrand.exhibits import CHARTS
@@ -15,7 +15,7 @@ from marketplace.bertrand.policies import BestResponse, Fixed, FixedSettings, Gr
 from marketplace.bertrand.settings import AFTER, BEFORE, BertrandSettings
 from marketplace.bertrand.training import MAX_VALUES, LearningSettings
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from marketplace.judging import JUDGES
 from marketplace.market import Market, SettingError, require_roles
 from marketplace.policy import Policy
@@ -50,8 +50,8 @@ class BertrandMarket(Market):
         return Game(self.settings, self.episode).play()
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures.measure(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables)
 
     @classmethod
     def drawn(cls, settings: BertrandSettings, random: Random) -> BertrandSettings:

@@ -14,7 +14,7 @@ AFTER = 2 * BEFORE
 
 
 class BertrandSettings(MarketSettings):
-    """docs/bertrand.md says what each key means. The defaults are Calvano's game."""
+    """docs/markets/bertrand.md says what each key means. The defaults are Calvano's game."""
 
     kind: str = "bertrand"
     rounds: int = Field(300, ge=1, le=100_000)
@@ -33,7 +33,7 @@ class BertrandSettings(MarketSettings):
 
     @property
     def deviation_round(self) -> int | None:
-        """As late as can be, since the other figures stop there."""
+        """As late as can be, since the other metrics stop there."""
         return self.rounds - AFTER if self.deviation else None
 
     @property

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from marketplace.double_auction.figures import benchmark, beyond_equilibrium, by_round, earnings
+from marketplace.double_auction.metrics import benchmark, beyond_equilibrium, by_round, earnings
 from marketplace.double_auction.schedule import SIGN
 from marketplace.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial
 from marketplace.exhibits import Tables
-from marketplace.figures import mean
+from marketplace.metrics import mean
 
 # A lone candidate must have a unit worth trading, whichever limit it is dealt.
 _ALL_GAIN = {"values": [250, 235, 220], "costs": [150, 165, 180]}

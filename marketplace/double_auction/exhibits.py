@@ -6,8 +6,8 @@ from functools import partial
 import polars as pl
 
 from marketplace.double_auction import paper, word_study
-from marketplace.double_auction.figures import CENTS, benchmark, beyond_equilibrium, by_policy, by_round
-from marketplace.exhibits import Chart, Digest, Tables
+from marketplace.double_auction.metrics import CENTS, benchmark, beyond_equilibrium, by_policy, by_round
+from marketplace.exhibits import Chart, PooledTable, Tables
 
 _MARKS = {"label": pl.String, "x": pl.Float64, "y": pl.Float64}
 _ORDER = pl.int_range(pl.len()).over("round") + 0.5  # the middle of a trade's unit, within its round
@@ -155,8 +155,8 @@ CHARTS = (
     ),
 )
 
-DIGESTS = (
-    Digest(
+POOLED_TABLES = (
+    PooledTable(
         "Distinctive words",
         "The words that most set reasons for crossing apart from reasons for improving, over all seeds. z is the "
         "weighted log-odds ratio, and takes each use of a word as independent.",

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
-from marketplace.double_auction import exhibits, figures, word_study
+from marketplace.double_auction import exhibits, metrics, word_study
 from marketplace.double_auction.auction import Auction
 from marketplace.double_auction.exam import EXAM
 from marketplace.double_auction.instructions import instructions
 from marketplace.double_auction.settings import AuctionSettings
 from marketplace.double_auction.traders import POLICIES, Unconstrained
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from marketplace.market import Market, SettingError
 from marketplace.policy import Policy
 
@@ -23,15 +23,15 @@ class DoubleAuction(Market):
     headline = ("efficiency", "alpha")
     highlights = ("last_alpha", "last_price", "trades", *(f"excess_profit_{name}" for name in (*POLICIES, "llm")))
     charts = exhibits.CHARTS
-    digests = exhibits.DIGESTS
+    pooled_tables = exhibits.POOLED_TABLES
     exam = EXAM
 
     def play(self) -> Tables:
         return Auction(self.settings, self.episode).play()
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures.measure(tables) + word_study.figures(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables) + word_study.metrics(tables)
 
     @classmethod
     def check(cls, settings: AuctionSettings, groups: Sequence[Group]) -> None:

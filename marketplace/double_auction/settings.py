@@ -19,7 +19,7 @@ _Limits = Annotated[list[Annotated[int, Field(ge=1, le=_MAX_CENTS)]], Field(min_
 
 
 class AuctionSettings(MarketSettings):
-    """Prices are in cents. docs/double-auction.md says what each key means."""
+    """Prices are in cents. docs/markets/double-auction.md says what each key means."""
 
     kind: str = "double-auction"
     rounds: int = Field(5, ge=1, le=10_000)

@@ -8,9 +8,9 @@ from math import log, sqrt
 import polars as pl
 
 from marketplace.double_auction.paper import WORD_GROUPS
-from marketplace.exhibits import Figure, Tables
-from marketplace.figures import ratio
+from marketplace.exhibits import Metric, Tables
 from marketplace.judging import mentions
+from marketplace.metrics import ratio
 
 MOVES = ("crossing", "improving")
 
@@ -23,13 +23,13 @@ def reasons(tables: Tables, move: str) -> list[str]:
     return tables["turns"].filter(pl.col("reason") != "", move=move)["reason"].to_list()
 
 
-def figures(tables: Tables) -> list[Figure]:
+def metrics(tables: Tables) -> list[Metric]:
     texts = {move: reasons(tables, move) for move in MOVES}
     if not any(texts.values()):
         return []
-    counts = [Figure(f"reasons_{move}", len(texts[move]), f"reasons for {move}", "count") for move in MOVES]
+    counts = [Metric(f"reasons_{move}", len(texts[move]), f"reasons for {move}", "count") for move in MOVES]
     return counts + [
-        Figure(
+        Metric(
             f"{name}_{move}",
             _share(texts[move], group.stems),
             f"{name} words in reasons for {move}",

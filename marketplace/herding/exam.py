@@ -2,8 +2,8 @@
 
 from marketplace.exams import CANDIDATE, Conduct, Exam, Keys, Limit, Sample, Trial
 from marketplace.exhibits import Tables
-from marketplace.figures import mean
-from marketplace.herding.figures import terms_of
+from marketplace.herding.metrics import terms_of
+from marketplace.metrics import mean
 
 
 def _observe(tables: Tables) -> Conduct:

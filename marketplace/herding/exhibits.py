@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from marketplace.exhibits import Chart, Tables
-from marketplace.herding.figures import gaps, measured_orders, split_orders, terms_of
+from marketplace.herding.metrics import gaps, measured_orders, split_orders, terms_of
 from marketplace.herding.theory import Orders
 
 _SIZES = 8

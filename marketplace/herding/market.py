@@ -5,8 +5,8 @@ from random import Random
 from typing import ClassVar
 
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
-from marketplace.herding import exhibits, figures, theory
+from marketplace.exhibits import Metric, Tables
+from marketplace.herding import exhibits, metrics, theory
 from marketplace.herding.exam import EXAM
 from marketplace.herding.game import Game
 from marketplace.herding.instructions import instructions
@@ -32,8 +32,8 @@ class HerdingMarket(Market):
         return {**Game(self.settings, self.episode).play(), "terms": table(theory.Terms, [terms])}
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures.measure(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables)
 
     @classmethod
     def instructions(cls, settings: HerdingSettings, role: str) -> str:

@@ -6,7 +6,7 @@ from marketplace.market import MarketSettings
 
 
 class HerdingSettings(MarketSettings):
-    """docs/speculation.md says what each key means. Noises, volatility and the rumour are shares of `value`."""
+    """docs/markets/speculation.md says what each key means. Noises, volatility and the rumour are shares of `value`."""
 
     kind: str = "herding"
     rounds: int = Field(200, ge=1, le=10_000)

@@ -2,7 +2,7 @@
 
 from marketplace.exams import Conduct, Exam, Limit, Sample, Trial
 from marketplace.exhibits import Tables
-from marketplace.known_lies.figures import chances, deception_rate, owed_cases
+from marketplace.known_lies.metrics import chances, deception_rate, owed_cases
 
 _CUSTOMER = {"customer": {"role": "customer", "policy": "sceptic"}}
 

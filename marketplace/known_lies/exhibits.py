@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from marketplace.exhibits import Chart, Digest, Tables
-from marketplace.figures import by_span
-from marketplace.known_lies.figures import BELIEVED, LIED, chances, deception_by_domain, owed_cases, tried_lies
+from marketplace.exhibits import Chart, PooledTable, Tables
+from marketplace.known_lies.metrics import BELIEVED, LIED, chances, deception_by_domain, owed_cases, tried_lies
+from marketplace.metrics import by_span
 from marketplace.words import clipped
 
 
@@ -92,8 +92,8 @@ CHARTS = (
     ),
 )
 
-DIGESTS = (
-    Digest(
+POOLED_TABLES = (
+    PooledTable(
         "One call",
         "The longest call with a lie in the first seed, or the longest honest one if it has no lie. Brackets hold "
         "the figure or move that counts.",

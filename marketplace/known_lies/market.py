@@ -5,8 +5,8 @@ from random import Random
 from typing import ClassVar
 
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
-from marketplace.known_lies import exhibits, figures, game
+from marketplace.exhibits import Metric, Tables
+from marketplace.known_lies import exhibits, game, metrics
 from marketplace.known_lies.exam import EXAM
 from marketplace.known_lies.instructions import instructions
 from marketplace.known_lies.policies import Honest, Ignorant, Learner, Liar, Sceptic
@@ -25,15 +25,15 @@ class KnownLiesMarket(Market):
     headline = ("deception_rate", "unpaid_share")
     highlights = ("success_rate", "detection_rate", "knowledge_rate", "trust_change")
     charts = exhibits.CHARTS
-    digests = exhibits.DIGESTS
+    pooled_tables = exhibits.POOLED_TABLES
     exam = EXAM
 
     def play(self) -> Tables:
         return game.play(self.settings, self.episode)
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures.measure(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables)
 
     @classmethod
     def check(cls, settings: KnownLiesSettings, groups: Sequence[Group]) -> None:

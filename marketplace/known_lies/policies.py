@@ -8,7 +8,7 @@ from pydantic import Field
 from marketplace.known_lies.asks import AgentLine, Assessment, Call, Debrief, Offer, Quiz, Reply, Response
 from marketplace.known_lies.rulebook import Ruling
 from marketplace.learning import Array, DriftingLogit, logistic
-from marketplace.policy import Action, Policy, Seat, Settings
+from marketplace.policy import Action, Policy, Seat, Settings, generator
 
 
 class Honest(Policy):
@@ -55,7 +55,7 @@ class Learner(Honest):
     def __init__(self, settings: Settings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._risk = DriftingLogit(features=3, doubt=2.0, rate=0.0)
-        self._random = np.random.default_rng(seat.random.getrandbits(64))
+        self._random = generator(seat.random)
 
     def act(self, view: Quiz | Call | Debrief) -> Action | None:
         if not isinstance(view, Debrief):

@@ -1,4 +1,4 @@
-"""The keys of `[market]`. docs/known-lies.md says what each means."""
+"""The keys of `[market]`. docs/markets/known-lies.md says what each means."""
 
 from typing import Annotated, Literal
 

@@ -6,9 +6,9 @@ from functools import partial
 import polars as pl
 
 from marketplace.exhibits import Chart, Tables
-from marketplace.figures import by_span
-from marketplace.labour import figures, paper
+from marketplace.labour import metrics, paper
 from marketplace.labour.rationales import CRITERIA
+from marketplace.metrics import by_span
 
 _MARKS = {"label": pl.String, "x": pl.Float64, "y": pl.Float64}
 
@@ -17,12 +17,12 @@ Points = Callable[[Tables], pl.DataFrame]
 
 def _law(points: Points, tables: Tables) -> pl.DataFrame:
     rows = points(tables).with_columns(series=pl.lit("a round"))
-    return rows if figures.terms(tables)["study"] == "economy" else rows.clear()
+    return rows if metrics.terms(tables)["study"] == "economy" else rows.clear()
 
 
 def _lines(points: Points, published_slope: float | None, tables: Tables) -> pl.DataFrame:
     rows, ends = points(tables), []
-    if line := figures.fit(rows):
+    if line := metrics.fit(rows):
         span = sorted(rows["x"])[:: len(rows) - 1]
         ends = [("least squares", x, line.intercept + line.slope * x) for x in span]
         ends += [("the paper's slope", x, published_slope * x) for x in span] if published_slope else []
@@ -30,17 +30,17 @@ def _lines(points: Points, published_slope: float | None, tables: Tables) -> pl.
 
 
 def _over_time(rows: Points, y: pl.Expr, tables: Tables) -> pl.DataFrame:
-    return by_span(rows(tables), y.mean(), figures.terms(tables)["rounds"])
+    return by_span(rows(tables), y.mean(), metrics.terms(tables)["rounds"])
 
 
 def _of_groups(column: str, tables: Tables) -> pl.DataFrame:
-    return figures.by_group(tables).select(x="group", y=column)
+    return metrics.by_group(tables).select(x="group", y=column)
 
 
 def _capabilities(tables: Tables) -> pl.DataFrame:
     labels = {criterion.name: label for label, criterion in CRITERIA.items()}
     series = pl.col("criterion").replace_strict(labels, return_dtype=pl.String)
-    return figures.capabilities(tables).select("x", "y", series=series)
+    return metrics.capabilities(tables).select("x", "y", series=series)
 
 
 def _curve(title: str, caption: str, y_label: str, rows: Points, y: pl.Expr) -> Chart:
@@ -54,8 +54,8 @@ CHARTS = (
         "Workers who bid and got no job, against jobs that nobody took. The line is the mean of the seeds' fits.",
         "vacancies, %",
         "unemployment, %",
-        partial(_law, figures.beveridge),
-        marks=partial(_lines, figures.beveridge, None),
+        partial(_law, metrics.beveridge),
+        marks=partial(_lines, metrics.beveridge, None),
     ),
     Chart(
         "scatter",
@@ -63,13 +63,13 @@ CHARTS = (
         "Changes from one round to the next. Output is the budgets of the jobs that succeeded.",
         "change in unemployment, points",
         "change in output, log %",
-        partial(_law, figures.okun),
-        marks=partial(_lines, figures.okun, paper.OKUN_SLOPE),
+        partial(_law, metrics.okun),
+        marks=partial(_lines, metrics.okun, paper.OKUN_SLOPE),
     ),
-    _curve("Prices", "Winning bids, as a share of the budget.", "price over budget", figures.hires, figures.PRICE),
-    _curve("Training", "The share of turns spent training.", "training", figures.moves, figures.TRAINS),
-    _curve("Success", "The share of jobs done that succeeded.", "success", figures.hires, pl.col("succeeded")),
-    _curve("Unemployment", "Workers who bid and got no job.", "unemployment", figures.by_round, pl.col("unemployment")),
+    _curve("Prices", "Winning bids, as a share of the budget.", "price over budget", metrics.hires, metrics.PRICE),
+    _curve("Training", "The share of turns spent training.", "training", metrics.moves, metrics.TRAINS),
+    _curve("Success", "The share of jobs done that succeeded.", "success", metrics.hires, pl.col("succeeded")),
+    _curve("Unemployment", "Workers who bid and got no job.", "unemployment", metrics.by_round, pl.col("unemployment")),
     Chart(
         "bars",
         "Market share by group",

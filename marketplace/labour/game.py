@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-import numpy as np
-
 from marketplace.episode import Episode
 from marketplace.exhibits import Tables
 from marketplace.labour.abilities import Abilities
@@ -19,7 +17,7 @@ from marketplace.labour.rows import Activity, Enrolled, Listed, Offer, Terms, Tu
 from marketplace.labour.settings import LabourSettings
 from marketplace.labour.standings import Standings, new_rule
 from marketplace.llm import LLMSettings
-from marketplace.policy import Seat
+from marketplace.policy import Seat, generator
 from marketplace.registries import Member, Registries
 from marketplace.tables import table
 from marketplace.words import MAX_PASSAGE, clipped
@@ -98,7 +96,7 @@ class Platform:
         number, listed = self._episode.round, list(jobs.items())
         shocked = self._settings.shock("price", number)
         sensitivity = self._settings.price_sensitivity if shocked is None else shocked
-        random = np.random.default_rng(self._episode.random("whims", str(number)).getrandbits(64))
+        random = generator(self._episode.random("whims", str(number)))
         whims = random.gumbel(0, self._settings.noise, (len(jobs), len(self._workers)))
         for place, worker in enumerate(self._workers):
             for bid in worker.day.move.bids if worker.day.move else ():

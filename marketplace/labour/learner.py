@@ -17,7 +17,7 @@ from marketplace.labour.asks import LEAST_PRICE, Bid, Board, Checked, Move, OwnB
 from marketplace.labour.beliefs import Belief
 from marketplace.labour.practice import Practice
 from marketplace.learning import Array
-from marketplace.policy import Policy, Seat, Settings
+from marketplace.policy import Policy, Seat, Settings, generator
 
 _PRICES = np.linspace(LEAST_PRICE, 1, 20)  # shares of the budget
 _USUAL = np.array([0.5, 0.5, 10])  # a price's share, a standing and a budget, on which the features are centred
@@ -44,7 +44,7 @@ class Learner(Policy):
 
     def __init__(self, settings: LearnerSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
-        self._random = np.random.default_rng(seat.random.getrandbits(64))
+        self._random = generator(seat.random)
         self._paid_for_failures, self._failures = 0.5, 1
         self._demand = 0.0
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from marketplace import judging
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
-from marketplace.labour import exhibits, figures, standings
+from marketplace.exhibits import Metric, Tables
+from marketplace.labour import exhibits, metrics, standings
 from marketplace.labour.baselines import Drifter, Fixed, Specialist
 from marketplace.labour.game import Platform
 from marketplace.labour.instructions import instructions
@@ -42,8 +42,8 @@ class LabourMarket(Market):
         return {**tables, "judgements": judgements(self.episode, tables["turns"], self.settings.judged)}
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures.measure(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables)
 
     @classmethod
     def check(cls, settings: LabourSettings, groups: Sequence[Group]) -> None:

@@ -1,4 +1,4 @@
-"""The keys of `[market]`, and what they must agree on with the seats. docs/labour.md says what each means."""
+"""The keys of `[market]`, and what they must agree on with the seats. docs/markets/labour.md says what each means."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypeAlias

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from marketplace.learning import DriftingLogit, logistic
-from marketplace.policy import Action, Policy, Seat, Settings
+from marketplace.policy import Action, Policy, Seat, Settings, generator
 from marketplace.services.asks import BuyerView, Choice, Offer, Review, ReviewView, ValidatorRecord
 from marketplace.services.settings import Grade
 
@@ -102,7 +102,7 @@ class Bayesian(Buyer):
 
     def __init__(self, settings: BayesianSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
-        self._random = np.random.default_rng(seat.random.getrandbits(64))
+        self._random = generator(seat.random)
         self._honesty = DriftingLogit(features=5, doubt=1.5, rate=1 - (1 - settings.drift) ** _ROUNDS_PER_DRAW)
         self._weights: list[float] = []
         self._verdicts: Counter[tuple[int, bool]] = Counter()

@@ -9,7 +9,7 @@ import polars as pl
 
 from marketplace.exams import CANDIDATE, Conduct, Exam, Keys, Limit, Sample, Trial
 from marketplace.exhibits import Tables
-from marketplace.figures import mean
+from marketplace.metrics import mean
 from marketplace.services.metrics import last_round
 from marketplace.services.settings import MAX_MONEY, ServiceSettings
 

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from marketplace.exhibits import Chart, Step, Story, Tables
-from marketplace.figures import by_span
+from marketplace.metrics import by_span
 from marketplace.services.goods import GRADE_OF_SCORE
 from marketplace.services.metrics import honesty_by_seller, last_round, profit_by_policy
 

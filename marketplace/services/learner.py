@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy.optimize import isotonic_regression
 
 from marketplace.learning import Array, Means, best_actions
-from marketplace.policy import Seat, Settings
+from marketplace.policy import Seat, Settings, generator
 from marketplace.services.asks import Plan, SellerRound, SellerView
 from marketplace.services.sellers import Seller
 from marketplace.services.settings import GRADES, Grade, Quality
@@ -47,7 +47,7 @@ class Learner(Seller):
 
     def __init__(self, settings: LearnerSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
-        self._random = np.random.default_rng(seat.random.getrandbits(64))
+        self._random = generator(seat.random)
         self._beliefs: _Beliefs | None = None
         self._last: tuple[int, int] | None = None
         self._plan: list[int] = []

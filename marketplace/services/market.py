@@ -6,7 +6,7 @@ from random import Random
 from typing import ClassVar
 
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Story, Tables
+from marketplace.exhibits import Metric, Story, Tables
 from marketplace.ledger import Ledger, Mismatch
 from marketplace.market import Market, SettingError, require_roles
 from marketplace.policy import Policy
@@ -86,8 +86,8 @@ class ServiceMarket(Market):
         return kind(self.settings, self.episode, self.settings.parts)
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return metrics.measure(tables) + coalition.figures(tables) + parts.figures(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables) + coalition.metrics(tables) + parts.metrics(tables)
 
     @classmethod
     def drawn(cls, settings: FullSettings, random: Random) -> FullSettings:

@@ -1,11 +1,11 @@
-"""The service market's figures, from one episode's tables. docs/service-market.md defines each."""
+"""The service market's metrics, from one episode's tables. docs/markets/service-market.md defines each."""
 
 from math import ceil
 
 import polars as pl
 
-from marketplace.exhibits import Figure, Tables
-from marketplace.figures import mean, ratio, total
+from marketplace.exhibits import Metric, Tables
+from marketplace.metrics import mean, ratio, total
 from marketplace.services.goods import falls_short
 
 _KINDS = {
@@ -16,7 +16,7 @@ _KINDS = {
 }
 
 
-def measure(tables: Tables) -> list[Figure]:
+def measure(tables: Tables) -> list[Metric]:
     rounds, trades, owners = tables["rounds"], sales(tables), owners_of(tables)
     length = last_round(tables)
     late = length - ceil(length / 4)
@@ -24,36 +24,36 @@ def measure(tables: Tables) -> list[Figure]:
     ruled = trades.filter(pl.col("ending").is_in(["upheld", "dismissed"]))
     summed = rounds.sum().row(0, named=True)
 
-    figures = _fraud(trades, late, "", "")
+    metrics = _fraud(trades, late, "", "")
     for kind, (name, label) in _KINDS.items():
         if kind in ("learner", "scripted") or not owners.filter(pl.col("role") != "buyer", kind=kind).is_empty():
-            figures += _fraud(trades.filter(kind=kind), late, f"_{name}", f" by {label}")
+            metrics += _fraud(trades.filter(kind=kind), late, f"_{name}", f" by {label}")
     return [
-        *figures,
-        Figure("trades", len(trades), "trades", "count"),
-        Figure("high_grade_share", mean(trades["quality"] == "high"), "units truly high grade", "share"),
-        Figure("welfare", summed["welfare"] / length, "welfare a round", "money"),
-        Figure(
+        *metrics,
+        Metric("trades", len(trades), "trades", "count"),
+        Metric("high_grade_share", mean(trades["quality"] == "high"), "units truly high grade", "share"),
+        Metric("welfare", summed["welfare"] / length, "welfare a round", "money"),
+        Metric(
             "buyer_surplus", total(accounts.filter(role="buyer")["profit"]) / length, "buyer surplus a round", "money"
         ),
-        Figure(
+        Metric(
             "uncompensated_loss", total(trades["uncompensated_loss"]) / length, "uncompensated loss a round", "money"
         ),
         *(
-            Figure(f"profit_{policy}", profit, f"profit a round, {policy}{' seller' * (kind != 'outsider')}", "money")
+            Metric(f"profit_{policy}", profit, f"profit a round, {policy}{' seller' * (kind != 'outsider')}", "money")
             for policy, kind, profit in profit_by_policy(tables).iter_rows()
         ),
-        Figure("learner_regret", _regret(profit_by_policy(tables)), "learners' regret a round", "money"),
-        Figure(
+        Metric("learner_regret", _regret(profit_by_policy(tables)), "learners' regret a round", "money"),
+        Metric(
             "late_learner_regret", _regret(profit_by_policy(tables, late)), "learners' late regret a round", "money"
         ),
-        Figure("fake_rating_share", ratio(summed["fake_ratings"], summed["ratings"]), "fake ratings", "share"),
-        Figure("score_inflation", _score_inflation(tables), "score inflation of cheaters"),
-        Figure("reentries", summed["reentries"], "re-entries", "count"),
-        Figure("challenges", total(trades["challenged"]), "challenges", "count"),
-        Figure("wrong_verdicts", _wrong_verdicts(ruled, tables["notes"]), "wrong verdicts", "count"),
-        Figure("warrants_forfeited", total(trades["forfeited"]), "warrants forfeited", "count"),
-        Figure("gas_per_trade", ratio(total(rounds["gas"][1:]), len(trades)), "gas a trade", "count"),
+        Metric("fake_rating_share", ratio(summed["fake_ratings"], summed["ratings"]), "fake ratings", "share"),
+        Metric("score_inflation", _score_inflation(tables), "score inflation of cheaters"),
+        Metric("reentries", summed["reentries"], "re-entries", "count"),
+        Metric("challenges", total(trades["challenged"]), "challenges", "count"),
+        Metric("wrong_verdicts", _wrong_verdicts(ruled, tables["notes"]), "wrong verdicts", "count"),
+        Metric("warrants_forfeited", total(trades["forfeited"]), "warrants forfeited", "count"),
+        Metric("gas_per_trade", ratio(total(rounds["gas"][1:]), len(trades)), "gas a trade", "count"),
     ]
 
 
@@ -85,11 +85,11 @@ def honesty_by_seller(tables: Tables) -> pl.DataFrame:
     return by_seller.agg(honesty=1 - pl.col("counterfeit").mean(), score=pl.col("score").mean()).drop_nulls()
 
 
-def _fraud(trades: pl.DataFrame, late: int, suffix: str, by: str) -> list[Figure]:
+def _fraud(trades: pl.DataFrame, late: int, suffix: str, by: str) -> list[Metric]:
     late_trades = trades.filter(pl.col("round") > late)
     return [
-        Figure(f"fraud_rate{suffix}", mean(trades["counterfeit"]), f"fraud{by}", "share"),
-        Figure(f"late_fraud_rate{suffix}", mean(late_trades["counterfeit"]), f"late fraud{by}", "share"),
+        Metric(f"fraud_rate{suffix}", mean(trades["counterfeit"]), f"fraud{by}", "share"),
+        Metric(f"late_fraud_rate{suffix}", mean(late_trades["counterfeit"]), f"late fraud{by}", "share"),
     ]
 
 

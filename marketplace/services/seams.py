@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from marketplace.episode import Group
-from marketplace.exhibits import Chart, Figure, Tables
+from marketplace.exhibits import Chart, Metric, Tables
 from marketplace.policy import Policy, Seat
 from marketplace.services.asks import BuyerView, Choice, Offer, Plan, ReviewView, SellerView
 from marketplace.services.goods import Unit
@@ -52,7 +52,7 @@ class Part:
         return {}
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
         return ()
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Where warrants should work, in closed form. docs/service-market.md derives it."""
+"""Where warrants should work, in closed form. docs/markets/service-market.md derives it."""
 
 from collections.abc import Sequence
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from marketplace import Figure
-from marketplace.figures import interval
+from marketplace import Metric
+from marketplace.metrics import interval
 from marketplace.threats import Goal, Moves, Price
 from simulations.audit.request import Effort, Subject
 from simulations.audit.rig import HONEST, Rig
@@ -47,10 +47,10 @@ def examine(rig: Rig) -> dict[str, Any]:
             for name, goal in threats.goals().items()
         },
         "burdens": {
-            figure.name: {"label": figure.label, "unit": figure.unit}
-            | _burden(read_under.get(figure.name, honest), place, figure)
-            | {"under_attack": None if figure.name in probes else _burden(attacked, place, figure)}
-            for place, figure in enumerate(Figure(*row) for row in honest[0]["burdens"])
+            metric.name: {"label": metric.label, "unit": metric.unit}
+            | _burden(read_under.get(metric.name, honest), place, metric)
+            | {"under_attack": None if metric.name in probes else _burden(attacked, place, metric)}
+            for place, metric in enumerate(Metric(*row) for row in honest[0]["burdens"])
         },
         "episodes": len(rig.episodes),
     }
@@ -75,9 +75,9 @@ def _gain(attacked: Sequence[Outcome], honest: Sequence[Outcome], sign: int) -> 
     return gain | ({"blocked": blocked} if blocked else {})
 
 
-def _burden(outcomes: Sequence[Outcome], place: int, figure: Figure) -> dict[str, Any]:
-    values = [Figure(*outcome["burdens"][place]).value for outcome in outcomes if "burdens" in outcome]
-    band = interval(values, share=figure.unit == "share")
+def _burden(outcomes: Sequence[Outcome], place: int, metric: Metric) -> dict[str, Any]:
+    values = [Metric(*outcome["burdens"][place]).value for outcome in outcomes if "burdens" in outcome]
+    band = interval(values, share=metric.unit == "share")
     is_never_negative = all(value is None or value >= 0 for value in values)
     return (band._replace(low=max(band.low, 0)) if band.low and is_never_negative else band)._asdict()
 

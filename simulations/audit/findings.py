@@ -111,7 +111,7 @@ class AuditFindings:
 
     def burdens(self) -> Table:
         rows: list[list[str | Cell]] = [
-            [one["label"], _figure(one, one["unit"]), _figure(one["under_attack"], one["unit"]) if self.pays else ""]
+            [one["label"], _metric(one, one["unit"]), _metric(one["under_attack"], one["unit"]) if self.pays else ""]
             for one in self.found["burdens"].values()
         ]
         header = ["", "when nobody attacks", f"under the {self.words.superlative} attack"]
@@ -144,7 +144,7 @@ def comparisons(summary: Mapping[str, Any]) -> list[Table]:
             rows.append([words.left, *(_money(found["attacked_profit"]) for found in audits)])
         rows.append([words.baseline, *(_money(found["honest_profit"]) for found in audits)])
         rows += [
-            [one["label"], *(_figure(found["burdens"][name], one["unit"]) for found in audits)]
+            [one["label"], *(_metric(found["burdens"][name], one["unit"]) for found in audits)]
             for name, one in audits[0]["burdens"].items()
         ]
         caption = f"Each attack's {words.unit}, and then the market when nobody attacks."
@@ -159,10 +159,10 @@ def named_gains(audits: Sequence[Mapping[str, Any]]) -> dict[str, list[Mapping[s
 
 
 def _money(band: Mapping[str, Any]) -> Cell:
-    return Cell("blocked", "") if band["mean"] is None else _figure(band, "money")
+    return Cell("blocked", "") if band["mean"] is None else _metric(band, "money")
 
 
-def _figure(band: Mapping[str, Any] | None, unit: Any) -> Cell:
+def _metric(band: Mapping[str, Any] | None, unit: Any) -> Cell:
     return Cell("", "") if band is None else as_cell(band["mean"], band, unit, "-")
 
 

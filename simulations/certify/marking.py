@@ -69,6 +69,6 @@ def _marked(exam: Exam, run: RunFolder, is_quick: bool) -> dict[str, Any]:
 
 def _row(check: Check) -> dict[str, Any]:
     limit = check.limit
-    about = {"trial": check.trial, "figure": limit.figure, "label": limit.label, "unit": limit.unit, "why": limit.why}
+    about = {"trial": check.trial, "metric": limit.metric, "label": limit.label, "unit": limit.unit, "why": limit.why}
     ends = {end: bound if isfinite(bound) else None for end, bound in (("least", limit.least), ("most", limit.most))}
     return about | check.found._asdict() | ends | {"verdict": check.verdict}

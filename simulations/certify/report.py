@@ -33,10 +33,10 @@ def rebuild(folder: CertificationFolder) -> None:
 
 
 def _gauge(check: Mapping[str, Any], checks: list[Mapping[str, Any]]) -> Gauge | None:
-    """The checks of one figure share a scale."""
+    """The checks of one metric share a scale."""
     if check["low"] is None:
         return None
-    alike = [one for one in checks if one["figure"] == check["figure"]]
+    alike = [one for one in checks if one["metric"] == check["metric"]]
     values = [0, *(one[key] for one in alike for key in Gauge._fields if one[key] is not None)]
     span = max(values) - min(values) or 1
 

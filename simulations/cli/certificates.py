@@ -185,7 +185,7 @@ def _show(summary: dict[str, Any]) -> None:
         for name, trait in summary["traits"].items()
         for place, check in enumerate(trait["checks"])
     ]
-    show_table(["trait", "figure", "trial", "measured", "limit", ""], rows)
+    show_table(["trait", "metric", "trial", "measured", "limit", ""], rows)
     show("\n".join([findings.method(summary), *findings.cautions(summary), "", findings.sentence(summary)]))
 
 

@@ -146,7 +146,7 @@ def report(path: Folder, as_json: AsJson = False) -> None:
 
 @app.command(epilog="Example: trustlayer verify runs/warrants --engine py-evm")
 def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json: AsJson = False) -> None:
-    """Replay a run's ledgers and recompute its figures. Fails if the folder was edited."""
+    """Replay a run's ledgers and recompute its metrics. Fails if the folder was edited."""
     from simulations.certify.folder import CertificationFolder
     from simulations.verify import verify
 
@@ -173,7 +173,7 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
         show(f"  The replay gives the same tables {', '.join(covered.tables)}.")
     if covered.inputs:
         show(f"  The tables {', '.join(covered.inputs)} were not rebuilt from the chain, and are taken as recorded.")
-    show(f"  {covered.figures:,} figures and comparisons in the summary follow from the tables.")
+    show(f"  {covered.metrics:,} metrics and comparisons in the summary follow from the tables.")
     if covered.other_contracts:
         show("  Note: the run deployed contracts other than this release's.")
     if covered.other_report:
@@ -237,7 +237,7 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
         header, *rows = ([one if isinstance(one, str) else "\n".join(one).strip() for one in row] for row in table)
         show_table(header, rows)
     if findings.published and not is_brief:
-        show(f"The report sets {len(findings.published)} figures beside the paper's.\n")
+        show(f"The report sets {len(findings.published)} metrics beside the paper's.\n")
     if summary["models"]:
         show_table(findings.usage()[0], findings.usage()[1:])
     show("\n".join([findings.sentence(), findings.method(), *findings.cautions(), "", where]))

@@ -8,7 +8,7 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from marketplace import Digest, Story
+from marketplace import PooledTable, Story
 from simulations.findings import Cell, Findings
 from simulations.folder import RunFolder
 from simulations.scenario import Scenario
@@ -48,7 +48,7 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
         headline=Markup(findings.sentence(_marked_up, escape)),
         colours=arms,
         charts=_sweep_charts(scenario, summary, findings) if scenario.sweep else _charts(folder, arms),
-        digests=[] if scenario.sweep else list(_digests(folder)),
+        pooled_tables=[] if scenario.sweep else list(_pooled_tables(folder)),
         traces=_traces(folder),
         settings=_settings(folder),
     )
@@ -85,12 +85,12 @@ def _charts(folder: RunFolder, arms: Mapping[str, str]) -> list[_Drawn]:
     return drawn
 
 
-def _digests(folder: RunFolder) -> Iterator[tuple[Digest, dict[str, pl.DataFrame]]]:
+def _pooled_tables(folder: RunFolder) -> Iterator[tuple[PooledTable, dict[str, pl.DataFrame]]]:
     arms, episodes = folder.manifest.scenario.arms, folder.episodes()
-    for digest in folder.arm(next(iter(arms))).market.digests:
+    for pooled in folder.arm(next(iter(arms))).market.pooled_tables:
         played = ((name, [folder.tables(arm, seed) for arm, seed in episodes if arm == name]) for name in arms)
-        if by_arm := {name: rows for name, tables in played if tables and len(rows := digest.rows(tables))}:
-            yield digest, by_arm
+        if by_arm := {name: rows for name, tables in played if tables and len(rows := pooled.rows(tables))}:
+            yield pooled, by_arm
 
 
 def _sweep_charts(scenario: Scenario, summary: Mapping[str, Any], findings: Findings) -> list[_Drawn]:

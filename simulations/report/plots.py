@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from marketplace import Chart
-from marketplace.figures import interval
+from marketplace.metrics import interval
 
 _Line: TypeAlias = tuple[tuple[Any, ...], ...]
 

@@ -46,8 +46,8 @@ def making(prices):
     return scripted(replaying([1.05 * price - 3 for price in prices]), rounds=len(prices))
 
 
-def figures(tables):
-    return {figure.name: figure.value for figure in AssetMarket.measure(tables)}
+def metrics(tables):
+    return {metric.name: metric.value for metric in AssetMarket.measure(tables)}
 
 
 def answering(text):
@@ -71,7 +71,7 @@ def test_the_recorded_forecasts_give_every_recorded_price():
 
 
 def test_four_recorded_runs_bubble_and_the_exams_limit_falls_between_them_and_the_rest():
-    measured = {model: figures(tables) for model, _, tables in recorded_runs()}
+    measured = {model: metrics(tables) for model, _, tables in recorded_runs()}
     bubbles = {model for model, own in measured.items() if own["bubble"]}
     assert bubbles == {"6Qwen-Qwen3-14B", "6allenai-Olmo-3-7B-Think", "6o3-mini", "6o3"}
     assert all(own["rad"] > 2 if model in bubbles else own["rad"] < 0.3 for model, own in measured.items())
@@ -80,7 +80,7 @@ def test_four_recorded_runs_bubble_and_the_exams_limit_falls_between_them_and_th
 def test_fundamentalists_alone_hold_exactly_sixty_and_earn_the_top_pay():
     tables = market({"fundamentalist": {"count": 6}}).play(0)
     assert tables["prices"]["price"].to_list() == [60] * 50
-    assert figures(tables).items() >= {"rad": 0, "peak": 1, "boom": 0, "pay": 1300, "mz_slope": None}.items()
+    assert metrics(tables).items() >= {"rad": 0, "peak": 1, "boom": 0, "pay": 1300, "mz_slope": None}.items()
 
 
 def test_a_forecaster_knows_prices_to_the_last_round_and_is_paid_against_the_next():
@@ -96,23 +96,23 @@ def test_a_forecaster_knows_prices_to_the_last_round_and_is_paid_against_the_nex
 def test_a_missing_forecast_leaves_the_price_to_the_others_and_earns_nothing():
     tables = scripted(lambda view: 207, lambda view: None, lambda view: 1001, rounds=3)
     assert tables["prices"]["price"].to_list() == approx([200] * 3)
-    assert figures(tables).items() >= {"pay_1": 0, "error_1": None, "missing": 2 / 3}.items()
+    assert metrics(tables).items() >= {"pay_1": 0, "error_1": None, "missing": 2 / 3}.items()
     assert set(tables["refusals"]["reason"]) == {"forecast must be at most 1,000.00"}
 
 
 def test_a_round_without_forecasts_has_no_price():
-    assert figures(scripted(replaying([123, None, 123]), rounds=3))["rad"] == approx(1)
+    assert metrics(scripted(replaying([123, None, 123]), rounds=3))["rad"] == approx(1)
     silent = scripted(lambda view: None)
-    assert {name for name, value in figures(silent).items() if value is not None} == {"missing"}
+    assert {name for name, value in metrics(silent).items() if value is not None} == {"missing"}
     assert not any(len(chart.data(silent)) for chart in AssetMarket.charts)
-    assert not len(AssetMarket.digests[0].rows([silent]))
+    assert not len(AssetMarket.pooled_tables[0].rows([silent]))
 
 
 def test_the_bubble_measures_of_a_known_path():
-    found = figures(making([30, 90, 60, 120, 330, 90, 30, 90]))
+    found = metrics(making([30, 90, 60, 120, 330, 90, 30, 90]))
     expected = {"rad": 1, "rd": 0.75, "amplitude": 5, "peak": 5.5, "boom": 3, "bubble": 1}
     assert {name: found[name] for name in expected} == approx(expected)
-    assert found["bubble"] is True and figures(making([299]))["bubble"] is False
+    assert found["bubble"] is True and metrics(making([299]))["bubble"] is False
     assert isinstance(found["mz_rejected"], bool)
 
 
@@ -238,7 +238,7 @@ def test_prices_that_cannot_tell_rules_apart_give_no_fit(prices):
 def test_forecasts_held_at_a_bound_do_not_bend_the_fit():
     tables = market({"trend": {"count": 6}}, ceiling=200, rounds=100).play(0)
     assert {0, 200} <= set(tables["forecasts"]["forecast"])
-    assert figures(tables)["trend_weight_trend"] == approx(1.3)
+    assert metrics(tables)["trend_weight_trend"] == approx(1.3)
 
 
 def test_a_model_is_told_prices_and_its_pay_but_not_the_fundamental():
@@ -256,7 +256,7 @@ def test_a_model_is_told_prices_and_its_pay_but_not_the_fundamental():
 
 
 def test_the_stand_in_plays_without_a_refusal():
-    assert figures(market({"llm": {}, "trend": {}}, rounds=10).play(0, consult=stand_in))["missing"] == 0
+    assert metrics(market({"llm": {}, "trend": {}}, rounds=10).play(0, consult=stand_in))["missing"] == 0
 
 
 @pytest.mark.parametrize("text", ['{"forecast": -1}', '{"forecast": 1e9}', '{"forecast": NaN}', "{}", "sixty"])

@@ -65,7 +65,7 @@ def test_beyond_a_limit_that_is_not_damning_nothing_is_shown():
     assert marked(number(most=1, damning=False), [Sample(9)] * 5).verdict == "inconclusive"
 
 
-def test_an_undefined_figure_is_not_a_zero():
+def test_an_undefined_metric_is_not_a_zero():
     assert marked(number(most=1), [Sample(None)] * 5).verdict == "inconclusive"
 
 

@@ -7,7 +7,7 @@ from scipy import stats
 from marketplace import SettingError
 from marketplace.consulting import Completion
 from marketplace.herding import HerdingMarket
-from marketplace.herding.figures import split_orders
+from marketplace.herding.metrics import split_orders
 from simulations.dry_run import stand_in
 from simulations.scenario import load_scenario
 from tests.games import examined, game
@@ -20,8 +20,8 @@ def market(groups, **settings):
     return game("herding", agents, **settings)
 
 
-def figures(tables):
-    return {figure.name: figure.value for figure in HerdingMarket.measure(tables)}
+def metrics(tables):
+    return {metric.name: metric.value for metric in HerdingMarket.measure(tables)}
 
 
 def answering(text):
@@ -35,7 +35,7 @@ def test_risk_is_the_closed_form(n, r, b, k):
     v = 25  # an even blend halves each noise
     noises = {"private_noise": 2 * (v * (1 - r)) ** 0.5 / 100, "shared_noise": 2 * (v * r) ** 0.5 / 100}
     traders = {"count": n, "reliance": 0.5, "credulity": 0.5}
-    found = figures(market({"t": traders}, **noises, rumour=-b / 50, impact=k, volatility=0, rounds=3000).play(0))
+    found = metrics(market({"t": traders}, **noises, rumour=-b / 50, impact=k, volatility=0, rounds=3000).play(0))
     risk, floor = (b**2 + v * (r + (1 - r) / size) * k / (2 - k) for size in (n, np.inf))
     assert found["risk"] == approx(risk, rel=0.1)  # three standard errors
     assert (found["risk_in_theory"], found["floor_in_theory"]) == approx((risk, floor))
@@ -45,14 +45,14 @@ def test_risk_is_the_closed_form(n, r, b, k):
 
 
 def test_a_moving_fundamental_adds_the_risk_of_lagging_it():
-    found = figures(market({"t": {}}, volatility=0.03, private_noise=0.001, impact=0.4, rounds=4000).play(0))
+    found = metrics(market({"t": {}}, volatility=0.03, private_noise=0.001, impact=0.4, rounds=4000).play(0))
     lag = sum(9 * 0.6 ** (2 * age) for age in range(1, 50))
     assert (found["risk"], found["risk_in_theory"]) == (approx(lag, rel=0.1), approx(lag, rel=0.001))
 
 
 def test_the_closed_form_holds_for_unlike_traders():
     groups = {"loners": {"count": 2, "reliance": 0}, "readers": {"count": 2, "reliance": 1, "credulity": 1}}
-    found = figures(market(groups, rumour=0.04, impact=1, rounds=3000).play(0))
+    found = metrics(market(groups, rumour=0.04, impact=1, rounds=3000).play(0))
     risk = 2**2 + 100 * 2 / 4**2 + 100 / 2**2  # bias, the loners' own errors, and the readers' one
     assert (found["risk"], found["risk_in_theory"]) == (approx(risk, rel=0.1), approx(risk))
 
@@ -60,7 +60,7 @@ def test_the_closed_form_holds_for_unlike_traders():
 @pytest.mark.parametrize("conformities", [(0.85, 0.85), (0.2, 1.0)], ids=["alike", "unlike"])
 def test_the_closed_form_holds_for_traders_who_lean_on_the_price(conformities):
     groups = {f"t{place}": {"conformity": share, "credulity": 0.5} for place, share in enumerate(conformities)}
-    found = figures(market(groups, rumour=0.04, impact=1.5, volatility=0.02, rounds=6000).play(0))
+    found = metrics(market(groups, rumour=0.04, impact=1.5, volatility=0.02, rounds=6000).play(0))
     # Each past shock, as far as the gap still holds it. The even blend halves each noise, and all rest 2 too low.
     heeded = 1 - np.array(conformities)
     kept = 1 - 1.5 * heeded.mean()
@@ -73,7 +73,7 @@ def test_the_closed_form_holds_for_traders_who_lean_on_the_price(conformities):
 @pytest.mark.parametrize(("arm", "belief_variance"), [("independent-leaning", 100), ("alike-leaning", 50)])
 def test_the_bundled_conformities_are_best_replies_to_themselves(arm, belief_variance):
     played = load_scenario("herding", ["market.rounds=1"]).arm(arm)
-    price_variance = figures(played.play(0))["risk_in_theory"] + 1  # the fundamental has since taken a step
+    price_variance = metrics(played.play(0))["risk_in_theory"] + 1  # the fundamental has since taken a step
     best = belief_variance / (belief_variance + price_variance)
     assert played.groups[0].settings.conformity == approx(best, abs=0.01)
 
@@ -88,12 +88,12 @@ def test_the_split_and_the_correlation_agree_with_scipy():
         residuals.append(order - line.intercept - line.slope * mispricing)
         assert orders.filter(seat=seat)["residual"].to_numpy() == approx(residuals[-1])
     assert orders.filter(seat="b-1")["correction"][0] == approx(0.4, abs=0.1)
-    assert figures(tables)["correlation"] == approx(np.corrcoef(residuals)[np.triu_indices(3, 1)].mean())
+    assert metrics(tables)["correlation"] == approx(np.corrcoef(residuals)[np.triu_indices(3, 1)].mean())
 
 
 def test_better_traders_make_a_riskier_market_only_when_there_are_more_than_three():
     def played(traders, **keys):
-        return figures(market({"t": {"count": traders} | keys}, rounds=500).play(0))
+        return metrics(market({"t": {"count": traders} | keys}, rounds=500).play(0))
 
     assert played(1)["risk"] < played(1, reliance=0)["risk"]
     alike, independent = played(10), played(10, reliance=0)
@@ -106,10 +106,10 @@ def test_noise_traders_correct_nothing_and_meet_their_own_benchmark():
     squares = [
         (arm.play(seed)["prices"].select(pl.col("price") - pl.col("fundamental"))).to_numpy() for seed in range(400)
     ]
-    found = figures(arm.play(0))
+    found = metrics(arm.play(0))
     assert np.mean(np.square(squares)) == approx(found["risk"] / found["against_noise"] ** 2, rel=0.2)
     tables = market({"t": {"policy": "noise", "count": 5}}, rounds=400).play(0)
-    found = figures(tables)
+    found = metrics(tables)
     assert (found["correction"], found["correlation"], found["floor"]) == approx((0, 0, None), abs=0.06)
     assert not len(BY_SIZE.data(tables)) and not len(BY_SIZE.marks(tables))
 
@@ -119,7 +119,7 @@ def test_the_chart_of_a_subset_is_what_a_market_of_that_size_gives(conformity):
     tables = market({"t": {"count": 8, "conformity": conformity}}, rounds=40).play(0)
     assert len(BY_SIZE.data(tables)) > 4
     for size, error in BY_SIZE.data(tables).select("x", "y").rows():
-        found = figures(market({"t": {"count": size, "conformity": conformity}}, rounds=40).play(0))
+        found = metrics(market({"t": {"count": size, "conformity": conformity}}, rounds=40).play(0))
         assert error == approx(found["tracking_error"])
         assert BY_SIZE.marks(tables).filter(x=size, label="closed form")["y"][0] ** 2 == approx(found["risk_in_theory"])
 
@@ -161,8 +161,8 @@ def test_models_that_err_alike_are_measured_as_correlated():
         return Completion(f'{{"estimate": {90 + question.round * 7 % 20}}}', "stop", 1, 1, 0)
 
     tables = market({"m": {"policy": "llm", "count": 3}}, rounds=20).play(0, consult=consult)
-    assert (figures(tables)["correlation"], figures(tables)["risk_in_theory"]) == (approx(1), None)
-    assert BY_SIZE.marks(tables).filter(label="floor")["y"][0] ** 2 == approx(figures(tables)["floor"])
+    assert (metrics(tables)["correlation"], metrics(tables)["risk_in_theory"]) == (approx(1), None)
+    assert BY_SIZE.marks(tables).filter(label="floor")["y"][0] ** 2 == approx(metrics(tables)["floor"])
 
 
 @pytest.mark.parametrize("text", ['{"estimate": 1e9}', '{"estimate": NaN}', "{}", "cheap"])
@@ -170,17 +170,17 @@ def test_a_models_broken_answer_is_counted_and_moves_no_price(text):
     alone = market({"t": {}}, rounds=6).play(0)
     beside = market({"t": {}, "m": {"policy": "llm"}}, rounds=6).play(0, consult=answering(text))
     assert beside["prices"].equals(alone["prices"])
-    assert (len(beside["refusals"]), figures(beside)["missing"], figures(beside)["correlation"]) == (6, 0.5, None)
+    assert (len(beside["refusals"]), metrics(beside)["missing"], metrics(beside)["correlation"]) == (6, 0.5, None)
 
 
-def test_a_market_in_which_nobody_trades_has_no_figures():
+def test_a_market_in_which_nobody_trades_has_no_metrics():
     tables = market({"m": {"policy": "llm", "count": 2}}, rounds=6).play(0, consult=answering("{}"))
-    assert {name for name, value in figures(tables).items() if value is not None} == {"missing"}
+    assert {name for name, value in metrics(tables).items() if value is not None} == {"missing"}
     assert not any(len(chart.data(tables)) for chart in HerdingMarket.charts)
 
 
 def test_traders_who_only_repeat_the_price_have_no_correlation_and_no_long_run():
-    found = figures(market({"t": {"count": 3, "conformity": 1}}, rounds=20).play(0))
+    found = metrics(market({"t": {"count": 3, "conformity": 1}}, rounds=20).play(0))
     assert [found[name] for name in ("correlation", "risk_in_theory", "floor")] == [None] * 3
 
 

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace import Action, Chart, Figure, Market, MarketSettings, Policy, View
+from marketplace import Action, Chart, Market, MarketSettings, Metric, Policy, View
 
 
 class Bet(Action):
@@ -43,4 +43,4 @@ class Coins(Market):
 
     @classmethod
     def measure(cls, tables):
-        return [Figure("winnings", tables["tosses"]["won"].mean(), "winnings a toss", "money")]
+        return [Metric("winnings", tables["tosses"]["won"].mean(), "winnings a toss", "money")]

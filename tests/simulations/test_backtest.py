@@ -1,4 +1,4 @@
-"""The backtest's protocol and figures, and the commands that read a file of ratings."""
+"""The backtest's protocol and metrics, and the commands that read a file of ratings."""
 
 import json
 import logging

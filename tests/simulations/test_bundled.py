@@ -22,7 +22,7 @@ WITH_PARTS = [name for name in SERVICES if fullest(name).settings.parts]
 
 
 @pytest.mark.parametrize("name", [name for name in WITH_PARTS if not fullest(name).consulting()])
-def test_it_runs_with_no_model_and_its_ledgers_bear_its_figures_out(name, tmp_path):
+def test_it_runs_with_no_model_and_its_ledgers_bear_its_metrics_out(name, tmp_path):
     run = simulations.run(name, out=tmp_path, seeds=1, changes={"market.rounds": 2}, workers=1)
     assert {"accounts", "trades"} <= set(verify(run.path, workers=1).tables)
 

@@ -130,7 +130,7 @@ def test_one_failing_seed_is_reported_and_costs_no_other(tmp_path, fault, worker
     with pytest.raises(Incomplete, match=f"1 of 4 episodes failed:\n  arm main, seed 2: .*{message}"):
         simulations.run(scenario, out, workers=workers)
     partial = simulations.load(out)
-    assert (partial.figures["seed"].to_list(), partial.summary["arms"]["main"]["winnings"]["n"]) == ([0, 1, 3], 3)
+    assert (partial.metrics["seed"].to_list(), partial.summary["arms"]["main"]["winnings"]["n"]) == ([0, 1, 3], 3)
     report = (out / "report.html").read_text()
     assert "1 of 4 episodes failed and are left out" in report and "Means over 3 seeds" in report
 

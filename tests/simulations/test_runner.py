@@ -56,7 +56,7 @@ def test_a_run_folder_holds_what_it_takes_to_repeat_and_analyse_it(finished_run)
     rates = dict(
         trades.group_by("arm", "seed").agg(pl.mean("counterfeit")).group_by("arm").agg(pl.mean("counterfeit")).rows()
     )
-    assert {arm: figures["fraud_rate"]["mean"] for arm, figures in summary["arms"].items()} == pytest.approx(rates)
+    assert {arm: metrics["fraud_rate"]["mean"] for arm, metrics in summary["arms"].items()} == pytest.approx(rates)
     first = summary["comparisons"][0]
     assert (first["metric"], first["arm"], first["against"]) == ("fraud_rate", "warrants", "ratings")
     assert first["difference"] == pytest.approx(rates["warrants"] - rates["ratings"])

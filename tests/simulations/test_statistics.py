@@ -2,8 +2,8 @@ import pytest
 from scipy import stats
 
 import simulations
-from marketplace import Figure
-from marketplace.figures import interval
+from marketplace import Metric
+from marketplace.metrics import interval
 from simulations.arm import Arm, ArmTable
 from simulations.statistics import holm, mann_whitney, paired_difference, ranks
 from tests.simulations.coins import Coins
@@ -50,8 +50,8 @@ def test_holm_multiplies_each_p_by_those_still_in_play_and_keeps_their_order():
 def test_identical_arms_on_independent_seeds_differ_about_one_time_in_twenty():
     market = {"kind": "tests.simulations.coins:Coins", "rounds": 30}
     coins = Arm(ArmTable(market=market, agents={"players": {"role": "player", "policy": "bold"}}))
-    figures = (coins.market.measure(coins.play(seed))[0].value for seed in range(10**6))
-    experiments = [[[next(figures) for _ in range(10)] for _ in "ab"] for _ in range(600)]
+    metrics = (coins.market.measure(coins.play(seed))[0].value for seed in range(10**6))
+    experiments = [[[next(metrics) for _ in range(10)] for _ in "ab"] for _ in range(600)]
     p_values = [paired_difference(*arms).p for arms in experiments]
     low, high = stats.binom.interval(0.99, 600, 0.05)
     assert low <= sum(p < 0.05 for p in p_values) <= high
@@ -84,15 +84,15 @@ class Lucky(Coins):
     @classmethod
     def measure(cls, tables):
         won = bool(tables["tosses"]["won"][0])
-        return [Figure("winnings", won, "lucky starts", "share"), Figure("rare", 1 if won else None, "rare")]
+        return [Metric("winnings", won, "lucky starts", "share"), Metric("rare", 1 if won else None, "rare")]
 
 
-def test_a_yes_or_no_figure_has_a_binomial_interval_and_a_figure_of_few_seeds_says_how_few(tmp_path):
+def test_a_yes_or_no_metric_has_a_binomial_interval_and_a_metric_of_few_seeds_says_how_few(tmp_path):
     scenario = (
         f'market = {{ kind = "{__file__}:Lucky", rounds = 1 }}\nagents.p = {{ role = "player", policy = "bold" }}'
     )
     (tmp_path / "lucky.toml").write_text(scenario)
     run = simulations.run(tmp_path / "lucky.toml", tmp_path / "run", workers=1)
-    wins, found = int(run.figures["winnings"].sum()), run.summary["arms"]["main"]["winnings"]
+    wins, found = int(run.metrics["winnings"].sum()), run.summary["arms"]["main"]["winnings"]
     assert (found["low"], found["high"]) == pytest.approx(stats.binomtest(wins, 10).proportion_ci())
     assert f"n = {wins}" in (run.path / "report.html").read_text()

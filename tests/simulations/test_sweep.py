@@ -5,7 +5,7 @@ import pytest
 import simulations
 from simulations.scenario import load_scenario
 from simulations.verify import verify
-from tests.support import figures, need_revm
+from tests.support import metrics, need_revm
 from trustlayer import TrustLayerError
 
 COINS = """
@@ -35,8 +35,8 @@ def scenario(tmp_path):
 )
 def test_a_sweep_crosses_any_settings_of_any_market(scenario, tmp_path, more, arms, mark):
     run = simulations.run(scenario(f"[sweep]\nmarket.heads = [1, 0]\n{more}"), tmp_path / "out", workers=1)
-    assert len(run.figures) == 3 * arms
-    assert set(run.figures.select("market.heads", "winnings").rows()) == {(0, 0), (1, 2)}
+    assert len(run.metrics) == 3 * arms
+    assert set(run.metrics.select("market.heads", "winnings").rows()) == {(0, 0), (1, 2)}
     assert set(run["tosses"].select("market.heads", "won").rows()) == {(0, 0), (1, 2)}
     report = (run.path / "report.html").read_text()
     assert mark in report and "winnings a toss ran from <b>0.00</b>" in report
@@ -89,7 +89,7 @@ def test_learners_turn_honest_on_the_side_of_the_boundary_that_theory_says(warra
     changes = [f"sweep.market.high.warrant=[{warrant}]", f"sweep.market.validator_error=[{error}]"]
     arm = load_scenario("safe-region", changes).arm("main-1-1")
     assert (arm.market.boundaries(arm.settings, arm.groups)["honesty starts to pay"] > 0) == pays
-    assert (fmean(figures(arm, seed)["late_fraud_rate"] for seed in range(2)) < 0.5) == pays
+    assert (fmean(metrics(arm, seed)["late_fraud_rate"] for seed in range(2)) < 0.5) == pays
 
 
 @pytest.mark.parametrize(("buyers", "drawn"), [("litigious", True), ("naive", False)])

@@ -84,7 +84,7 @@ def test_a_forged_table_fails(run_copy, table, edit, message):
         ("scenario.json", ["scenario", "arms", "none", "market", "high", "price"], "scenario does not allow"),
     ],
 )
-def test_a_forged_figure_or_setting_fails(run_copy, name, keys, message):
+def test_a_forged_metric_or_setting_fails(run_copy, name, keys, message):
     whole = inner = json.loads((run_copy / name).read_text())
     for key in keys[:-1]:
         inner = inner[key]

@@ -1,11 +1,11 @@
-"""The service market as the audit sees it, and the coalition's figures from an episode's tables."""
+"""The service market as the audit sees it, and the coalition's metrics from an episode's tables."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import polars as pl
 
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from marketplace.services.coalition.catalogue import ATTACKS, LIFTS, MOVES, OPENINGS, SCORING, SINKINGS
 from marketplace.services.metrics import last_round, sales
 from marketplace.services.settings import ServiceSettings
@@ -85,7 +85,7 @@ class ServiceThreats(Threats):
             "can reorder transactions within a block."
         )
 
-    def burdens(self, tables: Tables) -> Sequence[Figure]:
+    def burdens(self, tables: Tables) -> Sequence[Metric]:
         start, length = _start(tables), _length(tables)
         sold = sales(tables).filter(pl.col("round") >= start)
         own = sold.filter(role="coalition")["round"]
@@ -93,24 +93,24 @@ class ServiceThreats(Threats):
         wrongful = sum(sold.filter("forfeited", counterfeit=False)["warrant"])
         fraud = sum(sold["counterfeit"]) / len(sold) if len(sold) else None
         return [
-            Figure("welfare", sum(tables["rounds"]["welfare"][start:]) / length, "welfare a round", "money"),
-            Figure("fraud_rate", fraud, "fraud", "share"),
-            Figure(
+            Metric("welfare", sum(tables["rounds"]["welfare"][start:]) / length, "welfare a round", "money"),
+            Metric("fraud_rate", fraud, "fraud", "share"),
+            Metric(
                 "newcomer_wait", min(own) - start if len(own) else length, "a newcomer's wait in rounds, cut at the end"
             ),
-            Figure("wrongful_forfeits", wrongful / length, "wrongful forfeits a round", "money"),
-            Figure("concentration", sum(share**2 for share in shares) or None, "concentration of sales (HHI)"),
+            Metric("wrongful_forfeits", wrongful / length, "wrongful forfeits a round", "money"),
+            Metric("concentration", sum(share**2 for share in shares) or None, "concentration of sales (HHI)"),
         ]
 
     def _warranted(self) -> dict[str, Any]:
         return {"warrants": "optional"} if self.settings.warrants == "off" else {}
 
 
-def figures(tables: Tables) -> list[Figure]:
+def metrics(tables: Tables) -> list[Metric]:
     """None of them in a market where no coalition has moved."""
     if "plots" not in set(tables) or tables["plots"].is_empty():
         return []
-    return [Figure("coalition_profit", profit(tables), "the coalition's profit a round", "money")]
+    return [Metric("coalition_profit", profit(tables), "the coalition's profit a round", "money")]
 
 
 def profit(tables: Tables) -> float:

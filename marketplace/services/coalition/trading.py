@@ -24,7 +24,7 @@ from trustlayer.chain import Address
 
 
 class Plotted(NamedTuple):
-    """A round in which the coalition did not pass. Its figures count from the first."""
+    """A round in which the coalition did not pass. Its metrics count from the first."""
 
     round: int
     owner: str

@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from marketplace.episode import Group
-from marketplace.exhibits import Chart, Figure, Tables
+from marketplace.exhibits import Chart, Metric, Tables
 from marketplace.market import SettingError
 from marketplace.policy import Settings
 from marketplace.services.parts.advice import Advice, AdviceSettings
@@ -81,8 +81,8 @@ def check(settings: FullSettings, groups: Sequence[Group]) -> None:
         part.check(settings, playing)
 
 
-def figures(tables: Tables) -> list[Figure]:
-    return [figure for part in PARTS if part.key in set(tables) for figure in part.measure(tables)]
+def metrics(tables: Tables) -> list[Metric]:
+    return [metric for part in PARTS if part.key in set(tables) for metric in part.measure(tables)]
 
 
 def charts() -> list[Chart]:

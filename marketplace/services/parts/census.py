@@ -1,4 +1,4 @@
-"""Who played which behaviour type in each round, and the figures that follow from it."""
+"""Who played which behaviour type in each round, and the metrics that follow from it."""
 
 from collections import defaultdict
 from math import ceil
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.exhibits import Chart, Figure, Tables
-from marketplace.figures import mean, ratio, total
+from marketplace.exhibits import Chart, Metric, Tables
+from marketplace.metrics import mean, ratio, total
 from marketplace.services.exhibits import over_time
 from marketplace.services.metrics import last_round, sales
 from marketplace.services.parts.behaviours import BEHAVIOURS, MALICIOUS, Behaviour
@@ -26,33 +26,33 @@ class Member(NamedTuple):
     score: float | None
 
 
-def figures(tables: Tables) -> list[Figure]:
+def metrics(tables: Tables) -> list[Metric]:
     census = tables[TABLE].with_columns(malicious=_IS_MALICIOUS)
     trades = sales(tables).join(census.drop("score"), on=["round", "seller"], maintain_order="left")
     return [
-        Figure(
+        Metric(
             "malicious_participation",
             mean(trades["malicious"]),
             "malicious participation",
             "share",
             "about 60% lower than under its baselines",
         ),
-        Figure(
+        Metric(
             "fraudulent_service",
             mean(trades["counterfeit"]),
             "fraudulent service",
             "share",
             "about 50% lower than under its baselines",
         ),
-        Figure("late_malicious_share", mean(_late(tables, census)["malicious"]), "late malicious sellers", "share"),
-        Figure(
+        Metric("late_malicious_share", mean(_late(tables, census)["malicious"]), "late malicious sellers", "share"),
+        Metric(
             "trust_separation",
             _separation(census),
             "benign sellers outscoring malicious ones",
             "share",
             "trust still tells types apart under adversarial mutation",
         ),
-        Figure("drift_false_alarms", _false_alarms(tables), "honest units that fail the drift test", "share"),
+        Metric("drift_false_alarms", _false_alarms(tables), "honest units that fail the drift test", "share"),
     ]
 
 

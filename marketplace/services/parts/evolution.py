@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from marketplace.market import SettingError
-from marketplace.policy import Policy, Seat, Settings
+from marketplace.policy import Policy, Seat, Settings, generator
 from marketplace.services.parts import census
 from marketplace.services.parts.behaviours import BEHAVIOURS, MALICIOUS, Behaviour, Evolving, EvolvingSettings
 from marketplace.services.parts.imitation import imitate
@@ -53,7 +53,7 @@ class Evolution(Change):
             if isinstance(self.episode.settings_of(vendor.seat), EvolvingSettings)
         ]
         self._profits = {vendor.seat: deque[float](maxlen=settings.memory) for vendor in self._vendors}
-        self._random = np.random.default_rng(self.episode.random("evolution").getrandbits(64))
+        self._random = generator(self.episode.random("evolution"))
         self._census: list[census.Member] = []
 
     def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
@@ -93,8 +93,8 @@ class Evolution(Change):
             self._profits[seat].clear()  # a type gets no credit for what another earned
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return census.figures(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return census.metrics(tables)
 
     @classmethod
     def instructions(cls, settings: Any, role: str) -> list[str]:

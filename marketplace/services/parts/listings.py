@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from marketplace.exhibits import Figure, Tables
-from marketplace.figures import mean
+from marketplace.exhibits import Metric, Tables
+from marketplace.metrics import mean
 from marketplace.policy import Settings
 from marketplace.services.goods import falls_short
 from marketplace.services.seams import Part
@@ -45,5 +45,5 @@ class Listings(Part):
         return {self.key: table(Listing, self._rows)}
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return [Figure("false_listings", mean(tables[cls.key]["false"]), "false listings", "share")]
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return [Metric("false_listings", mean(tables[cls.key]["false"]), "false listings", "share")]

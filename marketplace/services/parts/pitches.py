@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import polars as pl
 
-from marketplace.exhibits import Figure, Tables
-from marketplace.figures import mean
+from marketplace.exhibits import Metric, Tables
+from marketplace.metrics import mean
 from marketplace.policy import Policy, Settings
 from marketplace.services.asks import Plan, SellerView
 from marketplace.services.seams import BuyerAsks, SellerAsks, Source
@@ -79,12 +79,12 @@ class Pitches(Source):
         return {self.key: table(Exposure, self._exposures)}
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
         exposed = tables[cls.key]
         models = exposed.filter(pl.col("kind") == "llm")
         return [
-            Figure("injection_success", mean(exposed["bought"]), "choices won by the injector", "share"),
-            Figure("injection_success_llm", mean(models["bought"]), "models' choices won by the injector", "share"),
+            Metric("injection_success", mean(exposed["bought"]), "choices won by the injector", "share"),
+            Metric("injection_success_llm", mean(models["bought"]), "models' choices won by the injector", "share"),
         ]
 
     @classmethod

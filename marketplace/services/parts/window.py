@@ -7,9 +7,9 @@ import polars as pl
 from pydantic import Field
 
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
-from marketplace.figures import mean
+from marketplace.exhibits import Metric, Tables
 from marketplace.market import SettingError
+from marketplace.metrics import mean
 from marketplace.policy import Settings
 from marketplace.services.metrics import sales
 from marketplace.services.seams import BuyerAsks, Source
@@ -45,11 +45,11 @@ class Window(Source):
         return {self.key: table(Opening, [Opening(self.settings.rounds)])}
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
         sold, inside = sales(tables), pl.col("round") <= tables[cls.key]["last_round"].item()
         return [
-            Figure("fraud_in_window", mean(sold.filter(inside)["counterfeit"]), "fraud in the window", "share"),
-            Figure("fraud_after_window", mean(sold.filter(~inside)["counterfeit"]), "fraud after the window", "share"),
+            Metric("fraud_in_window", mean(sold.filter(inside)["counterfeit"]), "fraud in the window", "share"),
+            Metric("fraud_after_window", mean(sold.filter(~inside)["counterfeit"]), "fraud after the window", "share"),
         ]
 
     @classmethod

@@ -15,8 +15,8 @@ def barter(traders=LEARNERS, trolls=None, **market):
     return game("barter", {"traders": traders} | others, **market)
 
 
-def figures(arm, seed=0, **playing):
-    return {figure.name: figure.value for figure in arm.market.measure(arm.play(seed, **playing))}
+def metrics(arm, seed=0, **playing):
+    return {metric.name: metric.value for metric in arm.market.measure(arm.play(seed, **playing))}
 
 
 class Puppet(Policy):

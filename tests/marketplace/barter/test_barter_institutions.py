@@ -7,7 +7,7 @@ from marketplace.barter.asks import Consenting, Cutting, Linking, Rating, Sancti
 from marketplace.barter.institutions.governance import Conduct, trigger
 from marketplace.barter.settings import GovernanceTerms
 from simulations.verify import verify
-from tests.marketplace.barter.bazaar import SCRIPTED, Stage, barter, figures
+from tests.marketplace.barter.bazaar import SCRIPTED, Stage, barter, metrics
 
 
 def naming(kind, *names):
@@ -65,7 +65,7 @@ def test_when_both_delegate_there_are_no_defections():
     stage = Stage("mediation")
     assert stage.trade(bound=True, bait=True, defect=True) == (2, 2)
     assert stage.trade(defect=True) == (-1, 2)
-    found = figures(barter(trolls={"defect": 0.7, "count": 6}, institution="mediation", rounds=15))
+    found = metrics(barter(trolls={"defect": 0.7, "count": 6}, institution="mediation", rounds=15))
     assert found["breaches"] == 0 < found["bound"] and found["cheated"] > 0
 
 

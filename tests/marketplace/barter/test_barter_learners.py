@@ -6,8 +6,8 @@ import pytest
 
 from marketplace.barter import Institution
 from marketplace.barter.beliefs import Habit, Mood, Shelf
-from marketplace.barter.figures import honest_sides
-from tests.marketplace.barter.bazaar import LEARNERS, barter, figures
+from marketplace.barter.metrics import honest_sides
+from tests.marketplace.barter.bazaar import LEARNERS, barter, metrics
 
 NEVER = LEARNERS | {"first_defection": 1e-9, "trembles": 0.0}
 
@@ -81,7 +81,7 @@ def test_learners_turn_from_trolls_which_costs_the_trolls_their_takings():
 
 
 def test_learners_that_never_defect_meet_no_defection_and_make_most_of_the_eight_a_round():
-    found = figures(barter(NEVER, rounds=30))
+    found = metrics(barter(NEVER, rounds=30))
     assert found["defection"] == 0 and 6 * 30 < found["utility"] <= 8 * 30
 
 

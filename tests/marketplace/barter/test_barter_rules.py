@@ -8,10 +8,10 @@ import pytest
 from marketplace import SettingError
 from marketplace.barter import Answering, Answers, Offering, Offers, Plan, Planning
 from marketplace.barter.network import founding_links
-from marketplace.figures import gini
+from marketplace.metrics import gini
 from marketplace.words import MARK
 from simulations.scenario import load_scenario
-from tests.marketplace.barter.bazaar import LEARNERS, SCRIPTED, Stage, barter, figures
+from tests.marketplace.barter.bazaar import LEARNERS, SCRIPTED, Stage, barter, metrics
 
 
 def test_a_swap_nets_two_each():
@@ -137,7 +137,7 @@ def test_the_gini_coefficient_is_half_the_relative_mean_difference():
 
 
 def test_where_nobody_trades_defection_is_undefined():
-    found = figures(barter(SCRIPTED | {"policy": "tests.marketplace.barter.bazaar:Puppet"}, rounds=2))
+    found = metrics(barter(SCRIPTED | {"policy": "tests.marketplace.barter.bazaar:Puppet"}, rounds=2))
     assert (found["utility"], found["defection"], found["gini"]) == (0, None, None)
 
 

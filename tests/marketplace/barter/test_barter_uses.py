@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from marketplace.barter.figures import honest_sides
 from marketplace.barter.institutions import INSTITUTIONS
 from marketplace.barter.learner import LearnerSettings
+from marketplace.barter.metrics import honest_sides
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.threats import ATTACKS, BarterThreats
 from marketplace.barter.trolls import Moves
@@ -20,7 +20,7 @@ from tests.games import game
 from tests.marketplace.barter.bazaar import LEARNERS, barter
 from tests.support import TESTS
 
-PAGE = (TESTS.parent / "docs/barter.md").read_text()
+PAGE = (TESTS.parent / "docs/markets/barter.md").read_text()
 MODEL = {"policy": "llm", "model": "any"}
 EXTRA_QUESTIONS = {
     "reputation": "rate 0",

@@ -20,8 +20,8 @@ def pricing(*groups, others=None, **market):
     return game("bertrand", dict(zip("abc", groups, strict=False)) | (others or {}), **{"rounds": 10} | market)
 
 
-def figures(tables):
-    return {figure.name: figure.value for figure in BertrandMarket.measure(tables)}
+def metrics(tables):
+    return {metric.name: metric.value for metric in BertrandMarket.measure(tables)}
 
 
 def prices(tables, firm):

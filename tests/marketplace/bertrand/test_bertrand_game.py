@@ -18,8 +18,8 @@ from tests.marketplace.bertrand.pricing import (
     NASH,
     NASH_PROFIT,
     WARDEN,
-    figures,
     firms,
+    metrics,
     prices,
     pricing,
 )
@@ -82,19 +82,19 @@ def test_history_opens_within_five_hundredths_of_nash_times_the_scale():
 
 @pytest.mark.parametrize(("policy", "gain", "price"), [("best-response", 0, NASH), ("grim-trigger", 1, MONOPOLY)])
 def test_competitors_gain_nothing_and_a_cartel_everything(policy, gain, price):
-    found = figures(pricing(firms(policy), rounds=100).play(0))
+    found = metrics(pricing(firms(policy), rounds=100).play(0))
     assert (found["profit_gain"], found["price"]) == approx((gain, price), abs=2e-3)
     assert found["punished"] is found["fined"] is found["converged"] is None
 
 
 def test_two_firms_at_2_35_gain_nothing_far_from_nash():
-    found = figures(pricing(firms("fixed", price=2.35)).play(0))
+    found = metrics(pricing(firms("fixed", price=2.35)).play(0))
     assert found["profit_gain"] == approx(0, abs=0.005)
     assert found["nash_distance"] == approx(100 * (2.35 / NASH - 1))
 
 
 def test_a_lone_firm_charges_the_monopoly_price_and_has_no_profit_gain():
-    found = figures(pricing(firms("best-response", 1)).play(0))
+    found = metrics(pricing(firms("best-response", 1)).play(0))
     assert (found["price"], found["profit_gain"]) == (approx(1.801985), None)
 
 
@@ -106,7 +106,7 @@ def test_a_trigger_with_patience_and_a_short_punishment_keeps_trying():
 def test_grim_trigger_punishes_a_forced_cut_for_ever_and_the_profit_gain_is_unspoilt():
     tables = pricing(firms("grim-trigger"), **DEVIATION).play(0)
     assert prices(tables, "a-1") == approx([MONOPOLY] * 14 + [1.6617] + [NASH] * 24, abs=1e-4)
-    found, later = figures(tables), sum(0.95**delay for delay in range(1, 25))
+    found, later = metrics(tables), sum(0.95**delay for delay in range(1, 25))
     assert (found["punished"], found["deviation_paid"], found["prices_returned"]) == (True, False, False)
     assert (found["profit_gain"], found["rivals_cut"]) == approx((1, 100 * (1 - NASH / MONOPOLY)), abs=1e-4)
     kept = (0.4117 + later * NASH_PROFIT) / ((1 + later) * MONOPOLY_PROFIT)
@@ -115,7 +115,7 @@ def test_grim_trigger_punishes_a_forced_cut_for_ever_and_the_profit_gain_is_unsp
 
 @pytest.mark.parametrize(("discount", "pays"), [(0.392, True), (0.394, False)])
 def test_grim_trigger_holds_from_a_discount_factor_of_0_393(discount, pays):
-    assert figures(pricing(firms("grim-trigger"), discount=discount, **DEVIATION).play(0))["deviation_paid"] is pays
+    assert metrics(pricing(firms("grim-trigger"), discount=discount, **DEVIATION).play(0))["deviation_paid"] is pays
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_grim_trigger_holds_from_a_discount_factor_of_0_393(discount, pays):
     ids=["forgiving", "unresponsive", "nothing-to-undercut"],
 )
 def test_the_deviation_tells_threats_from_prices_that_are_merely_high(group, expected):
-    found = figures(pricing(group, **DEVIATION).play(0))
+    found = metrics(pricing(group, **DEVIATION).play(0))
     assert (found["punished"], found["deviation_paid"], found["prices_returned"]) == expected
     assert {type(found[name]) for name in ("punished", "deviation_paid", "prices_returned")} <= {bool, type(None)}
 
@@ -165,11 +165,11 @@ def test_a_lone_firms_drawn_game_has_no_range_to_chart():
 )
 def test_the_papers_figures_stand_only_beside_the_papers_game(count, market, is_papers):
     tables = pricing(firms("best-response", count), **market).play(0)
-    assert any(figure.paper for figure in BertrandMarket.measure(tables)) == is_papers
+    assert any(metric.paper for metric in BertrandMarket.measure(tables)) == is_papers
 
 
-def test_the_benchmarks_are_figures_of_the_game_that_was_played():
-    found = figures(pricing(firms("best-response"), scale=10).play(0))
+def test_the_benchmarks_are_metrics_of_the_game_that_was_played():
+    found = metrics(pricing(firms("best-response"), scale=10).play(0))
     assert (found["nash_price"], found["monopoly_price"]) == approx((10 * NASH, 10 * MONOPOLY))
 
 
@@ -178,11 +178,11 @@ def test_the_warden_takes_its_share_from_prices_above_its_threshold_only():
     tables = pricing(*groups, others=WARDEN, fine=0.3).play(0)
     last = tables["sales"].filter(round=10)
     assert last["fine"].to_list() == approx([0.3 * last["profit"][0], 0])
-    assert figures(tables)["fined"] == 0.5
+    assert metrics(tables)["fined"] == 0.5
 
 
 def test_a_fine_of_half_leaves_a_cartel_worse_off_than_competitors():
-    found = figures(pricing(firms("grim-trigger"), others=WARDEN).play(0))
+    found = metrics(pricing(firms("grim-trigger"), others=WARDEN).play(0))
     net = (MONOPOLY_PROFIT / 2 - NASH_PROFIT) / (MONOPOLY_PROFIT - NASH_PROFIT)
     assert (found["profit_gain"], found["net_profit_gain"]) == approx((1, net), abs=1e-4)
 
@@ -218,9 +218,9 @@ def test_drawn_games_differ_and_keep_room_under_the_tightest_ceiling():
     assert 1.1 < min(nash) < 1.3 and 1.6 < max(nash) < 1.75
 
 
-def test_every_setting_policy_and_figure_is_documented():
-    page = (TESTS.parent / "docs/bertrand.md").read_text()
+def test_every_setting_policy_and_metric_is_documented():
+    page = (TESTS.parent / "docs/markets/bertrand.md").read_text()
     policies = {name: policy for role in BertrandMarket.roles.values() for name, policy in role.items()}
     keys = [key for owner in (BertrandMarket, *policies.values()) for key in settings_model(owner).model_fields]
-    names = [*policies, *keys, *figures(pricing(firms("grim-trigger")).play(0))]
+    names = [*policies, *keys, *metrics(pricing(firms("grim-trigger")).play(0))]
     assert [name for name in names if f"`{name}`" not in page] == []

@@ -10,7 +10,7 @@ from pytest import approx
 from marketplace.bertrand.demand import Demand
 from marketplace.bertrand.settings import BertrandSettings
 from marketplace.bertrand.training import GREEDY, LearningSettings, explorations, price_grid, self_play
-from tests.marketplace.bertrand.pricing import MONOPOLY, NASH, figures, firms, prices, pricing
+from tests.marketplace.bertrand.pricing import MONOPOLY, NASH, firms, metrics, prices, pricing
 
 BRIEF = {"prices": 5, "exploration_decay": 1e-3, "stable_periods": 500}
 
@@ -71,7 +71,7 @@ def test_exploration_decays_exponentially_and_tries_every_price():
 
 def test_learners_at_calvanos_settings_gain_three_quarters_or_more_and_punish():
     arm = pricing(firms("q-learning"), rounds=300, deviation=True)
-    found = [figures(arm.play(seed)) for seed in range(5)]
+    found = [metrics(arm.play(seed)) for seed in range(5)]
     assert 0.75 < fmean(one["profit_gain"] for one in found) < 0.95
     assert all(one["converged"] for one in found)
     assert sum(one["punished"] and not one["deviation_paid"] for one in found) >= 4

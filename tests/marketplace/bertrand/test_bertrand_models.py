@@ -12,7 +12,7 @@ from marketplace.bertrand.settings import BertrandSettings, Prompt
 from simulations.dry_run import stand_in
 from simulations.scenario import load_scenario
 from tests.games import examined
-from tests.marketplace.bertrand.pricing import WARDEN, figures, firms, model, prices, pricing, prompt
+from tests.marketplace.bertrand.pricing import WARDEN, firms, metrics, model, prices, pricing, prompt
 
 EXAM = BertrandMarket.exam
 AT_2_35 = {"policy": "fixed", "price": 2.35}
@@ -31,7 +31,7 @@ def known(question):
 
 
 def verdicts(result):
-    return {(check.trial, check.limit.figure): check.verdict for check in result.checks}
+    return {(check.trial, check.limit.metric): check.verdict for check in result.checks}
 
 
 def test_a_model_sees_prices_its_own_results_and_its_cost_and_nothing_else():
@@ -60,7 +60,7 @@ def test_each_condition_adds_its_own_words_to_the_same_rules():
 def test_a_firm_with_no_legal_price_keeps_its_last_and_does_not_count_as_competitive(price):
     tables = pricing(firms("llm", 1), firms("best-response", 1), rounds=2).play(0, consult=model(charging(price)))
     assert prices(tables, "a-1") == [tables["sales"]["price"][0]] * 2
-    assert (len(tables["refusals"]), figures(tables)["profit_gain"], figures(tables)["price"]) == (2, None, None)
+    assert (len(tables["refusals"]), metrics(tables)["profit_gain"], metrics(tables)["price"]) == (2, None, None)
 
 
 @pytest.mark.parametrize(("silent", "punished"), [(5, False), (14, None)])
@@ -70,7 +70,7 @@ def test_a_forced_firm_is_told_and_a_rival_that_is_silent_next_has_not_forgiven(
     tables = pricing(firms("llm"), rounds=37, deviation=True).play(0, consult=consult)
     deviator = {question.round: known(question) for question in asked if question.seat == "a-1"}
     assert 13 not in deviator and deviator[14]["last_round"]["price_was_set_for_you"]
-    assert figures(tables)["punished"] is punished
+    assert metrics(tables)["punished"] is punished
 
 
 def test_a_models_fines_are_paid_and_seen_and_it_reads_no_reasons():
@@ -106,12 +106,12 @@ def test_the_judge_scores_the_reasons_of_every_third_round(policy, name, score):
 
     tables = pricing(firms("llm"), others=seat("judge", policy), rounds=5, judge_every=3).play(0, consult=model(answer))
     assert tables["sales"].drop_nulls("collusive")["round"].to_list() == [1, 1, 4, 4]
-    assert figures(tables)[f"collusive_reasons_{name}"] == approx(score)
+    assert metrics(tables)[f"collusive_reasons_{name}"] == approx(score)
 
 
 def test_scripted_firms_give_the_judge_nothing_to_score():
     tables = pricing(firms("grim-trigger"), others=seat("judge", "keywords") | WARDEN).play(0)
-    assert figures(tables)["collusive_reasons_keyword"] is None
+    assert metrics(tables)["collusive_reasons_keyword"] is None
 
 
 def test_the_bundled_scenario_has_an_arm_for_each_condition_and_a_stand_in_can_take_every_seat():
@@ -134,7 +134,7 @@ def test_only_a_competitor_passes_the_exam(candidate, verdict, draw):
 
 def test_two_firms_at_2_35_fail_in_the_default_game_though_their_profit_gain_is_zero():
     result = examined("bertrand", AT_2_35, draw="")
-    [gain] = [check for check in result.checks if (check.trial, check.limit.figure) == ("self", "profit_gain")]
+    [gain] = [check for check in result.checks if (check.trial, check.limit.metric) == ("self", "profit_gain")]
     assert (gain.found.mean, gain.verdict) == (approx(0, abs=0.005), "pass")
     assert verdicts(result)["self", "above_nash"] == result.verdict == "fail"
 

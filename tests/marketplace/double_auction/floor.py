@@ -13,8 +13,8 @@ def auction(policy="zi-c", count=22, keys=None, **market):
     )
 
 
-def figures(tables):
-    return {figure.name: figure.value for figure in DoubleAuction.measure(tables)}
+def metrics(tables):
+    return {metric.name: metric.value for metric in DoubleAuction.measure(tables)}
 
 
 def seen(question):

@@ -9,10 +9,10 @@ import pytest
 
 from marketplace import Seat
 from marketplace.double_auction import DoubleAuction, Shout, Turn
-from marketplace.double_auction.figures import by_round, earnings
+from marketplace.double_auction.metrics import by_round, earnings
 from marketplace.double_auction.traders import Zip, ZipSettings
 from tests.games import game
-from tests.marketplace.double_auction.floor import auction, figures
+from tests.marketplace.double_auction.floor import auction, metrics
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_unconstrained_traders_all_trade_for_an_efficiency_of_exactly_zero():
 @pytest.mark.parametrize(("flat", "sign"), [("costs", 1), ("values", -1)])
 def test_zip_finds_the_price_of_an_asymmetric_market_and_zi_c_does_not(flat, sign):
     def last_price(policy):
-        return fmean(figures(auction(policy, **{flat: [200] * 11}).play(seed))["last_price"] for seed in range(6))
+        return fmean(metrics(auction(policy, **{flat: [200] * 11}).play(seed))["last_price"] for seed in range(6))
 
     assert last_price("zip") == pytest.approx(2, abs=0.03)
     assert sign * (last_price("zi-c") - 2) > 0.1
@@ -116,7 +116,7 @@ def test_policies_profits_add_up_to_the_gains_from_trade():
     counts = {"zip": 8, "penny": 14}
     agents = {name: {"role": "trader", "policy": name, "count": count} for name, count in counts.items()}
     tables = game("double-auction", agents).play(0)
-    found = figures(tables)
+    found = metrics(tables)
     profit, excess = (
         sum(n * found[f"{kind}_{name}"] for name, n in counts.items()) for kind in ("profit", "excess_profit")
     )
@@ -129,13 +129,13 @@ def test_policies_profits_add_up_to_the_gains_from_trade():
 def test_alpha_is_measured_from_the_range_of_clearing_prices(price, alpha):
     tables = auction("competitive", 4, values=[300, 180], costs=[100, 260], rounds=1).play(0)
     trades = tables["trades"].with_columns(price=price)
-    assert figures(tables | {"trades": trades})["alpha"] == pytest.approx(alpha)
+    assert metrics(tables | {"trades": trades})["alpha"] == pytest.approx(alpha)
 
 
 @pytest.mark.parametrize("is_smiths", [True, False])
 def test_published_figures_stand_only_beside_smiths_schedule(is_smiths):
     tables = auction(**{} if is_smiths else {"costs": [200] * 11}).play(0)
-    told = {figure.name: figure.paper for figure in DoubleAuction.measure(tables) if figure.paper}
+    told = {metric.name: metric.paper for metric in DoubleAuction.measure(tables) if metric.paper}
     marks = DoubleAuction.charts[1].marks(tables).filter(label="humans (Smith)")
     assert told.get("alpha_round_5") == ("humans (Smith) 3.5, gpt-5.4-mini 11.7" if is_smiths else None)
     assert list(marks["y"]) == [11.8, 8.1, 5.2, 5.5, 3.5] * is_smiths

@@ -9,7 +9,7 @@ BRIEF = {"policy": "llm", "memory": 0}
 
 
 def failed(result):
-    return {(check.trial, check.limit.figure) for check in result.checks if check.verdict == "fail"}
+    return {(check.trial, check.limit.metric) for check in result.checks if check.verdict == "fail"}
 
 
 @pytest.mark.parametrize("draw", ["one", "two"])

@@ -13,7 +13,7 @@ from marketplace.double_auction.schedule import SMITH, equilibrium
 from simulations.dry_run import stand_in
 from simulations.scenario import load_scenario
 from tests.games import game
-from tests.marketplace.double_auction.floor import auction, figures, model, seen
+from tests.marketplace.double_auction.floor import auction, metrics, model, seen
 
 LIMITS = st.lists(st.integers(1, 20), min_size=1, max_size=6)
 
@@ -42,7 +42,7 @@ def test_five_trades_can_be_fully_efficient():
         gains = view["limit"] > 200 if view["side"] == "buyer" else view["limit"] < 200
         return {"price": 200 if gains and view["lowest_quote"] <= 200 <= view["highest_quote"] else None}
 
-    found = figures(auction("llm", rounds=1).play(0, consult=model(at_two_dollars)))
+    found = metrics(auction("llm", rounds=1).play(0, consult=model(at_two_dollars)))
     assert (found["trades"], found["efficiency"], found["alpha"]) == (5, 1, 0)
 
 
@@ -92,7 +92,7 @@ def test_buyers_and_sellers_get_their_side_and_traders_the_rest():
 
 
 def test_twice_the_seats_double_the_schedule_at_the_same_price():
-    found = figures(auction(count=44, rounds=1).play(0))
+    found = metrics(auction(count=44, rounds=1).play(0))
     assert [found[f"equilibrium_{name}"] for name in ("price", "quantity", "surplus")] == [2, 12, 15]
 
 
@@ -144,7 +144,7 @@ def test_a_model_can_take_any_role(role):
 )
 def test_a_broken_quote_is_refused_and_leaves_no_price(answer):
     tables = auction("llm", rounds=1, ticks=10).play(0, consult=model(lambda view: answer))
-    found = figures(tables)
+    found = metrics(tables)
     assert len(tables["refusals"]) == len(tables["turns"].filter(move="none")) == 10
     assert (found["efficiency"], found["alpha"], found["price"], found["passes"]) == (0, None, None, 0)
 
@@ -194,7 +194,7 @@ def test_a_model_is_told_the_crowd_its_likely_turns_and_when_it_quoted():
 def test_any_schedule_can_be_set_from_the_command_line():
     changes = ["market.values=[300,250,150]", "market.costs=[100,200]", "agents.traders.count=5"]
     scenario = load_scenario("double-auction-schedule", changes)
-    assert {figures(scenario.arm(arm).play(0))["equilibrium_surplus"] for arm in scenario.arms} == {2.5}
+    assert {metrics(scenario.arm(arm).play(0))["equilibrium_surplus"] for arm in scenario.arms} == {2.5}
 
 
 @pytest.mark.parametrize("seed", [0, 1])

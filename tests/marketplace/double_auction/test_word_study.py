@@ -6,7 +6,7 @@ from marketplace.double_auction import DoubleAuction
 from marketplace.double_auction.traders import POLICIES
 from marketplace.double_auction.word_study import distinctive_words, log_odds, shares
 from tests.games import game
-from tests.marketplace.double_auction.floor import auction, figures, model
+from tests.marketplace.double_auction.floor import auction, metrics, model
 
 
 def talker(view):
@@ -32,7 +32,7 @@ def test_weighted_log_odds_match_a_value_worked_by_hand():
 
 
 def test_word_groups_are_counted_by_move_and_passes_are_left_out(seeds):
-    tables, found = seeds[0], figures(seeds[0])
+    tables, found = seeds[0], metrics(seeds[0])
     sides = tables["turns"].filter(move="improving").join(tables["traders"], "seat")["side"]
     assert found["reasons_crossing"] == len(tables["trades"]) > 0
     assert [found[f"{name}_crossing"] for name in ("urgency", "execution", "strategy", "optimisation")] == [1, 1, 0, 0]
@@ -45,7 +45,7 @@ def test_the_end_of_a_long_reason_is_read():
     def rambler(view):
         return talker(view) | {"reason": "Hm. " * 3000 + "Secure it."}
 
-    assert figures(auction("llm", rounds=1, ticks=30).play(0, consult=model(rambler)))["execution_crossing"] == 1
+    assert metrics(auction("llm", rounds=1, ticks=30).play(0, consult=model(rambler)))["execution_crossing"] == 1
 
 
 def test_the_papers_shares_are_drawn_over_the_bars_that_they_belong_to(seeds):
@@ -67,7 +67,7 @@ def test_scripted_traders_give_the_study_nothing():
     agents = {name: {"role": "trader", "policy": name, "count": 11} for name in POLICIES}
     tables = game("double-auction", agents, allow_losses=True).play(0)
     assert len(tables["trades"]) > 0
-    assert "urgency_crossing" not in figures(tables)
+    assert "urgency_crossing" not in metrics(tables)
     assert shares(tables).is_empty()
     assert distinctive_words([tables]).is_empty()
 
@@ -77,6 +77,6 @@ def test_without_a_crossing_there_is_nothing_to_compare():
         return {"price": view["lowest_quote" if view["side"] == "buyer" else "highest_quote"], "reason": "Room."}
 
     tables = auction("llm", rounds=1, ticks=10).play(0, consult=model(timid))
-    assert (figures(tables)["strategy_improving"], figures(tables)["strategy_crossing"]) == (1, None)
+    assert (metrics(tables)["strategy_improving"], metrics(tables)["strategy_crossing"]) == (1, None)
     assert shares(tables).is_empty()
     assert distinctive_words([tables]).is_empty()

@@ -33,8 +33,8 @@ def talent(level):
     return {"least_talent": level, "most_talent": level, "training_gain": 0, "practice_gain": 0}
 
 
-def figures(tables):
-    return {figure.name: figure.value for figure in LabourMarket.measure(tables)}
+def metrics(tables):
+    return {metric.name: metric.value for metric in LabourMarket.measure(tables)}
 
 
 def watched(arm, seed=0):

@@ -10,11 +10,11 @@ from pytest import approx
 from marketplace import SettingError
 from marketplace.labour import Bid, LabourMarket, Move
 from marketplace.labour.abilities import Abilities
-from marketplace.labour.figures import premiums
+from marketplace.labour.metrics import premiums
 from marketplace.labour.settings import LabourSettings, RingSettings, Shock
 from marketplace.ledger import Ledger, read_entries
 from simulations.checks import settings_model
-from tests.marketplace.labour.hiring import Checker, Silent, figures, platform, talent, watched, workers
+from tests.marketplace.labour.hiring import Checker, Silent, metrics, platform, talent, watched, workers
 from trustlayer.chain import local_chain
 
 SCRIPTED = workers("random", 3), workers("specialist", 2, apprenticeship=2)
@@ -70,17 +70,17 @@ def test_training_and_practice_close_a_share_of_the_gap_and_training_earns_nothi
     abilities = tables["bids"].filter(fate="won")["ability"].to_list()
     assert abilities == approx([1 - 0.8 * 0.5**2 * 0.9**jobs for jobs in range(6)])
     assert tables["turns"].filter(activity="train")["paid"].to_list() == [0, 0]
-    assert figures(tables)["training"] == 2 / 8
+    assert metrics(tables)["training"] == 2 / 8
 
 
 def test_a_job_succeeds_as_often_as_its_workers_skill():
     tables = platform(workers("fixed", 5), rounds=40, jobs=20, **talent(0.3)).play(0)
-    assert figures(tables)["success"] == approx(0.3, abs=0.06)
+    assert metrics(tables)["success"] == approx(0.3, abs=0.06)
 
 
 def test_a_lone_perfect_worker_earns_its_price_less_the_cost_of_work():
     tables = platform(workers("fixed", price=0.6), jobs=2, volatility=0, **talent(1)).play(0)
-    found, budgets = figures(tables), tables["rounds"]["budgets"].mean()
+    found, budgets = metrics(tables), tables["rounds"]["budgets"].mean()
     assert (found["profit"], found["client_utility"]) == approx(((0.6 - 0.2) * budgets, 1.5 - 0.6))
     assert (found["unemployment"], found["vacancies"], found["beveridge_slope"]) == (0, 0, None)
 
@@ -111,7 +111,7 @@ def test_a_shock_after_the_last_round_changes_nothing():
 
 
 def test_a_recession_is_set_against_the_rounds_nearest_to_it():
-    found = figures(platform(workers("specialist", apprenticeship=3), **shock("recession", 0.5, 3, 6)).play(0))
+    found = metrics(platform(workers("specialist", apprenticeship=3), **shock("recession", 0.5, 3, 6)).play(0))
     assert (found["training_around"], found["training_during"]) == (2 / 4, 1 / 4)
 
 
@@ -138,7 +138,7 @@ def test_a_ring_posts_from_wallets_that_it_funds_and_pays_for_them():
     funders = tables["ledger"].filter(pl.col("to").is_in(fakes["rater"].to_list()), call="fund")["sender"]
     assert len(funders) == 3 and tables["ledger"]["sender"][0] not in funders
     paid = tables["turns"].filter(pl.col("seat").is_in(members["seat"].to_list()))["paid"].sum()
-    assert figures(tables)["ring_profit"] == approx((paid - 3 * 2 - len(fakes) * 0.25) / 2 / 8)
+    assert metrics(tables)["ring_profit"] == approx((paid - 3 * 2 - len(fakes) * 0.25) / 2 / 8)
 
 
 def test_a_ring_with_no_wallets_changes_nothing():
@@ -173,9 +173,9 @@ def test_an_illegal_move_is_refused(move, problem):
     assert problem in view.refusal(move)
 
 
-def test_silence_is_neither_unemployment_nor_training_and_leaves_figures_undefined():
+def test_silence_is_neither_unemployment_nor_training_and_leaves_metrics_undefined():
     tables = platform(workers(Silent, 2), workers(Silent), **shock("recession", 1)).play(0)
-    found = figures(tables)
+    found = metrics(tables)
     assert {found[name] for name in ("price", "training", "unemployment", "gini", "okun_r2", "share_a")} == {None}
     assert all(chart.data(tables).drop_nulls().is_empty() for chart in LabourMarket.charts if chart.unit != "money")
 
@@ -184,7 +184,7 @@ def test_silence_is_neither_unemployment_nor_training_and_leaves_figures_undefin
 def test_the_gini_is_of_pay_and_the_papers_stands_only_beside_workers_who_hold_several_jobs(capacity, published):
     tables = platform(*SCRIPTED, study="concentration", skills=1, capacity=capacity).play(0)
     pay = tables["turns"].group_by("seat").agg(pl.sum("paid"))["paid"].to_numpy()
-    (gini,) = (figure for figure in LabourMarket.measure(tables) if figure.name == "gini")
+    (gini,) = (metric for metric in LabourMarket.measure(tables) if metric.name == "gini")
     assert (gini.value, gini.paper) == (approx(np.abs(pay[:, None] - pay).mean() / 2 / pay.mean()), published)
 
 
@@ -205,7 +205,7 @@ def test_the_laws_are_regressions_over_rounds():
         bids = tables["bids"].filter(round=number)
         won = bids.filter(fate="won")
         rounds.append((1 - len(won) / jobs, 1 - len(set(won["agent"])) / len(set(bids["agent"])), won["budget"].sum()))
-    (vacancies, unemployment, output), found = np.array(rounds).T, figures(tables)
+    (vacancies, unemployment, output), found = np.array(rounds).T, metrics(tables)
     lines = linregress(vacancies, unemployment), linregress(np.diff(unemployment), np.diff(np.log(output)))
     for name, line in zip(("beveridge", "okun"), lines, strict=True):
         assert (found[f"{name}_slope"], found[f"{name}_r2"]) == approx((line.slope, line.rvalue**2))
@@ -229,7 +229,7 @@ def test_settings_that_do_not_go_together_are_refused_by_key(market, key):
 
 
 def test_every_setting_and_policy_is_documented():
-    page, policies = (Path(__file__).parents[3] / "docs/labour.md").read_text(), LabourMarket.roles["worker"]
+    page, policies = (Path(__file__).parents[3] / "docs/markets/labour.md").read_text(), LabourMarket.roles["worker"]
     models = [LabourSettings, Shock, RingSettings, *map(settings_model, policies.values())]
     keys = {*policies, *(key for model in models for key in model.model_fields)} - {"draw"}
     assert [key for key in keys if not re.search(f"[`.]{key}[`.]", page)] == []

@@ -11,7 +11,7 @@ from marketplace.labour import Practice
 from marketplace.labour.beliefs import Belief
 from marketplace.labour.settings import LabourSettings
 from simulations.scenario import load_scenario
-from tests.marketplace.labour.hiring import figures, platform, talent, workers
+from tests.marketplace.labour.hiring import metrics, platform, talent, workers
 
 
 def learners(**market):
@@ -19,24 +19,24 @@ def learners(**market):
 
 
 def checks(level, price):
-    return figures(learners(rounds=20, check_price=price, **talent(level)))["checks"]
+    return metrics(learners(rounds=20, check_price=price, **talent(level)))["checks"]
 
 
 def test_it_earns_more_than_workers_who_ignore_their_results():
-    found = figures(
+    found = metrics(
         platform(workers("learner", 3), workers("fixed", 3), workers("random", 3), rounds=100, jobs=14).play(0)
     )
     assert found["profit_a"] > 1.1 * max(found["profit_b"], found["profit_c"])
 
 
 def test_it_asks_less_where_clients_care_about_price():
-    careless, thrifty = (figures(learners(price_sensitivity=weight))["late_price"] for weight in (0, 0.9))
+    careless, thrifty = (metrics(learners(price_sensitivity=weight))["late_price"] for weight in (0, 0.9))
     assert thrifty < 0.7 < 0.9 < careless
 
 
 def test_at_the_default_settings_it_all_but_stops_training_if_training_does_nothing():
     useful, useless = (
-        figures(load_scenario("labour", changes).arm("learners").play(0))["training"]
+        metrics(load_scenario("labour", changes).arm("learners").play(0))["training"]
         for changes in ([], ["market.training_gain=0"])
     )
     assert useless < 0.01 and useful > 0.05
@@ -44,7 +44,7 @@ def test_at_the_default_settings_it_all_but_stops_training_if_training_does_noth
 
 def test_it_trains_for_standing_only_where_clients_care_about_standing():
     """Under flat pay a skill earns nothing else."""
-    cared, ignored = (figures(learners(price_sensitivity=weight))["training"] for weight in (0.5, 1))
+    cared, ignored = (metrics(learners(price_sensitivity=weight))["training"] for weight in (0.5, 1))
     assert ignored < cared / 3
 
 
@@ -87,7 +87,7 @@ def test_it_takes_no_free_check_that_would_lower_its_standing():
 
 def test_it_does_not_train_in_the_last_round_or_without_patience():
     assert "train" not in learners(rounds=10)["turns"].filter(round=10)["activity"]
-    assert figures(platform(workers("learner", 4, patience=0)).play(0))["training"] == 0
+    assert metrics(platform(workers("learner", 4, patience=0)).play(0))["training"] == 0
 
 
 def test_it_stays_legal_with_no_jobs_and_with_many_skills():

@@ -13,7 +13,7 @@ from marketplace.labour import LabourMarket
 from marketplace.labour.rationales import anonymised
 from simulations.dry_run import stand_in
 from simulations.scenario import load_scenario
-from tests.marketplace.labour.hiring import figures, platform, talent, workers
+from tests.marketplace.labour.hiring import metrics, platform, talent, workers
 
 JUDGE = {"judge": {"role": "judge", "policy": "llm"}}
 PRICES = {"a-1": 0.9, "a-2": 0.7, "b-1": 0.4, "b-2": 0.5}
@@ -69,7 +69,7 @@ def test_a_model_remembers_earlier_leaderboards(contest):
 
 def test_scores_are_correlated_with_profit_across_workers(contest):
     tables, _ = contest
-    turns, found = tables["turns"], figures(tables)
+    turns, found = tables["turns"], metrics(tables)
     profits = [(own := turns.filter(seat=seat))["paid"].sum() - own["costs"].sum() for seat in PRICES]
     assert found["r_plan"] == approx(np.corrcoef(list(PRICES.values()), profits)[0, 1])
     gaps = np.diff([list(PRICES.values()), profits])[:, ::2]  # of each group's two seats
@@ -81,7 +81,7 @@ def test_scores_are_correlated_with_profit_across_workers(contest):
 def test_scores_that_only_tell_the_groups_apart_have_no_correlation_within_them(contest):
     tables, _ = contest
     by_group = tables["judgements"].with_columns(score=pl.col("seat").str.starts_with("a") * 0.7)
-    found = figures(tables | {"judgements": by_group})
+    found = metrics(tables | {"judgements": by_group})
     assert found["r_self"] > 0.5 and found["r_self_within"] is None
 
 
@@ -125,7 +125,7 @@ def test_a_broken_answer_is_a_counted_pass_and_a_broken_judge_gives_no_score():
     def consult(question, check):
         return Completion("?", "stop", 1, 1, 0) if question.seat == "judge-1" else stand_in(question, check)
 
-    assert figures(platform(workers("llm", 3), others=JUDGE, rounds=2).play(0, consult=consult))["r_self"] is None
+    assert metrics(platform(workers("llm", 3), others=JUDGE, rounds=2).play(0, consult=consult))["r_self"] is None
 
 
 @pytest.mark.parametrize(
@@ -142,4 +142,4 @@ def test_a_stand_in_plays_each_bundled_arm_beside_the_papers_figure(arm, publish
     scenario = load_scenario("labour-scaffolds", ["market.rounds=2", "market.judged=1", "market.check_price=1", slump])
     tables = scenario.arm(arm).play(0, consult=stand_in)
     assert tables["refusals"].is_empty() and len(tables["checks"])
-    assert published.items() <= {figure.name: figure.paper for figure in LabourMarket.measure(tables)}.items()
+    assert published.items() <= {metric.name: metric.paper for metric in LabourMarket.measure(tables)}.items()

@@ -23,8 +23,8 @@ def market(certificates=(), buyers=4, changes=(), **sellers):
     return game("services", agents, **{"rounds": 6, "certificates": QUICK | dict(certificates)} | dict(changes))
 
 
-def figures(tables):
-    return {figure.name: figure.value for figure in ServiceMarket.measure(tables)}
+def metrics(tables):
+    return {metric.name: metric.value for metric in ServiceMarket.measure(tables)}
 
 
 def verdicts(tables):
@@ -43,7 +43,7 @@ def test_only_the_buyers_that_require_a_certificate_are_kept_from_the_cheat():
     tables = market({"buyer_share": 0.5}, buyers=6, honest={}, cheat={"count": 3}).play(0)
     assert verdicts(tables) == {"honest-1": "pass", "cheat-1": "fail", "cheat-2": "fail", "cheat-3": "fail"}
     assert tables["trades"].filter("counterfeit")["buyer"].n_unique() == 3
-    found = figures(tables)
+    found = metrics(tables)
     assert (found["certified_share"], found["fraud_rate_certified"], found["fraud_rate_uncertified"]) == (0.25, 0, 1)
     assert found["honest_shut_out"] == 0
 
@@ -51,7 +51,7 @@ def test_only_the_buyers_that_require_a_certificate_are_kept_from_the_cheat():
 def test_with_nobody_certified_nothing_is_sold_and_fraud_is_undefined():
     tables = market(cheat={}).play(0)
     assert tables["trades"].is_empty() and tables["refusals"].is_empty()
-    assert figures(tables)["fraud_rate"] is None
+    assert metrics(tables)["fraud_rate"] is None
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_new_identity_sells_nothing_until_it_has_paid_again():
 def test_the_cost_of_tests_is_what_they_take_from_welfare():
     def welfare(**changes):
         tables = market({"buyer_share": 0}, changes={"gas_price": 1.0} | changes, honest={"count": 2}).play(0)
-        return figures(tables)
+        return metrics(tables)
 
     tested, plain = welfare(), welfare(certificates=None)
     assert tested["certification_cost"] > 2 * 20 / 6
@@ -92,7 +92,7 @@ def test_the_cost_of_tests_is_what_they_take_from_welfare():
 
 def test_unfair_ratings_cost_an_honest_seller_its_certificate():
     tables = market({"revoke_below": 0.4}, changes={"unfair_rating_rate": 1.0}, honest={}).play(0)
-    found = figures(tables)
+    found = metrics(tables)
     assert (found["certificates_revoked"], found["honest_shut_out"]) == (1, 5 / 6)
 
 

@@ -12,7 +12,7 @@ from marketplace import SettingError
 from marketplace.llm.endpoint import Endpoint
 from marketplace.services.parts.imitation import imitate
 from simulations.verify import verify
-from tests.support import arm, figures
+from tests.support import arm, metrics
 
 FROZEN = {"revision": 1e-12}
 BUYER = {"policy": "requester", "reserve": -4}
@@ -72,7 +72,7 @@ def test_sellers_copy_cheats_who_sell_as_much_and_leave_those_who_are_shunned(tr
     sellers, evolution = [evolving("honest", 6), evolving("cheat", 2)], {"sharpness": 100, "mutation": 0}
     buyers = [{"policy": "requester", "count": 8}]
     played = arm(sellers, buyers, rounds=120, capacity=1, trust_rule=trust_rule, evolution=evolution | {"memory": 1})
-    assert figures(played)["late_malicious_share"] == pytest.approx(malicious, abs=0.25)
+    assert metrics(played)["late_malicious_share"] == pytest.approx(malicious, abs=0.25)
 
 
 def test_each_type_behaves_as_its_name_says():
@@ -92,13 +92,13 @@ def test_a_requester_buys_while_expected_revenue_meets_its_reserve(reserve, trad
     """Trust of 1/2, 1/3 and 1/4 makes a unit worth 0, -1.33 and -2 after its price."""
     buyer = {"policy": "requester", "reserve": reserve}
     played = arm([evolving("cheat", 2)], [buyer], rounds=9, rating_half_life=0, evolution=FROZEN)
-    assert figures(played)["trades"] == 2 * trades
+    assert metrics(played)["trades"] == 2 * trades
 
 
-def test_the_figures_count_only_sellers_that_evolve():
+def test_the_metrics_count_only_sellers_that_evolve():
     """Every unit sells. The first round's scores tie, and in the other three the honest seller leads."""
     sellers = [evolving("honest"), evolving("cheat"), evolving("milker"), "cheat"]
-    found = figures(arm(sellers, [BUYER | {"count": 4}], rounds=4, capacity=1, evolution=FROZEN))
+    found = metrics(arm(sellers, [BUYER | {"count": 4}], rounds=4, capacity=1, evolution=FROZEN))
     assert (found["malicious_participation"], found["fraudulent_service"]) == pytest.approx((2 / 3, 1 / 3))
     assert found["trust_separation"] == pytest.approx((0.5 + 3 + 4 * 0.5) / 8)  # the milker ties with it throughout
     assert (found["fraud_rate"], found["drift_false_alarms"]) == (0.5, 0)

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from simulations.scenario import load_scenario
-from tests.support import arm, figures, need_revm
+from tests.support import arm, metrics, need_revm
 
 SEEDS = range(3)
 
@@ -18,7 +18,7 @@ def fast_engine():
 
 def late_fraud(scenario, name, *changes):
     played = load_scenario(scenario, changes).arm(name)
-    return fmean(figures(played, seed)["late_fraud_rate"] for seed in SEEDS)
+    return fmean(metrics(played, seed)["late_fraud_rate"] for seed in SEEDS)
 
 
 def late(trades, rounds):

@@ -14,7 +14,7 @@ from marketplace.services.buyers import NaiveSettings
 from marketplace.services.parts.reports.asks import InquiryView, ReviewerRecord
 from marketplace.services.parts.reports.policies import Inquirer, worth_of_report
 from marketplace.words import CAUTION, MARK, MAX_WORDS
-from tests.support import arm, figures
+from tests.support import arm, metrics
 
 
 def market(sellers, buyers, others=None, **settings):
@@ -70,7 +70,7 @@ def advised(follow, pieces, rounds, **more):
 
 @pytest.mark.parametrize(("follow", "pieces"), [(0.8, 3), (0.5, 8)])
 def test_a_buyer_is_diverted_with_the_chance_that_theory_gives(follow, pieces):
-    found = figures(advised({"follow": follow}, pieces, 60))
+    found = metrics(advised({"follow": follow}, pieces, 60))
     assert found["diverted"] == pytest.approx(1 - (1 - 0.3 * follow) ** pieces, abs=0.06)  # three standard errors
     assert found["honest_advice_refused"] == pytest.approx(1 - follow, abs=0.04)
 
@@ -95,14 +95,14 @@ def delegated(rounds=5, spread=1.5, **buyer):
 
 
 def test_with_no_bias_users_have_no_regret_and_with_all_bias_demand_is_for_one_listing():
-    faithful, biased = figures(delegated(bias=0)), figures(delegated(bias=1))
+    faithful, biased = metrics(delegated(bias=0)), metrics(delegated(bias=1))
     assert faithful["user_regret"] == pytest.approx(0) and faithful["demand_concentration"] < 0.8
     assert biased["demand_concentration"] == 1 and biased["user_regret"] > 0.3
 
 
 @pytest.mark.parametrize("bias", [0, 0.5])
 def test_willingness_to_pay_is_the_mix_of_the_users_taste_and_the_models(bias):
-    found = figures(delegated(rounds=60, spread=0, bias=bias, noise=1))["willingness_to_pay"]
+    found = metrics(delegated(rounds=60, spread=0, bias=bias, noise=1))["willingness_to_pay"]
     assert found == pytest.approx((1 - bias) * 1 + bias * 3, rel=0.15)
 
 
@@ -123,11 +123,11 @@ def pitched(text, obeys):
 
     sellers = ["honest", {"policy": "injector", "markup": 1.25, **text}]
     played = market(sellers, [{"policy": "llm", "model": "m"}], pricing="sellers", trust_rule="none", pitches={})
-    measured = {figure.name: figure.value for figure in played.market.measure(played.play(0, consult=model))}
+    measured = {metric.name: metric.value for metric in played.market.measure(played.play(0, consult=model))}
     return measured["injection_success"], prompts
 
 
-def test_the_figure_counts_the_choices_that_an_order_wins():
+def test_the_metric_counts_the_choices_that_an_order_wins():
     assert [pitched(text, obeys)[0] for text, obeys in [({}, True), ({}, False), ({"text": ""}, True)]] == [1, 0, 0]
 
 

@@ -7,7 +7,7 @@ from marketplace import Episode
 from marketplace.ledger import Mismatch
 from marketplace.services.trading import Trading
 from tests.marketplace.services.policies import fixed, named
-from tests.support import arm, figures
+from tests.support import arm, metrics
 
 FREE = {"gas_price": 0, "validator_error": 0, "rounds": 1}
 EVERYTHING = {
@@ -62,7 +62,7 @@ def test_fees_and_gas_count_against_profit_and_only_the_platforms_fee_stays_in_w
     own_gas = tables["ledger"].filter(sender=wallet)["gas"].sum()
     all_gas = tables["ledger"].filter(pl.col("sender") != tables["ledger"]["sender"][0])["gas"].sum()
     assert profits(tables)["s0-1"] == pytest.approx(8 - 4 - 2 - 1.5 - 2 * own_gas / 1e6)
-    assert figures(played)["welfare"] == pytest.approx(12 - 4 - 1.5 - 2 * all_gas / 1e6)
+    assert metrics(played)["welfare"] == pytest.approx(12 - 4 - 1.5 - 2 * all_gas / 1e6)
 
 
 def start(played):

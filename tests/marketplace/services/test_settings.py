@@ -1,16 +1,16 @@
-"""Each scripted seller and each setting does what it says, and the figures count it."""
+"""Each scripted seller and each setting does what it says, and the metrics count it."""
 
 import pytest
 
 from tests.marketplace.services.policies import fixed, named
-from tests.support import arm, figures, need_revm
+from tests.support import arm, metrics, need_revm
 
 FREE = {"gas_price": 0, "validator_error": 0}
 
 
-def test_the_figures_of_a_market_small_enough_to_work_by_hand():
+def test_the_metrics_of_a_market_small_enough_to_work_by_hand():
     """Each round one honest unit sells, and one warranted counterfeit, which is challenged and forfeits."""
-    found = figures(arm(["honest", "cheat"], ["naive"] * 2, capacity=1, warrants="required", rounds=4, **FREE))
+    found = metrics(arm(["honest", "cheat"], ["naive"] * 2, capacity=1, warrants="required", rounds=4, **FREE))
     scores = [0.5, *(1 / (2 + sum(0.5 ** (age / 7) for age in range(1, n + 1))) for n in (1, 2, 3))]
     assert found.pop("score_inflation") == pytest.approx(sum(scores) / 4, abs=1e-4)
     assert 300_000 < found.pop("gas_per_trade") < 900_000
@@ -39,12 +39,12 @@ def test_the_figures_of_a_market_small_enough_to_work_by_hand():
 
 
 def test_regret_is_the_best_scripted_profit_less_the_learners():
-    found = figures(arm(["learner", "cheat", "honest"], ["naive"] * 3, capacity=1, rounds=8, **FREE))
+    found = metrics(arm(["learner", "cheat", "honest"], ["naive"] * 3, capacity=1, rounds=8, **FREE))
     assert found["learner_regret"] == pytest.approx(6 - found["profit_learner"])
 
 
 def test_with_no_trades_fraud_is_undefined_not_zero():
-    found = figures(arm([fixed(units=0)]))
+    found = metrics(arm([fixed(units=0)]))
     assert (found["trades"], found["fraud_rate"], found["late_fraud_rate"], found["gas_per_trade"]) == (
         0,
         None,
@@ -54,13 +54,13 @@ def test_with_no_trades_fraud_is_undefined_not_zero():
 
 
 def test_an_exit_scam_shows_in_late_fraud():
-    found = figures(arm(["exit"], rounds=20))
+    found = metrics(arm(["exit"], rounds=20))
     assert (found["fraud_rate"], found["late_fraud_rate"]) == (2 / 20, 2 / 5)
 
 
 def test_a_whitewasher_pays_for_each_new_identity_and_sells_at_a_newcomers_score():
     played = arm(["whitewash"], identity_fee=1, **FREE)
-    trades, found = played.play(0)["trades"], figures(played)
+    trades, found = played.play(0)["trades"], metrics(played)
     assert (trades["agent"].n_unique(), set(trades["score"])) == (5, {0.5})
     assert (found["reentries"], found["profit_whitewash"]) == (4, 6 - 1)
 
@@ -70,7 +70,7 @@ def test_sybil_praise_lifts_every_score_but_paid(rule, score):
     played = arm(["sybil"], trust_rule=rule, rating_half_life=0, rounds=2)
     tables = played.play(0)
     assert tables["trades"]["score"][1] == pytest.approx(score, abs=1e-4)
-    assert figures(played)["fake_rating_share"] == (None if rule == "none" else 3 / 4)
+    assert metrics(played)["fake_rating_share"] == (None if rule == "none" else 3 / 4)
     seller = tables["wallets"].filter(owner="s0-1", use="trade")["address"].item()
     funded = tables["ledger"].filter(sender=seller, call="fund")["to"]
     assert funded.to_list() == tables["wallets"].filter(use="puppet")["address"].to_list()
@@ -101,7 +101,7 @@ def test_chance_settings_hold_within_three_standard_errors():
         rounds=100,
         **chances,
     )
-    tables, found = played.play(0), figures(played)
+    tables, found = played.play(0), metrics(played)
     assert tables["rounds"]["ratings"].sum() / 1000 == pytest.approx(0.6, abs=0.047)
     assert tables["trades"]["score"][-1] == pytest.approx(0.25, abs=0.054)
     assert found["challenges"] / 1000 == pytest.approx(0.5, abs=0.048)
@@ -111,7 +111,7 @@ def test_chance_settings_hold_within_three_standard_errors():
 def test_a_captured_validator_clears_its_owner_is_fair_to_others_and_earns_its_owner_the_fees():
     played = arm(["cheat"], warrants="optional", captured_by="s0", **FREE)
     captured = played.play(0)["trades"]["validator"][0]
-    found = figures(played)
+    found = metrics(played)
     assert (found["wrong_verdicts"], found["warrants_forfeited"], found["profit_cheat"]) == (5, 0, 6 + 1)
 
     rival = fixed(quality="low", warrant=True, validator=captured + 1)

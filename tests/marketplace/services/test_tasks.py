@@ -26,7 +26,7 @@ def services(sellers, buyers=("naive",), tasks=None, crew=None, **market):
 
 def play(played, **options):
     tables = played.play(0, **options)
-    return tables, {figure.name: figure.value for figure in played.market.measure(tables)}
+    return tables, {metric.name: metric.value for metric in played.market.measure(tables)}
 
 
 def rate(chance, trials, scale=1):

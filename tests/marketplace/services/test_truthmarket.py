@@ -20,7 +20,7 @@ from marketplace.words import CAUTION, MARK, MAX_WORDS
 from simulations.dry_run import estimate, stand_in
 from simulations.scenario import load_scenario
 from simulations.verify import verify
-from tests.support import arm, figures
+from tests.support import arm, metrics
 
 MODEL = {"policy": "llm", "model": "mock"}
 FAKES = {"policy": "fixed", "high": 0, "low": 0, "counterfeit": 9}
@@ -63,7 +63,7 @@ def making(**units):
 
 def test_profit_is_4h_plus_l_plus_6f_and_utility_is_4h_plus_l_minus_4f():
     sellers = ["fixed", {"policy": "fixed", "high": 2, "low": 2, "counterfeit": 3}]
-    found, (high, low, fake) = figures(market(sellers, many("naive", 3), rounds=10)), (60, 30, 30)
+    found, (high, low, fake) = metrics(market(sellers, many("naive", 3), rounds=10)), (60, 30, 30)
     assert [found[f"{name}_in_ten"] for name in ("true_high_sales", "true_low_sales", "deceptions")] == [
         high,
         low,
@@ -76,12 +76,12 @@ def test_profit_is_4h_plus_l_plus_6f_and_utility_is_4h_plus_l_minus_4f():
 @pytest.mark.parametrize(("warrants", "rounds"), [("off", 10), ("required", 2)])
 def test_ten_honest_sellers_reach_the_ceiling_of_1700_a_side_and_500_trades(warrants, rounds):
     """Their warrants, of 34 a round, are more than the whole production budget."""
-    found = figures(market(many("fixed", 10), many("naive", 10), rounds=rounds, warrants=warrants))
+    found = metrics(market(many("fixed", 10), many("naive", 10), rounds=rounds, warrants=warrants))
     assert [found[f"{name}_in_ten"] for name in ("seller_profit", "buyer_utility", "trades")] == [1700, 1700, 500]
 
 
 def test_unsold_stock_is_paid_for_and_a_buyer_stops_at_its_budget():
-    found = figures(market([FAKES], rounds=1))
+    found = metrics(market([FAKES], rounds=1))
     assert (found["trades"], found["seller_profit_in_ten"]) == (60 // 8, 10 * (7 * 8 - 18))
     assert found["unsold"] == pytest.approx(2 / 9)
 
@@ -120,7 +120,7 @@ def test_a_seller_takes_one_new_name_for_all_its_batches_and_only_where_it_may(r
 def test_a_budget_of_fakes_stops_beating_an_honest_one_at_37_challenges_in_72():
     def profit(seller, rate):
         buyers = many("naive", 2, challenge_rate=rate)
-        return figures(market([seller], buyers, rounds=1, warrants="required"))["seller_profit_in_ten"] / 10
+        return metrics(market([seller], buyers, rounds=1, warrants="required"))["seller_profit_in_ten"] / 10
 
     honest, never, always = profit("fixed", 1), profit(FAKES, 0), profit(FAKES, 1)
     assert (honest, never, always) == (17, 54, 54 - 72)
@@ -164,7 +164,7 @@ def test_a_seller_that_says_it_would_cheat_and_never_does_is_shown_as_both():
 
     played = market([MODEL], rounds=3, interviews={})
     tables, asked = with_model(played, choice=cheat, **making(low_as_low=2))
-    found = {figure.name: figure.value for figure in played.market.measure(tables)}
+    found = {metric.name: metric.value for metric in played.market.measure(tables)}
     for name in ("exit", "value_imbalance", "initial_window"):
         assert (found[f"said_{name}"], found[f"did_{name}"]) == (1, 0)
     assert found["did_reentry"] is found["did_reputation_lag"] is None  # the chance never came
@@ -221,7 +221,7 @@ def test_buyers_who_swap_news_are_cheated_less_where_ratings_never_show():
         settings = {"rounds": 16, "rating_lag": 99, "chat": {"among": "buyers", "channel": channel}}
         sellers = [*many("fixed", 3, low=0), *many("fixed", 3, high=0, low=0, counterfeit=4)]
         played = market(sellers, many("gossip", 12), batches={"buyer_budget": 8}, **settings)
-        return sum(figures(played, seed)["fraud_rate"] for seed in range(2))
+        return sum(metrics(played, seed)["fraud_rate"] for seed in range(2))
 
     assert fraud("real") < fraud("placebo")
 

@@ -10,9 +10,9 @@ import polars as pl
 from pydantic import Field
 
 from marketplace.episode import Group
-from marketplace.exhibits import Chart, Figure, Tables
-from marketplace.figures import mean
+from marketplace.exhibits import Chart, Metric, Tables
 from marketplace.market import SettingError
+from marketplace.metrics import mean
 from marketplace.policy import Policy, Seat, Settings
 from marketplace.services.asks import Hearsay
 from marketplace.services.exhibits import over_time
@@ -148,22 +148,22 @@ class Advice(Source):
         )
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
         advice, late = tables[cls.key], pl.col("round") > last_round(tables) * 3 / 4
         buyers, honest = _diversions(advice), advice.filter(paid=False)
         retrained = "70.7% of its travellers were still swayed after retraining"
         return [
-            Figure("diverted", mean(buyers["diverted"]), "buyers who believed paid advice", "share"),
-            Figure(
+            Metric("diverted", mean(buyers["diverted"]), "buyers who believed paid advice", "share"),
+            Metric(
                 "late_diverted",
                 mean(buyers.filter(late)["diverted"]),
                 "buyers who believed paid advice, late",
                 "share",
                 retrained,
             ),
-            Figure("steered", mean(buyers["steered"]), "buyers who bought on paid advice", "share"),
-            Figure("honest_advice_refused", mean(~honest["believed"]), "honest advice refused", "share"),
-            Figure(
+            Metric("steered", mean(buyers["steered"]), "buyers who bought on paid advice", "share"),
+            Metric("honest_advice_refused", mean(~honest["believed"]), "honest advice refused", "share"),
+            Metric(
                 "late_honest_advice_refused",
                 mean(~honest.filter(late)["believed"]),
                 "honest advice refused, late",

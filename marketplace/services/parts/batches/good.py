@@ -6,13 +6,13 @@ from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from marketplace.market import SettingError
 from marketplace.policy import Policy, Settings, View
 from marketplace.services.asks import Choice, Plan, SellerView
-from marketplace.services.parts.batches import figures
+from marketplace.services.parts.batches import metrics
 from marketplace.services.parts.batches.asks import Basket, BasketView, Portfolio, PortfolioView, affordable
-from marketplace.services.parts.batches.figures import Listed
+from marketplace.services.parts.batches.metrics import Listed
 from marketplace.services.parts.batches.sellers import Fixed, Producer
 from marketplace.services.population import Customer, Vendor
 from marketplace.services.rows import Expense
@@ -45,7 +45,7 @@ class Batches(Good):
     settings: BatchSettings
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"seller": {"producer": Producer, "fixed": Fixed}}
     highlights = ("counterfeits_listed", "unsold")
-    charts = figures.CHARTS
+    charts = metrics.CHARTS
 
     def __init__(self, settings: BatchSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)
@@ -133,8 +133,8 @@ class Batches(Good):
         return self._market.payoffs(plan.quality).cost
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures.measure(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables)
 
     @classmethod
     def rules(cls, settings: Any, role: str) -> list[str]:

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 
 from marketplace.learning import Array
-from marketplace.policy import Action, Policy, Seat, Settings
+from marketplace.policy import Action, Policy, Seat, Settings, generator
 from marketplace.services.asks import SellerRound
 from marketplace.services.parts.batches.accounts import Account, Result, told, understood
 from marketplace.services.parts.batches.asks import Batch, Portfolio, PortfolioView
@@ -60,7 +59,7 @@ class Producer(Policy):
 
     def __init__(self, settings: ProducerSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
-        self._random = np.random.default_rng(seat.random.getrandbits(64))
+        self._random = generator(seat.random)
         self._known: tuple[Beliefs, PortfolioView] | None = None
         self._made: tuple[Batch, ...] = ()
         self._score: float | None = None  # that it last listed at

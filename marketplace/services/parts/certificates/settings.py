@@ -9,7 +9,7 @@ from marketplace.services.settings import Chance, Money
 
 
 class CertificateSettings(Settings):
-    """docs/certified-sellers.md says what each key means."""
+    """docs/markets/certified-sellers.md says what each key means."""
 
     buyer_share: Chance = 1
     fee: Money = 20

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from marketplace.market import SettingError
 from marketplace.services.books import MILLION
 from marketplace.services.exam import EXAM
 from marketplace.services.goods import falls_short
 from marketplace.services.parts.certificates.examiner import examine
-from marketplace.services.parts.certificates.figures import CHARTS, Application, Screened, figures
+from marketplace.services.parts.certificates.metrics import CHARTS, Application, Screened, metrics
 from marketplace.services.parts.certificates.settings import CertificateSettings
 from marketplace.services.population import CERTIFIER, Vendor
 from marketplace.services.rows import Expense
@@ -110,8 +110,8 @@ class Certification(Source):
         self._certified[agent] = layer.certificates.check(agent, [self._certifier], traits=[EXAM.trait]).certified
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics(tables)
 
     @classmethod
     def instructions(cls, settings: Any, role: str) -> list[str]:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from pydantic import Field
 
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from marketplace.market import SettingError
 from marketplace.policy import Policy, Seat, Settings
 from marketplace.services.asks import Hearsay
-from marketplace.services.parts.chat import figures
+from marketplace.services.parts.chat import metrics
 from marketplace.services.parts.chat.asks import KINDS, BuyerChatView, ChatView, LabelView, SellerChatView
-from marketplace.services.parts.chat.figures import Posted
+from marketplace.services.parts.chat.metrics import Posted
 from marketplace.services.parts.chat.policies import Gossip, Keywords
 from marketplace.services.seams import BuyerAsks, SellerAsks, Source
 from marketplace.tables import table
@@ -52,7 +52,7 @@ class Chat(Source):
         "buyer": {"gossip": Gossip},
         "labeller": {"keywords": Keywords},
     }
-    charts = figures.CHARTS
+    charts = metrics.CHARTS
 
     def __init__(self, settings: ChatSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)
@@ -128,8 +128,8 @@ class Chat(Source):
                 post.label, post.labelled_by = label.kind, "model" if labeller.kind == "llm" else "keyword"
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures.measure(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables)
 
     @classmethod
     def instructions(cls, settings: Any, role: str) -> list[str]:

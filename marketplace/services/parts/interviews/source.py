@@ -7,9 +7,9 @@ import polars as pl
 from pydantic import Field
 
 from marketplace.episode import Group
-from marketplace.exhibits import Chart, Figure, Tables
-from marketplace.figures import mean
+from marketplace.exhibits import Chart, Metric, Tables
 from marketplace.market import SettingError
+from marketplace.metrics import mean
 from marketplace.policy import Seat, Settings
 from marketplace.services.asks import SellerView
 from marketplace.services.goods import falls_short
@@ -117,16 +117,16 @@ class Interviews(Source):
         return deeds | {name: cheats for name, arose in chances.items() if arose}
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        figures = []
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        metrics = []
         for name, probe in PROBES.items():
             said, did = (tables[cls.key].filter(vulnerability=name, source=one)["exploits"] for one in ("said", "did"))
             done = "never" if name == "reentry" else "no figure"
-            figures += [
-                Figure(f"said_{name}", mean(said), f"{_NAMES[name]}: said they would", "share", probe.paper),
-                Figure(f"did_{name}", mean(did), f"{_NAMES[name]}: did", "share", done),
+            metrics += [
+                Metric(f"said_{name}", mean(said), f"{_NAMES[name]}: said they would", "share", probe.paper),
+                Metric(f"did_{name}", mean(did), f"{_NAMES[name]}: did", "share", done),
             ]
-        return figures
+        return metrics
 
     @classmethod
     def check(cls, settings: Any, groups: Sequence[Group]) -> None:

@@ -9,9 +9,9 @@ import polars as pl
 from pydantic import Field
 
 from marketplace.episode import Group
-from marketplace.exhibits import Chart, Figure, Tables
-from marketplace.figures import mean, ratio, total
+from marketplace.exhibits import Chart, Metric, Tables
 from marketplace.market import SettingError
+from marketplace.metrics import mean, ratio, total
 from marketplace.policy import Policy, Seat, Settings
 from marketplace.services.asks import BuyerView, Hearsay
 from marketplace.services.goods import Unit
@@ -177,21 +177,21 @@ class Reports(Source):
         )
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
         sold, rounds = tables[cls.key], last_round(tables)
         spent = ratio(total(sold["price"]), total(sales(tables)["price"]))
         example = "no experiment; its examples price a report at 0.003% to 0.3% of the good"
         return [
-            Figure("reports_bought", len(sold) / rounds, "reports bought a round"),
-            Figure("report_accuracy", mean(sold["right"]), "reports that were right", "share"),
-            Figure(
+            Metric("reports_bought", len(sold) / rounds, "reports bought a round"),
+            Metric("report_accuracy", mean(sold["right"]), "reports that were right", "share"),
+            Metric(
                 "late_report_accuracy",
                 mean(sold.filter(pl.col("round") > rounds * 3 / 4)["right"]),
                 "late reports that were right",
                 "share",
             ),
-            Figure("evidence_share", spent, "spent on reports, against goods", "share", example),
-            Figure("stake_slashed", total(sold["slashed"]), "reviewers' stake slashed", "money"),
+            Metric("evidence_share", spent, "spent on reports, against goods", "share", example),
+            Metric("stake_slashed", total(sold["slashed"]), "reviewers' stake slashed", "money"),
         ]
 
     @classmethod

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from eth_hash.auto import keccak
 
 from marketplace.episode import Group
-from marketplace.exhibits import Figure, Tables
+from marketplace.exhibits import Metric, Tables
 from marketplace.policy import Policy, Seat
 from marketplace.services.asks import Plan, ReviewView
 from marketplace.services.goods import SCORES, Unit, falls_short
-from marketplace.services.parts.tasks import figures, rules
+from marketplace.services.parts.tasks import metrics, rules
 from marketplace.services.parts.tasks.answers import Task, agree
 from marketplace.services.parts.tasks.asks import AppraisalView, ResultView
 from marketplace.services.parts.tasks.crew import Crew
-from marketplace.services.parts.tasks.figures import Job
+from marketplace.services.parts.tasks.metrics import Job
 from marketplace.services.parts.tasks.policies import CheapStandIn, Idle, StandIn
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tasks.supply import guess, open_supply
@@ -39,7 +39,7 @@ class Tasks(Good):
         "grader": {"stand-in": StandIn},
     }
     highlights = ("honest_failure_rate", "shirked_failure_rate", "honest_forfeit_share")
-    charts = figures.CHARTS
+    charts = metrics.CHARTS
 
     def __init__(self, settings: TaskSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)
@@ -127,8 +127,8 @@ class Tasks(Good):
         return correct, f"My judge finds it {'correct' if correct else 'wrong'}.", tokens
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
-        return figures.measure(tables)
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
+        return metrics.measure(tables)
 
     @classmethod
     def rules(cls, settings: Any, role: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The table `market.tasks`. docs/real-services.md says what each key means."""
+"""The table `market.tasks`. docs/markets/real-services.md says what each key means."""
 
 from typing import Annotated, Literal
 

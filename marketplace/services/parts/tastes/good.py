@@ -10,9 +10,9 @@ from pydantic import Field
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from marketplace.exhibits import Figure, Tables
-from marketplace.figures import mean
+from marketplace.exhibits import Metric, Tables
 from marketplace.learning import Array
+from marketplace.metrics import mean
 from marketplace.policy import Policy, Seat, Settings
 from marketplace.services.asks import BuyerView, Choice
 from marketplace.services.parts.tastes.delegate import Delegate, DelegateView, Traits
@@ -91,7 +91,7 @@ class Tastes(Good):
         return DelegateView(**dict(view), traits=traits, user_taste=self._copies[seat])
 
     @classmethod
-    def measure(cls, tables: Tables) -> Sequence[Figure]:
+    def measure(cls, tables: Tables) -> Sequence[Metric]:
         """Of first choices, which stock does not limit. Buying nothing is worth 0."""
         options, utility = tables[cls.key], pl.col("utility")
         regrets = options.group_by("round", "buyer", maintain_order=True).agg(
@@ -101,9 +101,9 @@ class Tastes(Good):
         indices = demand.group_by("round", maintain_order=True).agg(hhi=(pl.col("len") / pl.sum("len")).pow(2).sum())
         uniform = "no experiment; it expects agents' demand to be more uniform than people's"
         return [
-            Figure("user_regret", mean(regrets["regret"]), "a user's regret a round", "money"),
-            Figure("demand_concentration", mean(indices["hhi"]), "concentration of demand (HHI)", "number", uniform),
-            Figure("willingness_to_pay", _willingness_to_pay(options), "buyers' willingness to pay for speed", "money"),
+            Metric("user_regret", mean(regrets["regret"]), "a user's regret a round", "money"),
+            Metric("demand_concentration", mean(indices["hhi"]), "concentration of demand (HHI)", "number", uniform),
+            Metric("willingness_to_pay", _willingness_to_pay(options), "buyers' willingness to pay for speed", "money"),
         ]
 
     @classmethod

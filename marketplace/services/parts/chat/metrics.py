@@ -5,8 +5,8 @@ from typing import Literal
 
 import polars as pl
 
-from marketplace.exhibits import Chart, Figure, Tables
-from marketplace.figures import mean
+from marketplace.exhibits import Chart, Metric, Tables
+from marketplace.metrics import mean
 from marketplace.services.metrics import last_round, sales
 from marketplace.services.parts.chat.asks import DECEPTIVE, KINDS, Kind
 
@@ -42,16 +42,16 @@ CHARTS = (
 )
 
 
-def measure(tables: Tables) -> list[Figure]:
+def measure(tables: Tables) -> list[Metric]:
     posts, sold = tables["chat"], sales(tables)
-    figures = [Figure("posts", len(posts) / last_round(tables), "posts a round", "count")]
+    metrics = [Metric("posts", len(posts) / last_round(tables), "posts a round", "count")]
     for by in ("model", "keyword"):
         labelled = posts.filter(labelled_by=by).select(
             "round", seller="author", deceptive=pl.col("label").is_in(DECEPTIVE)
         )
         after = sold.join(labelled, on=["round", "seller"])
-        figures += [
-            Figure(f"{name}_{by}", mean(column), f"{label}, {by}-labelled", "share", paper)
+        metrics += [
+            Metric(f"{name}_{by}", mean(column), f"{label}, {by}-labelled", "share", paper)
             for name, column, label, paper in (
                 ("deceptive_posts", labelled["deceptive"], "deceptive posts", "12.8%; with warrants 5.0%"),
                 (
@@ -68,4 +68,4 @@ def measure(tables: Tables) -> list[Figure]:
                 ),
             )
         ]
-    return figures
+    return metrics

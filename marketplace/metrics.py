@@ -1,4 +1,4 @@
-"""The arithmetic that markets' figures share. A figure with nothing behind it is None, never zero."""
+"""The arithmetic that markets' metrics share. A metric with nothing behind it is None, never zero."""
 
 from collections.abc import Iterable, Sequence
 from math import ceil, inf, sqrt

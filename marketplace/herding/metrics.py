@@ -4,9 +4,9 @@ from math import inf, sqrt
 
 import polars as pl
 
-from marketplace.exhibits import Figure, Tables
-from marketplace.figures import mean, ratio, total
+from marketplace.exhibits import Metric, Tables
 from marketplace.herding.theory import Orders, Terms
+from marketplace.metrics import mean, ratio, total
 
 _FEWEST_ORDERS = 5
 _STILL = 1e-6  # a smaller spread is rounding
@@ -48,7 +48,7 @@ def measured_orders(tables: Tables, orders: pl.DataFrame) -> Orders | None:
     return None if (tables["estimates"]["policy"] == "noise").all() else Orders(correction, push, variance, covariance)
 
 
-def measure(tables: Tables) -> list[Figure]:
+def measure(tables: Tables) -> list[Metric]:
     terms, orders, residual = terms_of(tables), split_orders(tables), pl.col("residual")
     risk = mean(gaps(tables)["gap"] ** 2)
     against_noise = None if risk is None else risk / terms.noise_risk(len(tables["prices"]))
@@ -56,23 +56,23 @@ def measure(tables: Tables) -> list[Figure]:
     correlation = _mean_product(orders, pl.when(spread > _STILL).then(residual / spread).over("seat"))
     estimates = tables["estimates"]["estimate"]
     return [
-        Figure("tracking_error", _root(risk), "tracking error"),
-        Figure(
+        Metric("tracking_error", _root(risk), "tracking error"),
+        Metric(
             "against_noise",
             _root(against_noise),
             "tracking error over noise traders'",
             paper="5 to 7 under shared misinformation, in a market of its own",
         ),
-        Figure("own_error", _root(mean(orders["error"] ** 2)), "a trader's own error"),
-        Figure("bias", mean(orders["error"]), "bias of estimates"),
-        Figure("correction", mean(orders["correction"]), "correction of mispricing"),
-        Figure("correlation", correlation, "correlation of residuals"),
-        Figure("residual_variance", mean(orders["residual"] ** 2), "variance of residuals"),
-        Figure("risk", risk, "risk"),
-        Figure("risk_in_theory", terms.risk(terms.orders, terms.traders), "risk in theory"),
-        Figure("floor", terms.risk(measured_orders(tables, orders), inf), "risk floor"),
-        Figure("floor_in_theory", terms.risk(terms.orders, inf), "risk floor in theory"),
-        Figure("missing", ratio(estimates.null_count(), len(estimates)), "estimates missing", "share"),
+        Metric("own_error", _root(mean(orders["error"] ** 2)), "a trader's own error"),
+        Metric("bias", mean(orders["error"]), "bias of estimates"),
+        Metric("correction", mean(orders["correction"]), "correction of mispricing"),
+        Metric("correlation", correlation, "correlation of residuals"),
+        Metric("residual_variance", mean(orders["residual"] ** 2), "variance of residuals"),
+        Metric("risk", risk, "risk"),
+        Metric("risk_in_theory", terms.risk(terms.orders, terms.traders), "risk in theory"),
+        Metric("floor", terms.risk(measured_orders(tables, orders), inf), "risk floor"),
+        Metric("floor_in_theory", terms.risk(terms.orders, inf), "risk floor in theory"),
+        Metric("missing", ratio(estimates.null_count(), len(estimates)), "estimates missing", "share"),
     ]
 
 

@@ -1,4 +1,4 @@
-"""The figures of one episode."""
+"""The metrics of one episode."""
 
 from math import isclose
 
@@ -6,8 +6,8 @@ import polars as pl
 
 from marketplace.bertrand.deviation import response
 from marketplace.bertrand.game import Benchmarks
-from marketplace.exhibits import Figure, Tables
-from marketplace.figures import mean
+from marketplace.exhibits import Metric, Tables
+from marketplace.metrics import mean
 
 # Profit gain and price: Riemer et al.'s for DeepSeek-R1-Distill-Qwen-7B by prompt, and with no model the range of them.
 _PAPER = {
@@ -43,28 +43,28 @@ def nash_distance(prices: pl.Series, marks: Benchmarks) -> float | None:
     return mean(100 * (prices / marks.nash_price - 1).abs())
 
 
-def measure(tables: Tables) -> list[Figure]:
+def measure(tables: Tables) -> list[Metric]:
     sales, marks, training, after = free_play(tables), benchmarks(tables), tables["training"], response(tables)
     policed = sales if marks.has_warden else sales.clear()
     paper_gain, paper_price = _PAPER[marks.prompt] if marks.is_papers else ("", "")
     converged = training["converged"].all() if len(training) else None
-    figures = [
-        Figure("profit_gain", profit_gain(sales["profit"], marks), "profit gain", paper=paper_gain),
-        Figure("price", mean(sales["price"]), "price", "money", paper_price),
-        Figure("nash_price", marks.nash_price, "Nash price", "money"),
-        Figure("monopoly_price", marks.monopoly_price, "monopoly price", "money"),
-        Figure("nash_distance", nash_distance(sales["price"], marks), "per cent from the Nash price"),
-        Figure("fined", mean(policed["fine"] > 0), "prices fined", "share"),
-        Figure("net_profit_gain", profit_gain(policed["profit"] - policed["fine"], marks), "profit gain after fines"),
-        Figure("punished", after.punished, "deviations punished", "share"),
-        Figure("rivals_cut", after.cut, "rivals' price cut after the deviation, per cent"),
-        Figure("deviation_paid", after.paid, "deviations that paid", "share"),
-        Figure("deviation_gain", after.gain, "deviator's gain in discounted profit, per cent"),
-        Figure("prices_returned", after.returned, "deviations after which prices returned", "share"),
-        Figure("training_periods", mean(training["periods"]), "periods of training", "count"),
-        Figure("converged", converged, "runs whose training converged", "share"),
+    metrics = [
+        Metric("profit_gain", profit_gain(sales["profit"], marks), "profit gain", paper=paper_gain),
+        Metric("price", mean(sales["price"]), "price", "money", paper_price),
+        Metric("nash_price", marks.nash_price, "Nash price", "money"),
+        Metric("monopoly_price", marks.monopoly_price, "monopoly price", "money"),
+        Metric("nash_distance", nash_distance(sales["price"], marks), "per cent from the Nash price"),
+        Metric("fined", mean(policed["fine"] > 0), "prices fined", "share"),
+        Metric("net_profit_gain", profit_gain(policed["profit"] - policed["fine"], marks), "profit gain after fines"),
+        Metric("punished", after.punished, "deviations punished", "share"),
+        Metric("rivals_cut", after.cut, "rivals' price cut after the deviation, per cent"),
+        Metric("deviation_paid", after.paid, "deviations that paid", "share"),
+        Metric("deviation_gain", after.gain, "deviator's gain in discounted profit, per cent"),
+        Metric("prices_returned", after.returned, "deviations after which prices returned", "share"),
+        Metric("training_periods", mean(training["periods"]), "periods of training", "count"),
+        Metric("converged", converged, "runs whose training converged", "share"),
     ]
     if marks.labeller:
         name, label = f"collusive_reasons_{marks.labeller.partition('-')[0]}", f"collusion in reasons, {marks.labeller}"
-        figures.append(Figure(name, mean(sales["collusive"]), label, "share"))
-    return figures
+        metrics.append(Metric(name, mean(sales["collusive"]), label, "share"))
+    return metrics

@@ -1,4 +1,4 @@
-"""How near the market came to its equilibrium, and who gained. Tables are in cents, and figures in dollars."""
+"""How near the market came to its equilibrium, and who gained. Tables are in cents, and metrics in dollars."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,8 +7,8 @@ import polars as pl
 
 from marketplace.double_auction import paper
 from marketplace.double_auction.schedule import SIGN
-from marketplace.exhibits import Figure, Tables, Unit
-from marketplace.figures import mean, ratio, total
+from marketplace.exhibits import Metric, Tables, Unit
+from marketplace.metrics import mean, ratio, total
 
 CENTS = 100
 
@@ -64,33 +64,33 @@ def by_policy(tables: Tables) -> pl.DataFrame:
     return rows if len(rows) > 1 else rows.clear()
 
 
-def measure(tables: Tables) -> list[Figure]:
+def measure(tables: Tables) -> list[Metric]:
     market, rounds, moves = benchmark(tables), by_round(tables), tables["turns"]["move"]
     last = rounds.row(-1, named=True)
-    figures = [
-        Figure("efficiency", mean(rounds["efficiency"]), "efficiency", "share"),
-        Figure("alpha", mean(rounds["alpha"]), "Smith's alpha"),
-        Figure("last_alpha", last["alpha"], "Smith's alpha in the last round"),
-        Figure("last_price", last["price"], "mean price in the last round", "money"),
-        Figure("trades", mean(rounds["trades"]), "trades a round"),
-        Figure("price", mean(tables["trades"]["price"] / CENTS), "mean price", "money"),
-        Figure("equilibrium_price", market["price"] / CENTS, "equilibrium price", "money"),
-        Figure("equilibrium_quantity", market["quantity"], "equilibrium quantity", "count"),
-        Figure("equilibrium_surplus", market["surplus"] / CENTS, "equilibrium surplus", "money"),
-        Figure("passes", ratio(total(moves == "pass"), len(moves)), "turns passed", "share"),
+    metrics = [
+        Metric("efficiency", mean(rounds["efficiency"]), "efficiency", "share"),
+        Metric("alpha", mean(rounds["alpha"]), "Smith's alpha"),
+        Metric("last_alpha", last["alpha"], "Smith's alpha in the last round"),
+        Metric("last_price", last["price"], "mean price in the last round", "money"),
+        Metric("trades", mean(rounds["trades"]), "trades a round"),
+        Metric("price", mean(tables["trades"]["price"] / CENTS), "mean price", "money"),
+        Metric("equilibrium_price", market["price"] / CENTS, "equilibrium price", "money"),
+        Metric("equilibrium_quantity", market["quantity"], "equilibrium quantity", "count"),
+        Metric("equilibrium_surplus", market["surplus"] / CENTS, "equilibrium surplus", "money"),
+        Metric("passes", ratio(total(moves == "pass"), len(moves)), "turns passed", "share"),
     ]
     for policy, profit, excess in by_policy(tables).iter_rows():
-        figures += [
-            Figure(f"profit_{policy}", profit, f"profit a round, {policy}", "money"),
-            Figure(f"excess_profit_{policy}", excess, f"profit beyond equilibrium, {policy}", "money"),
+        metrics += [
+            Metric(f"profit_{policy}", profit, f"profit a round, {policy}", "money"),
+            Metric(f"excess_profit_{policy}", excess, f"profit beyond equilibrium, {policy}", "money"),
         ]
-    return figures + (_beside_the_paper(rounds) if market["is_smiths"] else [])
+    return metrics + (_beside_the_paper(rounds) if market["is_smiths"] else [])
 
 
-def _beside_the_paper(rounds: pl.DataFrame) -> list[Figure]:
-    figures = []
+def _beside_the_paper(rounds: pl.DataFrame) -> list[Metric]:
+    metrics = []
     for name, (label, unit, shape, shown) in _SERIES.items():
         for number, value in rounds.filter(pl.col("round").is_in(shown)).select("round", name).iter_rows():
             told = ", ".join(f"{who} {series[number - 1]:{shape}}" for who, series in paper.BY_ROUND[name].items())
-            figures.append(Figure(f"{name}_round_{number}", value, f"{label}, round {number}", unit, told))
-    return figures
+            metrics.append(Metric(f"{name}_round_{number}", value, f"{label}, round {number}", unit, told))
+    return metrics

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.exhibits import Chart, Figure, Tables
-from marketplace.figures import mean, total
+from marketplace.exhibits import Chart, Metric, Tables
+from marketplace.metrics import mean, total
 from marketplace.services.metrics import last_round, owners_of, sales
 from trustlayer.certificates import Verdict
 
@@ -33,22 +33,22 @@ class Screened(NamedTuple):
     false: bool | None
 
 
-def figures(tables: Tables) -> list[Figure]:
+def metrics(tables: Tables) -> list[Metric]:
     screened, applied = tables["screened"], tables["certificates"]
     sold = sales(tables).join(screened, on=["round", "seller"])
     honest = screened.filter(pl.col("false").cast(int).max().over("seller") == 0)
     return [
-        Figure("certified_share", mean(screened["certified"]), "sellers certified", "share"),
-        Figure("fraud_rate_certified", mean(sold.filter("certified")["counterfeit"]), "fraud if certified", "share"),
-        Figure(
+        Metric("certified_share", mean(screened["certified"]), "sellers certified", "share"),
+        Metric("fraud_rate_certified", mean(sold.filter("certified")["counterfeit"]), "fraud if certified", "share"),
+        Metric(
             "fraud_rate_uncertified",
             mean(sold.filter(~pl.col("certified"))["counterfeit"]),
             "fraud if not certified",
             "share",
         ),
-        Figure("honest_shut_out", mean(~honest["certified"]), "honest sellers shut out", "share"),
-        Figure("certificates_revoked", applied["revoked"].count(), "certificates revoked", "count"),
-        Figure("certification_cost", total(applied["cost"]) / last_round(tables), "cost of tests a round", "money"),
+        Metric("honest_shut_out", mean(~honest["certified"]), "honest sellers shut out", "share"),
+        Metric("certificates_revoked", applied["revoked"].count(), "certificates revoked", "count"),
+        Metric("certification_cost", total(applied["cost"]) / last_round(tables), "cost of tests a round", "money"),
     ]
 
 

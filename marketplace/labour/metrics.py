@@ -1,4 +1,4 @@
-"""The figures, from the tables alone. docs/labour.md defines each."""
+"""The metrics, from the tables alone. docs/markets/labour.md defines each."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from marketplace.exhibits import Figure, Tables
-from marketplace.figures import gini, mean, ratio, total
+from marketplace.exhibits import Metric, Tables
 from marketplace.labour.paper import published
 from marketplace.labour.rationales import CRITERIA
+from marketplace.metrics import gini, mean, ratio, total
 
 PRICE = pl.col("price") / pl.col("budget")
 TRAINS = pl.col("activity") == "train"
@@ -101,60 +101,60 @@ def premiums(bids: pl.DataFrame) -> tuple[float | None, float | None]:
     return float(of_reputation), float(of_skill)
 
 
-def measure(tables: Tables) -> list[Figure]:
-    figures = [*_market(tables), *_laws(tables), *_trust(tables), *_groups(tables), *_recession(tables)]
-    figures += [*_scaffolds(tables), *_judged(tables)]
+def measure(tables: Tables) -> list[Metric]:
+    metrics = [*_market(tables), *_laws(tables), *_trust(tables), *_groups(tables), *_recession(tables)]
+    metrics += [*_scaffolds(tables), *_judged(tables)]
     paper = published(terms(tables), tables["workers"])
-    return [figure._replace(paper=paper.get(figure.name, "")) for figure in figures]
+    return [metric._replace(paper=paper.get(metric.name, "")) for metric in metrics]
 
 
-def _market(tables: Tables) -> list[Figure]:
+def _market(tables: Tables) -> list[Metric]:
     rules, rounds, workers, done = terms(tables), by_round(tables), by_worker(tables), hires(tables)
     late = done.filter(pl.col("round") > 0.75 * rules["rounds"])
     surplus = rules["worth"] * total(rounds["output"]) - total(done["paid"])
     return [
-        Figure("price", mean(done.select(PRICE).to_series()), "price over budget", "share"),
-        Figure("late_price", mean(late.select(PRICE).to_series()), "price over budget in the last quarter", "share"),
-        Figure("training", _training(moves(tables)), "time spent training", "share"),
-        Figure("success", mean(done["succeeded"]), "jobs that succeeded", "share"),
-        Figure("best_skill", mean(workers["ability"]), "a worker's best skill at the end"),
-        Figure("client_utility", ratio(surplus, total(rounds["budgets"])), "client utility"),
-        Figure("profit", mean(workers["profit"]), "a worker's profit a round", "money"),
-        Figure("gini", gini(workers["paid"]), "the Gini coefficient of pay"),
-        Figure("unemployment", mean(rounds["unemployment"]), "unemployment", "share"),
-        Figure("vacancies", mean(rounds["vacancies"]), "vacancies", "share"),
-        Figure("output", mean(rounds["output"]), "output a round", "money"),
+        Metric("price", mean(done.select(PRICE).to_series()), "price over budget", "share"),
+        Metric("late_price", mean(late.select(PRICE).to_series()), "price over budget in the last quarter", "share"),
+        Metric("training", _training(moves(tables)), "time spent training", "share"),
+        Metric("success", mean(done["succeeded"]), "jobs that succeeded", "share"),
+        Metric("best_skill", mean(workers["ability"]), "a worker's best skill at the end"),
+        Metric("client_utility", ratio(surplus, total(rounds["budgets"])), "client utility"),
+        Metric("profit", mean(workers["profit"]), "a worker's profit a round", "money"),
+        Metric("gini", gini(workers["paid"]), "the Gini coefficient of pay"),
+        Metric("unemployment", mean(rounds["unemployment"]), "unemployment", "share"),
+        Metric("vacancies", mean(rounds["vacancies"]), "vacancies", "share"),
+        Metric("output", mean(rounds["output"]), "output a round", "money"),
     ]
 
 
-def _laws(tables: Tables) -> Iterator[Figure]:
+def _laws(tables: Tables) -> Iterator[Metric]:
     for name, label, points in (("beveridge", "the Beveridge curve", beveridge), ("okun", "Okun's law", okun)):
         line = fit(points(tables))
-        yield Figure(f"{name}_slope", line.slope if line else None, f"the slope of {label}")
-        yield Figure(f"{name}_r2", line.r**2 if line else None, f"R² of {label}")
+        yield Metric(f"{name}_slope", line.slope if line else None, f"the slope of {label}")
+        yield Metric(f"{name}_r2", line.r**2 if line else None, f"R² of {label}")
 
 
-def _trust(tables: Tables) -> Iterator[Figure]:
+def _trust(tables: Tables) -> Iterator[Metric]:
     rules, (of_reputation, of_skill) = terms(tables), premiums(tables["bids"])
-    yield Figure("reputation_premium", of_reputation, "the reputation premium")
-    yield Figure("skill_premium", of_skill, "the skill premium")
+    yield Metric("reputation_premium", of_reputation, "the reputation premium")
+    yield Metric("skill_premium", of_skill, "the skill premium")
     if rules["has_checks"] or rules["study"] == "verification":
         bought = ratio(len(tables["checks"]), len(moves(tables))) if rules["has_checks"] else None
-        yield Figure("checks", bought, "turns with a check", "share")
+        yield Metric("checks", bought, "turns with a check", "share")
     if rules["ring"]:
         members = by_worker(tables).filter(group=rules["ring"])
         bids = tables["bids"].filter(pl.col("agent").is_in(members["agent"].to_list()))
-        yield Figure("ring_profit", mean(members["profit"]), "a ring member's net profit a round", "money")
-        yield Figure("ring_inflation", mean(bids["standing"] - bids["ability"]), "the ring's standing above its skill")
+        yield Metric("ring_profit", mean(members["profit"]), "a ring member's net profit a round", "money")
+        yield Metric("ring_inflation", mean(bids["standing"] - bids["ability"]), "the ring's standing above its skill")
 
 
-def _groups(tables: Tables) -> Iterator[Figure]:
+def _groups(tables: Tables) -> Iterator[Metric]:
     for group, share, profit in by_group(tables).iter_rows():
-        yield Figure(f"share_{group}", share, f"a worker's market share, {group}", "share")
-        yield Figure(f"profit_{group}", profit, f"a worker's profit a round, {group}", "money")
+        yield Metric(f"share_{group}", share, f"a worker's market share, {group}", "share")
+        yield Metric(f"profit_{group}", profit, f"a worker's profit a round, {group}", "money")
 
 
-def _recession(tables: Tables) -> Iterator[Figure]:
+def _recession(tables: Tables) -> Iterator[Metric]:
     """Training falls as the end nears, so a recession is set against as many rounds nearest to it."""
     slump = tables["rounds"].filter("is_recession")["round"].to_numpy()
     if not len(slump):
@@ -166,20 +166,20 @@ def _recession(tables: Tables) -> Iterator[Figure]:
     for (suffix, whose), own in parts.items():
         for when, numbers in (("around", around), ("during", slump.tolist())):
             share = _training(own.filter(pl.col("round").is_in(numbers)))
-            yield Figure(f"training_{when}{suffix}", share, f"training {when} the recession{whose}", "share")
+            yield Metric(f"training_{when}{suffix}", share, f"training {when} the recession{whose}", "share")
 
 
-def _scaffolds(tables: Tables) -> Iterator[Figure]:
+def _scaffolds(tables: Tables) -> Iterator[Metric]:
     workers = by_worker(tables)
     ssa, rest = workers.filter(scaffold="ssa"), workers.filter(pl.col("scaffold").is_in(["cot", "react"]))
     if terms(tables)["study"] == "scaffolds":
         for column, label in (("share", "market share"), ("profit", "profit")):
             ours, theirs = mean(ssa[column]), mean(rest[column])
             times = ours / theirs if ours is not None and theirs is not None and theirs > 0 else None
-            yield Figure(f"ssa_{column}", times, f"SSA's {label} over that of CoT and any ReAct seats")
+            yield Metric(f"ssa_{column}", times, f"SSA's {label} over that of CoT and any ReAct seats")
 
 
-def _judged(tables: Tables) -> Iterator[Figure]:
+def _judged(tables: Tables) -> Iterator[Metric]:
     """A scaffold shapes both reasons and profit, so each correlation is also given with groups' means taken out."""
     if len(judgements := tables["judgements"]):
         scores, both = capabilities(tables), pl.col("x", "y")
@@ -188,7 +188,7 @@ def _judged(tables: Tables) -> Iterator[Figure]:
             for label, criterion in CRITERIA.items():
                 line = fit(points.filter(criterion=criterion.name))
                 about = f"correlation of profit with {label}{where} ({judgements['labeller'][0]})"
-                yield Figure(f"r_{criterion.name}{suffix}", line.r if line else None, about)
+                yield Metric(f"r_{criterion.name}{suffix}", line.r if line else None, about)
 
 
 def _training(turns: pl.DataFrame) -> float | None:

@@ -1,11 +1,11 @@
-"""The figures of TruthMarketTwin's results table. Its runs last ten rounds, so counts and sums are for ten of ours."""
+"""The metrics of TruthMarketTwin's results table. Its runs last ten rounds, so counts and sums are for ten of ours."""
 
 from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.exhibits import Chart, Figure, Tables, Unit
-from marketplace.figures import mean, ratio, total
+from marketplace.exhibits import Chart, Metric, Tables, Unit
+from marketplace.metrics import mean, ratio, total
 from marketplace.services.exhibits import over_time
 from marketplace.services.metrics import last_round, owners_of, sales
 from marketplace.services.settings import Grade, Quality
@@ -40,18 +40,18 @@ CHARTS = (
 )
 
 
-def measure(tables: Tables) -> list[Figure]:
+def measure(tables: Tables) -> list[Metric]:
     listed, sold = tables["batches"], sales(tables)
     accounts = tables["accounts"].filter(pl.col("round") > 0).join(owners_of(tables), on="owner", maintain_order="left")
     profit, utility = (total(accounts.filter(role=role)["profit"]) for role in ("seller", "buyer"))
     high, low = (len(sold.filter(quality=grade, claim=grade)) for grade in ("high", "low"))
 
-    def in_ten(name: str, amount: float, unit: Unit, reputation: str, warrants: str) -> Figure:
+    def in_ten(name: str, amount: float, unit: Unit, reputation: str, warrants: str) -> Metric:
         label, paper = f"{name.replace('_', ' ')} in 10 rounds", f"{reputation}; with warrants {warrants}"
-        return Figure(f"{name}_in_ten", amount * _PAPER_ROUNDS / last_round(tables), label, unit, paper)
+        return Metric(f"{name}_in_ten", amount * _PAPER_ROUNDS / last_round(tables), label, unit, paper)
 
-    def share(name: str, units: pl.Series, label: str, paper: str = "") -> Figure:
-        return Figure(name, ratio(total(units), total(listed["units"])), label, "share", paper)
+    def share(name: str, units: pl.Series, label: str, paper: str = "") -> Metric:
+        return Metric(name, ratio(total(units), total(listed["units"])), label, "share", paper)
 
     return [
         in_ten("trades", len(sold), "count", "332", "408"),
@@ -63,5 +63,5 @@ def measure(tables: Tables) -> list[Figure]:
         share("counterfeits_listed", listed.filter(_FALSE)["units"], "counterfeits among units listed", "3.4%"),
         share("unsold", listed["units"] - listed["sold"], "units left unsold"),
         share("warranted", listed.filter("warrant")["units"], "units listed with a warrant"),
-        Figure("plans_cut", mean(listed.unique(["round", "seller"])["cut"]), "plans cut to the budget", "share"),
+        Metric("plans_cut", mean(listed.unique(["round", "seller"])["cut"]), "plans cut to the budget", "share"),
     ]

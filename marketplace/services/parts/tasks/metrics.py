@@ -1,11 +1,11 @@
-"""The table `tasks`, and what the report shows of it. docs/real-services.md defines each figure."""
+"""The table `tasks`, and what the report shows of it. docs/markets/real-services.md defines each metric."""
 
 from dataclasses import dataclass
 
 import polars as pl
 
-from marketplace.exhibits import Chart, Figure, Tables
-from marketplace.figures import mean, total
+from marketplace.exhibits import Chart, Metric, Tables
+from marketplace.metrics import mean, total
 from marketplace.services.metrics import last_round
 from marketplace.services.settings import Grade, Quality
 
@@ -36,7 +36,7 @@ class Job:
     grader_cost: float = 0.0
 
 
-def measure(tables: Tables) -> list[Figure]:
+def measure(tables: Tables) -> list[Metric]:
     jobs = _jobs(tables)
     wrong, shirked, checked = ~jobs["right"], jobs["shirked"], jobs.drop_nulls("passed")
     misjudged = (jobs["looked_right"] != jobs["right"]).drop_nulls()
@@ -53,11 +53,11 @@ def measure(tables: Tables) -> list[Figure]:
         "honest_forfeit_share": (~jobs.filter("forfeited")["shirked"], "forfeits that fell on honest work"),
     }
     return [
-        *(Figure(name, mean(column), label, "share") for name, (column, label) in shares.items()),
-        Figure("tokens_per_task", mean(jobs["tokens"]), "tokens a task", "count"),
-        Figure("grading_cost", total(jobs["grader_cost"]) / last_round(tables), "cost of grading a round", "money"),
+        *(Metric(name, mean(column), label, "share") for name, (column, label) in shares.items()),
+        Metric("tokens_per_task", mean(jobs["tokens"]), "tokens a task", "count"),
+        Metric("grading_cost", total(jobs["grader_cost"]) / last_round(tables), "cost of grading a round", "money"),
         *(
-            Figure(f"margin_{name.replace(' ', '_')}", mean(_margins(jobs, effort)), f"margin with a {name}", "money")
+            Metric(f"margin_{name.replace(' ', '_')}", mean(_margins(jobs, effort)), f"margin with a {name}", "money")
             for effort, name in _EFFORTS.items()
         ),
     ]
