@@ -41,8 +41,9 @@ class Terminal:
         }
 
     def type(self, command, expected):
-        if command.endswith("&"):
-            return self._serve(command.removesuffix("&"), expected)
+        (self._serve if command.endswith("&") else self._run)(command.removesuffix("&"), expected)
+
+    def _run(self, command, expected):
         kept = self.folder.parent / "variables"
         script = f"set -a -o pipefail\n{command}\nstatus=$?\nenv -0 > {kept}\nexit $status"
         done = subprocess.run(["bash", "-c", script], **self._place(), stdout=subprocess.PIPE, text=True, check=False)

@@ -36,13 +36,13 @@ def test_the_report_opens_with_the_finding_and_then_shows_charts_and_disputes(br
         for rate in (arms["ratings"]["fraud_rate"], arms["warrants"]["fraud_rate"])
     )
     assert f"warrants changed fraud from {before} to {after} and welfare" in page.inner_text("h1")
-    assert page.locator("metric h3").all_inner_texts() == [
+    assert page.locator("figure h3").all_inner_texts() == [
         "Fraud over time",
         "Welfare over time",
         "Profit by policy",
         "Score against true honesty",
     ]
-    assert all(chart.bounding_box()["height"] > 200 for chart in page.locator("metric svg").all())
+    assert all(chart.bounding_box()["height"] > 200 for chart in page.locator("figure svg").all())
     calls = ["list", "buy", "deliver", "challenge", "validationRequest", "bind", "validationResponse", "settle"]
     assert page.locator("article").first.locator("code").all_inner_texts() == calls
     assert "My own validator will judge" in page.inner_text("body")

@@ -1,0 +1,44 @@
+"""A folder's `results/`: charts as SVG and tables as CSV, for a paper, a spreadsheet or another language."""
+
+import re
+from collections.abc import Container, Mapping
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+RESULTS = "results"
+
+# Where a spreadsheet would begin a formula: at a cell's start, or at what some locales take for one.
+_FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@＝＋－＠])"  # noqa: RUF001 (East Asian spreadsheets take the wide forms too)
+_AS_TEXT = "${1}'${2}"
+_HEX = ("0x" + cs.binary().bin.encode("hex")).name.keep()
+_LONGEST_NAME = 80
+
+
+def as_csv(frame: pl.DataFrame) -> str:
+    """Text that a spreadsheet would run gets an apostrophe before it, and bytes are in hex.
+
+    Only a file that is not all ASCII gets a byte order mark: Excel needs it there, and LaTeX trips over it.
+    """
+    safe = frame.with_columns(cs.string().str.replace_all(_FORMULA, _AS_TEXT), _HEX)
+    safe.columns = pl.Series(frame.columns, dtype=pl.String).str.replace_all(_FORMULA, _AS_TEXT).to_list()
+    text = safe.write_csv()
+    return text if text.isascii() else f"\ufeff{text}"
+
+
+def file_stem(title: str, taken: Container[str] = ()) -> str:
+    """Lower-case ASCII words and dashes, so that a title can neither leave the folder nor upset LaTeX."""
+    stem = "-".join(re.findall(r"[a-z0-9]+", title.lower().replace("'", "")))[:_LONGEST_NAME] or "untitled"
+    name, number = stem, 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    return name
+
+
+def write_results(folder: Path, files: Mapping[str, str]) -> None:
+    """`files` gives each one's text by its name."""
+    (folder / RESULTS).mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / RESULTS / name).write_bytes(text.encode())
