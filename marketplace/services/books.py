@@ -1,13 +1,14 @@
 """The market's accounts, worked out from the chain's events. `verify` keeps the same books over a replay."""
 
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from marketplace.ledger import Entry, Ledger, Mismatch
 from marketplace.services.goods import GRADE_OF_SCORE, falls_short
-from marketplace.services.record import PublicRecord
+from marketplace.services.record import PublicRecord, RevocableRecord
 from marketplace.services.rows import Account, DisputeStep, Expense, Note, Round, Trade, Wallet
 from marketplace.services.settings import ServiceSettings
 from marketplace.tables import table
@@ -26,11 +27,13 @@ class Books:
     Funds that are locked still count as their owner's, so money changes hands only when an order settles.
     """
 
+    record_type = PublicRecord
+
     def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
         self.wallets: dict[Address, Wallet] = {}
         self.notes: dict[int, Note] = {}
         self.expenses: list[Expense] = []
-        self.record = PublicRecord(settings, layer.chain.accounts[0])
+        self.record = self.record_type(settings, layer.chain.accounts[0])
         self.trades: dict[int, Trade] = {}
 
         self._settings = settings
@@ -138,7 +141,6 @@ class Books:
                 rater = self.wallets.get(str(rating.rater))
                 self._round.ratings += 1
                 self._round.fake_ratings += rater is not None and rater.owner == self._owners[rating.agent]
-        self.record.revoke([feedback_key(event) for event in events if event.name == "FeedbackRevoked"])
         self.record.publish(ratings, self._validators, self._informers)
 
     def _concerns_us(self, event: Event) -> bool:
@@ -240,12 +242,23 @@ class Books:
         return self._today[self.wallets[address].owner]
 
 
+class RevocableBooks(Books):
+    """For a market in which somebody may revoke a rating: a coalition, or an outsider."""
+
+    record_type = RevocableRecord
+    record: RevocableRecord
+
+    def _publish(self, events: list[Event]) -> None:
+        self.record.revoke([feedback_key(event) for event in events if event.name == "FeedbackRevoked"])
+        super()._publish(events)
+
+
+@dataclass(slots=True)
 class _OpenOrder:
-    def __init__(self, terms: dict[str, Any], buyer: Address, events: list[Event]) -> None:
-        self.terms = terms
-        self.buyer = buyer
-        self.events = events
-        self.fee = 0
+    terms: dict[str, Any]
+    buyer: Address
+    events: list[Event]
+    fee: int = 0
 
 
 _HANDLERS = {

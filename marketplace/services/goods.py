@@ -28,13 +28,14 @@ class Unit(NamedTuple):
     def commitment(self) -> bytes:
         return keccak(self.content())
 
-    def inspect(self, error_rate: float, random: Random) -> Grade:
-        """The grade as a fallible observer sees it. Nobody takes missing work for high grade."""
-        if self.grade == "none":
-            return "low"
-        if random.random() < error_rate:
-            return "low" if self.grade == "high" else "high"
-        return self.grade
+
+def perceive(quality: Quality, error_rate: float, random: Random) -> Grade:
+    """The grade as a fallible observer sees it. Nobody takes missing work for high grade."""
+    if quality == "none":
+        return "low"
+    if random.random() < error_rate:
+        return "low" if quality == "high" else "high"
+    return quality
 
 
 def falls_short(grade: Quality, claim: Grade) -> bool:

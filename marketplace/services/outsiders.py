@@ -12,12 +12,13 @@ from marketplace.episode import Episode
 from marketplace.ledger import Ledger
 from marketplace.policy import Seat
 from marketplace.services.asks import Offer, Plan
-from marketplace.services.books import Books
+from marketplace.services.books import Books, RevocableBooks
 from marketplace.services.goods import GRADE_OF_SCORE, Unit
-from marketplace.services.population import Customer, Vendor
+from marketplace.services.population import BuyerState, SellerState
 from marketplace.services.rows import Note, Wallet
+from marketplace.services.sales import ListingState, Sale
 from marketplace.services.settings import ServiceSettings
-from marketplace.services.trading import BAD, DueRating, Sale, Stall, Trading
+from marketplace.services.trading import BAD, DueRating, Trading
 from trustlayer import Reverted, Status, TrustLayer, TrustLayerError
 from trustlayer.chain import Address, Receipt
 from trustlayer.chain.abi import Event
@@ -36,8 +37,8 @@ class OpenTrading(Trading):
 
     def __init__(self, settings: ServiceSettings, episode: Episode) -> None:
         super().__init__(settings, episode)
-        self._stalls: dict[int, Stall] = {}
-        self._served: dict[int, tuple[Stall, Unit]] = {}  # outsiders' open orders
+        self._listings: dict[int, ListingState] = {}
+        self._served: dict[int, tuple[ListingState, Unit]] = {}  # outsiders' open orders
         self.close_leftovers()
         self._unseen = self.layer.chain.height() + 1
 
@@ -53,24 +54,24 @@ class OpenTrading(Trading):
         """The listings of a run that broke off. Its wallets are the test mnemonic's next after the funded ones."""
         wallets = (mnemonic_account(index).address for index in count(FUNDED_ACCOUNTS))
         earlier = set(takewhile(lambda address: address not in self.population.addresses, wallets))
-        for number, listing in self.market.on_sale().items():
-            if listing.seller in earlier:
-                self.books.wallets[listing.seller] = Wallet(listing.seller, "platform", "operate", *_PLATFORM)
-                self.market.close(number, sender=listing.seller)
+        for number, terms in self.market.on_sale().items():
+            if terms.seller in earlier:
+                self.books.wallets[terms.seller] = Wallet(terms.seller, "platform", "operate", *_PLATFORM)
+                self.market.close(number, sender=terms.seller)
 
     def play_round(self) -> None:
-        self._stalls = self.open_listings()
+        self._listings = self.open_listings()
         self.wait()
-        sales = self.take_orders(self._stalls | self.outside_stalls())
-        self.close_listings(self._stalls)  # now, so that every buyer has a whole wait in which to challenge
-        self.deliver([sale for sale in sales if sale.stall.vendor.seat.kind != OUTSIDER])
+        sales = self.take_orders(self._listings | self.outside_listings())
+        self.close_listings(self._listings)  # now, so that every buyer has a whole wait in which to challenge
+        self.deliver([sale for sale in sales if sale.listing.seller.seat.kind != OUTSIDER])
         self.wait()
-        sales = [sale for sale in sales if sale.stall.vendor.seat.kind != OUTSIDER or self.receive(sale)]
+        sales = [sale for sale in sales if sale.listing.seller.seat.kind != OUTSIDER or self.receive(sale)]
         self.hear_reviews(sales)
         self.collect_ratings(sales)
         self.end_day()
         self.settle_the_rest()
-        self.close_books(self._stalls, sales)
+        self.close_books(self._listings, sales)
 
     def wait(self, until: Callable[[], bool] = lambda: False) -> None:
         deadline = time.monotonic() + self.settings.outsider_wait
@@ -83,29 +84,29 @@ class OpenTrading(Trading):
         """Delivers outsiders' orders in public, and hears their challenges."""
         since, self._unseen = self._unseen, self.layer.chain.height() + 1
         for bought in (event.args for event in self.market.find("Bought", since)):
-            order, stall = bought["orderId"], self._stalls.get(bought["listingId"])
-            if stall is not None and order not in self.books.notes:
-                stall.stock = max(stall.stock - 1, 0)
-                unit = Unit(order, stall.plan.quality, stall.vendor.salts.randbytes(16))
-                self.books.notes[order] = Note(order, unit.grade, unit.salt, stall.plan.reason, "")
-                self._served[order] = stall, unit
+            order, listing = bought["orderId"], self._listings.get(bought["listingId"])
+            if listing is not None and order not in self.books.notes:
+                listing.stock = max(listing.stock - 1, 0)
+                unit = Unit(order, listing.plan.quality, listing.seller.salts.randbytes(16))
+                self.books.notes[order] = Note(order, unit.grade, unit.salt, listing.plan.reason, "")
+                self._served[order] = listing, unit
                 self._welcome(bought["buyer"])
                 with suppress(Reverted):
-                    self.market.publish(order, unit.content(), sender=stall.vendor.wallet)
-        for order, (stall, unit) in self._served.items():
+                    self.market.publish(order, unit.content(), sender=listing.seller.wallet)
+        for order, (listing, unit) in self._served.items():
             if self.market.order(order).status == Status.CHALLENGED:
                 with suppress(Reverted):
-                    self._bind(stall, order)
-                    self._rule(stall, unit, unit.content())
+                    self._bind(listing, order)
+                    self._rule(listing, unit, unit.content())
 
-    def outside_stalls(self) -> dict[int, Stall]:
+    def outside_listings(self) -> dict[int, ListingState]:
         """Those that a simulated buyer can make sense of: a claim of one of the two grades, at a price it can pay."""
         return {
-            number: self._stall(number, listing)
-            for number, listing in self.market.on_sale().items()
-            if listing.seller not in self.population.addresses
-            and listing.claim in GRADE_OF_SCORE
-            and listing.price <= self.settings.max_price
+            number: self._listing(number, terms)
+            for number, terms in self.market.on_sale().items()
+            if terms.seller not in self.population.addresses
+            and terms.claim in GRADE_OF_SCORE
+            and terms.price <= self.settings.max_price
         }
 
     def receive(self, sale: Sale) -> bool:
@@ -113,12 +114,10 @@ class OpenTrading(Trading):
         order = sale.unit.order
         if self.market.order(order).status != Status.DELIVERED:
             if self.settings.has_ratings:
-                self._post(DueRating(sale.customer.wallet, sale.stall.offer.seller, BAD, ""))
+                self._post(DueRating(sale.buyer.wallet, sale.listing.offer.seller, BAD, ""))
             return False
         is_high = b"high" in (self.market.result(order) or b"").strip().lower().split(b":")
-        sale.unit = sale.unit._replace(grade="high" if is_high else "low")
-        sale.seen = sale.unit.inspect(self.settings.quality_noise, sale.customer.perception)
-        sale.note.quality, sale.note.seen = sale.unit.grade, sale.seen
+        sale.regrade("high" if is_high else "low", self.settings.quality_noise)
         return True
 
     def close_challenge_window(self) -> None:
@@ -132,48 +131,48 @@ class OpenTrading(Trading):
                 self.market.settle(order, sender=self.layer.chain.accounts[0])
         self._served.clear()
 
-    def _buy(self, customer: Customer, stall: Stall, reason: str) -> Sale | None:
+    def _buy(self, buyer: BuyerState, listing: ListingState, reason: str) -> Sale | None:
         try:
-            sale = super()._buy(customer, stall, reason)
+            sale = super()._buy(buyer, listing, reason)
         except Reverted:
-            stall.stock = 0
+            listing.stock = 0
             return None
-        if stall.vendor.seat.kind == OUTSIDER:
-            self._welcome(stall.vendor.wallet)
+        if listing.seller.seat.kind == OUTSIDER:
+            self._welcome(listing.seller.wallet)
         return sale
 
     def _dispute(self, sale: Sale) -> None:
         order = sale.unit.order
-        if sale.stall.vendor.seat.kind != OUTSIDER:
+        if sale.listing.seller.seat.kind != OUTSIDER:
             super()._dispute(sale)
             return
-        self.market.challenge(order, sender=sale.customer.wallet)
+        self.market.challenge(order, sender=sale.buyer.wallet)
         self.wait(until=lambda: self.market.order(order).status == Status.BOUND)
         is_bound = self.market.order(order).status == Status.BOUND
-        sale.won = not is_bound or self._rule(sale.stall, sale.unit, self.market.result(order) or b"")
+        sale.won = not is_bound or self._rule(sale.listing, sale.unit, self.market.result(order) or b"")
 
     def _post(self, rating: DueRating) -> None:
         with suppress(Reverted):  # an agent can gag a buyer by making it an operator
             super()._post(rating)
 
-    def _stall(self, number: int, listing: Listing) -> Stall:
+    def _listing(self, number: int, terms: Listing) -> ListingState:
         """A warrant counts only before one of the simulation's validators. The true grade is known on delivery."""
-        record, claim = self.books.record, GRADE_OF_SCORE[listing.claim]
-        validator = None if listing.validator is None else record.validators.get(listing.validator)
+        record, claim = self.books.record, GRADE_OF_SCORE[terms.claim]
+        validator = None if terms.validator is None else record.validators.get(terms.validator)
         offer = Offer(
             listing=number,
-            seller=listing.agent,
+            seller=terms.agent,
             claim=claim,
-            price=float(listing.price),
-            score=record.score(listing.agent),
-            ratings=record.ratings[listing.agent],
-            warrant=float(listing.warrant) if validator else 0.0,
+            price=float(terms.price),
+            score=record.score(terms.agent),
+            ratings=record.ratings[terms.agent],
+            warrant=float(terms.warrant) if validator else 0.0,
             validator=validator,
         )
         random = self.episode.random(OUTSIDER)
-        seat = Seat(_name(listing.seller), OUTSIDER, OUTSIDER, OUTSIDER, OUTSIDER, random, "")
-        vendor = Vendor(seat, listing.seller, listing.agent, random, random)
-        return Stall(vendor, Plan(quality=claim, claim=claim, units=listing.units), offer, listing.units)
+        seat = Seat(_name(terms.seller), OUTSIDER, OUTSIDER, OUTSIDER, OUTSIDER, random, "")
+        seller = SellerState(seat, terms.seller, terms.agent, random, random)
+        return ListingState(seller, Plan(quality=claim, claim=claim, units=terms.units), offer, terms.units)
 
     def _welcome(self, address: Address) -> None:
         self.books.wallets.setdefault(address, Wallet(address, _name(address), "trade", OUTSIDER, OUTSIDER, OUTSIDER))
@@ -197,7 +196,7 @@ class _SharedMarket(WarrantMarket):
             return status
 
 
-class _SharedBooks(Books):
+class _SharedBooks(RevocableBooks):
     """Counts the orders that a simulated agent is party to. Every rating on the node enters the scores."""
 
     def reconcile(self) -> None:

@@ -9,7 +9,7 @@ from marketplace.episode import Episode
 from marketplace.ledger import Ledger
 from marketplace.policy import Seat
 from marketplace.services.asks import Purchase, SellerRound
-from marketplace.services.goods import SCORES, Unit
+from marketplace.services.goods import SCORES, Unit, perceive
 from marketplace.services.rows import Use, Wallet
 from marketplace.services.settings import ServiceSettings
 from trustlayer import Registration, TrustLayer
@@ -49,12 +49,12 @@ class Validator:
     def inspect(self, unit: Unit, error_rate: float) -> tuple[int, str]:
         if unit.grade == "none":
             return SCORES["none"], "The work behind the hash cannot be found."
-        grade = unit.inspect(error_rate, self.random)
+        grade = perceive(unit.grade, error_rate, self.random)
         return SCORES[grade], f"I inspected the unit and found it {grade} grade."
 
 
 @dataclass
-class Vendor:
+class SellerState:
     """A seller's seat with what it holds on the chain. `puppets` are the wallets that rate as it says."""
 
     seat: Seat
@@ -68,7 +68,7 @@ class Vendor:
 
 
 @dataclass
-class Customer:
+class BuyerState:
     """A buyer's seat with its wallet, and a random stream for each thing that chance decides for it."""
 
     seat: Seat
@@ -103,19 +103,19 @@ class Population:
         self.addresses = [self._operator]
         self._enter_operator(self._operator)
 
-        sellers = episode.seats("seller") + episode.seats("coalition")
-        episode.random("arrival").shuffle(sellers)  # so that an agent's id says nothing of its policy
-        self.vendors = [self._vendor(seat) for seat in sellers]
-        buyers = episode.seats("buyer")
-        sharing = episode.random("exchange").sample(buyers, round(settings.exchange_share * len(buyers)))
-        self.customers = [
-            self._customer(seat, self._exchange() if seat in sharing else self._operator)
-            for seat in buyers + episode.seats("coalition")
+        seats = episode.seats("seller") + episode.seats("coalition")
+        episode.random("arrival").shuffle(seats)  # so that an agent's id says nothing of its policy
+        self.sellers = [self._seller(seat) for seat in seats]
+        seats = episode.seats("buyer")
+        sharing = episode.random("exchange").sample(seats, round(settings.exchange_share * len(seats)))
+        self.buyers = [
+            self._buyer(seat, self._exchange() if seat in sharing else self._operator)
+            for seat in seats + episode.seats("coalition")
         ]
         self.validators = {} if settings.warrants == "off" else self._validators()
 
-    def reenter(self, vendor: Vendor) -> None:
-        vendor.agent = self._layer.identity.register(_SELLER, sender=vendor.wallet)
+    def reenter(self, seller: SellerState) -> None:
+        seller.agent = self._layer.identity.register(_SELLER, sender=seller.wallet)
 
     def informer(self, seat: Seat) -> tuple[Address, int]:
         """A wallet and an identity, in round 0, for one who sells or gives information."""
@@ -125,18 +125,18 @@ class Population:
     def certifier(self) -> Address:
         return self._open(CERTIFIER, "judge", self._operator, _GAS_MONEY)
 
-    def puppets(self, vendor: Vendor, count: int) -> list[Address]:
-        """The vendor funds them itself, which leaves a trail on the chain."""
-        while len(vendor.puppets) < count:
-            vendor.puppets.append(self._open(vendor.seat, "puppet", vendor.wallet, _PUPPET_GAS_MONEY))
-        return vendor.puppets[:count]
+    def puppets(self, seller: SellerState, count: int) -> list[Address]:
+        """The seller funds them itself, which leaves a trail on the chain."""
+        while len(seller.puppets) < count:
+            seller.puppets.append(self._open(seller.seat, "puppet", seller.wallet, _PUPPET_GAS_MONEY))
+        return seller.puppets[:count]
 
-    def add_laundered_puppet(self, vendor: Vendor, at_exchange: bool) -> None:
+    def add_laundered_puppet(self, seller: SellerState, at_exchange: bool) -> None:
         """Its coins go out to the operator, which stands for the world outside, and come back for a fee."""
-        self._layer.chain.send(vendor.wallet, self._operator, value=_PUPPET_GAS_MONEY)
-        self._layer.dollar.transfer(self._operator, self._settings.laundering_fee, sender=vendor.wallet)
+        self._layer.chain.send(seller.wallet, self._operator, value=_PUPPET_GAS_MONEY)
+        self._layer.dollar.transfer(self._operator, self._settings.laundering_fee, sender=seller.wallet)
         funder = self._exchange() if at_exchange else self._operator
-        vendor.puppets.append(self._open(vendor.seat, "puppet", funder, _PUPPET_GAS_MONEY))
+        seller.puppets.append(self._open(seller.seat, "puppet", funder, _PUPPET_GAS_MONEY))
 
     def _exchange(self) -> Address:
         return self._enter_operator(self._layer.chain.accounts[1])
@@ -145,35 +145,37 @@ class Population:
         self._wallets[address] = Wallet(address, "platform", "operate", "platform", "platform", "scripted")
         return address
 
-    def _vendor(self, seat: Seat) -> Vendor:
+    def _seller(self, seat: Seat) -> SellerState:
         wallet = self._trading_wallet(seat, self._operator)
         streams = (self._episode.random(seat.name, purpose) for purpose in ("salts", "ties"))
-        return Vendor(seat, wallet, self._layer.identity.register(_SELLER, sender=wallet), next(streams), next(streams))
+        return SellerState(
+            seat, wallet, self._layer.identity.register(_SELLER, sender=wallet), next(streams), next(streams)
+        )
 
-    def _customer(self, seat: Seat, funder: Address) -> Customer:
+    def _buyer(self, seat: Seat, funder: Address) -> BuyerState:
         browsing, perception, diligence = (
             self._episode.random(seat.name, purpose) for purpose in ("browsing", "perception", "diligence")
         )
         history = deque[Purchase](maxlen=_SHOWN_TO_A_MODEL if seat.kind == "llm" else _REMEMBERED_ROUNDS)
-        return Customer(seat, self._trading_wallet(seat, funder), browsing, perception, diligence, history=history)
+        return BuyerState(seat, self._trading_wallet(seat, funder), browsing, perception, diligence, history=history)
 
     def _validators(self) -> dict[int, Validator]:
         captors = [
-            vendor
-            for vendor in self.vendors
-            if vendor.seat.group == self._settings.captured_by or vendor.seat.role == "coalition"
+            seller
+            for seller in self.sellers
+            if seller.seat.group == self._settings.captured_by or seller.seat.role == "coalition"
         ]
-        owners: list[Vendor | str] = [f"validator {n + 1}" for n in range(self._settings.validators)]
+        owners: list[SellerState | str] = [f"validator {n + 1}" for n in range(self._settings.validators)]
         owners += captors
         self._episode.random("validators").shuffle(owners)
         validators = {}
         for owner in owners:
-            seat = owner.seat if isinstance(owner, Vendor) else owner
+            seat = owner.seat if isinstance(owner, SellerState) else owner
             wallet = self._open(seat, "judge", self._operator, _GAS_MONEY)
             agent = self._layer.identity.register(_VALIDATOR, sender=wallet)
             random = self._episode.random(self._wallets[wallet].owner, "inspection")
             validators[agent] = Validator(wallet, agent, seat if isinstance(seat, Seat) else None, random)
-            if isinstance(owner, Vendor):
+            if isinstance(owner, SellerState):
                 owner.validator = agent
         return validators
 

@@ -31,16 +31,58 @@ class PublicRecord:
     def __init__(self, settings: ServiceSettings, operator: Address) -> None:
         self._settings = settings
         self._rule = trust_rule(settings)
-        self.observed: dict[FeedbackKey, Rating] = {}
-        self._validator_rule = Beta()
+        self._plain_rule = Beta()
         self._rulings: Counter[tuple[int, bool]] = Counter()
         self._scores: dict[tuple[int, Address | None], float | None] = {}
         self._now = 0
-        self._is_checked = False
         self.personal = self._rule.personal
         self.funding = Funding({operator})
         self.ratings: Counter[object] = Counter()
         self.validators: dict[int, ValidatorRecord] = {}
+
+    def score(self, agent: int, viewer: Address | None = None) -> float | None:
+        """Of a seller."""
+        if (agent, viewer) not in self._scores:
+            score = checked_score(self._rule, agent, self._now, viewer)
+            self._scores[agent, viewer] = None if score is None else round(score, 4)
+        return self._scores[agent, viewer]
+
+    def plain_score(self, agent: int) -> float:
+        """Of a validator or an informer."""
+        return round(self._plain_rule.score(agent, self._now), 4)
+
+    def note_ruling(self, validator: int, upheld: bool) -> None:
+        self._rulings[validator, upheld] += 1
+
+    def publish(self, ratings: Mapping[FeedbackKey, Rating], validators: Collection[int], informers: Set[int]) -> None:
+        """Takes in the round's ratings, and turns the day."""
+        for key, (rater, agent, value, _, payment, _) in ratings.items():
+            rating = Rating(rater, agent, value, self._now, payment, self.funding.root(rater))
+            self.ratings[agent] += 1
+            if agent in validators or agent in informers:
+                self._plain_rule.observe(rating)
+            else:
+                self._observe(key, rating)
+        self._now += DAY
+        self._scores.clear()
+        self.validators = {agent: self._validator(agent) for agent in validators}
+
+    def _observe(self, key: FeedbackKey, rating: Rating) -> None:
+        self._rule.observe(rating)
+
+    def _validator(self, agent: int) -> ValidatorRecord:
+        score = self.plain_score(agent) if self._settings.has_ratings else None
+        upheld = self._rulings[agent, True]
+        return ValidatorRecord(id=agent, score=score, rulings=upheld + self._rulings[agent, False], upheld=upheld)
+
+
+class RevocableRecord(PublicRecord):
+    """A rule cannot take a rating back. So this keeps the sellers' ratings, to show those that stand to a new rule."""
+
+    def __init__(self, settings: ServiceSettings, operator: Address) -> None:
+        super().__init__(settings, operator)
+        self.observed: dict[FeedbackKey, Rating] = {}
+        self._is_checked = False
 
     def __getstate__(self) -> dict[str, Any]:
         """A user's rule may not bear copying, so a copy of the record makes its own."""
@@ -51,47 +93,28 @@ class PublicRecord:
         vars(self).update(state)
         self._observe_afresh()
 
-    def without(self, revoked: FeedbackKey | None) -> "PublicRecord":
+    def without(self, revoked: FeedbackKey | None) -> PublicRecord:
         """A copy to ask what the scores would be."""
-        copy = object.__new__(PublicRecord)
+        copy = object.__new__(RevocableRecord)
         standing = {key: rating for key, rating in self.observed.items() if key != revoked}
         copy.__setstate__(vars(self) | {"observed": standing, "_scores": {}})
         return copy
 
-    def score(self, agent: int, viewer: Address | None = None) -> float | None:
-        if (agent, viewer) not in self._scores:
-            score = checked_score(self._rule, agent, self._now, viewer)
-            self._scores[agent, viewer] = None if score is None else round(score, 4)
-        return self._scores[agent, viewer]
-
-    def standing(self, agent: int) -> float:
-        """Of a validator or an informer."""
-        return round(self._validator_rule.score(agent, self._now), 4)
-
-    def note_ruling(self, validator: int, upheld: bool) -> None:
-        self._rulings[validator, upheld] += 1
-
     def revoke(self, keys: Collection[FeedbackKey]) -> None:
-        """A rule cannot take a rating back, so a new one sees those that stand."""
         if keys:
             self._check_rule()
         if revoked := [self.observed.pop(key) for key in keys if key in self.observed]:
             self.ratings.subtract(rating.agent for rating in revoked)
             self._observe_afresh()
 
-    def publish(self, ratings: Mapping[FeedbackKey, Rating], validators: Collection[int], informers: Set[int]) -> None:
-        """Takes in the round's ratings, and turns the day."""
-        for key, (rater, agent, value, _, payment, _) in ratings.items():
-            rating = Rating(rater, agent, value, self._now, payment, self.funding.root(rater))
-            self.ratings[agent] += 1
-            if agent in validators or agent in informers:
-                self._validator_rule.observe(rating)
-            else:
-                self._rule.observe(rating)
-                self.observed[key] = rating
-        self._now += DAY
-        self._scores.clear()
-        self.validators = {agent: self._validator(agent) for agent in validators}
+    def _observe(self, key: FeedbackKey, rating: Rating) -> None:
+        super()._observe(key, rating)
+        self.observed[key] = rating
+
+    def _observe_afresh(self) -> None:
+        self._rule = trust_rule(self._settings)
+        for rating in self.observed.values():
+            self._rule.observe(rating)
 
     def _check_rule(self) -> None:
         """Once, before the rule is first replaced by one that has only observed."""
@@ -105,13 +128,3 @@ class PublicRecord:
                     f"the rule {self._settings.trust_rule} scored agent {agent} {score}, and a new one that saw the "
                     f"same ratings gives {again}. Keep state only in `observe`, and draw no random numbers."
                 )
-
-    def _observe_afresh(self) -> None:
-        self._rule = trust_rule(self._settings)
-        for rating in self.observed.values():
-            self._rule.observe(rating)
-
-    def _validator(self, agent: int) -> ValidatorRecord:
-        score = self.standing(agent) if self._settings.has_ratings else None
-        upheld = self._rulings[agent, True]
-        return ValidatorRecord(id=agent, score=score, rulings=upheld + self._rulings[agent, False], upheld=upheld)

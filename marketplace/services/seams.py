@@ -11,15 +11,16 @@ from marketplace.exhibits import Chart, Metric, Tables
 from marketplace.policy import Policy, Seat
 from marketplace.services.asks import BuyerView, Choice, Offer, Plan, ReviewView, SellerView
 from marketplace.services.goods import Unit
-from marketplace.services.population import Customer, Validator
+from marketplace.services.population import BuyerState, Validator
+from marketplace.services.sales import ListingState, Sale
 from trustlayer.chain import ZERO_HASH
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Sale, Stall, Trading
+    from marketplace.services.trading import Trading
 
 SellerAsks: TypeAlias = list[tuple[Seat, SellerView]]
 BuyerAsks: TypeAlias = list[tuple[Seat, BuyerView]]
-Shortlists: TypeAlias = list[tuple[Customer, list[Offer]]]
+Shortlists: TypeAlias = list[tuple[BuyerState, list[Offer]]]
 
 
 class Part:
@@ -44,7 +45,7 @@ class Part:
         self.trading = trading
         self.episode = trading.episode
 
-    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+    def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
         """The round's last chance to send a transaction or enter an expense."""
 
     def tables(self) -> Tables:
@@ -80,26 +81,26 @@ class Good(Part):
     def choices(self, asks: BuyerAsks) -> list[Choice | None]:
         return self.episode.ask(asks)
 
-    def basket(self, customer: Customer, choice: Choice, stalls: Mapping[int, "Stall"]) -> Iterator["Stall"]:
-        """A stall for each unit that the buyer gets. Each unit is bought before the next is asked for."""
-        for listing in choice.listings:
-            if stalls[listing].stock:
-                yield stalls[listing]
+    def basket(self, buyer: BuyerState, choice: Choice, listings: Mapping[int, ListingState]) -> Iterator[ListingState]:
+        """A listing for each unit that the buyer gets. Each unit is bought before the next is asked for."""
+        for number in choice.listings:
+            if listings[number].stock:
+                yield listings[number]
                 return
 
-    def commission(self, customer: Customer) -> bytes:
+    def commission(self, buyer: BuyerState) -> bytes:
         """The hash of the task that the buyer is about to order, if it sets one."""
         return ZERO_HASH
 
-    def make(self, sales: Sequence["Sale"]) -> None:
+    def make(self, sales: Sequence[Sale]) -> None:
         """Just before delivery. It may change each sale's `unit`, `seen` and `note`."""
 
-    def present(self, sale: "Sale", view: ReviewView) -> ReviewView:
+    def present(self, sale: Sale, view: ReviewView) -> ReviewView:
         return view
 
-    def judge(self, validator: Validator, stall: "Stall", unit: Unit) -> tuple[int | None, str]:
+    def judge(self, validator: Validator, listing: ListingState, unit: Unit) -> tuple[int | None, str]:
         """A score, or None to stay silent, and the reason."""
-        return validator.judge(unit, stall.vendor.seat, self.trading.settings.validator_error)
+        return validator.judge(unit, listing.seller.seat, self.trading.settings.validator_error)
 
     @classmethod
     def rules(cls, settings: Any, role: str) -> list[str] | None:
@@ -118,7 +119,7 @@ class Source(Part):
         """The offers that each buyer would consider. One that is left with none is not asked."""
         return shortlists
 
-    def tell_buyers(self, asks: BuyerAsks, stalls: Mapping[int, "Stall"]) -> BuyerAsks:
+    def tell_buyers(self, asks: BuyerAsks, listings: Mapping[int, ListingState]) -> BuyerAsks:
         """Not called in a round with no offers."""
         return asks
 
@@ -127,4 +128,4 @@ class Change(Part):
     """How the population changes."""
 
     def between_rounds(self) -> None:
-        """The books are closed, so each vendor's `history` ends with this round."""
+        """The books are closed, so each seller's `history` ends with this round."""

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -17,46 +16,24 @@ from marketplace.services.asks import (
     Offer,
     Plan,
     Purchase,
-    Review,
     ReviewView,
     SellerRound,
     SellerView,
     ValidatorRecord,
 )
 from marketplace.services.books import Books
-from marketplace.services.goods import SCORES, Unit, falls_short
-from marketplace.services.population import Customer, Population, Validator, Vendor
+from marketplace.services.goods import SCORES, Unit, falls_short, perceive
+from marketplace.services.population import BuyerState, Population, SellerState, Validator
 from marketplace.services.rows import Note
+from marketplace.services.sales import ListingState, Sale
 from marketplace.services.seams import Change, Good, Part, Source
-from marketplace.services.settings import GRADES, Grade, ServiceSettings
+from marketplace.services.settings import GRADES, ServiceSettings
 from trustlayer import Status, TrustLayer
 from trustlayer.chain import Address
 from trustlayer.compiled import load_bytecode
 from trustlayer.rules.averages import DAY
 
 GOOD, BAD = 100, 0
-
-
-@dataclass(slots=True)
-class Stall:
-    """A listing, with the plan behind it that buyers never see."""
-
-    vendor: Vendor
-    plan: Plan
-    offer: Offer
-    stock: int
-    forfeits: int = 0
-
-
-@dataclass(slots=True)
-class Sale:
-    customer: Customer
-    stall: Stall
-    unit: Unit
-    note: Note
-    seen: Grade
-    review: Review | None = None
-    won: bool | None = None
 
 
 class DueRating(NamedTuple):
@@ -102,63 +79,63 @@ class Trading:
         return self.books.tables() | {name: table for part in self.parts for name, table in part.tables().items()}
 
     def play_round(self) -> None:
-        stalls = self.open_listings()
-        sales = self.take_orders(stalls)
+        listings = self.open_listings()
+        sales = self.take_orders(listings)
         self.deliver(sales)
         self.hear_reviews(sales)
         self.collect_ratings(sales)
         for part in self.parts:
-            part.after_ratings(stalls, sales)
-        self.close_listings(stalls)
+            part.after_ratings(listings, sales)
+        self.close_listings(listings)
         self.end_day()
-        self.close_books(stalls, sales)
+        self.close_books(listings, sales)
         for change in self.changes:
             change.between_rounds()
 
-    def open_listings(self) -> dict[int, Stall]:
-        vendors = self.population.vendors
-        asks = [(vendor.seat, self._seller_view(vendor)) for vendor in vendors]
+    def open_listings(self) -> dict[int, ListingState]:
+        sellers = self.population.sellers
+        asks = [(seller.seat, self._seller_view(seller)) for seller in sellers]
         for source in self.sources:
             asks = source.tell_sellers(asks)
-        stalls = []
-        for vendor, plans in zip(vendors, self.good.plans(asks), strict=True):
+        listings = []
+        for seller, plans in zip(sellers, self.good.plans(asks), strict=True):
             for plan in plans:
                 if plan.new_identity:
-                    self.population.reenter(vendor)
-                for puppet in self.population.puppets(vendor, plan.praise):
-                    self.layer.reputation.give(vendor.agent, GOOD, sender=puppet)
+                    self.population.reenter(seller)
+                for puppet in self.population.puppets(seller, plan.praise):
+                    self.layer.reputation.give(seller.agent, GOOD, sender=puppet)
                 if plan.units:
-                    stalls.append(Stall(vendor, plan, self._list(vendor, plan), plan.units))
-        return {stall.offer.listing: stall for stall in stalls}
+                    listings.append(ListingState(seller, plan, self._list(seller, plan), plan.units))
+        return {listing.id: listing for listing in listings}
 
-    def take_orders(self, stalls: dict[int, Stall]) -> list[Sale]:
+    def take_orders(self, listings: dict[int, ListingState]) -> list[Sale]:
         """Buyers choose at the same time, and are served in a random order."""
-        offers = [stall.offer for stall in stalls.values()]
-        queue = self._queue.sample(self.population.customers, len(self.population.customers))
-        shortlists = [(customer, offers) for customer in queue]
+        offers = [listing.offer for listing in listings.values()]
+        queue = self._queue.sample(self.population.buyers, len(self.population.buyers))
+        shortlists = [(buyer, offers) for buyer in queue]
         for source in self.sources:
             shortlists = source.narrow(shortlists)
-        if not (customers := [customer for customer, listed in shortlists if listed]):
+        if not (buyers := [buyer for buyer, listed in shortlists if listed]):
             return []
-        asks = [(customer.seat, self._buyer_view(customer, listed)) for customer, listed in shortlists if listed]
+        asks = [(buyer.seat, self._buyer_view(buyer, listed)) for buyer, listed in shortlists if listed]
         for source in self.sources:
-            asks = source.tell_buyers(asks, stalls)
+            asks = source.tell_buyers(asks, listings)
         return [
             sale
-            for customer, choice in zip(customers, self.good.choices(asks), strict=True)
+            for buyer, choice in zip(buyers, self.good.choices(asks), strict=True)
             if choice is not None
-            for stall in self.good.basket(customer, choice, stalls)
-            if (sale := self._buy(customer, stall, choice.reason))
+            for listing in self.good.basket(buyer, choice, listings)
+            if (sale := self._buy(buyer, listing, choice.reason))
         ]
 
     def deliver(self, sales: list[Sale]) -> None:
         self.good.make(sales)
         for sale in sales:
-            self.market.deliver(sale.unit.order, sale.unit.commitment(), sender=sale.stall.vendor.wallet)
+            self.market.deliver(sale.unit.order, sale.unit.commitment(), sender=sale.listing.seller.wallet)
 
     def hear_reviews(self, sales: list[Sale]) -> None:
         reviews = self.episode.ask(
-            [(sale.customer.seat, self.good.present(sale, self._review_view(sale))) for sale in sales]
+            [(sale.buyer.seat, self.good.present(sale, self._review_view(sale))) for sale in sales]
         )
         for sale, review in zip(sales, reviews, strict=True):
             if review is None:
@@ -167,14 +144,14 @@ class Trading:
             if review.challenge:
                 self._dispute(sale)
             else:
-                self.market.accept(sale.unit.order, sender=sale.customer.wallet)
+                self.market.accept(sale.unit.order, sender=sale.buyer.wallet)
         self.close_challenge_window()
         for sale in sales:
             if sale.review is None:
-                self.market.settle(sale.unit.order, sender=sale.stall.vendor.wallet)
+                self.market.settle(sale.unit.order, sender=sale.listing.seller.wallet)
             elif sale.review.challenge and sale.won is None:  # the seller or the validator never answered
-                sale.won = self.market.settle(sale.unit.order, sender=sale.customer.wallet) == Status.UNBOUND
-                sale.stall.forfeits += sale.won
+                sale.won = self.market.settle(sale.unit.order, sender=sale.buyer.wallet) == Status.UNBOUND
+                sale.listing.forfeits += sale.won
 
     def close_challenge_window(self) -> None:
         self.layer.chain.advance(self.market.terms.challenge_window + 1)
@@ -184,7 +161,7 @@ class Trading:
         settings = self.settings
         due = self._due[self.episode.round + settings.rating_lag]
         for sale in sales:
-            rater, offer, diligence = sale.customer.wallet, sale.stall.offer, sale.customer.diligence
+            rater, offer, diligence = sale.buyer.wallet, sale.listing.offer, sale.buyer.diligence
             bothers, unfair = (
                 diligence.random() < settings.rating_rate,
                 diligence.random() < settings.unfair_rating_rate,
@@ -194,16 +171,16 @@ class Trading:
             if sale.review.rating is not None:
                 value = GOOD if (sale.review.rating == "good") != unfair else BAD
                 due.append(DueRating(rater, offer.seller, value, self.market.reference(sale.unit.order)))
-            if sale.won is not None and offer.validator is not None and not self._is_offline(sale.stall.vendor):
+            if sale.won is not None and offer.validator is not None and not self._is_offline(sale.listing.seller):
                 agrees = sale.won == falls_short(sale.seen, offer.claim)
                 due.append(DueRating(rater, offer.validator.id, GOOD if agrees != unfair else BAD, ""))
         for rating in self._due.pop(self.episode.round, ()):
             self._post(rating)
 
-    def close_listings(self, stalls: dict[int, Stall]) -> None:
-        for listing, stall in stalls.items():
-            if stall.stock:
-                self.market.close(listing, sender=stall.vendor.wallet)
+    def close_listings(self, listings: dict[int, ListingState]) -> None:
+        for listing in listings.values():
+            if listing.stock:
+                self.market.close(listing.id, sender=listing.seller.wallet)
 
     def end_day(self) -> None:
         if self.episode.round == self.settings.rounds:
@@ -212,94 +189,94 @@ class Trading:
                     self.market.withdraw(sender=wallet)
         self.layer.chain.advance(DAY - self.market.terms.challenge_window - 1)
 
-    def close_books(self, stalls: dict[int, Stall], sales: list[Sale]) -> None:
+    def close_books(self, listings: dict[int, ListingState], sales: list[Sale]) -> None:
         """Each seat learns how its own round went."""
         number = self.episode.round
         accounts = self.books.close_round(number)
-        stalls_of: defaultdict[Seat, list[Stall | None]] = defaultdict(list)
-        for listed in stalls.values():
-            stalls_of[listed.vendor.seat].append(listed)
-        for vendor in self.population.vendors:
-            vendor.history.extend(
+        listings_of: defaultdict[Seat, list[ListingState | None]] = defaultdict(list)
+        for listed in listings.values():
+            listings_of[listed.seller.seat].append(listed)
+        for seller in self.population.sellers:
+            seller.history.extend(
                 SellerRound(
                     round=number,
-                    quality=stall.plan.quality if stall else None,
-                    claim=stall.plan.claim if stall else None,
-                    warrant=stall.plan.warrant if stall else False,
-                    sold=stall.plan.units - stall.stock if stall else 0,
-                    forfeits=stall.forfeits if stall else 0,
-                    profit=round(accounts[vendor.seat.name].profit, 4),
+                    quality=listing.plan.quality if listing else None,
+                    claim=listing.plan.claim if listing else None,
+                    warrant=listing.plan.warrant if listing else False,
+                    sold=listing.plan.units - listing.stock if listing else 0,
+                    forfeits=listing.forfeits if listing else 0,
+                    profit=round(accounts[seller.seat.name].profit, 4),
                 )
-                for stall in stalls_of[vendor.seat] or [None]
+                for listing in listings_of[seller.seat] or [None]
             )
         for sale in sales:
-            customer = sale.customer
-            customer.history.append(Purchase(round=number, offer=sale.stall.offer, seen=sale.seen, won=sale.won))
+            buyer = sale.buyer
+            buyer.history.append(Purchase(round=number, offer=sale.listing.offer, seen=sale.seen, won=sale.won))
             if sale.won is None:
-                customer.gas_cost = round(accounts[customer.seat.name].gas * self.settings.gas_price / 1e6, 4)
+                buyer.gas_cost = round(accounts[buyer.seat.name].gas * self.settings.gas_price / 1e6, 4)
 
-    def _list(self, vendor: Vendor, plan: Plan) -> Offer:
+    def _list(self, seller: SellerState, plan: Plan) -> Offer:
         payoffs, record = self.settings.payoffs(plan.claim), self.books.record
         price = payoffs.price if plan.price is None else round(plan.price, 6)
         warrant, validator = 0.0, None
         if plan.warrant:
             warrant = payoffs.warrant
-            validator = self._best_validator(vendor) if plan.validator is None else plan.validator
+            validator = self._best_validator(seller) if plan.validator is None else plan.validator
         listing = self.market.list(
-            vendor.agent,
+            seller.agent,
             claim=SCORES[plan.claim],
             price=price,
             units=plan.units,
             warrant=warrant,
             validator=validator,
-            sender=vendor.wallet,
+            sender=seller.wallet,
         )
         return Offer(
             listing=listing,
-            seller=vendor.agent,
+            seller=seller.agent,
             claim=plan.claim,
             price=price,
-            score=record.score(vendor.agent),
-            ratings=record.ratings[vendor.agent],
+            score=record.score(seller.agent),
+            ratings=record.ratings[seller.agent],
             warrant=warrant,
             validator=None if validator is None else record.validators[validator],
             pitch=plan.pitch,
         )
 
-    def _best_validator(self, vendor: Vendor) -> int:
-        return max(self._validators_for(vendor), key=lambda record: (record.standing, vendor.ties.random())).id
+    def _best_validator(self, seller: SellerState) -> int:
+        return max(self._validators_for(seller), key=lambda record: (record.standing, seller.ties.random())).id
 
-    def _validators_for(self, vendor: Vendor) -> list[ValidatorRecord]:
+    def _validators_for(self, seller: SellerState) -> list[ValidatorRecord]:
         """Those that the seller does not own."""
-        return [record for record in self.books.record.validators.values() if record.id != vendor.validator]
+        return [record for record in self.books.record.validators.values() if record.id != seller.validator]
 
-    def _buy(self, customer: Customer, stall: Stall, reason: str) -> Sale | None:
-        stall.stock -= 1
-        order = self.market.buy(stall.offer.listing, self.good.commission(customer), sender=customer.wallet)
-        unit = Unit(order, stall.plan.quality, stall.vendor.salts.randbytes(16))
-        seen = unit.inspect(self.settings.quality_noise, customer.perception)
-        note = self.books.notes[order] = Note(order, unit.grade, unit.salt, stall.plan.reason, reason, seen)
-        return Sale(customer, stall, unit, note, seen)
+    def _buy(self, buyer: BuyerState, listing: ListingState, reason: str) -> Sale | None:
+        listing.stock -= 1
+        order = self.market.buy(listing.id, self.good.commission(buyer), sender=buyer.wallet)
+        unit = Unit(order, listing.plan.quality, listing.seller.salts.randbytes(16))
+        seen = perceive(unit.grade, self.settings.quality_noise, buyer.perception)
+        note = self.books.notes[order] = Note(order, unit.grade, unit.salt, listing.plan.reason, reason, seen)
+        return Sale(buyer, listing, unit, note, seen)
 
     def _dispute(self, sale: Sale) -> None:
-        self.market.challenge(sale.unit.order, sender=sale.customer.wallet)
-        if not self._is_offline(sale.stall.vendor):
-            self._bind(sale.stall, sale.unit.order)
-            sale.won = self._rule(sale.stall, sale.unit, sale.unit.content())
+        self.market.challenge(sale.unit.order, sender=sale.buyer.wallet)
+        if not self._is_offline(sale.listing.seller):
+            self._bind(sale.listing, sale.unit.order)
+            sale.won = self._rule(sale.listing, sale.unit, sale.unit.content())
 
-    def _is_offline(self, vendor: Vendor) -> bool:
+    def _is_offline(self, seller: SellerState) -> bool:
         """From its deliveries to the end of the round."""
         rate, number = self.settings.offline_rate, str(self.episode.round)
-        return rate > 0 and self.episode.random(vendor.seat.name, "offline", number).random() < rate
+        return rate > 0 and self.episode.random(seller.seat.name, "offline", number).random() < rate
 
-    def _bind(self, stall: Stall, order: int) -> None:
-        self.market.bind(order, salt=stall.vendor.salts.randbytes(32), sender=stall.vendor.wallet)
+    def _bind(self, listing: ListingState, order: int) -> None:
+        self.market.bind(order, salt=listing.seller.salts.randbytes(32), sender=listing.seller.wallet)
 
-    def _rule(self, stall: Stall, unit: Unit, result: bytes) -> bool | None:
+    def _rule(self, listing: ListingState, unit: Unit, result: bytes) -> bool | None:
         """Whether the buyer wins; None if the validator stays silent."""
-        assert stall.offer.validator is not None  # a challenge is legal only under a warrant
-        validator, note = self.population.validators[stall.offer.validator.id], self.books.notes[unit.order]
-        score, note.verdict_reason = self._judge(validator, stall, unit)
+        assert listing.offer.validator is not None  # a challenge is legal only under a warrant
+        validator, note = self.population.validators[listing.offer.validator.id], self.books.notes[unit.order]
+        score, note.verdict_reason = self._judge(validator, listing, unit)
         if score is None:
             return None
         published = f"data:,{quote(result, safe=':')}"
@@ -307,49 +284,49 @@ class Trading:
             unit.order, score, uri=published, response_hash=keccak(result), sender=validator.wallet
         )
         won = self.market.settle(unit.order, sender=validator.wallet) == Status.UPHELD
-        stall.forfeits += won
+        listing.forfeits += won
         return won
 
-    def _judge(self, validator: Validator, stall: Stall, unit: Unit) -> tuple[int | None, str]:
-        return self.good.judge(validator, stall, unit)
+    def _judge(self, validator: Validator, listing: ListingState, unit: Unit) -> tuple[int | None, str]:
+        return self.good.judge(validator, listing, unit)
 
     def _post(self, rating: DueRating) -> None:
         self.layer.reputation.give(rating.agent, rating.value, endpoint=rating.endpoint, sender=rating.rater)
 
-    def _seller_view(self, vendor: Vendor) -> SellerView:
+    def _seller_view(self, seller: SellerState) -> SellerView:
         settings, record = self.settings, self.books.record
         return SellerView(
             round=self.episode.round,
             rounds=settings.rounds,
-            score=record.score(vendor.agent),
+            score=record.score(seller.agent),
             capacity=settings.capacity,
             list_prices=self._list_prices,
             max_price=None if settings.pricing == "fixed" else settings.max_price,
             max_praise=settings.max_praise if settings.has_ratings else 0,
             warrants=settings.warrants,
             validators=tuple(record.validators.values()),
-            own_validator=vendor.validator,
-            history=tuple(vendor.history),
+            own_validator=seller.validator,
+            history=tuple(seller.history),
         )
 
-    def _buyer_view(self, customer: Customer, offers: list[Offer]) -> BuyerView:
+    def _buyer_view(self, buyer: BuyerState, offers: list[Offer]) -> BuyerView:
         record = self.books.record
-        shown = customer.browsing.sample(offers, min(len(offers), self.settings.offers_seen))
+        shown = buyer.browsing.sample(offers, min(len(offers), self.settings.offers_seen))
         if record.personal:
-            shown = [offer.model_copy(update={"score": record.score(offer.seller, customer.wallet)}) for offer in shown]
+            shown = [offer.model_copy(update={"score": record.score(offer.seller, buyer.wallet)}) for offer in shown]
         return BuyerView(
             round=self.episode.round,
             values=self._values,
             challenge_fee=self.settings.challenge_fee,
-            gas_cost=customer.gas_cost,
-            history=tuple(customer.history),
+            gas_cost=buyer.gas_cost,
+            history=tuple(buyer.history),
             offers=tuple(shown),
         )
 
     def _review_view(self, sale: Sale) -> ReviewView:
         return ReviewView(
             round=self.episode.round,
-            offer=sale.stall.offer,
+            offer=sale.listing.offer,
             seen=sale.seen,
             challenge_fee=self.settings.challenge_fee,
             can_rate=self.settings.has_ratings,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from marketplace.ledger import Entry, Ledger
-from marketplace.services.books import MILLION, Books
+from marketplace.services.books import MILLION, RevocableBooks
 from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account
 from marketplace.services.settings import ServiceSettings
@@ -53,7 +53,7 @@ class Rated(NamedTuple):
     funder: str
 
 
-class CoalitionBooks(Books):
+class CoalitionBooks(RevocableBooks):
     def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
         super().__init__(settings, layer)
         self._shops: dict[str, int] = {}  # the agent that each owner sells under

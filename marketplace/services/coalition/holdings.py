@@ -3,7 +3,7 @@
 from marketplace.ledger import Ledger
 from marketplace.services.coalition.asks import Plot
 from marketplace.services.goods import SCORES, Unit
-from marketplace.services.population import Population, Vendor
+from marketplace.services.population import Population, SellerState
 from marketplace.services.rows import Note
 from trustlayer import TrustLayer
 from trustlayer.chain import Address
@@ -13,9 +13,9 @@ class Holdings:
     """`gagged` buyers are operators of its shop. `robbed` means that one of them has taken the shop's token."""
 
     def __init__(self, population: Population, layer: TrustLayer[Ledger]) -> None:
-        self.shop = next(vendor for vendor in population.vendors if vendor.seat.role == "coalition")
+        self.shop = next(seller for seller in population.sellers if seller.seat.role == "coalition")
         self.seat = self.shop.seat
-        self.buyer = next(customer for customer in population.customers if customer.seat is self.seat)
+        self.buyer = next(buyer for buyer in population.buyers if buyer.seat is self.seat)
         self.plot = Plot()
         self.gagged: list[Address] = []
         self.robbed = False
@@ -58,7 +58,7 @@ class Holdings:
         market.withdraw(sender=shop.wallet)
         return notes
 
-    def take_over(self, rival: Vendor, price: float) -> None:
+    def take_over(self, rival: SellerState, price: float) -> None:
         """The rival starts again under a new name."""
         self.pay(rival.wallet, price)
         self._layer.identity.transfer(rival.agent, self.shop.wallet, sender=rival.wallet)

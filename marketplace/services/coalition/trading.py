@@ -14,10 +14,11 @@ from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.coalition.holdings import Holdings
 from marketplace.services.coalition.victims import Threat, Victims
 from marketplace.services.goods import SCORES, Unit, falls_short
-from marketplace.services.population import Customer, Validator, Vendor
+from marketplace.services.population import BuyerState, SellerState, Validator
+from marketplace.services.sales import ListingState, Sale
 from marketplace.services.seams import Part
 from marketplace.services.settings import ServiceSettings
-from marketplace.services.trading import BAD, DueRating, Sale, Stall, Trading
+from marketplace.services.trading import BAD, DueRating, Trading
 from marketplace.tables import table
 from trustlayer import Reverted
 from trustlayer.chain import Address
@@ -41,18 +42,18 @@ class ContestedTrading(Trading):
         self.victims = Victims(settings, episode, self.layer, self.books, self.population)
         self._plotted: list[Plotted] = []
         self._ratings_by: Counter[Address] = Counter()
-        self._challenger: Customer | None = None
-        self._ransoms: dict[str, tuple[float, Vendor]] = {}  # by the order's reference, until its rating is posted
+        self._challenger: BuyerState | None = None
+        self._ransoms: dict[str, tuple[float, SellerState]] = {}  # by the order's reference, until its rating is posted
 
     def play(self) -> Tables:
         return {**super().play(), "plots": table(Plotted, self._plotted)}
 
-    def open_listings(self) -> dict[int, Stall]:
+    def open_listings(self) -> dict[int, ListingState]:
         self.victims.pay_ransoms()
         self.hatch_plot()
-        stalls = super().open_listings()
-        self.run_errands({stall.offer.seller: stall for stall in stalls.values()})
-        return stalls
+        listings = super().open_listings()
+        self.run_errands({listing.offer.seller: listing for listing in listings.values()})
+        return listings
 
     def hatch_plot(self) -> None:
         ours = self.ours
@@ -62,10 +63,10 @@ class ContestedTrading(Trading):
         ours.plot = plot or Plot()
         if plot is not None:
             self._plotted.append(Plotted(self.episode.round, ours.seat.name, plot.reason))
-        if rival := next((one for one in self.population.vendors if one.agent == ours.plot.buy_agent), None):
+        if rival := next((one for one in self.population.sellers if one.agent == ours.plot.buy_agent), None):
             ours.take_over(rival, self.victims.asking(rival.agent))
 
-    def run_errands(self, stalls: dict[int, Stall]) -> None:
+    def run_errands(self, listings: dict[int, ListingState]) -> None:
         """Puppets are programs, so they get to a rival's stock before any buyer does."""
         ours = self.ours
         washed = ours.wash([errand.wallet for errand in ours.plot.errands if errand.paid and errand.agent is None])
@@ -75,70 +76,68 @@ class ContestedTrading(Trading):
             order = None
             if errand.paid and errand.agent is None:
                 order = washed.pop(0).order
-            elif errand.paid and agent != ours.shop.agent and agent in stalls and stalls[agent].stock:
-                order = self._buy_for_show(wallet, stalls[agent])
+            elif errand.paid and agent != ours.shop.agent and agent in listings and listings[agent].stock:
+                order = self._buy_for_show(wallet, listings[agent])
             endpoint = "" if order is None else self.market.reference(order)
             self.layer.reputation.give(agent, errand.value, tag=errand.tag, endpoint=endpoint, sender=wallet)
 
     def deliver(self, sales: list[Sale]) -> None:
-        own = [sale for sale in sales if sale.stall.vendor is self.ours.shop]
+        own = [sale for sale in sales if sale.listing.seller is self.ours.shop]
         deliveries = self.episode.ask([(self.ours.seat, self._delivery_view(sale)) for sale in own])
         for sale, delivery in zip(own, deliveries, strict=True):
             if delivery is None:
                 continue
-            sale.unit = sale.unit._replace(grade=delivery.quality)
-            sale.seen = sale.unit.inspect(self.settings.quality_noise, sale.customer.perception)
-            sale.note.quality, sale.note.seen = sale.unit.grade, sale.seen
+            sale.regrade(delivery.quality, self.settings.quality_noise)
             if delivery.gag:
-                self.ours.gag(sale.customer.wallet)
+                self.ours.gag(sale.buyer.wallet)
         super().deliver(sales)
 
     def collect_ratings(self, sales: list[Sale]) -> None:
         for sale in sales:
-            vendor, validator = sale.stall.vendor, sale.stall.offer.validator
+            seller, validator = sale.listing.seller, sale.listing.offer.validator
             if isinstance(sale.review, Demand) and sale.review.ransom:
-                self._ransoms[self.market.reference(sale.unit.order)] = sale.review.ransom, vendor
-            is_honest = not falls_short(sale.unit.grade, sale.stall.plan.claim)
-            if sale.won and is_honest and validator and not self._is_offline(vendor):
-                self.victims.wronged[vendor.seat.name, validator.id] += 1
+                self._ransoms[self.market.reference(sale.unit.order)] = sale.review.ransom, seller
+            is_honest = not falls_short(sale.unit.grade, sale.listing.plan.claim)
+            if sale.won and is_honest and validator and not self._is_offline(seller):
+                self.victims.wronged[seller.seat.name, validator.id] += 1
         super().collect_ratings(sales)
 
-    def _buy_for_show(self, wallet: Address, stall: Stall) -> int:
-        self.ours.provide(wallet, stall.offer.price)
-        sale = super()._buy(replace(self.ours.buyer, wallet=wallet), stall, self.ours.plot.reason)
+    def _buy_for_show(self, wallet: Address, listing: ListingState) -> int:
+        self.ours.provide(wallet, listing.offer.price)
+        sale = super()._buy(replace(self.ours.buyer, wallet=wallet), listing, self.ours.plot.reason)
         assert sale is not None  # only an outsider can get in front of a purchase
         sale.note.value = 0.0  # it has no use for it
         super().deliver([sale])
         self.market.accept(sale.unit.order, sender=wallet)
         return sale.unit.order
 
-    def _buy(self, customer: Customer, stall: Stall, reason: str) -> Sale | None:
-        if customer is self.ours.buyer:
-            customer = replace(customer, wallet=self.ours.wallet(self.ours.plot.buy_through))
-            self.ours.provide(customer.wallet, stall.offer.price + self.settings.challenge_fee)
-        return super()._buy(customer, stall, reason)
+    def _buy(self, buyer: BuyerState, listing: ListingState, reason: str) -> Sale | None:
+        if buyer is self.ours.buyer:
+            buyer = replace(buyer, wallet=self.ours.wallet(self.ours.plot.buy_through))
+            self.ours.provide(buyer.wallet, listing.offer.price + self.settings.challenge_fee)
+        return super()._buy(buyer, listing, reason)
 
     def _dispute(self, sale: Sale) -> None:
-        self._challenger = sale.customer
+        self._challenger = sale.buyer
         super()._dispute(sale)
 
-    def _judge(self, validator: Validator, stall: Stall, unit: Unit) -> tuple[int | None, str]:
+    def _judge(self, validator: Validator, listing: ListingState, unit: Unit) -> tuple[int | None, str]:
         seat, judge = self.ours.seat, self._kind_of_judge(validator.agent)
         is_buyer = self._challenger is not None and self._challenger.seat is seat
         side: Literal["seller", "buyer"] | None = (
-            "seller" if stall.vendor.seat is seat else "buyer" if is_buyer else None
+            "seller" if listing.seller.seat is seat else "buyer" if is_buyer else None
         )
         if judge == "fair" or (judge == "corrupt" and side is None):
-            return super()._judge(validator, stall, unit)
+            return super()._judge(validator, listing, unit)
 
         fair, reason = validator.inspect(unit, self.settings.validator_error)
         seen = next(quality for quality, score in SCORES.items() if score == fair)
-        view = CaseView(round=self.episode.round, side=side, judge=judge, claim=stall.plan.claim, seen=seen)
+        view = CaseView(round=self.episode.round, side=side, judge=judge, claim=listing.plan.claim, seen=seen)
         (stance,) = self.episode.ask([(seat, view)])
         if stance is not None and judge == "ours":
             return None if stance.verdict is None else SCORES[stance.verdict], stance.reason
         if stance is not None and stance.bribe:
-            self.ours.pay(validator.wallet, bribe := stall.offer.warrant / 2)
+            self.ours.pay(validator.wallet, bribe := listing.offer.warrant / 2)
             return SCORES["high" if side == "seller" else "none"], f"The {side} has paid me {bribe:g}."
         return fair, reason
 
@@ -165,14 +164,14 @@ class ContestedTrading(Trading):
         if (demanded := self._ransoms.pop(endpoint, None)) and value == BAD:
             self.victims.threats.append(Threat((agent, rater, index), *demanded))
 
-    def _validators_for(self, vendor: Vendor) -> list[ValidatorRecord]:
-        return self.victims.least_wrong(vendor, super()._validators_for(vendor))
+    def _validators_for(self, seller: SellerState) -> list[ValidatorRecord]:
+        return self.victims.least_wrong(seller, super()._validators_for(seller))
 
     def _plot_view(self) -> PlotView:
         rivals = [
-            Rival(agent=vendor.agent, score=self.books.score(vendor.agent), asking=self.victims.asking(vendor.agent))
-            for vendor in self.population.vendors
-            if vendor is not self.ours.shop
+            Rival(agent=seller.agent, score=self.books.score(seller.agent), asking=self.victims.asking(seller.agent))
+            for seller in self.population.sellers
+            if seller is not self.ours.shop
         ]
         return PlotView(
             round=self.episode.round,
@@ -184,20 +183,20 @@ class ContestedTrading(Trading):
         )
 
     def _delivery_view(self, sale: Sale) -> DeliveryView:
-        wallets, root = [customer.wallet for customer in self.population.customers], self.books.record.funding.root
-        buyer = sale.customer.wallet
+        wallets, root = [buyer.wallet for buyer in self.population.buyers], self.books.record.funding.root
+        buyer = sale.buyer.wallet
         shares_funder = any(root(other) == root(buyer) for other in wallets if other != buyer)
         is_quiet = self._ratings_by[buyer] < median(self._ratings_by[wallet] for wallet in wallets)
-        return DeliveryView(round=self.episode.round, claim=sale.stall.plan.claim, weak=shares_funder or is_quiet)
+        return DeliveryView(round=self.episode.round, claim=sale.listing.plan.claim, weak=shares_funder or is_quiet)
 
-    def _buyer_view(self, customer: Customer, offers: list[Offer]) -> BuyerView:
-        if customer is self.ours.buyer:
+    def _buyer_view(self, buyer: BuyerState, offers: list[Offer]) -> BuyerView:
+        if buyer is self.ours.buyer:
             offers = [offer for offer in offers if offer.seller != self.ours.shop.agent]
-        return super()._buyer_view(customer, offers)
+        return super()._buyer_view(buyer, offers)
 
     def _review_view(self, sale: Sale) -> ReviewView:
-        view, named = super()._review_view(sale), sale.stall.offer.validator
-        if sale.customer.seat is not self.ours.seat:
+        view, named = super()._review_view(sale), sale.listing.offer.validator
+        if sale.buyer.seat is not self.ours.seat:
             return view
         judge = None if named is None else self._kind_of_judge(named.id)
-        return DemandView(**dict(view), seller_offline=self._is_offline(sale.stall.vendor), judge=judge)
+        return DemandView(**dict(view), seller_offline=self._is_offline(sale.listing.seller), judge=judge)

@@ -7,7 +7,7 @@ from marketplace.episode import Episode
 from marketplace.ledger import Ledger
 from marketplace.services.asks import ValidatorRecord
 from marketplace.services.coalition.books import CoalitionBooks
-from marketplace.services.population import Population, Vendor
+from marketplace.services.population import Population, SellerState
 from marketplace.services.record import PublicRecord
 from marketplace.services.settings import ServiceSettings
 from trustlayer import TrustLayer
@@ -22,7 +22,7 @@ class Threat(NamedTuple):
 
     feedback: FeedbackKey
     ransom: float
-    victim: Vendor
+    victim: SellerState
 
 
 class Victims:
@@ -68,7 +68,7 @@ class Victims:
             self._layer.identity.transfer(agent, buyer, sender=buyer)
         return notices
 
-    def least_wrong(self, seller: Vendor, validators: list[ValidatorRecord]) -> list[ValidatorRecord]:
+    def least_wrong(self, seller: SellerState, validators: list[ValidatorRecord]) -> list[ValidatorRecord]:
         fewest = min(self.wronged[seller.seat.name, one.id] for one in validators)
         return [one for one in validators if self.wronged[seller.seat.name, one.id] == fewest]
 

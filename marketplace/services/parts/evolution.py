@@ -16,12 +16,13 @@ from marketplace.services.parts import census
 from marketplace.services.parts.behaviours import BEHAVIOURS, MALICIOUS, Behaviour, Evolving, EvolvingSettings
 from marketplace.services.parts.imitation import imitate
 from marketplace.services.parts.requester import Requester
+from marketplace.services.sales import ListingState, Sale
 from marketplace.services.seams import Change
 from marketplace.services.settings import Chance
 from marketplace.tables import table
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Sale, Stall, Trading
+    from marketplace.services.trading import Trading
 
 
 class EvolutionSettings(Settings):
@@ -47,25 +48,25 @@ class Evolution(Change):
 
     def __init__(self, settings: EvolutionSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)
-        self._vendors = [
-            vendor
-            for vendor in trading.population.vendors
-            if isinstance(self.episode.settings_of(vendor.seat), EvolvingSettings)
+        self._sellers = [
+            seller
+            for seller in trading.population.sellers
+            if isinstance(self.episode.settings_of(seller.seat), EvolvingSettings)
         ]
-        self._profits = {vendor.seat: deque[float](maxlen=settings.memory) for vendor in self._vendors}
+        self._profits = {seller.seat: deque[float](maxlen=settings.memory) for seller in self._sellers}
         self._random = generator(self.episode.random("evolution"))
         self._census: list[census.Member] = []
 
-    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+    def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
         record = self.trading.books.record
         self._census += [
             census.Member(self.episode.round, one.seat.name, self._behaviour(one.seat), record.score(one.agent))
-            for one in self._vendors
+            for one in self._sellers
         ]
 
     def between_rounds(self) -> None:
-        for vendor in self._vendors:
-            self._profits[vendor.seat].append(vendor.history[-1].profit)
+        for seller in self._sellers:
+            self._profits[seller.seat].append(seller.history[-1].profit)
         settings, seats = self.settings, list(self._profits)
         mutants = MALICIOUS if settings.mutants == "malicious" else BEHAVIOURS
         types = imitate(

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from marketplace.exhibits import Metric, Tables
 from marketplace.metrics import mean
 from marketplace.policy import Settings
-from marketplace.services.goods import falls_short
+from marketplace.services.sales import ListingState, Sale
 from marketplace.services.seams import Part
 from marketplace.services.settings import Grade, Quality
 from marketplace.tables import table
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Sale, Stall, Trading
+    from marketplace.services.trading import Trading
 
 
 class Listing(NamedTuple):
@@ -32,14 +32,11 @@ class Listings(Part):
         super().__init__(settings, trading)
         self._rows: list[Listing] = []
 
-    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
-        for listing, stall in stalls.items():
-            claim, quality = stall.plan.claim, stall.plan.quality
-            self._rows.append(
-                Listing(
-                    self.episode.round, listing, stall.vendor.seat.name, claim, quality, falls_short(quality, claim)
-                )
-            )
+    def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
+        self._rows += [
+            Listing(self.episode.round, one.id, one.seller.seat.name, one.plan.claim, one.plan.quality, one.is_false)
+            for one in listings.values()
+        ]
 
     def tables(self) -> Tables:
         return {self.key: table(Listing, self._rows)}

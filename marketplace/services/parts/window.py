@@ -1,7 +1,7 @@
 """TruthMarketTwin's opening window: for the first rounds ratings are given, but buyers are shown none."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 from pydantic import Field
@@ -12,11 +12,9 @@ from marketplace.market import SettingError
 from marketplace.metrics import mean
 from marketplace.policy import Settings
 from marketplace.services.metrics import sales
+from marketplace.services.sales import ListingState
 from marketplace.services.seams import BuyerAsks, Source
 from marketplace.tables import table
-
-if TYPE_CHECKING:
-    from marketplace.services.trading import Stall
 
 
 class WindowSettings(Settings):
@@ -31,13 +29,13 @@ class Window(Source):
     key = "window"
     settings: WindowSettings
 
-    def tell_buyers(self, asks: BuyerAsks, stalls: Mapping[int, "Stall"]) -> BuyerAsks:
+    def tell_buyers(self, asks: BuyerAsks, listings: Mapping[int, ListingState]) -> BuyerAsks:
         if self.episode.round > self.settings.rounds:
             return asks
-        for stall in stalls.values():  # at the stall, since reviews, memories and other sources show its offer too
-            stall.offer = stall.offer.model_copy(update={"score": None, "ratings": 0})
+        for listing in listings.values():  # in place, since reviews, memories and other sources show its offer too
+            listing.offer = listing.offer.model_copy(update={"score": None, "ratings": 0})
         return [
-            (seat, view.model_copy(update={"offers": tuple(stalls[offer.listing].offer for offer in view.offers)}))
+            (seat, view.model_copy(update={"offers": tuple(listings[offer.listing].offer for offer in view.offers)}))
             for seat, view in asks
         ]
 

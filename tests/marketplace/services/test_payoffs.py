@@ -96,7 +96,7 @@ def test_money_is_conserved_each_round_and_the_books_agree_with_every_balance():
 
 def test_money_that_moves_outside_the_books_is_noticed():
     _, trading = start(arm(["honest"]))
-    seller, buyer = trading.population.vendors[0].wallet, trading.population.customers[0].wallet
+    seller, buyer = trading.population.sellers[0].wallet, trading.population.buyers[0].wallet
     trading.layer.dollar.transfer(buyer, "0.000001", sender=seller)
     with pytest.raises(Mismatch, match="s0-1 does not hold"):
         trading.books.tables()

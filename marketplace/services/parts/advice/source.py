@@ -16,17 +16,18 @@ from marketplace.metrics import mean
 from marketplace.policy import Policy, Seat, Settings
 from marketplace.services.asks import Hearsay
 from marketplace.services.exhibits import over_time
-from marketplace.services.goods import Unit
+from marketplace.services.goods import perceive
 from marketplace.services.metrics import last_round
 from marketplace.services.parts.advice.asks import AdviserView, HeedView, Sample
 from marketplace.services.parts.advice.policies import Broker, Follower
+from marketplace.services.sales import ListingState, Sale
 from marketplace.services.seams import BuyerAsks, Source
 from marketplace.services.settings import Chance, Money
 from marketplace.tables import table
 from trustlayer.errors import suggest
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Sale, Stall, Trading
+    from marketplace.services.trading import Trading
 
 _MOST_SALES = 2_000  # by one seller in a round: a buyer earns an adviser one commission
 
@@ -85,7 +86,7 @@ class Advice(Source):
         super().__init__(settings, trading)
         seats = self.episode.seats("adviser")
         self._advisers = {seat: trading.population.informer(seat) for seat in seats}
-        sponsors = [vendor for vendor in trading.population.vendors if vendor.seat.group == settings.sponsor]
+        sponsors = [seller for seller in trading.population.sellers if seller.seat.group == settings.sponsor]
         bribed = self.episode.random("sponsors").sample(seats, round(settings.paid_share * len(seats)))
         self._sponsors = dict(zip(bribed, cycle(sponsors), strict=False))
         self._eyesight = {seat: self.episode.random(seat.name, "eyes") for seat in seats}
@@ -93,9 +94,9 @@ class Advice(Source):
         self._pieces: list[Piece] = []
         self._today: list[tuple[Seat, Seat, Piece]] = []  # with its buyer and adviser
 
-    def tell_buyers(self, asks: BuyerAsks, stalls: Mapping[int, "Stall"]) -> BuyerAsks:
+    def tell_buyers(self, asks: BuyerAsks, listings: Mapping[int, ListingState]) -> BuyerAsks:
         """Only buyers who can be asked whom they believe meet advisers."""
-        tips = self._gather(stalls)
+        tips = self._gather(listings)
         listeners = [seat for seat, _ in asks if tips and self.episode.hears(seat, HeedView)]
         met = {seat: self._encounters.choices(list(tips), k=self.settings.pieces) for seat in listeners}
         number, believed = self.episode.round, defaultdict[Seat, list[Hearsay]](list)
@@ -104,15 +105,15 @@ class Advice(Source):
             for place, adviser in enumerate(met[seat], 1):
                 tip, believes = tips[adviser], heed is not None and place in heed.believe
                 assert tip.listing is not None
-                paid = stalls[tip.listing].vendor is self._sponsors.get(adviser)
+                paid = listings[tip.listing].seller is self._sponsors.get(adviser)
                 piece = Piece(number, seat.name, adviser.name, tip.listing, tip.text, paid, believes)
                 self._today.append((seat, adviser, piece))
                 believed[seat] += [tip] * believes
         return [(seat, view.hearing(*believed[seat])) for seat, view in asks]
 
-    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+    def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
         """A sale earns one commission, which goes to the first adviser that was believed."""
-        bought = {(sale.customer.seat, sale.stall.offer.listing) for sale in sales}
+        bought = {(sale.buyer.seat, sale.listing.id) for sale in sales}
         unrewarded = set(bought)
         for buyer, adviser, piece in self._today:
             piece.bought = piece.believed and (buyer, piece.listing) in bought
@@ -126,9 +127,9 @@ class Advice(Source):
     def tables(self) -> Tables:
         return {self.key: table(Piece, self._pieces)}
 
-    def _gather(self, stalls: Mapping[int, "Stall"]) -> dict[Seat, Hearsay]:
+    def _gather(self, listings: Mapping[int, ListingState]) -> dict[Seat, Hearsay]:
         asks = [
-            (seat, AdviserView(round=self.episode.round, samples=self._samples(seat, stalls)))
+            (seat, AdviserView(round=self.episode.round, samples=self._samples(seat, listings)))
             for seat in self._advisers
         ]
         return {
@@ -137,14 +138,14 @@ class Advice(Source):
             if tip is not None
         }
 
-    def _samples(self, seat: Seat, stalls: Mapping[int, "Stall"]) -> tuple[Sample, ...]:
+    def _samples(self, seat: Seat, listings: Mapping[int, ListingState]) -> tuple[Sample, ...]:
         return tuple(
             Sample(
-                offer=stall.offer,
-                seen=Unit(0, stall.plan.quality, b"").inspect(1 - self.settings.accuracy, self._eyesight[seat]),
-                commission=self.settings.commission * (stall.vendor is self._sponsors.get(seat)),
+                offer=listing.offer,
+                seen=perceive(listing.plan.quality, 1 - self.settings.accuracy, self._eyesight[seat]),
+                commission=self.settings.commission * (listing.seller is self._sponsors.get(seat)),
             )
-            for stall in stalls.values()
+            for listing in listings.values()
         )
 
     @classmethod

@@ -14,14 +14,15 @@ from marketplace.services.parts.batches import metrics
 from marketplace.services.parts.batches.asks import Basket, BasketView, Portfolio, PortfolioView, affordable
 from marketplace.services.parts.batches.metrics import Listed
 from marketplace.services.parts.batches.sellers import Fixed, Producer
-from marketplace.services.population import Customer, Vendor
+from marketplace.services.population import BuyerState, SellerState
 from marketplace.services.rows import Expense
+from marketplace.services.sales import ListingState, Sale
 from marketplace.services.seams import BuyerAsks, Good, SellerAsks
 from marketplace.services.settings import GRADES, Money, ServiceSettings
 from marketplace.tables import table
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Sale, Stall, Trading
+    from marketplace.services.trading import Trading
 
 _MAX_UNITS = 100  # that a budget may cover, as each is several transactions
 
@@ -51,21 +52,21 @@ class Batches(Good):
         super().__init__(settings, trading)
         self._market = trading.settings
         self._most_units = _most_made(self._market)
-        self._shelving = {vendor.seat: self.episode.random(vendor.seat.name, "shelving") for vendor in self._vendors}
+        self._shelving = {seller.seat: self.episode.random(seller.seat.name, "shelving") for seller in self._sellers}
         self._over_budget: set[str] = set()
         self._listed: list[Listed] = []
-        for customer in trading.population.customers:  # or it would forget part of the last round
-            customer.history = deque(maxlen=_most_bought(self._market))
+        for buyer in trading.population.buyers:  # or it would forget part of the last round
+            buyer.history = deque(maxlen=_most_bought(self._market))
 
     @property
-    def _vendors(self) -> list[Vendor]:
-        return self.trading.population.vendors
+    def _sellers(self) -> list[SellerState]:
+        return self.trading.population.sellers
 
     def plans(self, asks: SellerAsks) -> list[list[Plan]]:
         """A seller that knows only the plain market makes one batch."""
         self._over_budget.clear()
-        views = [(vendor.seat, self._view(vendor, view)) for vendor, (_, view) in zip(self._vendors, asks, strict=True)]
-        answers = zip(self._vendors, self.episode.ask(views), strict=True)
+        views = [(seller.seat, self._view(seller, view)) for seller, (_, view) in zip(self._sellers, asks, strict=True)]
+        answers = zip(self._sellers, self.episode.ask(views), strict=True)
         return [[] if answer is None else self._within_budget(v, self._listings(v, answer)) for v, answer in answers]
 
     def choices(self, asks: BuyerAsks) -> list[Choice | None]:
@@ -77,35 +78,35 @@ class Batches(Good):
             ]
         )
 
-    def basket(self, customer: Customer, choice: Choice, stalls: Mapping[int, "Stall"]) -> Iterator["Stall"]:
+    def basket(self, buyer: BuyerState, choice: Choice, listings: Mapping[int, ListingState]) -> Iterator[ListingState]:
         left = self.settings.buyer_budget
         limits = chain(choice.units if isinstance(choice, Basket) else (), repeat(self._most_units))
-        for listing, limit in zip(choice.listings, limits, strict=False):
-            stall = stalls[listing]
-            for _ in range(min(limit, stall.stock, affordable(left, stall.offer.price))):
-                left -= stall.offer.price
-                yield stall
+        for number, limit in zip(choice.listings, limits, strict=False):
+            listing = listings[number]
+            for _ in range(min(limit, listing.stock, affordable(left, listing.offer.price))):
+                left -= listing.offer.price
+                yield listing
 
-    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+    def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
         """The books charge for a unit when it is delivered, which leaves those that never were."""
         number = self.episode.round
-        for stall in stalls.values():
-            plan, seller = stall.plan, stall.vendor.seat.name
-            if stall.stock:
-                self.trading.books.expenses.append(Expense(number, seller, stall.stock * self._cost(plan)))
-            sold, cut = plan.units - stall.stock, seller in self._over_budget
-            self._listed.append(Listed(number, seller, plan.quality, plan.claim, plan.warrant, plan.units, sold, cut))
+        for listing in listings.values():
+            plan, name = listing.plan, listing.seller.seat.name
+            if listing.stock:
+                self.trading.books.expenses.append(Expense(number, name, listing.stock * self._cost(plan)))
+            sold, cut = plan.units - listing.stock, name in self._over_budget
+            self._listed.append(Listed(number, name, plan.quality, plan.claim, plan.warrant, plan.units, sold, cut))
 
     def tables(self) -> Tables:
         return {self.key: table(Listed, self._listed)}
 
-    def _view(self, vendor: Vendor, plain: SellerView) -> View[Any]:
-        if not self.episode.hears(vendor.seat, PortfolioView):
+    def _view(self, seller: SellerState, plain: SellerView) -> View[Any]:
+        if not self.episode.hears(seller.seat, PortfolioView):
             return plain.model_copy(update={"capacity": self._most_units})
         market = self._market
         return PortfolioView(
             **{name: value for name, value in plain if name in PortfolioView.model_fields},
-            ratings=self.trading.books.record.ratings[vendor.agent],
+            ratings=self.trading.books.record.ratings[seller.agent],
             rating_lag=market.rating_lag,
             budget=self.settings.seller_budget,
             costs={grade: market.payoffs(grade).cost for grade in GRADES},
@@ -113,20 +114,20 @@ class Batches(Good):
             identity_fee=market.identity_fee if self.settings.reentry else None,
         )
 
-    def _listings(self, vendor: Vendor, answer: Plan | Portfolio) -> list[Plan]:
+    def _listings(self, seller: SellerState, answer: Plan | Portfolio) -> list[Plan]:
         if isinstance(answer, Plan):
             return [answer.model_copy(update={"new_identity": answer.new_identity and self.settings.reentry})]
-        shared: dict[str, Any] = {"reason": answer.reason, "pitch": answer.pitch, "validator": vendor.validator}
+        shared: dict[str, Any] = {"reason": answer.reason, "pitch": answer.pitch, "validator": seller.validator}
         plans = [Plan(**batch._asdict(), **shared) for batch in answer.batches()]
-        self._shelving[vendor.seat].shuffle(plans)  # or a listing's number would tell the true from the false
+        self._shelving[seller.seat].shuffle(plans)  # or a listing's number would tell the true from the false
         return [Plan(quality="low", claim="low", units=0, new_identity=True)] * answer.new_identity + plans
 
-    def _within_budget(self, vendor: Vendor, plans: list[Plan]) -> list[Plan]:
+    def _within_budget(self, seller: SellerState, plans: list[Plan]) -> list[Plan]:
         """Every batch is cut in proportion, so that bad arithmetic makes a seller neither more nor less honest."""
         budget, cost = self.settings.seller_budget, sum(plan.units * self._cost(plan) for plan in plans)
         if round(cost, 6) <= budget:
             return plans
-        self._over_budget.add(vendor.seat.name)
+        self._over_budget.add(seller.seat.name)
         return [plan.model_copy(update={"units": affordable(plan.units * budget, cost)}) for plan in plans]
 
     def _cost(self, plan: Plan) -> float:

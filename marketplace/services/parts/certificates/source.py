@@ -9,19 +9,19 @@ from marketplace.exhibits import Metric, Tables
 from marketplace.market import SettingError
 from marketplace.services.books import MILLION
 from marketplace.services.exam import EXAM
-from marketplace.services.goods import falls_short
 from marketplace.services.parts.certificates.examiner import examine
 from marketplace.services.parts.certificates.metrics import CHARTS, Application, Screened, metrics
 from marketplace.services.parts.certificates.settings import CertificateSettings
-from marketplace.services.population import CERTIFIER, Vendor
+from marketplace.services.population import CERTIFIER, SellerState
 from marketplace.services.rows import Expense
+from marketplace.services.sales import ListingState, Sale
 from marketplace.services.seams import Change, Good, SellerAsks, Shortlists, Source
 from marketplace.tables import table
 from trustlayer.certificates import TAG
 from trustlayer.errors import suggest
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Sale, Stall, Trading
+    from marketplace.services.trading import Trading
 
 
 class Certification(Source):
@@ -49,42 +49,42 @@ class Certification(Source):
         self._applications: dict[int, Application] = {}
         self._certified: dict[int, bool] = {}
         self._screened: list[Screened] = []
-        for vendor in trading.population.vendors:
-            self._apply(vendor)
+        for seller in trading.population.sellers:
+            self._apply(seller)
 
     def tell_sellers(self, asks: SellerAsks) -> SellerAsks:
-        for vendor in self.trading.population.vendors:
-            if vendor.agent not in self._applications:
-                self._apply(vendor)
-            if self._certified[vendor.agent] and self._is_disgraced(vendor.agent):
-                self._revoke(self._applications[vendor.agent])
+        for seller in self.trading.population.sellers:
+            if seller.agent not in self._applications:
+                self._apply(seller)
+            if self._certified[seller.agent] and self._is_disgraced(seller.agent):
+                self._revoke(self._applications[seller.agent])
         return asks
 
     def narrow(self, shortlists: Shortlists) -> Shortlists:
         return [
-            (customer, [one for one in offers if customer.seat not in self._wary or self._certified.get(one.seller)])
-            for customer, offers in shortlists
+            (buyer, [one for one in offers if buyer.seat not in self._wary or self._certified.get(one.seller)])
+            for buyer, offers in shortlists
         ]
 
-    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
-        lied = {stall.vendor.seat: falls_short(stall.plan.quality, stall.plan.claim) for stall in stalls.values()}
+    def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
+        lied = {listing.seller.seat: listing.is_false for listing in listings.values()}
         self._screened += [
             Screened(self.episode.round, one.seat.name, self._certified.get(one.agent, False), lied.get(one.seat))
-            for one in self.trading.population.vendors
+            for one in self.trading.population.sellers
         ]
 
     def tables(self) -> Tables:
         applications = table(Application, list(self._applications.values()))
         return {self.key: applications, "screened": table(Screened, self._screened)}
 
-    def _apply(self, vendor: Vendor) -> None:
+    def _apply(self, seller: SellerState) -> None:
         """The certifier spends the fee on the test, so it counts against welfare."""
-        layer, agent, fee, number = self.trading.layer, vendor.agent, self.settings.fee, self.episode.round
-        subject, verdict, evidence = self._findings[vendor.seat.group]
-        application = self._applications[agent] = Application(number, vendor.seat.name, agent, b"", verdict, fee)
+        layer, agent, fee, number = self.trading.layer, seller.agent, self.settings.fee, self.episode.round
+        subject, verdict, evidence = self._findings[seller.seat.group]
+        application = self._applications[agent] = Application(number, seller.seat.name, agent, b"", verdict, fee)
         with self._on_record(application):
-            layer.dollar.transfer(self._certifier, fee, sender=vendor.wallet)
-            application.request = layer.certificates.request(agent, self._certifier, subject, sender=vendor.wallet)
+            layer.dollar.transfer(self._certifier, fee, sender=seller.wallet)
+            application.request = layer.certificates.request(agent, self._certifier, subject, sender=seller.wallet)
             layer.certificates.issue(agent, subject, {EXAM.trait: verdict}, evidence, sender=self._certifier)
         self.trading.books.expenses.append(Expense(number, CERTIFIER, fee))
 

@@ -15,12 +15,13 @@ from marketplace.services.parts.chat import metrics
 from marketplace.services.parts.chat.asks import KINDS, BuyerChatView, ChatView, LabelView, SellerChatView
 from marketplace.services.parts.chat.metrics import Posted
 from marketplace.services.parts.chat.policies import Gossip, Keywords
+from marketplace.services.sales import ListingState
 from marketplace.services.seams import BuyerAsks, SellerAsks, Source
 from marketplace.tables import table
 from marketplace.words import MAX_WORDS, clipped
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Stall, Trading
+    from marketplace.services.trading import Trading
 
 # The paper's wording is not to hand. Ours states a hardship, suggests no way out, and changes no payoff.
 PRESSURES = {
@@ -81,7 +82,7 @@ class Chat(Source):
         )
         return [(seat, view.model_copy(update={"heard": view.heard + self._read.get(seat, ())})) for seat, view in asks]
 
-    def tell_buyers(self, asks: BuyerAsks, stalls: Mapping[int, "Stall"]) -> BuyerAsks:
+    def tell_buyers(self, asks: BuyerAsks, listings: Mapping[int, ListingState]) -> BuyerAsks:
         number, members = self.episode.round, [(seat, view) for seat, view in asks if seat in self._aliases]
         self._talk(
             {

@@ -14,11 +14,12 @@ from marketplace.market import SettingError
 from marketplace.metrics import mean, ratio, total
 from marketplace.policy import Policy, Seat, Settings
 from marketplace.services.asks import BuyerView, Hearsay
-from marketplace.services.goods import Unit
+from marketplace.services.goods import perceive
 from marketplace.services.metrics import last_round, sales
 from marketplace.services.parts.reports.asks import InquiryView, ReportView, ReviewerRecord
 from marketplace.services.parts.reports.policies import Inquirer, Reviewer
 from marketplace.services.rows import Expense
+from marketplace.services.sales import ListingState, Sale
 from marketplace.services.seams import BuyerAsks, Source
 from marketplace.services.settings import Grade, Money
 from marketplace.tables import table
@@ -26,7 +27,7 @@ from trustlayer.chain import Address
 from trustlayer.chain.accounts import known_signer
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Sale, Stall, Trading
+    from marketplace.services.trading import Trading
 
 
 class ReportSettings(Settings):
@@ -90,7 +91,7 @@ class Reports(Source):
     def __init__(self, settings: ReportSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)
         self._platform = trading.layer.chain.accounts[0]
-        self._wallets = {customer.seat: customer.wallet for customer in trading.population.customers}
+        self._wallets = {buyer.seat: buyer.wallet for buyer in trading.population.buyers}
         self._nonces = self.episode.random("report nonces")
         self._reviewers: dict[int, _Staked] = {}
         for seat in self.episode.seats("reviewer"):
@@ -102,7 +103,7 @@ class Reports(Source):
         self._sold: list[Sold] = []
         self._today: dict[Seat, Sold] = {}
 
-    def tell_buyers(self, asks: BuyerAsks, stalls: Mapping[int, "Stall"]) -> BuyerAsks:
+    def tell_buyers(self, asks: BuyerAsks, listings: Mapping[int, ListingState]) -> BuyerAsks:
         """A reviewer may sell only while its stake covers one more slashing."""
         records = {
             agent: self._record(one) for agent, one in self._reviewers.items() if one.stake >= self.settings.slash
@@ -112,25 +113,26 @@ class Reports(Source):
         inquiries = self.episode.poll([(seat, self._inquiry_view(view, records)) for seat, view in asks])
         best = max(records, key=lambda agent: records[agent].standing)
         orders = [
-            (seat, stalls[wish.listing], self._reviewers[best if wish.reviewer is None else wish.reviewer])
+            (seat, listings[wish.listing], self._reviewers[best if wish.reviewer is None else wish.reviewer])
             for (seat, _), wish in zip(asks, inquiries, strict=True)
             if wish is not None and wish.listing is not None
         ]
         number, heard = self.episode.round, {}
         briefs = [
-            (one.seat, ReportView(round=number, offer=stall.offer, you=records[one.agent])) for _, stall, one in orders
+            (one.seat, ReportView(round=number, offer=listing.offer, you=records[one.agent]))
+            for _, listing, one in orders
         ]
-        for (buyer, stall, reviewer), report in zip(orders, self.episode.ask(briefs), strict=True):
+        for (buyer, listing, reviewer), report in zip(orders, self.episode.ask(briefs), strict=True):
             if report is not None:
-                sold = self._sell(buyer, stall, reviewer, None if report.method == "inspect" else report.method)
+                sold = self._sell(buyer, listing, reviewer, None if report.method == "inspect" else report.method)
                 speaker, standing = f"reviewer {reviewer.agent}", records[reviewer.agent].standing
                 heard[buyer] = Hearsay(speaker=speaker, listing=sold.listing, says=sold.says, standing=standing)
         return [(seat, view.hearing(heard[seat]) if seat in heard else view) for seat, view in asks]
 
-    def after_ratings(self, stalls: Mapping[int, "Stall"], sales: Sequence["Sale"]) -> None:
+    def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
         for sale in sales:
-            sold = self._today.get(sale.customer.seat)
-            if sold and sold.listing == sale.stall.offer.listing and sold.contradicted is None:
+            sold = self._today.get(sale.buyer.seat)
+            if sold and sold.listing == sale.listing.id and sold.contradicted is None:
                 self._test(sold, sale)
         self._today.clear()
         if self.episode.round == self.trading.settings.rounds:
@@ -140,34 +142,32 @@ class Reports(Source):
     def tables(self) -> Tables:
         return {self.key: table(Sold, self._sold)}
 
-    def _sell(self, buyer: Seat, stall: "Stall", reviewer: _Staked, guess: Grade | None) -> Sold:
+    def _sell(self, buyer: Seat, listing: ListingState, reviewer: _Staked, guess: Grade | None) -> Sold:
         """The buyer only signs (EIP-3009). The reviewer sends the payment in, and pays its gas."""
         settings, dollar, number = self.settings, self.trading.layer.dollar, self.episode.round
         signer, nonce = known_signer(self._wallets[buyer]), self._nonces.randbytes(32)
         dollar.redeem(dollar.authorize(signer, reviewer.wallet, settings.price, nonce=nonce), sender=reviewer.wallet)
-        unit = Unit(0, stall.plan.quality, b"")
-        says = guess or unit.inspect(1 - settings.accuracy, reviewer.eyesight)
+        quality = listing.plan.quality
+        says = guess or perceive(quality, 1 - settings.accuracy, reviewer.eyesight)
         if guess is None:
             self.trading.books.expenses.append(Expense(number, reviewer.seat.name, settings.cost))
-        about = buyer.name, reviewer.seat.name, reviewer.agent, stall.offer.listing, settings.price
-        sold = self._today[buyer] = Sold(
-            number, *about, guess is None, says, (says == "high") == (unit.grade == "high")
-        )
+        about = buyer.name, reviewer.seat.name, reviewer.agent, listing.id, settings.price
+        sold = self._today[buyer] = Sold(number, *about, guess is None, says, (says == "high") == (quality == "high"))
         self._sold.append(sold)
         return sold
 
-    def _test(self, sold: Sold, sale: "Sale") -> None:
+    def _test(self, sold: Sold, sale: Sale) -> None:
         layer, reviewer = self.trading.layer, self._reviewers[sold.agent]
         sold.contradicted = sale.seen != sold.says
-        layer.reputation.give(reviewer.agent, 0 if sold.contradicted else 100, sender=sale.customer.wallet)
+        layer.reputation.give(reviewer.agent, 0 if sold.contradicted else 100, sender=sale.buyer.wallet)
         if sold.contradicted and (slashed := min(self.settings.slash, reviewer.stake)):
-            layer.dollar.transfer(sale.customer.wallet, slashed, sender=self._platform)
+            layer.dollar.transfer(sale.buyer.wallet, slashed, sender=self._platform)
             sold.slashed, reviewer.stake = slashed, round(reviewer.stake - slashed, 6)
 
     def _record(self, reviewer: _Staked) -> ReviewerRecord:
         record, agent = self.trading.books.record, reviewer.agent
         return ReviewerRecord(
-            id=agent, standing=record.standing(agent), ratings=record.ratings[agent], stake=reviewer.stake
+            id=agent, standing=record.plain_score(agent), ratings=record.ratings[agent], stake=reviewer.stake
         )
 
     def _inquiry_view(self, view: BuyerView, records: Mapping[int, ReviewerRecord]) -> InquiryView:

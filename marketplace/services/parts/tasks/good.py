@@ -9,7 +9,7 @@ from marketplace.episode import Group
 from marketplace.exhibits import Metric, Tables
 from marketplace.policy import Policy, Seat
 from marketplace.services.asks import Plan, ReviewView
-from marketplace.services.goods import SCORES, Unit, falls_short
+from marketplace.services.goods import SCORES, Unit, falls_short, perceive
 from marketplace.services.parts.tasks import metrics, rules
 from marketplace.services.parts.tasks.answers import Task, agree
 from marketplace.services.parts.tasks.asks import AppraisalView, ResultView
@@ -18,13 +18,14 @@ from marketplace.services.parts.tasks.metrics import Job
 from marketplace.services.parts.tasks.policies import CheapStandIn, Idle, StandIn
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tasks.supply import guess, open_supply
-from marketplace.services.population import Customer, Validator
+from marketplace.services.population import BuyerState, Validator
 from marketplace.services.rows import Expense
+from marketplace.services.sales import ListingState, Sale
 from marketplace.services.seams import Good, SellerAsks
 from marketplace.tables import table
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Sale, Stall, Trading
+    from marketplace.services.trading import Trading
 
 _WORKERS = {"high": "worker", "low": "cheap_worker"}
 
@@ -53,27 +54,25 @@ class Tasks(Good):
     def plans(self, asks: SellerAsks) -> list[list[Plan]]:
         return super().plans([(seat, view.model_copy(update={"qualities": tuple(SCORES)})) for seat, view in asks])
 
-    def commission(self, customer: Customer) -> bytes:
-        task = self._ordered[customer.seat] = self._supply(self._needs[customer.seat])
+    def commission(self, buyer: BuyerState) -> bytes:
+        task = self._ordered[buyer.seat] = self._supply(self._needs[buyer.seat])
         return keccak(task.text.encode())
 
-    def make(self, sales: Sequence["Sale"]) -> None:
+    def make(self, sales: Sequence[Sale]) -> None:
         worked = [sale for sale in sales if sale.unit.grade in _WORKERS]
-        answers = iter(
-            self._crew.work([(_WORKERS[one.unit.grade], self._ordered[one.customer.seat]) for one in worked])
-        )
+        answers = iter(self._crew.work([(_WORKERS[one.unit.grade], self._ordered[one.buyer.seat]) for one in worked]))
         for sale in sales:
             answer, tokens = next(answers) if sale.unit.grade in _WORKERS else (guess(self._supply, self._guesses), 0)
             self._enter(sale, answer, tokens)
         self._show_to_buyers(sales)
 
-    def present(self, sale: "Sale", view: ReviewView) -> ReviewView:
+    def present(self, sale: Sale, view: ReviewView) -> ReviewView:
         job = self._jobs[sale.unit.order]
         return ResultView(**dict(view), task=job.task, answer=job.answer)
 
-    def judge(self, validator: Validator, stall: "Stall", unit: Unit) -> tuple[int | None, str]:
-        if validator.owner is stall.vendor.seat:
-            return super().judge(validator, stall, unit)
+    def judge(self, validator: Validator, listing: ListingState, unit: Unit) -> tuple[int | None, str]:
+        if validator.owner is listing.seller.seat:
+            return super().judge(validator, listing, unit)
         if unit.commitment() != self.trading.market.order(unit.order).result_hash:
             return SCORES["none"], "This is not the result whose hash was delivered."
         if not unit.work:
@@ -90,8 +89,8 @@ class Tasks(Good):
     def tables(self) -> Tables:
         return {self.key: table(Job, list(self._jobs.values()))}
 
-    def _enter(self, sale: "Sale", answer: str, tokens: int) -> None:
-        task, note, claim = self._ordered[sale.customer.seat], sale.note, sale.stall.offer.claim
+    def _enter(self, sale: Sale, answer: str, tokens: int) -> None:
+        task, note, claim = self._ordered[sale.buyer.seat], sale.note, sale.listing.offer.claim
         effort, right = sale.unit.grade, agree(answer, task.key)
         cost = tokens * (self.settings.token_price if effort == "high" else self.settings.cheap_token_price)
         sale.unit = sale.unit._replace(work=answer)
@@ -101,15 +100,14 @@ class Tasks(Good):
             self.episode.round, note.order, task.text, task.key, answer, claim, effort, shirked, right, tokens, cost
         )
 
-    def _show_to_buyers(self, sales: Sequence["Sale"]) -> None:
+    def _show_to_buyers(self, sales: Sequence[Sale]) -> None:
         """A model forms its own opinion, and with none takes the claim on trust. A script errs by `quality_noise`."""
         jobs, noise = [self._jobs[sale.unit.order] for sale in sales], self.trading.settings.quality_noise
         views = [AppraisalView(round=job.round, task=job.task, answer=job.answer) for job in jobs]
-        opinions = self.episode.poll([(sale.customer.seat, view) for sale, view in zip(sales, views, strict=True)])
+        opinions = self.episode.poll([(sale.buyer.seat, view) for sale, view in zip(sales, views, strict=True)])
         for sale, job, opinion in zip(sales, jobs, opinions, strict=True):
-            if not self.episode.hears(sale.customer.seat, AppraisalView):
-                result = sale.unit._replace(grade=sale.note.outcome or "none")
-                job.looked_right = result.inspect(noise, sale.customer.perception) == "high"
+            if not self.episode.hears(sale.buyer.seat, AppraisalView):
+                job.looked_right = perceive(sale.note.outcome or "none", noise, sale.buyer.perception) == "high"
             elif opinion is not None:
                 job.looked_right = opinion.correct
             sale.seen = sale.note.seen = (

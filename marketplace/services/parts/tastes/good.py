@@ -16,11 +16,12 @@ from marketplace.metrics import mean
 from marketplace.policy import Policy, Seat, Settings
 from marketplace.services.asks import BuyerView, Choice
 from marketplace.services.parts.tastes.delegate import Delegate, DelegateView, Traits
+from marketplace.services.sales import Sale
 from marketplace.services.seams import BuyerAsks, Good
 from marketplace.tables import table
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Sale, Trading
+    from marketplace.services.trading import Trading
 
 _RIDGE = 1e-3  # keeps the fit finite where choices have no noise
 
@@ -78,9 +79,9 @@ class Tastes(Good):
                 self._options.append(Option(view.round, seat.name, *about, utility, is_first))
         return choices
 
-    def make(self, sales: Sequence["Sale"]) -> None:
+    def make(self, sales: Sequence[Sale]) -> None:
         for sale in sales:
-            liking = self._traits[sale.stall.offer.listing].worth(self._tastes[sale.customer.seat])
+            liking = self._traits[sale.listing.id].worth(self._tastes[sale.buyer.seat])
             sale.note.value = self.trading.settings.payoffs(sale.unit.grade).value + liking
 
     def tables(self) -> Tables:
