@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -16,15 +16,15 @@ from trustlayer.chain import Address
 from trustlayer.funding import Funding
 from trustlayer.identity import IdentityRegistry
 from trustlayer.reputation import STARRED, ReputationRegistry
-from trustlayer.rules import Rating, TrustRule, checked_score, make_rule, try_rule
-from trustlayer.rules.averages import DAY
+from trustlayer.rules import DAY, Rating, TrustRule, make_rule
+from trustlayer.rules.faults import checked_score, try_rule
 from trustlayer.validation import ValidationRegistry
 
 EVIDENCE = frozenset({"funder"})
 """What a rule may ask of these ratings. No payment on the chain stands behind them."""
 
-_GAS_MONEY = 2 * 10**18  # wei
-_PUPPET_GAS_MONEY = 5 * 10**16
+GAS_MONEY = 2 * 10**18  # wei; enough to go on funding wallets of one's own
+PUPPET_GAS_MONEY = 5 * 10**16
 _AGENT = Registration(name="Agent", supported_trust=["reputation"]).to_uri()  # a name would give a policy away
 
 
@@ -43,10 +43,12 @@ class Posted(NamedTuple):
     value: float
 
 
-def check_rule(name: str, half_life: float | None = None) -> None:
+def check_rule(
+    name: str, half_life: float | None = None, window: int | None = None, evidence: Set[str] = EVIDENCE
+) -> None:
     """For `Market.check`, of the setting `trust_rule`."""
     try:
-        try_rule(make_rule(name, EVIDENCE, half_life=half_life), name)
+        try_rule(make_rule(name, evidence, half_life=half_life, window=window), name)
     except TrustLayerError as error:
         raise SettingError("market.trust_rule", str(error)) from error
 
@@ -118,13 +120,13 @@ class Registries:
         identity = IdentityRegistry.deploy(chain, sender=self._operator).address
         for kind in (ReputationRegistry, ValidationRegistry):
             kind.deploy(chain, identity, sender=self._operator)
-        self.layer = _deployed(chain)
+        self.layer = deployed(chain)
         self.scores = Scores(self.layer, new_rule)
 
     def wallet(self, funder: Address | None = None) -> Address:
         """One that an agent funds itself leaves a trail, which the rule `funder` follows."""
         wallet = self.layer.chain.new_account()
-        self.layer.chain.send(funder or self._operator, wallet, value=_PUPPET_GAS_MONEY if funder else _GAS_MONEY)
+        self.layer.chain.send(funder or self._operator, wallet, value=PUPPET_GAS_MONEY if funder else GAS_MONEY)
         return wallet
 
     def enrol(self, wallet: Address | None = None) -> Member:
@@ -146,7 +148,7 @@ def replayed(
 ) -> Iterator[tuple[int, TrustLayer[Ledger], Scores]]:
     """For `Market.retrace`: each round from 0, once on the chain. Its ratings are read before the next comes."""
     first = next(rounds)
-    scores = Scores(layer := _deployed(ledger), new_rule)
+    scores = Scores(layer := deployed(ledger), new_rule)
     yield first, layer, scores
     scores.read()
     for number in rounds:
@@ -154,6 +156,7 @@ def replayed(
         scores.read()
 
 
-def _deployed(chain: Ledger) -> TrustLayer[Ledger]:
-    identity, reputation, validation = (entry.created for entry in chain.entries if entry.created)
-    return TrustLayer(chain, Deployment(identity, reputation, validation))
+def deployed(chain: Ledger) -> TrustLayer[Ledger]:
+    """What the ledger's set-up deployed: the three registries, and perhaps then a token and its warrant market."""
+    identity, reputation, validation, *more = (entry.created for entry in chain.entries if entry.created)
+    return TrustLayer(chain, Deployment(identity, reputation, validation, more[1] if more else None))

@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 from simulations.auc import auc_with_interval
 from simulations.workers import Progress, Tick, run_jobs
 from trustlayer import TrustLayerError
-from trustlayer.ratings_file import before_mark
-from trustlayer.rules import RULES, Rating, TrustRule, checked_score, make_rule, rule_class, unmet_needs
-from trustlayer.rules.running import as_sign, blamed, takes
+from trustlayer.ratings_file.reader import before_mark
+from trustlayer.rules import Rating, TrustRule, make_rule
+from trustlayer.rules.catalogue import RULES, rule_class, takes, unmet_needs
+from trustlayer.rules.faults import blamed, checked_score
+from trustlayer.rules.rule import as_sign
 
 _ON_SIGNS = {"beta"}  # its evidence is a count of good and bad outcomes
 

@@ -7,30 +7,28 @@ from typing import ClassVar
 
 from marketplace.episode import Group
 from marketplace.exhibits import Metric, Story, Tables
-from marketplace.ledger import Ledger, Mismatch
+from marketplace.ledger import Ledger
 from marketplace.market import Market, SettingError, require_roles
 from marketplace.policy import Policy
+from marketplace.registries import check_rule
 from marketplace.services import exhibits, metrics, parts, theory
-from marketplace.services.books import Books
 from marketplace.services.buyers import Bayesian, Litigious, Naive
 from marketplace.services.coalition import threats as coalition
 from marketplace.services.coalition.attacker import Attacker
-from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.coalition.trading import ContestedTrading
 from marketplace.services.exam import EXAM, drawn
-from marketplace.services.goods import Unit
 from marketplace.services.instructions import instructions
 from marketplace.services.learner import Learner
 from marketplace.services.outsiders import OpenTrading
 from marketplace.services.parts import PARTS, FullSettings
-from marketplace.services.record import trust_rule
-from marketplace.services.rows import Expense, Note, Wallet
+from marketplace.services.record import EVIDENCE
+from marketplace.services.retrace import retrace
 from marketplace.services.seams import Good
 from marketplace.services.sellers import Cheat, Exit, Honest, Sleeper, Sybil, Whitewash
+from marketplace.services.stories import stories
 from marketplace.services.trading import Trading, market_code
-from trustlayer import Deployment, TrustLayer, TrustLayerError
+from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
-from trustlayer.rules import try_rule
 
 _ROLES: dict[str, dict[str, type[Policy]]] = {
     "seller": {
@@ -87,7 +85,7 @@ class ServiceMarket(Market):
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
-        return metrics.measure(tables) + coalition.metrics(tables) + parts.metrics(tables)
+        return metrics.measure(tables) + coalition.metrics(tables) + parts.measure(tables)
 
     @classmethod
     def drawn(cls, settings: FullSettings, random: Random) -> FullSettings:
@@ -108,26 +106,13 @@ class ServiceMarket(Market):
 
     @classmethod
     def stories(cls, tables: Tables) -> Sequence[Story]:
-        return exhibits.stories(tables)
+        return stories(tables)
 
     @classmethod
     def check(cls, settings: FullSettings, groups: Sequence[Group]) -> None:
-        present = {role: [group.name for group in groups if group.role == role and group.count] for role in cls.roles}
         require_roles(groups, seller=1, buyer=1)
-        if (captor := settings.captured_by) is not None:
-            if captor not in present["seller"]:
-                raise SettingError(
-                    "market.captured_by", f"no sellers are named {captor!r}. {suggest(captor, present['seller'])}"
-                )
-            if settings.warrants == "off":
-                raise SettingError(
-                    "market.captured_by", 'there are no validators to capture. Set warrants = "optional".'
-                )
-        for group in groups:
-            if group.role == "coalition" and group.count and (settings.is_open or group.policy.kind == "llm"):
-                raise SettingError(f"agents.{group.name}", "a coalition cannot be a model, or meet outsiders.")
-        if sum(group.count for group in groups if group.role == "coalition") > 1:
-            raise SettingError("agents", "a market takes one coalition. Give that one more wallets instead.")
+        _check_captors(settings, groups)
+        _check_coalition(settings, groups)
         if settings.is_open and (settings.warrant_contract or settings.offline_rate):
             raise SettingError("market.outsider_wait", "does not go with warrant_contract or offline_rate.")
         try:
@@ -137,40 +122,27 @@ class ServiceMarket(Market):
         parts.check(settings, groups)
         if settings.low.value > settings.high.value:
             raise SettingError("market.low.value", f"must be at most high.value, which is {settings.high.value:g}.")
-        try:
-            try_rule(trust_rule(settings), settings.trust_rule)
-        except TrustLayerError as error:
-            raise SettingError("market.trust_rule", str(error)) from error
+        check_rule(settings.trust_rule, settings.rating_half_life or None, settings.rating_window or None, EVIDENCE)
 
     @classmethod
     def retrace(cls, settings: FullSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
-        """Keeps the books afresh, and opens each delivery's commitment to the true grade."""
-        set_up = next(rounds)
-        identity, reputation, validation, _, warrants = (entry.created for entry in ledger.entries if entry.created)
-        operator = ledger.entries[0].sender
-        layer = TrustLayer(ledger, Deployment(identity, reputation, validation, warrants))
-        if layer.warrants.terms != settings.terms(operator):
-            raise Mismatch("the warrant market was deployed with other fees than the scenario's")
-        books = (CoalitionBooks if "coalition" in tables["wallets"]["role"] else Books)(settings, layer)
-        books.notes.update((row["order"], Note(**row)) for row in tables["notes"].iter_rows(named=True))
-        books.wallets.update((row["address"], Wallet(**row)) for row in tables["wallets"].iter_rows(named=True))
-        books.expenses += [Expense(*row) for row in tables["expenses"].rows()] if "expenses" in set(tables) else []
-        books.close_round(set_up)
-        for number in rounds:
-            books.close_round(number)
-        for order, trade in books.trades.items():
-            payoffs = settings.payoffs(trade.claim)
-            allowed: Sequence[float] = {
-                "off": [0.0],
-                "optional": [0.0, payoffs.warrant],
-                "required": [payoffs.warrant],
-            }[settings.warrants]
-            is_off = trade.warrant not in allowed or (settings.pricing == "fixed" and trade.price != payoffs.price)
-            if is_off and trade.seller != trade.buyer:  # a wash trade is on any terms
-                raise Mismatch(f"order {order} has a price or warrant that the scenario does not allow")
-            if (
-                Unit(order, trade.quality, books.notes[order].salt, books.notes[order].work).commitment()
-                != trade.result_hash
-            ):
-                raise Mismatch(f"order {order} was not delivered as {trade.quality} grade: its hash does not open")
-        return {name: table for name, table in books.tables().items() if name not in ("wallets", "notes", "expenses")}
+        return retrace(settings, tables, ledger, rounds)
+
+
+def _check_captors(settings: FullSettings, groups: Sequence[Group]) -> None:
+    if (captor := settings.captured_by) is None:
+        return
+    sellers = [group.name for group in groups if group.role == "seller" and group.count]
+    if captor not in sellers:
+        raise SettingError("market.captured_by", f"no sellers are named {captor!r}. {suggest(captor, sellers)}")
+    if settings.warrants == "off":
+        raise SettingError("market.captured_by", 'there are no validators to capture. Set warrants = "optional".')
+
+
+def _check_coalition(settings: FullSettings, groups: Sequence[Group]) -> None:
+    coalitions = [group for group in groups if group.role == "coalition" and group.count]
+    for group in coalitions:
+        if settings.is_open or group.policy.kind == "llm":
+            raise SettingError(f"agents.{group.name}", "a coalition cannot be a model, or meet outsiders.")
+    if sum(group.count for group in coalitions) > 1:
+        raise SettingError("agents", "a market takes one coalition. Give that one more wallets instead.")

@@ -10,15 +10,17 @@ from trustlayer import TrustLayerError
 from trustlayer.chain import Address
 from trustlayer.funding import Funding
 from trustlayer.ratings import FeedbackKey, RatingReader
-from trustlayer.rules import Beta, Rating, TrustRule, checked_score, make_rule
-from trustlayer.rules.averages import DAY
+from trustlayer.rules import DAY, Beta, Rating, TrustRule, make_rule
+from trustlayer.rules.faults import checked_score
+
+EVIDENCE = RatingReader.evidence | {"funder"}
 
 _ROUNDING = 2e-4
 
 
 def trust_rule(settings: ServiceSettings) -> TrustRule:
     half_life, window = settings.rating_half_life or None, settings.rating_window or None
-    return make_rule(settings.trust_rule, RatingReader.evidence | {"funder"}, half_life=half_life, window=window)
+    return make_rule(settings.trust_rule, EVIDENCE, half_life=half_life, window=window)
 
 
 class PublicRecord:

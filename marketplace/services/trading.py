@@ -31,7 +31,7 @@ from marketplace.services.settings import GRADES, ServiceSettings
 from trustlayer import Status, TrustLayer
 from trustlayer.chain import Address
 from trustlayer.compiled import load_bytecode
-from trustlayer.rules.averages import DAY
+from trustlayer.rules import DAY
 
 GOOD, BAD = 100, 0
 
@@ -48,6 +48,8 @@ def market_code(settings: ServiceSettings) -> bytes | None:
 
 
 class Trading:
+    """One episode. `market` is the warrant contract, and `parts` are those that the scenario has tables for."""
+
     bookkeeper = Books
 
     def __init__(self, settings: ServiceSettings, episode: Episode, parts: Sequence[type[Part]] = ()) -> None:
@@ -162,10 +164,8 @@ class Trading:
         due = self._due[self.episode.round + settings.rating_lag]
         for sale in sales:
             rater, offer, diligence = sale.buyer.wallet, sale.listing.offer, sale.buyer.diligence
-            bothers, unfair = (
-                diligence.random() < settings.rating_rate,
-                diligence.random() < settings.unfair_rating_rate,
-            )
+            bothers = diligence.random() < settings.rating_rate
+            unfair = diligence.random() < settings.unfair_rating_rate
             if not (settings.has_ratings and bothers and sale.review):
                 continue
             if sale.review.rating is not None:
@@ -213,7 +213,7 @@ class Trading:
             buyer = sale.buyer
             buyer.history.append(Purchase(round=number, offer=sale.listing.offer, seen=sale.seen, won=sale.won))
             if sale.won is None:
-                buyer.gas_cost = round(accounts[buyer.seat.name].gas * self.settings.gas_price / 1e6, 4)
+                buyer.gas_cost = round(self.settings.gas_cost(accounts[buyer.seat.name].gas), 4)
 
     def _list(self, seller: SellerState, plan: Plan) -> Offer:
         payoffs, record = self.settings.payoffs(plan.claim), self.books.record

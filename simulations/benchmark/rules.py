@@ -7,8 +7,8 @@ import numpy as np
 
 from simulations.benchmark.measuring import apart, peak_megabytes
 from simulations.cli.terminal import progress_bar, show, show_table
-from trustlayer.rules import RULES, Rating, TrustRule, make_rule
-from trustlayer.rules.averages import DAY
+from trustlayer.rules import DAY, Rating, TrustRule, make_rule
+from trustlayer.rules.catalogue import RULES
 
 RATINGS, RATERS = 1_000_000, 100_000
 SECONDS_TARGET = 10

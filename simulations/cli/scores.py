@@ -59,9 +59,10 @@ def score(
 ) -> None:
     """Rank the agents of a registry or a ratings file by a trust rule, with the evidence behind each score."""
     from simulations.cli.sources import from_file, from_node, is_node
-    from trustlayer.ratings_file import spelt_time
-    from trustlayer.rules import check_window, rule_class
-    from trustlayer.rules.running import as_sign, blamed, takes
+    from trustlayer.ratings_file.times import spelt_time
+    from trustlayer.rules.catalogue import check_window, rule_class, takes
+    from trustlayer.rules.faults import blamed
+    from trustlayer.rules.rule import as_sign
     from trustlayer.sybils import suspected_clusters
 
     check_window(rule, window)

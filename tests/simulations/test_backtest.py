@@ -17,7 +17,8 @@ from tests import networks
 from tests.support import shared, trustlayer
 from trustlayer import TrustLayer
 from trustlayer.ratings_file import read_ratings
-from trustlayer.rules import RULES, Rating, TrustRule, make_rule
+from trustlayer.rules import Rating, TrustRule, make_rule
+from trustlayer.rules.catalogue import RULES
 
 OWN_RULES = """
 from trustlayer.rules import TrustRule

@@ -145,7 +145,7 @@ def test_a_wrong_name_or_change_is_explained(source, change, message):
 @pytest.mark.parametrize(
     ("body", "change", "message"),
     [
-        ("def score(self, agent, now): return 1", "seeds=1", r"needs observe.* and score\(self, agent, now, viewer"),
+        ("def score(self, agent, now): return 1", "seeds=1", r"must define score\(self, agent, now, viewer"),
         ("def score(self, *asked): return float('nan')", "seeds=1", "scored agent 0 nan"),
         ("def __init__(self, weight): pass", "seeds=1", "Give each argument a default"),
         ("def __init__(self): pass", "market.rating_window=3", "has no window"),

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import trim_mean
 
 from trustlayer import TrustLayerError
-from trustlayer.rules import Rating, make_rule
-from trustlayer.rules.averages import DAY
+from trustlayer.rules import DAY, Rating, make_rule
 from trustlayer.rules.votes import Trimmed
 
 VOTES = ["median", "trimmed", "funder"]

@@ -14,8 +14,7 @@ import pytest
 
 from tests.support import shared
 from trustlayer import TrustLayerError
-from trustlayer.rules import Rating
-from trustlayer.rules.averages import DAY
+from trustlayer.rules import DAY, Rating
 from trustlayer.rules.walks import EigenTrust, Personal
 
 A = 0.15

@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from trustlayer.rules import Rating, TrustRule, checked_score, make_rule
+from trustlayer.rules import Rating, TrustRule, make_rule
+from trustlayer.rules.faults import checked_score
 
 Id = TypeVar("Id", int, str)
 """A registry numbers its agents, and a file names them."""

@@ -4,10 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable
 from functools import partial
 
-from trustlayer.rules.memory import DAY, Memory, Tally
+from trustlayer.rules.memory import Memory, Tally
 from trustlayer.rules.rule import Rating, TrustRule
-
-__all__ = ["DAY", "Beta", "Mean", "NoTrust", "Paid"]
 
 
 class _Average(TrustRule):

@@ -34,7 +34,7 @@ Spezzano, Subrahmanian and Faloutsos, ICDM 2016; SNAP)."""
 _RECENT, _FADING = 0.2, 5.0  # half-lives, in beats
 _KEPT = 0.5 ** (1 / 20)  # the steady forecast's half-life is 20 of the agent's ratings
 _PRIOR = 2.0  # ratings like the network's own, which the steady forecast starts from
-_DECISIVE, _SPOT_CHECK = 100, 11  # beyond this lead only one rating in so many is a test, which halves the work
+_SAFE_LEAD, _SPOT_CHECK = 100, 11  # beyond this lead only one rating in so many is a test, which halves the work
 
 
 @dataclass(slots=True)
@@ -75,7 +75,7 @@ class Forecast(TrustRule):
         if (record := self._records.get(rating.agent)) is None:
             record = self._records[rating.agent] = _Record(now, now, rating.time)
         else:
-            if abs(self._lead) < _DECISIVE or self._count % _SPOT_CHECK == 0:
+            if abs(self._lead) < _SAFE_LEAD or self._count % _SPOT_CHECK == 0:
                 fitted, steady = self._forecasts(rating.agent, record, now)
                 self._lead += log((1 - fitted) / (1 - steady) if negative else fitted / steady)
             self._waited += rating.time - record.seconds

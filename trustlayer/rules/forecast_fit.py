@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from trustlayer.errors import TrustLayerError
-from trustlayer.ratings_file import before_mark, read_ratings
+from trustlayer.ratings_file.reader import before_mark, read_ratings
 from trustlayer.rules.forecast import WEIGHTS, Forecast
 from trustlayer.rules.rule import Rating
 

@@ -1,4 +1,4 @@
-"""Our own rule, made of what the audit teaches. docs/scores.md gives the attack behind each part."""
+"""Our own rule, made of what the audit teaches. docs/rules.md gives the attack behind each part."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Set

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 class Rating(NamedTuple):
     """`value` is 0 for the worst of the scale and 1 for the best, but a registry lets raters go beyond either.
 
-    `time` is in Unix seconds. `payment` is the settled order or proven transfer behind the rating, if any.
+    `time` is in Unix seconds. `payment` is the dollars of the settled order or proven transfer behind it, if any.
     `funder` is where the rater's first coins came from, followed back to the root: itself, if it stands alone.
     """
 
@@ -18,6 +18,11 @@ class Rating(NamedTuple):
     time: float
     payment: float | None = None
     funder: Hashable | None = None
+
+
+def as_sign(rating: Rating) -> Rating:
+    """The worst value if it is below the middle of the scale, and the best if above."""
+    return rating._replace(value=0.0 if rating.value < 0.5 else 1.0 if rating.value > 0.5 else 0.5)
 
 
 class TrustRule(ABC):
@@ -39,7 +44,7 @@ class TrustRule(ABC):
 
     @abstractmethod
     def score(self, agent: Hashable, now: float, viewer: Hashable | None = None) -> float | None:
-        """Higher is better, usually from 0 to 1; None for no opinion. `now` never goes back.
+        """From 0 for the worst to 1 for the best; None for no opinion. `now` never goes back.
 
         Asking must not change later answers: to revoke a rating or copy a market, a new rule observes the rest again.
         """
