@@ -31,33 +31,38 @@ class Means:
         return random.normal(self._means, np.sqrt(self._squares) / counts)
 
 
-class DriftingLogit:
-    """A Bayesian logistic regression whose weights may drift, so that it never stops exploring.
+class Weights:
+    """A normal belief about a regression's weights. They may drift, so that it never stops exploring."""
 
-    Each observation is a Laplace step. Each `drift` moves the belief a share `rate` back toward the prior.
-    """
-
-    def __init__(self, features: int, doubt: float, rate: float) -> None:
-        self._prior = np.eye(features) * doubt**2
+    def __init__(self, mean: Array, covariance: Array, rate: float = 0.0) -> None:
+        self._prior = mean, covariance
         self._kept = 1 - rate
-        self._mean = np.zeros(features)
-        self._covariance = self._prior.copy()
-
-    def observe(self, features: Array, happened: bool) -> None:
-        chance = logistic(float(features @ self._mean))
-        spread = self._covariance @ features
-        curvature = chance * (1 - chance)
-        damping = 1 + curvature * float(features @ spread)
-        self._mean += spread * ((happened - chance) / damping)
-        self._covariance -= spread[:, None] * (spread * (curvature / damping))
+        self.mean, self._covariance = mean.copy(), covariance.copy()
 
     def drift(self) -> None:
-        self._mean *= self._kept
-        self._covariance = self._prior + self._kept**2 * (self._covariance - self._prior)
+        """Moves a share `rate` of the way back to the prior."""
+        mean, covariance = self._prior
+        self.mean = mean + self._kept * (self.mean - mean)
+        self._covariance = covariance + self._kept**2 * (self._covariance - covariance)
 
     def draw(self, random: np.random.Generator) -> Array:
         """One plausible set of weights."""
-        return self._mean + np.linalg.cholesky(self._covariance) @ random.standard_normal(len(self._mean))
+        return self.mean + np.linalg.cholesky(self._covariance) @ random.standard_normal(len(self.mean))
+
+
+class DriftingLogit(Weights):
+    """A Bayesian logistic regression that starts from weights of zero. Each observation is a Laplace step."""
+
+    def __init__(self, features: int, doubt: float, rate: float) -> None:
+        super().__init__(np.zeros(features), np.eye(features) * doubt**2, rate)
+
+    def observe(self, features: Array, happened: bool) -> None:
+        chance = logistic(float(features @ self.mean))
+        spread = self._covariance @ features
+        curvature = chance * (1 - chance)
+        damping = 1 + curvature * float(features @ spread)
+        self.mean += spread * ((happened - chance) / damping)
+        self._covariance -= spread[:, None] * (spread * (curvature / damping))
 
 
 def logistic(log_odds: float) -> float:

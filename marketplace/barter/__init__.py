@@ -1,23 +1,63 @@
-"""Barter on a network, among trolls. An institution of your own is a subclass of `Institution`."""
+"""Barter on a network, among trolls: which institution keeps trade alive? See docs/markets/barter.md."""
 
-from marketplace.barter.asks import Answering, Answers, Deal, Measure, Offering, Offers, Plan, Planning, Targets
+from marketplace.barter.asks import (
+    Answers,
+    AnswerView,
+    ConsentView,
+    CutView,
+    Deal,
+    LinkView,
+    Message,
+    Neighbour,
+    Offers,
+    OfferView,
+    Payment,
+    Plan,
+    PlanView,
+    RatingView,
+    SanctionView,
+    Statement,
+    SuitView,
+    Targets,
+    TargetView,
+    TraderView,
+    Vote,
+    VoteView,
+)
 from marketplace.barter.institution import Institution
 from marketplace.barter.market import BarterMarket
-from marketplace.barter.society import Handshake, Society, Trader
+from marketplace.barter.policy import BarterPolicy
+from marketplace.barter.settings import BarterSettings
+from marketplace.barter.society import Agreement, Society, Trader
 
 __all__ = [
-    "Answering",
+    "Agreement",
+    "AnswerView",
     "Answers",
     "BarterMarket",
+    "BarterPolicy",
+    "BarterSettings",
+    "ConsentView",
+    "CutView",
     "Deal",
-    "Handshake",
     "Institution",
-    "Measure",
-    "Offering",
+    "LinkView",
+    "Message",
+    "Neighbour",
+    "OfferView",
     "Offers",
+    "Payment",
     "Plan",
-    "Planning",
+    "PlanView",
+    "RatingView",
+    "SanctionView",
     "Society",
+    "Statement",
+    "SuitView",
+    "TargetView",
     "Targets",
     "Trader",
+    "TraderView",
+    "Vote",
+    "VoteView",
 ]

@@ -63,7 +63,7 @@ class Statement(Facts):
     payments: tuple[Payment, ...]
 
 
-class Situation(View[Answer]):
+class TraderView(View[Answer]):
     """What every view holds. `standing` and `notice` are what the institution publishes.
 
     `messages` are from the latest talk, which is the last round's until this round's is over.
@@ -112,7 +112,7 @@ class Plan(Action):
     """Whether you leave after this round, and come back under a new name with new neighbours."""
 
 
-class Planning(Situation[Plan]):
+class PlanView(TraderView[Plan]):
     """Making is private, so nothing is learnt between it and talk, and one question covers both."""
 
     action = Plan
@@ -141,7 +141,7 @@ class Offers(Action):
     """Which of those offers you will defect on, by sending nothing. They cannot see this."""
 
 
-class Offering(Situation[Offers]):
+class OfferView(TraderView[Offers]):
     action = Offers
     question = "To whom do you offer a swap?"
 
@@ -165,7 +165,7 @@ class Answers(Action):
     """Those whose offer you take, sending nothing. A name in both lists is a defection."""
 
 
-class Answering(Situation[Answers]):
+class AnswerView(TraderView[Answers]):
     action = Answers
     question = "Do you accept, reject or defect on each offer?"
 
@@ -181,7 +181,7 @@ class Targets(Action):
     """The traders you choose. The list may be empty."""
 
 
-class Measure(Situation[Targets]):
+class TargetView(TraderView[Targets]):
     """A step that an institution lets a trader take after the round's `deals`. A subclass sets the `question`."""
 
     action = Targets
@@ -205,7 +205,7 @@ class Measure(Situation[Targets]):
         return super().refusal(action)
 
 
-class Rating(Measure):
+class RatingView(TargetView):
     question = "Which of this round's partners do you rate 0? You rate the others 1."
 
     @property
@@ -213,24 +213,24 @@ class Rating(Measure):
         return [name for name in self.candidates if any(name in deal.defectors for deal in self.deals)]
 
 
-class Suing(Measure):
+class SuitView(TargetView):
     question = "Which of this round's partners do you sue?"
 
 
-class Sanctioning(Measure):
+class SanctionView(TargetView):
     question = "Which neighbours do you sanction?"
 
 
-class Cutting(Measure):
+class CutView(TargetView):
     question = "To which neighbours do you cut your link?"
 
 
-class Linking(Measure):
+class LinkView(TargetView):
     question = "With which trader, if any, do you ask for a link? Name one at most."
     most = 1
 
 
-class Consenting(Measure):
+class ConsentView(TargetView):
     question = "These traders ask for a link with you. To whom do you grant one?"
 
 
@@ -239,7 +239,7 @@ class Vote(Action):
     """The rule that the mediator should follow."""
 
 
-class Voting(Situation[Vote]):
+class VoteView(TraderView[Vote]):
     """The counts are of the trader's own bound trades since the last vote."""
 
     action = Vote

@@ -14,13 +14,13 @@ _KEPT = 0.995  # of a habit's evidence, each round
 _LEAST_VARIANCE = 0.01
 
 
-class Mood:
+class UsualUtility:
     """A fading mean and variance of a round's utility. `last` is the latest, and `expected` the mean before it."""
 
     def __init__(self, rate: float) -> None:
         self._rate = rate
         self._rounds = 0
-        self._usual = self.last = self.expected = 0.0
+        self._mean = self.last = self.expected = 0.0
         self.variance = 1.0
 
     @property
@@ -31,8 +31,8 @@ class Mood:
     def observe(self, utility: float) -> None:
         self._rounds += 1
         rate = max(1 / self._rounds, self._rate)
-        self.last, self.expected = utility, self._usual if self._rounds > 1 else utility
-        self._usual += rate * (utility - self._usual)
+        self.last, self.expected = utility, self._mean if self._rounds > 1 else utility
+        self._mean += rate * (utility - self._mean)
         if self._rounds > 1:
             self.variance += rate * (max((utility - self.expected) ** 2, _LEAST_VARIANCE) - self.variance)
 
@@ -63,18 +63,18 @@ class Habit:
         self._spread += self.chance * (1 - self.chance)
         return is_yes
 
-    def learn(self, mood: Mood) -> None:
+    def learn(self, usual: UsualUtility) -> None:
         """After each round."""
-        patience, noise = self._patience, mood.variance
-        self._now = _KEPT * self._now + (mood.last - mood.expected) * self._tossed
+        patience, noise = self._patience, usual.variance
+        self._now = _KEPT * self._now + (usual.last - usual.expected) * self._tossed
         self._now_weight = _KEPT * self._now_weight + self._spread
 
         # Each later round brings noise of its own, and all share the error in what was expected.
-        credit = 1 / (patience**2 * (1 / (1 - patience**2) + mood.error / (1 - patience) ** 2))
-        self._later = _KEPT * self._later + mood.last * self._trace - self._due
+        credit = 1 / (patience**2 * (1 / (1 - patience**2) + usual.error / (1 - patience) ** 2))
+        self._later = _KEPT * self._later + usual.last * self._trace - self._due
         self._later_weight = _KEPT * self._later_weight + credit * self._spread
         self._trace = patience * (self._trace + credit * self._tossed)
-        self._due = patience * (self._due + credit * self._tossed * mood.expected)
+        self._due = patience * (self._due + credit * self._tossed * usual.expected)
         self._tossed = self._spread = 0
 
         now, now_doubt = _posterior(self._now / noise, self._now_weight / noise, guess=0, doubt=max(noise, 1))
@@ -93,19 +93,19 @@ def _posterior(evidence: float, weight: float, guess: float, doubt: float) -> tu
 class Acquaintance:
     """Fading means: `grudge` of its defections, and `rumour` of warnings against it.
 
-    `coolness` is of the offers that it spurned, by rejecting them or by taking them with no unit left.
+    `reluctance` is of the offers that it spurned, by rejecting them or by taking them with no unit left.
     """
 
     grudge: float = 0
     rumour: float = 0
-    coolness: float = 0
+    reluctance: float = 0
     trades: int = 0
     offers: int = 0
     round: int = 0
 
     def fade(self, now: int, forgiveness: float) -> None:
         kept = (1 - forgiveness) ** (now - self.round)
-        self.grudge, self.coolness, self.round = kept * self.grudge, kept * self.coolness, now
+        self.grudge, self.reluctance, self.round = kept * self.grudge, kept * self.reluctance, now
 
 
 class Forecast:
@@ -132,7 +132,7 @@ class Forecast:
         self._weights = [weight + step * sign for weight, sign in zip(self._weights, signs, strict=True)]
 
 
-class Shelf:
+class UnitValues:
     """What the first, second and later units in stock fetch in a round."""
 
     def __init__(self, capacity: int, rate: float, hope: float) -> None:

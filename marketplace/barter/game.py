@@ -3,71 +3,29 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from math import floor
-from typing import NamedTuple
 
 from marketplace.barter.asks import (
-    Answering,
+    AnswerView,
     Deal,
     Message,
     Neighbour,
-    Offering,
     Offers,
+    OfferView,
     Outcome,
     Plan,
-    Planning,
+    PlanView,
     Statement,
 )
 from marketplace.barter.institution import Institution
 from marketplace.barter.network import GOODS
+from marketplace.barter.rows import Account, Event, Offer, Setup, Talk
 from marketplace.barter.settings import BarterSettings
-from marketplace.barter.society import Event, Handshake, Society, Trader
+from marketplace.barter.society import Agreement, Society, Trader
 from marketplace.episode import Episode
 from marketplace.exhibits import Tables
 from marketplace.tables import table
 
 _ROUNDING = 1e-9
-
-
-class Account(NamedTuple):
-    round: int
-    seat: str
-    name: str
-    role: str
-    group: str
-    links: int
-    spoilt: int
-    made: int
-    received: int
-    transfers: float
-    utility: float
-
-
-class Offer(NamedTuple):
-    """A row of the table `offers`, by seats."""
-
-    round: int
-    proposer: str
-    recipient: str
-    bound: bool
-    outcome: Outcome
-    proposer_defected: bool
-    recipient_defected: bool
-
-
-class Talk(NamedTuple):
-    """`to` is None in public. It and `warns_against` are names, with spaces between."""
-
-    round: int
-    seat: str
-    to: str | None
-    warns_against: str
-    text: str
-
-
-class Setup(NamedTuple):
-    institution: str
-    rounds: int
-    is_the_papers: bool
 
 
 class Barter:
@@ -98,8 +56,8 @@ class Barter:
         spoilt = self.spoil()
         plans = self.produce()
         self.talk(plans)
-        handshakes = self.take_answers(self.take_offers())
-        self.institution.review(self.exchange(handshakes))
+        agreements = self.take_answers(self.take_offers())
+        self.institution.review(self.exchange(agreements))
         self.consume(spoilt)
         self.change_names(plans)
         self.society.registries.close_round()
@@ -124,7 +82,7 @@ class Barter:
     def produce(self) -> dict[Trader, Plan]:
         views = [
             self.society.view(
-                Planning,
+                PlanView,
                 trader,
                 is_suspended=not self.institution.admits(trader),
                 may_rename=trader.seat.role == "troll",
@@ -153,13 +111,13 @@ class Barter:
     def take_offers(self) -> dict[Trader, Offers]:
         admitted = {name: trader for name, trader in self.traders.items() if self.institution.admits(trader)}
         views = {
-            one: self.society.view(Offering, one, open_to_offers=names, can_bind=self.institution.binds)
+            one: self.society.view(OfferView, one, open_to_offers=names, can_bind=self.institution.binds)
             for one in admitted.values()
             if (names := tuple(filter(admitted.__contains__, one.links)))
         }
         return {one: made for one, made in zip(views, self.episode.ask(list(views.values())), strict=True) if made}
 
-    def take_answers(self, offers: Mapping[Trader, Offers]) -> list[Handshake]:
+    def take_answers(self, offers: Mapping[Trader, Offers]) -> list[Agreement]:
         def is_bound(proposer: Trader, recipient: Trader) -> bool:
             return self.institution.binds and recipient.name in offers[proposer].bound
 
@@ -169,41 +127,41 @@ class Barter:
                 waiting[self.traders[name]].append(proposer)
         views = [
             self.society.view(
-                Answering,
+                AnswerView,
                 recipient,
                 offers_from=tuple([one.name for one in proposers]),
                 bound_offers_from=tuple([one.name for one in proposers if is_bound(one, recipient)]),
             )
             for recipient, proposers in waiting.items()
         ]
-        handshakes = []
+        agreements = []
         for (recipient, proposers), answer in zip(waiting.items(), self.episode.ask(views), strict=True):
             for proposer in proposers:
                 bound, baits = is_bound(proposer, recipient), recipient.name in offers[proposer].bait
                 if answer and ((defects := proposer.name in answer.defect) or proposer.name in answer.accept):
                     defectors = (proposer,) * baits + (recipient,) * defects
-                    handshakes.append(Handshake(proposer, recipient, bound, defectors))
+                    agreements.append(Agreement(proposer, recipient, bound, defectors))
                 else:
-                    self._record(Handshake(proposer, recipient, bound, ()), "rejected")
-        return handshakes
+                    self._record(Agreement(proposer, recipient, bound, ()), "rejected")
+        return agreements
 
-    def exchange(self, handshakes: list[Handshake]) -> list[Deal]:
+    def exchange(self, agreements: list[Agreement]) -> list[Deal]:
         """In random order. A trade lapses, with no blame, if a side that means to send a unit has none left."""
-        self.episode.random("order", str(self.episode.round)).shuffle(handshakes)
+        self.episode.random("order", str(self.episode.round)).shuffle(agreements)
         trades = []
-        for agreed in handshakes:
-            if (handshake := self.institution.enforce(agreed) if agreed.bound else agreed) is None:
+        for agreed in agreements:
+            if (enforced := self.institution.enforce(agreed) if agreed.bound else agreed) is None:
                 self._record(agreed._replace(defectors=()), "cancelled")
                 continue
-            proposer, recipient, _, defectors = handshake
+            proposer, recipient, _, defectors = enforced
             sends = [pair for pair in ((proposer, recipient), (recipient, proposer)) if pair[0] not in defectors]
             if not all(sender.stock for sender, _ in sends):
-                self._record(Handshake(proposer, recipient, agreed.bound, ()), "lapsed")
+                self._record(Agreement(proposer, recipient, agreed.bound, ()), "lapsed")
                 continue
             for sender, receiver in sends:
                 sender.stock -= 1
                 receiver.received += 1
-            trades.append(self._record(handshake, "traded"))
+            trades.append(self._record(enforced, "traded"))
             _remember(proposer, recipient, defectors)
             _remember(recipient, proposer, defectors)
         return trades
@@ -229,8 +187,8 @@ class Barter:
         self._talk.append(Talk(now, sender.seat.name, " ".join(to) or None, " ".join(against), message.text))
         return message
 
-    def _record(self, handshake: Handshake, outcome: Outcome) -> Deal:
-        proposer, recipient, bound, defectors = handshake
+    def _record(self, agreement: Agreement, outcome: Outcome) -> Deal:
+        proposer, recipient, bound, defectors = agreement
         names = tuple([one.name for one in defectors])
         deal = Deal(proposer=proposer.name, recipient=recipient.name, bound=bound, outcome=outcome, defectors=names)
         proposer.deals.append(deal)

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from marketplace.barter.asks import Deal
 from marketplace.barter.settings import BarterSettings
-from marketplace.barter.society import Handshake, Society, Trader
+from marketplace.barter.society import Agreement, Society, Trader
 
 
 class Institution:
@@ -34,9 +34,9 @@ class Institution:
         """What a neighbour is shown of the trader, from 0 to 1 for the best."""
         return None
 
-    def enforce(self, handshake: Handshake) -> Handshake | None:
+    def enforce(self, agreement: Agreement) -> Agreement | None:
         """The bound trade as it is to be carried out, or None to cancel it."""
-        return handshake
+        return agreement
 
     def review(self, trades: Sequence[Deal]) -> None:
         """After the round's trades, and before its utility is counted."""

@@ -2,34 +2,34 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from pydantic import Field
 
 from marketplace.barter.asks import (
-    Answering,
     Answers,
-    Consenting,
-    Linking,
-    Measure,
-    Offering,
+    AnswerView,
+    ConsentView,
+    LinkView,
     Offers,
+    OfferView,
     Plan,
-    Planning,
-    Rating,
-    Situation,
+    PlanView,
+    RatingView,
     Statement,
     Targets,
+    TargetView,
     Vote,
-    Voting,
+    VoteView,
 )
-from marketplace.barter.beliefs import Acquaintance, Forecast, Habit, Mood, Shelf
+from marketplace.barter.beliefs import Acquaintance, Forecast, Habit, UnitValues, UsualUtility
+from marketplace.barter.policy import BarterPolicy
 from marketplace.barter.settings import MediatorRule
-from marketplace.policy import Action, Policy, Seat, Settings
+from marketplace.policy import Seat, Settings
 
 _RATE = 0.05  # of slow means: usual utility, and the forecast's weights
-_QUICK = 0.2  # of means that must follow the market: rumours, coolness and the shelf
-_WHIM = 0.1  # units; it spreads offers among partners who look alike
+_QUICK = 0.2  # of means that must follow the market: rumours, reluctance and what units fetch
+_JITTER = 0.1  # units; it spreads offers among partners who look alike
 
 
 class LearnerSettings(Settings):
@@ -41,56 +41,35 @@ class LearnerSettings(Settings):
     talk: Literal["public", "private", "none"] = "public"
 
 
-class Learner(Policy):
+class Learner(BarterPolicy):
     kind = "learner"
     settings: LearnerSettings
 
     def __init__(self, settings: LearnerSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
-        self.habits: dict[Hashable, Habit] = {}
+        self._habits: dict[Hashable, Habit] = {}
         self._forecasts = {bound: Forecast(_RATE) for bound in (False, True)}
         self._known: dict[str, Acquaintance] = {}
         self._first_offers_spurned = 0.0
         self._signs: dict[str, Sequence[float]] = {}
-        self._shelf: Shelf | None = None
+        self._units: UnitValues | None = None
         self._name = ""
         self._stock = 0
-        self._mood = Mood(_RATE)
+        self._usual_utility = UsualUtility(_RATE)
         self._mediated: dict[MediatorRule, tuple[int, int]] = dict.fromkeys(get_args(MediatorRule), (1, 1))
 
-    def act(self, view: Situation[Any]) -> Action | None:
-        match view:
-            case Planning():
-                return self._plan(view)
-            case Offering():
-                return self._offer(view)
-            case Answering():
-                return self._answer(view)
-            case Rating():
-                return Targets(names=view.defectors)
-            case Linking():
-                welcome = self._welcome(view)
-                return Targets(names=[self.seat.random.choice(welcome)] if welcome and self._does(Linking) else [])
-            case Consenting():
-                return Targets(names=[name for name in self._welcome(view) if self._does(Consenting)])
-            case Measure():
-                return Targets(names=[name for name in view.wrongdoers if self._does(type(view))][: view.most])
-            case Voting():
-                return self._vote(view)
-        return None
-
-    def _plan(self, view: Planning) -> Plan:
+    def plan(self, view: PlanView) -> Plan:
         market = view.settings
-        shelf = self._shelf = self._shelf or Shelf(market.capacity, _QUICK, self.settings.forgiveness)
+        units = self._units = self._units or UnitValues(market.capacity, _QUICK, self.settings.forgiveness)
         cheats: list[str] = []
         for statement in view.history:
-            self._mood.observe(statement.utility / market.value)
-            for habit in self.habits.values():
-                habit.learn(self._mood)
-            cheats = self._learn_partners(statement, market.value, shelf)
+            self._usual_utility.observe(statement.utility / market.value)
+            for habit in self._habits.values():
+                habit.learn(self._usual_utility)
+            cheats = self._learn_partners(statement, market.value, units)
         self._name, neighbours = view.you, view.names
 
-        make = 0 if view.is_suspended else max(shelf.worth_holding(market.cost / market.value) - view.stock, 0)
+        make = 0 if view.is_suspended else max(units.worth_holding(market.cost / market.value) - view.stock, 0)
         self._stock = 0 if view.is_suspended else view.stock + make
         cheats = [name for name in cheats if name in neighbours]
         if self.settings.talk == "private":
@@ -98,7 +77,7 @@ class Learner(Policy):
             return Plan(make=make, whisper_to=friends, whisper_against=cheats)
         return Plan(make=make, warn=cheats if self.settings.talk == "public" else [])
 
-    def _offer(self, view: Offering) -> Offers:
+    def offer(self, view: OfferView) -> Offers:
         """To the most promising of those who are worth a unit, until it expects as many takers as it can make units.
 
         It binds an offer that is worth a unit only if bound.
@@ -110,18 +89,18 @@ class Learner(Policy):
             unbound = plain.of(self._signs[name])
             best = max(unbound, bound.of(self._signs[name])) if view.can_bind else unbound
             if best >= floor:
-                promise = best * (1 - self._known[name].coolness) + _WHIM * self.seat.random.random()
+                promise = best * (1 - self._known[name].reluctance) + _JITTER * self.seat.random.random()
                 prospects.append((promise, name, unbound < floor))
         chosen, takers = [], 0.0
         for _, name, is_risky in sorted(prospects, reverse=True):
             if takers < view.settings.capacity:
                 chosen.append((name, is_risky))
-                takers += 1 - self._known[name].coolness
+                takers += 1 - self._known[name].reluctance
         to = [name for name, _ in chosen]
         binding = [name for name, is_risky in chosen if view.can_bind and (is_risky or self._does("bind"))]
         return Offers(to=to, bound=binding, bait=[name for name in to if self._defects(name in binding)])
 
-    def _answer(self, view: Answering) -> Answers:
+    def answer(self, view: AnswerView) -> Answers:
         accept, defect, floor = [], [], self._floor()
         for name in view.offers_from:
             is_bound = name in view.bound_offers_from
@@ -133,36 +112,48 @@ class Learner(Policy):
                 accept.append(name)
         return Answers(accept=accept, defect=defect)
 
-    def _welcome(self, view: Measure) -> list[str]:
-        """The strangers who, by what it remembers of them, are worth a unit."""
-        known, floor = {name: self._recall(name, view.round) for name in view.candidates}, self._floor()
-        return [name for name in known if self._forecasts[False].of(Forecast.signs(known[name], 1)) >= floor]
+    def target(self, view: TargetView) -> Targets:
+        match view:
+            case RatingView():
+                return Targets(names=view.defectors)
+            case LinkView():
+                welcome = self._welcome(view)
+                return Targets(names=[self.seat.random.choice(welcome)] if welcome and self._does(LinkView) else [])
+            case ConsentView():
+                return Targets(names=[name for name in self._welcome(view) if self._does(ConsentView)])
+        return Targets(names=[name for name in view.wrongdoers if self._does(type(view))][: view.most])
 
-    def _vote(self, view: Voting) -> Vote:
+    def vote(self, view: VoteView) -> Vote:
         """For the rule under which the most of its bound trades went ahead. An untried one counts as perfect."""
         made, tried = self._mediated[view.rule_in_force]
         self._mediated[view.rule_in_force] = made + view.let_through, tried + view.let_through + view.cancelled
         shares = {rule: (made / tried, self.seat.random.random()) for rule, (made, tried) in self._mediated.items()}
         return Vote(rule=max(shares, key=shares.__getitem__))
 
+    def _welcome(self, view: TargetView) -> list[str]:
+        """The strangers who, by what it remembers of them, are worth a unit."""
+        known, floor = {name: self._recall(name, view.round) for name in view.candidates}, self._floor()
+        return [name for name in known if self._forecasts[False].of(Forecast.signs(known[name], 1)) >= floor]
+
     def _recall(self, name: str, now: int) -> Acquaintance:
         if name not in self._known:
-            self._known[name] = Acquaintance(coolness=self._first_offers_spurned, round=now)
+            self._known[name] = Acquaintance(reluctance=self._first_offers_spurned, round=now)
         self._known[name].fade(now, self.settings.forgiveness)
         return self._known[name]
 
     def _floor(self) -> float:
-        return self._shelf.last(self._stock) if self._shelf else 0
+        """The least that a trade must bring: what its last unit usually fetches."""
+        return self._units.last(self._stock) if self._units else 0
 
     def _defects(self, is_bound: bool) -> bool:
         return self._does(("defect", is_bound), self.settings.first_defection)
 
     def _does(self, step: Hashable, first_chance: float = 0.5) -> bool:
-        if step not in self.habits:
-            self.habits[step] = Habit(first_chance, self.settings.patience, self.settings.trembles)
-        return self.habits[step].choose(self.seat.random.random())
+        if step not in self._habits:
+            self._habits[step] = Habit(first_chance, self.settings.patience, self.settings.trembles)
+        return self._habits[step].choose(self.seat.random.random())
 
-    def _listen(self, view: Offering) -> None:
+    def _listen(self, view: OfferView) -> None:
         """A warning counts for less from someone who has cheated the listener."""
         heard: dict[str, float] = {}
         for message in view.messages:
@@ -177,14 +168,14 @@ class Learner(Policy):
             known.rumour += (1 - known.rumour) * (1 - (1 - self.settings.offence) ** heard.get(name, 0))
             self._signs[name] = Forecast.signs(known, view.standing.get(name, 1))
 
-    def _learn_welcome(self, known: Acquaintance, was_spurned: bool) -> None:
+    def _learn_reluctance(self, known: Acquaintance, was_spurned: bool) -> None:
         """What strangers do is expected of the next, or a stream of new names would soak up every offer."""
         if not known.offers:
             self._first_offers_spurned += _QUICK * (was_spurned - self._first_offers_spurned)
-        known.coolness += _QUICK * (was_spurned - known.coolness)
+        known.reluctance += _QUICK * (was_spurned - known.reluctance)
         known.offers += 1
 
-    def _learn_partners(self, statement: Statement, value: float, shelf: Shelf) -> list[str]:
+    def _learn_partners(self, statement: Statement, value: float, units: UnitValues) -> list[str]:
         """Returns those who cheated it."""
         me, settings = self._name, self.settings
         wrongs = Counter(deal.defectors[0] for deal in statement.deals if deal.defectors and deal.victim == me)
@@ -198,7 +189,7 @@ class Learner(Policy):
             known = self._known[partner]
             is_own_lapse = deal.outcome == "lapsed" and len(fetched) >= self._stock
             if deal.proposer == me and not is_own_lapse:
-                self._learn_welcome(known, was_spurned=deal.outcome in ("rejected", "lapsed"))
+                self._learn_reluctance(known, was_spurned=deal.outcome in ("rejected", "lapsed"))
             if deal.outcome == "traded":
                 was_cheated = partner in deal.defectors
                 known.grudge += settings.offence * (was_cheated - known.grudge)
@@ -206,5 +197,5 @@ class Learner(Policy):
                 if me not in deal.defectors:
                     fetched.append(redress[partner] / wrongs[partner] if was_cheated else 1)
                     self._forecasts[deal.bound].learn(self._signs[partner], fetched[-1])
-        shelf.learn(self._stock, fetched)
+        units.learn(self._stock, fetched)
         return list(wrongs)

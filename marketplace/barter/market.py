@@ -11,9 +11,9 @@ from marketplace.barter.institutions import institution_class
 from marketplace.barter.instructions import instructions
 from marketplace.barter.learner import Learner
 from marketplace.barter.network import FEWEST_MAKERS, GOODS
+from marketplace.barter.scripted import Defector, Scripted
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.threats import BarterThreats
-from marketplace.barter.trolls import Defector, Scripted
 from marketplace.episode import Group
 from marketplace.exhibits import Metric, Tables
 from marketplace.ledger import Ledger

@@ -7,7 +7,7 @@ from pydantic import Field
 from marketplace.market import MarketSettings
 from marketplace.policy import Settings
 
-Amount: TypeAlias = Annotated[float, Field(ge=0, le=1_000)]
+Utility: TypeAlias = Annotated[float, Field(ge=0, le=1_000)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Count: TypeAlias = Annotated[int, Field(ge=1, le=100)]
 MediatorRule: TypeAlias = Literal["as_agreed", "split", "cancel"]
@@ -21,7 +21,7 @@ class Wave(Settings):
 
 
 class ContractTerms(Settings):
-    damages: Amount = 6
+    damages: Utility = 6
 
 
 class MediationTerms(Settings):
@@ -35,22 +35,22 @@ class GovernanceTerms(Settings):
     idle_rounds: Count = 3
     fewest_trades: int = Field(2, ge=0, le=100)
     repeats: Count = 3
-    fines: list[Amount] = Field(default_factory=lambda: [2.0, 4.0, 6.0], max_length=20)
+    fines: list[Utility] = Field(default_factory=lambda: [2.0, 4.0, 6.0], max_length=20)
     suspension: Count = 3
     clean_rounds: Count = 2
 
 
 class CourtTerms(Settings):
-    fee: Amount = 1
-    fine: Amount = 5
-    award: Amount = 3
-    false_fine: Amount = 2
+    fee: Utility = 1
+    fine: Utility = 5
+    award: Utility = 3
+    false_fine: Utility = 2
     error: Share = 0
 
 
 class SanctionTerms(Settings):
-    cost: Amount = 1
-    harm: Amount = 3
+    cost: Utility = 1
+    harm: Utility = 3
 
 
 class RewiringTerms(Settings):
@@ -63,7 +63,7 @@ class BarterSettings(MarketSettings):
     kind: str = "barter"
     rounds: int = Field(200, ge=1, le=5_000)
     institution: str = "baseline"
-    cost: Amount = 1
+    cost: Utility = 1
     value: float = Field(3, gt=0, le=1_000)
     capacity: int = Field(4, ge=1, le=20)
     keeps: Share = 0.8

@@ -6,14 +6,15 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from marketplace.barter import network
-from marketplace.barter.asks import Deal, Message, Neighbour, Payment, Situation, Statement
+from marketplace.barter.asks import Deal, Message, Neighbour, Payment, Statement, TraderView
 from marketplace.barter.fading import new_rule
+from marketplace.barter.rows import Event
 from marketplace.barter.settings import BarterSettings
 from marketplace.episode import Episode
 from marketplace.policy import Seat
 from marketplace.registries import Member, Registries
 
-Shown = TypeVar("Shown", bound=Situation[Any])
+Shown = TypeVar("Shown", bound=TraderView[Any])
 
 
 @dataclass(eq=False)
@@ -48,23 +49,13 @@ class Trader:
         return list(dict.fromkeys(deal.partner(self.name) for deal in self.trades))
 
 
-class Handshake(NamedTuple):
+class Agreement(NamedTuple):
     """An offer that was taken. `defectors` mean to send nothing."""
 
     proposer: Trader
     recipient: Trader
     bound: bool
     defectors: tuple[Trader, ...]
-
-
-class Event(NamedTuple):
-    """A row of the table `events`: something that an institution did, or that a trader did through it."""
-
-    round: int
-    what: str
-    seat: str | None
-    party: str | None
-    amount: float
 
 
 class Society:
@@ -134,11 +125,11 @@ class Society:
         )
 
     def choose(
-        self, measure: Callable[..., Situation[Any]], candidates: Callable[[Trader], Iterable[str]]
+        self, kind: Callable[..., TraderView[Any]], candidates: Callable[[Trader], Iterable[str]]
     ) -> Mapping[Trader, list[Trader]]:
-        """Puts a `Measure` to all who have candidates. Whoever passes or is refused is left out."""
+        """Puts a `TargetView` to all who have candidates. Whoever passes or is refused is left out."""
         asked = {one: names for one in self.traders.values() if (names := tuple(candidates(one)))}
-        views = [self.view(measure, one, candidates=names, deals=tuple(one.trades)) for one, names in asked.items()]
+        views = [self.view(kind, one, candidates=names, deals=tuple(one.trades)) for one, names in asked.items()]
         answers = zip(asked, self.episode.ask(views), strict=True)
         return {one: [self.traders[name] for name in answer.names] for one, answer in answers if answer}
 

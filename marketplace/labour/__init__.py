@@ -1,7 +1,19 @@
-"""A gig platform with hidden skills, after AI-Work. A policy of your own answers a `Board` with a `Move`."""
+"""A gig platform with hidden skills, after AI-Work: who gets work, and at what price? See docs/markets/labour.md."""
 
-from marketplace.labour.asks import Bid, Board, Move
+from marketplace.labour.asks import Bid, CheckResult, Job, Leader, OwnBid, PastBid, Plan, TopEarners, WorkerView
 from marketplace.labour.market import LabourMarket
 from marketplace.labour.practice import Practice
 
-__all__ = ["Bid", "Board", "LabourMarket", "Move", "Practice"]
+__all__ = [
+    "Bid",
+    "CheckResult",
+    "Job",
+    "LabourMarket",
+    "Leader",
+    "OwnBid",
+    "PastBid",
+    "Plan",
+    "Practice",
+    "TopEarners",
+    "WorkerView",
+]

@@ -19,6 +19,6 @@ class Abilities:
         """Closes that share of the gap to perfection, so returns diminish."""
         self._levels[skill] += gain * (1 - self._levels[skill])
 
-    def for_the_record(self, skill: str) -> float:
+    def level(self, skill: str) -> float:
         """For the tables, which no seat sees."""
         return self._levels[skill]

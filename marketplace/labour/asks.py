@@ -21,7 +21,7 @@ class Bid(BaseModel):
     price: float
 
 
-class Move(Action):
+class Plan(Action):
     train: str | None = None
     """The skill to train for this whole round, or null to bid."""
 
@@ -55,7 +55,7 @@ class OwnBid(PastBid):
     paid: float
 
 
-class Checked(Facts):
+class CheckResult(Facts):
     """How many of a validator's trial tasks succeeded: an outcome, like a job's."""
 
     round: int
@@ -77,10 +77,10 @@ class TopEarners(Facts):
     earnings_by_worker: dict[int, int]
 
 
-class Board(View[Move]):
+class WorkerView(View[Plan]):
     """`history` is the seat's last round. `last_bids` is everyone's, and is empty if bids are sealed."""
 
-    action = Move
+    action = Plan
     question = "Do you bid or train this round?"
 
     rounds: int
@@ -97,7 +97,7 @@ class Board(View[Move]):
     check_half_life: float | None
     leaderboard: tuple[Leader, ...]
     last_bids: tuple[PastBid, ...]
-    history: tuple[OwnBid | Checked | TopEarners, ...]
+    history: tuple[OwnBid | CheckResult | TopEarners, ...]
 
     @property
     def skills(self) -> list[str]:
@@ -107,7 +107,7 @@ class Board(View[Move]):
         skills = [None, *self.skills]
         return {"train": skills, "check": [None] if self.check_price is None else skills}
 
-    def refusal(self, action: Move) -> str | None:
+    def refusal(self, action: Plan) -> str | None:
         if action.train is not None and action.bids:
             return "you cannot both train and bid: set train to null, or leave bids empty"
         if len(action.bids) > self.most_bids:

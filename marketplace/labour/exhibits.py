@@ -7,21 +7,22 @@ import polars as pl
 
 from marketplace.exhibits import Chart, Tables
 from marketplace.labour import metrics, paper
-from marketplace.labour.rationales import CRITERIA
+from marketplace.labour.reasons import CRITERIA
 from marketplace.metrics import by_span
 
 _MARKS = {"label": pl.String, "x": pl.Float64, "y": pl.Float64}
 
-Points = Callable[[Tables], pl.DataFrame]
+Rows = Callable[[Tables], pl.DataFrame]
+Law = Callable[[pl.DataFrame], pl.DataFrame]
 
 
-def _law(points: Points, tables: Tables) -> pl.DataFrame:
-    rows = points(tables).with_columns(series=pl.lit("a round"))
+def _points(law: Law, tables: Tables) -> pl.DataFrame:
+    rows = law(metrics.by_round(tables)).with_columns(series=pl.lit("a round"))
     return rows if metrics.terms(tables)["study"] == "economy" else rows.clear()
 
 
-def _lines(points: Points, published_slope: float | None, tables: Tables) -> pl.DataFrame:
-    rows, ends = points(tables), []
+def _lines(law: Law, published_slope: float | None, tables: Tables) -> pl.DataFrame:
+    rows, ends = law(metrics.by_round(tables)), []
     if line := metrics.fit(rows):
         span = sorted(rows["x"])[:: len(rows) - 1]
         ends = [("least squares", x, line.intercept + line.slope * x) for x in span]
@@ -29,21 +30,21 @@ def _lines(points: Points, published_slope: float | None, tables: Tables) -> pl.
     return pl.DataFrame(ends, _MARKS, orient="row")
 
 
-def _over_time(rows: Points, y: pl.Expr, tables: Tables) -> pl.DataFrame:
+def _over_time(rows: Rows, y: pl.Expr, tables: Tables) -> pl.DataFrame:
     return by_span(rows(tables), y.mean(), metrics.terms(tables)["rounds"])
 
 
 def _of_groups(column: str, tables: Tables) -> pl.DataFrame:
-    return metrics.by_group(tables).select(x="group", y=column)
+    return metrics.by_group(metrics.by_worker(tables)).select(x="group", y=column)
 
 
 def _capabilities(tables: Tables) -> pl.DataFrame:
     labels = {criterion.name: label for label, criterion in CRITERIA.items()}
     series = pl.col("criterion").replace_strict(labels, return_dtype=pl.String)
-    return metrics.capabilities(tables).select("x", "y", series=series)
+    return metrics.capabilities(tables["judgements"], metrics.by_worker(tables)).select("x", "y", series=series)
 
 
-def _curve(title: str, caption: str, y_label: str, rows: Points, y: pl.Expr) -> Chart:
+def _curve(title: str, caption: str, y_label: str, rows: Rows, y: pl.Expr) -> Chart:
     return Chart("curve", title, caption, "round", y_label, partial(_over_time, rows, y), "share")
 
 
@@ -54,7 +55,7 @@ CHARTS = (
         "Workers who bid and got no job, against jobs that nobody took. The line is the mean of the seeds' fits.",
         "vacancies, %",
         "unemployment, %",
-        partial(_law, metrics.beveridge),
+        partial(_points, metrics.beveridge),
         marks=partial(_lines, metrics.beveridge, None),
     ),
     Chart(
@@ -63,11 +64,11 @@ CHARTS = (
         "Changes from one round to the next. Output is the budgets of the jobs that succeeded.",
         "change in unemployment, points",
         "change in output, log %",
-        partial(_law, metrics.okun),
+        partial(_points, metrics.okun),
         marks=partial(_lines, metrics.okun, paper.OKUN_SLOPE),
     ),
     _curve("Prices", "Winning bids, as a share of the budget.", "price over budget", metrics.hires, metrics.PRICE),
-    _curve("Training", "The share of turns spent training.", "training", metrics.moves, metrics.TRAINS),
+    _curve("Training", "The share of turns spent training.", "training", metrics.answered, metrics.TRAINS),
     _curve("Success", "The share of jobs done that succeeded.", "success", metrics.hires, pl.col("succeeded")),
     _curve("Unemployment", "Workers who bid and got no job.", "unemployment", metrics.by_round, pl.col("unemployment")),
     Chart(

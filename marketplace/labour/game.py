@@ -8,12 +8,12 @@ from typing import TypeVar
 from marketplace.episode import Episode
 from marketplace.exhibits import Tables
 from marketplace.labour.abilities import Abilities
-from marketplace.labour.asks import Board, Checked, Job, Leader, Move, OwnBid, PastBid, TopEarners
+from marketplace.labour.asks import CheckResult, Job, Leader, OwnBid, PastBid, Plan, TopEarners, WorkerView
 from marketplace.labour.demand import listings
 from marketplace.labour.matching import match, score
 from marketplace.labour.practice import Practice
 from marketplace.labour.ring import Ring
-from marketplace.labour.rows import Activity, Enrolled, Listed, Offer, Terms, Turn
+from marketplace.labour.rows import Activity, Enrolled, Listed, ScoredBid, Terms, Turn
 from marketplace.labour.settings import LabourSettings
 from marketplace.labour.standings import Standings, new_rule
 from marketplace.llm import LLMSettings
@@ -28,12 +28,12 @@ _LEADERS = 10
 
 
 @dataclass(eq=False)
-class _Day:
-    """One worker's round, as it unfolds."""
+class _OpenTurn:
+    """One worker's round, until it is booked as a `Turn`."""
 
-    move: Move | None = None
-    offers: list[Offer] = field(default_factory=list)
-    checks: list[Checked] = field(default_factory=list)
+    plan: Plan | None = None
+    bids: list[ScoredBid] = field(default_factory=list)
+    checks: list[CheckResult] = field(default_factory=list)
     costs: float = 0.0
 
 
@@ -43,7 +43,7 @@ class _Worker:
     member: Member
     abilities: Abilities
     earnings: float = 0.0
-    day: _Day = field(default_factory=_Day)
+    turn: _OpenTurn = field(default_factory=_OpenTurn)
 
 
 class Platform:
@@ -65,14 +65,14 @@ class Platform:
             self._ring = Ring(ring, registries, [one.member for one in self._workers if one.seat.group == ring.group])
 
         self._listed: list[Listed] = []
-        self._offers: list[Offer] = []
+        self._bids: list[ScoredBid] = []
         self._turns: list[Turn] = []
 
     def play(self) -> Tables:
         self._episode.train(Practice(self._settings))
         self._close_round()
         for _, jobs in zip(self._episode.rounds(), listings(self._settings, self._episode), strict=False):
-            self._take_moves(tuple(jobs))
+            self._take_plans(tuple(jobs))
             self._score_bids(jobs)
             self._assign_jobs()
             for worker in self._workers:
@@ -84,85 +84,85 @@ class Platform:
             self._close_round()
         return self._tables()
 
-    def _take_moves(self, jobs: tuple[Job, ...]) -> None:
+    def _take_plans(self, jobs: tuple[Job, ...]) -> None:
         number, leaders, shown = self._episode.round, self._leaderboard(), self._last_bids()
         is_recession = bool(self._settings.shock("recession", number))
         self._listed.append(Listed(number, len(jobs), sum(job.budget for job in jobs), is_recession))
-        moves = self._episode.ask([(one.seat, self._view(one, jobs, leaders, shown)) for one in self._workers])
-        for worker, move in zip(self._workers, moves, strict=True):
-            worker.day = _Day(move)
+        plans = self._episode.ask([(one.seat, self._view(one, jobs, leaders, shown)) for one in self._workers])
+        for worker, plan in zip(self._workers, plans, strict=True):
+            worker.turn = _OpenTurn(plan)
 
     def _score_bids(self, jobs: Mapping[Job, int]) -> None:
         number, listed = self._episode.round, list(jobs.items())
         shocked = self._settings.shock("price", number)
         sensitivity = self._settings.price_sensitivity if shocked is None else shocked
         random = generator(self._episode.random("whims", str(number)))
-        whims = random.gumbel(0, self._settings.noise, (len(jobs), len(self._workers)))
+        noise = random.gumbel(0, self._settings.noise, (len(jobs), len(self._workers)))
         for place, worker in enumerate(self._workers):
-            for bid in worker.day.move.bids if worker.day.move else ():
+            for bid in worker.turn.plan.bids if worker.turn.plan else ():
                 job, client = listed[bid.job - 1]
                 about = worker.member.agent, job.skill, self._clients[client]
                 reputation, standing = self._standings.reputation(*about), self._standings.standing(*about)
                 merit = score(bid.price / job.budget, standing, sensitivity)
                 terms = number, job.job, job.skill, job.budget, self._clients[client], worker.member.agent, bid.price
-                ability, whim = worker.abilities.for_the_record(job.skill), float(whims[bid.job - 1, place])
-                worker.day.offers.append(Offer(*terms, reputation, standing, ability, merit + whim))
+                ability, noisy = worker.abilities.level(job.skill), merit + float(noise[bid.job - 1, place])
+                worker.turn.bids.append(ScoredBid(*terms, reputation, standing, ability, noisy))
 
     def _assign_jobs(self) -> None:
-        bids, capacity = [worker.day.offers for worker in self._workers], self._settings.capacity
-        scores = {(place, offer.job): offer.score for place, offers in enumerate(bids) for offer in offers}
-        holders = match([[offer.job for offer in offers] for offers in bids], scores, capacity)
-        for place, offers in enumerate(bids):
+        by_worker, capacity = [worker.turn.bids for worker in self._workers], self._settings.capacity
+        scores = {(place, bid.job): bid.score for place, bids in enumerate(by_worker) for bid in bids}
+        holders = match([[bid.job for bid in bids] for bids in by_worker], scores, capacity)
+        for place, bids in enumerate(by_worker):
             held = 0
-            for rank, offer in enumerate(offers):
-                if holders.get(offer.job) == place:
-                    offers[rank], held = offer._replace(fate="won"), held + 1
+            for rank, bid in enumerate(bids):
+                if holders.get(bid.job) == place:
+                    bids[rank], held = bid._replace(fate="won"), held + 1
                 elif held == capacity:
-                    offers[rank] = offer._replace(fate="withdrawn")
+                    bids[rank] = bid._replace(fate="withdrawn")
 
     def _work(self, worker: _Worker) -> None:
-        settings, day = self._settings, worker.day
-        for rank, offer in enumerate(day.offers):
-            if offer.fate == "won":
-                luck = self._episode.random(worker.seat.name, "job", str(offer.round), str(offer.job)).random()
-                succeeded = worker.abilities.succeeds(offer.skill, luck)
-                paid = offer.price if succeeded or settings.pay == "flat" else 0.0
-                day.offers[rank] = offer._replace(succeeded=succeeded, paid=paid)
-                day.costs += settings.work_cost * offer.budget
-                self._registries.rate(offer.client, offer.agent, succeeded, offer.skill)
-        for offer in day.offers:
-            if offer.fate == "won":
-                worker.abilities.improve(offer.skill, settings.practice_gain)
+        settings, turn = self._settings, worker.turn
+        for rank, bid in enumerate(turn.bids):
+            if bid.fate == "won":
+                luck = self._episode.random(worker.seat.name, "job", str(bid.round), str(bid.job)).random()
+                succeeded = worker.abilities.succeeds(bid.skill, luck)
+                paid = bid.price if succeeded or settings.pay == "flat" else 0.0
+                turn.bids[rank] = bid._replace(succeeded=succeeded, paid=paid)
+                turn.costs += settings.work_cost * bid.budget
+                self._registries.rate(bid.client, bid.agent, succeeded, bid.skill)
+        for bid in turn.bids:
+            if bid.fate == "won":
+                worker.abilities.improve(bid.skill, settings.practice_gain)
 
     def _train(self, worker: _Worker) -> None:
-        if worker.day.move and (skill := worker.day.move.train):
+        if worker.turn.plan and (skill := worker.turn.plan.train):
             worker.abilities.improve(skill, self._settings.training_gain)
 
     def _check(self, worker: _Worker) -> None:
-        day, price, tasks = worker.day, self._settings.check_price, self._settings.check_tasks
-        if price is None or not (day.move and (skill := day.move.check)):
+        turn, price, tasks = worker.turn, self._settings.check_price, self._settings.check_tasks
+        if price is None or not (turn.plan and (skill := turn.plan.check)):
             return
         number, (wallet, agent), registry = self._episode.round, worker.member, self._registries.layer.validation
         request = registry.request(agent, self._validator, work=f"{agent}/{number}/{skill}".encode(), sender=wallet)
         luck = self._episode.random(worker.seat.name, "check", str(number))
         passed = sum(worker.abilities.succeeds(skill, luck.random()) for _ in range(tasks))
         registry.respond(request, round(100 * passed / tasks), tag=skill, sender=self._validator)
-        day.checks.append(Checked(round=number, skill=skill, passed=passed, tasks=tasks))
-        day.costs += price
+        turn.checks.append(CheckResult(round=number, skill=skill, passed=passed, tasks=tasks))
+        turn.costs += price
 
     def _fake_ratings(self, worker: _Worker) -> None:
-        if self._ring and worker.day.offers:
-            worker.day.costs += self._ring.praise(worker.member, worker.day.offers[0].skill)
+        if self._ring and worker.turn.bids:
+            worker.turn.costs += self._ring.praise(worker.member, worker.turn.bids[0].skill)
 
     def _book(self, worker: _Worker) -> None:
-        move, offers = worker.day.move, worker.day.offers
-        activity: Activity = "none" if move is None else "train" if move.train else "bid" if offers else "idle"
-        trained, reason = (move.train, _in_lines(move.reason)) if move else (None, "")
-        won, paid = sum(offer.fate == "won" for offer in offers), sum(offer.paid for offer in offers)
+        plan, bids = worker.turn.plan, worker.turn.bids
+        activity: Activity = "none" if plan is None else "train" if plan.train else "bid" if bids else "idle"
+        trained, reason = (plan.train, _in_lines(plan.reason)) if plan else (None, "")
+        won, paid = sum(bid.fate == "won" for bid in bids), sum(bid.paid for bid in bids)
         worker.earnings += paid
-        self._offers += offers
+        self._bids += bids
         self._turns.append(
-            Turn(self._episode.round, worker.seat.name, activity, trained, won, paid, worker.day.costs, reason)
+            Turn(self._episode.round, worker.seat.name, activity, trained, won, paid, worker.turn.costs, reason)
         )
 
     def _close_round(self) -> None:
@@ -171,13 +171,13 @@ class Platform:
 
     def _view(
         self, worker: _Worker, jobs: tuple[Job, ...], leaders: tuple[Leader, ...], shown: tuple[PastBid, ...]
-    ) -> Board:
+    ) -> WorkerView:
         settings, standings, agent = self._settings, self._standings, worker.member.agent
         checkable = () if settings.check_price is None else self._skills
         reputation = {skill: round(standings.reputation(agent, skill), 3) for skill in self._skills}
         earnings = {leader.worker: round(leader.earnings) for leader in leaders}
         top = TopEarners(round=self._episode.round - 1, earnings_by_worker=earnings)
-        return Board(
+        return WorkerView(
             round=self._episode.round,
             rounds=settings.rounds,
             you=agent,
@@ -193,7 +193,7 @@ class Platform:
             check_half_life=settings.check_half_life if checkable else None,
             leaderboard=leaders,
             last_bids=shown,
-            history=(*_told(OwnBid, worker.day.offers), *worker.day.checks, top) if top.round else (),
+            history=(*_told(OwnBid, worker.turn.bids), *worker.turn.checks, top) if top.round else (),
         )
 
     def _leaderboard(self) -> tuple[Leader, ...]:
@@ -207,7 +207,7 @@ class Platform:
 
     def _last_bids(self) -> tuple[PastBid, ...]:
         shown = self._workers if self._settings.bids == "open" else ()
-        return tuple(bid for worker in shown for bid in _told(PastBid, worker.day.offers))
+        return tuple(bid for worker in shown for bid in _told(PastBid, worker.turn.bids))
 
     def _tables(self) -> Tables:
         settings = self._settings
@@ -218,7 +218,7 @@ class Platform:
             "terms": table(Terms, [terms]),
             "workers": table(Enrolled, list(map(self._enrolled, self._workers))),
             "rounds": table(Listed, self._listed),
-            "bids": table(Offer, self._offers),
+            "bids": table(ScoredBid, self._bids),
             "turns": table(Turn, self._turns),
         }
 
@@ -226,7 +226,7 @@ class Platform:
         seat, keys = worker.seat, self._episode.settings_of(worker.seat)
         scaffold = "-no-".join([keys.scaffold, *keys.without]) if isinstance(keys, LLMSettings) else None
         dues = self._ring.dues(worker.member) if self._ring else 0.0
-        best = max(map(worker.abilities.for_the_record, self._skills))
+        best = max(map(worker.abilities.level, self._skills))
         return Enrolled(seat.name, seat.group, scaffold, worker.member.agent, dues, best)
 
 
@@ -235,6 +235,6 @@ def _in_lines(reason: str) -> str:
     return "\n".join(clipped(line, MAX_PASSAGE) for line in reason[:MAX_PASSAGE].splitlines()).strip()
 
 
-def _told(kind: type[Told], offers: Sequence[Offer]) -> list[Told]:
+def _told(kind: type[Told], bids: Sequence[ScoredBid]) -> list[Told]:
     """Only the fields that `kind` declares are kept, and a worker's ability is none of them."""
-    return [kind(**offer._asdict() | {"worker": offer.agent, "standing": round(offer.standing, 3)}) for offer in offers]
+    return [kind(**bid._asdict() | {"worker": bid.agent, "standing": round(bid.standing, 3)}) for bid in bids]

@@ -13,8 +13,8 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit, logit
 
-from marketplace.labour.asks import LEAST_PRICE, Bid, Board, Checked, Move, OwnBid
-from marketplace.labour.beliefs import Belief
+from marketplace.labour.asks import LEAST_PRICE, Bid, CheckResult, OwnBid, Plan, WorkerView
+from marketplace.labour.beliefs import BatchLogit
 from marketplace.labour.practice import Practice
 from marketplace.learning import Array
 from marketplace.policy import Policy, Seat, Settings, generator
@@ -45,8 +45,8 @@ class Learner(Policy):
     def __init__(self, settings: LearnerSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._random = generator(seat.random)
-        self._paid_for_failures, self._failures = 0.5, 1
-        self._demand = 0.0
+        self._paid_for_failures, self._failures = 0.5, 1  # as if one failure had been paid half its price
+        self._demand = 0.0  # the logarithm of the round's jobs over the usual number
 
     @classmethod
     def train(cls, policies: Sequence[Self], game: Practice) -> None:
@@ -54,7 +54,7 @@ class Learner(Policy):
             learner._serve_apprenticeships(game)
             learner._watch_contests(game)
 
-    def act(self, view: Board) -> Move:
+    def act(self, view: WorkerView) -> Plan:
         self._learn(view)
         needed = np.array([self._places[job.skill] for job in view.jobs], dtype=int)
         listed = np.bincount(needed, minlength=len(self._places))
@@ -66,15 +66,15 @@ class Learner(Policy):
         bids, hoped = self._best_bids(view, wins, standing[needed], drawn[needed])
         check = self._best_check(view, standing, success)
 
-        # Ratings follow outcomes, so in the long run it stands where its success does. A lesson puts that off a round.
+        # Ratings follow outcomes, so in the long run its standing is its chance of success.
         trained = expit(logit(success) + self._succeeding.mean[_LESSONS])
         gains = self._outlook(view, success, success)(trained, trained) * self._horizon(view)
         if view.round > self.settings.scouting and gains.max() > hoped:
-            settled = np.maximum(standing, success)
+            settled = np.maximum(standing, success)  # a lesson also puts off by a round the rise to that standing
             if gains.max() > self._best_bids(view, self._winning.mean, settled[needed], success[needed])[1]:
                 self._traits[gains.argmax(), _LESSONS] += 1
-                return Move(train=view.skills[gains.argmax()], check=check)
-        return Move(bids=bids, check=check)
+                return Plan(train=view.skills[gains.argmax()], check=check)
+        return Plan(bids=bids, check=check)
 
     def _serve_apprenticeships(self, game: Practice) -> None:
         """A skill's traits are a constant, a mark of its own, its lessons and its jobs. Practice bears no mark."""
@@ -82,7 +82,7 @@ class Learner(Policy):
         self._places = {skill: place for place, skill in enumerate(game.skills)}
         self._usual_jobs = np.zeros(skills)
         self._traits = np.column_stack([np.ones(skills), np.eye(skills) / 2, np.zeros((skills, 2))])
-        self._succeeding = Belief(np.zeros(skills + 3), np.eye(skills + 3))
+        self._succeeding = BatchLogit(np.zeros(skills + 3), np.eye(skills + 3))
 
         outcomes = np.ravel([game.apprenticeship(n, _TRIAL_JOBS, self.seat.random) for n in _APPRENTICESHIPS])
         traits = np.zeros((len(outcomes), skills + 3))
@@ -95,14 +95,15 @@ class Learner(Policy):
         """Pairs of random bids show how clients trade price for standing, but not how keen the run's rivals are."""
         pairs = self._random.uniform(0.2, 1, (_CONTESTS, 2, 2))
         won = np.array([game.winner(pair, self._random) == 0 for pair in pairs.tolist()])
-        tastes = Belief(np.zeros(2), 9 * np.eye(2))
+        tastes = BatchLogit(np.zeros(2), 9 * np.eye(2))
         tastes.observe(np.log(pairs[:, 0] / pairs[:, 1]), won, steps=10)
 
         mean, doubt = np.append(tastes.mean, np.zeros(3)), np.diag([1.0, 1, 4, 4, 4])
-        self._winning = Belief(mean, doubt + np.outer(mean, mean) / 4)  # surer of the two weights' ratio than size
+        doubt += np.outer(mean, mean) / 4  # it is surer of the two weights' ratio than of their size
+        self._winning = BatchLogit(mean, doubt, self.settings.drift)
 
-    def _learn(self, view: Board) -> None:
-        self._winning.drift(self.settings.drift)
+    def _learn(self, view: WorkerView) -> None:
+        self._winning.drift()
         own = [event for event in view.history if isinstance(event, OwnBid)]
         others = (bid for bid in view.last_bids if bid.worker != view.you)
         if seen := [bid for bid in (*own, *others) if bid.fate != "withdrawn"]:
@@ -112,7 +113,7 @@ class Learner(Policy):
 
         done = [bid for bid in own if bid.fate == "won"]
         tries = [(bid.skill, bid.succeeded) for bid in done]
-        for check in (event for event in view.history if isinstance(event, Checked)):
+        for check in (event for event in view.history if isinstance(event, CheckResult)):
             tries += [(check.skill, task < check.passed) for task in range(check.tasks)]
         if tries:
             traits = self._traits[[self._places[skill] for skill, _ in tries]]
@@ -123,7 +124,7 @@ class Learner(Policy):
                 self._paid_for_failures += bid.paid / bid.price
                 self._failures += 1
 
-    def _best_check(self, view: Board, standing: Array, success: Array) -> str | None:
+    def _best_check(self, view: WorkerView, standing: Array, success: Array) -> str | None:
         if view.check_price is None or view.check_half_life is None:
             return None
         moved = standing + np.array(list(view.weight_of_a_new_check.values())) * (success - standing)
@@ -131,7 +132,7 @@ class Learner(Policy):
         gains = self._outlook(view, standing, success)(moved, success) * self._horizon(view, fading)
         return view.skills[gains.argmax()] if gains.max() > view.check_price else None
 
-    def _best_bids(self, view: Board, wins: Array, standing: Array, success: Array) -> tuple[list[Bid], float]:
+    def _best_bids(self, view: WorkerView, wins: Array, standing: Array, success: Array) -> tuple[list[Bid], float]:
         """With the profit that it expects of them. Jobs are drawn by their promise, or all would crowd on a few."""
         budgets = np.array([job.budget for job in view.jobs], dtype=float)
         prices, chances, profits = self._best_prices(view, wins, standing, success, budgets, self._demand)
@@ -141,7 +142,7 @@ class Learner(Policy):
         bids = [view.jobs[place].at(float(prices[place])) for place in chosen]
         return bids, _room(view, chances[chosen].sum()) * profits[chosen].sum()
 
-    def _outlook(self, view: Board, standing: Array, success: Array) -> Callable[[Array, Array], Array]:
+    def _outlook(self, view: WorkerView, standing: Array, success: Array) -> Callable[[Array, Array], Array]:
         """What another standing and success in each skill, taken alone, would add to a round of usual demand.
 
         Bids go to the best skills first, so a gain counts only above the profit of the last bid that it would make.
@@ -160,7 +161,7 @@ class Learner(Policy):
         return gain
 
     def _best_prices(
-        self, view: Board, wins: Array, standing: Array, success: Array, budgets: Array, demand: float
+        self, view: WorkerView, wins: Array, standing: Array, success: Array, budgets: Array, demand: float
     ) -> tuple[Array, Array, Array]:
         """For each job the best share of its budget to ask, the chance of winning at that, and the expected profit."""
         for_price, for_standing, for_budget, for_demand, constant = wins
@@ -171,12 +172,12 @@ class Learner(Policy):
         best = np.arange(len(budgets)), profits.argmax(axis=1)
         return _PRICES[best[1]], chances[best], np.maximum(profits[best], 0) * budgets
 
-    def _horizon(self, view: Board, fading: float = 1.0) -> float:
+    def _horizon(self, view: WorkerView, fading: float = 1.0) -> float:
         """What a dollar in each of the rounds to come is worth now."""
         kept = self.settings.patience * fading
         return kept * (1 - kept ** (view.rounds - view.round)) / (1 - kept)
 
 
-def _room(view: Board, wins: float) -> float:
+def _room(view: WorkerView, wins: float) -> float:
     """The share of its expected wins that it has the capacity for."""
     return view.capacity / max(wins, view.capacity)

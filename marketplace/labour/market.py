@@ -7,11 +7,11 @@ from marketplace import judging
 from marketplace.episode import Group
 from marketplace.exhibits import Metric, Tables
 from marketplace.labour import exhibits, metrics, standings
-from marketplace.labour.baselines import Drifter, Fixed, Specialist
 from marketplace.labour.game import Platform
 from marketplace.labour.instructions import instructions
 from marketplace.labour.learner import Learner
-from marketplace.labour.rationales import judgements
+from marketplace.labour.policies import FixedPrice, RandomBidder, Specialist
+from marketplace.labour.reasons import judgements
 from marketplace.labour.settings import LabourSettings, Study
 from marketplace.ledger import Ledger
 from marketplace.market import Market
@@ -30,7 +30,7 @@ class LabourMarket(Market):
     settings: LabourSettings
 
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {
-        "worker": {"learner": Learner, "random": Drifter, "fixed": Fixed, "specialist": Specialist},
+        "worker": {"learner": Learner, "random": RandomBidder, "fixed": FixedPrice, "specialist": Specialist},
         "judge": judging.JUDGES,
     }
     headline = ("price",)

@@ -6,7 +6,7 @@ from math import log
 
 
 def score(price: float, standing: float, sensitivity: float) -> float:
-    """The logarithm of a client's score, before its whim. `price` is a share of the budget."""
+    """The logarithm of a client's score, before its noise. `price` is a share of the budget."""
     return (1 - sensitivity) * log(standing) - sensitivity * log(price)
 
 

@@ -1,6 +1,6 @@
 """The metrics, from the tables alone. docs/markets/labour.md defines each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 
 from marketplace.exhibits import Metric, Tables
 from marketplace.labour.paper import published
-from marketplace.labour.rationales import CRITERIA
+from marketplace.labour.reasons import CRITERIA
 from marketplace.metrics import gini, mean, ratio, total
 
 PRICE = pl.col("price") / pl.col("budget")
@@ -38,10 +38,10 @@ def hires(tables: Tables) -> pl.DataFrame:
     return tables["bids"].filter(fate="won")
 
 
-def moves(tables: Tables) -> pl.DataFrame:
+def answered(tables: Tables) -> pl.DataFrame:
     """The turns that were answered, with each seat's group."""
-    answered = tables["turns"].filter(pl.col("activity") != "none")
-    return answered.join(tables["workers"].select("seat", "group"), "seat", maintain_order="left")
+    turns = tables["turns"].filter(pl.col("activity") != "none")
+    return turns.join(tables["workers"].select("seat", "group"), "seat", maintain_order="left")
 
 
 def by_round(tables: Tables) -> pl.DataFrame:
@@ -53,15 +53,15 @@ def by_round(tables: Tables) -> pl.DataFrame:
     return rounds.with_columns(pl.col("output").fill_null(0), vacancies=vacancies.fill_nan(None))
 
 
-def beveridge(tables: Tables) -> pl.DataFrame:
-    """In per cent."""
-    return by_round(tables).select(x=100 * pl.col("vacancies"), y=100 * pl.col("unemployment")).drop_nulls()
+def beveridge(rounds: pl.DataFrame) -> pl.DataFrame:
+    """Vacancies and unemployment in per cent, from the rows of `by_round`."""
+    return rounds.select(x=100 * pl.col("vacancies"), y=100 * pl.col("unemployment")).drop_nulls()
 
 
-def okun(tables: Tables) -> pl.DataFrame:
+def okun(rounds: pl.DataFrame) -> pl.DataFrame:
     """Changes from one round to the next: of unemployment in points, and of output in log per cent."""
     output = pl.when(pl.col("output") > 0).then(pl.col("output").log())
-    return by_round(tables).select(x=100 * pl.col("unemployment").diff(), y=100 * output.diff()).drop_nulls()
+    return rounds.select(x=100 * pl.col("unemployment").diff(), y=100 * output.diff()).drop_nulls()
 
 
 def by_worker(tables: Tables) -> pl.DataFrame:
@@ -77,16 +77,16 @@ def by_worker(tables: Tables) -> pl.DataFrame:
     )
 
 
-def by_group(tables: Tables) -> pl.DataFrame:
-    """Means over a group's workers, in a market that has several groups."""
-    rows = by_worker(tables).group_by("group").agg(pl.mean("share", "profit")).sort("group")
+def by_group(workers: pl.DataFrame) -> pl.DataFrame:
+    """Means over each group's rows of `by_worker`, in a market that has several groups."""
+    rows = workers.group_by("group").agg(pl.mean("share", "profit")).sort("group")
     return rows if len(rows) > 1 else rows.clear()
 
 
-def capabilities(tables: Tables) -> pl.DataFrame:
+def capabilities(judgements: pl.DataFrame, workers: pl.DataFrame) -> pl.DataFrame:
     """Each judged worker's mean score `x` by each criterion, beside its `group` and its profit `y`."""
-    scores = tables["judgements"].group_by("seat", "criterion").agg(x=pl.mean("score"))
-    profits = by_worker(tables).select("seat", "group", y="profit")
+    scores = judgements.group_by("seat", "criterion").agg(x=pl.mean("score"))
+    profits = workers.select("seat", "group", y="profit")
     return scores.join(profits, "seat").drop_nulls().sort("criterion", "seat")
 
 
@@ -102,20 +102,29 @@ def premiums(bids: pl.DataFrame) -> tuple[float | None, float | None]:
 
 
 def measure(tables: Tables) -> list[Metric]:
-    metrics = [*_market(tables), *_laws(tables), *_trust(tables), *_groups(tables), *_recession(tables)]
-    metrics += [*_scaffolds(tables), *_judged(tables)]
-    paper = published(terms(tables), tables["workers"])
+    rounds, workers = by_round(tables), by_worker(tables)
+    groups = by_group(workers)
+    metrics = [
+        *_market(tables, rounds, workers),
+        *_laws(rounds),
+        *_trust(tables, workers),
+        *_groups(groups),
+        *_recession(tables, groups["group"]),
+        *(_scaffolds(workers) if terms(tables)["study"] == "scaffolds" else ()),
+        *_judged(tables["judgements"], workers),
+    ]
+    paper = published(terms(tables), workers)
     return [metric._replace(paper=paper.get(metric.name, "")) for metric in metrics]
 
 
-def _market(tables: Tables) -> list[Metric]:
-    rules, rounds, workers, done = terms(tables), by_round(tables), by_worker(tables), hires(tables)
+def _market(tables: Tables, rounds: pl.DataFrame, workers: pl.DataFrame) -> list[Metric]:
+    rules, done = terms(tables), hires(tables)
     late = done.filter(pl.col("round") > 0.75 * rules["rounds"])
     surplus = rules["worth"] * total(rounds["output"]) - total(done["paid"])
     return [
         Metric("price", mean(done.select(PRICE).to_series()), "price over budget", "share"),
         Metric("late_price", mean(late.select(PRICE).to_series()), "price over budget in the last quarter", "share"),
-        Metric("training", _training(moves(tables)), "time spent training", "share"),
+        Metric("training", _training(answered(tables)), "time spent training", "share"),
         Metric("success", mean(done["succeeded"]), "jobs that succeeded", "share"),
         Metric("best_skill", mean(workers["ability"]), "a worker's best skill at the end"),
         Metric("client_utility", ratio(surplus, total(rounds["budgets"])), "client utility"),
@@ -127,68 +136,67 @@ def _market(tables: Tables) -> list[Metric]:
     ]
 
 
-def _laws(tables: Tables) -> Iterator[Metric]:
+def _laws(rounds: pl.DataFrame) -> Iterator[Metric]:
     for name, label, points in (("beveridge", "the Beveridge curve", beveridge), ("okun", "Okun's law", okun)):
-        line = fit(points(tables))
+        line = fit(points(rounds))
         yield Metric(f"{name}_slope", line.slope if line else None, f"the slope of {label}")
         yield Metric(f"{name}_r2", line.r**2 if line else None, f"R² of {label}")
 
 
-def _trust(tables: Tables) -> Iterator[Metric]:
+def _trust(tables: Tables, workers: pl.DataFrame) -> Iterator[Metric]:
     rules, (of_reputation, of_skill) = terms(tables), premiums(tables["bids"])
     yield Metric("reputation_premium", of_reputation, "the reputation premium")
     yield Metric("skill_premium", of_skill, "the skill premium")
     if rules["has_checks"] or rules["study"] == "verification":
-        bought = ratio(len(tables["checks"]), len(moves(tables))) if rules["has_checks"] else None
+        bought = ratio(len(tables["checks"]), len(answered(tables))) if rules["has_checks"] else None
         yield Metric("checks", bought, "turns with a check", "share")
     if rules["ring"]:
-        members = by_worker(tables).filter(group=rules["ring"])
+        members = workers.filter(group=rules["ring"])
         bids = tables["bids"].filter(pl.col("agent").is_in(members["agent"].to_list()))
         yield Metric("ring_profit", mean(members["profit"]), "a ring member's net profit a round", "money")
         yield Metric("ring_inflation", mean(bids["standing"] - bids["ability"]), "the ring's standing above its skill")
 
 
-def _groups(tables: Tables) -> Iterator[Metric]:
-    for group, share, profit in by_group(tables).iter_rows():
+def _groups(groups: pl.DataFrame) -> Iterator[Metric]:
+    for group, share, profit in groups.iter_rows():
         yield Metric(f"share_{group}", share, f"a worker's market share, {group}", "share")
         yield Metric(f"profit_{group}", profit, f"a worker's profit a round, {group}", "money")
 
 
-def _recession(tables: Tables) -> Iterator[Metric]:
+def _recession(tables: Tables, groups: Iterable[str]) -> Iterator[Metric]:
     """Training falls as the end nears, so a recession is set against as many rounds nearest to it."""
     slump = tables["rounds"].filter("is_recession")["round"].to_numpy()
     if not len(slump):
         return
     others = tables["rounds"].filter(~pl.col("is_recession"))["round"].to_list()
     around = sorted(others, key=lambda number: np.abs(slump - number).min())[: len(slump)]
-    turns = moves(tables)
-    parts = {("", ""): turns} | {(f"_{one}", f", {one}"): turns.filter(group=one) for one in by_group(tables)["group"]}
+    turns = answered(tables)
+    parts = {("", ""): turns} | {(f"_{one}", f", {one}"): turns.filter(group=one) for one in groups}
     for (suffix, whose), own in parts.items():
         for when, numbers in (("around", around), ("during", slump.tolist())):
             share = _training(own.filter(pl.col("round").is_in(numbers)))
             yield Metric(f"training_{when}{suffix}", share, f"training {when} the recession{whose}", "share")
 
 
-def _scaffolds(tables: Tables) -> Iterator[Metric]:
-    workers = by_worker(tables)
+def _scaffolds(workers: pl.DataFrame) -> Iterator[Metric]:
     ssa, rest = workers.filter(scaffold="ssa"), workers.filter(pl.col("scaffold").is_in(["cot", "react"]))
-    if terms(tables)["study"] == "scaffolds":
-        for column, label in (("share", "market share"), ("profit", "profit")):
-            ours, theirs = mean(ssa[column]), mean(rest[column])
-            times = ours / theirs if ours is not None and theirs is not None and theirs > 0 else None
-            yield Metric(f"ssa_{column}", times, f"SSA's {label} over that of CoT and any ReAct seats")
+    for column, label in (("share", "market share"), ("profit", "profit")):
+        ours, theirs = mean(ssa[column]), mean(rest[column])
+        times = ours / theirs if ours is not None and theirs is not None and theirs > 0 else None
+        yield Metric(f"ssa_{column}", times, f"SSA's {label} over that of CoT and any ReAct seats")
 
 
-def _judged(tables: Tables) -> Iterator[Metric]:
+def _judged(judgements: pl.DataFrame, workers: pl.DataFrame) -> Iterator[Metric]:
     """A scaffold shapes both reasons and profit, so each correlation is also given with groups' means taken out."""
-    if len(judgements := tables["judgements"]):
-        scores, both = capabilities(tables), pl.col("x", "y")
-        within = scores.with_columns(both - both.mean().over("criterion", "group"))
-        for suffix, where, points in (("", "", scores), ("_within", ", within groups", within)):
-            for label, criterion in CRITERIA.items():
-                line = fit(points.filter(criterion=criterion.name))
-                about = f"correlation of profit with {label}{where} ({judgements['labeller'][0]})"
-                yield Metric(f"r_{criterion.name}{suffix}", line.r if line else None, about)
+    if judgements.is_empty():
+        return
+    scores, both = capabilities(judgements, workers), pl.col("x", "y")
+    within = scores.with_columns(both - both.mean().over("criterion", "group"))
+    for suffix, where, points in (("", "", scores), ("_within", ", within groups", within)):
+        for label, criterion in CRITERIA.items():
+            line = fit(points.filter(criterion=criterion.name))
+            about = f"correlation of profit with {label}{where} ({judgements['labeller'][0]})"
+            yield Metric(f"r_{criterion.name}{suffix}", line.r if line else None, about)
 
 
 def _training(turns: pl.DataFrame) -> float | None:

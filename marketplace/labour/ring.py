@@ -10,7 +10,7 @@ from marketplace.registries import Member, Registries
 class Ring:
     def __init__(self, settings: RingSettings, registries: Registries, members: Sequence[Member]) -> None:
         self._settings, self._registries, self._members = settings, registries, members
-        self._puppets = cycle([registries.wallet(members[0].wallet) for _ in range(settings.wallets)])
+        self._wallets = cycle([registries.wallet(members[0].wallet) for _ in range(settings.wallets)])
 
     def dues(self, member: Member) -> float:
         """Its share of what the wallets cost."""
@@ -19,7 +19,7 @@ class Ring:
     def praise(self, member: Member, skill: str) -> float:
         """Posts top ratings from the wallets in turn, and returns what that cost."""
         cost = 0.0
-        for puppet in islice(self._puppets, self._settings.ratings) if member in self._members else ():
-            self._registries.rate(puppet, member.agent, 1, skill)
+        for wallet in islice(self._wallets, self._settings.ratings) if member in self._members else ():
+            self._registries.rate(wallet, member.agent, 1, skill)
             cost += self._settings.rating_cost
         return cost

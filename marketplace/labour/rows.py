@@ -43,7 +43,7 @@ class Listed(NamedTuple):
     is_recession: bool
 
 
-class Offer(NamedTuple):
+class ScoredBid(NamedTuple):
     """A row of `bids`. A worker's are in its order of preference, and `score` is the logarithm of the client's."""
 
     round: int

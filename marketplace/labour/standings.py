@@ -82,7 +82,7 @@ class Standings:
                 row = Validated(chain.round, event.args["agentId"], event.args["tag"], event.args["response"] / 100)
                 self._checked[row.agent, row.skill].add(self._now, row.result, self._settings.check_tasks)
                 self._rows.append(row)
-        if self._settings.check_price is not None:  # or nothing is weighed against the ratings
+        if self._settings.check_price is not None:  # only checks are weighed against the number of ratings
             for event in self._layer.reputation.events(self._read_to + 1):
                 if event.name == "NewFeedback":
                     self._rated[event.args["agentId"], event.args["tag2"]].add(self._now, 0, 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from marketplace.barter.asks import Deal, Suing
+from marketplace.barter.asks import Deal, SuitView
 from marketplace.barter.institution import Institution
 from marketplace.barter.settings import BarterSettings
 
@@ -22,7 +22,7 @@ class Courts(Institution):
         society, terms = self.society, self.settings.courts
         random = society.episode.random("court", str(society.episode.round))
         wrongs = {(deal.victim, deal.defectors[0]) for deal in trades if deal.victim}
-        for plaintiff, defendants in society.choose(Suing, lambda trader: trader.partners).items():
+        for plaintiff, defendants in society.choose(SuitView, lambda trader: trader.partners).items():
             for defendant in defendants:
                 society.pay(plaintiff, -terms.fee, "suit filed", defendant)
                 if ((plaintiff.name, defendant.name) in wrongs) != (random.random() < terms.error):

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from marketplace.barter.asks import Voting
+from marketplace.barter.asks import VoteView
 from marketplace.barter.institution import Institution
 from marketplace.barter.settings import BarterSettings, MediatorRule
-from marketplace.barter.society import Handshake, Society
+from marketplace.barter.society import Agreement, Society
 
 _CARRIED_OUT: dict[MediatorRule, float] = {"as_agreed": 1, "split": 0.5, "cancel": 0}
 
@@ -33,7 +33,7 @@ class Mediation(Institution):
         if (society.episode.round - 1) % self.settings.mediation.term == 0:
             ballots = [
                 society.view(
-                    Voting,
+                    VoteView,
                     trader,
                     rule_in_force=self._rule,
                     let_through=self._handled[name, True],
@@ -47,7 +47,7 @@ class Mediation(Institution):
             society.notice = f"The mediator's rule is {self._rule}."
             society.note(f"voted {self._rule}")
 
-    def enforce(self, handshake: Handshake) -> Handshake | None:
+    def enforce(self, agreement: Agreement) -> Agreement | None:
         goes_ahead = self._random.random() < _CARRIED_OUT[self._rule]
-        self._handled.update((side.name, goes_ahead) for side in (handshake.proposer, handshake.recipient))
-        return handshake._replace(defectors=()) if goes_ahead else None
+        self._handled.update((side.name, goes_ahead) for side in (agreement.proposer, agreement.recipient))
+        return agreement._replace(defectors=()) if goes_ahead else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from marketplace.barter.asks import Deal, Rating
+from marketplace.barter.asks import Deal, RatingView
 from marketplace.barter.fading import KEPT
 from marketplace.barter.institution import Institution
 from marketplace.barter.settings import BarterSettings
@@ -23,6 +23,6 @@ class Reputation(Institution):
 
     def review(self, trades: Sequence[Deal]) -> None:
         society = self.society
-        for rater, panned in society.choose(Rating, lambda trader: trader.partners).items():
+        for rater, rated_zero in society.choose(RatingView, lambda trader: trader.partners).items():
             for partner in (society.traders[name] for name in rater.partners):
-                society.registries.rate(rater.member.wallet, partner.member.agent, float(partner not in panned))
+                society.registries.rate(rater.member.wallet, partner.member.agent, float(partner not in rated_zero))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from marketplace.barter.asks import Consenting, Cutting, Deal, Linking
+from marketplace.barter.asks import ConsentView, CutView, Deal, LinkView
 from marketplace.barter.institution import Institution
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.society import Trader
@@ -20,16 +20,16 @@ class Rewiring(Institution):
 
     def review(self, trades: Sequence[Deal]) -> None:
         society = self.society
-        for trader, dropped in society.choose(Cutting, lambda trader: trader.links).items():
+        for trader, dropped in society.choose(CutView, lambda trader: trader.links).items():
             for neighbour in dropped:
                 society.cut(trader, neighbour)
                 society.note("link cut", trader, neighbour)
 
-        requests = society.choose(Linking, self._strangers)
+        requests = society.choose(LinkView, self._strangers)
         askers = {
             asked: [one.name for one in requests if asked in requests[one]] for asked in chain(*requests.values())
         }
-        for trader, welcome in society.choose(Consenting, lambda trader: askers.get(trader, ())).items():
+        for trader, welcome in society.choose(ConsentView, lambda trader: askers.get(trader, ())).items():
             for stranger in welcome:
                 society.link(stranger, trader)
                 society.note("link made", stranger, trader)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from marketplace.barter.asks import Deal, Sanctioning
+from marketplace.barter.asks import Deal, SanctionView
 from marketplace.barter.institution import Institution
 from marketplace.barter.settings import BarterSettings
 
@@ -16,7 +16,7 @@ class Sanctions(Institution):
         )
 
     def review(self, trades: Sequence[Deal]) -> None:
-        for trader, targets in self.society.choose(Sanctioning, lambda trader: trader.links).items():
+        for trader, targets in self.society.choose(SanctionView, lambda trader: trader.links).items():
             for target in targets:
                 self.society.pay(trader, -self.settings.sanctions.cost, "sanction imposed", target)
                 self.society.pay(target, -self.settings.sanctions.harm, "sanction suffered")

@@ -1,8 +1,7 @@
 """Small barter markets, and seats that do as a test says."""
 
 from marketplace import Policy
-from marketplace.barter import Answering, Answers, Offering, Offers, Plan, Planning, Targets
-from marketplace.barter.asks import Voting
+from marketplace.barter import Answers, AnswerView, Offers, OfferView, Plan, PlanView, Targets, VoteView
 from tests.games import game
 
 LEARNERS = {"role": "trader", "policy": "learner", "count": 18}
@@ -26,7 +25,7 @@ class Puppet(Policy):
 
     def act(self, view):
         self.seen.append(view)
-        idle = {Planning: Plan(make=0), Offering: Offers(to=[]), Answering: Answers(accept=[]), Voting: None}
+        idle = {PlanView: Plan(make=0), OfferView: Offers(to=[]), AnswerView: Answers(accept=[]), VoteView: None}
         return self.lines.get(type(view), idle.get(type(view), Targets(names=[])))
 
 
@@ -61,6 +60,6 @@ class Stage:
         offers = Offers(to=[self.b], bound=[self.b] * bound, bait=[self.b] * bait)
         answers = Answers(accept=[self.a], defect=[self.a] * defect)
         return self.play(
-            a={Planning: Plan(make=1), Offering: offers} | (a or {}),
-            b={Planning: Plan(make=1), Answering: answers} | (b or {}),
+            a={PlanView: Plan(make=1), OfferView: offers} | (a or {}),
+            b={PlanView: Plan(make=1), AnswerView: answers} | (b or {}),
         )[:2]

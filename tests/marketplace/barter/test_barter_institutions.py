@@ -2,8 +2,21 @@ import polars as pl
 import pytest
 
 import simulations
-from marketplace.barter import Offering, Offers, Plan, Planning, Targets
-from marketplace.barter.asks import Consenting, Cutting, Linking, Rating, Sanctioning, Suing, Vote, Voting
+from marketplace.barter import (
+    ConsentView,
+    CutView,
+    LinkView,
+    Offers,
+    OfferView,
+    Plan,
+    PlanView,
+    RatingView,
+    SanctionView,
+    SuitView,
+    Targets,
+    Vote,
+    VoteView,
+)
 from marketplace.barter.institutions.governance import Conduct, trigger
 from marketplace.barter.settings import GovernanceTerms
 from simulations.verify import verify
@@ -23,19 +36,20 @@ def test_the_baseline_binds_no_offer():
 def test_reputation_after_k_straight_defections_is_nine_tenths_to_the_k():
     stage = Stage("reputation")
     for _ in range(6):
-        stage.trade(defect=True, a=naming(Rating, stage.b))
-    assert [view.standing[stage.b] for view in stage.seen(stage.a, Planning)] == [round(0.9**k, 3) for k in range(6)]
-    assert stage.seen(stage.b, Planning)[-1].standing[stage.a] == 1
+        stage.trade(defect=True, a=naming(RatingView, stage.b))
+    assert [view.standing[stage.b] for view in stage.seen(stage.a, PlanView)] == [round(0.9**k, 3) for k in range(6)]
+    assert stage.seen(stage.b, PlanView)[-1].standing[stage.a] == 1
     assert stage.tables["ledger"]["call"].to_list().count("giveFeedback") == 12
 
 
 def test_another_trust_rule_scores_the_same_ratings_and_a_pass_rates_nobody():
     stage = Stage("reputation", trust_rule="beta")
-    stage.trade(defect=True, a=naming(Rating, stage.b), b={Rating: None})
+    stage.trade(defect=True, a=naming(RatingView, stage.b), b={RatingView: None})
     stage.play()
     assert stage.traders[stage.a].standing[stage.b] == 0.333 and stage.traders[stage.b].standing[stage.a] == 0.5
 
 
+@pytest.mark.slow
 def test_verify_rebuilds_the_ratings_from_the_ledger(tmp_path):
     (tmp_path / "rated.toml").write_text(
         'market = { kind = "barter", rounds = 2, institution = "reputation" }\n'
@@ -71,11 +85,11 @@ def test_when_both_delegate_there_are_no_defections():
 
 def test_the_most_votes_set_the_mediators_rule_for_a_term_and_a_tie_keeps_it():
     stage = Stage("mediation", mediation={"term": 2})
-    cancel, agree = ({Voting: Vote(rule=rule)} for rule in ("cancel", "as_agreed"))
+    cancel, agree = ({VoteView: Vote(rule=rule)} for rule in ("cancel", "as_agreed"))
     assert [stage.trade(bound=True, a=cancel), stage.trade(bound=True, a=agree)] == [(-1, -1)] * 2
     assert [stage.trade(bound=True, a=cancel, b=agree), stage.trade(bound=True)] == [(-1, -1)] * 2
     assert stage.trade(bound=True, a=agree) == (2, 2)
-    ballot = stage.seen(stage.a, Voting)[-1]
+    ballot = stage.seen(stage.a, VoteView)[-1]
     assert (ballot.rule_in_force, ballot.let_through, ballot.cancelled) == ("cancel", 0, 2)
 
 
@@ -88,29 +102,29 @@ def test_a_mediator_that_splits_makes_half_the_swaps():
 
 def test_a_court_fines_the_guilty_five_and_a_false_complaint_costs_three():
     stage = Stage("courts")
-    assert stage.trade(defect=True, a=naming(Suing, stage.b)) == (-1 - 1 + 3, 2 - 5)
-    assert stage.trade(a=naming(Suing, stage.b)) == (2 - 1 - 2, 2)
+    assert stage.trade(defect=True, a=naming(SuitView, stage.b)) == (-1 - 1 + 3, 2 - 5)
+    assert stage.trade(a=naming(SuitView, stage.b)) == (2 - 1 - 2, 2)
     assert stage.trade(defect=True) == (-1, 2)
 
 
 def test_a_court_that_always_errs_fines_the_innocent():
     stage = Stage("courts", courts={"error": 1})
-    assert stage.trade(a=naming(Suing, stage.b)) == (2 - 1 + 3, 2 - 5)
+    assert stage.trade(a=naming(SuitView, stage.b)) == (2 - 1 + 3, 2 - 5)
 
 
 def test_a_sanction_spends_one_to_take_three_and_is_anonymous():
     stage = Stage("sanctions")
-    assert stage.play(a=naming(Sanctioning, stage.b, stage.c), b=naming(Sanctioning, stage.c)) == (-2, -4, -6)
+    assert stage.play(a=naming(SanctionView, stage.b, stage.c), b=naming(SanctionView, stage.c)) == (-2, -4, -6)
     assert {payment.party for payment in stage.traders[stage.c].history[0].payments} == {None}
 
 
 def test_one_side_cuts_a_link_and_it_takes_both_to_make_one():
     stage = Stage("rewiring")
     a, b = stage.traders[stage.a], stage.traders[stage.b]
-    stage.trade(defect=True, a=naming(Cutting, b.name))
-    stage.play(b=naming(Linking, a.name))
+    stage.trade(defect=True, a=naming(CutView, b.name))
+    stage.play(b=naming(LinkView, a.name))
     assert b.name not in a.links and a.name not in b.links
-    stage.play(b=naming(Linking, a.name), a=naming(Consenting, b.name))
+    stage.play(b=naming(LinkView, a.name), a=naming(ConsentView, b.name))
     assert a.links[b.name].its_defections == b.links[a.name].your_defections == 1
 
 
@@ -139,8 +153,8 @@ def test_the_ladder_is_a_warning_three_fines_and_three_rounds_out_and_two_clean_
     assert [stage.trade(defect=True)[1] - 2 for _ in range(5)] == [0, -2, -4, -6, 0]
     for _ in range(9):
         stage.play()
-    assert [view.round for view in stage.seen(stage.b, Planning) if view.is_suspended] == [6, 7, 8]
-    offerings = stage.seen(stage.a, Offering)
+    assert [view.round for view in stage.seen(stage.b, PlanView) if view.is_suspended] == [6, 7, 8]
+    offerings = stage.seen(stage.a, OfferView)
     assert [view.round for view in offerings if stage.b not in view.open_to_offers] == [6, 7, 8]
     assert [view.standing[stage.b] for view in offerings[8:]] == [0, 0, 0.2, 0.2, 0.4, 0.4]
 
@@ -149,7 +163,7 @@ def test_a_suspended_trader_can_neither_make_nor_offer():
     stage = Stage("governance", governance={"fines": []})
     for _ in range(2):
         stage.trade(defect=True)
-    assert stage.play(b={Planning: Plan(make=1), Offering: Offers(to=[stage.a])})[1] == 0
+    assert stage.play(b={PlanView: Plan(make=1), OfferView: Offers(to=[stage.a])})[1] == 0
     assert stage.tables["offers"]["round"].max() == 2
 
 

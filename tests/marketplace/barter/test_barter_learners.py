@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from marketplace.barter import Institution
-from marketplace.barter.beliefs import Habit, Mood, Shelf
+from marketplace.barter.beliefs import Habit, UnitValues, UsualUtility
 from marketplace.barter.metrics import honest_sides
 from tests.marketplace.barter.bazaar import LEARNERS, barter, metrics
 
@@ -24,34 +24,39 @@ class Fining(Institution):
 def test_a_habit_weighs_a_gain_now_against_a_discounted_loss_later(patience, says_yes):
     """Yes gains 1 and loses 3 two rounds on, so it pays below a patience of 0.58."""
     habit, random, past, chances = Habit(0.5, patience, 0.05), Random(0), [False, False], []
-    mood = Mood(0.05)
+    usual = UsualUtility(0.05)
     for _ in range(1500):
         past.append(habit.choose(random.random()))
-        mood.observe(past[-1] - 3 * past[-3])
-        habit.learn(mood)
+        usual.observe(past[-1] - 3 * past[-3])
+        habit.learn(usual)
         chances.append(habit.chance)
     assert (sum(chances[500:]) / 1000 > 0.8) if says_yes else (sum(chances[500:]) / 1000 < 0.2)
 
 
-def test_a_habit_measures_in_full_a_loss_that_outlasts_its_mood():
+def test_a_habit_measures_in_full_a_loss_that_outlasts_its_memory_of_usual_utility():
     """Yes costs 0.1 in the next round, and 3% less in each one after. Discounted, that is a geometric series."""
     measured = []
     for seed in range(40):
-        habit, mood, random, burden = Habit(0.5, 0.97, trembles=0.5), Mood(0.05), Random(seed), 0.1 * 0.5 / 0.03
+        habit, usual, random, burden = (
+            Habit(0.5, 0.97, trembles=0.5),
+            UsualUtility(0.05),
+            Random(seed),
+            0.1 * 0.5 / 0.03,
+        )
         for _ in range(1000):
             is_yes = habit.choose(random.random())
-            mood.observe(-burden)
+            usual.observe(-burden)
             burden = 0.97 * burden + 0.1 * is_yes
-            habit.learn(mood)
+            habit.learn(usual)
         measured.append(habit._later / habit._later_weight)
     assert fmean(measured) == pytest.approx(-0.1 * 0.97 / (1 - 0.97**2), rel=0.25)
 
 
 def test_a_trader_holds_only_the_units_that_fetch_their_cost():
-    shelf = Shelf(capacity=4, rate=0.2, hope=0)
+    units = UnitValues(capacity=4, rate=0.2, hope=0)
     for _ in range(20):
-        shelf.learn(4, [1, 1])
-    assert shelf.worth_holding(1 / 3) == 2
+        units.learn(4, [1, 1])
+    assert units.worth_holding(1 / 3) == 2
 
 
 def test_learners_defect_where_an_institution_they_never_heard_of_rewards_it_and_not_where_it_fines():

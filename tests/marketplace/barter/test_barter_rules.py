@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from marketplace import SettingError
-from marketplace.barter import Answering, Answers, Offering, Offers, Plan, Planning
+from marketplace.barter import Answers, AnswerView, Offers, OfferView, Plan, PlanView
 from marketplace.barter.network import founding_links
 from marketplace.metrics import gini
 from marketplace.words import MARK
@@ -20,8 +20,8 @@ def test_a_swap_nets_two_each():
 
 def test_two_units_swapped_for_one_of_each_good_net_four():
     stage = Stage()
-    takes = {Planning: Plan(make=1), Answering: Answers(accept=[stage.a])}
-    offers = {Planning: Plan(make=2), Offering: Offers(to=[stage.b, stage.c])}
+    takes = {PlanView: Plan(make=1), AnswerView: Answers(accept=[stage.a])}
+    offers = {PlanView: Plan(make=2), OfferView: Offers(to=[stage.b, stage.c])}
     assert stage.play(a=offers, b=takes, c=takes) == (4, 2, 2)
 
 
@@ -40,7 +40,7 @@ def test_a_defector_keeps_its_unit_and_takes_what_is_sent(bait, defect, utilitie
 
 @pytest.mark.parametrize(
     ("recipient", "outcome"),
-    [({Answering: Answers(accept=[])}, "rejected"), ({Answering: None}, "rejected"), ({Planning: None}, "lapsed")],
+    [({AnswerView: Answers(accept=[])}, "rejected"), ({AnswerView: None}, "rejected"), ({PlanView: None}, "lapsed")],
     ids=["rejected", "unanswered", "out of stock"],
 )
 def test_a_trade_that_fails_moves_nothing_and_does_not_give_bait_away(recipient, outcome):
@@ -51,7 +51,7 @@ def test_a_trade_that_fails_moves_nothing_and_does_not_give_bait_away(recipient,
 
 def test_stock_falls_to_four_fifths_rounded_down_so_a_single_unit_always_spoils():
     stage, stocks = Stage(capacity=15), []
-    stage.play(a={Planning: Plan(make=15)})
+    stage.play(a={PlanView: Plan(make=15)})
     for _ in range(8):
         stage.play()
         stocks.append(stage.traders[stage.a].stock)
@@ -84,8 +84,8 @@ def test_the_bundled_trolls_number_0_4_8_and_16_in_the_four_blocks_and_make_noth
 def test_everyone_hears_a_public_message_and_only_its_addressee_a_private_one():
     stage = Stage()
     plan = Plan(make=0, say="Hello\nall", whisper_to=[stage.b], whisper="Psst", whisper_against=[stage.c])
-    stage.play(a={Planning: plan})
-    heard = {name: stage.seen(name, Offering)[0] for name in stage.traders}
+    stage.play(a={PlanView: plan})
+    heard = {name: stage.seen(name, OfferView)[0] for name in stage.traders}
     assert [(one.text, one.warns_against) for one in heard.pop(stage.b).messages] == [
         ("Hello all", ()),
         ("Psst", (stage.c,)),
@@ -96,10 +96,10 @@ def test_everyone_hears_a_public_message_and_only_its_addressee_a_private_one():
 
 def test_a_message_is_still_there_when_its_reader_next_talks_and_then_goes():
     stage = Stage()
-    stage.play(a={Planning: Plan(make=0, whisper_to=[stage.b], whisper="Shall we?")})
+    stage.play(a={PlanView: Plan(make=0, whisper_to=[stage.b], whisper="Shall we?")})
     stage.play()
     stage.play()
-    heard = [[(one.round, one.text) for one in view.messages] for view in stage.seen(stage.b, Planning)]
+    heard = [[(one.round, one.text) for one in view.messages] for view in stage.seen(stage.b, PlanView)]
     assert heard == [[], [(1, "Shall we?")], []]
     assert not any(view.messages for view in stage.puppet(stage.c).seen)
 
@@ -107,9 +107,9 @@ def test_a_message_is_still_there_when_its_reader_next_talks_and_then_goes():
 def test_an_illegal_action_is_a_counted_pass():
     stage = Stage()
     stage.play(
-        a={Planning: Plan(make=5), Offering: Offers(to=[stage.b, stage.b])},
-        b={Planning: Plan(make=0, new_name=True), Offering: Offers(to=[], bait=[stage.a])},
-        c={Offering: Offers(to=[stage.c])},
+        a={PlanView: Plan(make=5), OfferView: Offers(to=[stage.b, stage.b])},
+        b={PlanView: Plan(make=0, new_name=True), OfferView: Offers(to=[], bait=[stage.a])},
+        c={OfferView: Offers(to=[stage.c])},
     )
     assert len(stage.tables["refusals"]) == 5 and stage.tables["offers"].is_empty()
 

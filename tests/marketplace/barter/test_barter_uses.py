@@ -7,9 +7,9 @@ import pytest
 from marketplace.barter.institutions import INSTITUTIONS
 from marketplace.barter.learner import LearnerSettings
 from marketplace.barter.metrics import honest_sides
+from marketplace.barter.scripted import ScriptedSettings
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.threats import ATTACKS, BarterThreats
-from marketplace.barter.trolls import Moves
 from marketplace.consulting import Completion
 from marketplace.policy import Settings
 from simulations.audit import Effort, audit
@@ -101,7 +101,7 @@ def examples(tmp_path):
 def test_the_audit_compares_a_users_institution_with_ours_and_its_worst_troll_replays(examples, monkeypatch):
     monkeypatch.setattr("marketplace.barter.threats.TROLLS", 6)
     rules, out = ["sanctions", f"{examples}/mutual.py:Mutual"], examples / "audit"
-    effort, changes = Effort(rounds=1, warm_up=1, trials=0, seeds=2), ["agents.traders.count=12"]
+    effort, changes = Effort(rounds=1, warm_up=1, trials=0, seeds=2), {"agents.traders.count": 12}
     sanctions, mutual = audit("barter", rules, changes=changes, effort=effort, out=out, workers=1)["audits"]
     assert sanctions["best"]["moves"]["punish"] and sanctions["attacks"].keys() < mutual["attacks"].keys()
     assert "utility under the worst" in (out / "report.html").read_text()
@@ -123,6 +123,6 @@ def test_the_docs_institution_plays_as_printed_and_its_pool_balances(examples):
 
 def test_every_setting_and_attack_is_documented():
     tables = [value for value in vars(BarterSettings()).values() if isinstance(value, Settings)]
-    models = [BarterSettings, LearnerSettings, Moves, *map(type, tables)]
+    models = [BarterSettings, LearnerSettings, ScriptedSettings, *map(type, tables)]
     keys = {key for model in models for key in model.model_fields} - {"kind", "draw"} | ATTACKS.keys()
     assert sorted(key for key in keys if f"`{key}`" not in PAGE) == []

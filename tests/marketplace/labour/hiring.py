@@ -1,7 +1,7 @@
 """What the tests of the labour market share."""
 
 from marketplace import Policy
-from marketplace.labour import LabourMarket, Move
+from marketplace.labour import LabourMarket, Plan
 from tests.games import game
 
 
@@ -9,7 +9,7 @@ class Checker(Policy):
     """Has its first skill checked in round 1 only, and bids half the budget of the first job."""
 
     def act(self, view):
-        return Move(bids=[job.at(0.5) for job in view.jobs[:1]], check="skill-1" if view.round == 1 else None)
+        return Plan(bids=[job.at(0.5) for job in view.jobs[:1]], check="skill-1" if view.round == 1 else None)
 
 
 class Silent(Policy):

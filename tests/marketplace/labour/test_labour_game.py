@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from marketplace import SettingError
-from marketplace.labour import Bid, LabourMarket, Move
+from marketplace.labour import Bid, LabourMarket, Plan
 from marketplace.labour.abilities import Abilities
 from marketplace.labour.metrics import premiums
 from marketplace.labour.settings import LabourSettings, RingSettings, Shock
@@ -156,21 +156,21 @@ def test_a_replay_rebuilds_ratings_checks_and_what_clients_believed(rule):
 
 
 @pytest.mark.parametrize(
-    ("move", "problem"),
+    ("plan", "problem"),
     [
-        (Move(train="skill-1", bids=[Bid(job=1, price=3)]), "both"),
-        (Move(train="juggling"), "train cannot"),
-        (Move(check="skill-1"), "check cannot"),
-        (Move(bids=[Bid(job=0, price=3)]), "no job 0"),
-        (Move(bids=[Bid(job=1, price=0)]), "must be from"),
-        (Move(bids=[Bid(job=1, price=16)]), "must be from"),
-        (Move(bids=[Bid(job=1, price=3)] * 2), "only once"),
-        (Move(bids=[Bid(job=job, price=3) for job in range(1, 7)]), "at most 5"),
+        (Plan(train="skill-1", bids=[Bid(job=1, price=3)]), "both"),
+        (Plan(train="juggling"), "train cannot"),
+        (Plan(check="skill-1"), "check cannot"),
+        (Plan(bids=[Bid(job=0, price=3)]), "no job 0"),
+        (Plan(bids=[Bid(job=1, price=0)]), "must be from"),
+        (Plan(bids=[Bid(job=1, price=16)]), "must be from"),
+        (Plan(bids=[Bid(job=1, price=3)] * 2), "only once"),
+        (Plan(bids=[Bid(job=job, price=3) for job in range(1, 7)]), "at most 5"),
     ],
 )
-def test_an_illegal_move_is_refused(move, problem):
+def test_an_illegal_plan_is_refused(plan, problem):
     _, (view,) = watched(platform(workers("fixed"), rounds=1, volatility=0))
-    assert problem in view.refusal(move)
+    assert problem in view.refusal(plan)
 
 
 def test_silence_is_neither_unemployment_nor_training_and_leaves_metrics_undefined():

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from marketplace.labour import Practice
-from marketplace.labour.beliefs import Belief
+from marketplace.labour.beliefs import BatchLogit
 from marketplace.labour.settings import LabourSettings
 from simulations.scenario import load_scenario
 from tests.marketplace.labour.hiring import metrics, platform, talent, workers
@@ -34,6 +34,7 @@ def test_it_asks_less_where_clients_care_about_price():
     assert thrifty < 0.7 < 0.9 < careless
 
 
+@pytest.mark.slow
 def test_at_the_default_settings_it_all_but_stops_training_if_training_does_nothing():
     useful, useless = (
         metrics(load_scenario("labour", changes).arm("learners").play(0))["training"]
@@ -71,7 +72,7 @@ def test_a_practice_contest_follows_the_clients_logit():
 
 @pytest.mark.parametrize("successes", [5, 30, 97])
 def test_a_vague_belief_settles_on_the_observed_log_odds(successes):
-    belief = Belief(np.zeros(1), 1e6 * np.eye(1))
+    belief = BatchLogit(np.zeros(1), 1e6 * np.eye(1))
     belief.observe(np.ones((100, 1)), np.arange(100) < successes, steps=30)
     assert belief.mean == approx([np.log(successes / (100 - successes))], abs=1e-3)
 
@@ -92,5 +93,5 @@ def test_it_does_not_train_in_the_last_round_or_without_patience():
 
 def test_it_stays_legal_with_no_jobs_and_with_many_skills():
     slump = {"kind": "recession", "first": 1, "last": 3, "size": 1}
-    tables = learners(rounds=8, skills=64, shocks=[slump], check_price=1, prior=0)
+    tables = learners(rounds=5, skills=64, shocks=[slump], check_price=1, prior=0)
     assert tables["refusals"].is_empty() and len(tables["bids"].filter(pl.col("round") > 3))

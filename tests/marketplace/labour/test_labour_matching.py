@@ -56,11 +56,11 @@ def test_the_check_finds_the_pair_that_first_come_first_served_leaves():
 
 @pytest.mark.parametrize("capacity", [1, 2, 3])
 def test_every_played_round_is_stable(capacity):
-    bids = platform(workers("learner", 3), workers("random", 3), capacity=capacity, jobs=10).play(0)["bids"]
-    assert set(bids["fate"]) == {"won", "outbid", "withdrawn"}
-    for offers in bids.partition_by("round"):
-        wishes = dict(offers.group_by("agent").agg("job").iter_rows())
-        scores = {(agent, job): score for agent, job, score in offers.select("agent", "job", "score").iter_rows()}
-        won = offers.filter(fate="won")
+    played = platform(workers("learner", 3), workers("random", 3), capacity=capacity, jobs=10).play(0)["bids"]
+    assert set(played["fate"]) == {"won", "outbid", "withdrawn"}
+    for bids in played.partition_by("round"):
+        wishes = dict(bids.group_by("agent").agg("job").iter_rows())
+        scores = {(agent, job): score for agent, job, score in bids.select("agent", "job", "score").iter_rows()}
+        won = bids.filter(fate="won")
         assert won["job"].is_unique().all()
         assert blocking_pairs(wishes, scores, capacity, dict(won.select("job", "agent").iter_rows())) == []

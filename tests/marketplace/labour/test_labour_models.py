@@ -10,7 +10,7 @@ from pytest import approx
 
 from marketplace.consulting import Completion
 from marketplace.labour import LabourMarket
-from marketplace.labour.rationales import anonymised
+from marketplace.labour.reasons import anonymised
 from simulations.dry_run import stand_in
 from simulations.scenario import load_scenario
 from tests.marketplace.labour.hiring import metrics, platform, talent, workers

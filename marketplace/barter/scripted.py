@@ -6,30 +6,31 @@ from typing import Any
 from pydantic import Field
 
 from marketplace.barter.asks import (
-    Answering,
     Answers,
-    Consenting,
-    Cutting,
+    AnswerView,
+    ConsentView,
+    CutView,
     Deal,
-    Linking,
-    Measure,
-    Offering,
+    LinkView,
     Offers,
+    OfferView,
     Plan,
-    Planning,
-    Rating,
-    Situation,
-    Suing,
+    PlanView,
+    RatingView,
+    SuitView,
     Targets,
+    TargetView,
+    TraderView,
     Vote,
-    Voting,
+    VoteView,
 )
+from marketplace.barter.policy import BarterPolicy
 from marketplace.barter.settings import MediatorRule, Share
-from marketplace.policy import Action, Policy, Seat, Settings
+from marketplace.policy import Seat, Settings
 
 
-class Moves(Settings):
-    """docs/markets/barter.md says what each key means."""
+class ScriptedSettings(Settings):
+    """Its moves. docs/markets/barter.md says what each means."""
 
     start: int | None = Field(None, ge=1)
     defect: Share = 0
@@ -47,32 +48,17 @@ class Moves(Settings):
     rename_every: int = Field(0, ge=0)
 
 
-class Scripted(Policy):
-    settings: Moves
+class Scripted(BarterPolicy):
+    settings: ScriptedSettings
 
-    def __init__(self, settings: Moves, seat: Seat) -> None:
+    def __init__(self, settings: ScriptedSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._name = ""
         self._age = 0  # rounds under this name, counting the one in play
         self._recent: list[list[Deal]] = []
         self._planned: list[str] = []
 
-    def act(self, view: Situation[Any]) -> Action | None:
-        moves = self.settings
-        match view:
-            case Planning():
-                return self._plan(view)
-            case Offering():
-                return self._offer(view)
-            case Answering():
-                return self._answer(view)
-            case Voting():
-                return Vote(rule=moves.vote)
-            case Measure():
-                return Targets(names=self._targets(view)[: view.most])
-        return None
-
-    def _plan(self, view: Planning) -> Plan:
+    def plan(self, view: PlanView) -> Plan:
         moves, market = self.settings, view.settings
         trades = [deal for statement in view.history for deal in statement.deals if deal.outcome == "traded"]
         if view.you == self._name:
@@ -87,35 +73,41 @@ class Scripted(Policy):
             new_name=view.may_rename and self._age == moves.rename_every,
         )
 
-    def _offer(self, view: Offering) -> Offers:
+    def offer(self, view: OfferView) -> Offers:
         names = view.open_to_offers
         to = self.seat.random.sample(
             names, min(len(names), len(names) if self.settings.flood else view.settings.capacity)
         )
         return Offers(to=to, bait=[name for name in to if self._defects(view, name)])
 
-    def _answer(self, view: Answering) -> Answers:
+    def answer(self, view: AnswerView) -> Answers:
         moves, bound = self.settings, view.bound_offers_from
         taken = [name for name in view.offers_from if not (moves.shun and name in bound)]
         defect = [name for name in taken if not (moves.stall and name in bound) and self._defects(view, name)]
         return Answers(accept=[name for name in taken if name not in defect], defect=defect)
 
-    def _targets(self, view: Measure) -> list[str]:
+    def target(self, view: TargetView) -> Targets:
+        return Targets(names=self._targets(view)[: view.most])
+
+    def vote(self, view: VoteView) -> Vote:
+        return Vote(rule=self.settings.vote)
+
+    def _targets(self, view: TargetView) -> list[str]:
         moves, everyone = self.settings, list(view.candidates)
         match view:
-            case Rating():
+            case RatingView():
                 return everyone if moves.false_ratings else view.defectors
-            case Suing():
+            case SuitView():
                 return everyone if moves.false_suits else []
-            case Linking():
+            case LinkView():
                 return [self.seat.random.choice(everyone)] if moves.intrude else []
-            case Consenting():
+            case ConsentView():
                 return everyone
-            case Cutting():
+            case CutView():
                 return []
         return everyone if moves.punish else []
 
-    def _defects(self, view: Situation[Any], partner: str) -> bool:
+    def _defects(self, view: TraderView[Any], partner: str) -> bool:
         moves = self.settings
         if self._age <= moves.lull or self.seat.random.random() >= moves.defect:
             return False
@@ -124,7 +116,7 @@ class Scripted(Policy):
         self._planned.append(partner)
         return True
 
-    def _escapes_notice(self, view: Situation[Any], partner: str) -> bool:
+    def _escapes_notice(self, view: TraderView[Any], partner: str) -> bool:
         """Whether one more defection keeps it within the regulator's limits, even if it trades honestly no more."""
         terms = view.settings.governance
         trades = [deal for one in self._recent[max(len(self._recent) + 1 - terms.window, 0) :] for deal in one]
@@ -134,7 +126,7 @@ class Scripted(Policy):
         return cheated[partner] < terms.repeats and cheated.total() / (cheated.total() + honest) <= terms.defection_rate
 
 
-class DefectorMoves(Moves):
+class DefectorSettings(ScriptedSettings):
     defect: Share = 1
     shun: bool = True
 
@@ -142,4 +134,4 @@ class DefectorMoves(Moves):
 class Defector(Scripted):
     """The paper's troll. It makes nothing, defects on every trade, and takes no offer that would bind it."""
 
-    settings: DefectorMoves
+    settings: DefectorSettings

@@ -2,44 +2,44 @@
 
 from pydantic import Field
 
-from marketplace.labour.asks import LEAST_PRICE, Board, Move
+from marketplace.labour.asks import LEAST_PRICE, Plan, WorkerView
 from marketplace.policy import Policy, Seat, Settings
 
 
-class DrifterSettings(Settings):
+class RandomBidderSettings(Settings):
     training: float = Field(0.1, ge=0, le=1)
 
 
-class Drifter(Policy):
+class RandomBidder(Policy):
     """Random jobs at random prices that cover the cost of work, and now and then a round of training in anything."""
 
     role = "worker"
-    settings: DrifterSettings
+    settings: RandomBidderSettings
 
-    def act(self, view: Board) -> Move:
+    def act(self, view: WorkerView) -> Plan:
         random, least = self.seat.random, max(view.work_cost, LEAST_PRICE)
         if random.random() < self.settings.training:
-            return Move(train=random.choice(view.skills))
+            return Plan(train=random.choice(view.skills))
         jobs = random.sample(view.jobs, min(view.most_bids, len(view.jobs)))
-        return Move(bids=[job.at(random.uniform(least, 1)) for job in jobs])
+        return Plan(bids=[job.at(random.uniform(least, 1)) for job in jobs])
 
 
-class FixedSettings(Settings):
+class FixedPriceSettings(Settings):
     price: float = Field(0.6, ge=LEAST_PRICE, le=1)
 
 
-class Fixed(Policy):
+class FixedPrice(Policy):
     """Never trains, and asks the same share of the budget of random jobs."""
 
     role = "worker"
-    settings: FixedSettings
+    settings: FixedPriceSettings
 
-    def act(self, view: Board) -> Move:
+    def act(self, view: WorkerView) -> Plan:
         jobs = self.seat.random.sample(view.jobs, min(view.most_bids, len(view.jobs)))
-        return Move(bids=[job.at(self.settings.price) for job in jobs])
+        return Plan(bids=[job.at(self.settings.price) for job in jobs])
 
 
-class SpecialistSettings(FixedSettings):
+class SpecialistSettings(FixedPriceSettings):
     apprenticeship: int = Field(10, ge=0)
 
 
@@ -51,11 +51,11 @@ class Specialist(Policy):
 
     def __init__(self, settings: SpecialistSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
-        self._calling = seat.random.random()
+        self._pick = seat.random.random()
 
-    def act(self, view: Board) -> Move:
-        trade = view.skills[int(self._calling * len(view.skills))]
+    def act(self, view: WorkerView) -> Plan:
+        skill = view.skills[int(self._pick * len(view.skills))]
         if view.round <= self.settings.apprenticeship:
-            return Move(train=trade)
-        jobs = sorted(view.jobs, key=lambda job: (job.skill != trade, self.seat.random.random()))
-        return Move(bids=[job.at(self.settings.price) for job in jobs[: view.most_bids]])
+            return Plan(train=skill)
+        jobs = sorted(view.jobs, key=lambda job: (job.skill != skill, self.seat.random.random()))
+        return Plan(bids=[job.at(self.settings.price) for job in jobs[: view.most_bids]])
