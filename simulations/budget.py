@@ -37,15 +37,7 @@ class Budget:
     def spend(self, question: Question, ask: Callable[[], Completion]) -> Completion:
         prompt = len(json.dumps([question.messages, question.schema])) // 2  # tokens average over three characters
         most = prompt + question.max_tokens, question.cost(prompt, question.max_tokens) or 0
-        with self._changed:
-            while not (self._halt or (len(self._reserved) < self._concurrency and self._fits(most))):
-                if self._reserved:
-                    self._changed.wait()
-                else:
-                    self.halt(self._used_up())
-            if self._halt:
-                raise Halt(str(self._halt))
-            self._reserved.append(most)
+        self._reserve(most)
         used = 0, 0
         try:
             answer = ask()
@@ -60,6 +52,18 @@ class Budget:
                 self.tokens += sum(used)
                 self.dollars += question.cost(*used) or 0
                 self._changed.notify_all()
+
+    def _reserve(self, most: tuple[int, float]) -> None:
+        """Waits while other questions are out, since they may use less than was reserved for them."""
+        with self._changed:
+            while not (self._halt or (self.out < self._concurrency and self._fits(most))):
+                if self.out:
+                    self._changed.wait()
+                else:
+                    self.halt(self._used_up())
+            if self._halt:
+                raise Halt(str(self._halt))
+            self._reserved.append(most)
 
     def _fits(self, most: tuple[int, float]) -> bool:
         totals = map(sum, zip((self.tokens, self.dollars), most, *self._reserved, strict=True))

@@ -11,34 +11,43 @@ from simulations.arm import Arm
 from simulations.scenario import Scenario
 from trustlayer import TrustLayerError
 
-_SUMMED = ("calls", "prompt_tokens", "completion_tokens", "most_completion_tokens", "cost", "most_cost")
-
 
 def estimate(*scenarios: Scenario, model: str | None = None) -> dict[str, Any]:
     """By model. The `most_` figures have every answer run to `max_tokens`. Repairs of bad answers come on top."""
-    totals: dict[str, dict[str, Any]] = {}
-    asked: list[tuple[int, Question, Completion]] = []
+    asked: list[tuple[int, str, dict[str, float | None]]] = []  # seats ask from several threads
 
-    def noted(seeds: int, question: Question, check: Check) -> Completion:
-        asked.append((seeds, question, answer := stand_in(question, check)))
+    def count(seeds: int, question: Question, check: Check) -> Completion:
+        answer = stand_in(question, check)
+        asked.append((seeds, model or question.model, _usage(question, answer)))
         return answer
 
     for scenario in scenarios:
         for arm in filter(Arm.consulting, map(scenario.arm, scenario.arms)):
             if arm.settings.is_open:
                 raise TrustLayerError("a market that is open to outsiders has no dry run: it depends on them")
-            arm.play(0, consult=partial(noted, scenario.seeds))
-    for seeds, question, (_, _, prompt, completion, *_) in asked:
-        costs = (question.cost(prompt, length) for length in (completion, question.max_tokens))
-        row = totals.setdefault(model or question.model, dict.fromkeys(_SUMMED, 0))
-        for key, value in zip(_SUMMED, (1, prompt, completion, question.max_tokens, *costs), strict=True):
-            row[key] = None if value is None or row[key] is None else row[key] + value * seeds
+            arm.play(0, consult=partial(count, scenario.seeds))
+    totals: dict[str, dict[str, Any]] = {}
+    for seeds, name, usage in asked:
+        total = totals.setdefault(name, dict.fromkeys(usage, 0))
+        for key, value in usage.items():
+            total[key] = None if value is None or total[key] is None else total[key] + value * seeds
     return {"episodes": sum(len(scenario.episodes()) for scenario in scenarios), "models": totals}
 
 
 def stand_in(question: Question, check: Check) -> Completion:
     text = json.dumps(_sample(question.schema, Random(f"{question.seat}/{question.number}")))
     return Completion(text, "stop", estimate_tokens(json.dumps(question.messages)), estimate_tokens(text), 0)
+
+
+def _usage(question: Question, answer: Completion) -> dict[str, float | None]:
+    return {
+        "calls": 1,
+        "prompt_tokens": answer.prompt_tokens,
+        "completion_tokens": answer.completion_tokens,
+        "most_completion_tokens": question.max_tokens,
+        "cost": question.cost(answer.prompt_tokens, answer.completion_tokens),
+        "most_cost": question.cost(answer.prompt_tokens, question.max_tokens),
+    }
 
 
 def _sample(schema: dict[str, Any], random: Random) -> Any:

@@ -44,7 +44,8 @@ class Recording:
         with self._lock:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("a+b") as file:
-                if file.tell() and (file.seek(-1, 2), file.read(1))[1] != b"\n":
+                file.seek(max(file.tell() - 1, 0))
+                if file.read(1) not in (b"", b"\n"):  # a kill cut the last line short
                     file.truncate(self.path.read_bytes().rfind(b"\n") + 1)
                 file.write(f"{line}\n".encode())
 

@@ -6,6 +6,7 @@ import random
 import threading
 import time
 from collections import defaultdict
+from contextlib import suppress
 from functools import cached_property
 from math import ceil
 from typing import TYPE_CHECKING, Any
@@ -19,9 +20,11 @@ from trustlayer.errors import Halt
 if TYPE_CHECKING:
     import openai
 
+_OPENAI = "https://api.openai.com/v1"
 _TIMEOUT_SECONDS = 300
 _RETRIES = 6
-_LONGEST_WAIT = 600
+_LONGEST_WAIT = 600  # seconds
+_URL_HINT = "Should its URL end in /v1?"
 _HOW_TO_SET = """this scenario has LLM agents, but no endpoint is set. Either:
   - for a server of your own:  export OPENAI_BASE_URL=http://127.0.0.1:8080/v1  (or pass --base-url)
   - for OpenAI:                export OPENAI_API_KEY=...  and pass --model NAME"""
@@ -38,14 +41,14 @@ class Endpoint:
     def __init__(self, base_url: str | None, key_variable: str | None) -> None:
         self._key = os.environ.get(key_variable or "", "").strip()
         self._variable = key_variable
-        self._base_url = base_url
+        self._base_url = base_url or _OPENAI  # given None, the client would take even an empty OPENAI_BASE_URL
         self._closed = threading.Event()
         self._dropped: defaultdict[str, set[str]] = defaultdict(set)  # by model
         if base_url is None and not self._key:
             raise TrustLayerError(_HOW_TO_SET)
-        if base_url is not None and not base_url.lower().startswith(("http://", "https://")):
-            raise TrustLayerError("a model's endpoint must start with http:// or https://")
-        self.name = f"the model endpoint at {urlsplit(base_url).netloc.rpartition('@')[2] if base_url else 'OpenAI'}"
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise TrustLayerError(f"{key_variable} holds a character that no key has, such as a curly quote.")
+        self.name = f"the model endpoint at {_host(self._base_url)}"
 
     def close(self) -> None:
         """Ends every wait for a retry."""
@@ -59,6 +62,8 @@ class Endpoint:
             names = [model.id for model in self.client.with_options(max_retries=2).models.list()]
         except openai.OpenAIError as error:
             raise self._explained(self._failure(error)) from None
+        except (AttributeError, ValueError):  # how the client fails on a web page, or on JSON of another shape
+            raise Halt(f"{self.name} did not list its models. {_URL_HINT} Or name one with --model.") from None
         if len(names) != 1:
             examples = f", such as {', '.join(sorted(names)[:5])}" if names else ""
             raise TrustLayerError(f"{self.name} lists {len(names)} models{examples}. Name one with --model.")
@@ -67,19 +72,21 @@ class Endpoint:
     def complete(self, question: Question) -> Completion:
         """The answer may not fit the schema: servers enforce one loosely, or not at all."""
         retries = 0
-        while isinstance(outcome := self._try(question, dropped := frozenset(self._dropped[question.model])), Failure):
-            if spare := outcome.blamed(dropped):
-                self._dropped[question.model].add(spare)
+        while True:
+            dropped = frozenset(self._dropped[question.model])
+            if isinstance(outcome := self._try(question, dropped), Completion):
+                return outcome
+            if part := outcome.blamed(dropped):
+                self._dropped[question.model].add(part)
                 continue
             asked = outcome.asked_wait()
-            if not outcome.may_pass or retries == _RETRIES:
+            if not outcome.is_transient or retries == _RETRIES:
                 raise self._explained(outcome)
             if asked is not None and asked > _LONGEST_WAIT:
                 raise Halt(f"{self.name} asks for a wait of {asked / 60:,.0f} minutes.")
             if self._closed.wait(2**retries * random.uniform(0.4, 0.6) if asked is None else asked):
                 raise Halt("the run has stopped")
             retries += 1
-        return outcome
 
     @cached_property
     def client(self) -> "openai.OpenAI":
@@ -97,10 +104,12 @@ class Endpoint:
             reply = self.client.chat.completions.create(**_request(question, dropped))
         except openai.OpenAIError as error:
             return self._failure(error)
+        except json.JSONDecodeError:
+            return Failure(502, "its answer is not JSON")  # as from a gateway that broke off, so it is tried again
         if isinstance(passed_on := getattr(reply, "error", None), dict):  # a gateway's way, under status 200
             return Failure(code if isinstance(code := passed_on.get("code"), int) else 500, str(passed_on))
         if not getattr(reply, "choices", None):
-            raise Halt(f"{self.name} did not answer with a chat completion. Should its URL end in /v1?")
+            raise Halt(f"{self.name} did not answer with a chat completion. {_URL_HINT}")
 
         choice, usage = reply.choices[0], reply.usage
         text = self._scrubbed(_text(choice.message).encode(errors="replace").decode())
@@ -128,11 +137,22 @@ class Endpoint:
             return Halt(f"{self.name} cannot be reached. Is the server running?")
         if failure.is_bad_key:  # its text may quote a part of the key
             return Halt(f"{self.name} refused the key. Check {self._variable or 'api_key_env, which is not set'}.")
-        kind = TrustLayerError if failure.is_of_this_request else Halt
-        return kind(f"{self.name} refused the request: {self._scrubbed(failure.text)[:500]}")
+        message = f"{self.name} refused the request: {self._scrubbed(failure.text)[:500]}"
+        if failure.status == 404:
+            return Halt(f"{message}\nIs the model's name right? {_URL_HINT}")
+        return TrustLayerError(message) if failure.is_of_this_request else Halt(message)
 
     def _scrubbed(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _host(url: str) -> str:
+    """With its port, and without a password."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:  # reading the port checks it
+            return parts.netloc.rpartition("@")[2]
+    raise TrustLayerError("a model's endpoint must be an http:// or https:// URL, such as http://127.0.0.1:8080/v1")
 
 
 def _text(message: Any) -> str:

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 # What a request can do without, and the words by which a server's refusal points at it.
-_SPARES = {
+_OPTIONAL = {
     "temperature": "temperature",
     "max_completion_tokens": "max_completion_tokens",
     "json_schema": "json.?schema|response.?format|structured output|grammar",
@@ -33,7 +33,7 @@ class Failure(NamedTuple):
         return self.status in (400, 413, 422) and not self.is_bad_key
 
     @property
-    def may_pass(self) -> bool:
+    def is_transient(self) -> bool:
         return (
             self.status in (0, 408, 409)
             or self.status >= 500
@@ -42,8 +42,8 @@ class Failure(NamedTuple):
 
     def blamed(self, dropped: Set[str]) -> str | None:
         """A part of the request that it names, and that has not been left out yet."""
-        named = (spare for spare, words in _SPARES.items() if re.search(words, self.text, re.I))
-        return next((spare for spare in named if spare not in dropped), None) if self.is_of_this_request else None
+        named = (part for part, words in _OPTIONAL.items() if re.search(words, self.text, re.I))
+        return next((part for part in named if part not in dropped), None) if self.is_of_this_request else None
 
     def asked_wait(self) -> float | None:
         """In seconds."""

@@ -139,9 +139,9 @@ class LLM(Policy):
         model, where = settings.model or "(the server's)", (settings.base_url, settings.api_key_env, settings.prices)
         question = Question(*place, model, list(messages), schema, settings.temperature, settings.max_tokens, *where)
         completion = self.seat.consult(question, problem)
-        _, _, prompt, answer, seconds, dropped = completion
-        fault, cost = problem(completion), question.cost(prompt, answer)
-        self.seat.note_call(Call(*place, step, model, prompt, answer, cost, seconds, dropped, fault))
+        fault, used = problem(completion), (completion.prompt_tokens, completion.completion_tokens)
+        cost = question.cost(*used)
+        self.seat.note_call(Call(*place, step, model, *used, cost, completion.seconds, completion.dropped, fault))
         messages.append(_said("assistant", completion.text))
         return fault or read(completion.text)
 

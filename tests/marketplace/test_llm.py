@@ -186,6 +186,36 @@ def test_what_no_retry_would_mend_is_not_retried(mock, fault, halts, message):
     assert (isinstance(caught.value, Halt), len(mock.requests)) == (halts, 1)
 
 
+@pytest.mark.parametrize("url", ["127.0.0.1:8080/v1", "http://127.0.0.1:80a80/v1", "http://[::1/v1", "http:///v1"])
+def test_an_endpoint_that_is_no_url_is_refused(url):
+    with pytest.raises(TrustLayerError, match="must be an http"):
+        Endpoint(url, None)
+
+
+def test_a_key_pasted_with_curly_quotes_is_refused_and_not_shown(mock, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "\u201csk-secret\u201d")
+    with pytest.raises(TrustLayerError, match="MY_KEY holds a character") as caught:
+        Endpoint(mock.url, "MY_KEY")
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("status", "kind"), [(200, "text/html"), (200, "application/json"), (404, "text/html")], ids=str
+)
+def test_a_web_page_in_place_of_the_list_of_models_points_at_the_url(website, status, kind):
+    site = website({"/models": lambda handler: handler.reply(status, b"<html>", Content_Type=kind)})
+    with pytest.raises(Halt, match="end in /v1"):
+        Endpoint(site.url, None).only_model()
+
+
+def test_an_answer_whose_json_breaks_off_is_asked_for_again(mock, monkeypatch):
+    handler = mock.RequestHandlerClass
+    sends = iter([lambda self, body: self.reply(200, b'{"choi', Content_Type="application/json"), handler.send])
+    monkeypatch.setattr(handler, "send", lambda self, body: next(sends)(self, body))
+    tables, calls = play(mock, LIE, LIE)
+    assert (len(mock.requests), len(calls), len(tables["trades"])) == (2, 1, 1)
+
+
 def test_equal_purchases_are_each_remembered_once():
     memory, bought = Memory(), SimpleNamespace(round=1, model_dump=lambda **_: {"seen": "low"})
     for _ in range(2):

@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import pytest
+
 from marketplace.ledger import Ledger, read_entries
 from simulations import run
 from simulations.folder import RunFolder
@@ -14,18 +16,11 @@ from trustlayer.chain.abi import artifact
 ROUNDS = 3
 
 
+@pytest.mark.slow
 def test_a_real_models_trades_and_ratings_are_on_the_chain(llama, tmp_path):
     out = tmp_path / "run"
-    size = [
-        "--seeds",
-        1,
-        "--set",
-        f"market.rounds={ROUNDS}",
-        "--set",
-        "agents.sellers.memory=0",
-        "--set",
-        "agents.buyers.memory=0",
-    ]
+    changes = [f"market.rounds={ROUNDS}", "agents.sellers.memory=0", "agents.buyers.memory=0"]
+    size = ["--seeds=1", *(f"--set={change}" for change in changes)]
     result = trustlayer("run", "llm-market", "--base-url", llama, "--out", out, "--workers", 1, *size)
     assert result.returncode == 0, result.stderr
     assert verify(out, workers=1).episodes == 2

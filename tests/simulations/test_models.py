@@ -80,6 +80,7 @@ def test_equal_prompts_of_other_seats_and_seeds_are_each_asked_and_differ(run, m
     )
 
 
+@pytest.mark.slow
 def test_after_a_kill_no_answer_is_asked_for_again_and_a_torn_line_is_mended(run, mock, tmp_path):
     release, lock, given = threading.Event(), threading.Lock(), []
 
@@ -128,6 +129,7 @@ def test_one_model_for_all_is_refused_where_the_arms_compare_models(run):
         run(changes={"sweep": {"agents": {"sellers": {"model": ["small", "large"]}}}}, model="big")
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_long_wait_for_a_retry(mock, tmp_path):
     mock.answer = lambda request: Fault(429, retry_after=500)
     command = ["run", "llm-market", "--base-url", mock.url, "--out", tmp_path]
@@ -212,6 +214,7 @@ def test_a_refusal_of_one_prompt_fails_only_its_episodes(run, mock, monkeypatch,
     assert not any(b"secret" in content for content in contents(tmp_path / "run").values())
 
 
+@pytest.mark.slow
 def test_a_dry_run_asks_and_writes_nothing_and_counts_the_calls_of_a_market_that_trades(run, mock, tmp_path):
     result = trustlayer("run", "llm-market", "--dry-run", "--model", "big", cwd=tmp_path)
     assert ("big" in result.stdout, list(tmp_path.iterdir())) == (True, [])
