@@ -93,6 +93,11 @@ class Market(ABC):
         return
 
     @classmethod
+    def idle_settings(cls, settings: Any) -> Mapping[str, str]:
+        """Dotted keys that the rest of these settings leave unread, each with an end for "it does nothing ..."."""
+        return {}
+
+    @classmethod
     def drawn(cls, settings: Any, random: Random) -> Any:
         """Settings near these, for one seed of a scenario that sets `draw`. They must pass `check` if these do."""
         return settings

@@ -9,9 +9,10 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, StringConstraints
 
-from marketplace import MARKETS, Episode, Group, Market, MarketSettings, Policy, SettingError, Settings, Tables
+from marketplace import MARKETS, Episode, Group, Market, MarketSettings, Metric, Policy, SettingError, Settings, Tables
 from marketplace.consulting import Consult
 from marketplace.llm import LLM, LLMSettings
+from marketplace.metrics import ratio, total
 from simulations.checks import settings_model, validate
 from simulations.scenario_file import PLUGIN_FILE, is_prose
 from trustlayer import TrustLayerError
@@ -137,6 +138,16 @@ class Arm:
             tick=tick,
         )
         return self.market(settings, episode)
+
+    def measure(self, tables: Tables) -> list[Metric]:
+        """The market's metrics, and those that every market has."""
+        refused = Metric("refused_actions", len(tables["refusals"]), "refused actions", "count")
+        metrics = [*self.market.measure(tables), refused]
+        if "calls" in set(tables):
+            steps, invalid = tables["calls"]["step"], tables["calls"]["problem"].is_not_null()
+            lost = ratio(total(invalid & (steps == "repair")), total(steps == "answer"))
+            metrics.append(Metric("lost_decisions", lost, "decisions lost to invalid answers", "share"))
+        return metrics
 
     def settings_for(self, seed: int) -> MarketSettings:
         """With a `draw`, each seed has parameters of its own."""

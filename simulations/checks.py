@@ -77,7 +77,10 @@ def _explain(fault: ErrorDetails, model: type[BaseModel], also_known: Iterable[s
     if fault["loc"][-1:] in (("base_url",), ("api_key_env",)):
         shown = "what was given"  # which may be a key
     if kind in _EXPECTED:
-        return f"must be {_EXPECTED[kind]}, not {shown}."
+        is_a_list_too_many = isinstance(given, list) and kind not in ("dict_type", "model_type")
+        return (
+            f"must be {_EXPECTED[kind]}, not {shown}." + " To try each, put the key under sweep." * is_a_list_too_many
+        )
     return f"{fault['msg'].replace('Input should', 'must').removeprefix('Value error, ')}, not {shown}."
 
 

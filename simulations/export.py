@@ -10,7 +10,7 @@ import polars.selectors as cs
 RESULTS = "results"
 
 # Where a spreadsheet would begin a formula: at a cell's start, or at what some locales take for one.
-_FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@＝＋－＠])"  # noqa: RUF001 (East Asian spreadsheets take the wide forms too)
+_FORMULA = r'(^|[;\t\r\n])([ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])'  # the last four are the full-width forms
 _AS_TEXT = "${1}'${2}"
 _HEX = ("0x" + cs.binary().bin.encode("hex")).name.keep()
 _LONGEST_NAME = 80

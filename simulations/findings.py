@@ -1,6 +1,6 @@
 """A summary in words and formatted numbers, the same for the report and the terminal."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from marketplace.exhibits import Unit
@@ -8,11 +8,8 @@ from simulations.scenario import Comparison, Scenario
 from simulations.sweep import short
 
 _UNDEFINED = "n/a"
-_FEW_SEEDS = 5
-_ARMS_NAMED = 4
+_ROUNDING = 1e-9
 _COLUMNS = 6  # of metrics, that fit across a page
-_MANY_LOST = 0.05
-_MANY_INVALID = 0.2
 
 
 class Cell(NamedTuple):
@@ -27,16 +24,23 @@ class Cell(NamedTuple):
 
 class Findings:
     def __init__(self, scenario: Scenario, summary: Mapping[str, Any]) -> None:
-        self._scenario = scenario
-        self._summary = summary
-        self._differences = {(row["arm"], row["against"], row["metric"]): row for row in summary["comparisons"]}
+        self.scenario = scenario
+        self.summary = summary
+        self._differences: dict[tuple[str, str, str], Mapping[str, Any]] = {
+            (row["arm"], row["against"], row["metric"]): row for row in summary["comparisons"]
+        }
         first = scenario.arm(next(iter(scenario.arms)))
         market = first.market
         self.metrics = [name for name in summary["metrics"] if any(arm[name]["n"] for arm in summary["arms"].values())]
-        self.headline = list(market.headline_of(first.settings))
+        self.primary = [name for name in scenario.primary if name in summary["metrics"]]
+        self.headline = self.primary or list(market.headline_of(first.settings))
         self.has_rank_test = market.rank_test
-        self.tested = sum(row["p"] is not None for row in summary["comparisons"])
-        others = (name for name in (*market.headline, *market.highlights) if name in self.metrics)
+        told = [self._bands(name) for name in self.headline]  # as fraud by learners is, where all sellers learn
+        others = (
+            name
+            for name in (*market.headline, *market.highlights)
+            if name in self.metrics and self._bands(name) not in told
+        )
         self.highlights = list(dict.fromkeys([*self.headline, *others]))
         self.ranked_by = market.ranked_by if "ranking" in summary else None
         papers = {name: about.get("paper") or about.get("paper_by_arm") for name, about in summary["metrics"].items()}
@@ -44,16 +48,16 @@ class Findings:
 
     def at_a_glance(self) -> list[list[str | Cell]]:
         """A header and rows, for a terminal."""
-        if self.ranked_by or self._scenario.sweep:
+        if self.ranked_by or self.scenario.sweep:
             return self.ranking() if self.ranked_by else self.by_cell(self.headline)
-        arms = self._scenario.arms
+        arms = self.scenario.arms
         table: list[list[str | Cell]] = [["", *arms]]
         table += [[self.label(name), *(self.cell(arm, name) for arm in arms)] for name in self.highlights]
         return _upright(table, len(arms))
 
     def beside_the_paper(self) -> list[list[str | Cell]]:
         """A header and rows."""
-        arms = self._scenario.arms
+        arms = self.scenario.arms
         table: list[list[str | Cell]] = [["", "the paper", *map(self.name, arms)]]
         for name, paper in self.published.items():
             is_by_arm = isinstance(paper, dict)
@@ -68,32 +72,58 @@ class Findings:
         others = [name for name in self.highlights if name != self.ranked_by]
         metrics = [str(self.ranked_by), *others[: _COLUMNS - 2]]
         table: list[list[str | Cell]] = [["", "rank", *map(self.label, metrics)]]
-        for arm, place in self._summary["ranking"].items():
+        for arm, place in self.summary["ranking"].items():
             span = "" if place["best"] == place["worst"] else f"{place['best']} to {place['worst']}"
             table.append([self.name(arm), Cell(str(place["rank"]), span), *(self.cell(arm, name) for name in metrics)])
         return table
 
     def label(self, metric: str) -> str:
-        return str(self._summary["metrics"][metric]["label"])
+        return str(self.summary["metrics"][metric]["label"])
+
+    def unit(self, metric: str) -> Unit:
+        unit: Unit = self.summary["metrics"][metric]["unit"]
+        return unit
 
     def base(self, arm: str) -> str:
-        return self._scenario.cells[arm].base if self._scenario.cells else arm
+        return self.scenario.cells[arm].base if self.scenario.cells else arm
 
     def name(self, arm: str) -> str:
         """In a sweep, by its settings."""
-        if not self._scenario.cells:
+        if not self.scenario.cells:
             return arm
-        return f"{self.base(arm)}, " * bool(self._scenario.compare) + str(self._scenario.cells[arm])
+        return f"{self.base(arm)}, " * bool(self.scenario.compare) + str(self.scenario.cells[arm])
 
     def by_cell(self, metrics: Sequence[str]) -> list[list[str | Cell]]:
         """A sweep's metrics as a header, then a row for each arm."""
-        several, cells = bool(self._scenario.compare), self._scenario.cells
+        several, cells = bool(self.scenario.compare), self.scenario.cells
         rows: list[list[str | Cell]] = [
-            [*["arm"] * several, *map(short, self._scenario.sweep), *map(self.label, metrics)]
+            [*["arm"] * several, *map(short, self.scenario.sweep), *map(self.label, metrics)]
         ]
         for arm, cell in cells.items():
             rows.append([*[cell.base] * several, *map(str, cell.point.values()), *(self.cell(arm, m) for m in metrics)])
         return rows
+
+    def differences(self) -> list[list[str | Cell]]:
+        """A header, then the headline's differences in each pair of arms."""
+        table: list[list[str | Cell]] = [["difference", *map(self.label, self.headline)]]
+        for pair in self.scenario.compare:
+            table.append([self.pair(pair), *(self.difference(pair, name) for name in self.headline)])
+        return table
+
+    def effects(self, metrics: Sequence[str]) -> list[list[str | Cell]]:
+        """A header, then the main effects of each swept key."""
+        rows: dict[str, dict[str, Cell]] = {}
+        for row in self.summary.get("effects", ()):
+            step = (
+                f"{row['arm']}, " * bool(self.scenario.compare) + f"{short(row['key'])} {row['first']} to {row['last']}"
+            )
+            rows.setdefault(step, {})[row["metric"]] = self._change(row)
+        table: list[list[str | Cell]] = [["effect of", *map(self.label, metrics)]]
+        table += [[step, *(cells[name] for name in metrics)] for step, cells in rows.items()]
+        return table
+
+    def pair(self, pair: Comparison) -> str:
+        return f"{self.name(pair.arm)} against {self.base(pair.against)}"
 
     def usage(self) -> list[list[str]]:
         """A header, then a row for each model."""
@@ -106,122 +136,90 @@ class Findings:
                 f"{used['median_seconds']:.2f}, {used['p95_seconds']:.2f}",
                 f"{used['invalid']:,} ({used['invalid'] / used['calls']:.1%})",
             ]
-            for model, used in self._summary["models"].items()
+            for model, used in self.summary["models"].items()
         ]
 
     def cell(self, arm: str, metric: str) -> Cell:
-        band, unit = self._summary["arms"][arm][metric], self._summary["metrics"][metric]["unit"]
-        shown = as_cell(band["mean"], band, unit, "-")
-        if 0 < band["n"] < self._scenario.seeds:
+        band = self.summary["arms"][arm][metric]
+        shown = as_cell(band["mean"], band, self.unit(metric), "-")
+        if 0 < band["n"] < self.scenario.seeds:
             return Cell(shown.value, ", ".join(filter(None, [shown.interval, f"n = {band['n']}"])))
         return shown
 
+    def comparison(self, pair: Comparison, metric: str) -> Mapping[str, Any]:
+        return self._differences[pair.arm, pair.against, metric]
+
+    def tested(self, metrics: Container[str] = ()) -> int:
+        """How many tests there are of these metrics, or of all."""
+        return sum(
+            row["p"] is not None and (not metrics or row["metric"] in metrics) for row in self._differences.values()
+        )
+
     def difference(self, pair: Comparison, metric: str) -> Cell:
-        row, unit = self._differences[pair.arm, pair.against, metric], self._summary["metrics"][metric]["unit"]
-        return as_cell(row["difference"], row, unit, "+")
+        return self._change(self.comparison(pair, metric))
 
     def is_clear(self, pair: Comparison, metric: str) -> bool:
         """After Holm's correction."""
-        p = self._differences[pair.arm, pair.against, metric]["p_holm"]
+        p = self.comparison(pair, metric)["p_holm"]
         return p is not None and p < 0.05
 
     def tests(self, pair: Comparison, metric: str) -> str:
-        row = self._differences[pair.arm, pair.against, metric]
+        row = self.comparison(pair, metric)
         size = row["effect_size"]
         shown = [] if size is None else [f"d {size:+.1f}" if abs(size) < 100 else "|d| > 100"]
-        for label, p in (("p", row["p_holm"]), ("U", row.get("p_mann_whitney"))):
-            shown += [] if p is None else [f"{label} < 0.001" if p < 0.001 else f"{label} {p:.2g}"]
-        return ", ".join(shown)
+        for label, p in (("p", row["p"]), ("Holm", row["p_holm"]), ("U", row.get("p_mann_whitney"))):
+            shown += [] if p is None else [f"{label} {_p(p)}"]
+        return ", ".join(test.replace(" ", "\N{NO-BREAK SPACE}") for test in shown)
 
     def sentence(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
         """The finding: the first comparison, or the only arm's metrics. `show` and `word` can add markup."""
-        if self._scenario.sweep:
+        if self.scenario.sweep:
             return f"Over the sweep, {listed([self._range(name, show, word) for name in self.headline])}."
-        if not self._scenario.compare:
-            arm = next(iter(self._scenario.arms))
+        if not self.scenario.compare:
+            arm = next(iter(self.scenario.arms))
             facts = [f"{word(self.label(name))} was {show(self.cell(arm, name))}" for name in self.headline]
             return f"In this run {listed(facts)}."
-        arm, against = self._scenario.compare[0].arm, self._scenario.compare[0].against
+        arm, against = self.scenario.compare[0].arm, self.scenario.compare[0].against
         changes = [
             f"{word(self.label(name))} from {show(self.cell(against, name))} to {show(self.cell(arm, name))}"
             for name in self.headline
         ]
         return f"Compared with {word(against)}, {word(arm)} changed {listed(changes)}."
 
+    def answer(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
+        """The sentence's changes as paired differences, whose intervals are the ones to judge by."""
+        if self.scenario.sweep or not self.scenario.compare:
+            return ""
+        pair = self.scenario.compare[0]
+        changes = [f"{show(self.difference(pair, name))} in {word(self.label(name))}" for name in self.headline]
+        return f"Paired by seed, that is {listed(changes)}."
+
     def method(self) -> str:
-        fewest, most = self._seeds()
+        fewest, most = self.seeds()
         if not most:
             return "No seed defines the headline's metrics."
         if most < 2:
             return "One seed, so there are no intervals."
         return f"Means over {most if fewest == most else f'{fewest} to {most}'} seeds, with 95% intervals."
 
-    def _seeds(self) -> tuple[int, int]:
+    def seeds(self) -> tuple[int, int]:
         """The fewest and most behind a headline metric: a seed may have failed, or have left it undefined."""
-        counts = [row[name]["n"] for row in self._summary["arms"].values() for name in self.headline if row[name]["n"]]
+        counts = [row[name]["n"] for row in self.summary["arms"].values() for name in self.headline if row[name]["n"]]
         return min(counts, default=0), max(counts, default=0)
 
-    def cautions(self) -> list[str]:
-        cautions = []
-        if self._scenario.shrunk:
-            cautions.append(
-                "This run was shrunk for the slow engine, so its agents had less time to learn than in the whole one."
-            )
-        if failures := self._summary.get("failures"):
-            cautions.append(
-                f"{len(failures):,} of {len(self._scenario.episodes()):,} episodes failed and are left out, which can "
-                f"bias the rest. Arm {failures[0]['arm']}, seed {failures[0]['seed']}: {failures[0]['error']}"
-            )
-        if self._scenario.seeds > 1 and 0 < (fewest := self._seeds()[0]) < _FEW_SEEDS:
-            cautions.append(f"{fewest} seeds are too few to trust an interval or a test. Raise --seeds.")
-        for pair in () if self._scenario.sweep else self._scenario.compare[:1]:
-            if unclear := [self.label(name) for name in self.headline if not self.is_clear(pair, name)]:
-                cautions.append(f"With these seeds, the change in {listed(unclear)} cannot be told from chance.")
-        return cautions + self._on_models() + self._on_refusals()
+    def _bands(self, metric: str) -> list[Any]:
+        return [bands.get(metric) for bands in self.summary["arms"].values()]
+
+    def _change(self, row: Mapping[str, Any]) -> Cell:
+        return as_cell(row["difference"], row, self.unit(row["metric"]), "+")
 
     def _range(self, metric: str, show: Callable[[Cell], str], word: Callable[[str], str]) -> str:
-        means = {arm: mean for arm, row in self._summary["arms"].items() if (mean := row[metric]["mean"]) is not None}
+        means = {arm: mean for arm, row in self.summary["arms"].items() if (mean := row[metric]["mean"]) is not None}
         if not means:
             return f"{word(self.label(metric))} was {_UNDEFINED}"
-        low, high = (show(self.cell(end(means, key=means.__getitem__), metric)) for end in (min, max))
+        ends = (end(means, key=means.__getitem__) for end in (min, max))
+        low, high = (show(self.cell(arm, metric)) for arm in ends)
         return f"{word(self.label(metric))} ran from {low} to {high}"
-
-    def _on_models(self) -> list[str]:
-        """A lost decision could have gone either way, so a share of them can account for as large a difference."""
-        cautions, arms = [], self._summary["arms"]
-        lost = {arm: row.get("lost_decisions", {}).get("mean") or 0 for arm, row in arms.items()}
-        shares = [name for name in self.headline if self._summary["metrics"][name]["unit"] == "share"]
-        suspects = {arm for arm, share in lost.items() if share >= _MANY_LOST}
-        for pair in self._scenario.compare:
-            gaps = [self._differences[pair.arm, pair.against, name]["difference"] for name in shares]
-            if any(gap and abs(gap) <= lost[pair.arm] + lost[pair.against] for gap in gaps):
-                suspects |= {arm for arm in (pair.arm, pair.against) if lost[arm]}
-        if suspects:
-            worst = sorted(suspects, key=lambda arm: (-lost[arm], arm))[:_ARMS_NAMED]
-            named = listed([f"{lost[arm]:.1%} of the decisions in {self.name(arm)}" for arm in worst])
-            cautions.append(f"Invalid answers could explain this result: they lost {named}.")
-        for model, used in self._summary["models"].items():
-            if used["invalid"] >= _MANY_INVALID * used["calls"]:
-                share = used["invalid"] / used["calls"]
-                cautions.append(
-                    f"{share:.0%} of {model}'s answers were invalid, so it did not play as its scaffold says."
-                )
-            if used["dropped"]:
-                cautions.append(f"{model} would not take {listed(used['dropped'])}, and was asked without.")
-        return cautions
-
-    def _on_refusals(self) -> list[str]:
-        refused = {arm: row["refused_actions"] for arm, row in self._summary["arms"].items()}
-        counts = {
-            arm: count for arm, metric in refused.items() if (count := round((metric["mean"] or 0) * metric["n"]))
-        }
-        if len(counts) > _ARMS_NAMED:
-            return [f"{sum(counts.values()):,} actions were refused, and counted as passing: see refusals.parquet."]
-        return [
-            f"Arm {self.name(arm)} had {count:,} refused action{'s' * (count > 1)}, counted as passing. "
-            "Each episode's refusals.parquet says why."
-            for arm, count in counts.items()
-        ]
 
 
 def _upright(table: list[list[str | Cell]], arms: int) -> list[list[str | Cell]]:
@@ -243,10 +241,15 @@ def as_cell(centre: float | None, bounds: Mapping[str, Any], unit: Unit, sign: s
 
 
 def _number(value: float, unit: Unit, sign: str) -> str:
+    sign += "z" * (sign == "-" or abs(value) < _ROUNDING)  # a difference keeps its sign, however small
     if unit == "share":
-        return f"{100 * value:{sign}z.1f}"
+        return f"{100 * value:{sign}.1f}"
     decimals = 0 if abs(value) >= 100 else 1 if unit == "count" or abs(value) >= 10 else 2
-    return f"{value:{sign}z,.{decimals}f}"
+    return f"{value:{sign},.{decimals}f}"
+
+
+def _p(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.2g}"
 
 
 def listed(parts: Sequence[str]) -> str:

@@ -13,7 +13,10 @@ import polars as pl
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from marketplace import Market, Metric
 from simulations.arm import Arm
+from simulations.assignment import INCIDENTAL
+from simulations.export import write_results
 from simulations.recording import Recording
 from simulations.scenario import Scenario
 from trustlayer import TrustLayerError
@@ -24,8 +27,8 @@ FORMAT = 1
 _PARTIAL = ".partial"
 _LOCK = ".lock"
 # Keys of the manifest that decide no result, so that changing one strands no answer that was paid for.
-INDIFFERENT = {"description", "base_url", "api_key_env", "input_price", "output_price"}
-INDIFFERENT |= {"python", "openai", "polars", "pydantic", "py-evm", "pyrevm"}
+INDIFFERENT = {"description", "primary", "base_url", "api_key_env", "input_price", "output_price"}
+INDIFFERENT |= {"python", *INCIDENTAL}
 
 
 class Manifest(BaseModel):
@@ -49,6 +52,7 @@ class RunFolder:
         self.report_file = self.path / "report.html"
         self.checksums_file = self.path / "SHA256SUMS"
         self._arms: dict[str, Arm] = {}
+        self._metrics: dict[tuple[str, int], list[Metric]] = {}
 
     @property
     def finished(self) -> bool:
@@ -65,6 +69,11 @@ class RunFolder:
             raise TrustLayerError(f"{self.manifest_file} is damaged: {error.errors()[0]['msg']}.") from error
         self._use_plugin_copies(manifest)
         return manifest
+
+    @property
+    def market(self) -> type[Market]:
+        """Which all arms share."""
+        return self.arm(next(iter(self.manifest.scenario.arms))).market
 
     def arm(self, name: str) -> Arm:
         if name not in self._arms:
@@ -134,6 +143,11 @@ class RunFolder:
     def tables(self, arm: str, seed: int) -> "_StoredTables":
         return _StoredTables(self._episode(arm, seed))
 
+    def metrics(self, arm: str, seed: int) -> list[Metric]:
+        if (arm, seed) not in self._metrics:
+            self._metrics[arm, seed] = self.arm(arm).measure(self.tables(arm, seed))
+        return self._metrics[arm, seed]
+
     def recording(self, arm: str, seed: int) -> Recording:
         return Recording(self.path / "answers" / arm / f"{seed}.jsonl", seed)
 
@@ -142,16 +156,18 @@ class RunFolder:
             raise TrustLayerError(f"the run in {self.path} has no summary yet. Repeat its command to finish it.")
         return read_json(self.summary_file)
 
-    def write_results(self, summary: Mapping[str, Any], report: str) -> None:
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
         write_whole(self.summary_file, json.dumps(summary, indent=2, allow_nan=False))
-        write_whole(self.report_file, report)
+
+    def write_report(self, page: str, results: Mapping[str, str]) -> None:
+        """The results have no checksums: they are there to be opened, edited and saved."""
+        write_whole(self.report_file, page)
+        if self.finished:
+            self._write_checksums(self.checksums() | {self.report_file.name: _sha256(self.report_file)})
+        write_results(self.path, results)
 
     def seal(self) -> None:
         self._write_checksums({self._name(path): _sha256(path) for path in self._own_files()})
-
-    def replace_report(self, report: str) -> None:
-        write_whole(self.report_file, report)
-        self._write_checksums(self.checksums() | {self.report_file.name: _sha256(self.report_file)})
 
     def checksums(self) -> dict[str, str]:
         lines = self.checksums_file.read_text("utf-8", errors="replace").splitlines()

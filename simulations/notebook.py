@@ -8,22 +8,20 @@ from typing import Any
 
 import polars as pl
 
-from simulations import runner
+from simulations import frames, runner
 from simulations.folder import RunFolder
 from simulations.models import Models
 from simulations.scenario import Scenario, load_scenario
-from simulations.summary import measure
 from simulations.sweep import leaves
 from simulations.workers import Progress
 from trustlayer import TrustLayerError
 from trustlayer.chain import choose_engine
-from trustlayer.errors import suggest
 
 
 class Run:
     """A run's results, finished or not. `run["trades"]` is that table of every episode, as a Polars frame.
 
-    Each frame has the columns `arm` and `seed`, and one for each key of a sweep.
+    A table has the columns `arm` and `seed`, and one for each key of a sweep.
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -37,15 +35,13 @@ class Run:
         return f"<Run of {self.scenario.name} in {self.path}: {done}; tables {', '.join(self.tables)}>"
 
     def __getitem__(self, name: str) -> pl.DataFrame:
-        if name not in self.tables:
-            raise TrustLayerError(f"{self.path} has no table {name!r}. {suggest(name, self.tables)}")
-        stored = [(episode, self._folder.tables(*episode)) for episode in self.episodes]
-        return self._stacked({episode: tables[name] for episode, tables in stored if name in set(tables)})
+        if name in ("metrics", "arms", "comparisons", "effects") and name not in self.tables:
+            raise TrustLayerError(f"{name} is not one of the episodes' tables. Write run.{name}.")
+        return frames.table(self._folder, name)
 
     @cached_property
     def tables(self) -> list[str]:
-        one_of_each_arm = dict(self.episodes).items()
-        return sorted({name for episode in one_of_each_arm for name in self._folder.tables(*episode)})
+        return frames.table_names(self._folder)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -55,25 +51,26 @@ class Run:
     @cached_property
     def metrics(self) -> pl.DataFrame:
         """A row for each episode, and a column for each metric."""
-        rows = {}
-        for arm, seed in self.episodes:
-            metrics = measure(self._folder.arm(arm).market, self._folder.tables(arm, seed))
-            rows[arm, seed] = {metric.name: [metric.value] for metric in metrics}
-        return self._stacked({episode: pl.DataFrame(row).cast(pl.Float64) for episode, row in rows.items()})
+        return frames.metrics(self._folder)
+
+    @cached_property
+    def arms(self) -> pl.DataFrame:
+        """Each metric's mean and interval in each arm."""
+        return frames.arms(self.scenario, self.summary)
+
+    @cached_property
+    def comparisons(self) -> pl.DataFrame:
+        """Each metric's paired difference in each pair of arms."""
+        return frames.comparisons(self.scenario, self.summary)
+
+    @cached_property
+    def effects(self) -> pl.DataFrame:
+        """Each swept key's main effect on each metric."""
+        return frames.effects(self.summary)
 
     def answers(self, arm: str, seed: int) -> list[dict[str, Any]]:
         """Each question put to a model in that episode, with its answer."""
         return list(self._folder.recording(arm, seed).read().values())
-
-    def _stacked(self, frames: Mapping[tuple[str, int], pl.DataFrame]) -> pl.DataFrame:
-        def labelled(arm: str, seed: int) -> pl.DataFrame:
-            point = self.scenario.cells[arm].point if self.scenario.cells else {}
-            labels = {"arm": arm, "seed": seed} | point
-            return frames[arm, seed].select(*(pl.lit(value).alias(key) for key, value in labels.items()), pl.all())
-
-        return (
-            pl.concat([labelled(*episode) for episode in frames], how="diagonal_relaxed") if frames else pl.DataFrame()
-        )
 
 
 def load(path: str | Path) -> Run:

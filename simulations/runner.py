@@ -14,7 +14,7 @@ from simulations.folder import Manifest, RunFolder, halted
 from simulations.models import Desk, Models
 from simulations.report import render
 from simulations.scenario import Scenario
-from simulations.summary import summarise
+from simulations.summary import check_primary, summarise
 from simulations.workers import Counter, Progress, Tick, cores, in_processes, in_threads
 from trustlayer import NodeError, TrustLayerError
 from trustlayer.errors import Halt
@@ -78,7 +78,8 @@ def run(
             failures = _play(work, folder, desk, 1 if rpc else workers, client, progress)
             if folder.episodes():
                 summary = summarise(folder) | ({"failures": failures} if failures else {})
-                folder.write_results(summary, render(folder, summary))
+                folder.write_summary(summary)
+                folder.write_report(*render(folder, summary))
             if failures:
                 raise Incomplete(folder, failures)
             folder.seal()
@@ -92,6 +93,7 @@ def _play(
 ) -> list[dict[str, Any]]:
     """Stores each episode as it comes, and returns the failures. What would fail them all is raised."""
     failures = []
+    check_primary(folder)
     with closing(_outcomes(work, folder, desk, workers, client, progress)) as outcomes:
         for (arm, seed), outcome in outcomes:
             if isinstance(outcome, Halt | NodeError | OSError):
@@ -100,6 +102,8 @@ def _play(
                 failures.append({"arm": arm, "seed": seed, "error": str(outcome) or repr(outcome)})
             else:
                 folder.write_episode(arm, seed, outcome)
+                if seed == 0:
+                    check_primary(folder)
     return sorted(failures, key=lambda failure: (failure["seed"], failure["arm"]))
 
 

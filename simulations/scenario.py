@@ -18,6 +18,7 @@ from trustlayer.errors import suggest
 MAX_EPISODES = 100_000
 
 _ONLY_ARM = "main"
+_TOP_KEYS = {"seeds", "compare", "compare_to_first", "primary"}
 
 
 class Comparison(Settings):
@@ -32,6 +33,7 @@ class _File(ArmTable):
     arms: dict[Name, ArmTable] = Field(default_factory=dict)
     compare: list[Comparison] = Field(default_factory=list)
     compare_to_first: bool = True
+    primary: list[str] = Field(default_factory=list)
     sweep: dict[str, Any] = Field(default_factory=dict)
     fallback: dict[str, Any] = Field(default_factory=dict)
 
@@ -44,6 +46,7 @@ class Scenario(Settings):
     seeds: int
     arms: dict[Name, ArmTable]
     compare: list[Comparison]
+    primary: list[str] = Field(default_factory=list)
     sweep: dict[str, list[Value]] = Field(default_factory=dict)
     cells: dict[str, Cell] = Field(default_factory=dict)
     shrunk: bool = False
@@ -77,6 +80,7 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
             raise SettingError("seeds", f"{episodes:,} episodes are more than the limit of {MAX_EPISODES:,}.")
         arms = {name: _resolve(file, name, cells.get(name)) for name in cells or bases}
         _check_arms(arms)
+        _refuse_idle_settings(list(arms.values()))
         compare = _comparisons(file.compare, bases, file.compare_to_first)
     except SettingError as error:
         where = f"{source} with --set" if has_key(changed, error.key) else source
@@ -85,8 +89,17 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
         at = {(cell.base, str(cell)): name for name, cell in cells.items()}
         points = dict.fromkeys(map(str, cells.values()))
         compare = [Comparison(arm=at[one.arm, p], against=at[one.against, p]) for p in points for one in compare]
-    about = {"name": path.stem, "description": file.description}
-    return Scenario(**about, seeds=file.seeds, arms=arms, compare=compare, sweep=swept, cells=cells, shrunk=shrink)
+    return Scenario(
+        name=path.stem,
+        description=file.description,
+        seeds=file.seeds,
+        arms=arms,
+        compare=compare,
+        primary=list(dict.fromkeys(file.primary)),
+        sweep=swept,
+        cells=cells,
+        shrunk=shrink,
+    )
 
 
 def _resolve(file: _File, name: str, cell: Cell | None) -> ArmTable:
@@ -125,12 +138,25 @@ def _check_arms(arms: dict[str, ArmTable]) -> None:
         seen.add(name.lower())
 
 
+def _refuse_idle_settings(tables: list[ArmTable]) -> None:
+    """Arms that differ in a setting which none of them reads would be played in vain."""
+    arms = [Arm(table) for table in tables]
+    idle = [arm.market.idle_settings(arm.settings) for arm in arms]
+    for key, reason in idle[0].items():
+        values = {repr(dict(sweep.leaves(table.market))[key]) for table in tables}
+        if len(values) > 1 and all(key in keys for keys in idle):
+            raise SettingError(f"market.{key}", f"the arms differ in it, but it does nothing {reason}")
+
+
 def _refuse_strays(written: dict[str, Any], changed: dict[str, Any]) -> None:
     """A market's key in the wrong table, or a misspelt arm or group, which would otherwise make a new one."""
     whole = merged(written, changed)
     arms = _tables(whole, "arms")
     groups = [name for name, group in _tables(whole, "agents").items() if {"role", "policy"} & group.keys()]
     market_keys = settings_model(Arm(ArmTable(market=_table(whole, "market"))).market).model_fields
+    for prefix, table in [("market", _table(whole, "market")), *((f"arms.{name}", arm) for name, arm in arms.items())]:
+        for key in sorted(table.keys() & _TOP_KEYS - market_keys.keys()):
+            raise SettingError(f"{prefix}.{key}", "it is for the whole scenario. Move it above the first [table].")
     for prefix, table in [("", whole), *((f"arms.{name}.", arm) for name, arm in arms.items())]:
         for key in table:
             if key in market_keys and key not in _File.model_fields:

@@ -1,61 +1,44 @@
 """`summary.json`: each arm's metrics and the comparisons, from a run's tables alone."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 from math import isfinite
-from typing import Any
+from statistics import fmean
+from typing import Any, TypeAlias
 
 import polars as pl
 
-from marketplace import Market, Metric, Tables
+from marketplace import Metric
 from marketplace.metrics import Interval, binomial, interval
 from simulations.folder import FORMAT, RunFolder
+from simulations.scenario import Scenario
 from simulations.statistics import holm, mann_whitney, paired_difference, ranks
+from simulations.sweep import Value
+from trustlayer.errors import Halt, suggest
 
-
-def measure(market: type[Market], tables: Tables) -> list[Metric]:
-    metrics = [
-        *market.measure(tables),
-        Metric("refused_actions", len(tables["refusals"]), "refused actions", "count"),
-    ]
-    if "calls" in set(tables):
-        steps, invalid = tables["calls"]["step"], tables["calls"]["problem"].is_not_null()
-        decisions, lost = int((steps == "answer").sum()), int((invalid & (steps == "repair")).sum())
-        metrics.append(
-            Metric(
-                "lost_decisions", lost / decisions if decisions else None, "decisions lost to invalid answers", "share"
-            )
-        )
-    return metrics
+_BySeed: TypeAlias = defaultdict[tuple[str, str], list[float | None]]
+"""By arm and metric, the value in each seed."""
 
 
 def summarise(folder: RunFolder) -> dict[str, Any]:
     """Of the episodes that are there."""
     scenario = folder.manifest.scenario
     metrics: dict[str, Metric] = {}
-    by_seed: defaultdict[tuple[str, str], list[float | None]] = defaultdict(lambda: [None] * scenario.seeds)
+    by_seed: _BySeed = defaultdict(lambda: [None] * scenario.seeds)
     papers: defaultdict[str, dict[str, str]] = defaultdict(dict)
     transactions, calls = 0, []
     for arm, seed in folder.episodes():
         tables = folder.tables(arm, seed)
         transactions += tables.length("ledger")
         calls += [tables["calls"]] if "calls" in set(tables) else []
-        for metric in measure(folder.arm(arm).market, tables):
+        for metric in folder.metrics(arm, seed):
             metrics.setdefault(metric.name, metric)
             papers[metric.name][arm] = metric.paper
             if metric.value is not None and isfinite(metric.value):
                 by_seed[arm, metric.name][seed] = metric.value
 
-    comparisons: list[dict[str, Any]] = []
-    for pair in scenario.compare:
-        for name in metrics:
-            both = by_seed[pair.arm, name], by_seed[pair.against, name]
-            difference = paired_difference(*both, share=metrics[name].unit == "share")
-            row = {"metric": name, "arm": pair.arm, "against": pair.against} | difference._asdict()
-            comparisons.append(
-                row | ({"p_mann_whitney": mann_whitney(*both)} if folder.arm(pair.arm).market.rank_test else {})
-            )
-    corrected = holm([row["p"] for row in comparisons])
-    ranked_by = folder.arm(next(iter(scenario.arms))).market.ranked_by
+    ranked_by = folder.market.ranked_by
     ranking = ranks({arm: by_seed[arm, ranked_by] for arm in scenario.arms}) if ranked_by and scenario.compare else {}
 
     return {
@@ -72,11 +55,55 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
             arm: {name: _band(by_seed[arm, name], metric)._asdict() for name, metric in metrics.items()}
             for arm in scenario.arms
         },
-        "comparisons": [row | {"p_holm": p} for row, p in zip(comparisons, corrected, strict=True)],
+        "comparisons": _comparisons(scenario, metrics, by_seed, folder.market.rank_test),
+        **({"effects": list(_effects(scenario, metrics, by_seed))} if scenario.sweep else {}),
         **({"ranking": {arm: rank._asdict() for arm, rank in ranking.items()}} if ranking else {}),
         "sweep": {arm: cell.model_dump() for arm, cell in scenario.cells.items()},
         "models": _usage(pl.concat(calls)) if calls else {},
     }
+
+
+def check_primary(folder: RunFolder) -> None:
+    """A market names its metrics only when it measures an episode, so this waits for one of each arm."""
+    scenario = folder.manifest.scenario
+    if not (scenario.primary and all(folder.has_episode(arm, 0) for arm in scenario.arms)):
+        return
+    names = {metric.name for arm in scenario.arms for metric in folder.metrics(arm, 0)}
+    for name in scenario.primary:
+        if name not in names:
+            raise Halt(f"primary: this market has no metric {name!r}. {suggest(name, sorted(names))}")
+
+
+def _comparisons(
+    scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed, rank_test: bool
+) -> list[dict[str, Any]]:
+    """Primary metrics are corrected among themselves, and the others for every test in the run."""
+    rows: list[dict[str, Any]] = []
+    for pair, (name, metric) in product(scenario.compare, metrics.items()):
+        both = by_seed[pair.arm, name], by_seed[pair.against, name]
+        difference = paired_difference(*both, share=metric.unit == "share")._asdict()
+        ranked = {"p_mann_whitney": mann_whitney(*both)} if rank_test else {}
+        rows.append({"metric": name, "arm": pair.arm, "against": pair.against} | difference | ranked)
+    for family in (rows, [row for row in rows if row["metric"] in scenario.primary]):
+        for row, p in zip(family, holm([row["p"] for row in family]), strict=True):
+            row["p_holm"] = p
+    return rows
+
+
+def _effects(scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed) -> Iterator[dict[str, Any]]:
+    """Each swept key's main effect: from its first value to its last, averaged over the other keys within a seed."""
+
+    def means(name: str, base: str, key: str, value: Value) -> list[float | None]:
+        arms = [arm for arm, cell in scenario.cells.items() if cell.base == base and cell.point[key] == value]
+        seeds: Iterable[Any] = zip(*(by_seed[arm, name] for arm in arms), strict=True)
+        return [None if None in values else fmean(values) for values in seeds]
+
+    bases = dict.fromkeys(cell.base for cell in scenario.cells.values())
+    for base, (key, values), (name, metric) in product(bases, scenario.sweep.items(), metrics.items()):
+        if len(values) > 1:
+            last, first = (means(name, base, key, value) for value in (values[-1], values[0]))
+            about = {"metric": name, "arm": base, "key": key, "first": values[0], "last": values[-1]}
+            yield about | paired_difference(last, first, share=metric.unit == "share")._asdict()
 
 
 def _band(values: list[float | None], metric: Metric) -> Interval:

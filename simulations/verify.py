@@ -11,8 +11,9 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from marketplace.ledger import Entry, Ledger, Mismatch, read_entries
+from simulations.export import RESULTS
 from simulations.folder import RunFolder
-from simulations.report import render
+from simulations.report import Report, render
 from simulations.summary import summarise
 from simulations.workers import Progress, Tick, run_jobs
 from trustlayer.chain import choose_engine, local_chain
@@ -25,7 +26,8 @@ _SAMPLE = 1_000  # transactions from the start of a ledger, since each depends o
 class Coverage(NamedTuple):
     """What `verify` checked. `tables` were rebuilt from a replay, and `inputs` could not be.
 
-    `sample` names the episodes whose first transactions were replayed on py-evm too.
+    `sample` names the episodes whose first transactions were replayed on py-evm too. `redrawn` names the report and
+    those of the results that are not what this release makes of the tables.
     """
 
     files: int
@@ -39,7 +41,7 @@ class Coverage(NamedTuple):
     cross_checked: int
     sample: list[str]
     other_contracts: bool
-    other_report: bool
+    redrawn: list[str]
 
 
 class _Replayed(NamedTuple):
@@ -58,7 +60,8 @@ def verify(
 
     closed = [arm for arm in scenario.arms if not folder.arm(arm).settings.is_open]
     episodes = [(arm, seed) for arm, seed in scenario.episodes() if arm in closed]
-    sample = [] if engine == _ORACLE else [(arm, random.randrange(scenario.seeds)) for arm in closed]
+    on_chain = [arm for arm in closed if folder.tables(arm, 0).length("ledger")]
+    sample = [] if engine == _ORACLE else [(arm, random.randrange(scenario.seeds)) for arm in on_chain]
     jobs = [partial(_replay, folder.path, *episode, engine, None) for episode in episodes]
     jobs += [partial(_replay, folder.path, *episode, _ORACLE, _SAMPLE) for episode in sample]
     steps = sum(scenario.arms[arm].market["rounds"] + 1 for arm, _ in episodes + sample)
@@ -82,8 +85,14 @@ def verify(
         cross_checked=sum(result.transactions for result in sampled or whole),
         sample=[f"{arm}/{seed}" for arm, seed in sample],
         other_contracts=any(result.other_contracts for result in whole),
-        other_report=render(folder, summary).strip() != folder.report_file.read_text("utf-8").strip(),
+        redrawn=_redrawn(folder, render(folder, summary)),
     )
+
+
+def _redrawn(folder: RunFolder, report: Report) -> list[str]:
+    made = {folder.report_file.name: report.page} | {f"{RESULTS}/{name}": text for name, text in report.results.items()}
+    kept = {name: (folder.path / name).read_bytes() for name in made if (folder.path / name).is_file()}
+    return [name for name, content in kept.items() if content.strip() != made[name].encode().strip()]
 
 
 def _replay(path: Path, name: str, seed: int, engine: str, limit: int | None, tick: Tick) -> _Replayed:

@@ -125,6 +125,17 @@ class ServiceMarket(Market):
         check_rule(settings.trust_rule, settings.rating_half_life or None, settings.rating_window or None, EVIDENCE)
 
     @classmethod
+    def idle_settings(cls, settings: FullSettings) -> Mapping[str, str]:
+        idle = {}
+        if settings.warrants == "off":
+            keys = ("challenge_fee", "validators", "validator_error", "high.warrant", "low.warrant")
+            idle |= dict.fromkeys(keys, 'while warrants are off. Set market.warrants = "optional" or "required".')
+        if not settings.has_ratings:
+            keys = ("rating_half_life", "rating_window", "rating_rate", "unfair_rating_rate", "rating_lag")
+            idle |= dict.fromkeys(keys, 'while nobody rates. Set market.trust_rule to a rule such as "beta".')
+        return idle
+
+    @classmethod
     def retrace(cls, settings: FullSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
         return retrace(settings, tables, ledger, rounds)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simulations.cli.options import AsJson, command
-from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell
+from simulations.cli.terminal import progress_bar, show, show_file, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from simulations.folder import RunFolder
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _PAPER_FIGURES_SHOWN = 6
+_CHANGES_SHOWN = 6
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Engine = Annotated[str | None, typer.Option(help="revm or py-evm.", show_default="the fastest installed")]
@@ -129,7 +130,7 @@ def scenarios(
 
 @app.command(epilog="Example: trustlayer report runs/warrants")
 def report(path: Folder, as_json: AsJson = False) -> None:
-    """Rebuild a finished run's report from its tables."""
+    """Rebuild a finished run's report, and its charts and tables in results/."""
     from simulations.certify import report as certification
     from simulations.certify.folder import CertificationFolder
     from simulations.folder import RunFolder
@@ -142,6 +143,16 @@ def report(path: Folder, as_json: AsJson = False) -> None:
     folder = RunFolder(path)
     rebuild(folder)
     _close(folder, as_json)
+
+
+@app.command(epilog="Example: trustlayer export runs/warrants trades > trades.csv")
+def export(path: Folder, table: Annotated[str, typer.Argument(help="Such as trades, rounds or ledger.")]) -> None:
+    """Print one table of all a run's episodes as CSV. The metrics and charts are already in DIR/results."""
+    from simulations import frames
+    from simulations.export import as_csv
+    from simulations.folder import RunFolder
+
+    show_file(as_csv(frames.table(RunFolder(path), table)))
 
 
 @app.command(epilog="Example: trustlayer verify runs/warrants --engine py-evm")
@@ -167,7 +178,7 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
         )
     if covered.open_episodes:
         show(f"  Not replayed: {covered.open_episodes} open to outsiders, whose transactions are only on the node.")
-    if covered.sample and covered.transactions:
+    if covered.sample:
         show(f"  {covered.cross_checked:,} do so on py-evm too: the first of {', '.join(covered.sample)}.")
     if covered.tables:
         show(f"  The replay gives the same tables {', '.join(covered.tables)}.")
@@ -176,8 +187,9 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
     show(f"  {covered.metrics:,} metrics and comparisons in the summary follow from the tables.")
     if covered.other_contracts:
         show("  Note: the run deployed contracts other than this release's.")
-    if covered.other_report:
-        show("  Warning: report.html is not what this release draws from the tables. `trustlayer report` redraws it.")
+    if covered.redrawn:
+        names = ", ".join(covered.redrawn)
+        show(f"  Warning: not what this release makes of the tables: {names}. `trustlayer report` writes them anew.")
 
 
 def _verify_certification(path: Path, engine: str | None, workers: int | None, as_json: bool) -> None:
@@ -219,25 +231,31 @@ def show_estimate(scenarios: list["Scenario"], model: str | None, as_json: bool)
         show_table(header, rows)
         show(f"An estimate for {found['episodes']:,} episodes. Repairs and hidden reasoning come on top.")
     else:
-        show(f"{found['episodes']:,} episodes, and none asks a model.")
+        rounds = sum(one.seeds * arm.market["rounds"] for one in scenarios for arm in one.arms.values())
+        show(f"{found['episodes']:,} episodes, of {rounds:,} rounds in all. None asks a model.")
 
 
 def _close(folder: "RunFolder", as_json: bool) -> None:
+    from simulations.cautions import cautions
+    from simulations.export import RESULTS
     from simulations.findings import Findings
 
     summary = folder.summary()
-    where = f"Report: {folder.report_file.resolve()}"
+    where = f"Charts (SVG) and tables (CSV): {folder.path / RESULTS}\nReport: {folder.report_file.resolve()}"
     if as_json:
         show_json(summary)
         tell(where)
         return
     findings = Findings(folder.manifest.scenario, summary)
     is_brief = 0 < len(findings.published) <= _PAPER_FIGURES_SHOWN
-    for table in (findings.at_a_glance(), *[findings.beside_the_paper()] * is_brief):
+    changes = findings.effects(findings.headline) if findings.scenario.sweep else findings.differences()
+    adds_to_the_answer = (1 if findings.scenario.sweep else 2) < len(changes) <= _CHANGES_SHOWN + 1
+    for table in (findings.at_a_glance(), *[changes] * adds_to_the_answer, *[findings.beside_the_paper()] * is_brief):
         header, *rows = ([one if isinstance(one, str) else "\n".join(one).strip() for one in row] for row in table)
         show_table(header, rows)
     if findings.published and not is_brief:
         show(f"The report sets {len(findings.published)} metrics beside the paper's.\n")
     if summary["models"]:
         show_table(findings.usage()[0], findings.usage()[1:])
-    show("\n".join([findings.sentence(), findings.method(), *findings.cautions(), "", where]))
+    show("\n".join(filter(None, [findings.sentence(), findings.answer(), findings.method(), *cautions(findings)])))
+    show(f"\n{where}")

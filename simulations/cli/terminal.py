@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 _ROOMY = 7  # columns; with more, words would break
+_WHOLE_NAME = 28  # characters; a row's name up to this long is never broken
 
 
 def show(text: str) -> None:
@@ -21,6 +22,14 @@ def tell(text: str) -> None:
 
 def show_json(data: Any, indent: int | None = 2) -> None:
     print(json.dumps(data, indent=indent), flush=True)
+
+
+def show_file(text: str) -> None:
+    """Exactly, in UTF-8, unless it goes to a terminal."""
+    if sys.stdout.isatty():
+        show(text.removeprefix("\ufeff").rstrip("\n"))
+    else:
+        sys.stdout.buffer.write(text.encode())
 
 
 def one_line(text: str, width: int) -> str:
@@ -45,6 +54,8 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     if not console.is_terminal:
         console.width = 120
     table = Table(*(Column(_harmless(name), overflow="fold") for name in header), box=box.SIMPLE_HEAD)
+    words = [word for row in rows for word in _harmless(row[0]).split()]
+    table.columns[0].min_width = min(max(map(len, words), default=0), _WHOLE_NAME)
     table.collapse_padding = len(header) > _ROOMY
     for row in rows:
         table.add_row(*map(_harmless, row))

@@ -1,4 +1,4 @@
-"""The report: one HTML file with no script, and nothing to fetch."""
+"""The report: one HTML file with no script, and nothing to fetch. Its charts and tables are also files of their own."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -9,21 +9,22 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
 from marketplace import PooledTable, Story
+from simulations import frames
+from simulations.cautions import cautions
+from simulations.export import as_csv, file_stem
 from simulations.findings import Cell, Findings
 from simulations.folder import RunFolder
-from simulations.scenario import Scenario
 
 _MAX_STORIES = 5
-_MAX_SWEEP_CHARTS = 6
 _SEEDS_SEARCHED = 3
 _MAX_SEARCHED = 40
 
 
-class _Drawn(NamedTuple):
-    title: str
-    caption: str
-    kind: str
-    svg: Markup
+class Report(NamedTuple):
+    """`results` holds the text of each file to take away, by its name."""
+
+    page: str
+    results: dict[str, str]
 
 
 class _Trace(NamedTuple):
@@ -35,23 +36,45 @@ class _Trace(NamedTuple):
     transactions: dict[int, dict[str, Any]]
 
 
-def render(folder: RunFolder, summary: Mapping[str, Any]) -> str:
-    from simulations.report.plots import colours  # Matplotlib is slow to import, and workers never draw
+def render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
+    from simulations.report import charts, plots  # Matplotlib is slow to import, and workers never draw
 
     scenario = folder.manifest.scenario
-    arms, findings = colours(list(scenario.arms)), Findings(scenario, summary)
-    return template("report.html").render(
+    colours, findings = plots.colours(list(scenario.arms)), Findings(scenario, summary)
+    tables = {
+        "arms": frames.arms(scenario, summary),
+        "comparisons": frames.comparisons(scenario, summary),
+        "effects": frames.effects(summary),
+        "metrics": frames.metrics(folder),
+    }
+    drawn = charts.of_sweep(findings) if scenario.sweep else charts.of_market(folder, colours)
+    compared = [] if scenario.sweep else charts.of_comparisons(findings, colours)
+    pooled_tables = [] if scenario.sweep else list(_pooled_tables(folder))
+
+    pictures = {}
+    for chart in (*drawn, *compared):
+        chart.stem = file_stem(chart.title, tables)
+        tables[chart.stem], pictures[f"{chart.stem}.svg"] = chart.numbers, str(chart.svg)
+    for pooled, by_arm in pooled_tables:
+        rows = [one.select(pl.lit(arm).alias("arm"), pl.exclude("arm")) for arm, one in by_arm.items()]
+        tables[file_stem(pooled.title, tables)] = pl.concat(rows, how="diagonal_relaxed")
+
+    page = template("report.html").render(
         manifest=folder.manifest,
         scenario=scenario,
         summary=summary,
         findings=findings,
         headline=Markup(findings.sentence(_marked_up, escape)),
-        colours=arms,
-        charts=_sweep_charts(scenario, summary, findings) if scenario.sweep else _charts(folder, arms),
-        pooled_tables=[] if scenario.sweep else list(_pooled_tables(folder)),
+        answer=Markup(findings.answer(_marked_up, escape)),
+        cautions=cautions(findings),
+        colours=colours,
+        charts=drawn,
+        compared=compared,
+        pooled_tables=pooled_tables,
         traces=_traces(folder),
         settings=_settings(folder),
     )
+    return Report(page, pictures | {f"{stem}.csv": as_csv(rows) for stem, rows in tables.items() if len(rows)})
 
 
 def template(name: str) -> Template:
@@ -63,50 +86,15 @@ def template(name: str) -> Template:
 
 def rebuild(folder: RunFolder) -> None:
     folder.check_files(report=False)
-    folder.replace_report(render(folder, folder.summary()))
-
-
-def _charts(folder: RunFolder, arms: Mapping[str, str]) -> list[_Drawn]:
-    from simulations.report.plots import draw
-
-    charts = folder.arm(next(iter(arms))).market.charts
-    points: list[tuple[list[pl.DataFrame], list[pl.DataFrame]]] = [([], []) for _ in charts]
-    for arm, seed in folder.episodes():
-        tables, whose = folder.tables(arm, seed), {"arm": pl.lit(arm), "seed": pl.lit(seed)}
-        for (data, marks), chart in zip(points, charts, strict=True):
-            data.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64), **whose))
-            if chart.marks and len(data[-1]):
-                marks.append(chart.marks(tables).with_columns(**whose))
-    drawn = []
-    for chart, (data, marks) in zip(charts, points, strict=True):
-        if len(stacked := pl.concat(data, how="diagonal_relaxed").drop_nulls()):
-            svg = draw(chart, stacked, pl.concat(marks, how="diagonal_relaxed") if marks else None, arms)
-            drawn.append(_Drawn(chart.title, chart.caption, "curve" if chart.kind == "curve" else "wide", svg))
-    return drawn
+    folder.write_report(*render(folder, folder.summary()))
 
 
 def _pooled_tables(folder: RunFolder) -> Iterator[tuple[PooledTable, dict[str, pl.DataFrame]]]:
     arms, episodes = folder.manifest.scenario.arms, folder.episodes()
-    for pooled in folder.arm(next(iter(arms))).market.pooled_tables:
+    for pooled in folder.market.pooled_tables:
         played = ((name, [folder.tables(arm, seed) for arm, seed in episodes if arm == name]) for name in arms)
         if by_arm := {name: rows for name, tables in played if tables and len(rows := pooled.rows(tables))}:
             yield pooled, by_arm
-
-
-def _sweep_charts(scenario: Scenario, summary: Mapping[str, Any], findings: Findings) -> list[_Drawn]:
-    from simulations.report.sweeps import draw_sweep
-
-    caption = "Means over seeds" + (", with 95% intervals." if len(scenario.sweep) == 1 else ".")
-    # Beyond the headline, a metric that hardly moves or that repeats another is not worth a chart.
-    shown: dict[tuple[float, ...], str] = {}
-    for metric in findings.highlights:
-        means = tuple(mean for arm in summary["arms"].values() if (mean := arm[metric]["mean"]) is not None)
-        if means and (metric in findings.headline or max(means) - min(means) > 0.01 * max(map(abs, means))):
-            shown.setdefault(means, metric)
-    return [
-        _Drawn(findings.label(metric).capitalize(), caption, *draw_sweep(scenario, summary, metric))
-        for metric in list(shown.values())[:_MAX_SWEEP_CHARTS]
-    ]
 
 
 def _marked_up(cell: Cell) -> Markup:

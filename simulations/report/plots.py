@@ -15,12 +15,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from marketplace import Chart
-from marketplace.metrics import interval
+from marketplace.metrics import Interval, interval
+from marketplace.tables import table
 
 _Line: TypeAlias = tuple[tuple[Any, ...], ...]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = ("#7a7f87", "#e69f00", "#0072b2", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#000000")
+INK = "#1c2330"
 _MARKERS = "os^DvPX*"
 _PANELS_A_ROW = 4
 _MARK = "#3c4350"
@@ -47,8 +49,20 @@ def colours(names: Sequence[str]) -> dict[str, str]:
     return dict(zip(names, cycle(PALETTE), strict=False))
 
 
+def plotted(chart: Chart, data: pl.DataFrame, arms: Sequence[str]) -> pl.DataFrame:
+    """From every episode's rows: those very points, or the mean and interval over seeds at each x."""
+    keys = ["arm", *["series"] * ("series" in data.columns)]
+    in_order = pl.col("arm").cast(pl.Enum(arms))
+    if chart.kind in ("paths", "scatter"):
+        return data.select(*keys, "seed", "x", "y").sort(in_order, maintain_order=True)
+    keys = keys if chart.kind == "panels" else ["arm"]
+    groups = data.group_by(*keys, "x").agg("y").sort(in_order, *keys[1:], "x")
+    bands = [interval(values, share=chart.unit == "share") for values in groups["y"].to_list()]
+    return groups.drop("y").hstack(table(Interval, bands))
+
+
 def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Mapping[str, str]) -> Markup:
-    """`data` and `marks` hold every episode's rows, with their `arm` and `seed`. `arms` gives each arm's colour."""
+    """`data` is what `plotted` gives, `marks` holds every episode's rows, and `arms` gives each arm's colour."""
     by_arm = {arm: points for arm in arms if len(points := data.filter(arm=arm))}
     lines = {arm: {} if marks is None else _mark_lines(marks.filter(arm=arm)) for arm in by_arm}
     dashes = dict(zip(dict.fromkeys(label for own in lines.values() for label in own), cycle(_DASHES)))
@@ -56,7 +70,7 @@ def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Map
     def together(figure: Figure) -> None:
         axes = figure.subplots()
         if chart.kind == "bars":
-            _bars(axes, chart, by_arm, arms)
+            _bars(axes, by_arm, arms)
         else:
             _curves(axes, chart, by_arm, arms)
         for label in dashes:
@@ -111,17 +125,15 @@ def as_svg(name: str, inches: tuple[float, float], fill: Callable[[Figure], None
     return Markup(svg[svg.index("<svg") :])  # Matplotlib has escaped the text in it
 
 
-def _bands(chart: Chart, points: pl.DataFrame) -> tuple[list[Any], Any]:
-    """Each x, and rows of mean, low and high over seeds."""
-    groups = points.group_by("x").agg("y").sort("x")
-    bands = [interval(values, share=chart.unit == "share")[:3] for values in groups["y"].to_list()]
-    return groups["x"].to_list(), np.array(bands, dtype=float).T
+def _bands(points: pl.DataFrame) -> tuple[list[Any], Any]:
+    """Each x, and rows of mean, low and high."""
+    return points["x"].to_list(), points.select("mean", "low", "high").to_numpy().T
 
 
 def _curves(axes: Axes, chart: Chart, named: Mapping[str, pl.DataFrame], palette: Mapping[str, str]) -> None:
     for name, points in named.items():
         if len(points):
-            x, (mean, low, high) = _bands(chart, points)
+            x, (mean, low, high) = _bands(points)
             axes.plot(x, mean, color=palette[name], label=name, linewidth=1.8, marker="o" * (len(x) < 12), markersize=4)
             axes.fill_between(x, low, high, color=palette[name], alpha=0.18, linewidth=0)
     _frame(axes, chart)
@@ -140,14 +152,14 @@ def _frame(axes: Axes, chart: Chart) -> None:
         axes.autoscale_view()
 
 
-def _bars(axes: Axes, chart: Chart, by_arm: Mapping[str, pl.DataFrame], arms: Mapping[str, str]) -> None:
+def _bars(axes: Axes, by_arm: Mapping[str, pl.DataFrame], arms: Mapping[str, str]) -> None:
     names = sorted({name for points in by_arm.values() for name in points["x"]})
     width = min(0.8 / len(by_arm), 0.25)
     for position, (arm, points) in enumerate(by_arm.items()):
-        x, (mean, low, high) = _bands(chart, points)
+        x, (mean, low, high) = _bands(points)
         places = np.array([names.index(name) for name in x]) + (position - (len(by_arm) - 1) / 2) * width
         axes.bar(places, mean, width * 0.92, color=arms[arm], label=arm)
-        axes.vlines(places, low, high, color="#1c2330", linewidth=1)
+        axes.vlines(places, low, high, color=INK, linewidth=1)
     axes.set_xticks(range(len(names)), names)
     axes.set_xlim(-0.5, len(names) - 0.5)
     axes.axhline(0, color="#9aa0a8", linewidth=0.8)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 from math import ceil
 from textwrap import shorten
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from markupsafe import Markup
@@ -18,7 +18,7 @@ from matplotlib.ticker import PercentFormatter
 from marketplace import SettingError
 from simulations.arm import Arm, ArmTable
 from simulations.checks import merged
-from simulations.report.plots import PALETTE, as_svg
+from simulations.report.plots import INK, PALETTE, as_svg
 from simulations.scenario import Scenario
 from simulations.sweep import Cell, Value, short
 
@@ -30,8 +30,8 @@ Panel = dict[tuple[Value, ...], str]
 """Arms by their values of the keys that are drawn."""
 
 
-def draw_sweep(scenario: Scenario, summary: Mapping[str, Any], metric: str) -> tuple[str, Markup]:
-    """The kind of chart, and the chart."""
+def draw_sweep(scenario: Scenario, summary: Mapping[str, Any], metric: str) -> tuple[Literal["half", "wide"], Markup]:
+    """How wide the chart is, and the chart."""
     keys, about = list(scenario.sweep)[:2], summary["metrics"][metric]
     panels: defaultdict[str, Panel] = defaultdict(dict)
     several = len({cell.base for cell in scenario.cells.values()}) > 1
@@ -39,20 +39,20 @@ def draw_sweep(scenario: Scenario, summary: Mapping[str, Any], metric: str) -> t
         rest = Cell(base=cell.base, point={key: value for key, value in cell.point.items() if key not in keys})
         panels[", ".join(filter(None, [cell.base * several, str(rest)]))][tuple(cell.point[key] for key in keys)] = arm
 
-    def figures(arm: str) -> list[float]:
+    def band(arm: str) -> list[float]:
         return [
             np.nan if (value := summary["arms"][arm][metric][key]) is None else value for key in ("mean", "low", "high")
         ]
 
     def fill(figure: Figure) -> None:
-        (_curves if len(keys) == 1 else _heat_maps)(figure, scenario, panels, figures, about)
+        (_curves if len(keys) == 1 else _heat_maps)(figure, scenario, panels, band, about)
 
-    kind = "curve" if len(keys) == 1 or len(panels) == 1 else "wide"
-    return kind, as_svg(metric, (5.2 if kind == "curve" else 10.6, 3.3), fill)
+    is_half = len(keys) == 1 or len(panels) == 1
+    return "half" if is_half else "wide", as_svg(metric, (5.2 if is_half else 10.6, 3.3), fill)
 
 
 def _curves(
-    figure: Figure, scenario: Scenario, panels: Mapping[str, Panel], figures: Callable[[str], list[float]], about: Any
+    figure: Figure, scenario: Scenario, panels: Mapping[str, Panel], band: Callable[[str], list[float]], about: Any
 ) -> None:
     ((key, values),), axes = scenario.sweep.items(), figure.subplots()
     ordered = sorted(values, key=float) if _is_numeric(values) else values
@@ -61,7 +61,7 @@ def _curves(
         axes.set_xticks(places, _labels(values))
     for rank, ((name, panel), colour) in enumerate(zip(panels.items(), cycle(PALETTE[1:]), strict=False)):
         x = places + (rank - (len(panels) - 1) / 2) * 0.015 * np.ptp(places)  # or one interval would hide another
-        mean, low, high = np.array([figures(panel[value,]) for value in ordered]).T
+        mean, low, high = np.array([band(panel[value,]) for value in ordered]).T
         axes.plot(
             x, mean, color=colour, label=name, marker="o", markersize=4, linestyle="-" if _is_numeric(values) else ""
         )
@@ -71,7 +71,7 @@ def _curves(
         margins = _margins(scenario, next(iter(next(iter(panels.values())).values())), [{key: value} for value in fine])
         for (label, margin), dash in zip(margins.items(), cycle(_DASHES), strict=False):
             for place in np.flatnonzero(np.diff(margin >= 0)):
-                axes.axvline(fine[place + 1], color="#1c2330", linestyle=dash, linewidth=1, label=f"theory: {label}")
+                axes.axvline(fine[place + 1], color=INK, linestyle=dash, linewidth=1, label=f"theory: {label}")
     axes.set(xlabel=short(key), ylabel=about["label"])
     if about["unit"] == "share":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -80,33 +80,28 @@ def _curves(
 
 
 def _heat_maps(
-    figure: Figure, scenario: Scenario, panels: Mapping[str, Panel], figures: Callable[[str], list[float]], about: Any
+    figure: Figure, scenario: Scenario, panels: Mapping[str, Panel], band: Callable[[str], list[float]], about: Any
 ) -> None:
     (across, xs), (up, ys) = (
         (key, sorted(v, key=float) if _is_numeric(v) else v) for key, v in list(scenario.sweep.items())[:2]
     )
-    grids = {name: np.array([[figures(panel[x, y])[0] for x in xs] for y in ys]) for name, panel in panels.items()}
+    grids = {name: np.array([[band(panel[x, y])[0] for x in xs] for y in ys]) for name, panel in panels.items()}
     known = [value for grid in grids.values() for value in grid.ravel() if not np.isnan(value)] or [0]
     low, high, is_share = min(known), max(known), about["unit"] == "share"
     rows, lines = ceil(len(panels) / 2), dict[str, Line2D]()
     figure.set_figheight(0.6 + 3.6 * rows)
     every = figure.subplots(rows, min(len(panels), 2), squeeze=False).ravel()
     for axes, (name, grid) in zip(every, grids.items(), strict=False):
-        mesh = axes.pcolormesh(
-            range(len(xs)), range(len(ys)), grid, cmap="Oranges" if is_share else "Blues", vmin=low, vmax=high
-        )
+        mesh = axes.pcolormesh(range(len(xs)), range(len(ys)), grid, cmap="Blues", vmin=low, vmax=high)
         axes.set(title=shorten(name, 60), xlabel=short(across), ylabel=short(up))
         axes.set_xticks(range(len(xs)), _labels(xs))
         axes.set_yticks(range(len(ys)), _labels(ys))
         axes.grid(visible=False)
         for (row, column), value in np.ndenumerate(grid) if grid.size <= _MOST_LABELLED else ():
             text = "n/a" if np.isnan(value) else f"{value:.0%}" if is_share else f"{value:.3g}"
-            ink = "white" if value - low > 0.6 * (high - low) else "#1c2330"
-            behind = {
-                "facecolor": mesh.to_rgba(np.array(value)),
-                "edgecolor": "none",
-                "pad": 1,
-            }  # hides a line under it
+            ink = "white" if value - low > 0.6 * (high - low) else INK
+            # The box hides a line that runs under the number.
+            behind = {"facecolor": mesh.to_rgba(np.array(value)), "edgecolor": "none", "pad": 1}
             axes.text(column, row, text, ha="center", va="center", color=ink, fontsize=9, zorder=3, bbox=behind)
         if _is_numeric(xs) and _is_numeric(ys):
             lines |= _contours(axes, scenario, panels[name][xs[0], ys[0]], {across: xs, up: ys})

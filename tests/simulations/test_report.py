@@ -41,8 +41,14 @@ def test_the_report_opens_with_the_finding_and_then_shows_charts_and_disputes(br
         "Welfare over time",
         "Profit by policy",
         "Score against true honesty",
+        "Fraud by arm",
+        "Differences in fraud",
+        "Welfare a round by arm",
+        "Differences in welfare a round",
     ]
     assert all(chart.bounding_box()["height"] > 200 for chart in page.locator("figure svg").all())
+    links = [link.get_attribute("href") for link in page.locator("a").all()]
+    assert len(links) > 16 and all((finished_run.path / link).is_file() for link in links)
     calls = ["list", "buy", "deliver", "challenge", "validationRequest", "bind", "validationResponse", "settle"]
     assert page.locator("article").first.locator("code").all_inner_texts() == calls
     assert "My own validator will judge" in page.inner_text("body")

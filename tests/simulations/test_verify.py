@@ -25,7 +25,7 @@ def test_an_honest_run_verifies_and_says_what_was_covered(finished_run):
     assert (covered.engine, covered.episodes, len(covered.sample)) == ("revm", 8, 4)
     assert 0 < covered.cross_checked < covered.transactions == finished_run.summary()["transactions"]
     assert {"rounds", "trades", "accounts"} <= set(covered.tables)
-    assert not (covered.other_contracts or covered.other_report)
+    assert not (covered.other_contracts or covered.redrawn)
 
 
 def test_on_py_evm_every_transaction_is_cross_checked(finished_run):
@@ -108,7 +108,9 @@ def test_a_forged_report_is_pointed_out(run_copy):
     report = run_copy / "report.html"
     report.write_text(report.read_text().replace("changed fraud", "ended fraud"))
     forge_checksums(run_copy)
-    assert verify(run_copy, workers=1).other_report
+    (run_copy / "results/arms.csv").write_text("metric,arm,mean")
+    (run_copy / "results/metrics.csv").unlink()
+    assert verify(run_copy, workers=1).redrawn == ["report.html", "results/arms.csv"]
 
 
 def test_a_run_verifies_after_its_rule_file_has_gone(tmp_path):

@@ -1,0 +1,72 @@
+"""A run as Polars frames. Each has the column `arm`, and one for each key of a sweep."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from simulations.folder import RunFolder
+from simulations.scenario import Scenario
+from trustlayer import TrustLayerError
+from trustlayer.errors import suggest
+
+
+def table_names(folder: RunFolder) -> list[str]:
+    one_of_each_arm = dict(folder.episodes()).items()
+    return sorted({name for episode in one_of_each_arm for name in folder.tables(*episode)})
+
+
+def table(folder: RunFolder, name: str) -> pl.DataFrame:
+    """That table of every episode."""
+    if name not in (names := table_names(folder)):
+        raise TrustLayerError(f"{folder.path} has no table {name!r}. {suggest(name, names)}")
+    stored = [(episode, folder.tables(*episode)) for episode in folder.episodes()]
+    return _stacked(folder, {episode: tables[name] for episode, tables in stored if name in set(tables)})
+
+
+def metrics(folder: RunFolder) -> pl.DataFrame:
+    """A row for each episode, and a column for each metric."""
+    rows = {episode: {one.name: [one.value] for one in folder.metrics(*episode)} for episode in folder.episodes()}
+    return _stacked(folder, {episode: pl.DataFrame(row).cast(pl.Float64) for episode, row in rows.items()})
+
+
+def arms(scenario: Scenario, summary: Mapping[str, Any]) -> pl.DataFrame:
+    """A row for each metric in each arm."""
+    rows = [
+        {"metric": name, "arm": arm} | _point(scenario, arm) | bands[name]
+        for name in summary["metrics"]
+        for arm, bands in summary["arms"].items()
+    ]
+    return _described(rows, summary)
+
+
+def comparisons(scenario: Scenario, summary: Mapping[str, Any]) -> pl.DataFrame:
+    """A row for each metric in each pair of arms."""
+    rows = [
+        {key: row[key] for key in ("metric", "arm", "against")} | _point(scenario, row["arm"]) | row
+        for row in summary["comparisons"]
+    ]
+    return _described(rows, summary)
+
+
+def effects(summary: Mapping[str, Any]) -> pl.DataFrame:
+    """A row for each metric and each key of a sweep."""
+    return _described(summary.get("effects", []), summary)
+
+
+def _described(rows: list[dict[str, Any]], summary: Mapping[str, Any]) -> pl.DataFrame:
+    about = summary["metrics"]
+    whole = [row | {key: about[row["metric"]][key] for key in ("unit", "label")} for row in rows]
+    return pl.DataFrame(whole, infer_schema_length=None, strict=False)
+
+
+def _point(scenario: Scenario, arm: str) -> dict[str, Any]:
+    return scenario.cells[arm].point if scenario.cells else {}
+
+
+def _stacked(folder: RunFolder, frames: Mapping[tuple[str, int], pl.DataFrame]) -> pl.DataFrame:
+    def labelled(arm: str, seed: int) -> pl.DataFrame:
+        labels = {"arm": arm, "seed": seed} | _point(folder.manifest.scenario, arm)
+        return frames[arm, seed].select(*(pl.lit(value).alias(key) for key, value in labels.items()), pl.all())
+
+    return pl.concat([labelled(*episode) for episode in frames], how="diagonal_relaxed") if frames else pl.DataFrame()

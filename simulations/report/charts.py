@@ -1,0 +1,93 @@
+"""Which charts a run gets, each with the numbers that it shows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+from markupsafe import Markup
+
+from marketplace import Chart
+from simulations import frames
+from simulations.export import file_stem
+from simulations.findings import Findings
+from simulations.folder import RunFolder
+from simulations.report import plots
+from simulations.report.intervals import draw_intervals
+from simulations.report.sweeps import draw_sweep
+
+_MAX_SWEEP_CHARTS = 6
+_MAX_INTERVALS = 24  # in a chart; with more, the table reads better
+
+
+@dataclass
+class Drawn:
+    """`stem` names its files in `results/`."""
+
+    title: str
+    caption: str
+    width: Literal["half", "wide"]
+    svg: Markup
+    numbers: pl.DataFrame
+    stem: str = ""
+
+
+def of_market(folder: RunFolder, colours: Mapping[str, str]) -> list[Drawn]:
+    charts = folder.market.charts
+    points: list[tuple[list[pl.DataFrame], list[pl.DataFrame]]] = [([], []) for _ in charts]
+    for arm, seed in folder.episodes():
+        tables, whose = folder.tables(arm, seed), {"arm": pl.lit(arm), "seed": pl.lit(seed)}
+        for (data, marks), chart in zip(points, charts, strict=True):
+            data.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64), **whose))
+            if chart.marks and len(data[-1]):
+                marks.append(chart.marks(tables).with_columns(**whose))
+    drawn = []
+    for chart, (data, marks) in zip(charts, points, strict=True):
+        if len(stacked := pl.concat(data, how="diagonal_relaxed").drop_nulls()):
+            numbers = plots.plotted(chart, stacked, list(colours))
+            svg = plots.draw(chart, numbers, pl.concat(marks, how="diagonal_relaxed") if marks else None, colours)
+            named = _with_axes_named(numbers, chart)
+            drawn.append(Drawn(chart.title, chart.caption, "half" if chart.kind == "curve" else "wide", svg, named))
+    return drawn
+
+
+def of_comparisons(findings: Findings, colours: Mapping[str, str]) -> list[Drawn]:
+    """For each of the headline's metrics, its level in each arm and its difference in each pair."""
+    scenario, summary, drawn = findings.scenario, findings.summary, []
+    if not 0 < len(scenario.compare) <= _MAX_INTERVALS or len(scenario.arms) > _MAX_INTERVALS:
+        return []
+    for metric in findings.headline:
+        label, unit = findings.label(metric), findings.unit(metric)
+        levels = frames.arms(scenario, summary).filter(metric=metric).drop_nulls("mean")
+        gaps = frames.comparisons(scenario, summary).filter(metric=metric).drop_nulls("difference")
+        if len(gaps):
+            title, height = label[:1].upper() + label[1:], max(len(levels), len(gaps))
+            level = draw_intervals(levels, label, unit, colours, height)
+            gap = draw_intervals(gaps, label, unit, colours, height)
+            drawn.append(Drawn(f"{title} by arm", "Means over seeds, with 95% intervals.", "half", level, levels))
+            drawn.append(Drawn(f"Differences in {label}", "Paired by seed, with 95% intervals.", "half", gap, gaps))
+    return drawn
+
+
+def of_sweep(findings: Findings) -> list[Drawn]:
+    scenario, summary = findings.scenario, findings.summary
+    caption = "Means over seeds" + (", with 95% intervals." if len(scenario.sweep) == 1 else ".")
+    # Beyond the headline, a metric that hardly moves or that repeats another is not worth a chart.
+    shown: dict[tuple[float, ...], str] = {}
+    for metric in findings.highlights:
+        means = tuple(mean for arm in summary["arms"].values() if (mean := arm[metric]["mean"]) is not None)
+        if means and (metric in findings.headline or max(means) - min(means) > 0.01 * max(map(abs, means))):
+            shown.setdefault(means, metric)
+    arms = frames.arms(scenario, summary)
+    return [
+        Drawn(
+            findings.label(name).capitalize(), caption, *draw_sweep(scenario, summary, name), arms.filter(metric=name)
+        )
+        for name in list(shown.values())[:_MAX_SWEEP_CHARTS]
+    ]
+
+
+def _with_axes_named(numbers: pl.DataFrame, chart: Chart) -> pl.DataFrame:
+    for axis, label in (("x", chart.x_label), ("y", chart.y_label)):
+        numbers = numbers.rename({axis: file_stem(label, numbers.columns).replace("-", "_")}, strict=False)
+    return numbers

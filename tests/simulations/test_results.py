@@ -1,0 +1,168 @@
+"""What a researcher takes away: the files in `results/`, and the answer to the question that was asked."""
+
+import csv
+import io
+from statistics import fmean
+from xml.etree import ElementTree
+
+import polars as pl
+import pytest
+from scipy import stats
+
+import simulations
+from simulations.cautions import cautions
+from simulations.export import as_csv, file_stem
+from simulations.findings import Findings, as_cell
+from simulations.scenario import load_scenario
+from tests.support import trustlayer
+from trustlayer import TrustLayerError
+
+COINS = """
+market = { kind = "tests.simulations.coins:Coins", rounds = 20 }
+agents.players = { role = "player", policy = "bold" }
+"""
+BENT = "seeds = 6\narms.fair = {}\narms.bent.market.heads = 0.6\n"
+
+
+@pytest.fixture
+def play(tmp_path):
+    def played(text, **flags):
+        (tmp_path / "coins.toml").write_text(COINS + text)
+        return simulations.run(tmp_path / "coins.toml", tmp_path / "out", workers=1, **flags)
+
+    return played
+
+
+def rows(run, name):
+    with (run.path / "results" / name).open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_tables_are_what_scipy_makes_of_the_episodes(play):
+    run = play(BENT)
+    won = {
+        arm: [float(row["winnings"]) for row in rows(run, "metrics.csv") if row["arm"] == arm]
+        for arm in run.scenario.arms
+    }
+    assert (
+        won["bent"]
+        == run["tosses"].filter(arm="bent").group_by("seed").agg(pl.mean("won")).sort("seed")["won"].to_list()
+    )
+    level, gap = rows(run, "arms.csv")[1], rows(run, "comparisons.csv")[0]
+    assert (level["arm"], gap["arm"], gap["against"]) == ("bent", "bent", "fair")
+    for row, test in ((level, stats.ttest_1samp(won["bent"], 0)), (gap, stats.ttest_rel(won["bent"], won["fair"]))):
+        assert (float(row["low"]), float(row["high"])) == pytest.approx(tuple(test.confidence_interval()))
+    assert run.comparisons["p"][0] == pytest.approx(test.pvalue)
+
+
+def test_each_chart_is_a_whole_svg_beside_its_numbers(play):
+    run = play(BENT)
+    charts = {path.stem: ElementTree.parse(path) for path in (run.path / "results").glob("*.svg")}
+    assert set(charts) == {"luck", "winnings-a-toss-by-arm", "differences-in-winnings-a-toss"}
+    for name, chart in charts.items():
+        assert chart.getroot().tag == "{http://www.w3.org/2000/svg}svg" and rows(run, f"{name}.csv")
+        assert any("bent" in text for text in chart.getroot().itertext())
+    first = rows(run, "luck.csv")[0]
+    assert (first["arm"], first["round"]) == ("fair", "1")
+    assert float(first["mean"]) == pytest.approx(run["tosses"].filter(arm="fair", round=1)["won"].mean())
+
+
+def test_an_edited_result_does_not_keep_a_run_from_growing(play):
+    (play(BENT).path / "results/arms.csv").write_text("saved again by a spreadsheet")
+    assert rows(play(BENT, seeds=7), "arms.csv")[0]["n"] == "7"
+
+
+def test_primary_metrics_are_corrected_only_among_themselves(play):
+    run = play(BENT + 'arms.worse.market.heads = 0.3\nprimary = ["winnings"]')
+    tests = run.comparisons.filter(metric="winnings").sort("p")
+    assert len(run.comparisons) == 4 and tests["p_holm"][0] == pytest.approx(2 * tests["p"][0])
+
+
+def test_a_misspelt_primary_metric_stops_the_run_after_one_seed_and_loses_nothing(play, tmp_path):
+    with pytest.raises(TrustLayerError, match=r"no metric 'winings'\. Did you mean 'winnings'"):
+        play(BENT + 'primary = ["winings"]')
+    assert len(simulations.load(tmp_path / "out").episodes) == 2
+    assert len(play(BENT + 'primary = ["winnings"]').episodes) == 12
+
+
+@pytest.mark.parametrize(
+    ("p", "p_holm", "said"), [(0.2, 0.4, "told from chance"), (0.03, 0.06, "but not after Holm's"), (0.01, 0.02, "")]
+)
+def test_a_caution_tells_chance_from_a_correction(play, p, p_holm, said):
+    run = play(BENT)
+    run.summary["comparisons"][0] |= {"p": p, "p_holm": p_holm}
+    told = "".join(cautions(Findings(run.scenario, run.summary)))
+    assert said in told and bool(said) == bool(told)
+
+
+def test_arms_that_play_alike_are_pointed_out(play):
+    assert "had no effect" in (play("arms = { one = {}, two = {} }").path / "report.html").read_text()
+
+
+def test_arms_that_differ_only_where_nothing_reads_are_refused():
+    fee = "arms.ratings.market.challenge_fee=3"
+    assert load_scenario("warrants", [fee])
+    with pytest.raises(
+        TrustLayerError, match="challenge_fee: the arms differ in it, but it does nothing while warrants"
+    ):
+        load_scenario("reputation", ["arms.m1.market.challenge_fee=3"])
+
+
+def test_a_swept_keys_effect_is_its_mean_over_the_other_key(play):
+    run = play("seeds = 4\nsweep.market = { heads = [0.2, 0.5, 0.9], rounds = [10, 30] }")
+    by_seed = run.metrics.group_by("market.heads", "seed").agg(pl.mean("winnings")).sort("seed")
+    last, first = (by_seed.filter(pl.col("market.heads") == heads)["winnings"] for heads in (0.9, 0.2))
+    effect = run.effects.filter(metric="winnings", key="market.heads").row(0, named=True)
+    assert effect["difference"] == pytest.approx(fmean(last - first)) == pytest.approx(2 * 0.7, abs=0.25)
+    assert effect["low"] == pytest.approx(stats.ttest_rel(last, first).confidence_interval().low)
+    assert "heads 0.2 to 0.9" in (run.path / "report.html").read_text()
+
+
+def test_a_bound_just_below_zero_keeps_its_sign():
+    assert str(as_cell(-0.0187, {"low": -0.0373, "high": -0.0001}, "share", "+")) == "-1.9 points (-3.7 to -0.0)"
+
+
+@pytest.mark.parametrize(
+    "text", ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "a;=1+1", 'a;"=1"', "a\r\n=1", "\uff1d1+1"]
+)
+def test_no_cell_can_start_a_formula_whatever_the_separator(text):
+    written = as_csv(pl.DataFrame({text: [text], "number": [-1.5]})).removeprefix("\ufeff")
+    header, row = csv.reader(io.StringIO(written, newline=""))
+    assert header[0].replace("'", "") == row[0].replace("'", "") == text and row[1] == "-1.5"
+    for separator in ",;\t":
+        cells = [cell for line in csv.reader(io.StringIO(written, newline=""), delimiter=separator) for cell in line]
+        assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@\uff1d")) and cell != "-1.5"] == []
+
+
+def test_only_a_file_beyond_ascii_has_the_mark_that_excel_needs():
+    assert [as_csv(pl.DataFrame({"name": [name]})) for name in ("Zoe", "Zoë")] == ["name\nZoe\n", "\ufeffname\nZoë\n"]
+
+
+def test_a_title_cannot_leave_the_folder_or_take_another_files_name():
+    assert [file_stem(title, ["arms"]) for title in ("../../Sellers' pay", "Arms", "?")] == [
+        "sellers-pay",
+        "arms-2",
+        "untitled",
+    ]
+
+
+def test_a_whole_table_is_exported_with_its_text_made_safe(tmp_path):
+    changes = {"market.rounds": 1, "agents.learners.policy": "tests.marketplace.services.policies:Fixed"}
+    changes["agents.learners.plan"] = {"quality": "low", "warrant": True, "reason": "=cmd|'/c calc'!A1 \x1b[2J"}
+    run = simulations.run("deterrence", tmp_path, seeds=1, changes=changes, workers=1)
+    notes = list(csv.DictReader(io.StringIO(trustlayer("export", run.path, "notes").stdout)))
+    assert len(notes) == len(run["notes"]) and all("'=cmd|'/c calc'!A1" in "".join(row.values()) for row in notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "fix"),
+    [
+        ("[arms.one]\ncompare = []", "coins.toml", "Move it above the first"),
+        ("arms.one.market.heads = [0.1, 0.9]", "coins.toml", "put the key under sweep"),
+        ("", "coins", r"Did you mean .*coins\.toml"),
+    ],
+)
+def test_a_newcomers_slip_is_told_its_fix(tmp_path, text, name, fix):
+    (tmp_path / "coins.toml").write_text(COINS + text)
+    with pytest.raises(TrustLayerError, match=fix):
+        load_scenario(tmp_path / name)
