@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from marketplace.barter import Answers, BarterPolicy, Offers, Plan
 from marketplace.barter.institutions import INSTITUTIONS
 from marketplace.barter.learner import LearnerSettings
 from marketplace.barter.metrics import honest_sides
@@ -88,6 +89,25 @@ def test_a_named_attack_leaves_a_mark_that_honest_play_does_not(institution, att
     market = {"institution": institution, "rounds": 2}
     moves = BarterThreats(BarterSettings(institution=institution)).attacks()[attack].moves
     assert marks({}) == 0 < marks(moves)
+
+
+class Neighbourly(BarterPolicy):
+    def plan(self, view):
+        return Plan(make=view.settings.capacity)
+
+    def offer(self, view):
+        return Offers(to=list(view.open_to_offers))
+
+    def answer(self, view):
+        return Answers(accept=list(view.offers_from))
+
+
+@pytest.mark.parametrize(("institution", "events"), [("mediation", ["voted as_agreed"]), ("sanctions", [])])
+def test_a_users_policy_trades_with_three_methods_and_passes_on_an_institutions_questions(institution, events):
+    traders = LEARNERS | {"policy": f"{__name__}:Neighbourly"}
+    tables = barter(traders, institution=institution, rounds=1).play(0)
+    assert tables["accounts"]["received"].sum() == 2 * len(tables["offers"].filter(outcome="traded")) > 0
+    assert tables["events"]["what"].to_list() == events and tables["refusals"].is_empty()
 
 
 @pytest.fixture

@@ -93,5 +93,5 @@ def test_it_does_not_train_in_the_last_round_or_without_patience():
 
 def test_it_stays_legal_with_no_jobs_and_with_many_skills():
     slump = {"kind": "recession", "first": 1, "last": 3, "size": 1}
-    tables = learners(rounds=5, skills=64, shocks=[slump], check_price=1, prior=0)
+    tables = platform(workers("learner"), rounds=5, skills=64, shocks=[slump], check_price=1, prior=0).play(0)
     assert tables["refusals"].is_empty() and len(tables["bids"].filter(pl.col("round") > 3))
