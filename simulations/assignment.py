@@ -22,8 +22,8 @@ from trustlayer import TrustLayerError
 from trustlayer.chain.abi import CONTRACTS, artifact
 from trustlayer.errors import Halt
 
-_PACKAGES = ("agent-trustlayer", "numpy", "openai", "polars", "py-evm", "pydantic", "pyrevm", "scipy")
-_DECISIVE = ("agent-trustlayer", "numpy", "scipy")  # another version of these can play an episode otherwise
+DECISIVE = ("agent-trustlayer", "numpy", "scipy")  # another version of these can play an episode otherwise
+INCIDENTAL = ("openai", "polars", "py-evm", "pydantic", "pyrevm")  # their versions are only recorded
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Assignment:
         return file.getvalue()
 
     def _check_installation(self) -> None:
-        faults = [f"{name} {installed(name)}" for name in _DECISIVE if installed(name) != self.versions[name]]
+        faults = [f"{name} {installed(name)}" for name in DECISIVE if installed(name) != self.versions[name]]
         if faults := faults + ["other contracts"] * (bytecode_hashes() != self.bytecode):
             raise Halt(f"a worker has {', '.join(faults)}, unlike this machine, so its results could differ.")
 
@@ -77,7 +77,8 @@ def digests(contents: Mapping[str, bytes]) -> dict[str, str]:
 
 
 def versions(*more: str) -> dict[str, str]:
-    return {"python": platform.python_version()} | {package: installed(package) for package in (*_PACKAGES, *more)}
+    packages = (*DECISIVE, *INCIDENTAL, *more)
+    return {"python": platform.python_version()} | {package: installed(package) for package in packages}
 
 
 @cache

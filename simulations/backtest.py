@@ -1,6 +1,6 @@
 """How well trust rules foretell the negative ratings of a real history.
 
-A case is a rating from the 70% mark on whose subject was rated before. The subject is scored from strictly earlier
+A case is a rating from the 70% mark on whose agent was rated before. The agent is scored from strictly earlier
 ratings, and a rule's AUC is the chance that a negative case scored lower than another case.
 """
 
@@ -26,7 +26,7 @@ _ON_SIGNS = {"beta"}  # its evidence is a count of good and bad outcomes
 
 
 class Result(NamedTuple):
-    """`low` and `high` bound a 95% interval, from resampling subjects. `unscored` cases got None from the rule.
+    """`low` and `high` bound a 95% interval, from resampling agents. `unscored` cases got None from the rule.
 
     `half_life` and `window` are in days, and None if not set or if the rule takes none.
     """
@@ -49,7 +49,7 @@ class Backtest(NamedTuple):
     mark: float
     cases: int
     negative: int
-    subjects: int
+    agents: int
 
 
 def backtest(
@@ -79,13 +79,13 @@ def backtest(
     if negative.all() or not negative.any():
         raise TrustLayerError(
             f"a backtest needs negative ratings and others to tell apart. Of {len(ratings):,} ratings, {len(cases):,} "
-            f"are in the last 30% and of a subject rated at an earlier time, and {negative.sum():,} of those are "
+            f"are in the last 30% and of an agent rated at an earlier time, and {negative.sum():,} of those are "
             "negative, that is, below the middle of the scale (--scale)."
         )
     numbers: dict[Hashable, int] = {}
-    subjects = np.array([numbers.setdefault(case.agent, len(numbers)) for case in cases])
+    agents = np.array([numbers.setdefault(case.agent, len(numbers)) for case in cases])
 
-    trial = _Trial(ratings, frozenset(evidence), half_life, window, negative, subjects)
+    trial = _Trial(ratings, frozenset(evidence), half_life, window, negative, agents)
     jobs = [partial(trial.measure, name, name in _ON_SIGNS if signs is None else signs) for name in names]
     results = run_jobs(jobs, steps=len(jobs) * len(cases), workers=workers, progress=progress)
     mark = ratings[before_mark([one.time for one in ratings])].time
@@ -94,7 +94,7 @@ def backtest(
 
 
 def replay(rule: TrustRule, ratings: Sequence[Rating], signs: bool = False) -> Iterator[tuple[Rating, float | None]]:
-    """Each case among ratings in order of time, with its subject's score. A personal rule is asked by the rater."""
+    """Each case among ratings in order of time, with its agent's score. A personal rule is asked by the rater."""
     for together, cases in _moments(ratings):
         for case in cases:
             yield case, checked_score(rule, case.agent, case.time, case.rater if rule.personal else None)
@@ -108,7 +108,7 @@ class _Trial(NamedTuple):
     half_life: float | None
     window: float | None
     negative: NDArray[np.bool_]
-    subjects: NDArray[np.int64]
+    agents: NDArray[np.int64]
 
     def measure(self, name: str, signs: bool, tick: Tick) -> Result:
         scores = []
@@ -117,9 +117,9 @@ class _Trial(NamedTuple):
             for _, score in replay(rule, self.ratings, signs):
                 scores.append(np.nan if score is None else score)
                 tick()
-        figures = auc_with_interval(np.array(scores), self.negative, self.subjects)
+        band = auc_with_interval(np.array(scores), self.negative, self.agents)
         half_life = self.half_life if takes(name, "half_life") else None
-        return Result(*figures, int(np.isnan(scores).sum()), signs, half_life, self.window)
+        return Result(*band, int(np.isnan(scores).sum()), signs, half_life, self.window)
 
 
 def _moments(ratings: Sequence[Rating]) -> Iterator[tuple[list[Rating], list[Rating]]]:

@@ -1,9 +1,8 @@
 """The course of an audit, from a scenario to a folder with a summary, a report and the attacks to replay."""
 
 import json
-import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,19 +11,19 @@ from typing import Any
 from simulations import cluster
 from simulations.assignment import Assignment, bytecode_hashes, digests, read_plugins, versions
 from simulations.audit import replay
+from simulations.audit.comparison import compare
 from simulations.audit.examination import examine, expected_episodes
 from simulations.audit.folder import FORMAT, AuditFolder
 from simulations.audit.report import render
 from simulations.audit.request import Effort, Subject, subjects
 from simulations.audit.rig import Play, Rig
+from simulations.export import write_results
 from simulations.folder import halted, write_whole
 from simulations.scenario import load_scenario
+from simulations.sweep import leaves
 from simulations.workers import Counter, Crew, Progress
 from trustlayer.chain import choose_engine
 from trustlayer.errors import Halt
-from trustlayer.plugins import source_files
-
-_PYTHON_OBJECT = re.compile(r"(.+\.py|[\w.]+(?<!\.json)):[^\W\d]\w*")
 
 
 def audit(
@@ -33,7 +32,7 @@ def audit(
     *,
     contract: str | Path | None = None,
     arm: str | None = None,
-    changes: Sequence[str] = (),
+    changes: Mapping[str, Any] | None = None,
     effort: Effort | None = None,
     out: str | Path | None = None,
     engine: str | None = None,
@@ -41,25 +40,23 @@ def audit(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """Returns `summary.json` with its `folder`. The entry of the most exploitable subject is repeated at the top."""
-    effort, loaded, engine = effort or Effort(), load_scenario(scenario, changes), choose_engine(engine)
-    rules = [rules] if isinstance(rules, str) else rules
-    chosen = subjects(loaded, arm, rules, None if contract is None else str(contract), effort)
+    """Does what `trustlayer audit` does. `changes` is `--set`, as in `{"market.warrants": "optional"}`.
+
+    Returns `summary.json` with its `folder`. The entry of the most exploitable rule is repeated at the top.
+    """
+    changed = dict(leaves(changes or {}))
+    loaded = load_scenario(scenario, [f"{key}={json.dumps(value, default=str)}" for key, value in changed.items()])
+    effort, engine, rules = effort or Effort(), choose_engine(engine), [rules] if isinstance(rules, str) else rules
+    chosen = subjects(loaded, arm, rules, None if contract is None else str(contract), effort, changed)
     plugins = read_plugins(file for subject in chosen for file in subject.table.files())
-    request: dict[str, Any] = {
-        "format": FORMAT,
-        "effort": effort.model_dump(),
-        "subjects": {f"{one.rule}, {one.variant}": one.table.model_dump(mode="json") for one in chosen},
-        "plugins": digests(plugins),
-        "sources": digests({str(file): file.read_bytes() for file in _sources(chosen)}),
-        "versions": versions("optuna"),
-        "bytecode": bytecode_hashes(),
-    }
-    name = replay.slug(chosen[0].rule) if len(chosen) == 1 else "table"
+    request = _request(chosen, effort, plugins)
+    name = replay.slug(" vs ".join(dict.fromkeys(subject.rule for subject in chosen)))
     folder = AuditFolder.free(name, request) if out is None else AuditFolder(out)
     template = Assignment("audit", 0, chosen[0].table, engine, plugins, request["versions"], request["bytecode"])
     try:
         with _workers(workers, scheduler) as play, folder.begun(request, plugins):
+            if out is None:
+                folder.borrow(chosen)
             total = sum(expected_episodes(subject, effort) for subject in chosen)
             steps, audits = Counter(total, progress), []
             for subject in chosen:
@@ -73,18 +70,30 @@ def audit(
             worst = max(audits, key=lambda one: one["exploitability"]["mean"] or 0)
             about = {"format": FORMAT, "scenario": loaded.name, "arm": arm or next(iter(loaded.arms)), "engine": engine}
             summary = about | {"effort": effort.model_dump()} | worst | {"audits": audits}
-            write_whole(folder.summary_file, json.dumps(summary, indent=2, allow_nan=False))
-            write_whole(folder.report_file, render(summary))
+            summary["comparisons"] = compare(audits)
+            _write(folder, summary)
     except (Halt, OSError, sqlite3.Error) as error:
         raise halted(error, folder.path) from error
     return summary | {"folder": str(folder.path)}
 
 
-def _sources(chosen: Sequence[Subject]) -> list[Path]:
-    """The user's own code, so that no edit to it is judged by episodes from before."""
-    tables = [table for one in chosen for table in (one.table.market, *one.table.agents.values())]
-    names = {value for table in tables for value in table.values() if _PYTHON_OBJECT.fullmatch(str(value))}
-    return sorted({file for name in names for file in source_files(name)})
+def _request(chosen: Sequence[Subject], effort: Effort, plugins: Mapping[str, bytes]) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "effort": effort.model_dump(),
+        "subjects": {f"{one.rule}, {one.variant}": one.table.model_dump(mode="json") for one in chosen},
+        "plugins": digests(plugins),
+        "sources": {file: digest for one in chosen for file, digest in one.sources.items()},
+        "versions": versions("optuna"),
+        "bytecode": bytecode_hashes(),
+    }
+
+
+def _write(folder: AuditFolder, summary: Mapping[str, Any]) -> None:
+    write_whole(folder.summary_file, json.dumps(summary, indent=2, allow_nan=False))
+    report, results = render(summary)
+    write_whole(folder.report_file, report)
+    write_results(folder.path, results)
 
 
 @contextmanager

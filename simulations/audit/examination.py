@@ -1,16 +1,16 @@
 """All that an audit asks of one subject. The result is that subject's entry in `summary.json`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 from marketplace import Metric
 from marketplace.metrics import interval
 from marketplace.threats import Goal, Moves, Price
+from simulations.audit.parcel import Outcome
 from simulations.audit.request import Effort, Subject
 from simulations.audit.rig import HONEST, Rig
 from simulations.audit.search import FINALISTS, SEARCH_SEEDS, leaner, search
-from simulations.audit.trial import Outcome
 
 _PRICING_SEEDS = 4
 _USUAL_MOVES = 8
@@ -23,6 +23,8 @@ def examine(rig: Rig) -> dict[str, Any]:
     found, probes = search(rig), threats.probes()
     honest, attacked, *probed = rig.outcomes([HONEST, found.moves, *probes.values()], effort.fresh)
     read_under = dict(zip(probes, probed, strict=True))
+    burdens = [Metric(*row) for row in honest[0]["burdens"]]
+    unattacked = {one.name: _burdens(read_under.get(one.name, honest), one.name) for one in burdens}
     return {
         "rule": rig.subject.rule,
         "variant": rig.subject.variant,
@@ -44,14 +46,15 @@ def examine(rig: Rig) -> dict[str, Any]:
         },
         "prices": {
             name: _cheapest(rig, name, goal, threats.toward_goals(found.moves))
-            for name, goal in threats.goals().items()
+            for name, goal in _goals(rig.subject, effort).items()
         },
         "burdens": {
             metric.name: {"label": metric.label, "unit": metric.unit}
-            | _burden(read_under.get(metric.name, honest), place, metric)
-            | {"under_attack": None if metric.name in probes else _burden(attacked, place, metric)}
-            for place, metric in enumerate(Metric(*row) for row in honest[0]["burdens"])
+            | _band(unattacked[metric.name], metric)
+            | {"under_attack": None if metric.name in probes else _band(_burdens(attacked, metric.name), metric)}
+            for metric in burdens
         },
+        "by_seed": {"exploitability": _gains(attacked, honest, rig.sign), **unattacked},
         "episodes": len(rig.episodes),
     }
 
@@ -59,24 +62,36 @@ def examine(rig: Rig) -> dict[str, Any]:
 def expected_episodes(subject: Subject, effort: Effort) -> int:
     """For the progress bar. How many the last steps take depends on what is found."""
     threats, choosing = subject.threats, len(effort.choosing)
-    ways = {str(way) for goal in threats.goals().values() for way in goal.ways}
+    ways = {str(way) for goal in _goals(subject, effort).values() for way in goal.ways}
     return (
         (1 + len(threats.attacks()) + FINALISTS + _USUAL_MOVES) * choosing
         + effort.trials * min(SEARCH_SEEDS, choosing)
         + (2 + len(threats.probes())) * effort.seeds
-        + (len(ways) + _USUAL_MOVES) * min(_PRICING_SEEDS, choosing)
+        + (len(ways) + _USUAL_MOVES * bool(ways)) * min(_PRICING_SEEDS, choosing)
     )
 
 
+def _goals(subject: Subject, effort: Effort) -> Mapping[str, Goal]:
+    return {} if effort.quick else subject.threats.goals()
+
+
+def _gains(attacked: Sequence[Outcome], honest: Sequence[Outcome], sign: int) -> list[float | None]:
+    """By seed; None where the attack was blocked."""
+    pairs = zip(attacked, honest, strict=True)
+    return [None if "blocked" in ours else sign * (ours["profit"] - theirs["profit"]) for ours, theirs in pairs]
+
+
 def _gain(attacked: Sequence[Outcome], honest: Sequence[Outcome], sign: int) -> dict[str, Any]:
-    pairs = [(ours, theirs) for ours, theirs in zip(attacked, honest, strict=True) if "blocked" not in ours]
-    gain = interval(sign * (ours["profit"] - theirs["profit"]) for ours, theirs in pairs)._asdict()
     blocked = next((outcome["blocked"] for outcome in attacked if "blocked" in outcome), None)
-    return gain | ({"blocked": blocked} if blocked else {})
+    return interval(_gains(attacked, honest, sign))._asdict() | ({"blocked": blocked} if blocked else {})
 
 
-def _burden(outcomes: Sequence[Outcome], place: int, metric: Metric) -> dict[str, Any]:
-    values = [Metric(*outcome["burdens"][place]).value for outcome in outcomes if "burdens" in outcome]
+def _burdens(outcomes: Sequence[Outcome], name: str) -> list[float | None]:
+    """By seed; None where the attack was blocked."""
+    return [{key: value for key, value, *_ in outcome.get("burdens", ())}.get(name) for outcome in outcomes]
+
+
+def _band(values: Sequence[float | None], metric: Metric) -> dict[str, Any]:
     band = interval(values, share=metric.unit == "share")
     is_never_negative = all(value is None or value >= 0 for value in values)
     return (band._replace(low=max(band.low, 0)) if band.low and is_never_negative else band)._asdict()

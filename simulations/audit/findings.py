@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from simulations.audit.comparison import by_variant
 from simulations.findings import Cell, as_cell, dollars
+
+_FEWEST_FOR_AN_INTERVAL = 3  # seeds; with two it is 13 standard errors each way, and hides the means
 
 
 class Table(NamedTuple):
@@ -31,8 +34,8 @@ class Wording(NamedTuple):
 
 _WORDINGS = {
     "gain": Wording(
-        "the best attack found gains ${} a round, where honest play earns ${}",
-        "The best of them gains ${} a round on fresh seeds.",
+        "the best attack found gains {} dollars a round, where honest play earns {}",
+        "The best of them gains {} dollars a round on fresh seeds.",
         "pays",
         "gain over honest play, in dollars a round",
         "honest profit",
@@ -61,6 +64,8 @@ class AuditFindings:
         self.words = _WORDINGS[found["measures"]]
         self.name = f"{found['rule']}, {found['variant']}"
         self.story: list[str] = found["best"]["story"] if self.pays else []
+        named = [(name, _shown(gain)) for name, gain in found["attacks"].items()]
+        self.named = sorted(named, key=lambda one: (one[1]["mean"] is None, -(one[1]["mean"] or 0)))
 
     @property
     def pays(self) -> bool:
@@ -86,14 +91,13 @@ class AuditFindings:
         )
 
     def attacks(self) -> Table:
-        attacks = sorted(
-            self.found["attacks"].items(), key=lambda one: (one[1]["mean"] is None, -(one[1]["mean"] or 0))
-        )
+        seeds = max(one["n"] for _, one in self.named)
+        too_few = ", which are too few for an interval" * (seeds < _FEWEST_FOR_AN_INTERVAL)
         return Table(
             "Named attacks",
-            f"The {self.words.unit}, on {max(one['n'] for _, one in attacks)} paired seeds.",
+            f"The {self.words.unit}, on {seeds} paired seeds{too_few}.",
             ["attack", "by", "which", self.found["measures"]],
-            [[name, one["by"], one["about"] + _blocked(one), _money(one)] for name, one in attacks],
+            [[name, one["by"], one["about"] + _blocked(one), _money(one)] for name, one in self.named],
         )
 
     def prices(self) -> Table:
@@ -123,18 +127,45 @@ class AuditFindings:
 
 def method(summary: Mapping[str, Any]) -> str:
     effort, episodes = summary["effort"], sum(found["episodes"] for found in summary["audits"])
-    return (
+    return "This was a quick audit, which finds plain flaws only. " * effort["quick"] + (
         f"{episodes:,} episodes of {summary['scenario']} (arm {summary['arm']}), each of {effort['rounds']} rounds "
         f"after a warm-up of {effort['warm_up']}. The attack was chosen on some seeds and scored on {effort['seeds']} "
         f"others. Intervals are 95%. {summary['terms']}".rstrip()
     )
 
 
-def comparisons(summary: Mapping[str, Any]) -> list[Table]:
+def verdicts(summary: Mapping[str, Any]) -> list[str]:
+    """Whether each rule is more or less exploitable than the first."""
+    sentences = []
+    for row in summary["comparisons"]:
+        if row["metric"] == "exploitability" and row["low"] is not None:
+            how = "less" if row["high"] < 0 else "more" if row["low"] > 0 else "not clearly more or less"
+            sentences.append(
+                f"{row['variant'].capitalize()}, {row['rule']} is {how} exploitable than {row['against']}: the "
+                f"difference is {as_cell(row['difference'], row, 'money', '+')} a round, on {row['n']} paired seeds."
+            )
+    return sentences
+
+
+def differences(summary: Mapping[str, Any]) -> list[Table]:
+    """Each rule less the first, for each variant of the market."""
+    tables, words = [], _WORDINGS[summary["measures"]]
+    for variant, (first, *others) in by_variant(summary["audits"]).items():
+        metrics = {"exploitability": {"label": f"{words.superlative} found", "unit": "money"}, **first["burdens"]}
+        rows: dict[str, list[str | Cell]] = {name: [one["label"]] for name, one in metrics.items()}
+        for row in summary["comparisons"]:
+            if row["variant"] == variant:
+                rows[row["metric"]].append(as_cell(row["difference"], row, metrics[row["metric"]]["unit"], "+"))
+        caption = "Differences on the same seeds: the attack, and then the market when nobody attacks."
+        header = ["", *(found["rule"] for found in others)]
+        tables += [Table(f"Against {first['rule']}, {variant}", caption, header, list(rows.values()))] * bool(others)
+    return tables
+
+
+def side_by_side(summary: Mapping[str, Any]) -> list[Table]:
     """Rules against attacks, for each variant of the market."""
     tables, words = [], _WORDINGS[summary["measures"]]
-    for variant in dict.fromkeys(found["variant"] for found in summary["audits"]):
-        audits = [found for found in summary["audits"] if found["variant"] == variant]
+    for variant, audits in by_variant(summary["audits"]).items():
         rows: list[list[str | Cell]] = [
             [name, *(Cell(_money(one).value if one else "", "") for one in gains)]
             for name, gains in named_gains(audits).items()
@@ -156,6 +187,10 @@ def named_gains(audits: Sequence[Mapping[str, Any]]) -> dict[str, list[Mapping[s
     """By attack, then by audit. None where the attack has no meaning under that rule."""
     names = dict.fromkeys(name for found in audits for name in found["attacks"])
     return {name: [found["attacks"].get(name) for found in audits] for name in names}
+
+
+def _shown(gain: Mapping[str, Any]) -> Mapping[str, Any]:
+    return gain if gain["n"] >= _FEWEST_FOR_AN_INTERVAL else {**gain, "low": None, "high": None}
 
 
 def _money(band: Mapping[str, Any]) -> Cell:

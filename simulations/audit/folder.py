@@ -1,13 +1,16 @@
 """The audit's folder. It keeps each episode's outcome, so an audit that is started again plays only the rest."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+import logging
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from simulations.audit.trial import Outcome
+from simulations.audit.parcel import Outcome
+from simulations.audit.request import REQUEST_FILE, Subject
 from simulations.folder import differences, plugin_copy, write_whole
 from trustlayer import TrustLayerError
 from trustlayer.database import open_database
@@ -15,6 +18,7 @@ from trustlayer.database import open_database
 FORMAT = 1
 
 _SCHEMA = "CREATE TABLE outcomes (episode TEXT PRIMARY KEY, outcome TEXT NOT NULL)"
+_HOME = Path("audits")
 _EPISODES = "episodes.sqlite"
 _GROWING = ("subjects", "plugins", "sources")
 
@@ -22,15 +26,22 @@ _GROWING = ("subjects", "plugins", "sources")
 class AuditFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.request_file = self.path / "audit.json"
+        self.request_file = self.path / REQUEST_FILE
         self.summary_file = self.path / "summary.json"
         self.report_file = self.path / "report.html"
 
     @classmethod
     def free(cls, name: str, request: Mapping[str, Any]) -> "AuditFolder":
         """The first under `audits/` that can take this request."""
-        folders = (cls(Path("audits", name if number == 1 else f"{name}-{number}")) for number in count(1))
-        return next(folder for folder in folders if folder.obstacle(request) is None)
+        passed = None
+        for number in count(1):
+            folder = cls(_HOME / (name if number == 1 else f"{name}-{number}"))
+            if (obstacle := folder.obstacle(request)) is None:
+                break
+            passed = obstacle
+        if passed:
+            logging.getLogger("trustlayer").info("%s So this audit goes to %s.", passed, folder.path)
+        return folder
 
     def obstacle(self, request: Mapping[str, Any]) -> str | None:
         """An audit may be repeated here, with more rules if need be, since that loses nothing."""
@@ -43,6 +54,9 @@ class AuditFolder:
             wanted = {**request, **{key: {name: request[key].get(name) for name in begun[key]} for key in _GROWING}}
         except (ValueError, LookupError, TypeError):
             return f"{self.request_file} is damaged."
+        for file, digest in begun["sources"].items():
+            if request["sources"].get(file, digest) != digest:
+                return f"{self.path} holds the audit of an earlier {Path(file).name}."
         changed = next(differences(begun, wanted), None)
         return changed and f"{self.path} holds an audit that differs in its {changed}."
 
@@ -51,14 +65,7 @@ class AuditFolder:
         """The database's lock holds the folder against other processes."""
         if obstacle := self.obstacle(request):
             raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
-        self._sql = open_database(
-            self.path / _EPISODES,
-            noun="an audit's record",
-            kind=b"TLau",
-            version=FORMAT,
-            schema=_SCHEMA,
-            exclusive=True,
-        )
+        self._sql = _open(self.path / _EPISODES)
         with closing(self._sql):
             write_whole(self.request_file, json.dumps(request, indent=2))
             for file, digest in request["plugins"].items():
@@ -67,9 +74,22 @@ class AuditFolder:
                 copy.write_bytes(plugins[file])
             yield
 
+    def borrow(self, subjects: Sequence[Subject]) -> None:
+        """Takes what the other audits in `audits/` have played of these. One that is busy or damaged is passed over."""
+        for file in sorted(set(_HOME.glob(f"*/{_EPISODES}")) - {self.path / _EPISODES}):
+            with suppress(TrustLayerError, sqlite3.DatabaseError), closing(_open(file)) as other:
+                for subject in subjects:
+                    rows = other.execute("SELECT * FROM outcomes WHERE episode GLOB ?", (f"{subject.fingerprint}*",))
+                    if taken := self._sql.executemany("INSERT OR IGNORE INTO outcomes VALUES (?, ?)", rows).rowcount:
+                        logging.getLogger("trustlayer").info(f"Reusing {taken:,} episodes from {file.parent}.")
+
     def outcome(self, episode: str) -> Outcome | None:
         row = self._sql.execute("SELECT outcome FROM outcomes WHERE episode = ?", (episode,)).fetchone()
         return None if row is None else dict(json.loads(row[0]))
 
     def keep(self, episode: str, outcome: Outcome) -> None:
         self._sql.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?)", (episode, json.dumps(outcome)))
+
+
+def _open(file: Path) -> sqlite3.Connection:
+    return open_database(file, noun="an audit's record", kind=b"TLau", version=FORMAT, schema=_SCHEMA, exclusive=True)

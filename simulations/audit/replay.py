@@ -10,9 +10,11 @@ from marketplace.threats import Moves
 from simulations.audit.request import GROUP, Effort, Subject
 from simulations.folder import plugin_copy
 
+_LONGEST_NAME = 200
+
 
 def slug(text: str) -> str:
-    return re.sub(r"\W+", "-", text)
+    return re.sub(r"\W+", "-", text).strip("-")[:_LONGEST_NAME]
 
 
 def file_name(subject: Subject, alone: bool) -> str:

@@ -1,30 +1,65 @@
-"""The audit's report: one HTML file with no script, and nothing to fetch."""
+"""The audit's report, as one HTML file with nothing to fetch, and its charts and tables as SVG and CSV."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import polars as pl
 from markupsafe import Markup
 
-from simulations.audit.findings import AuditFindings, comparisons, method, named_gains
+from simulations.audit.comparison import by_variant
+from simulations.audit.findings import AuditFindings, differences, method, named_gains, side_by_side, verdicts
+from simulations.export import as_csv, file_stem
 from simulations.report import template
 
 _GAIN, _LOSS, _UNCLEAR = "#d55e00", "#0072b2", "#7a7f87"
+_BAND = ("mean", "low", "high", "n")
+_PRICE = ("goal", "reached", "seeds", "total", "gas", "fees", "forfeits", "locked", "rounds")
 
 
-def render(summary: Mapping[str, Any]) -> str:
+def render(summary: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
+    """The page, and the files of `results/` by name."""
     audits = [AuditFindings(summary, found) for found in summary["audits"]]
-    compared = comparisons(summary) if len(audits) > 1 else []
     charts = {one.name: _chart(one) for one in audits}
-    return template("audit.html").render(
-        summary=summary, audits=audits, method=method(summary), comparisons=compared, charts=charts, heat=_heat(summary)
+    page = template("audit.html").render(
+        summary=summary,
+        audits=audits,
+        method=method(summary),
+        verdicts=verdicts(summary),
+        differences=differences(summary),
+        side_by_side=side_by_side(summary) if len(audits) > 1 else [],
+        charts=charts,
+        heat=_heat(summary),
     )
+    files = {f"{name}.csv": _csv(rows) for name, rows in _tables(summary).items() if rows}
+    for one in audits:
+        stem = file_stem(f"attacks on {one.name}", {name.rpartition(".")[0] for name in files})
+        files[f"{stem}.svg"] = str(charts[one.name])
+        files[f"{stem}.csv"] = _csv({"attack": name} | _only(gain, _BAND) for name, gain in _bars(one))
+    return page, files
+
+
+def _tables(summary: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    metrics, prices = [], []
+    for found in summary["audits"]:
+        subject = _only(found, ("rule", "variant"))
+        bands = _only(found, ("exploitability", "honest_profit", "attacked_profit")) | found["burdens"]
+        metrics += [subject | {"metric": name} | _only(band, _BAND) for name, band in bands.items()]
+        prices += [subject | _only(price, _PRICE) for price in found["prices"].values()]
+    return {"metrics": metrics, "prices": prices, "comparisons": summary["comparisons"]}
+
+
+def _only(entry: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    return {key: entry.get(key) for key in keys}
+
+
+def _csv(rows: Iterable[dict[str, Any]]) -> str:
+    return as_csv(pl.DataFrame(list(rows), infer_schema_length=None))
 
 
 def _heat(summary: Mapping[str, Any]) -> list[dict[tuple[int, int], float]]:
-    """For each comparison, by row and column: a gain as a share of the largest in the report."""
+    """For each variant's table, by row and column: a gain as a share of the largest in the report."""
     grids = []
-    for variant in dict.fromkeys(found["variant"] for found in summary["audits"]):
-        audits = [found for found in summary["audits"] if found["variant"] == variant]
+    for audits in by_variant(summary["audits"]).values():
         rows = [*named_gains(audits).values(), [found["exploitability"] for found in audits]]
         cells = ((row, place + 1, gain) for row, gains in enumerate(rows) for place, gain in enumerate(gains))
         grids.append({(row, column): max(gain["mean"] or 0, 0) for row, column, gain in cells if gain})
@@ -32,23 +67,27 @@ def _heat(summary: Mapping[str, Any]) -> list[dict[tuple[int, int], float]]:
     return [{cell: gain / most for cell, gain in grid.items()} for grid in grids]
 
 
+def _bars(findings: AuditFindings) -> list[tuple[str, Mapping[str, Any]]]:
+    """From the top down. An attack that was blocked has none."""
+    best = f"{findings.words.superlative} found", findings.found["exploitability"]
+    return [(name, gain) for name, gain in (best, *findings.named) if gain["mean"] is not None]
+
+
 def _chart(findings: AuditFindings) -> Markup:
     from matplotlib.figure import Figure  # slow to import, and workers never draw
 
     from simulations.report.plots import as_svg
 
-    named = [(name, gain) for name, gain in findings.found["attacks"].items() if gain["low"] is not None]
-    bars = sorted(named, key=lambda bar: bar[1]["mean"])
-    label = f"{findings.words.superlative} found"
-    bars += [(label, gain) for gain in [findings.found["exploitability"]] if gain["low"] is not None]
+    bars = _bars(findings)[::-1]
 
     def fill(figure: Figure) -> None:
         axes = figure.subplots()
         for place, (_, gain) in enumerate(bars):
-            axes.barh(
-                place, gain["mean"], 0.7, color=_GAIN if gain["low"] > 0 else _LOSS if gain["high"] < 0 else _UNCLEAR
-            )
-            axes.hlines(place, gain["low"], gain["high"], color="#1c2330", linewidth=1)
+            colour = _UNCLEAR
+            if gain["low"] is not None:
+                colour = _GAIN if gain["low"] > 0 else _LOSS if gain["high"] < 0 else _UNCLEAR
+                axes.hlines(place, gain["low"], gain["high"], color="#1c2330", linewidth=1)
+            axes.barh(place, gain["mean"], 0.7, color=colour)
         axes.set_yticks(range(len(bars)), [name for name, _ in bars])
         axes.set(xlabel=findings.words.unit, ylim=(-0.7, len(bars) - 0.3))
         axes.axvline(0, color="#9aa0a8", linewidth=0.8)

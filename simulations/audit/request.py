@@ -1,36 +1,55 @@
 """What is to be audited, and how hard."""
 
+import hashlib
+import json
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from marketplace import SettingError, Settings
 from marketplace.threats import Moves, Threats
 from simulations.arm import Arm, ArmTable
+from simulations.assignment import DECISIVE, bytecode_hashes, digests, installed, read_plugins
 from simulations.checks import merged
+from simulations.folder import plugin_copy, read_json
 from simulations.scenario import Scenario
 from simulations.scenario_file import anchored
+from simulations.sweep import leaves
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
+from trustlayer.plugins import source_files
 
 GROUP = "coalition"
+REQUEST_FILE = "audit.json"
 
 _FIRST_CHOOSING_SEED = 10_000  # beyond any that a run plays
+_QUICK = {"rounds": 15, "warm_up": 20, "trials": 16, "seeds": 10}
+_PYTHON_OBJECT = re.compile(r"(.+\.py|[\w.]+(?<!\.json)):[^\W\d]\w*")
 
 
 class Effort(Settings):
-    """`seeds` are the fresh ones, from 0 up. The attack is chosen on a quarter as many others."""
+    """`seeds` are the fresh ones, from 0 up. The attack is chosen on a quarter as many others.
+
+    `quick` lowers the other defaults, prices no false score, and keeps to one variant of the market.
+    """
 
     rounds: int = Field(30, ge=1, le=10_000)
     warm_up: int = Field(40, ge=1, le=10_000)
     trials: int = Field(144, ge=0, le=100_000)
     seeds: int = Field(40, ge=2, le=10_000)
     capital: float = Field(200, ge=0, le=1e6)
+    quick: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lower_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return _QUICK | given if given.get("quick") else given
 
     @property
     def fresh(self) -> range:
@@ -53,14 +72,33 @@ class Subject:
     def threats(self) -> Threats:
         return _threats(Arm(self.table))
 
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        """The hash of each of the user's own files, and of each module beside them that they import."""
+        names = [value for _, value in leaves(self.table.model_dump()) if _PYTHON_OBJECT.fullmatch(str(value))]
+        modules = [str(file) for name in names for file in source_files(name)]
+        return digests(read_plugins([*self.table.files(), *modules]))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that decides an episode but its seed and moves. Where the user's files lie is no part of it."""
+        table = self.table.with_files(self.sources).model_dump(mode="json", exclude={"description"})
+        decisive = table, sorted(self.sources.values()), list(map(installed, DECISIVE)), bytecode_hashes()
+        return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:16]
+
     def playing(self, moves: Moves) -> ArmTable:
         return _changed(self.table, {"agents": {GROUP: dict(moves)}})
 
 
 def subjects(
-    scenario: Scenario, arm: str | None, rules: Sequence[str], contract: str | None, effort: Effort
+    scenario: Scenario,
+    arm: str | None,
+    rules: Sequence[str],
+    contract: str | None,
+    effort: Effort,
+    changed: Collection[str] = (),
 ) -> list[Subject]:
-    """One rule is audited in the market as it is, and several in each of the market's variants."""
+    """Several rules are audited in each of the market's variants, unless that would undo a key the user `changed`."""
     if arm is not None and arm not in scenario.arms:
         raise TrustLayerError(f"{scenario.name} has no arm {arm!r}. {suggest(arm, scenario.arms)}")
     base = scenario.arm(arm or next(iter(scenario.arms)))
@@ -76,19 +114,50 @@ def subjects(
         others = {name: keys for name, keys in base.table.agents.items() if name not in own}
         base = Arm(base.table.model_copy(update={"agents": others}))
 
-    named_rules = [anchored(rule, Path()) for rule in rules] or [base.table.market[threats.rule_key]]
-    labels = [rule.rpartition(":")[2] for rule in named_rules]
-    variants = threats.variants() if len(set(named_rules)) > 1 else {threats.variant(): {}}
-    found: dict[tuple[str, str], Subject] = {}
+    labelled = _labelled(rules or [base.table.market[threats.rule_key]], threats.rule_key)
+    variants = threats.variants()
+    is_fixed = any(f"market.{key}" in changed for changes in variants.values() for key in changes)
+    if len(labelled) == 1 or effort.quick or is_fixed:
+        variants = {threats.variant(): {}}
+    found = []
     for variant, changes in variants.items():
-        for rule, label in zip(named_rules, labels, strict=True):
-            if len({other for other in named_rules if other.rpartition(":")[2] == label}) > 1:
-                label = Path(rule).name
+        for label, rule in labelled.items():
             market = {**changes, threats.rule_key: rule, "rounds": effort.warm_up + effort.rounds}
-            table = _checked(_changed(base.table, {"market": market, "agents": {GROUP: group}})).table
-            if found.setdefault((label, variant), Subject(label, variant, table)).table != table:
-                raise TrustLayerError(f"two rules would both be called {label}. Rename one's file or class.")
-    return list(found.values())
+            table = _changed(base.table, {"market": market, "agents": {GROUP: group}})
+            found.append(Subject(label, variant, _checked(table, threats.rule_key).table))
+    return found
+
+
+def _labelled(rules: Sequence[str], rule_key: str) -> dict[str, str]:
+    """Each rule by its class's name, or with its file's where two are alike. An earlier audit's is by its folder."""
+    resolved = {rule: anchored(rule, Path()) for rule in rules if not Path(rule, REQUEST_FILE).is_file()}
+    labelled: dict[str, str] = {}
+    for rule in rules:
+        if rule not in resolved:
+            label, named = f"earlier {Path(rule).resolve().name}", _as_audited(Path(rule), rule_key)
+        else:
+            label, named = rule.rpartition(":")[2], resolved[rule]
+            if any(other != named and other.rpartition(":")[2] == label for other in resolved.values()):
+                label = Path(rule).name
+        if labelled.setdefault(label, named) != named:
+            raise TrustLayerError(f"two rules would both be called {label}. Rename one's file or class.")
+    return labelled
+
+
+def _as_audited(folder: Path, rule_key: str) -> str:
+    """The rule of the audit in `folder`, from the copy of its file that was kept there."""
+    request = read_json(folder / REQUEST_FILE)
+    try:
+        copies = {file: str(folder.resolve() / plugin_copy(file, sha)) for file, sha in request["plugins"].items()}
+        rules = {ArmTable(**table).with_files(copies).market.get(rule_key) for table in request["subjects"].values()}
+        uncopied = {file: digest for file, digest in request["sources"].items() if file not in copies}
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise TrustLayerError(f"{folder / REQUEST_FILE} is damaged.") from error
+    if len(rules) != 1 or None in rules:
+        raise TrustLayerError(f"--rule {folder}: that is not an audit of one rule in this kind of market.")
+    if edited := sorted(uncopied.items() - digests(read_plugins(uncopied)).items()):
+        raise TrustLayerError(f"--rule {folder}: its rule used {edited[0][0]}, which has changed and was not copied.")
+    return str(rules.pop())
 
 
 def _threats(arm: Arm) -> Threats:
@@ -101,10 +170,11 @@ def _changed(table: ArmTable, changes: dict[str, Any]) -> ArmTable:
     return ArmTable(**merged(table.model_dump(), changes))
 
 
-def _checked(table: ArmTable) -> Arm:
+def _checked(table: ArmTable, rule_key: str = "") -> Arm:
+    """A fault in the setting `rule_key` needs no key before it: its message names the rule."""
     arm = Arm(table)
     try:
         arm.resolved()
     except SettingError as error:
-        raise TrustLayerError(f"{error.key}: {error}") from error
+        raise TrustLayerError(str(error) if error.key == f"market.{rule_key}" else f"{error.key}: {error}") from error
     return arm

@@ -1,6 +1,5 @@
 """Plays attacks against one subject, each episode once, and gives their gain over honest play."""
 
-import hashlib
 import json
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -12,13 +11,13 @@ from typing import TypeAlias
 from marketplace.threats import Moves
 from simulations.assignment import Assignment
 from simulations.audit.folder import AuditFolder
+from simulations.audit.parcel import Outcome, Parcel
 from simulations.audit.request import Effort, Subject
-from simulations.audit.trial import Outcome, Trial
 from simulations.workers import Outcomes
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
 
-Play: TypeAlias = Callable[[Sequence[Trial]], Outcomes[list[Outcome]]]
+Play: TypeAlias = Callable[[Sequence[Parcel]], Outcomes[list[Outcome]]]
 
 HONEST: Moves = {}
 
@@ -55,26 +54,26 @@ class Rig:
         """By attack, then by seed."""
         table = self.subject.playing(self.subject.threats.pricing if pricing else HONEST)
         until = self.effort.warm_up + (min(_GOAL_ROUNDS, self.effort.rounds) if pricing else self.effort.rounds)
-        market = hashlib.sha256(table.model_dump_json(exclude={"description"}).encode()).hexdigest()[:16]
+        market = self.subject.fingerprint + "-pricing" * pricing
 
         def name(moves: Moves, seed: int) -> str:
             return f"{market} {seed} {identity(moves)}"
 
-        trials = []
+        parcels = []
         for seed in seeds:
             missing = list({identity(one): one for one in attacks if not self._recall(name(one, seed))}.values())
             job = replace(self._template, table=table, seed=seed)
             size = _PARCEL if len(attacks) <= _PARCEL else 1
-            parcels = (missing[first : first + size] for first in range(0, len(missing), size))
-            trials += [Trial(job, self.effort.warm_up, until, parcel, pricing) for parcel in parcels]
-        with closing(self._play(trials)) as finished:
+            shares = (missing[first : first + size] for first in range(0, len(missing), size))
+            parcels += [Parcel(job, self.effort.warm_up, until, share, pricing) for share in shares]
+        with closing(self._play(parcels)) as finished:
             for place, results in finished:
-                seed = trials[place].assignment.seed
+                seed = parcels[place].assignment.seed
                 if isinstance(results, Halt | OSError):
                     raise results
                 if isinstance(results, Exception):
                     raise TrustLayerError(f"auditing {self.subject.rule}, seed {seed}: {results}") from results
-                for moves, outcome in zip(trials[place].attacks, results, strict=True):
+                for moves, outcome in zip(parcels[place].attacks, results, strict=True):
                     self._folder.keep(name(moves, seed), outcome)
                     self._recall(name(moves, seed))  # so that it reads the same as after a restart
         return [[self.episodes[name(moves, seed)] for seed in seeds] for moves in attacks]

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simulations.cli.experiments import Changes, Engine, Scheduler
-from simulations.cli.options import FAILED, AsJson
+from simulations.cli.experiments import Changes, Engine, Scheduler, resumable
+from simulations.cli.options import FAILED, AsJson, command
 from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
@@ -16,17 +16,26 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@app.command(epilog="Example: trustlayer audit --rule my_rule.py:MyRule --fail-above 2")
+def _effort(about: str, full: int, quick: int) -> Any:
+    return typer.Option(help=about, show_default=f"{full}; {quick} with --quick")
+
+
+@command(app, "audit --quick --rule my_rule.py:MyRule")
 def audit(
     scenario: Annotated[str, typer.Argument(help="A bundled name or a TOML file.")] = "audit",
     rules: Annotated[
         list[str] | None,
         typer.Option(
             "--rule",
-            help="A trust rule, a barter institution, or your own as FILE.py:NAME. Several are compared.",
+            metavar="RULE",
+            help="A trust rule, a barter institution, your own as FILE.py:NAME, or an earlier audit's folder for the "
+            "rule as it was then. Repeat it to compare several with the first.",
             show_default="the scenario's",
         ),
     ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="A tenth of the episodes, and shorter ones. It finds plain flaws only.")
+    ] = False,
     contract: Annotated[
         str | None, typer.Option(metavar="FILE.json[:NAME]", help="Your compiled contract, in place of WarrantMarket.")
     ] = None,
@@ -40,10 +49,10 @@ def audit(
     arm: Annotated[str | None, typer.Option(help="The scenario's arm to attack.", show_default="its first")] = None,
     changes: Changes = None,
     capital: Annotated[float, typer.Option(help="Dollars a round for backing fake ratings and buying names.")] = 200,
-    trials: Annotated[int, typer.Option(help="Mixes of moves to try, beyond the named attacks.")] = 144,
-    seeds: Annotated[int, typer.Option(help="Fresh seeds on which to score the best attack.")] = 40,
-    rounds: Annotated[int, typer.Option(help="Rounds of attack.")] = 30,
-    warm_up: Annotated[int, typer.Option(help="Rounds of honest trade before them.")] = 40,
+    trials: Annotated[int | None, _effort("Mixes of moves to try, beyond the named attacks.", 144, 16)] = None,
+    seeds: Annotated[int | None, _effort("Fresh seeds on which to score the best attack.", 40, 10)] = None,
+    rounds: Annotated[int | None, _effort("Rounds of attack.", 30, 15)] = None,
+    warm_up: Annotated[int | None, _effort("Rounds of honest trade before them.", 40, 20)] = None,
     engine: Engine = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Episodes at a time.", show_default="one a core")] = None,
     scheduler: Scheduler = None,
@@ -53,36 +62,37 @@ def audit(
     from marketplace import SettingError
     from simulations import audit as auditing
     from simulations.checks import validate
+    from simulations.scenario_file import parse_changes
     from trustlayer import TrustLayerError
     from trustlayer.chain import choose_engine
 
+    if ".py:" in scenario or scenario.endswith(".py"):
+        raise TrustLayerError(f"{scenario} is not a scenario. Name a rule with --rule FILE.py:NAME.")
     if fail_above is not None and not math.isfinite(fail_above):
         raise TrustLayerError(f"--fail-above must be a number of dollars, not {fail_above}.")
     try:
         asked = {"capital": capital, "trials": trials, "seeds": seeds, "rounds": rounds, "warm_up": warm_up}
-        effort = validate(auditing.Effort, asked)
+        effort = validate(
+            auditing.Effort, {key: one for key, one in asked.items() if one is not None} | {"quick": quick}
+        )
     except SettingError as error:
         raise TrustLayerError(f"--{error.key.replace('_', '-')}: {error}") from error
     if engine is None and choose_engine() != "revm":
         tell("pyrevm is not installed, and on py-evm an audit takes hours. Use Python 3.11 or 3.12, or ask for less.")
-    try:
-        with progress_bar("auditing") as progress:
-            summary = auditing.audit(
-                scenario,
-                rules or (),
-                contract=contract,
-                arm=arm,
-                changes=changes or (),
-                effort=effort,
-                out=out,
-                engine=engine,
-                workers=workers,
-                scheduler=scheduler,
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        tell("Stopped. The same command finishes the audit.")
-        raise typer.Exit(130) from None
+    with resumable("audit"), progress_bar("auditing") as progress:
+        summary = auditing.audit(
+            scenario,
+            rules or (),
+            contract=contract,
+            arm=arm,
+            changes=parse_changes(changes or ()),
+            effort=effort,
+            out=out,
+            engine=engine,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+        )
     if as_json:
         show_json(summary)
     else:
@@ -96,10 +106,10 @@ def audit(
 
 def _show(summary: dict[str, Any]) -> None:
     """The verdict comes last, where the eye is."""
-    from simulations.audit.findings import AuditFindings, comparisons, method
+    from simulations.audit.findings import AuditFindings, differences, method, side_by_side, verdicts
 
     audits = [AuditFindings(summary, found) for found in summary["audits"]]
-    for table in comparisons(summary) if len(audits) > 1 else audits[0].tables():
+    for table in side_by_side(summary) + differences(summary) if len(audits) > 1 else audits[0].tables():
         _show_table(table)
     for one in audits:
         show("\n".join([one.sentence(), *(f"  - {sentence}" for sentence in one.story)]))
@@ -107,6 +117,8 @@ def _show(summary: dict[str, Any]) -> None:
             saved = Path(summary["folder"], one.found["best"]["scenario"])
             show(f"{one.price()}\nReplay it: trustlayer run {saved}".strip())
         show("")
+    if sentences := verdicts(summary):
+        show("\n".join([*sentences, ""]))
     show(method(summary))
 
 

@@ -67,8 +67,8 @@ def _show(found: "Backtest", middle: float) -> None:
     best_first = sorted(found.rules.items(), key=lambda item: -item[1].auc)
     show_table(["rule", "AUC", "95% interval", "scored on", "no score"], [_row(*item) for item in best_first])
     show(
-        f"{found.cases:,} cases from {datetime.fromtimestamp(found.mark, UTC).date()} on, of {found.subjects:,} "
-        f"subjects. {found.negative:,} are negative: worse than {middle:g}.\n"
+        f"{found.cases:,} cases from {datetime.fromtimestamp(found.mark, UTC).date()} on, of {found.agents:,} "
+        f"agents. {found.negative:,} are negative: worse than {middle:g}.\n"
         "AUC is the chance that a negative case had the lower score. A coin gets 0.5."
     )
     for name, reason in found.skipped.items():

@@ -37,7 +37,7 @@ def score(
     rule: Annotated[
         str,
         typer.Option(
-            help="mean, median, trimmed, beta, paid, funder, eigentrust, personal, robust, forecast, "
+            help="mean, median, trimmed, beta, paid, funder, eigentrust, personal, robust, forecast, evtrust, "
             "or your own as FILE.py:NAME."
         ),
     ] = "robust",

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 
-from trustlayer.rules.memory import DAY
-from trustlayer.rules.robust import Robust
+from trustlayer.rules import DAY, Robust
 
 
 class Bestseller(Robust):

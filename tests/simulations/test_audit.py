@@ -5,18 +5,24 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from xml.etree import ElementTree
 
+import polars as pl
 import pytest
+from scipy.stats import ttest_rel
 
 import simulations
 from simulations.audit import Effort, audit
-from simulations.audit.trial import Trial
+from simulations.audit.parcel import Parcel
+from simulations.audit.request import subjects
+from simulations.scenario import load_scenario
 from simulations.verify import verify
 from tests.support import TESTS, installed, need_revm, program, trustlayer
 from trustlayer import TrustLayerError
 
 SMALL = Effort(rounds=4, warm_up=4, trials=20, seeds=3)
-FLAGS = ["--rounds", 3, "--warm-up", 2, "--trials", 0, "--seeds", 2, "--workers", 1]
+QUICK = Effort(quick=True, rounds=3, warm_up=2, trials=0, seeds=4)
+FLAGS = ["--rounds", 3, "--warm-up", 2, "--trials", 0, "--seeds", 2, "--workers", 1, "--quick"]
 MARKET = """
 [market]
 capacity = 2
@@ -51,7 +57,7 @@ def market(tmp_path_factory):
 
 
 def own_rule(market, out, **more):
-    changes = ["agents.buyers.policy=bayesian", "market.warrants=optional", "market.gas_price=0.03"]
+    changes = {"agents.buyers.policy": "bayesian", "market.warrants": "optional", "market.gas_price": 0.03}
     return audit(market, f"{market.parent}/last.py:Last", changes=changes, effort=SMALL, out=out, **more)
 
 
@@ -62,7 +68,7 @@ def audited(market):
 
 def test_where_every_unit_sells_the_gains_are_those_of_the_payoff_table(market, tmp_path):
     """Four buyers take the shop's one unit whatever its score, so a lie saves 2 and withholding 4."""
-    changes = ["market.capacity=1", "market.trust_rule=none"]
+    changes = {"market.capacity": 1, "market.trust_rule": "none"}
     found = audit(market, effort=SMALL, out=tmp_path, workers=1, changes=changes)
     gains = {name: attack["mean"] for name, attack in found["attacks"].items()}
     assert (gains["withholding"], gains["exit"], gains["bloating"]) == pytest.approx((4, 2 * 3 / 4, 0))
@@ -82,6 +88,7 @@ def test_the_saved_scenario_replays_the_gain_from_scratch_and_verifies(market, a
     assert {"outlays", "standings"} <= set(verify(run.path, workers=1).tables)
 
 
+@pytest.mark.slow
 def test_workers_do_not_change_the_result(market, audited, tmp_path):
     assert own_rule(market, tmp_path, workers=2) == audited | {"folder": str(tmp_path)}
 
@@ -90,8 +97,8 @@ def test_an_audit_that_broke_off_plays_only_what_it_lacks(market, audited, tmp_p
     folder = shutil.copytree(audited["folder"], tmp_path / "broken")
     with closing(sqlite3.connect(folder / "episodes.sqlite")) as record, record:
         lost = record.execute("DELETE FROM outcomes WHERE rowid % 20 = 0").rowcount
-    played, play = [], Trial._play
-    monkeypatch.setattr(Trial, "_play", lambda *arguments: played.append(1) or play(*arguments))
+    played, play = [], Parcel._play
+    monkeypatch.setattr(Parcel, "_play", lambda *arguments: played.append(1) or play(*arguments))
     assert own_rule(market, folder, workers=1) == audited | {"folder": str(folder)}
     assert len(played) == lost > 0
 
@@ -108,6 +115,7 @@ def test_another_audit_does_not_overwrite_one(market, audited):
         audit(market, "beta", effort=SMALL, out=audited["folder"])
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_module_that_the_rule_imports_is_not_judged_by_old_episodes(market, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
@@ -116,11 +124,12 @@ def test_an_edit_to_a_module_that_the_rule_imports_is_not_judged_by_old_episodes
         (tmp_path / "parent.py").write_text(f"from trustlayer.rules import {base}\nclass Base({base}): pass")
         trustlayer("audit", market, "--rule", "mine:Mine", *FLAGS, cwd=tmp_path)
     assert sorted(path.name for path in (tmp_path / "audits").iterdir()) == ["Mine", "Mine-2"]
+    assert "parent.py, which has changed" in trustlayer("audit", "--rule", "audits/Mine", cwd=tmp_path).stderr
 
 
 def test_a_rule_that_remembers_being_asked_is_refused_since_no_copy_of_it_would_agree(market, tmp_path):
     (tmp_path / "rule.py").write_text(
-        RULE.replace("return self.recall(agent)", "self.n = vars(self).get('n', 0) + 1; return self.n")
+        RULE.replace("return self.recall(agent)", "self.n = vars(self).get('n', 0) + 1; return 1 / self.n")
     )
     with pytest.raises(TrustLayerError, match="Keep state only in `observe`"):
         audit(market, f"{tmp_path}/rule.py:Last", effort=SMALL, out=tmp_path / "out", workers=1)
@@ -128,12 +137,13 @@ def test_a_rule_that_remembers_being_asked_is_refused_since_no_copy_of_it_would_
 
 def test_one_rating_lifts_the_mean_for_the_gas_of_a_wallet_and_its_feedback(market, tmp_path):
     effort = Effort(rounds=2, warm_up=5, trials=0, seeds=2)
-    found = audit(market, "mean", changes=["market.gas_price=1"], effort=effort, out=tmp_path, workers=1)
+    found = audit(market, "mean", changes={"market.gas_price": 1}, effort=effort, out=tmp_path, workers=1)
     lift = found["prices"]["lift"]
     assert (lift["moves"]["praise"], lift["rounds"], lift["fees"], lift["locked"]) == (1, 1, 0, 0)
     assert lift["gas"] == pytest.approx((21_000 + 122_654) / 1e6, rel=0.15)
 
 
+@pytest.mark.slow
 def test_fail_above_sets_the_exit_status_and_json_stands_alone(market, tmp_path):
     passed, failed = (
         trustlayer("audit", market, *FLAGS, "--json", "--fail-above", bar, cwd=tmp_path) for bar in (99, 1)
@@ -144,8 +154,9 @@ def test_fail_above_sets_the_exit_status_and_json_stands_alone(market, tmp_path)
     assert [path.name for path in (tmp_path / "audits").iterdir()] == ["beta"]
 
 
+@pytest.mark.slow
 def test_several_rules_are_drawn_against_the_attacks_with_and_without_warrants(market, tmp_path):
-    shown = trustlayer("audit", market, "--rule", "mean", "--rule", "paid", *FLAGS, "--out", tmp_path).stdout
+    shown = trustlayer("audit", market, "--rule", "mean", "--rule", "paid", *FLAGS[:-1], "--out", tmp_path).stdout
     audits = json.loads((tmp_path / "summary.json").read_text())["audits"]
     assert [(one["rule"], "ambush" in one["attacks"]) for one in audits] == [
         *((rule, warrants) for warrants in (False, True) for rule in ("mean", "paid"))
@@ -154,6 +165,58 @@ def test_several_rules_are_drawn_against_the_attacks_with_and_without_warrants(m
     assert all((tmp_path / one["best"]["scenario"]).is_file() for one in audits)
 
 
+def test_two_rules_differ_by_a_paired_interval_which_the_results_hold_too(market, tmp_path):
+    changes = {"agents.buyers.policy": "bayesian", "market.capacity": 4}
+    found = audit(market, ["none", "beta"], changes=changes, effort=QUICK, out=tmp_path, workers=1)
+    first, second = (one["by_seed"]["exploitability"] for one in found["audits"])
+    assert sum(first) / 4 == pytest.approx(found["audits"][0]["exploitability"]["mean"])
+    row = pl.read_csv(tmp_path / "results/comparisons.csv").row(0, named=True)
+    assert (row["metric"], row["rule"], row["against"]) == ("exploitability", "beta", "none")
+    assert (row["low"], row["high"]) == pytest.approx(tuple(ttest_rel(second, first).confidence_interval()))
+    chart = tmp_path / "results/attacks-on-beta-without-warrants.svg"
+    assert set(pl.read_csv(chart.with_suffix(".csv"))["attack"]) <= set(ElementTree.parse(chart).getroot().itertext())
+
+
+def test_a_variant_of_the_market_does_not_undo_what_the_user_set():
+    chosen = subjects(load_scenario("audit"), None, ["beta", "paid"], None, Effort(), changed={"market.warrants"})
+    assert {subject.variant for subject in chosen} == {"without warrants"}
+
+
+def test_quick_lowers_only_the_defaults_and_the_help_gives_both():
+    assert Effort(quick=True, seeds=30).seeds == 30
+    shown = " ".join(trustlayer("audit", "--help").stdout.split())
+    for key in ("rounds", "warm_up", "trials", "seeds"):
+        assert f"{getattr(Effort(), key)}; {getattr(Effort(quick=True), key)} with --quick" in shown
+
+
+def test_an_edited_rule_is_compared_with_its_earlier_self_whose_episodes_are_not_played_again(market, tmp_path):
+    (tmp_path / "rule.py").write_text(RULE)
+    before = json.loads(trustlayer("audit", market, "--rule", "rule.py:Last", *FLAGS, "--json", cwd=tmp_path).stdout)
+    with closing(sqlite3.connect(tmp_path / "audits/Last/episodes.sqlite")) as record, record:
+        record.execute("UPDATE outcomes SET outcome = json_set(outcome, '$.profit', 77) WHERE episode LIKE '% {}'")
+    (tmp_path / "rule.py").write_text(RULE.replace("= rating.value", "= min(rating.value, 1)"))
+    (tmp_path / "audits/junk").mkdir()
+    (tmp_path / "audits/junk/episodes.sqlite").write_text("no database")
+
+    both = trustlayer(
+        "audit", market, "--rule", "audits/Last", "--rule", "rule.py:Last", *FLAGS, "--json", cwd=tmp_path
+    )
+    profits = {one["rule"]: one["honest_profit"]["mean"] for one in json.loads(both.stdout)["audits"]}
+    assert profits == {"earlier Last": 77, "Last": before["honest_profit"]["mean"]}
+    assert f"Reusing {before['episodes']} episodes from audits/Last" in both.stderr
+
+
+@pytest.mark.slow
+def test_a_cluster_finds_the_same(market, tmp_path):
+    distributed, rule = pytest.importorskip("distributed"), f"{market.parent}/last.py:Last"
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        there = audit(market, rule, effort=QUICK, out=tmp_path / "there", scheduler=cluster.scheduler_address)
+    assert there["audits"] == audit(market, rule, effort=QUICK, out=tmp_path / "here", workers=1)["audits"]
+
+
+@pytest.mark.slow
 def test_a_users_contract_is_the_one_attacked(market, tmp_path):
     """Theirs has a minimum price, and gives the warrant back to a seller that does not answer."""
     contracts = TESTS.parent / "contracts"
@@ -166,11 +229,11 @@ def test_a_users_contract_is_the_one_attacked(market, tmp_path):
     (tmp_path / "out.json").write_text(compiled)
 
     more = {
-        "changes": ["market.offline_rate=1", "market.capacity=5"],
+        "changes": {"market.offline_rate": 1, "market.capacity": 5},
         "effort": Effort(rounds=2, warm_up=1, trials=0, seeds=2),
     }
     theirs = audit(market, contract=f"{tmp_path}/out.json:WarrantMarket", out=tmp_path / "theirs", workers=1, **more)
-    more["changes"].append("market.warrants=optional")
+    more["changes"]["market.warrants"] = "optional"
     ours = audit(market, out=tmp_path / "ours", workers=1, **more)
     assert 0 == theirs["attacks"]["ambush"]["mean"] < ours["attacks"]["ambush"]["mean"] <= 8
     assert "too dear" in theirs["attacks"]["wash-trades"]["blocked"]
@@ -178,17 +241,27 @@ def test_a_users_contract_is_the_one_attacked(market, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("asked", "message"),
     [
-        (["--rule", "betta"], "Did you mean 'beta'"),
-        (["--seeds", 1], "--seeds: must be greater than or equal to 2"),
-        (["--contract", "nowhere.json"], "there is no file"),
-        (["--contract", "Mine.sol"], "names no compiled contract"),
-        (["warrants", "--arm", "rating"], "Did you mean 'ratings'"),
-        (["llm-market"], "takes no LLM agents"),
+        ({"rules": "betta"}, "^there is no trust rule 'betta'. Did you mean 'beta'"),
+        ({"contract": "nowhere.json"}, "there is no file"),
+        ({"contract": "Mine.sol"}, "names no compiled contract"),
+        ({"scenario": "warrants", "arm": "rating"}, "Did you mean 'ratings'"),
+        ({"scenario": "llm-market"}, "takes no LLM agents"),
     ],
 )
-def test_a_mistake_is_named_before_anything_is_played(arguments, message, tmp_path):
+def test_a_mistake_is_named_before_anything_is_played(asked, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(TrustLayerError, match=message):
+        audit(**asked)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["--seeds", 1], "--seeds: must be greater than or equal to 2"), (["rule.py:Mine"], "Name a rule with --rule")],
+)
+def test_a_wrong_flag_is_named(arguments, message, tmp_path):
     result = trustlayer("audit", *arguments, cwd=tmp_path)
     assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
-    assert not list(tmp_path.iterdir())

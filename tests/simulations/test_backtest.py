@@ -32,6 +32,9 @@ class Needy(Silent):
 
 class Faulty(Silent):
     def observe(self, rating): rating.stars
+
+class Rude(Silent):
+    def score(self, agent, now, viewer=None): return "bad"
 """
 
 
@@ -75,7 +78,7 @@ def test_auc_is_the_mann_whitney_statistic_with_ties():
     )
     assert low < auc < high
     copied = auc_with_interval(*(np.repeat(one, 5) for one in (scores, negative, np.arange(500))))
-    assert copied == pytest.approx((auc, low, high))  # more cases of the same subjects are no more evidence
+    assert copied == pytest.approx((auc, low, high))  # more cases of the same agents are no more evidence
 
 
 def test_no_score_ties_with_every_score():
@@ -93,8 +96,8 @@ def test_a_case_is_scored_for_its_rater_from_strictly_earlier_ratings():
         def score(self, agent, now, viewer=None):
             return self.seen + viewer / 100
 
-    subjects, times = "aaaaaaaabbab", [1, 2, 3, 4, 5, 6, 7, 8, 8, 8, 8, 9]
-    ratings = [Rating(place, agent, 1, time) for place, (agent, time) in enumerate(zip(subjects, times, strict=True))]
+    agents, times = "aaaaaaaabbab", [1, 2, 3, 4, 5, 6, 7, 8, 8, 8, 8, 9]
+    ratings = [Rating(place, agent, 1, time) for place, (agent, time) in enumerate(zip(agents, times, strict=True))]
     assert [score for _, score in replay(Witness(), ratings)] == pytest.approx([7.07, 7.10, 11.11])
 
 
@@ -236,3 +239,15 @@ def test_score_lists_a_cluster_beside_the_agent_that_it_rated(cli):
     assert sizes == {"shop": [3], "baker": []}
     assert [cluster["raters"] for cluster in cli("score fans.csv --clusters --json")] == [["fan0", "fan1", "fan2"]]
     assert "100% of their ratings are of agent shop" in cli("score fans.csv")
+
+
+@pytest.mark.parametrize("line", ["score odd.csv", "score odd.csv --clusters", "backtest odd.csv --rule own.py:Rude"])
+def test_names_can_neither_drive_the_terminal_nor_forge_a_line(cli, line):
+    name = "a\x1b]0;x\x07\u202e\nForged"
+    rows = [f'"{name}{n}","{name}",5,2024-01-15' for n in range(3)]
+    rows += [f'{rater},"{name}",{value},2024-06-16' for rater, value in (("ann", 1), ("bob", 5))]
+    rows = [f"old,shop,5,2023-0{month}-01" for month in (1, 2)] + rows
+    Path("odd.csv").write_text("\n".join(["rater,rated,value,time", *rows]), "utf-8")
+    shown = cli(line, fails="Rude" in line)
+    assert "\\x1b]0;x" in shown and shown.replace("\n", "").isprintable()
+    assert "\nForged" not in shown

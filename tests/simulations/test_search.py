@@ -41,6 +41,7 @@ def sound(tmp_path_factory):
     return audited("robust", tmp_path_factory.mktemp("sound"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "needs"),
     [

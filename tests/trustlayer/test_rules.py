@@ -4,6 +4,7 @@ import pytest
 
 from trustlayer import TrustLayerError
 from trustlayer.rules import Rating, make_rule
+from trustlayer.rules.faults import try_rule
 
 DAY = 86_400
 
@@ -81,3 +82,18 @@ def test_a_users_rule_is_found_by_file_or_module(tmp_path):
 def test_a_wrong_name_is_explained(name, message):
     with pytest.raises(TrustLayerError, match=message):
         rule(name)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("def observe(self): pass", r"must define observe\(self, rating\)"),
+        ("def weigh(self, rating): return 2 * rating.payment", r"TypeError: .*\n.*mine.py, line 3: def weigh"),
+        ("def weigh(self, rating): return rating.payment.usd if rating.payment else 0", "no attribute 'usd'"),
+        ("def score(self, *asked): return 100 * super().score(*asked)", "a score of 50. A market reads"),
+    ],
+)
+def test_a_fault_in_a_users_rule_is_named_and_placed(tmp_path, body, message):
+    (tmp_path / "mine.py").write_text(f"from trustlayer.rules import Beta\nclass Mine(Beta):\n    {body}")
+    with pytest.raises(TrustLayerError, match=message):
+        try_rule(rule(name := f"{tmp_path}/mine.py:Mine"), name)

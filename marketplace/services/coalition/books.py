@@ -1,6 +1,5 @@
 """More accounts for a market with a coalition: what its attack costs, and each score and rating."""
 
-from collections import Counter
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
@@ -57,8 +56,7 @@ class CoalitionBooks(RevocableBooks):
     def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
         super().__init__(settings, layer)
         self._shops: dict[str, int] = {}  # the agent that each owner sells under
-        self._locked: Counter[str] = Counter()
-        self._spent: dict[str, Outlay] = {}
+        self._locked = 0  # by the coalition, in millionths
         self._outlays: list[Outlay] = []
         self._standings: list[Standing] = []
         self._viewers: list[str] = []
@@ -66,11 +64,9 @@ class CoalitionBooks(RevocableBooks):
     def close_round(self, number: int) -> dict[str, Account]:
         wallets = self.wallets.values()
         self._viewers = [wallet.address for wallet in wallets if wallet.role == "buyer"]
-        self._spent = {wallet.owner: Outlay(number, wallet.owner) for wallet in wallets if wallet.role == "coalition"}
+        self._outlays.append(Outlay(number, next(wallet.owner for wallet in wallets if wallet.role == "coalition")))
         accounts = super().close_round(number)
-        for owner, outlay in self._spent.items():
-            outlay.fees += accounts[owner].identity_fees
-        self._outlays += self._spent.values()
+        self._outlay.fees += accounts[self._outlay.owner].identity_fees
         self._standings += (Standing(number, owner, agent, self.score(agent)) for owner, agent in self._shops.items())
         return accounts
 
@@ -88,16 +84,21 @@ class CoalitionBooks(RevocableBooks):
             "ratings": table(Rated, list(self.record.observed.values())),
         }
 
+    @property
+    def _outlay(self) -> Outlay:
+        """Of the round that is being closed. A market has one coalition."""
+        return self._outlays[-1]
+
     def _take_entries(self, entries: list[Entry]) -> None:
         super()._take_entries(entries)
         for entry in entries:
-            if (sender := self.wallets[entry.sender]).use != "judge":
-                self._outlay(sender.owner).gas += entry.gas * self._settings.gas_price / MILLION
+            if (sender := self.wallets[entry.sender]).owner == self._outlay.owner and sender.use != "judge":
+                self._outlay.gas += entry.gas * self._settings.gas_price / MILLION
 
     def _paid(self, payer: Address, payee: Address, units: int) -> None:
         super()._paid(payer, payee, units)
-        if (owner := self.wallets[payer].owner) != self.wallets[payee].owner:
-            self._outlay(owner).fees += units / MILLION
+        if self.wallets[payer].owner == self._outlay.owner != self.wallets[payee].owner:
+            self._outlay.fees += units / MILLION
 
     def _take_events(self, events: list[Event]) -> None:
         super()._take_events(events)
@@ -128,18 +129,15 @@ class CoalitionBooks(RevocableBooks):
         trade = self.trades[order]
         self._lock(trade.seller, -trade.warrant)
         self._lock(trade.buyer, -trade.price - self._settings.challenge_fee * trade.challenged)
-        seller, buyer = self._outlay(trade.seller), self._outlay(trade.buyer)
-        seller.fees += to_platform
-        buyer.fees += to_validator * (self._owners.get(trade.validator) != trade.buyer)
-        if trade.seller != trade.buyer:
-            seller.forfeits += trade.warrant * trade.forfeited
-            buyer.fees += trade.price * (self.notes[order].value == 0)
+        outlay = self._outlay
+        if trade.seller == outlay.owner:
+            outlay.fees += to_platform
+            outlay.forfeits += trade.warrant * (trade.forfeited and trade.buyer != outlay.owner)
+        if trade.buyer == outlay.owner:
+            outlay.fees += to_validator * (self._owners.get(trade.validator) != outlay.owner)
+            outlay.fees += trade.price * (trade.seller != outlay.owner and self.notes[order].value == 0)
 
     def _lock(self, owner: str, dollars: float) -> None:
-        self._locked[owner] += round(dollars * MILLION)
-        outlay = self._outlay(owner)
-        outlay.locked = max(outlay.locked, self._locked[owner] / MILLION)
-
-    def _outlay(self, owner: str) -> Outlay:
-        """One that is thrown away, for an owner that is no coalition."""
-        return self._spent.get(owner) or Outlay(0, owner)
+        if owner == self._outlay.owner:
+            self._locked += round(dollars * MILLION)
+            self._outlay.locked = max(self._outlay.locked, self._locked / MILLION)

@@ -92,13 +92,14 @@ class ServiceThreats(Threats):
         shares = [count / len(sold) for count in sold["seller"].value_counts()["count"].sort()]
         wrongful = sum(sold.filter("forfeited", counterfeit=False)["warrant"])
         fraud = sum(sold["counterfeit"]) / len(sold) if len(sold) else None
+        has_warrants = self.settings.warrants != "off"
         return [
             Metric("welfare", sum(tables["rounds"]["welfare"][start:]) / length, "welfare a round", "money"),
             Metric("fraud_rate", fraud, "fraud", "share"),
             Metric(
                 "newcomer_wait", min(own) - start if len(own) else length, "a newcomer's wait in rounds, cut at the end"
             ),
-            Metric("wrongful_forfeits", wrongful / length, "wrongful forfeits a round", "money"),
+            *[Metric("wrongful_forfeits", wrongful / length, "wrongful forfeits a round", "money")] * has_warrants,
             Metric("concentration", sum(share**2 for share in shares) or None, "concentration of sales (HHI)"),
         ]
 
@@ -107,7 +108,7 @@ class ServiceThreats(Threats):
 
 
 def metrics(tables: Tables) -> list[Metric]:
-    """None of them in a market where no coalition has moved."""
+    """There are none until a coalition has moved."""
     if "plots" not in set(tables) or tables["plots"].is_empty():
         return []
     return [Metric("coalition_profit", profit(tables), "the coalition's profit a round", "money")]

@@ -31,7 +31,7 @@ _stock = _Stock()
 
 
 @dataclass(frozen=True)
-class Trial:
+class Parcel:
     assignment: Assignment
     warm_up: int
     until: int
