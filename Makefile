@@ -1,14 +1,18 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test bench lint contracts check-contracts
+.PHONY: demo test test-slow bench lint contracts check-contracts
 
 demo: $(VENV)/.installed
 	$(BIN)/trustlayer run
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.installed-dev
+	$(PYTEST) -m slow --durations 10
 
 bench: $(VENV)/.installed-dev
 	PATH="$$PATH:$(wildcard tests/clients/node_modules/@foundry-rs/anvil-*/bin)" $(BIN)/python -m simulations.benchmark $(ONLY)

@@ -2,14 +2,18 @@
 
 from marketplace.episode import Episode, Group
 from marketplace.exhibits import Chart, Metric, PooledTable, Step, Story
-from marketplace.market import Market, MarketSettings, SettingError, Tables
-from marketplace.policy import Action, Policy, Refused, Seat, Settings, View
+from marketplace.market import Market, MarketSettings, SettingError, Tables, require_roles
+from marketplace.policy import Action, Facts, Policy, Refused, Seat, Settings, View
+from marketplace.registries import Registries, replayed
+from marketplace.tables import table
+from marketplace.words import Words
 
 __all__ = [
     "MARKETS",
     "Action",
     "Chart",
     "Episode",
+    "Facts",
     "Group",
     "Market",
     "MarketSettings",
@@ -17,6 +21,7 @@ __all__ = [
     "Policy",
     "PooledTable",
     "Refused",
+    "Registries",
     "Seat",
     "SettingError",
     "Settings",
@@ -24,13 +29,17 @@ __all__ = [
     "Story",
     "Tables",
     "View",
+    "Words",
+    "replayed",
+    "require_roles",
+    "table",
 ]
 
 MARKETS = {
     "services": "marketplace.services:ServiceMarket",
     "bertrand": "marketplace.bertrand:BertrandMarket",
     "known-lies": "marketplace.known_lies:KnownLiesMarket",
-    "double-auction": "marketplace.double_auction:DoubleAuction",
+    "double-auction": "marketplace.double_auction:DoubleAuctionMarket",
     "asset-market": "marketplace.asset_market:AssetMarket",
     "herding": "marketplace.herding:HerdingMarket",
     "barter": "marketplace.barter:BarterMarket",

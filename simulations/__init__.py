@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simulations.notebook import Run, load, run
+    from simulations.verify import Coverage
 
-__all__ = ["Run", "load", "run"]
+__all__ = ["Coverage", "Run", "load", "run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,7 @@ from simulations.folder import RunFolder
 from simulations.models import Models
 from simulations.scenario import Scenario, load_scenario
 from simulations.sweep import leaves
+from simulations.verify import Coverage, verify
 from simulations.workers import Progress
 from trustlayer import TrustLayerError
 from trustlayer.chain import choose_engine
@@ -68,6 +69,10 @@ class Run:
         """Each swept key's main effect on each metric."""
         return frames.effects(self.summary)
 
+    def verify(self, *, engine: str | None = None, workers: int | None = None) -> Coverage:
+        """Does what `trustlayer verify` does, and raises at the first thing that does not hold."""
+        return verify(self.path, engine=engine, workers=workers)
+
     def answers(self, arm: str, seed: int) -> list[dict[str, Any]]:
         """Each question put to a model in that episode, with its answer."""
         return list(self._folder.recording(arm, seed).read().values())
@@ -89,13 +94,18 @@ def run(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
-    **models: Any,
+    model: str | None = None,
+    base_url: str | None = None,
+    concurrency: int = 32,
+    budget: float | None = None,
+    token_budget: int | None = None,
+    replay: str | Path | None = None,
 ) -> Run:
-    """Does what `trustlayer run` does. `changes` is `--set`, as in `{"market.rounds": 50}`.
+    """Does what `trustlayer run` does, with its flags. `changes` is `--set`, as in `{"market.rounds": 50}`.
 
-    The rest are the flags for models: `model`, `base_url`, `concurrency`, `budget`, `token_budget` and `replay`.
+    `progress` is told how many rounds are done, and of how many.
     """
-    asked = Models(**models)
+    asked = Models(model, base_url, concurrency, budget, token_budget, replay)
     assignments = [f"{key}={json.dumps(value, default=str)}" for key, value in leaves(changes or {})]
     chosen = choose_scenario(scenario, assignments, seeds, may_shrink=not (engine or rpc), replay=asked.replay)
     where: dict[str, Any] = {"engine": engine, "rpc": rpc, "workers": workers, "scheduler": scheduler}

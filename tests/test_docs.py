@@ -122,4 +122,4 @@ def test_every_link_leads_to_a_page_and_a_heading(page):
 def test_the_notebook_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(*examples("docs/runs.md", "python"), {})
-    assert "'p_holm'" in capsys.readouterr().out
+    assert "Series: 'p_holm'" in capsys.readouterr().out

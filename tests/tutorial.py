@@ -15,10 +15,11 @@ _BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.DOTALL | re
 
 def shows(output, lines):
     """Whether the lines stand in the output, in order. `...` is any text, and spacing does not count."""
-    pieces = [re.escape(piece) for line in lines for piece in map(_squeezed, line.split("...")) if piece]
     rest = _squeezed(output)
-    for piece in pieces:
-        if not (found := re.search(rf"(?<![\w-]){piece}(?!\w)", rest)):
+    for line in (line for line in map(_squeezed, lines) if line not in ("", "...")):
+        pattern = ".*?".join(re.escape(piece.strip()) for piece in line.split("..."))
+        edges = (r"(?<![\w-])" * (not line.startswith("...")), r"(?!\w)" * (not line.endswith("...")))
+        if not (found := re.search(pattern.join(edges), rest)):
             return False
         rest = rest[found.end() :]
     return True

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -122,10 +122,23 @@ def scenarios(
         show_json(read(locate(name)))
     elif name is not None:
         show(locate(name).read_text("utf-8", errors="replace").rstrip())
-    elif as_json:
-        show_json([{"name": key, "description": read(path)["description"]} for key, path in BUNDLED.items()])
     else:
-        show_table(["name", "asks"], [[key, read(path)["description"]] for key, path in BUNDLED.items()])
+        files = {key: read(path) for key, path in BUNDLED.items()}
+        found = [(key, file["description"], _needs(file)) for key, file in files.items()]
+        if as_json:
+            show_json([dict(zip(("name", "description", "needs"), row, strict=True)) for row in found])
+        else:
+            show_table(["name", "asks", "needs"], found)
+
+
+def _needs(scenario: dict[str, Any]) -> str:
+    """Beyond this machine. It is read off the file, since loading every scenario would take seconds."""
+    from simulations.sweep import leaves
+
+    keys = {(key.rpartition(".")[2], str(value)) for key, value in leaves(scenario)}
+    if ("policy", "llm") in keys:
+        return "a model"
+    return "a node" if any(key == "outsider_wait" for key, _ in keys) else ""
 
 
 @app.command(epilog="Example: trustlayer report runs/warrants")
