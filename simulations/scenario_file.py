@@ -1,6 +1,6 @@
 """Finds a scenario and reads its TOML, and reads `--set` as more of the same."""
 
-import codecs
+import os
 import re
 import tomllib
 from collections.abc import Sequence
@@ -9,15 +9,30 @@ from typing import Any
 
 from simulations.checks import merged, nested
 from trustlayer import TrustLayerError
-from trustlayer.errors import suggest
+from trustlayer.errors import Unreadable, suggest
+from trustlayer.files import quoted, read_text, reading
 
 BUNDLED = dict(sorted((path.stem, path) for path in (Path(__file__).parent / "scenarios").glob("*.toml")))
 PLUGIN_FILE = re.compile(r"(.+\.(?:py|json)(?=:)|.+\.(?:csv|tsv|jsonl)$)(:\w+|)", re.IGNORECASE)
 """A file of the user's: code, with the name of something in it, or data."""
 
-_MAX_BYTES = 1_000_000
-_MAX_DEPTH = 32
+MAX_BYTES = 2**20
+MAX_DEPTH = 32
+
 _KEY = re.compile(r"[\w-]+(\.[\w-]+){0,15}")
+_TOO_DEEP = f"it is nested more deeply than the limit of {MAX_DEPTH}"
+_TOO_LONG = "it has a number that is too long for any setting"
+_DEEP_KEY = re.compile(rf"""(\.[ \t]*+([\w-]++|"(\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
+_FIXES = {  # by the look of a line that is not TOML; the first that fits is given
+    r"^\s*```": "Remove the lines of the Markdown fence.",
+    r"[^\S \t]|[\u200b-\u200f]": "It has a no-break or invisible space, as a paste leaves. Type the line again.",
+    r"[\u2018\u201c\u201d\u201e]": "Use straight quotes.",
+    r'"[^"]*\\': "Write a path with forward slashes.",
+    r"=\s*-?\d+[,.]\d*,|=\s*-?\d+,\d": "Write a number with a decimal point, and with no commas.",
+    r"(?i)=\s*(true|false|yes|no)\s*(#|$)": "Write true or false, in small letters.",
+    r"^[^=]*:": "Write KEY = VALUE.",
+    r"=\s*[^\W\d]": "Text needs straight quotes around it.",
+}
 
 
 def locate(scenario: str | Path) -> Path:
@@ -29,6 +44,10 @@ def locate(scenario: str | Path) -> Path:
         return path
     if path.is_dir():
         raise TrustLayerError(f"{path} is a folder. Name a scenario's TOML file, and give the folder as --out.")
+    if path.exists():
+        raise TrustLayerError(f"{path} is a stream. Save the scenario as a file.")
+    if Path(f"{path}.toml").is_file():
+        raise TrustLayerError(f"there is no bundled scenario or file {str(scenario)!r}. Did you mean {path}.toml?")
     if path.suffix or path.name != str(scenario):
         raise TrustLayerError(f"there is no scenario file {path}.")
     raise TrustLayerError(f"there is no bundled scenario or file {str(scenario)!r}. {suggest(str(scenario), BUNDLED)}")
@@ -36,20 +55,12 @@ def locate(scenario: str | Path) -> Path:
 
 def read(path: Path) -> dict[str, Any]:
     """Paths to users' own files are taken from the scenario's folder."""
-    with path.open("rb") as file:
-        raw = file.read(_MAX_BYTES + 1)
-    if len(raw) > _MAX_BYTES:
-        raise TrustLayerError(f"{path} is larger than {_MAX_BYTES:,} bytes, which no scenario needs.")
-    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        table: dict[str, Any] = anchored(tomllib.loads("\n".join(re.split("\r\n?", raw.decode(encoding)))), path.parent)
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise TrustLayerError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise TrustLayerError(f"{path} is not valid TOML: {error}. Text needs straight quotes around it.") from None
-    except RecursionError:
-        raise TrustLayerError(f"{path} is nested more deeply than any scenario needs.") from None
+    with reading(path):
+        text = read_text(path, MAX_BYTES)
+        try:
+            table: dict[str, Any] = anchored(_parsed(text), path.parent)
+        except tomllib.TOMLDecodeError as error:
+            raise Unreadable(_explained(error, text)) from None
     return table
 
 
@@ -60,10 +71,11 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not (equals and _KEY.fullmatch(key)):
             raise TrustLayerError(f"--set {assignment}: expected KEY=VALUE, such as market.rounds=50.")
-        try:
-            value = anchored(tomllib.loads(f"value = {text}")["value"], Path())
-        except (tomllib.TOMLDecodeError, RecursionError):
-            value = anchored(text, Path())
+        with reading(f"--set {key}"):
+            try:
+                value = anchored(_parsed(f"value = {text}")["value"], Path())
+            except tomllib.TOMLDecodeError:
+                value = anchored(text, Path())
         changes = merged(changes, nested(key, value))
     return changes
 
@@ -75,14 +87,43 @@ def is_prose(key: str, value: Any) -> bool:
 
 def anchored(value: Any, folder: Path, depth: int = 0) -> Any:
     """With each file of the user's named by its whole path, taken from `folder`."""
-    if depth > _MAX_DEPTH:  # py-evm raises Python's own limit past what the stack can hold
-        raise RecursionError
+    if depth > MAX_DEPTH:  # py-evm raises Python's own limit past what the stack can hold
+        raise Unreadable(_TOO_DEEP)
     if isinstance(value, dict):
         return {
             key: inner if is_prose(key, inner) else anchored(inner, folder, depth + 1) for key, inner in value.items()
         }
     if isinstance(value, list):
         return [anchored(inner, folder, depth + 1) for inner in value]
+    if isinstance(value, int) and value.bit_length() > 256:
+        raise Unreadable(_TOO_LONG)
     if isinstance(value, str) and (reference := PLUGIN_FILE.fullmatch(value)):
-        return f"{(folder / Path(reference[1]).expanduser()).resolve()}{reference[2]}"
+        if re.search(r"[\0-\x1f]", value):  # TOML reads the \t of "rules\trust.py" as a tab
+            raise Unreadable(f"the path {quoted(value)} has a control character. Write it with forward slashes.")
+        return f"{(folder / os.path.expanduser(reference[1])).resolve()}{reference[2]}"  # noqa: PTH111 (it never raises)
     return value
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    if _DEEP_KEY.search(text):  # tomllib would take minutes over it
+        raise Unreadable(_TOO_DEEP)
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise Unreadable(_TOO_DEEP) from None
+    except tomllib.TOMLDecodeError:
+        raise
+    except ValueError:
+        raise Unreadable(_TOO_LONG) from None
+
+
+def _explained(error: tomllib.TOMLDecodeError, text: str) -> str:
+    cause = f"it is not valid TOML: {str(error)[:200]}."
+    if not (place := re.search(r"\(at line (\d+), column \d+\)$", str(error))):
+        return cause
+    line = text.split("\n")[int(place[1]) - 1][:200]
+    if re.match("Cannot (overwrite|declare|redefine)", str(error)):
+        fix = "That key or table is given twice."
+    else:
+        fix = next((fix for look, fix in _FIXES.items() if re.search(look, line)), "")
+    return f"{cause} The line is {quoted(line)}. {fix}".rstrip()

@@ -11,6 +11,7 @@ from trustlayer import TrustLayer
 from trustlayer.chain import ENGINES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("fuzz", derandomize=False, deadline=None, database=None, max_examples=2_000, print_blob=True)
 settings.load_profile("seeded")
 
 # No test may reach the endpoint, or spend the key, of whoever runs it.

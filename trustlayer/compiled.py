@@ -1,14 +1,16 @@
 """Reads a user's compiled contract, as Foundry, Hardhat, Truffle or solc wrote it."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from trustlayer.chain.abi import Artifact, artifact
 from trustlayer.errors import TrustLayerError, suggest
+from trustlayer.files import decode, read_file
 
-_MAX_BYTES = 100 * 2**20
+MAX_BYTES = 100 * 2**20
 
 
 def load_bytecode(reference: str, like: str) -> bytes:
@@ -34,11 +36,9 @@ def load_bytecode(reference: str, like: str) -> bytes:
 def _read(path: Path) -> Any:
     if not path.is_file():
         raise TrustLayerError(f"there is no file {path}.")
-    if path.stat().st_size > _MAX_BYTES:
-        raise TrustLayerError(f"{path} is larger than {_MAX_BYTES:,} bytes.")
     try:
-        return json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
+        return from_json(decode(read_file(path, MAX_BYTES))[0])  # unlike `json`, it limits nesting
+    except ValueError as error:
         raise TrustLayerError(f"{path} is not JSON: {error}. Give the file that your compiler wrote.") from None
 
 
@@ -60,6 +60,6 @@ def _artifact(compiled: dict[str, Any], reference: str) -> Artifact:
         if "__" in code:
             raise TrustLayerError(f"{reference} needs a library linked in. Make the library's functions internal.")
         abi = compiled["abi"]
-        return Artifact({"abi": json.loads(abi) if isinstance(abi, str) else abi, "bytecode": code})
+        return Artifact({"abi": from_json(abi) if isinstance(abi, str) else abi, "bytecode": code})
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise TrustLayerError(f"{reference} has a damaged ABI or bytecode: {error!r}") from error

@@ -1,7 +1,6 @@
 """What is published beside the chain: JSON, content inline as a `data:` URI, and the hash that commits to either."""
 
 import binascii
-import codecs
 import json
 import re
 import zlib
@@ -17,17 +16,26 @@ from eth_hash.auto import keccak
 from trustlayer.amounts import plain
 from trustlayer.chain import ZERO_HASH
 from trustlayer.errors import Unreadable
+from trustlayer.files import WINDOWS, decode, too_large
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 64
+MAX_URL = 8_000  # characters; the least that HTTP asks servers to take
 
 _STRING = r'"(?:[^"\\]|\\.)*+"?'
 _STRING_OR_BRACKET = re.compile(_STRING + r"|[][{}]", re.DOTALL)
 _LIBERTIES = {
     "a comment": re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL),
+    "a no-break or other unusual space": re.compile(rf"({_STRING})|[^\S \t\r\n]", re.DOTALL),
     "a trailing comma": re.compile(rf"({_STRING})|,(?=\s*+[]}}])", re.DOTALL),
 }
 _FENCE = re.compile(r"```\w*\s(.*)```", re.DOTALL)
+_CONTROL = re.compile(r"[\0-\x1f]")
+_SURROGATE = re.compile(r"\\u[dD]|[\ud800-\udfff]")
+_ENCODINGS = {
+    "utf-8-sig": "the file starts with a byte order mark",
+    WINDOWS: f"the file is not UTF-8, and was read as {WINDOWS}",
+}
 
 
 def inline(content: bytes, media_type: str | None = None) -> str:
@@ -43,11 +51,11 @@ def attach(content: bytes | None, uri: str, content_hash: bytes = ZERO_HASH) -> 
 
 def read_inline(uri: str, limit: int = MAX_BYTES) -> bytes:
     """Also takes what real registries hold: gzip, lost padding, and the URL-safe alphabet."""
+    if len(uri) > 3 * limit + MAX_URL:  # a byte takes three characters at most
+        raise too_large(limit)
     header, comma, body = uri.partition(",")
     if not comma:
         raise Unreadable("the data: URI has no comma before its content")
-    if len(body) > 3 * limit:
-        raise _too_large(limit)
     options, content = header.lower().replace(" ", "").split(";")[1:], unquote_to_bytes(body.encode(errors="replace"))
     if "base64" in options and not content.lstrip().startswith(b"{"):
         try:
@@ -58,7 +66,7 @@ def read_inline(uri: str, limit: int = MAX_BYTES) -> bytes:
     if "enc=gzip" in options:
         return inflate(content, limit)
     if len(content) > limit:
-        raise _too_large(limit)
+        raise too_large(limit)
     return content
 
 
@@ -70,17 +78,20 @@ def inflate(packed: bytes, limit: int = MAX_BYTES) -> bytes:
     except zlib.error:
         raise Unreadable("the content is not valid gzip") from None
     if len(content) > limit:
-        raise _too_large(limit)
+        raise too_large(limit)
     if not stream.eof:
         raise Unreadable("the compressed content is cut short")
     return content
 
 
-def read_json(content: bytes | str, problems: list[str]) -> Any:
-    """Reads what a person could, and adds to `problems` what a strict reader would refuse or misread."""
+def read_json(content: bytes | str, problems: list[str], *, numbers_as_text: bool = False) -> Any:
+    """Reads what a person could, and adds to `problems` what a strict reader would refuse or misread.
+
+    With `numbers_as_text`, a number stays as it was written, so that 3.10 keeps its last digit.
+    """
     if len(content) > MAX_BYTES:
-        raise _too_large(MAX_BYTES)
-    text = (_decoded(content, problems) if isinstance(content, bytes) else content).strip()
+        raise too_large(MAX_BYTES)
+    text = (_decoded(content, problems) if isinstance(content, bytes) else content).strip(" \t\r\n")
     if fenced := _FENCE.fullmatch(text):
         problems.append("the JSON is inside a Markdown fence")
         text = fenced[1]
@@ -90,11 +101,13 @@ def read_json(content: bytes | str, problems: list[str]) -> Any:
         if (plainer := pattern.sub(r"\1", text)) != text:
             problems.append(f"the JSON has {liberty}")
             text = plainer
-    depth = 0
-    for token in _STRING_OR_BRACKET.findall(text):  # py-evm lifts Python's own limit past what the stack can hold
+    depth, tokens = 0, _STRING_OR_BRACKET.findall(text)
+    for token in tokens:  # py-evm lifts Python's own limit past what the stack can hold
         depth += (token in ("[", "{")) - (token in ("]", "}"))
         if depth > MAX_DEPTH:
             raise Unreadable(f"the JSON is nested more than {MAX_DEPTH} deep")
+    if _CONTROL.search("".join(tokens)):
+        problems.append("the JSON has a line break or a control character inside quotes")
 
     def number(written: str) -> float | None:
         if isfinite(value := float(written)):
@@ -107,12 +120,18 @@ def read_json(content: bytes | str, problems: list[str]) -> Any:
             problems.append("an object has a key twice, of which the last counts")
         return found
 
+    numbers: dict[str, Any] = {"parse_float": str, "parse_int": str} if numbers_as_text else {"parse_float": number}
     try:
-        value = json.loads(text, parse_float=number, parse_constant=number, object_pairs_hook=table, strict=False)
-    except ValueError as error:
-        raise Unreadable(f"the content is not JSON: {str(error)[:100]}") from None
+        value = json.loads(text, parse_constant=number, object_pairs_hook=table, strict=False, **numbers)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}" if "\n" in text else f"column {error.colno}"
+        raise Unreadable(f"the content is not JSON: {error.msg.removesuffix(' at')} at {place}") from None
+    except ValueError:
+        raise Unreadable("the content has a number of thousands of digits") from None
     # Half of a surrogate pair is valid JSON, but no text: nothing could print or store it.
-    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace")) if "\\u" in text else value
+    if _SURROGATE.search(text):
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
 
 
 def write_json(value: Any) -> bytes:
@@ -136,16 +155,7 @@ def _decoded(content: bytes, problems: list[str]) -> str:
     if content.startswith(b"\x1f\x8b"):
         problems.append("the file is compressed")
         content = inflate(content)
-    encoding = json.detect_encoding(content)
+    text, encoding = decode(content)
     if encoding != "utf-8":
-        marked = content.startswith(codecs.BOM_UTF8)
-        problems.append("the file starts with a byte order mark" if marked else f"the file is {encoding}, not UTF-8")
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError:
-        problems.append("the file is not UTF-8, and was read as Windows-1252")
-        return content.decode("cp1252", errors="replace")
-
-
-def _too_large(limit: int) -> Unreadable:
-    return Unreadable(f"the content is larger than {limit:,} bytes")
+        problems.append(_ENCODINGS.get(encoding, f"the file is {encoding}, not UTF-8"))
+    return text

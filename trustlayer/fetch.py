@@ -16,8 +16,9 @@ from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 
 from eth_hash.auto import keccak
 
-from trustlayer.documents import MAX_BYTES, inflate, read_inline
+from trustlayer.documents import MAX_BYTES, MAX_URL, inflate, read_inline
 from trustlayer.errors import Unreadable
+from trustlayer.files import read_stream
 
 CID = re.compile(r"Qm[1-9A-HJ-NP-Za-km-z]{44}|b[a-z2-7]{50,120}")
 
@@ -115,9 +116,7 @@ class Fetcher:
                     return urljoin(url.geturl(), location)
                 if response.status != 200:
                     raise Unreadable(f"{host} answered HTTP {response.status}")
-                content = response.read(self.max_bytes + 1)
-                if len(content) > self.max_bytes:
-                    raise Unreadable(f"the content is larger than {self.max_bytes:,} bytes")
+                content = read_stream(response, self.max_bytes)
                 if response.length:
                     raise http.client.HTTPException("the answer was cut short")
                 packed = response.getheader("Content-Encoding", "").lower() in ("gzip", "x-gzip", "deflate")
@@ -143,6 +142,8 @@ def is_public(address: str) -> bool:
 
 
 def _split(url: str) -> SplitResult:
+    if len(url) > MAX_URL:
+        raise Unreadable(f"the address is longer than the limit of {MAX_URL:,} characters")
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from trustlayer.documents import MAX_BYTES, read_json
 from trustlayer.errors import TrustLayerError, Unreadable
+from trustlayer.files import read_file
 
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
@@ -32,8 +33,7 @@ def signer_from_keystore(path: str | Path, password: str | Callable[[], str]) ->
 
     if re.fullmatch("(0x)?[0-9a-fA-F]{64}", str(path)):
         raise TrustLayerError("a keystore is a file. Put a key in TRUSTLAYER_KEY, never on a command line.")
-    with Path(path).open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
+    content = read_file(path, MAX_BYTES)
     try:
         keystore = read_json(content, [])
     except Unreadable:

@@ -12,10 +12,11 @@ SET_ASIDE = "unrecognized"
 
 Json: TypeAlias = dict[str, Any]
 
+_MOST_PROBLEMS = 100
 _KEYS = ("type", "name", "description", "image", "services", "x402Support", "active", "registrations", "supportedTrust")
 _OTHER_NAMES = {"endpoints": "services", "service": "services", "title": "name", "agentname": "name"}
 _SERVICE_KEYS = {"name": ("type", "id", "protocol"), "endpoint": ("url", "serviceEndpoint", "uri", "href")}
-_REGISTRY = re.compile(r"eip155:\d+:0x[0-9a-fA-F]{40}|(?!eip155:)[-a-z0-9]+:[^:\s]+:\S+")
+_REGISTRY = re.compile(r"eip155:[0-9]+:0x[0-9a-fA-F]{40}|(?!eip155:)[-a-z0-9]+:[^:\s]+:\S+")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://\S+", re.IGNORECASE)
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -23,7 +24,8 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 def repair(found: Json) -> tuple[Json, list[str]]:
     """The result fits `Registration`, and holds every value of `found`."""
     mender = _Mender()
-    return mender.file(found), mender.problems
+    mended, more = mender.file(found), len(mender.problems) - _MOST_PROBLEMS
+    return mended, mender.problems[:_MOST_PROBLEMS] + [f"and {more:,} more"] * (more > 0)
 
 
 class _Mender:
@@ -109,6 +111,9 @@ class _Mender:
         entry, number = dict(found), found.get("agentId")
         if isinstance(number, str) and re.fullmatch(r"[0-9]{1,78}", number.strip()):
             self.problems.append(f"{at}.agentId is text, not a number")
+            entry["agentId"] = int(number)
+        elif isinstance(number, float) and number.is_integer() and number < 2**53:  # beyond that, digits are lost
+            self.problems.append(f"{at}.agentId has a decimal point")
             entry["agentId"] = int(number)
         if "agentRegistry" not in entry and (other := _first(entry, ("registryAddress", "contract", "registry"))):
             self.problems.append(f"{at} has {other} for agentRegistry")

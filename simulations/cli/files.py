@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simulations.cli.options import AsJson, Fetching, command, read_file
+from simulations.cli.options import AsJson, Fetching, command
 from simulations.cli.terminal import one_line, show, show_json
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ def check(
 def from_disk(source: str) -> "Registration | None":
     """None unless it is a file, or is written as the path of one."""
     from trustlayer import Registration, TrustLayerError
+    from trustlayer.documents import MAX_BYTES
+    from trustlayer.files import read_file
 
     if re.fullmatch(r"\s*(0x)?[0-9a-fA-F]{64}\s*", source):
         raise TrustLayerError("expected a file or a URI, and got what looks like a private key")
@@ -44,7 +46,7 @@ def from_disk(source: str) -> "Registration | None":
         return None
     if not (re.fullmatch(r"\S*[/\\]\S*|.*\.json", source, re.IGNORECASE) or _exists(source)):
         return None
-    return Registration.read(read_file(Path(source)))
+    return Registration.read(read_file(source, MAX_BYTES))
 
 
 def about(file: "Registration") -> dict[str, Any]:

@@ -10,7 +10,8 @@ from simulations.cli.terminal import one_line
 from trustlayer import TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import checksummed
 from trustlayer.index.ranking import History
-from trustlayer.ratings_file import Scale, plain_id, read_funders
+from trustlayer.ratings_file import Scale, read_funders
+from trustlayer.ratings_file.cells import plain_id
 
 _TAGS_NAMED = 5
 

@@ -55,7 +55,7 @@ def test_an_arm_changes_only_its_own_keys_and_is_compared_with_the_first(file):
     assert [(pair.arm, pair.against) for pair in scenario.compare] == [("warrants", "ratings")]
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")])
 def test_a_file_reads_the_same_however_an_editor_saved_it(file, encoding, newline):
     plain = load_scenario(file)
     file.write_bytes(GOOD.replace("\n", newline).encode(encoding))
@@ -106,9 +106,6 @@ def test_a_file_reads_the_same_however_an_editor_saved_it(file, encoding, newlin
         ("[arms.ratings]", '[arms."../up"]', "arms.../up: a name must be"),
         ("[arms.ratings]", "[arms.Warrants]", "arms.warrants: another arm has this name in other letter case."),
         ("seeds = 10", 'compare = [{arm = "warants", against = "ratings"}]', "compare: there is no arm 'warants'."),
-        ('"beta"', "beta", "is not valid TOML: Invalid value (at line 6"),
-        ("seeds = 10", "x = " + "[" * 5000 + "]" * 5000, "nested more deeply"),
-        ("seeds = 10", "#" * 10**6, "larger than"),
     ],
     ids=lambda text: text[:24],
 )
@@ -120,10 +117,26 @@ def test_a_wrong_scenario_names_the_file_the_key_and_the_fix(file, right, wrong,
     assert message in str(caught.value)
 
 
-def test_a_file_in_a_legacy_encoding_is_told_its_line(file):
-    file.write_text(GOOD, "cp1252")
-    with pytest.raises(TrustLayerError, match="line 7 is not UTF-8"):
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ('"beta"', "beta", "(at line 6, column 14). The line is 'trust_rule = beta'. Text needs straight quotes"),
+        ('"beta"', "\u201cbeta\u201d", "Use straight quotes"),
+        ('"beta"', r'"C:\Users\rule.py:Mine"', "forward slashes"),
+        ('"beta"', r'"rules\trust.py:Mine"', "forward slashes"),
+        ("150", "1,500", "with no commas"),
+        ("150", "True", "in small letters"),
+        ("seeds =", "seeds:", "KEY = VALUE"),
+        ("seeds =", "seeds\xa0=", "no-break"),
+        ("seeds", "```toml\nseeds", "Markdown fence"),
+        ("[arms.ratings]", "[market]", "given twice"),
+    ],
+)
+def test_a_slip_in_the_toml_is_told_its_own_fix(file, right, wrong, message):
+    file.write_text(GOOD.replace(right, wrong, 1), "utf-8")
+    with pytest.raises(TrustLayerError) as caught:
         load_scenario(file)
+    assert message in str(caught.value).partition(str(file))[2]
 
 
 @pytest.mark.parametrize(

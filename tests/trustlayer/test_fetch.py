@@ -59,8 +59,8 @@ def drip(start):
     return page
 
 
-def flood(page):
-    page.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+def flood(page, start=b""):
+    page.wfile.write(b"HTTP/1.0 200 OK\r\n%s\r\n" % start)
     while True:
         page.wfile.write(bytes(10_000))
 
@@ -70,9 +70,10 @@ def flood(page):
     ("page", "message"),
     [
         (None, "answered HTTP 404"),
-        (bytes(1001), "larger than 1,000 bytes"),
-        (flood, "larger than 1,000 bytes"),
-        (lambda page: page.reply(200, gzip.compress(bytes(500_000)), Content_Encoding="gzip"), "larger than 1,000"),
+        (bytes(1001), "limit of 1,000 bytes"),
+        (flood, "limit of 1,000 bytes"),
+        (lambda page: page.reply(200, gzip.compress(bytes(500_000)), Content_Encoding="gzip"), "limit of 1,000"),
+        (lambda page: flood(page, b"Transfer-Encoding: chunked\r\n\r\n-1"), "limit of 1,000 bytes"),
         (lambda page: page.reply(200, b"half", Content_Length=8), "cut short"),
         (redirect("/"), "redirects more than 3 times"),
         (redirect("file:///etc/passwd"), "is not a web address"),
@@ -80,7 +81,19 @@ def flood(page):
         (drip(b"HTTP/1.0 200 OK\r\n\r\n"), "did not answer within 1 seconds"),
         (lambda page: page.wfile.write(b"SSH-2.0\r\n"), "cannot be read"),
     ],
-    ids=["missing", "large", "endless", "bomb", "cut", "loop", "file", "slow headers", "slow body", "no HTTP"],
+    ids=[
+        "missing",
+        "large",
+        "endless",
+        "bomb",
+        "negative chunk",
+        "cut",
+        "loop",
+        "file",
+        "slow headers",
+        "slow body",
+        "no HTTP",
+    ],
 )
 def test_a_hostile_server_meets_a_limit(website, page, message, tls):
     fetcher = replace(LOCAL, seconds=1) if "seconds" in message else LOCAL

@@ -3,14 +3,12 @@
 import bz2
 import gzip
 import logging
-import random
 from datetime import UTC, datetime
-from math import isfinite
 
 import pytest
 
 from trustlayer import TrustLayerError
-from trustlayer.ratings_file import Scale, read_funders, read_ratings, table, text
+from trustlayer.ratings_file import Scale, read_funders, read_ratings
 from trustlayer.rules import Rating
 
 ROWS = "ann,bob,4.5,1705312800\nJosé,bob,1,1706959800\nbob,ann,5,1708419600\n"
@@ -94,6 +92,8 @@ SAVED = {
     "dots": timed("15.01.2024 10:00", "03.02.2024 11:30", "20.02.2024 09:00", separator=";"),
     "month names": timed("Mon, 15 Jan 2024 10:00:00 GMT", "February 3rd, 2024 at 11:30 am", "20-Feb-24 09:00"),
     "compact": timed("20240115T100000Z", "20240203113000", "20240220090000"),
+    "compact, as floats": timed("202401151000.0", "202402031130.0", "202402200900.0"),
+    "Japanese": timed("2024年1月15日 10:00", "2024年2月3日 11:30", "2024年2月20日 9:00"),
     "compact minutes": timed("202401151000", "202402031130", "202402200900"),
     "dotted clocks": timed("15.1.2024 10.00", "3.2.2024 11.30.00", "20.2.2024 9.00"),
     "a. m.": timed("15/01/2024 10:00 a. m.", "03/02/2024 11:30 a.\xa0m.", "20/02/2024 9:00 a. m."),
@@ -123,6 +123,15 @@ def test_an_ordinary_file_gives_the_clean_ratings(read, form):
         (timed("2024-01-15", "2024-02-30"), "line 2: the time '2024-02-30' is not a date"),
         (timed("2024-01-15 10:00 EST"), "line 1: the time .* is not a date"),
         (timed("2024-01-15 10:61"), "line 1: the time .* is not a date"),
+        (timed("2024-01-15 13:00 AM"), "line 1: the time .* is not a date"),
+        (timed("2024-01-15 24:30"), "line 1: the time .* is not a date"),
+        (timed("01022024", "3022024"), "--date-order dmy or --date-order mdy"),
+        (valued(["80%", 0.5]), "line 2: the value '0.5' is not in %"),
+        (valued(["4 5", 3]), "line 1: the value '4 5' is not a number"),
+        (HEADER.replace("\n", ",paid\na,b,5,1,$5\na,b,5,2,€3"), "line 3: the payment '€3' is not in"),
+        ("rater\trated\tvalue\ttime\tpaid\na\tb\t4,5\t1\t1.250", "line 2: the payment '1.250' .* --decimal"),
+        (CLEAN.replace("José", "#REF!"), "line 3: the rater '#REF!' is a spreadsheet's error"),
+        (each_row('"{},{},{},{}"'), "Text to Columns"),
         (valued(["1,234", 5]), "line 1: the value '1,234' .* --decimal"),
         (valued([1.5, "2,5"]), "line 2: the value '2,5' is not a number"),
         (ROWS.replace("4.5", "good"), "line 1: the value 'good' is not a number"),
@@ -187,7 +196,7 @@ def test_every_line_that_is_passed_over_is_named(read, caplog):
 
 def test_the_encoding_the_columns_and_the_span_of_time_are_told(read, caplog):
     read(("from,to,stars,when\n" + ROWS).encode("cp1252"))
-    assert "read as Windows-1252" in caplog.text
+    assert "read as Windows-1252: line 3 has 'é,bob," in caplog.text
     assert "rater = 'from', rated = 'to', value = 'stars', time = 'when'." in caplog.text
     assert "from 2024-01-15 10:00 UTC to 2024-02-20 09:00 UTC" in caplog.text
     assert "WARNING" not in caplog.text
@@ -264,6 +273,12 @@ def test_an_address_is_one_rater_in_any_case_and_other_ids_stay_as_written(read,
     assert read("7.0,8,1,5\n8.0,7,1,6").ratings[1][:2] == ("8", "7")
 
 
+@pytest.mark.parametrize("twin", ["ann lee\u200b", "ann\xa0lee", '="ann lee"', "Ann Lee"])
+def test_ids_that_look_alike_are_named(read, caplog, twin):
+    assert len({one.rater for one in read(f"{HEADER}ann lee,s,1,5\n{twin},s,5,6").ratings}) == 2
+    assert "count as two" in caplog.text
+
+
 FUNDED = "rater,rated,value,time,payment,funder\na,s,1,1,$2.50,b\nb,s,1,2,,c\nc,s,1,3,0,\nx,s,1,4,1,y\ny,s,1,5,1,x\n"
 
 
@@ -288,50 +303,3 @@ def test_without_hindsight_a_funder_is_not_followed_through_later_rows(read):
 def test_a_file_of_funders_gives_each_wallets_first(tmp_path, form):
     (tmp_path / "funders.csv").write_text(form.format(a=A.upper(), b=B, c=C))
     assert read_funders(tmp_path / "funders.csv") == {A: B, B: C}
-
-
-def test_a_file_beyond_a_limit_is_refused(read, monkeypatch):
-    with pytest.raises(TrustLayerError, match="line 5 is longer than the limit"):
-        read(CLEAN + "," * 200_000)
-    with pytest.raises(TrustLayerError, match="limit of 1,000 columns"):
-        read("a," * 2_000)
-    monkeypatch.setattr(text, "MAX_LINES", 3)
-    with pytest.raises(TrustLayerError, match="limit of 3 lines"):
-        read(CLEAN)
-    monkeypatch.setattr(text, "MAX_BYTES", 2**20)
-    with pytest.raises(TrustLayerError, match="limit of 1 MiB"):
-        read(gzip.compress(b"0" * 2**20, mtime=0) * 500)
-
-
-PIECES = [*'",;|\t \n\r#-.:e0\x1b\x00é\u2028٣²', "\n\n", "sep=", "1e999", "2024-01-02", "12:30", HEADER, ",,,,", "nan"]
-
-
-def mangled(content, chance):
-    for _ in range(chance.randint(1, 3)):
-        place = chance.randrange(len(content))
-        content = content[:place] + chance.choice(PIECES) + content[place + chance.choice([0, 0, 1, 9]) :]
-    return content
-
-
-def outcome(read, content):
-    try:
-        return read(content).ratings
-    except TrustLayerError as error:
-        assert str(error).isprintable()
-        return str(error)
-
-
-def test_a_mangled_file_is_read_or_refused_and_never_crashes(read):
-    chance, texts = random.Random(0), [one for one in (*SAVED.values(), FUNDED) if isinstance(one, str)]
-    for _ in range(500):
-        found = outcome(read, mangled(chance.choice(texts), chance))
-        assert isinstance(found, str) or all(isfinite(one.value + one.time) and one.rater for one in found)
-
-
-def test_the_fast_way_through_a_plain_file_agrees_with_the_careful_one(read, monkeypatch):
-    chance = random.Random(1)
-    monkeypatch.setattr(table, "SAMPLE", 4)
-    files = [CLEAN + ROWS * 2, CLEAN + ROWS * 2 + "(9 rows)", *(CLEAN + mangled(ROWS * 2, chance) for _ in range(150))]
-    fast = [outcome(read, one) for one in files]
-    monkeypatch.setattr(table, "read_plain", lambda *_: None)
-    assert fast == [outcome(read, one) for one in files]

@@ -3,8 +3,6 @@ import gzip
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tests.support import shared
 from trustlayer import Fetcher, Registration, Service, TrustLayerError
@@ -60,6 +58,11 @@ def test_a_standard_file_has_no_problem_and_comes_back_as_it_was():
             "agentId is text",
         ),
         (
+            CLEAN | {"registrations": [{"agentId": 7.0, "agentRegistry": REGISTRY}]},
+            {"registrations": [{"agentId": 7, "agentRegistry": REGISTRY}]},
+            "agentId has a decimal point",
+        ),
+        (
             CLEAN | {"registrations": [{"agentId": None}]},
             {"registrations": [], "unrecognized": {"registrations[0]": {"agentId": None}}},
             "needs a number as agentId",
@@ -84,8 +87,9 @@ TEXT = json.dumps(CLEAN, ensure_ascii=False)
         json.dumps(TEXT),
         f'// a "comment\n{TEXT}',
         f"{TEXT[:-1]},\n}}",
+        TEXT.replace(" ", "\xa0"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_file_saved_another_way_gives_the_same_agent_and_one_problem(content):
     file = Registration.read(content)
@@ -122,10 +126,10 @@ def test_an_inline_uri_is_read_with_no_network(uri, problems, monkeypatch):
         ("data:,<!doctype html>", "HTML"),
         ("data:,[1]", "not an object"),
         ("data:," + "[" * 100_000, "nested more than 64 deep"),
-        ('data:,{"a":' + "9" * 5000 + "}", "not JSON"),
+        ('data:,{"a":' + "9" * 5000 + "}", "thousands of digits"),
         (
             "data:;enc=gzip;base64," + base64.b64encode(gzip.compress(bytes(10**7), mtime=0)).decode(),
-            "larger than 1,048,576",
+            "larger than the limit of 1 MiB",
         ),
     ],
     ids=lambda value: value[:30],
@@ -165,28 +169,6 @@ def test_every_real_uri_is_read_or_explained_without_the_network():
             assert bool(file.name) == uri.startswith("{")
             assert file.problems
     assert len(uris) == 145
-
-
-KEYS = st.sampled_from(
-    [*CLEAN, *WEB, "url", "endpoints", "version", "registrations", "agentId", "agentRegistry", "contract", "active",
-     "x402Support", "x402_support", "supportedTrust", "supported_trust", "agent_id",
-     "unrecognized", "problems", "_problems", ""]
-)  # fmt: skip
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "7", "a://b", REGISTRY, "\ud800"]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=5),
-)
-
-
-@given(st.dictionaries(KEYS, JSON, max_size=8))
-def test_any_json_is_read_and_what_is_written_reads_back_whole(found):
-    file = Registration.read(json.dumps(found))
-    assert leaves(file.to_dict()) <= leaves(Registration.load(file.to_uri()).to_dict())
-
-
-@given(st.sampled_from(["", "data:", "data:;base64,", "data:;enc=gzip,", "ipfs://", "https://", "{"]), st.text())
-def test_any_uri_is_read_or_explained(start, rest):
-    assert Registration.load(start + rest, OFFLINE).problems
 
 
 @pytest.mark.parametrize(

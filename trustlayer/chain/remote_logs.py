@@ -5,7 +5,7 @@ from typing import Any
 
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.interface import Address, Log, Topics
-from trustlayer.chain.rpc import Overload, Refusal, Rpc, data, quantity
+from trustlayer.chain.rpc import Overload, Refusal, Rpc, address, data, items, quantity
 from trustlayer.errors import NodeError
 
 _FIRST_SPAN = 64
@@ -21,7 +21,7 @@ def log_pages(
     """Nodes word their limits in many ways, so any refusal narrows the range, down to a single block."""
     query: dict[str, Any] = {"topics": [topic and f"0x{topic.hex()}" for topic in topics]}
     if addresses is not None:
-        query["address"] = [checksummed(address) for address in addresses]
+        query["address"] = list(map(checksummed, addresses))
     span, ceiling, since_refusal = _FIRST_SPAN, _WIDEST_SPAN, 0
     while from_block <= to_block:
         span = min(span, to_block - from_block + 1)
@@ -45,7 +45,7 @@ def read_logs(rpc: Rpc, found: Sequence[dict[str, Any]]) -> list[Log]:
     """Older nodes leave the time out of a log, so then their blocks are asked for it."""
     try:
         kept = sorted(
-            (log for log in found if not log.get("removed")),
+            (log for log in items(found) if not log.get("removed")),
             key=lambda log: (quantity(log["blockNumber"]), quantity(log["logIndex"])),
         )
         times = {log["blockNumber"]: quantity(log.get("blockTimestamp") or 0) for log in kept}
@@ -56,8 +56,8 @@ def read_logs(rpc: Rpc, found: Sequence[dict[str, Any]]) -> list[Log]:
             times.update((block, quantity(header["timestamp"])) for block, header in zip(blocks, headers, strict=True))
         return [
             Log(
-                checksummed(log["address"]),
-                tuple(map(data, log["topics"])),
+                address(log["address"]),
+                tuple(map(data, items(log["topics"]))),
                 data(log["data"]),
                 quantity(log["blockNumber"]),
                 times[log["blockNumber"]],

@@ -4,14 +4,17 @@ import ast
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 from urllib.parse import urlsplit
 
 import requests
 from pydantic_core import from_json
 
+from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.codec import Layout
+from trustlayer.chain.interface import Address
 from trustlayer.errors import NodeError, TrustLayerError
 
 if TYPE_CHECKING:
@@ -83,7 +86,8 @@ class Rpc:
         return self.once(method, *params)
 
     def once(self, method: str, *params: Any) -> Any:
-        return self._result(method, self._exchange(_request(method, params)))
+        result = self._result(method, self._exchange(_request(method, params)))
+        return _SHAPES[method](result, *params) if method in _SHAPES and result is not None else result
 
     def read_each(self, method: str, params: Sequence[Sequence[Any]]) -> list[Any]:
         """In one batch if the node takes it."""
@@ -134,7 +138,7 @@ class Rpc:
         if response.status_code in (502, 503, 504):
             raise Silence(f"{status}: it is unavailable")
         try:
-            reply = from_json(body)
+            reply = from_json(body)  # unlike `json`, it limits nesting
         except ValueError:
             reply = None
         if response.status_code != 200 and not (isinstance(reply, dict) and "jsonrpc" in reply):
@@ -162,17 +166,67 @@ def polls(seconds: float) -> Iterator[bool]:
 
 def quantity(value: Any) -> int:
     """web3's own providers give numbers where a node gives hex."""
-    try:
-        return value if isinstance(value, int) else int(value, 16)
-    except (TypeError, ValueError):
-        raise NodeError(f"the node answered {str(value)[:40]!r} where a number belongs") from None
+    with suppress(ValueError):
+        number = int(value, 16) if isinstance(value, str) and value.startswith("0x") else value
+        if type(number) is int and 0 <= number < 2**256:
+            return number
+    raise _misplaced(value, "a number")
 
 
 def data(value: Any) -> bytes:
-    try:
-        return bytes(value) if isinstance(value, bytes) else bytes.fromhex(value[2:])
-    except (TypeError, ValueError):
-        raise NodeError(f"the node answered {str(value)[:40]!r} where hex data belongs") from None
+    with suppress(ValueError):
+        if isinstance(value, str) and value.startswith("0x"):
+            return bytes.fromhex(value[2:])
+    if isinstance(value, bytes):
+        return bytes(value)
+    raise _misplaced(value, "hex data")
+
+
+def address(value: Any) -> Address:
+    if len(raw := data(value)) != 20:
+        raise _misplaced(value, "an address")
+    return checksummed(raw)
+
+
+def items(value: Any) -> Sequence[Any]:
+    if not isinstance(value, list | tuple):
+        raise _misplaced(value, "a list")
+    return value
+
+
+class _Fields(dict[str, Any]):
+    """An object in an answer. A field that it lacks is the node's fault, and matters only if it is asked for."""
+
+    def __init__(self, value: Any) -> None:
+        if not isinstance(value, Mapping):
+            raise _misplaced(value, "an object")
+        super().__init__(value)
+
+    def __missing__(self, key: str) -> NoReturn:
+        raise NodeError(f"the node's answer has no {key}")
+
+
+def _block(found: Any, _number: str, whole: bool) -> _Fields:
+    block = _Fields(found)
+    if whole:
+        block["transactions"] = [_Fields(sent) for sent in items(block["transactions"])]
+        for sent in block["transactions"]:
+            sent["from"] = address(sent["from"])
+    return block
+
+
+def _receipt(found: Any, _hash: str) -> _Fields:
+    receipt = _Fields(found)
+    if created := receipt.get("contractAddress"):
+        receipt["contractAddress"] = address(created)
+    return receipt
+
+
+_SHAPES: dict[str, Callable[..., _Fields]] = {"eth_getBlockByNumber": _block, "eth_getTransactionReceipt": _receipt}
+
+
+def _misplaced(value: Any, what: str) -> NodeError:
+    return NodeError(f"the node answered {str(value)[:40]!r} where {what} belongs")
 
 
 def _request(method: str, params: Sequence[Any], number: int = 1) -> dict[str, Any]:
@@ -193,7 +247,7 @@ def _revert_data(reason: str, detail: Any) -> bytes | None:
     """Nodes put it in `data`, or in `data.data`, with or without words before it."""
     if isinstance(detail, dict):
         detail = detail.get("data")
-    if isinstance(detail, str) and (found := re.search(r"0x((?:[0-9a-fA-F]{2})*)$", detail)):
+    if isinstance(detail, str) and (found := re.search(r"0x((?:[0-9a-fA-F]{2})*+)$", detail)):
         return bytes.fromhex(found[1])
     return b"" if "revert" in reason.lower() else None
 

@@ -16,6 +16,7 @@ from eth_keys.exceptions import BadSignature
 from eth_tester import PyEVMBackend
 from eth_tester.backends.pyevm import serializers
 from eth_utils.exceptions import ValidationError
+from rlp.codec import consume_length_prefix
 from rlp.exceptions import RLPException
 
 from trustlayer.chain.abi import revert_reason
@@ -25,9 +26,13 @@ from trustlayer.node.genesis import populate
 from trustlayer.node.store import Json, Store
 from trustlayer.node.wire import INVALID_PARAMS, REFUSED, REVERTED, Call, RpcError, written
 
+MAX_TRANSACTION_DEPTH = 4  # its fields, its access list, an entry, and that entry's keys
+MAX_TRANSACTION_PARTS = 50_000  # more than a block's gas can pay for
+
 _BLOB_TRANSACTION = 3
 _TRANSFER_GAS = 21_000
 _LATEST_TIME = 2**39  # the warrant market keeps deadlines in 40 bits
+_NOTHING = {"balance": 0, "nonce": 0, "code": b"", "storage": {}}
 
 
 class _VM(CancunVM):
@@ -137,6 +142,7 @@ class NodeChain:
     def _admit(self, raw: bytes) -> Any:
         """Refuses in geth's words, which clients match."""
         try:
+            _refuse_tangled(raw)
             transaction: Any = _VM.get_transaction_builder().decode(raw)
             sender = transaction.sender
         except (RLPException, ValidationError, PyEVMError, BadSignature, IndexError, TypeError, ValueError) as error:
@@ -178,7 +184,18 @@ class NodeChain:
         return found
 
 
-_NOTHING = {"balance": 0, "nonce": 0, "code": b"", "storage": {}}
+def _refuse_tangled(raw: bytes) -> None:
+    """The RLP library has no limits of its own, and its time grows with the square of the depth."""
+    place, ends = 0, list[int]()
+    for _ in range(MAX_TRANSACTION_PARTS):
+        if place >= len(raw):
+            return
+        _, kind, length, start = consume_length_prefix(raw, place)
+        ends = [end for end in ends if end > place] + [start + length] * (kind is list)
+        if len(ends) > MAX_TRANSACTION_DEPTH:
+            break
+        place = start if kind is list else start + length
+    raise RpcError(INVALID_PARAMS, "that has more parts, or is nested more deeply, than a transaction can be")
 
 
 def _block(block: Any) -> Json:

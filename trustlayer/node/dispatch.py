@@ -5,6 +5,7 @@ import json
 import logging
 import threading
 from collections.abc import Callable
+from math import isfinite
 from typing import Any
 
 from pydantic import ValidationError, validate_call
@@ -24,6 +25,7 @@ from trustlayer.node.wire import (
 
 MAX_BATCH = 10_000
 
+_MOST_PARAMS = 10
 _ALREADY_WRITTEN = ("eth_getLogs", "eth_getFilterLogs", "eth_getFilterChanges")  # and too long to go over again
 
 
@@ -59,18 +61,20 @@ class Dispatcher:
         return json.dumps(reply).encode() if reply else b""
 
     def _answer(self, request: Any) -> dict[str, Any] | None:
+        number = request.get("id") if isinstance(request, dict) else None
+        if not _is_id(number):
+            return _reply(None, error=RpcError(INVALID_REQUEST, "a request's id is text, a number or null").reply)
         if not (isinstance(request, dict) and isinstance(request.get("method"), str)):
-            number = request.get("id") if isinstance(request, dict) else None
             return _reply(number, error=RpcError(INVALID_REQUEST, "a request is an object with a method").reply)
         try:
             outcome = {"result": self._perform(request["method"], request.get("params"))}
         except RpcError as error:
             outcome = {"error": error.reply}
-        return _reply(request["id"], **outcome) if "id" in request else None
+        return _reply(number, **outcome) if "id" in request else None
 
     def _perform(self, name: str, params: Any) -> Any:
-        if not isinstance(params, list | None):
-            raise RpcError(INVALID_PARAMS, "params must be a list")
+        if not (params is None or (isinstance(params, list) and len(params) <= _MOST_PARAMS)):
+            raise RpcError(INVALID_PARAMS, f"params must be a list of {_MOST_PARAMS} at most")
         with self._lock:
             if name not in self._methods:
                 raise RpcError(NO_METHOD, f"the method {name[:100]} does not exist/is not available")
@@ -78,6 +82,7 @@ class Dispatcher:
                 with self._chain.store.atomically():
                     result = self._methods[name](*params or ())
             except RpcError:
+                self._chain.reload()  # it may have been refused half way
                 raise
             except ValidationError as error:
                 fault = error.errors()[0]
@@ -91,6 +96,10 @@ class Dispatcher:
 
 def failure(error: RpcError) -> bytes:
     return json.dumps(_reply(None, error=error.reply)).encode()
+
+
+def _is_id(value: Any) -> bool:
+    return isfinite(value) if isinstance(value, float) else type(value) in (str, int, type(None))
 
 
 def _reply(number: Any, **outcome: Any) -> dict[str, Any]:

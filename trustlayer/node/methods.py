@@ -1,16 +1,16 @@
 """The JSON-RPC methods. A method's annotations are what its parameters are checked against."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import count
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 from eth_account.messages import SignableMessage, encode_defunct, encode_typed_data
 from eth_account.signers.local import LocalAccount
 from eth_hash.auto import keccak
 from pydantic import Field
+from pydantic_core import from_json
 
 from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, checksummed, mnemonic_account
 from trustlayer.node.chain import NodeChain
@@ -32,9 +32,12 @@ from trustlayer.node.wire import (
     written,
 )
 
+MAX_MINED = 10_000  # blocks that one request may mine, as all others wait for it
+
 _TIP = 10**9
-_MOST_BLOCKS = 10_000  # that one request may mine, as all others wait for it
 _MOST_FILTERS = 10_000
+
+_Percentiles: TypeAlias = Annotated[list[float], Field(max_length=100, fail_fast=True)]  # as many as geth takes
 
 
 @dataclass
@@ -86,7 +89,7 @@ class Methods:
     def eth_maxPriorityFeePerGas(self) -> int:
         return _TIP
 
-    def eth_feeHistory(self, blocks: Count, newest: Block, percentiles: list[float] | None = None) -> Json:
+    def eth_feeHistory(self, blocks: Count, newest: Block, percentiles: _Percentiles | None = None) -> Json:
         last = min(self._number(newest), self._store.height())
         first = max(last - min(blocks, 1024) + 1, 0)
         found = [self._store.find("block", number=number) for number in range(first, last + 2)]
@@ -172,7 +175,7 @@ class Methods:
 
     def eth_signTypedData_v4(self, account: Account, typed: str | dict[str, Any]) -> bytes:
         return self._sign(
-            account, lambda: encode_typed_data(full_message=json.loads(typed) if isinstance(typed, str) else typed)
+            account, lambda: encode_typed_data(full_message=from_json(typed) if isinstance(typed, str) else typed)
         )
 
     eth_signTypedData = eth_signTypedData_v4
@@ -195,11 +198,14 @@ class Methods:
 
     def eth_getFilterChanges(self, number: Count) -> list[Any]:
         watch, last = self._filter(number), self._store.height()
-        first, watch.next_block = watch.next_block, last + 1
         if watch.query is None:
-            return [block["hash"] for n in range(first, last + 1) if (block := self._store.find("block", number=n))]
-        start = watch.query.from_block if isinstance(watch.query.from_block, int) else 0
-        return self._store.logs(max(first, start), self._number(watch.query.to_block), watch.query.wanted())
+            blocks = (self._store.find("block", number=n) for n in range(watch.next_block, last + 1))
+            changes = [block["hash"] for block in blocks if block]
+        else:
+            first = max(watch.next_block, watch.query.from_block if isinstance(watch.query.from_block, int) else 0)
+            changes = self._store.logs(first, self._number(watch.query.to_block), watch.query.wanted())
+        watch.next_block = last + 1
+        return changes
 
     def eth_uninstallFilter(self, number: Count) -> bool:
         return self._filters.pop(number, None) is not None
@@ -210,7 +216,7 @@ class Methods:
         self._chain.mine()
         return "0x0"
 
-    def anvil_mine(self, blocks: Annotated[Count, Field(le=_MOST_BLOCKS)] = 1, seconds: Count | None = 0) -> None:
+    def anvil_mine(self, blocks: Annotated[Count, Field(le=MAX_MINED)] = 1, seconds: Count | None = 0) -> None:
         for _ in range(blocks):
             self.evm_mine(self._chain.now() + (seconds or 0))
 

@@ -21,14 +21,12 @@ from trustlayer.node.wire import INVALID_REQUEST, RpcError
 MAX_BODY_BYTES = 16 * 2**20
 
 
-class Node(ThreadingHTTPServer):
+class Node:
     """`with Node(port=0) as node:` serves at `node.url` from a thread, on a free port.
 
-    `state` is a folder that keeps the chain. `origins` are the web pages that may call, such as
-    `http://localhost:5173`.
+    `state` is a folder that keeps the chain, and `blocks_at_start` is how many it had mined before. `origins` are the
+    web pages that may call, such as `http://localhost:5173`.
     """
-
-    request_queue_size = 128
 
     def __init__(
         self,
@@ -38,34 +36,43 @@ class Node(ThreadingHTTPServer):
         state: str | Path | None = None,
         origins: Collection[str] = (),
     ) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.origins = {origin.rstrip("/").lower() for origin in origins}
         try:
-            super().__init__((host, port), _Handler)
+            self._server = _Server(host, port, origins)
         except (OSError, OverflowError) as error:
             raise TrustLayerError(f"cannot listen on {host}, port {port}: {error}. Choose another.") from error
         try:
             chain = NodeChain(None if state is None else Path(state))
         except BaseException:
-            self.server_close()
+            self._server.server_close()
             raise
+        self._server.dispatcher = Dispatcher(chain)
         self.blocks_at_start = chain.store.height()
-        self.dispatcher = Dispatcher(chain)
-        self.is_private = ipaddress.ip_address(self.socket.getsockname()[0]).is_loopback
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_address[1]}"
-        if not self.is_private:
+        self.port: int = self._server.server_address[1]
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+        if not self._server.is_on_loopback:
             logging.getLogger("trustlayer").warning(
                 "%s is beyond loopback: whoever reaches it controls the chain, as its keys are public", host
             )
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.shutdown()
-        self.server_close()
-        self.dispatcher.close()
+        self._server.shutdown()
+        self._server.server_close()
+        self._server.dispatcher.close()
+
+
+class _Server(ThreadingHTTPServer):
+    dispatcher: Dispatcher
+    request_queue_size = 128
+
+    def __init__(self, host: str, port: int, origins: Collection[str]) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.origins = {origin.rstrip("/").lower() for origin in origins}
+        super().__init__((host, port), _Handler)
+        self.is_on_loopback = ipaddress.ip_address(self.socket.getsockname()[0]).is_loopback
 
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # the parent's also looks the host's name up, which can take seconds
@@ -76,7 +83,7 @@ class Node(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Node
+    server: _Server
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -106,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
         origin = self.headers.get("Origin")
         if origin is not None and origin.lower() not in self.server.origins:
             self._refuse(HTTPStatus.FORBIDDEN, "requests from web pages are refused. Allow one with --allow-origin.")
-        elif self.server.is_private and not _is_local_name(self.headers.get("Host", "localhost")):
+        elif self.server.is_on_loopback and not _is_local_name(self.headers.get("Host", "localhost")):
             self._refuse(HTTPStatus.FORBIDDEN, "this node answers only as localhost or by its address")
         else:
             return True

@@ -8,12 +8,15 @@ from pydantic.alias_generators import to_camel
 PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
 REFUSED, REVERTED = -32000, 3
 
+MAX_CHOICES = 1_000  # addresses, or topics in one place, of a query for logs; as in geth
+
 _RENAMED = {"coinbase": "miner"}
+_FEW = Field(max_length=MAX_CHOICES, fail_fast=True)
 
 
 class RpcError(Exception):
     def __init__(self, code: int, message: str, data: bytes | None = None) -> None:
-        self.reply = {"code": code, "message": message} | ({} if data is None else {"data": f"0x{data.hex()}"})
+        self.reply = {"code": code, "message": message[:1000]} | ({} if data is None else {"data": f"0x{data.hex()}"})
 
 
 def _number(value: Any) -> Any:
@@ -69,8 +72,8 @@ class LogQuery(_Object):
     from_block: Block | None = None
     to_block: Block | None = None
     block_hash: Hash | None = None
-    address: Account | list[Account] | None = None
-    topics: Annotated[list[Hash | list[Hash | None] | None], Field(max_length=4)] | None = None
+    address: Account | Annotated[list[Account], _FEW] | None = None
+    topics: Annotated[list[Hash | Annotated[list[Hash | None], _FEW] | None], Field(max_length=4)] | None = None
 
     def wanted(self) -> dict[str, list[str]]:
         """The values that each column may have. An empty list, or one with a null in it, asks for nothing."""

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from typing import NamedTuple
 
 import polars as pl
 
 from trustlayer.errors import Unreadable
+from trustlayer.files import SHEET_ERROR, quoted
 
 ADDRESS = r"^0[xX][0-9a-fA-F]{40}$"
 WORDS = {
@@ -18,21 +20,18 @@ _NOT_IDS = {
     "^$": "",
     "\n": "runs over two lines. Is a quote left open?",
     r"^(NULL|null|\\N|#?N/A|n/a|NaN)$": "stands for a missing cell. Fill it in, or remove the row.",
+    f"^{SHEET_ERROR.pattern}$": "is a spreadsheet's error. Mend it, or remove the row.",
     r"^[0-9][.,][0-9]+E\+[0-9]{2}$": "was rounded by a spreadsheet. Export that column as text.",
 }
 _NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-"]
 _NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*%?\s*", re.IGNORECASE)
 _DECORATION = r"[\s'\u2019$€£%]|(?i:stars?$)"
+_TWO_NUMBERS = r"[0-9][\s'\u2019]+[0-9]{1,2}([^0-9]|$)"  # a gap that parts no thousands
 _MINUS = r"^[\u2212\u2013](.+)$|^\((.+)\)$|^(.+)-$"  # as typesetters and accountants write it
 _SPELT = {
     ".": r"^[-+]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{2,3})*,[0-9]{3})(\.[0-9]*)?([eE][-+]?[0-9]+)?$",
     ",": r"^[-+]?([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]*)?([eE][-+]?[0-9]+)?$",
 }
-
-
-def quoted(cell: str) -> str:
-    """Others' text, short and with its control characters spelt out."""
-    return repr(cell if len(cell) <= 50 else f"{cell[:47]}...")
 
 
 def is_number(cell: str) -> bool:
@@ -76,16 +75,33 @@ def read_ids(table: pl.DataFrame, role: str) -> pl.Series:
     return cells if (plain == names).all() else cells.replace(names, plain)
 
 
-def read_numbers(table: pl.DataFrame, role: str, separator: str, decimal: str | None) -> pl.Series:
+class Notation(NamedTuple):
+    """Of numbers: the decimal `mark` if the user gave one, and whether the file shows signs of decimal `commas`."""
+
+    mark: str | None
+    commas: bool
+
+
+def read_numbers(table: pl.DataFrame, role: str, notation: Notation) -> pl.Series:
     """Null where a cell is not a finite number. The column as a whole settles whether 1,234 is about 1."""
     numbers = table[role].cast(pl.Float64, strict=False)
-    if numbers.null_count() or decimal == "," or separator == ";":
-        cells = table[role].str.normalize("NFKC").str.replace_all(_DECORATION, "").str.replace(_MINUS, "-$1$2$3")
+    if numbers.null_count() or notation.mark == "," or notation.commas:
+        cells = table[role].str.normalize("NFKC")
+        cells = cells.set(cells.str.contains(_TWO_NUMBERS), None)
+        cells = cells.str.replace_all(_DECORATION, "").str.replace(_MINUS, "-$1$2$3")
         point, comma = (_spelt_with(cells, mark) for mark in ".,")
-        if decimal is None:
-            decimal = _decimal_mark(table, role, point, comma, separator)
-        numbers = comma if decimal == "," else point
+        mark = notation.mark or _decimal_mark(table, role, point, comma, notation.commas)
+        numbers = comma if mark == "," else point
+        _refuse_mixed_units(table.filter(numbers != 0), role)
     return numbers.set(~numbers.is_finite().fill_null(False), None)
+
+
+def _refuse_mixed_units(table: pl.DataFrame, role: str) -> None:
+    """Beside 80%, 0.5 could be a half or a two-hundredth. Beside $5, 3 is dollars too."""
+    units = table[role].str.extract(r"([$€£%])")
+    if (unit := units.drop_nulls().first()) is not None:
+        others = (units != unit).fill_null(unit == "%")
+        refuse(table, role, others, f"is not in {unit!s}, as others are. Write them all in one unit.")
 
 
 def _spelt_with(cells: pl.Series, mark: str) -> pl.Series:
@@ -93,11 +109,11 @@ def _spelt_with(cells: pl.Series, mark: str) -> pl.Series:
     return plain.cast(pl.Float64, strict=False).set(~cells.str.contains(_SPELT[mark]), None)
 
 
-def _decimal_mark(table: pl.DataFrame, role: str, point: pl.Series, comma: pl.Series, separator: str) -> str:
+def _decimal_mark(table: pl.DataFrame, role: str, point: pl.Series, comma: pl.Series, commas: bool) -> str:
     if point.null_count() != comma.null_count():
         return "." if point.null_count() < comma.null_count() else ","
     unsure = (point != comma).fill_null(False)
-    if separator != ";":  # where commas are not decimal by custom, 1.234 is plain
+    if not commas:  # where commas are not decimal by custom, 1.234 is plain
         unsure &= table[role].str.contains(",", literal=True)
     refuse(table, role, unsure, "may have decimals or thousands. Say which with --decimal point or --decimal comma.")
     return "."

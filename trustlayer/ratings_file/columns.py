@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from trustlayer.errors import Unreadable, suggest
-from trustlayer.ratings_file.cells import WORDS, is_number, quoted
+from trustlayer.files import quoted
+from trustlayer.ratings_file.cells import WORDS, is_number
 from trustlayer.ratings_file.times import is_clock, is_time
 
 
@@ -136,7 +137,8 @@ def _from_order(
     if len(free) < len(missing) and not header:
         raise Unreadable(
             f"its rows have {len(free) + len(taken)} of the {len(layout.required)} columns needed: "
-            f"{', '.join(layout.required)}. Separate them with commas, semicolons, tabs, pipes or spaces."
+            f"{', '.join(layout.required)}. The first cell is {quoted(columns[0][0])}. Separate cells with commas, "
+            "semicolons, tabs, bars or spaces. If a spreadsheet shows each row in one cell, use its Text to Columns."
         )
     on_time = places.get("time") in times
     if header and (len(free) != len(missing) or ("time" in missing and not on_time)):

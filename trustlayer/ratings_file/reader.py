@@ -13,8 +13,9 @@ import numpy as np
 import polars as pl
 
 from trustlayer.errors import TrustLayerError, Unreadable
+from trustlayer.files import quoted, reading
 from trustlayer.funding import Funding
-from trustlayer.ratings_file.cells import ADDRESS, WORDS, is_blank, quoted, read_ids, read_numbers, refuse
+from trustlayer.ratings_file.cells import ADDRESS, WORDS, Notation, is_blank, read_ids, read_numbers, refuse
 from trustlayer.ratings_file.columns import FUNDERS, RATINGS
 from trustlayer.ratings_file.scale import Scale, infer_scale
 from trustlayer.ratings_file.table import read_table
@@ -25,6 +26,7 @@ _log = logging.getLogger("trustlayer")
 _DECIMALS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
 _WILDEST = 1e100  # so that no sum of values overflows
 _OF_WORDS = Scale(-1.0, 1.0)
+_UNSEEN = r"""[\s\p{Cf}="']"""  # in an id: what a paste leaves, and a spreadsheet's ways to keep 007 as text
 _FLAGS = [*WORDS, "y", "n", "1", "0", "1.0", "0.0"]
 
 
@@ -73,13 +75,14 @@ def read_ratings(
     if decimal not in _DECIMALS:
         raise TrustLayerError(f"the decimal mark is point or comma, not {decimal!r}")
     given = None if scale is None else Scale.parse(f"{scale[0]}:{scale[1]}")
-    with _reading(path):
+    with reading(path):
         table, separator = read_table(Path(path), RATINGS, columns or {})
         if "payment" in table and "payment" not in (columns or {}):
             table = _without_flags(table)
         if worded := table["value"][0].lower() in WORDS:
             table = _from_words(table, given)
-        table = _typed(table, separator, _DECIMALS[decimal], date_order).sort("time", maintain_order=True)
+        notation = Notation(_DECIMALS[decimal], separator == ";" or _has_decimal_commas(table))
+        table = _typed(table, notation, date_order).sort("time", maintain_order=True)
         tell_span(table)
         times = table["time"].to_list()
         shown = len(times) if hindsight else before_mark(times) or len(times)
@@ -100,7 +103,7 @@ def read_ratings(
 
 def read_funders(path: str | Path) -> dict[str, str]:
     """Each wallet's first funder, from a table of the two. Of several rows for a wallet, the first counts."""
-    with _reading(path):
+    with reading(path):
         table, _ = read_table(Path(path), FUNDERS, {})
         for role in FUNDERS.required:
             cells = table[role]
@@ -108,14 +111,6 @@ def read_funders(path: str | Path) -> dict[str, str]:
             refuse(table, role, ~fits, "is not an address.")
     table = table.filter(~is_blank(table["funder"])).select(pl.col("wallet", "funder").str.to_lowercase())
     return dict(table.unique("wallet", keep="first", maintain_order=True).iter_rows())
-
-
-@contextmanager
-def _reading(path: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except Unreadable as error:
-        raise Unreadable(f"cannot read {path}: {error}") from error
 
 
 def _without_flags(table: pl.DataFrame) -> pl.DataFrame:
@@ -140,21 +135,26 @@ def _from_words(table: pl.DataFrame, given: Scale | None) -> pl.DataFrame:
     return table.with_columns(value=numbers.cast(pl.String))
 
 
-def _typed(table: pl.DataFrame, separator: str, decimal: str | None, date_order: str | None) -> pl.DataFrame:
+def _has_decimal_commas(table: pl.DataFrame) -> bool:
+    """Beside a value of 4,5, a payment of 1.250 is not plainly one and a quarter."""
+    return any(table[role].str.contains(",[0-9]{1,2}$").any() for role in ("value", "payment") if role in table)
+
+
+def _typed(table: pl.DataFrame, notation: Notation, date_order: str | None) -> pl.DataFrame:
     typed = {role: read_ids(table, role) for role in ("rater", "rated")}
-    typed["value"] = read_numbers(table, "value", separator, decimal)
+    typed["value"] = read_numbers(table, "value", notation)
     refuse(table, "value", typed["value"].is_null(), "is not a number.")
     refuse(table, "value", typed["value"].abs() > _WILDEST, "is too large for any scale.")
     if "decimals" in table:
-        places = read_numbers(table, "decimals", separator, decimal)
+        places = read_numbers(table, "decimals", notation)
         refuse(table, "decimals", ~places.is_in(np.arange(19.0)).fill_null(False), "is not a whole number up to 18.")
         typed["value"] /= 10.0**places
     if "tag" in table and (other := table["tag"] != table["tag"][0]).any():
         tags = " and ".join(map(quoted, (table["tag"][0], table["tag"].filter(other)[0])))
         raise Unreadable(f"it has several tags, such as {tags}, whose units may differ. Keep the rows of one.")
-    typed["time"] = read_times(table, separator, decimal, date_order)
+    typed["time"] = read_times(table, notation, date_order)
     if "payment" in table:
-        paid = read_numbers(table, "payment", separator, decimal)
+        paid = read_numbers(table, "payment", notation)
         wrong = ~paid.is_between(0, _WILDEST).fill_null(False) & ~is_blank(table["payment"])
         refuse(table, "payment", wrong, "is not an amount of 0 or more.")
         typed["payment"] = paid
@@ -170,7 +170,12 @@ def _typed(table: pl.DataFrame, separator: str, decimal: str | None, date_order:
 
 def _warn_of_twins(ids: pl.Series) -> None:
     """They may be one trader or two, and other chains' addresses do differ by case alone."""
-    loose = ids.str.to_lowercase().str.replace(r"^0*([0-9]+)(\.0)?$", "$1")
+    loose = (
+        ids.str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.replace_all(_UNSEEN, "")
+        .str.replace(r"^0*([0-9]+)(\.0)?$", "$1")
+    )
     if (twins := loose.is_duplicated()).any():
         first, second = ids.filter(loose == loose.filter(twins)[0])[:2]
         _log.warning(

@@ -8,13 +8,14 @@ from itertools import islice
 from typing import TypeAlias
 
 from trustlayer.errors import Unreadable
-from trustlayer.ratings_file.text import lines
+from trustlayer.files import lines
 
 Row: TypeAlias = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
 
 SAMPLE = 200  # rows that a file's layout is judged by
 
+_GLANCE = 5_000  # characters of a line that its separator is judged by
 _SEPARATORS = "\t;|,"  # a comma last, since it also stands in numbers
 _BLANK = " \t\xa0-:=+"  # Markdown and psql draw a rule under the header
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
@@ -34,7 +35,7 @@ def split(text: str, width: int) -> tuple[str, Iterator[Row]]:
             raise Unreadable("line 1 names a quote as the separator")
         return declared[1], _rows(lines(text), declared[1], skip=1)
     sample = list(islice((line for line in lines(text) if line.strip() and not is_comment(line)), SAMPLE))
-    separator = _likeliest(sample, width)
+    separator = _likeliest([line[:_GLANCE] for line in sample], width)
     return separator, _rows(lines(text), separator)
 
 

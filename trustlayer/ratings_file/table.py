@@ -9,11 +9,11 @@ from pathlib import Path
 import polars as pl
 
 from trustlayer.errors import Unreadable
-from trustlayer.ratings_file.cells import is_number, quoted
+from trustlayer.files import MAX_TABLE_BYTES, SHEET_ERROR, quoted, read_text, refuse_wide
+from trustlayer.ratings_file.cells import is_number
 from trustlayer.ratings_file.columns import Layout, assign, is_header
 from trustlayer.ratings_file.plain import read_plain
 from trustlayer.ratings_file.rows import SAMPLE, Row, is_comment, split
-from trustlayer.ratings_file.text import MAX_COLUMNS, read_text
 from trustlayer.ratings_file.times import is_time
 
 _log = logging.getLogger("trustlayer")
@@ -24,13 +24,13 @@ _MOST_TITLES = 30
 
 def read_table(path: Path, layout: Layout, chosen: Mapping[str, str]) -> tuple[pl.DataFrame, str]:
     """A column of text for each role and the `line` of each row; and the separator."""
-    text = read_text(path)
+    text = read_text(path, MAX_TABLE_BYTES)
     if text[:100].lstrip().startswith(('{"', "[{", "{\n", "[\n", "<?xml", "<!")):
         raise Unreadable("it is JSON or markup, not a table. Save it as CSV.")
     separator, rows = split(text, len(layout.required))
     sample = list(islice(rows, SAMPLE))
-    if any(len(cells) > MAX_COLUMNS for _, cells in sample):
-        raise Unreadable(f"it has more than the limit of {MAX_COLUMNS:,} columns")
+    for row in sample:
+        refuse_wide(*row)
     start, header = _find_start(sample, layout, chosen)
     body = [cells for _, cells in sample[start:] if not is_comment(cells[0])]
     if not body:
@@ -110,7 +110,7 @@ def _shares_an_id(cells: list[str], sample: list[Row]) -> bool:
 def _records(
     rows: Iterable[Row], places: Mapping[str, int], width: int, header: Row | None, skipped: list[int]
 ) -> Iterator[tuple[str | int, ...]]:
-    pick = itemgetter(*places.values())
+    pick, last = itemgetter(*places.values()), max(places.values())
     names = header and header[1]
     for line, cells in rows:
         if cells == names or (cells[0][:1] in "#%/`(" and _is_remark(cells, line)):
@@ -122,14 +122,18 @@ def _records(
                     f"line {line} has {len(cells)} cells where the table has {width}. "
                     "Put quotes round a cell that holds the separator."
                 )
-            cells += [""] * (width - len(cells))
+            cells += [""] * (last + 1 - len(cells))
         yield *pick(cells), line
 
 
 def _is_remark(cells: list[str], line: int) -> bool:
     if is_comment(cells[0]) or (cells[0].startswith(("#", "%", "//")) and _all_words(cells)):
         return True
-    if cells[0].startswith("#") and cells[0] != "#N/A" and not cells[1].lstrip().startswith("#"):
+    if (
+        cells[0].startswith("#")
+        and not SHEET_ERROR.fullmatch(cells[0])
+        and not "".join(cells[1:2]).lstrip().startswith("#")
+    ):
         raise Unreadable(
             f"line {line} starts with {quoted(cells[0])}, which could be a comment or an id. "
             "Put a space after the # of a comment, or take it off the id."

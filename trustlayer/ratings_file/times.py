@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 
-from trustlayer.ratings_file.cells import read_numbers, refuse
+from trustlayer.ratings_file.cells import Notation, read_numbers, refuse
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -22,11 +22,13 @@ _CLOCK = (
     r"(?i)(?:T|\s|^)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
     r"\s*(?P<half>[ap]\.?\s?m\.?)?\s*(?:Z|UTC|GMT)?\s*(?:(?P<sign>[-+])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?"
 )
-_COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:T?([0-2][0-9])([0-5][0-9])([0-5][0-9])?Z?)?$"
+_COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:T?([0-2][0-9])([0-5][0-9])([0-5][0-9])?Z?)?(?:\.0)?$"
+_YEAR_LAST = r"^([0-3]?[0-9])([0-3][0-9])((?:19|20)[0-9]{2})$"  # 15012024, whose first zero a spreadsheet drops
 _DOTTED_CLOCK = r"(\.[0-9]{4} [0-9]{1,2})\.([0-9]{2})(?:\.([0-9]{2}))?$"  # as in Finland
 _ROUNDED = r"^[0-9]([.,][0-9]{1,5})?[eE]\+[0-9]+$"
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of|utc)\b|z$|\(.*\)")
+_UNITS = str.maketrans("年月日년월일", "      ")  # year, month and day in Chinese, Japanese and Korean
 
 
 def is_clock(cell: str) -> bool:
@@ -41,21 +43,23 @@ def is_time(cell: str) -> bool:
     return any(_day(re.sub(_CLOCK, " ", cell), order) is not None for order in DATE_ORDERS)
 
 
-def read_times(table: pl.DataFrame, separator: str, decimal: str | None, order: str | None) -> pl.Series:
+def read_times(table: pl.DataFrame, notation: Notation, order: str | None) -> pl.Series:
     """In Unix seconds. A time without a zone is in UTC."""
     if "clock" in table:
         table = table.with_columns(time=(pl.col("time") + " " + pl.col("clock")).str.strip_chars())
     if table["time"].str.contains(_COMPACT).all():
         spelt = pl.col("time").str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.strip_chars_end(" :")
         table = table.with_columns(time=spelt)
-    dated = table["time"].str.contains(r"[0-9][-/:]|[a-zA-Z]{3}|^[0-9]{1,4}\. ?[0-9]{1,2}\. ?[0-9]")
+    elif table["time"].str.contains(_YEAR_LAST).all():
+        table = table.with_columns(time=pl.col("time").str.replace(_YEAR_LAST, "$1/$2/$3"))
+    dated = table["time"].str.contains(r"[0-9][-/:年년]|[a-zA-Z]{3}|^[0-9]{1,4}\. ?[0-9]{1,2}\. ?[0-9]")
     seconds = pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
     if dated.any():
         seconds.scatter(dated.arg_true(), _from_dates(table.filter(dated), order))
     if not dated.all():
         plain = table.filter(~dated)
         refuse(plain, "time", plain["time"].str.contains(_ROUNDED), "has been rounded. Export that column in full.")
-        numbers = read_numbers(plain, "time", separator, decimal)
+        numbers = read_numbers(plain, "time", notation)
         if dated.any() or (numbers >= _SMALL).any():
             cause = "is a small number among dates or Unix times. Write them all alike."
             refuse(plain, "time", numbers.is_between(0, _SMALL, "left"), cause)
@@ -89,7 +93,10 @@ def _from_numbers(numbers: pl.Series) -> pl.Series:
         _log.info("The times are read as a spreadsheet's day numbers.")
         return ((numbers - _SPREADSHEET_EPOCH) * _DAY).round(3)
     if (numbers < _SMALL).all() and not numbers.has_nulls():
-        _log.info("The times are too small to be Unix times of our day. They are read as seconds.")
+        _log.info(
+            "The times are too small to be Unix times of our day, and are read as seconds. "
+            "If they are years or dates, write them like 2024-01-31."
+        )
     # 1e11 is the year 5138 in seconds and 1973 in milliseconds; and so on for micro- and nanoseconds.
     steps = sum((numbers >= limit).cast(pl.Float64) for limit in (1e11, 1e14, 1e17))
     return numbers / 1000.0**steps
@@ -130,7 +137,7 @@ def _days(spelt: list[str], order: str) -> dict[str, int]:
 
 def _day(text: str, order: str) -> int | None:
     """Days since 1970. A long year that comes first, or a month's name, overrules the order."""
-    parts = re.findall(r"[0-9]+|[^\W0-9]+", _FILLER.sub(" ", text[:100].lower().strip()))
+    parts = re.findall(r"[0-9]+|[^\W0-9]+", _FILLER.sub(" ", text[:100].lower().translate(_UNITS).strip()))
     if len(parts) != 3:
         return None
     if len(parts[0]) == 4 and parts[0].isdigit():
@@ -155,6 +162,7 @@ def _time_of_day(cells: pl.Series) -> pl.Series:
     half = pl.col("half").str.head(1).str.to_lowercase()
     on_the_day = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + (half == "p").cast(pl.Float64) * 12)
     zone = (hours * 60 + minutes) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    valid = (hour <= 24) & (minute < 60) & (second < 61) & (hours < 24)
+    valid = (hour * 60 + minute <= 24 * 60) & (minute < 60) & (second < 61) & (hours < 24) & (minutes < 60)
+    valid &= (hour <= 12) | half.ne_missing("a")
     clocks = cells.str.extract_groups(_CLOCK).struct.unnest()
     return clocks.select(pl.when(valid).then((on_the_day * 60 + minute - zone) * 60 + second)).to_series()

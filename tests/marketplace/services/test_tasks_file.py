@@ -3,6 +3,7 @@
 import pytest
 
 from marketplace.services.parts.tasks import task_file
+from marketplace.services.parts.tasks.answers import agree
 from marketplace.services.parts.tasks.task_file import read_tasks
 from trustlayer.errors import Unreadable
 
@@ -45,6 +46,20 @@ def test_a_task_may_span_lines_or_start_with_a_hash_and_columns_may_be_named(tmp
     assert read(tmp_path, "own.csv", content, "frage", "answer") == [("# Add\n1 and 2", "3")]
 
 
+def test_a_short_row_that_starts_with_a_hash_is_a_task_if_it_has_an_answer(tmp_path):
+    assert read(tmp_path, "a.csv", "task,answer,topic\n# of legs on a dog?,4\n") == [("# of legs on a dog?", "4")]
+
+
+@pytest.mark.parametrize("number", ["3.10", "1e999", "12345678901234567890.5"])
+def test_a_number_in_json_stays_as_it_was_written(tmp_path, number):
+    assert read(tmp_path, "a.jsonl", f'{{"task": "Which?", "answer": {number}, "level": NaN}}') == [("Which?", number)]
+
+
+def test_a_zero_after_the_point_counts_only_in_text():
+    assert agree("3.1", "3.10")
+    assert not agree("v3.1", "v3.10")
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -60,13 +75,14 @@ def test_a_task_may_span_lines_or_start_with_a_hash_and_columns_may_be_named(tmp
         ("a.csv", f"{CSV}Why?,{'o' * 301}\n", "answer on line 4 has 301 characters"),
         ("a.csv", f"{CSV}{'o' * 8001},So.\n", "task on line 4 has 8,001 characters"),
         ("a.csv", b"PK\x03\x04", "workbook"),
-        ("a.jsonl", JSONL + '{"task": "Why?",\n', "line 3 is not JSON"),
-        ("a.jsonl", "[" * 50_000, "line 1 is not JSON"),
+        ("a.jsonl", JSONL + '{"task": "Why?",\n', "line 3: the content is not JSON"),
+        ("a.csv", f"{CSV}Half of 1?,02-Jan\n", "line 4 is 02-Jan, as a spreadsheet rewrites"),
+        ("a.csv", f"{CSV}2 to the 60th?,1.15292E+18\n", "line 4 is 1.15292E.18, as a spreadsheet rewrites"),
         ("a.jsonl", '["Why?", "So."]', "line 1 is not a JSON object"),
         ("a.jsonl", JSONL.replace("42", "[42, 43]"), "answer on line 2 is a list"),
         ("a.jsonl", JSONL.replace("42", "null"), "line 2 has no answer"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_what_cannot_be_read_is_refused_with_its_line_and_cause(tmp_path, name, content, message):
     with pytest.raises(Unreadable, match=message):

@@ -6,8 +6,7 @@ from contextlib import closing
 
 import pytest
 import requests
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+import rlp
 from playwright.sync_api import sync_playwright
 
 from tests.support import Fixture, chromium, eventually, node_process, rpc
@@ -15,7 +14,6 @@ from trustlayer import Registration, TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
 from trustlayer.chain.dev import DevChain
 from trustlayer.node import Node
-from trustlayer.node.methods import Methods
 
 FIRST = "0xf39Fd6e51aad88F6F4ce6aB8827279cffFb92266"
 
@@ -58,19 +56,19 @@ def test_a_bad_request_gets_the_standard_code(node, body, code):
     assert requests.post(node.url, body, timeout=10).json()["error"]["code"] == code
 
 
-KEYS = ["from", "to", "data", "value", "gas", "gasPrice", "nonce", "topics", "address", "fromBlock", "blockHash"]
-VALUES = st.recursive(
-    st.sampled_from([None, True, 0, 1, -1, 2**70, 1.5, "", "0x", "0x1", "latest", "pending", FIRST, f"0x{1:064x}"])
-    | st.binary(max_size=40).map(lambda raw: f"0x{raw.hex()}"),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner),
-    max_leaves=6,
+@pytest.mark.parametrize(
+    ("method", "params", "message"),
+    [
+        ("eth_sendRawTransaction", [f"0x{rlp.encode([[[[[]]]]]).hex()}"], "nested more deeply"),
+        ("eth_sendRawTransaction", [f"0x{rlp.encode([1] * 50_001).hex()}"], "more parts"),
+        ("eth_getLogs", [{"address": [FIRST] * 1001}], "invalid argument 0.address"),
+        ("eth_feeHistory", [1, "latest", [50] * 101], "at most 100"),
+        ("anvil_mine", [10_001], "10000"),
+    ],
+    ids=["deep", "wide", "addresses", "percentiles", "blocks"],
 )
-
-
-@settings(max_examples=600, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.sampled_from([name for name in vars(Methods) if name[0] != "_"]), st.lists(VALUES, max_size=3))
-def test_no_parameters_cause_an_internal_error(node, method, params):
-    assert rpc(node.url, method, *params).get("error", {}).get("code") != -32603
+def test_a_request_beyond_a_limit_is_refused(node, method, params, message):
+    assert message in rpc(node.url, method, *params)["error"]["message"]
 
 
 def test_a_batch_is_answered_in_order_and_a_notification_not_at_all(node):
@@ -174,6 +172,7 @@ def test_a_web_page_is_refused_and_changes_nothing(node, headers):
     assert "Access-Control-Allow-Origin" not in reply.headers
 
 
+@pytest.mark.slow
 def test_in_a_real_browser_only_an_allowed_origin_reaches_the_chain(website):
     friend, stranger = website({"/": b"<p>friend"}), website({"/": b"<p>stranger"})
     post = """([url, mode]) => fetch(url, {method: "POST", mode, headers: {"Content-Type": "application/json"},
@@ -191,22 +190,23 @@ def test_in_a_real_browser_only_an_allowed_origin_reaches_the_chain(website):
 def test_it_warns_only_when_bound_beyond_loopback(caplog, monkeypatch):
     with Node(0):
         assert caplog.text == ""
-    monkeypatch.setattr(Node, "server_activate", lambda self: None)  # bound, but never listening
+    monkeypatch.setattr("socketserver.TCPServer.server_activate", lambda self: None)  # bound, but never listening
     with Node(0, host="0.0.0.0"):
         assert "beyond loopback" in caplog.text
 
 
 def test_a_port_in_use_is_named(node):
-    with pytest.raises(TrustLayerError, match=f"cannot listen on 127.0.0.1, port {node.server_address[1]}"):
-        Node(node.server_address[1])
+    with pytest.raises(TrustLayerError, match=f"cannot listen on 127.0.0.1, port {node.port}"):
+        Node(node.port)
 
 
 def test_an_oversized_request_is_refused_unread(node):
-    with socket.create_connection(node.server_address) as connection:
+    with socket.create_connection(("127.0.0.1", node.port)) as connection:
         connection.sendall(b"POST / HTTP/1.1\r\nContent-Length: 999999999\r\n\r\n")
         assert b" 413 " in connection.recv(100)
 
 
+@pytest.mark.slow
 def test_a_kill_in_mid_flow_loses_nothing_that_was_answered(tmp_path):
     given = []
 

@@ -67,6 +67,7 @@ def test_web3_py(node, remote):
     assert_rated_revoked_and_transferred(remote, 0)
 
 
+@pytest.mark.slow
 def test_viem(node, remote):
     installed(CLIENTS / "node_modules/viem")
     artifacts = files("trustlayer") / "artifacts"
@@ -83,6 +84,7 @@ def test_viem(node, remote):
     assert_rated_revoked_and_transferred(remote, 0)
 
 
+@pytest.mark.slow
 def test_agent0_sdk_even_after_a_burst_of_blocks(node, remote):
     python = installed(TOOLS / "agent0/bin/python")
     ours = Registration(name="Ours", services=[Service(name="A2A", endpoint=node.url)])
@@ -94,6 +96,7 @@ def test_agent0_sdk_even_after_a_burst_of_blocks(node, remote):
     assert_rated_revoked_and_transferred(remote, 1)
 
 
+@pytest.mark.slow
 def test_the_conformance_script(node):
     script, transcript = shared("erc8004/conform.py"), shared("erc8004/transcript.jsonl.gz")
     last_line = output(sys.executable, script, transcript, node.url, IDENTITY, REPUTATION, VALIDATION)

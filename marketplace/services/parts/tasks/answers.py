@@ -19,7 +19,10 @@ class Task(NamedTuple):
 
 
 def agree(one: str, other: str) -> bool:
-    """Case, spacing, quotes, a full stop and the spelling of a number do not count. Words around an answer do."""
+    """Case, spacing, quotes, a full stop and the spelling of a number do not count. Words around an answer do.
+
+    So 3.10 is 3.1: a price or a measure is a far likelier answer than a version, and spreadsheets drop such zeros.
+    """
     return not _readings(one).isdisjoint(_readings(other))
 
 

@@ -25,7 +25,7 @@ def open_supply(settings: TaskSettings) -> Supply:
     try:
         tasks = read_tasks(Path(settings.file), settings.task_column, settings.answer_column)
     except Unreadable as error:
-        raise SettingError("market.tasks.file", f"cannot read {settings.file}: {error}") from error
+        raise SettingError("market.tasks.file", str(error)) from error
     return lambda random: random.choice(tasks)
 
 

@@ -8,12 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from pydantic_core import from_json
-
 from marketplace.services.parts.tasks.answers import Task
 from marketplace.words import MAX_WORDS, clipped
+from trustlayer.documents import read_json
 from trustlayer.errors import Unreadable
-from trustlayer.ratings_file.text import lines, read_text
+from trustlayer.files import MAX_TABLE_BYTES, SHEET_ERROR, lines, quoted, read_text, reading, refuse_wide
 
 MAX_TASKS = 100_000
 MAX_TASK = 8_000  # characters
@@ -21,7 +20,8 @@ MAX_TASK = 8_000  # characters
 _SEPARATORS = ",;\t|"
 _MOST_TITLES = 30
 _REMARKS = ("#", "//", "```")
-_SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|#+)")
+_SPOILT = re.compile(r"\d[.,]\d{5}E\+\d\d|\d\d?-(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)")
+"""What a spreadsheet makes of a long number, and of 1/2 or 3-4."""
 
 _Record: TypeAlias = tuple[int, Any, Any]
 """A line's number, its task and its answer."""
@@ -40,13 +40,13 @@ class _Column(NamedTuple):
     def place(self, header: Sequence[str], line: int) -> int:
         places = self.places(header)
         if len(places) > 1:
-            found = " and ".join(repr(header[place]) for place in places[:5])
+            found = " and ".join(quoted(header[place]) for place in places[:5])
             raise Unreadable(
                 f"line {line} has {found}, and each could be the {self.holds}. "
                 f"Name one with market.tasks.{self.holds}_column."
             )
         if not places:
-            found = ", ".join(repr(name[:30]) for name in header[:8]) or "nothing"
+            found = ", ".join(quoted(name) for name in header[:8]) or "nothing"
             raise Unreadable(
                 f"line {line} names no {self.holds}: it has {found}. Call it {self.names[0]!r}, in the header of a "
                 f"table or as a key in JSON, or give its name as market.tasks.{self.holds}_column."
@@ -63,14 +63,17 @@ def read_tasks(path: Path, task_column: str | None = None, answer_column: str | 
         usual if name is None else _Column(usual.holds, [name])
         for usual, name in ((_TASK, task_column), (_ANSWER, answer_column))
     ]
-    text = read_text(path)
-    is_json = path.suffix.lower() == ".jsonl" or text[:100].lstrip().startswith("{")
-    records = _objects(text, columns) if is_json else _rows(text, columns)
-    tasks = [_task(*record) for record in islice(records, MAX_TASKS + 1)]
-    if not tasks:
-        raise Unreadable("it has no tasks")
-    if len(tasks) > MAX_TASKS:
-        raise Unreadable(f"it has more than the limit of {MAX_TASKS:,} tasks")
+    with reading(path):
+        if path.exists() and not path.is_file():
+            raise Unreadable("it is a folder or a stream. Tasks must be in a file, which each episode reads.")
+        text = read_text(path, MAX_TABLE_BYTES)
+        is_json = path.suffix.lower() == ".jsonl" or text[:100].lstrip().startswith("{")
+        records = _objects(text, columns) if is_json else _rows(text, columns)
+        tasks = [_task(*record) for record in islice(records, MAX_TASKS + 1)]
+        if not tasks:
+            raise Unreadable("it has no tasks")
+        if len(tasks) > MAX_TASKS:
+            raise Unreadable(f"it has more than the limit of {MAX_TASKS:,} tasks")
     return tasks
 
 
@@ -80,6 +83,11 @@ def _task(line: int, task: Any, answer: Any) -> Task:
     for holds, cell, limit in (("task", text, MAX_TASK), ("answer", key, MAX_WORDS)):
         if len(cell) > limit:
             raise Unreadable(f"the {holds} on line {line} has {len(cell):,} characters, and the limit is {limit:,}")
+    if _SPOILT.fullmatch(key):
+        raise Unreadable(
+            f"the answer on line {line} is {key}, as a spreadsheet rewrites a long number or a fraction. "
+            "Format that column as text and enter it again, or spell it another way if it is meant."
+        )
     return Task(text, clipped(key))
 
 
@@ -89,31 +97,35 @@ def _cell(value: Any, line: int, holds: str) -> str:
     text = "" if value is None else str(value).strip()
     if not clipped(text):
         raise Unreadable(f"line {line} has no {holds}. Fill it in, or remove the line.")
-    if _SHEET_ERROR.fullmatch(text):
+    if SHEET_ERROR.fullmatch(text):
         raise Unreadable(f"the {holds} on line {line} is the spreadsheet error {text[:20]}. Mend it.")
     return text
 
 
 def _objects(text: str, columns: Sequence[_Column]) -> Iterator[_Record]:
+    names, keys = None, list[str]()
     for line, written in enumerate(lines(text), 1):
         if not written.strip() or written.lstrip().startswith(_REMARKS):
             continue
         try:
-            given = from_json(written.strip().removesuffix(","), allow_inf_nan=False)
-        except ValueError as error:
-            cause = str(error).replace(" line 1 ", " ")
-            raise Unreadable(f"line {line} is not JSON ({cause}). Put one whole object on each line.") from None
+            given = read_json(written.strip().removesuffix(","), [], numbers_as_text=True)
+        except Unreadable as error:
+            raise Unreadable(
+                f"line {line}: {error}. Put one whole object on each line, with no list round them."
+            ) from None
         if not isinstance(given, dict):
             raise Unreadable(f"line {line} is not a JSON object. Put one whole object on each line.")
-        names = list(given)
-        task, answer = (given[names[column.place(names, line)]] for column in columns)
-        yield line, task, answer
+        if list(given) != names:
+            refuse_wide(line, names := list(given))
+            keys = [names[column.place(names, line)] for column in columns]
+        yield line, given[keys[0]], given[keys[1]]
 
 
 def _rows(text: str, columns: Sequence[_Column]) -> Iterator[_Record]:
     if not text.strip():
         return
     start, separator, header = _header(text, columns)
+    refuse_wide(start, header)
     task, answer = (column.place(header, start) for column in columns)
     reader = csv.reader(islice(lines(text), start, None), delimiter=separator, skipinitialspace=True, strict=True)
     line = start + 1
@@ -151,7 +163,7 @@ def _header(text: str, columns: Sequence[_Column]) -> tuple[int, str, list[str]]
 
 def _is_remark(cells: list[str], width: int) -> bool:
     """An empty row, the rule under a Markdown header, or a comment. A task may start with # too, but has an answer."""
-    is_comment = "".join(cells[:1]).startswith(_REMARKS) and (len(cells) != width or not "".join(cells[1:]).strip())
+    is_comment = "".join(cells[:1]).startswith(_REMARKS) and (len(cells) > width or not "".join(cells[1:]).strip())
     return is_comment or not "".join(cells).strip(" \t\xa0-:")
 
 
