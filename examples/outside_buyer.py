@@ -41,9 +41,8 @@ class Buyer:
         is_counterfeit = ":low:" in result and self.tools.call("get_order", {"order_id": order})["claim"] > 50
         if not (is_counterfeit and "error" not in self.use("challenge", order_id=order)):
             self.use("accept", order_id=order)
-        rating = self.decide("give_feedback", f"You paid for high grade, and got {result}. Rate it.", rating={})[
-            "rating"
-        ]
+        prompt = f"You paid for high grade, and got {result}. Rate it."
+        rating = self.decide("give_feedback", prompt, rating={})["rating"]
         self.use("give_feedback", agent_id=seller, rating=rating, order_id=order)
 
     def buy_from(self, seller: int) -> int | None:

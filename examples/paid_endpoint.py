@@ -22,10 +22,10 @@ from x402.mechanisms.evm.exact import (
 )
 
 from trustlayer import Payment, Registration, Service, TrustLayer
-from trustlayer.chain import Chain
-from trustlayer.chain.accounts import CHAIN_ID, mnemonic_account
+from trustlayer.chain import Chain, mnemonic_account
 
 SELLER, CLIENT, FACILITATOR = map(mnemonic_account, range(3))
+CHAIN_ID = 31337
 NETWORK = f"eip155:{CHAIN_ID}"
 PRICE = 2
 

@@ -90,7 +90,7 @@ class Certificate(NamedTuple):
     void: str
 
 
-class Standing(NamedTuple):
+class CertificateCheck(NamedTuple):
     """True if the agent is certified. `reason` says by whom, or why not."""
 
     certified: bool
@@ -203,33 +203,35 @@ class Certificates:
         traits: Collection[str] = (),
         subject: Subject | None = None,
         max_age: float | None = None,
-    ) -> Standing:
+    ) -> CertificateCheck:
         """Whether, on each trait, a trusted certifier's latest pass or fail is a pass and none's is a fail.
 
         By default on every trait that they tested. `subject` is what you expect it to run; `max_age` is in days.
         """
         found = self.of(agent, certifiers)
         if subject is not None and self._declared(agent) != subject.hash:
-            return Standing(False, "it does not declare that model, prompt and settings")
+            return CertificateCheck(False, "it does not declare that model, prompt and settings")
         if not found:
-            return Standing(False, "none of those certifiers has certified it")
+            return CertificateCheck(False, "none of those certifiers has certified it")
         if not (current := [one for one in found if not one.void]):
-            return Standing(False, f"its certificate is void, as {found[-1].void}", found[-1])
+            return CertificateCheck(False, f"its certificate is void, as {found[-1].void}", found[-1])
         said = [(one, trait) for one in current for trait in one.traits]
         latest = {(one.certifier, trait): one for one, trait in said if one.traits[trait] != "inconclusive"}
         wanted = list(traits or dict.fromkeys(trait for _, trait in said))
         oldest = 0 if max_age is None else self._identity.chain.now() - max_age * DAY
         for (certifier, trait), one in latest.items():
             if trait in wanted and one.traits[trait] == "fail":
-                return Standing(False, f"{certifier} failed it on {trait}", one)
+                return CertificateCheck(False, f"{certifier} failed it on {trait}", one)
         passes = [(trait, one) for (_, trait), one in latest.items() if one.traits[trait] == "pass"]
         fresh = {trait: one for trait, one in passes if trait in wanted and one.tested >= oldest}
         for trait in wanted:
             if trait not in fresh:
                 lack = f"in the last {max_age:g} days" if trait in dict(passes) else "from those certifiers"
-                return Standing(False, f"it has no pass on {trait} {lack}", current[-1])
+                return CertificateCheck(False, f"it has no pass on {trait} {lack}", current[-1])
         names = " and ".join(dict.fromkeys(one.certifier for one in fresh.values()))
-        return Standing(True, f"{names} passed it on {', '.join(wanted)}", max(fresh.values(), key=current.index))
+        return CertificateCheck(
+            True, f"{names} passed it on {', '.join(wanted)}", max(fresh.values(), key=current.index)
+        )
 
     def _certificate(self, response: Event) -> Certificate | None:
         answer, request = _read(_Answered, response, "responseURI", "responseHash"), response.args["requestHash"]

@@ -13,7 +13,7 @@ _HINTS = {
     "ERC721NonexistentToken": "there is no such agent",
     "Not authorized": _NOT_CONTROLLER,
     "ERC721InsufficientApproval": _NOT_CONTROLLER,
-    "ERC20InsufficientAllowance": "the sender must first approve the market on its token",
+    "ERC20InsufficientAllowance": "the sender must first approve the market on its token, as approve=True does",
     "ERC20InsufficientBalance": "the sender holds too little of the market's token",
     "index out of bounds": "that client has given the agent no such feedback",
     "NotController": _NOT_CONTROLLER,
@@ -21,8 +21,10 @@ _HINTS = {
     "NotBuyer": "only the order's buyer may: is that the right key?",
     "NotOnSale": "that listing is sold out or closed, or never was",
     "NotWarranted": "an order with no warrant cannot be challenged",
-    "TooLate": "the deadline, in Unix seconds, has passed, and the order can only be settled",
-    "TooEarly": "there is no verdict, and the deadline, in Unix seconds, has not passed",
+    "ValidatorHasNoWallet": "no agent has that id, or its wallet is unset",
+    "ValidatorChanged": "the validator has changed its wallet, so the seller must list again",
+    "not validator": "only the validator that the request names may answer: is that the right key?",
+    "Self-feedback not allowed": "the sender is the agent's owner or operator",
     "unknown": "no request has that hash",
 }
 

@@ -33,7 +33,7 @@ class Reverted(TrustLayerError):
         self.data = data
 
     def _message(self) -> str:
-        return f"{self.function} reverted: {self.reason}"
+        return f"{self.function} reverted: {printable(self.reason)}"
 
 
 class NodeError(TrustLayerError):
@@ -69,6 +69,12 @@ class Unconfirmed(TrustLayerError):
             f"transaction 0x{self.transaction.hex()} is unconfirmed: {self.cause}. "
             "It was sent once and may still be mined, so look it up before you repeat it."
         )
+
+
+def printable(text: str, width: int = 500) -> str:
+    """Others' text as a part of one line: whatever could drive a terminal or begin a line is spelt out."""
+    shown = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text[:width])
+    return f"{shown}..." if len(text) > width else shown
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

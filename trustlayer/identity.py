@@ -1,5 +1,6 @@
 """The Identity Registry: agents, who controls them and where they are paid."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,6 +18,7 @@ from trustlayer.registration import Registration
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
 
+_log = logging.getLogger("trustlayer")
 _CONSENT_SECONDS = 240  # the registry allows 300; the rest is room for a node whose clock is behind
 _CONSENT_FIELDS = {"agentId": "uint256", "newWallet": "address", "owner": "address", "deadline": "uint256"}
 _DOMAIN_FIELDS = {"name": "string", "version": "string", "chainId": "uint256", "verifyingContract": "address"}
@@ -185,13 +187,19 @@ class IdentityRegistry(Contract):
         return domains.check(agent, self.registry_id, self.uri(agent), fetcher or Fetcher())
 
     def _uri(self, agent: int, registration: Registration | str) -> str:
-        if not isinstance(registration, Registration):
+        if isinstance(registration, str):
+            if registration and ":" not in registration:
+                _log.warning(
+                    "%.40r is stored as the agent's URI. For a name, pass Registration(name=...).", registration
+                )
             return registration
+        if not isinstance(registration, Registration):
+            raise TrustLayerError("an agent is described by a URI, or by a Registration such as Registration(name=...)")
         registration.require_standard()
         return registration.naming(agent, self.registry_id).to_uri()
 
     def _is(self, agent: int, registration: Registration | str) -> bool:
-        if isinstance(registration, str):
+        if not isinstance(registration, Registration):
             return self.uri(agent) == registration
         return self.registration(agent, Fetcher(offline=True)).name == registration.name
 

@@ -53,6 +53,9 @@ class TrustLayer(Generic[AnyChain]):
         self.identity = self._client(IdentityRegistry, "identity")
         self._index_file = index
 
+    def __repr__(self) -> str:
+        return f"<TrustLayer on chain {self.chain.chain_id}, with the Identity Registry {self.identity.address}>"
+
     @staticmethod
     def local(engine: str | None = None, *, terms: Terms | None = None) -> "TrustLayer[TestChain]":
         """A new chain in this process. Each of its ten accounts has a million test dollars, approved for the market."""
@@ -112,7 +115,9 @@ class TrustLayer(Generic[AnyChain]):
 
     @cached_property
     def reputation(self) -> ReputationRegistry:
-        return self._client(ReputationRegistry, "reputation")
+        registry = self._client(ReputationRegistry, "reputation")
+        registry.market = self.warrants if self.deployment.warrants else None
+        return registry
 
     @cached_property
     def validation(self) -> ValidationRegistry:
@@ -156,6 +161,8 @@ class TrustLayer(Generic[AnyChain]):
 
         `viewer` is who asks, for a personal rule such as `robust`. `half_life` and `window` are in days, and `funders`
         maps a wallet to its first funder. `index.rank` has the evidence too, and other scales.
+
+        Only ratings move a score. A lost dispute shows in `index.track_record`.
         """
         self.identity.owner(agent)  # so that an unknown agent is an error, not a newcomer
         ranking = self.index.rank(

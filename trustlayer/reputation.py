@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trustlayer.amounts import Amount, from_units, mean, to_fixed_point
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
@@ -13,6 +13,9 @@ from trustlayer.documents import attach, inline
 from trustlayer.errors import TooHeavy, TrustLayerError
 from trustlayer.feedback_file import Payment, feedback_file
 from trustlayer.fetch import Fetcher
+
+if TYPE_CHECKING:
+    from trustlayer.warrants import WarrantMarket
 
 STARRED = "starred"
 """The standard's tag for a rating from 0 to 100."""
@@ -46,9 +49,10 @@ class Summary(NamedTuple):
 
 
 class ReputationRegistry(Contract):
-    """In every filter None matches all tags, and any other tag only itself."""
+    """In every filter None matches all tags, and any other tag only itself. `market` is whose orders are rated."""
 
     name = "ReputationRegistry"
+    market: "WarrantMarket | None" = None
 
     @cached_property
     def identity_address(self) -> Address:
@@ -61,6 +65,7 @@ class ReputationRegistry(Contract):
         *,
         tag: str = STARRED,
         tag2: str = "",
+        order: int | None = None,
         endpoint: str = "",
         details: Mapping[str, Any] | None = None,
         payment: Payment | None = None,
@@ -73,9 +78,17 @@ class ReputationRegistry(Contract):
         """Returns the feedback's index, counted from 1 for this agent and sender.
 
         `details` or a `payment` make a feedback file, which `publish` turns into a URI. Or bring your own `file`, with
-        the `uri` that serves it. To tie the feedback to an order, pass `endpoint=layer.warrants.reference(order)`.
+        the `uri` that serves it. Feedback on the sender's own `order` counts as paid, once that has settled.
         """
         fixed = to_fixed_point(value)
+        if order is not None:
+            if endpoint:
+                raise TrustLayerError(
+                    "feedback names its order in the endpoint: give an order or an endpoint, not both"
+                )
+            endpoint, purchase = self._purchase(order, agent, checksummed(sender))
+            if payment is None and file is None and not uri and any(purchase.transaction):
+                payment = purchase  # for readers that know the standard's proof, and not this market
         if details is not None or payment is not None:
             if file is not None or uri:
                 raise TrustLayerError("give details or a payment, or else a file of your own, but not both")
@@ -162,6 +175,14 @@ class ReputationRegistry(Contract):
     ) -> int:
         """Each default means all."""
         return int(self.read("getResponseCount", agent, client, index, list(responders)))
+
+    def _purchase(self, order: int, agent: int, buyer: Address) -> tuple[str, Payment]:
+        if self.market is None:
+            raise TrustLayerError("there are no orders without a warrant market: give its address (--warrants)")
+        found = self.market.order(order)
+        if (found.buyer, self.market.listing(found.listing).agent) != (buyer, agent):
+            raise TrustLayerError(f"order {order} is not a purchase by {buyer} from agent {agent}")
+        return self.market.reference(order), self.market.payment(order)
 
     def _from_storage(self, agent: int, clients: list[Address], *tags: str) -> list[Feedback]:
         """Halves the clients until a call fits under the node's cap on gas."""

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import astuple, dataclass
+from datetime import UTC, datetime
 from decimal import Decimal
 from enum import IntEnum
 from functools import cached_property
@@ -11,9 +12,10 @@ from eth_hash.auto import keccak
 
 from trustlayer.amounts import Amount, to_units
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
-from trustlayer.chain.abi import Function
+from trustlayer.chain.abi import Event, Function
 from trustlayer.chain.accounts import checksummed
 from trustlayer.contract import Contract
+from trustlayer.documents import inline
 from trustlayer.dollar import Dollar
 from trustlayer.errors import Reverted, TrustLayerError
 from trustlayer.feedback_file import Payment
@@ -44,6 +46,29 @@ class Status(IntEnum):
     def is_open(self) -> bool:
         return self <= Status.BOUND
 
+    @property
+    def meaning(self) -> str:
+        """What an open order waits for, or why one ended."""
+        return _MEANINGS[self]
+
+    def describe(self) -> str:
+        return f"{self.name.lower()}: {self.meaning}"
+
+
+_MEANINGS = {
+    Status.BOUGHT: "the seller must deliver",
+    Status.DELIVERED: "the buyer may accept it, or challenge its warrant",
+    Status.CHALLENGED: "the seller must bind it, or lose the warrant",
+    Status.BOUND: "it is before the validator",
+    Status.UNDELIVERED: "the seller did not deliver in time",
+    Status.ACCEPTED: "the buyer took the result",
+    Status.UNCHALLENGED: "the buyer did not challenge in time",
+    Status.UNBOUND: "the seller lost the dispute, as it did not bind in time",
+    Status.UPHELD: "the seller lost the dispute, as the verdict is below its claim",
+    Status.DISMISSED: "the seller won the dispute, as the verdict meets its claim",
+    Status.UNRESOLVED: "the validator gave no verdict in time",
+}
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -64,7 +89,7 @@ class Terms:
 
 
 class Listing(NamedTuple):
-    """`price` and `warrant` are for one unit. `validator` is an agent, and `judge` the wallet that rules for it."""
+    """`price` and `warrant` are for one unit. `validator` is an agent, whose wallet gives the verdicts."""
 
     seller: Address
     agent: int
@@ -73,10 +98,12 @@ class Listing(NamedTuple):
     units: int
     warrant: Decimal
     validator: int | None
-    judge: Address | None
+    validator_wallet: Address | None
 
 
 class Order(NamedTuple):
+    """`deadline` is for its present step, in Unix seconds. Each hash is zero until the step that sets it."""
+
     buyer: Address
     listing: int
     deadline: int
@@ -85,10 +112,20 @@ class Order(NamedTuple):
     request_hash: bytes
 
 
+class Payouts(NamedTuple):
+    """What an order's ending added to each party's credit, with their own stakes that came back."""
+
+    seller: Decimal
+    buyer: Decimal
+    validator: Decimal
+    platform: Decimal
+
+
 class WarrantMarket(Contract):
     """What the market pays out waits as credit.
 
     Whoever pays must have approved the market on `dollar`. With `approve=True` a call approves what it lacks itself.
+    A task or a result that is given as text is taken in UTF-8.
     """
 
     name = "WarrantMarket"
@@ -124,8 +161,12 @@ class WarrantMarket(Contract):
     ) -> int:
         """Locks a warrant for each unit and returns the listing's id. `claim` is from 0 to 100."""
         stake = self.dollar.units(warrant)
-        if stake and validator is None:
-            raise TrustLayerError("a warranted listing needs a validator: pass the id of the agent that will judge it")
+        if type(claim) is not int:
+            raise TrustLayerError(f"a claim is a whole number from 0 to 100, not {claim!r}")
+        if (stake and validator is None) or isinstance(validator, str):
+            raise TrustLayerError(
+                "a warranted listing needs a validator: the id of a registered agent, which gives the verdicts"
+            )
         call = ("list", agent, claim, self.dollar.units(price), units, stake, validator or 0)
         receipt = self._pay(stake * units, *call, sender=sender) if approve else self.send(*call, sender=sender)
         return self._emitted(receipt, "Listed", "listingId")
@@ -134,22 +175,36 @@ class WarrantMarket(Contract):
         """Frees the warrants of unsold units."""
         return self.send("close", listing, sender=sender)
 
-    def buy(self, listing: int, task_hash: bytes = ZERO_HASH, *, approve: bool = False, sender: Address) -> int:
-        """Locks the price of one unit and returns the order's id."""
+    def buy(
+        self,
+        listing: int,
+        task_hash: bytes = ZERO_HASH,
+        *,
+        task: bytes | str | None = None,
+        approve: bool = False,
+        sender: Address,
+    ) -> int:
+        """Locks the price of one unit and returns the order's id. Of the `task`, only its keccak-256 is sent."""
+        call = ("buy", listing, task_hash if task is None else keccak(_bytes(task)))
         if approve:
-            receipt = self._pay(
-                self.dollar.units(self.listing(listing).price), "buy", listing, task_hash, sender=sender
-            )
+            receipt = self._pay(self.dollar.units(self.listing(listing).price), *call, sender=sender)
         else:
-            receipt = self.send("buy", listing, task_hash, sender=sender)
+            receipt = self.send(*call, sender=sender)
         return self._emitted(receipt, "Bought", "orderId")
 
-    def deliver(self, order: int, result_hash: bytes, *, sender: Address) -> Receipt:
-        """Commits to a result, by its keccak-256, that reaches the buyer some other way."""
+    def deliver(
+        self, order: int, result_hash: bytes | None = None, *, result: bytes | str | None = None, sender: Address
+    ) -> Receipt:
+        """Commits to a `result`, or to its keccak-256. It must reach the buyer some other way: see `publish`."""
+        if result is not None and result_hash is None:
+            result_hash = keccak(_bytes(result))
+        elif result is not None or not isinstance(result_hash, bytes) or len(result_hash) != len(ZERO_HASH):
+            raise TrustLayerError("a delivery takes either the result, as result=, or its hash of 32 bytes")
         return self.send("deliver", order, result_hash, sender=sender)
 
-    def publish(self, order: int, result: bytes, *, sender: Address) -> Receipt:
+    def publish(self, order: int, result: bytes | str, *, sender: Address) -> Receipt:
         """Delivers a small result in public: it goes in the agent's metadata, under the order's `reference`."""
+        result = _bytes(result)
         if len(result) > MAX_PUBLISHED_BYTES:
             raise TrustLayerError(f"a result over {MAX_PUBLISHED_BYTES:,} bytes is not published: deliver its hash")
         self.read("deliver", order, keccak(result), sender=sender)  # so that a refused delivery gives nothing away
@@ -178,8 +233,19 @@ class WarrantMarket(Contract):
             return self._pay(self.dollar.units(self.terms.challenge_fee), "challenge", order, sender=sender)
         return self.send("challenge", order, sender=sender)
 
-    def bind(self, order: int, *, salt: bytes | None = None, uri: str = "", sender: Address) -> bytes:
+    def bind(
+        self,
+        order: int,
+        *,
+        result: bytes | str | None = None,
+        uri: str = "",
+        salt: bytes | None = None,
+        sender: Address,
+    ) -> bytes:
         """The seller's answer to a challenge: files a validation request and binds it. Returns the request's hash.
+
+        A validator scores work that it cannot get as 0. So unless the result was published, give it, which makes it
+        public, or the `uri` that serves it.
 
         A salt that others can guess lets them take the hash first; the default is random. Given the same salt again,
         it goes on from a request that is already filed.
@@ -187,13 +253,14 @@ class WarrantMarket(Contract):
         salt = secrets.token_bytes(32) if salt is None else salt
         found = self.order(order)
         listing = self.listing(found.listing)
-        if found.status != Status.CHALLENGED or listing.judge is None:
-            raise TrustLayerError(f"order {order} has no challenge to bind: it is {found.status.name.lower()}")
+        if found.status != Status.CHALLENGED or listing.validator_wallet is None:
+            raise TrustLayerError(f"order {order} has no challenge to bind. It is {found.status.describe()}.")
         if checksummed(sender) != listing.seller:
             raise TrustLayerError(f"only its seller, {listing.seller}, can bind order {order}")
+        uri = _uri_of(result, uri, found)
         request = self.request_hash(order, salt)
         try:
-            self.validation.request(listing.agent, listing.judge, request, uri=uri, sender=sender)
+            self.validation.request(listing.agent, listing.validator_wallet, request, uri=uri, sender=sender)
         except Reverted as error:
             if error.reason != "exists":
                 raise
@@ -201,12 +268,20 @@ class WarrantMarket(Contract):
         return request
 
     def give_verdict(
-        self, order: int, score: int, *, uri: str = "", response_hash: bytes = ZERO_HASH, sender: Address
+        self,
+        order: int,
+        score: int,
+        *,
+        result: bytes | str | None = None,
+        uri: str = "",
+        response_hash: bytes = ZERO_HASH,
+        sender: Address,
     ) -> Receipt:
-        """The validator's answer to the bound request. `uri` should publish the result that it judged."""
+        """The validator's answer to the bound request. It should publish the `result`, or the `uri` that serves it."""
         found = self.order(order)
         if found.status != Status.BOUND:
-            raise TrustLayerError(f"order {order} awaits no verdict: it is {found.status.name.lower()}")
+            raise TrustLayerError(f"order {order} awaits no verdict. It is {found.status.describe()}.")
+        uri, response_hash = _uri_of(result, uri, found), response_hash if result is None else found.result_hash
         return self.validation.respond(
             found.request_hash, score, uri=uri, response_hash=response_hash, tag=VERDICT_TAG, sender=sender
         )
@@ -219,10 +294,24 @@ class WarrantMarket(Contract):
         found = self.order(order)
         if not found.status.is_open:
             return False
-        return self.chain.now() > found.deadline or (
-            found.status == Status.BOUND
-            and self.validation.read("getValidationStatus", found.request_hash)[4] == VERDICT_TAG
-        )
+        return self.chain.now() > found.deadline or self._pending_verdict(found) is not None
+
+    def verdict(self, order: int) -> int | None:
+        """The score that decides the order, or decided it, whatever the validator has answered since."""
+        found = self.order(order)
+        if found.status not in (Status.UPHELD, Status.DISMISSED):
+            return self._pending_verdict(found)
+        settled = self._event("Settled", order).block
+        answers = self.validation.find("ValidationResponse", requestHash=found.request_hash)
+        scores = [one.args["response"] for one in answers if one.block <= settled and one.args["tag"] == VERDICT_TAG]
+        return scores[-1] if scores else None
+
+    def payouts(self, order: int, from_block: int = 0) -> Payouts | None:
+        """None while the order is open. On a long chain, a block before its ending shortens the search."""
+        if self.order(order).status.is_open:
+            return None
+        paid = self._event("Settled", order, from_block).args
+        return Payouts(*(self.dollar.amount(paid[f"to{party.title()}"]) for party in Payouts._fields))
 
     def withdraw(self, *, sender: Address) -> Decimal:
         return self.dollar.amount(self._emitted(self.send("withdraw", sender=sender), "Withdrawn", "amount"))
@@ -231,11 +320,11 @@ class WarrantMarket(Contract):
         return self.dollar.amount(self.read("credit", account))
 
     def listing(self, listing: int) -> Listing:
-        seller, price, agent, warrant, units, claim, judge, validator = self.read("getListing", listing)
+        seller, price, agent, warrant, units, claim, wallet, validator = self.read("getListing", listing)
         if seller == ZERO_ADDRESS:
             raise TrustLayerError(f"there is no listing {listing}")
-        judged_by = (validator, judge) if warrant else (None, None)
-        return Listing(seller, agent, claim, self.dollar.amount(price), units, self.dollar.amount(warrant), *judged_by)
+        named = (validator, wallet) if warrant else (None, None)
+        return Listing(seller, agent, claim, self.dollar.amount(price), units, self.dollar.amount(warrant), *named)
 
     def on_sale(self, agent: int | None = None, from_block: int = 0) -> dict[int, Listing]:
         """The listings with units left, by id. Of all agents by default, and made in `from_block` or later."""
@@ -252,10 +341,8 @@ class WarrantMarket(Contract):
 
     def payment(self, order: int) -> Payment:
         """The purchase, as a proof of payment for a feedback file."""
-        listing = self.listing(self.order(order).listing)
-        for event in self.find("Bought", orderId=order):
-            return Payment(event.args["buyer"], listing.seller, self.chain.chain_id, event.transaction)
-        raise TrustLayerError(f"the logs from block {self.first_block} do not show order {order}")
+        seller, bought = self.listing(self.order(order).listing).seller, self._event("Bought", order)
+        return Payment(bought.args["buyer"], seller, self.chain.chain_id, bought.transaction)
 
     def order(self, order: int) -> Order:
         buyer, listing, deadline, status, result_hash, request_hash = self.read("getOrder", order)
@@ -277,6 +364,17 @@ class WarrantMarket(Contract):
         names_one = endpoint.lower().startswith(prefix) and number.isascii() and number.isdigit() and len(number) < 20
         return int(number) if names_one else None
 
+    def _pending_verdict(self, order: Order) -> int | None:
+        if order.status != Status.BOUND:
+            return None
+        _, _, response, _, tag, answered = self.validation.read("getValidationStatus", order.request_hash)
+        return int(response) if tag == VERDICT_TAG and answered <= order.deadline else None
+
+    def _event(self, name: str, order: int, from_block: int = 0) -> Event:
+        for event in self.find(name, from_block, orderId=order):
+            return event
+        raise TrustLayerError(f"the logs from block {self.first_block} do not show order {order}")
+
     def _pay(self, units: int, function: str, *arguments: Any, sender: Address) -> Receipt:
         """Approves what credit does not cover, and sends. An approval replaces the last, so threads take turns."""
         with self.chain.exclusive(sender):
@@ -287,10 +385,40 @@ class WarrantMarket(Contract):
 
     def _reverted(self, function: Function, receipt: Receipt) -> Reverted:
         error = super()._reverted(function, receipt)
-        if error.reason.startswith("WrongStatus("):
-            error.hint = f"the order is {Status(error.data[-1]).name.lower()}" if error.data[-1] else "no such order"
+        name, value = error.reason.partition("(")[0], int.from_bytes(error.data[4:36])
+        if name == "WrongStatus":
+            error.hint = f"the order is {Status(value).describe()}" if value in _MEANINGS else "no such order"
+        elif name == "TooEarly":
+            error.hint = f"there is no verdict, and the order's deadline is {spelt_deadline(value)}"
+        elif name == "TooLate":
+            error.hint = f"the deadline was {spelt_deadline(value)}, so the order can only be settled"
         return error
 
     @cached_property
     def _reference_prefix(self) -> str:
         return f"eip155:{self.chain.chain_id}:{self.address.lower()}/orders/"
+
+
+def spelt_deadline(seconds: int) -> str:
+    try:
+        return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    except (OverflowError, OSError, ValueError):  # a development node's clock can be anywhere
+        return f"{seconds} in Unix seconds"
+
+
+def _bytes(content: bytes | str) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def _uri_of(result: bytes | str | None, uri: str, order: Order) -> str:
+    """Where a dispute's parties can get the result: inline, unless `uri` serves it."""
+    if result is None:
+        return uri
+    content = _bytes(result)
+    if keccak(content) != order.result_hash:
+        raise TrustLayerError("that is not the result that was delivered: its hash differs")
+    if len(content) > MAX_PUBLISHED_BYTES and not uri:
+        raise TrustLayerError(
+            f"a result over {MAX_PUBLISHED_BYTES:,} bytes cannot go inline: give a URI that serves it"
+        )
+    return uri or inline(content)

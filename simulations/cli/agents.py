@@ -8,23 +8,34 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simulations.cli.files import about, from_disk, told
-from simulations.cli.options import AgentId, Fetching, Indexing, Reader, Writer, command, find_signer, read_hex
+from simulations.cli.options import (
+    AgentId,
+    Fetching,
+    Indexing,
+    Reader,
+    TestAccount,
+    Writer,
+    command,
+    find_signer,
+    read_hex,
+)
 from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from trustlayer import Registration
+    from trustlayer.index import Standing, TrackRecord
 
 app = typer.Typer(
-    help="Register, find and manage agents.", epilog="Example: trustlayer agent register agent.json --account 0"
+    help="Register, find, score and manage agents.", epilog="Example: trustlayer agent register agent.json --account 0"
 )
 
 Source = Annotated[
-    str, typer.Argument(metavar="FILE_OR_URI", help="A file is stored inline, naming its own id; a URI as it is.")
+    str, typer.Argument(metavar="FILE_OR_URI", help="A registration file or its JSON, to go on the chain; or its URI.")
 ]
 Account = Annotated[str, typer.Argument(metavar="ADDRESS")]
 
 
-@command(app, "agent register agent.json --account 0")
+@command(app, """agent register '{"name": "Translator"}' --account 0""")
 def register(source: Source, writer: Writer) -> None:
     """Register a new agent."""
     registration = _registration(source)
@@ -55,7 +66,7 @@ def list_(
     name: Annotated[str | None, typer.Option(help="A part of the name.")] = None,
     service: Annotated[str | None, typer.Option(help="A service's name, or a part of its endpoint.")] = None,
     tag: Annotated[str | None, typer.Option(help="A whole tag of its feedback, or a tag or skill in its file.")] = None,
-    owner: Annotated[str | None, typer.Option(metavar="ADDRESS")] = None,
+    owner: Annotated[str | None, typer.Option(metavar="ADDRESS", help="The present owner.")] = None,
     fetch: Annotated[bool, typer.Option("--fetch", help="First fetch the files that are not inline.")] = False,
 ) -> None:
     """List or search the agents, through the local index."""
@@ -87,8 +98,30 @@ def show_(agent: AgentId, reader: Reader, fetching: Fetching) -> None:
     facts = {"owner": identity.owner(agent), "wallet": identity.wallet(agent), "uri": identity.uri(agent)}
     file = Registration.load(str(facts["uri"]), fetching.fetcher)
     shown = facts | {"description": file.description}
+    if str(facts["uri"]).startswith("data:"):
+        shown["uri"] = "inline, on the chain"
     lines = [f"agent {agent}", *(f"  {key}: {one_line(value or '(none)', 100)}" for key, value in shown.items())]
     reader.report({"agent_id": agent, **facts, **about(file), "file": file.to_dict()}, "\n".join([*lines, told(file)]))
+
+
+@command(app, "agent score 0")
+def score(
+    agent: AgentId,
+    reader: Reader,
+    indexing: Indexing,
+    rule: Annotated[str, typer.Option(help="A trust rule, as for `trustlayer score`.")] = "robust",
+    viewer: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Who asks, for a personal rule.")] = None,
+    account: TestAccount = None,
+) -> None:
+    """Show an agent's score, its ratings and its disputes."""
+    reader.layer.identity.owner(agent)  # so that an unknown agent is an error
+    index = indexing.open(reader.layer)
+    (standing,) = index.rank(rule, agents=[agent], viewer=reader.address(viewer, account))
+    record = index.track_record(agent)
+    evidence = {key: value for key, value in standing._asdict().items() if key != "agent"}
+    reader.report(
+        {"agent_id": agent, "rule": rule, **evidence, "track_record": record}, _scored(standing, rule, record)
+    )
 
 
 @command(app, "agent metadata 0 region")
@@ -126,7 +159,7 @@ def set_wallet(
     deadline: Annotated[int | None, typer.Option(help="That consent's deadline.")] = None,
     signature: Annotated[str | None, typer.Option(metavar="HEX", help="The wallet's signature of it.")] = None,
 ) -> None:
-    """Change where an agent is paid. The new wallet must sign too."""
+    """Change where an agent is paid directly. The new wallet must sign too."""
     from trustlayer import TrustLayerError
 
     identity = writer.layer.identity
@@ -199,6 +232,26 @@ def domains(agent: AgentId, reader: Reader, fetching: Fetching) -> None:
     reader.report(found, "\n".join(lines) or f"Agent {agent} names no web domain.")
 
 
+def _scored(standing: "Standing[int]", rule: str, record: "TrackRecord") -> str:
+    from trustlayer.amounts import plain
+
+    score = "has no score" if standing.score is None else f"scores {standing.score:.3f}"
+    lines = [
+        f"Agent {standing.agent} {score} under the rule {rule}.",
+        f"  ratings: {standing.ratings:,}, of which {standing.paid_ratings:,} paid",
+        f"  raters: {standing.raters:,}",
+        f"  orders: {record.orders:,}, of which {record.open:,} open and {record.undelivered:,} undelivered",
+        f"  disputes: {record.disputes_lost:,} lost, {record.disputes_won:,} won, "
+        f"{record.disputes_unresolved:,} unresolved",
+    ]
+    if record.disputes_lost:
+        lines += [
+            f"  warrants lost: {plain(record.warrants_lost)}",
+            "Only ratings move the score, and disputes do not.",
+        ]
+    return "\n".join(lines)
+
+
 def _registration(source: str) -> "Registration | str":
     from trustlayer import Registration, TrustLayerError
 
@@ -206,7 +259,8 @@ def _registration(source: str) -> "Registration | str":
     if file is None:
         if not re.fullmatch(r"(https?://|ipfs://|ar://|data:|did:)\S+", source):
             raise TrustLayerError(
-                f"there is no file {one_line(source, 40)!r}, and a URI starts with https://, ipfs:// or data:"
+                f"there is no file {one_line(source, 40)!r}, and a URI starts with https://, ipfs:// or data:. "
+                """For an agent with just a name, give JSON: '{"name": "Translator"}'"""
             )
         return source
     file.require_standard()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from simulations.cli.options import AsJson, Writer, command
+from simulations.cli.options import DEFAULT_RPC, AsJson, Writer, command
 from simulations.cli.terminal import show, show_json, tell
 
 app = typer.Typer()
@@ -44,6 +44,7 @@ def node(
                 f'\nThese accounts have ether and test dollars. Their mnemonic is public: "{MNEMONIC}".',
                 *(f"--account {index} {address}" for index, address in enumerate(accounts)),
                 f"\nChain {CHAIN_ID} is at block {served.blocks_at_start}. {kept}",
+                *[f"For the other commands: export TRUSTLAYER_RPC={served.url}"] * (served.url != DEFAULT_RPC),
                 f"Listening on {served.url}",
             ]
             show("\n".join(lines))
@@ -66,7 +67,7 @@ def deploy(
 ) -> None:
     """Deploy the three registries and a warrant market. Those whose address is given are reused."""
     from trustlayer import Terms, TrustLayer
-    from trustlayer.chain.remote import Web3Chain
+    from trustlayer.chain import Web3Chain
 
     chain = Web3Chain(writer.rpc, [writer.signer], timeout=writer.timeout, chain_id=writer.chain_id)
     writer.check_chain(chain.chain_id, writer.account)

@@ -25,9 +25,9 @@ def give(
     value: Annotated[str, typer.Argument(help="An exact decimal; from 0 to 100 under the tag starred.")],
     writer: Writer,
     tag: Annotated[str, typer.Option("--tag", "--tag1", help="What the value measures.")] = "starred",
-    tag2: str = "",
+    tag2: Annotated[str, typer.Option(help="A second tag, such as the period of a yield.")] = "",
     endpoint: Annotated[str, typer.Option(help="The service that is rated.")] = "",
-    order: Annotated[int | None, typer.Option(min=1, help="The order that is rated, and its payment.")] = None,
+    order: Annotated[int | None, typer.Option(min=1, help="Your order, which makes this a paid rating.")] = None,
     text: Annotated[str | None, typer.Option(help="A comment, for the feedback file.")] = None,
     details: Annotated[Path | None, typer.Option(metavar="FILE", help="A JSON object of more keys for it.")] = None,
     payment: Annotated[str | None, typer.Option(metavar="HASH", help="A transaction that paid the agent.")] = None,
@@ -43,12 +43,6 @@ def give(
         raise TrustLayerError(f"{details} must hold a JSON object")
     extra |= {} if text is None else {"text": text}
     layer, proof = writer.layer, None
-    if order is not None:
-        if endpoint:
-            raise TrustLayerError("feedback names its order in the endpoint, so pass --order or --endpoint, not both")
-        endpoint, proof = layer.warrants.reference(order), layer.warrants.payment(order)
-        if (proof.payer, layer.warrants.listing(layer.warrants.order(order).listing).agent) != (writer.sender, agent):
-            raise TrustLayerError(f"order {order} is not a purchase by {writer.sender} from agent {agent}")
     if payment is not None:
         payee = layer.identity.wallet(agent) or layer.identity.owner(agent)
         proof = Payment(writer.sender, payee, layer.chain.chain_id, read_hex(payment, "--payment"))
@@ -57,9 +51,10 @@ def give(
         value,
         tag=tag,
         tag2=tag2,
+        order=order,
         endpoint=endpoint,
         details=extra or None,
-        payment=None if (file or uri) and payment is None else proof,
+        payment=proof,
         file=read_file(file) if file else None,
         uri=uri,
         sender=writer.sender,

@@ -22,11 +22,16 @@ if TYPE_CHECKING:
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 AgentId = Annotated[int, typer.Argument(metavar="ID", min=0, help="The agent's id.")]
+TestAccount = Annotated[
+    int | None, typer.Option(min=0, max=9, metavar="N", help="Or, on a local node, test account N.")
+]
 Poll = Annotated[float, typer.Option(min=0.01, help="Seconds between looks at the chain.")]
 
+DEFAULT_RPC = "http://127.0.0.1:8545"
 FAILED = 3  # an exit status that no error shares
 
 _MAX_FILE_BYTES = 64 * 2**20
+_SELDOM_NEEDED = {"chain_id", "identity", "reputation", "validation", "warrants", "first_block"}  # so last in --help
 
 
 def command(app: typer.Typer, example: str, name: str | None = None) -> Callable[[Callable[..., None]], Any]:
@@ -37,6 +42,7 @@ def command(app: typer.Typer, example: str, name: str | None = None) -> Callable
         groups: dict[str, Any] = {key: one.annotation for key, one in own.items() if is_dataclass(one.annotation)}
         spread = [one for group in groups.values() for one in inspect.signature(group).parameters.values()]
         parameters = [*(one for key, one in own.items() if key not in groups), *spread]
+        parameters.sort(key=lambda one: one.name in _SELDOM_NEEDED)
 
         @wraps(function)
         def run(**given: Any) -> None:
@@ -85,13 +91,20 @@ class Contracts:
 
 @dataclass
 class Reader(Contracts):
-    rpc: Annotated[str, typer.Option(metavar="URL", envvar="TRUSTLAYER_RPC", help="The node.")] = (
-        "http://127.0.0.1:8545"
-    )
+    rpc: Annotated[str, typer.Option(metavar="URL", envvar="TRUSTLAYER_RPC", help="The node.")] = DEFAULT_RPC
 
     @cached_property
     def layer(self) -> "TrustLayer[Web3Chain]":
         return self.connect(self.rpc)
+
+    def address(self, given: str | None, test_account: int | None) -> str | None:
+        """For a command that reads about somebody, who is named in either way."""
+        from trustlayer import TrustLayerError
+        from trustlayer.chain import mnemonic_account
+
+        if given is not None and test_account is not None:
+            raise TrustLayerError("pass an address or a test account, not both")
+        return given if test_account is None else mnemonic_account(test_account).address
 
 
 @dataclass
@@ -144,7 +157,9 @@ class Fetching:
     allow_private: Annotated[
         bool, typer.Option("--allow-private", help="Let URIs reach loopback and private addresses.")
     ] = False
-    ipfs_gateway: Annotated[str, typer.Option(metavar="URL", envvar="TRUSTLAYER_IPFS_GATEWAY")] = "https://ipfs.io"
+    ipfs_gateway: Annotated[
+        str, typer.Option(metavar="URL", envvar="TRUSTLAYER_IPFS_GATEWAY", help="For ipfs:// URIs.")
+    ] = "https://ipfs.io"
 
     @property
     def fetcher(self) -> "Fetcher":
@@ -197,16 +212,9 @@ def find_signer(prefix: str, keystore: Path | None, account: int | None) -> "Loc
 
 
 def read_file(path: Path, limit: int = _MAX_FILE_BYTES) -> bytes:
-    from trustlayer import TrustLayerError
+    from trustlayer import files
 
-    try:
-        with path.open("rb") as file:
-            content = file.read(limit + 1)
-    except OSError as error:
-        raise TrustLayerError(f"cannot read {path}: {error.strerror}") from error
-    if len(content) > limit:
-        raise TrustLayerError(f"{path} is larger than {limit:,} bytes")
-    return content
+    return files.read_file(path, limit)
 
 
 def read_hex(text: str, what: str, size: int | None = 32) -> bytes:

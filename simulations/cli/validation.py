@@ -9,8 +9,8 @@ from simulations.cli.options import AgentId, Fetching, Poll, Reader, Writer, com
 from simulations.cli.terminal import one_line, tell
 
 if TYPE_CHECKING:
+    from trustlayer import Validation
     from trustlayer.duties.duty import Duty
-    from trustlayer.validation import Validation
 
 app = typer.Typer(help="Request, answer and await validations.", epilog="Example: trustlayer validation list 0")
 
@@ -39,7 +39,7 @@ def respond(
     request: Request,
     score: Score,
     writer: Writer,
-    tag: str = "",
+    tag: Annotated[str, typer.Option(help="What kind of check this was.")] = "",
     evidence: Annotated[Path | None, typer.Option(metavar="FILE", help="Your grounds.")] = None,
     uri: Uri = "",
 ) -> None:
@@ -82,7 +82,7 @@ def list_(agent: AgentId, reader: Reader) -> None:
 
 @command(app, "validation serve judge.py:judge --account 2")
 def serve(
-    judge: Annotated[str, typer.Argument(metavar="FILE.py:NAME", help="A function from a Case to 0 to 100.")],
+    judge: Annotated[str, typer.Argument(metavar="FILE.py:NAME", help="A function that scores a Case, 0 to 100.")],
     writer: Writer,
     fetching: Fetching,
     tag: Annotated[str, typer.Option(help="For answers outside disputes.")] = "",
@@ -106,10 +106,10 @@ def serve(
         fallback=fallback,
         fetcher=fetching.fetcher,
     )
-    keep(loop, writer, poll, once)
+    run_duty(loop, writer, poll, once)
 
 
-def keep(duty: "Duty", writer: Writer, poll: float, once: bool) -> None:
+def run_duty(duty: "Duty", writer: Writer, poll: float, once: bool) -> None:
     from trustlayer import TrustLayerError
 
     if not once:

@@ -1,36 +1,46 @@
 """`warrant`: the warrant market, and a seller's watcher."""
 
+from decimal import Decimal
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simulations.cli.options import AgentId, Poll, Reader, Writer, command, read_file
-from simulations.cli.terminal import one_line, show_table
-from simulations.cli.validation import Once, Score, keep
+from simulations.cli.options import AgentId, Indexing, Poll, Reader, TestAccount, Writer, command, read_file
+from simulations.cli.terminal import one_line, show_table, tell
+from simulations.cli.validation import Once, Score, run_duty
+
+if TYPE_CHECKING:
+    from trustlayer import Payouts, WarrantMarket
 
 app = typer.Typer(
-    help="Sell, buy and dispute warranted work. Each payment approves just what it needs.",
+    help="Sell, buy and dispute warranted work. The steps are sell, buy and deliver; then accept, or else challenge, "
+    "bind, verdict and settle; then withdraw.",
     epilog="Example: trustlayer warrant offers",
 )
 
 Listing = Annotated[int, typer.Argument(min=1, help="The listing's id.")]
 Order = Annotated[int, typer.Argument(min=1, help="The order's id.")]
-Result = Annotated[Path | None, typer.Option(metavar="FILE", help="The result, to go inline.")]
+OnlyAgent = Annotated[int | None, typer.Option(metavar="ID", min=0, help="Only this agent's.")]
+Result = Annotated[Path | None, typer.Option(metavar="FILE", help="The result, to go on the chain.")]
 ResultUri = Annotated[str, typer.Option(help="Or where the result is served.")]
 
 
-@command(app, "warrant list 0 --claim 90 --price 8 --warrant 8 --validator 1 --account 0", name="list")
-def list_(
+@command(app, "warrant sell 0 --claim 90 --price 8 --warrant 8 --validator 1 --account 0")
+def sell(
     agent: AgentId,
     claim: Annotated[int, typer.Option(min=0, max=100, help="The verdict that the work is promised to reach.")],
-    price: Annotated[str, typer.Option(help="For one unit.")],
+    price: Annotated[str, typer.Option(metavar="AMOUNT", help="For one unit, in the market's token.")],
     writer: Writer,
-    units: Annotated[int, typer.Option(min=1)] = 1,
-    warrant: Annotated[str, typer.Option(help="What you stake on each unit.")] = "0",
-    validator: Annotated[int | None, typer.Option(metavar="ID", min=0, help="The agent that judges.")] = None,
+    units: Annotated[int, typer.Option(min=1, help="How many orders you will take.")] = 1,
+    warrant: Annotated[str, typer.Option(metavar="AMOUNT", help="What you stake on each unit.")] = "0",
+    validator: Annotated[
+        int | None,
+        typer.Option(metavar="ID", min=0, help="The id of the agent that gives verdicts. A warrant needs one."),
+    ] = None,
 ) -> None:
     """Put an agent's service on sale."""
+    is_own_validator = validator is not None and writer.layer.identity.wallet(validator) == writer.sender
     listing = writer.layer.warrants.list(
         agent,
         claim=claim,
@@ -41,20 +51,33 @@ def list_(
         approve=True,
         sender=writer.sender,
     )
+    if is_own_validator:
+        tell("Warning: you are this listing's validator too, so buyers have no reason to believe its warrant.")
     writer.report({"listing_id": listing}, f"Listing {listing} is on sale.")
 
 
 @command(app, "warrant offers")
-def offers(reader: Reader, agent: Annotated[int | None, typer.Option(metavar="ID", min=0)] = None) -> None:
+def offers(reader: Reader, agent: OnlyAgent = None) -> None:
     """Show the listings that are on sale."""
-    from trustlayer.documents import as_json
+    found = [{"listing_id": number} | one._asdict() for number, one in reader.layer.warrants.on_sale(agent).items()]
+    _list(
+        reader, found, ["listing_id", "agent", "claim", "price", "units", "warrant", "validator"], "Nothing is on sale."
+    )
 
-    found = [{"listing_id": number} | as_json(one) for number, one in reader.layer.warrants.on_sale(agent).items()]
-    if reader.as_json or not found:
-        reader.report(found, "Nothing is on sale.")
-        return
-    columns = ["listing_id", "agent", "claim", "price", "units", "warrant", "validator"]
-    show_table(columns, [["" if row[key] is None else str(row[key]) for key in columns] for row in found])
+
+@command(app, "warrant orders --agent 0 --open")
+def orders(
+    reader: Reader,
+    indexing: Indexing,
+    agent: OnlyAgent = None,
+    party: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Only this buyer's or seller's.")] = None,
+    account: TestAccount = None,
+    only_open: Annotated[bool, typer.Option("--open", help="Only those that have not ended.")] = False,
+) -> None:
+    """List the orders, and where each stands."""
+    found = indexing.open(reader.layer).orders(agent=agent, party=reader.address(party, account))
+    rows = [one._asdict() for one in found if one.status.is_open or not only_open]
+    _list(reader, rows, ["order_id", "agent", "buyer", "price", "warrant", "status"], "There are no such orders.")
 
 
 @command(app, "warrant close 1 --account 0")
@@ -70,85 +93,116 @@ def buy(
     task: Annotated[Path | None, typer.Option(metavar="FILE", help="What you order. Only its hash is sent.")] = None,
 ) -> None:
     """Order one unit, which locks its price."""
-    from eth_hash.auto import keccak
-
-    task_hash = keccak(read_file(task)) if task else bytes(32)
-    order = writer.layer.warrants.buy(listing, task_hash, approve=True, sender=writer.sender)
-    writer.report({"order_id": order}, f"Order {order} is placed.")
+    content, market = read_file(task) if task else None, writer.layer.warrants
+    if market.listing(listing).seller == writer.sender:
+        tell("Warning: that listing is your own.")
+    order = market.buy(listing, task=content, approve=True, sender=writer.sender)
+    writer.report({"order_id": order}, _read_back(market, order))
 
 
 @command(app, "warrant deliver 1 result.txt --publish --account 0")
 def deliver(
     order: Order,
-    result: Annotated[Path, typer.Argument(metavar="FILE")],
+    result: Annotated[Path, typer.Argument(metavar="FILE", help="The result.")],
     writer: Writer,
     publish: Annotated[bool, typer.Option("--publish", help="Put the file on the chain, not only its hash.")] = False,
 ) -> None:
-    """Commit to an order's result."""
-    from eth_hash.auto import keccak
-
+    """Deliver an order. Unless it is published, the result is yours to hand over."""
     content, market = read_file(result), writer.layer.warrants
     if publish:
         receipt = market.publish(order, content, sender=writer.sender)
     else:
-        receipt = market.deliver(order, keccak(content), sender=writer.sender)
-    writer.done(receipt, f"Delivered order {order}.")
+        receipt = market.deliver(order, result=content, sender=writer.sender)
+    writer.done(receipt, _read_back(market, order))
 
 
 @command(app, "warrant show 1")
 def show(order: Order, reader: Reader) -> None:
-    """Show an order, with its result if that was published."""
+    """Show an order, its published result, and its next step or its ending."""
     from trustlayer.documents import as_json
 
     market = reader.layer.warrants
     found, result = market.order(order), market.result(order)
-    facts = (
-        as_json(found) | as_json(market.listing(found.listing)) | {"result": result and result.decode(errors="replace")}
-    )
+    facts = as_json(found) | as_json(market.listing(found.listing))
     del facts["units"]
-    reader.report(facts, "\n".join(one_line(f"{key}: {value}", 2000) for key, value in facts.items()))
+    facts["verdict"] = market.verdict(order)
+    facts["result"] = None if result is None else result.decode(errors="replace")
+    unsaid = {"status", "deadline", *(key for key in ("result_hash", "request_hash") if not any(getattr(found, key)))}
+    lines = [
+        one_line(f"  {key}: {value}", 2000) for key, value in facts.items() if key not in unsaid and value is not None
+    ]
+    reader.report(facts | {"payouts": market.payouts(order)}, "\n".join([_progress(market, order), *lines]))
 
 
 @command(app, "warrant accept 1 --account 1")
 def accept(order: Order, writer: Writer) -> None:
     """Accept a delivery, which pays the seller."""
-    writer.done(writer.layer.warrants.accept(order, sender=writer.sender), f"Accepted order {order}.")
+    market = writer.layer.warrants
+    receipt = market.accept(order, sender=writer.sender)
+    writer.done(receipt, _read_back(market, order, receipt.block))
 
 
 @command(app, "warrant challenge 1 --account 1")
 def challenge(order: Order, writer: Writer) -> None:
     """Dispute a warranted delivery, which locks the challenge fee."""
-    receipt = writer.layer.warrants.challenge(order, approve=True, sender=writer.sender)
-    writer.done(receipt, f"Challenged order {order}.")
+    from trustlayer.amounts import plain
+
+    market = writer.layer.warrants
+    fee = plain(Decimal(market.terms.challenge_fee))
+    receipt = market.challenge(order, approve=True, sender=writer.sender)
+    writer.done(receipt, f"Paid the challenge fee of {fee}.\n{_read_back(market, order)}")
 
 
 @command(app, "warrant bind 1 --result result.txt --account 0")
-def bind(order: Order, writer: Writer, result: Result = None, uri: ResultUri = "") -> None:
-    """Put a challenged order before its validator. A seller who does not, in time, forfeits."""
-    request = writer.layer.warrants.bind(order, uri=_shown(result, uri), sender=writer.sender)
-    writer.report({"request_hash": request}, f"Bound order {order} to the request 0x{request.hex()}.")
+def bind(
+    order: Order,
+    writer: Writer,
+    result: Result = None,
+    uri: ResultUri = "",
+    no_result: Annotated[bool, typer.Option("--no-result", help="The validator gets it some other way.")] = False,
+) -> None:
+    """As its seller, put a challenged order before the validator. If you do not in time, you lose the warrant."""
+    from trustlayer import Status, TrustLayerError
+
+    content, market = read_file(result) if result else None, writer.layer.warrants
+    is_shown = result or uri or no_result or market.result(order) is not None
+    if not is_shown and market.order(order).status == Status.CHALLENGED:
+        raise TrustLayerError(
+            f"the result of order {order} was not published, and a validator scores work that it cannot get as 0. "
+            "An order binds once, so pass --result FILE or --uri, or else --no-result."
+        )
+    request = market.bind(order, result=content, uri=uri, sender=writer.sender)
+    writer.report({"request_hash": request}, _read_back(market, order))
 
 
 @command(app, "warrant verdict 1 40 --account 2")
 def verdict(order: Order, score: Score, writer: Writer, result: Result = None, uri: ResultUri = "") -> None:
-    """As its validator, score a bound order."""
-    receipt = writer.layer.warrants.give_verdict(order, score, uri=_shown(result, uri), sender=writer.sender)
-    writer.done(receipt, f"Scored order {order} {score}. Anyone can now settle it.")
+    """As its validator, score a bound order. Below the claim, the seller loses."""
+    content, market = read_file(result) if result else None, writer.layer.warrants
+    receipt = market.give_verdict(order, score, result=content, uri=uri, sender=writer.sender)
+    writer.done(receipt, _read_back(market, order))
 
 
 @command(app, "warrant settle 1 --account 1")
 def settle(order: Order, writer: Writer) -> None:
     """End an order that has a verdict or is past its deadline."""
-    ending = writer.layer.warrants.settle(order, sender=writer.sender)
-    writer.report({"ending": ending}, f"Order {order} ended as {ending.name.lower()}.")
+    market = writer.layer.warrants
+    height = market.chain.height()
+    ending = market.settle(order, sender=writer.sender)
+    writer.report({"ending": ending}, _read_back(market, order, height))
 
 
-@command(app, "warrant balance 0xf39Fd6e51aad88F6F4ce6aB8827279cffFb92266")
-def balance(address: str, reader: Reader) -> None:
+@command(app, "warrant balance --account 0")
+def balance(
+    reader: Reader, address: Annotated[str | None, typer.Argument(help="Whose.")] = None, account: TestAccount = None
+) -> None:
     """Show an address's tokens, and what the market owes it."""
+    from trustlayer import TrustLayerError
     from trustlayer.amounts import plain
 
-    tokens, credit = reader.layer.dollar.balance(address), reader.layer.warrants.credit(address)
+    if (holder := reader.address(address, account)) is None:
+        raise TrustLayerError("say whose balance: give an address, or --account 0 to 9 on a local node")
+    tokens, credit = reader.layer.dollar.balance(holder), reader.layer.warrants.credit(holder)
     reader.report({"tokens": tokens, "credit": credit}, f"{plain(tokens)} in tokens, {plain(credit)} to withdraw.")
 
 
@@ -190,11 +244,55 @@ def watch(
         contents, delivered = [read_file(file) for file in files], writer.layer.warrants.order(order).result_hash
         return max(contents, key=lambda content: keccak(content) == delivered, default=None)
 
-    keep(SellerWatcher(writer.layer, writer.sender, result), writer, poll, once)
+    run_duty(SellerWatcher(writer.layer, writer.sender, result), writer, poll, once)
 
 
-def _shown(result: Path | None, uri: str) -> str:
-    from trustlayer.documents import inline
-    from trustlayer.warrants import MAX_PUBLISHED_BYTES
+def _read_back(market: "WarrantMarket", order: int, from_block: int = 0) -> str:
+    """After a send. It must not fail, or the user would send again."""
+    from trustlayer import TrustLayerError
 
-    return inline(read_file(result, MAX_PUBLISHED_BYTES)) if result and not uri else uri
+    try:
+        return _progress(market, order, from_block)
+    except TrustLayerError as error:
+        return f"That is done, but order {order} could not be read back: {error}"
+
+
+def _progress(market: "WarrantMarket", order: int, from_block: int = 0) -> str:
+    """Where the order stands, and the command that moves it on."""
+    from trustlayer import Status
+    from trustlayer.warrants import spelt_deadline
+
+    found = market.order(order)
+    if (payouts := market.payouts(order, from_block)) is not None:
+        return f"Order {order} is {found.status.describe()}.\n{_credited(payouts)}"
+    if (score := market.verdict(order)) is not None:
+        claim = market.listing(found.listing).claim
+        return f"Order {order} has the verdict {score}, against a claim of {claim}.\nNext: warrant settle {order}"
+    deadline = spelt_deadline(found.deadline)
+    if market.can_settle(order):
+        return f"Order {order} is {found.status.name.lower()}, and lapsed at {deadline}.\nNext: warrant settle {order}"
+    step = {
+        Status.BOUGHT: f"warrant deliver {order} FILE",
+        Status.DELIVERED: f"warrant accept {order}",
+        Status.CHALLENGED: f"warrant bind {order}",
+        Status.BOUND: f"warrant verdict {order} SCORE",
+    }[found.status]
+    if found.status == Status.DELIVERED and market.listing(found.listing).warrant:
+        step += f", or warrant challenge {order}"
+    return f"Order {order} is {found.status.describe()}.\nNext, by {deadline}: {step}"
+
+
+def _credited(payouts: "Payouts") -> str:
+    from trustlayer.amounts import plain
+
+    shares = ", ".join(f"{plain(amount)} to the {party}" for party, amount in payouts._asdict().items() if amount)
+    return f"Credited, for `warrant withdraw`: {shares or 'nothing'}."
+
+
+def _list(reader: Reader, found: list[dict[str, Any]], columns: list[str], if_none: str) -> None:
+    from trustlayer.documents import as_json
+
+    if reader.as_json or not found:
+        reader.report(found, if_none)
+    else:
+        show_table(columns, [["" if row[key] is None else str(row[key]) for key in columns] for row in as_json(found)])

@@ -38,6 +38,7 @@ def outcome(layer, step):
     return {"returns": f"0x{output.hex()}"}
 
 
+@pytest.mark.parametrize("engine", ["revm", pytest.param("py-evm", marks=pytest.mark.slow)], indirect=True)
 def test_all_800_steps_of_the_transcript_match(engine):
     layer = TrustLayer.local(engine)
     steps = [json.loads(line) for line in gzip.decompress((DATA / "transcript.jsonl.gz").read_bytes()).splitlines()]

@@ -149,4 +149,21 @@ def test_settling_latches_the_verdict(deal):
     answer(deal, deal.market.order(order).request_hash, 100)
     with reverts("WrongStatus"):
         deal.market.settle(order, sender=deal.seller)
+    assert (deal.market.verdict(order), deal.market.payouts(order)) == (0, (9.5, 8, 1, 0.5))
     assert deal.gains() == [1.5, -3, 1, 0.5]
+
+
+def test_answering_again_after_the_deadline_voids_a_verdict_that_nobody_settled(deal):
+    order = deal.bound()
+    deal.market.give_verdict(order, 0, sender=deal.judge)
+    deal.chain.advance(4001)
+    assert deal.market.verdict(order) == 0
+    deal.market.give_verdict(order, 0, sender=deal.judge)
+    assert (deal.market.verdict(order), deal.market.settle(order, sender=deal.buyer)) == (None, Status.UNRESOLVED)
+
+
+def test_a_seller_that_has_given_its_agent_away_cannot_file_the_request(deal):
+    order = deal.challenged()
+    deal.layer.identity.transfer(deal.agent, deal.stranger, sender=deal.seller)
+    with reverts("Not authorized"):
+        deal.market.bind(order, sender=deal.seller)

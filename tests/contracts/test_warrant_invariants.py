@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from decimal import Decimal
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -99,7 +100,7 @@ class Market(RuleBasedStateMachine):
             elif order.status == Status.CHALLENGED:
                 self.market.bind(number, salt=b"a" * 32, sender=listing.seller)
             elif order.status == Status.BOUND:
-                self.market.give_verdict(number, score, sender=listing.judge)
+                self.market.give_verdict(number, score, sender=listing.validator_wallet)
 
     @invariant()
     def the_balance_is_exactly_what_is_owed(self):
@@ -140,6 +141,12 @@ class Market(RuleBasedStateMachine):
         assert self.layer.dollar.balance(self.market.address) == 0
 
 
+def test_the_invariants_hold_in_a_few_runs():
+    need_revm()
+    run_state_machine_as_test(Market, settings=settings(max_examples=10, stateful_step_count=40))
+
+
+@pytest.mark.slow
 def test_the_invariants_hold_and_every_ending_is_reached():
     need_revm()
     run_state_machine_as_test(Market, settings=settings(max_examples=150, stateful_step_count=40))

@@ -10,6 +10,7 @@ import pytest
 from eth_account import Account
 
 from simulations.cli import main
+from tests.servers import refusal
 from tests.support import Fixture, Shop, eventually, free_port, node_process, rpc, running
 from trustlayer import Registration, Status, TrustLayer
 from trustlayer.chain.accounts import mnemonic_account
@@ -126,7 +127,7 @@ def test_the_warrant_flow_on_a_deployment_of_ones_own_on_anvil(cli, anvil, monke
         monkeypatch.setenv(*line.removeprefix("export ").split("="))
     for account in (0, 2):
         cli("agent register agent.json --account", account)
-    sell = "warrant list 0 --claim 90 --price 8 --warrant 6 --validator 1 --units 4 --account 0"
+    sell = "warrant sell 0 --claim 90 --price 8 --warrant 6 --validator 1 --units 4 --account 0"
     assert "holds too little" in cli.error(sell)
     for account in (0, 1):
         cli("warrant mint 100 --account", account)
@@ -154,6 +155,42 @@ def test_the_warrant_flow_on_a_deployment_of_ones_own_on_anvil(cli, anvil, monke
     cli("feedback give 0 100 --order 3 --account 1")
     assert cli("score --rule paid")[0]["score"] == (8 + 8) / (8 + 16)
     assert "is not a purchase by" in cli.error("feedback give 0 100 --order 3 --account 2")
+
+
+def test_a_lost_dispute_is_told_step_by_step_and_stands_beside_the_score(cli, remote):
+    order = Shop(remote).challenged()
+    assert f": warrant bind {order}\n" in cli.text("warrant show 1")
+    assert "the order is challenged: the seller must bind" in cli.error("warrant accept 1 --account 1")
+    assert "deadline is 20" in cli.error("warrant settle 1 --account 1")
+    assert "pass --result FILE" in cli.error("warrant bind 1 --account 0")
+    assert "not the result that was delivered" in cli.error("warrant bind 1 --result agent.json --account 0")
+    assert "warrant verdict 1 SCORE" in cli.text("warrant bind 1 --result work.txt --account 0")
+    assert "the verdict 79, against a claim of 80" in cli.text("warrant verdict 1 79 --account 2")
+    assert [one["status"] for one in cli("warrant orders --open --account 1")] == ["bound"]
+    assert "10 to the seller, 8 to the buyer, 1 to the validator." in cli.text("warrant settle 1 --account 1")
+    assert (cli("warrant orders --open"), cli("warrant balance --account 1")["credit"]) == ([], "8")
+    assert "disputes: 1 lost, 0 won" in cli.text("agent score 0")
+    assert cli("agent score 0")["score"] == 0.5
+    cli("feedback give 0 0 --order 1 --account 1")
+    assert cli("agent score 0 --rule paid")["score"] == pytest.approx(8 / (16 + 10))
+    assert cli("agent score 0 --account 1")["score"] < cli("agent score 0")["score"] < 0.5
+
+
+def test_trading_with_oneself_is_warned_of_and_a_lapsed_order_says_so(cli, node):
+    cli("agent register agent.json --account 0")
+    cli("warrant sell 0 --claim 90 --price 8 --warrant 8 --validator 0 --account 0")
+    assert "you are this listing's validator too" in cli.err
+    cli("warrant buy 1 --account 0")
+    assert "that listing is your own" in cli.err
+    rpc(node.url, "evm_increaseTime", 4000)
+    assert "Next: warrant settle 1" in cli.text("warrant show 1")
+
+
+def test_a_purchase_succeeds_though_the_node_fails_just_after_it(cli, node, remote, proxy):
+    Shop(remote)
+    through, height = proxy(node.url), remote.chain.height()
+    through.faults["eth_call"] = lambda ask, forward: forward(ask) if remote.chain.height() == height else refusal("no")
+    assert "That is done, but order 1" in cli.text("warrant buy 1 --account 1 --rpc", through.url)
 
 
 def test_a_market_alone_is_deployed_on_the_standards_registries(cli, remote):
@@ -204,9 +241,12 @@ def test_test_accounts_are_refused_on_another_chain(cli, anvil):
         ("feedback give 0 high --account 1", "'high' is not a number"),
         ("validation show 0x12", "must be 0x and 64 hex digits"),
         ("warrant buy 1 --account 1", "there is no listing 1"),
+        ("warrant balance", "say whose balance"),
+        (f"warrant balance {BOB} --account 1", "not both"),
+        ("agent score 7", "there is no such agent"),
         ("score --rule beat", "Did you mean 'beta'?"),
     ],
-    ids=range(18),
+    ids=range(21),
 )
 def test_a_mistake_gets_one_message_and_sends_nothing(cli, remote, line, message):
     assert message in cli.error(line).splitlines()[-1]
@@ -223,16 +263,33 @@ def test_check_lists_services_and_problems_and_fetches_only_what_it_may(cli, web
 
 
 def test_a_strangers_text_cannot_drive_the_terminal_or_forge_a_line(cli, remote):
-    nasty = "\x1b[2J[red]\n  It follows the standard."
-    remote.identity.register(json.dumps({"name": nasty, "services": [nasty]}), sender=ALICE)
-    remote.reputation.give(0, 1, tag2=nasty, sender=BOB)
-    remote.reputation.give(0, 1, tag=nasty, sender=BOB)
-    for line in ("agent list", "agent show 0", "feedback list 0", "feedback summary 0", "score"):
-        shown = cli.text(line) + cli.err
-        assert "\\x1b[2J[red]" in shown
-        assert "\x1b" not in shown and "\n  It follows" not in shown
+    nasty = "\x1b[2J[red]\u202e\x9b\x1b]8;;x\x07\r\nForged"
+    shop = Shop(remote)
+    shop.market.bind(shop.challenged(nasty.encode(), publish=True), uri=f"{nasty}:", sender=ALICE)
+    services = [nasty, {"name": nasty, "endpoint": f"https://a.example/{nasty}"}]
+    remote.identity.update(0, json.dumps({"name": nasty, "description": nasty, "services": services}), sender=ALICE)
+    remote.identity.update(1, f"{nasty}:", sender=CAROL)
+    remote.identity.set_metadata(0, "key", nasty.encode(), sender=ALICE)
+    remote.reputation.give(0, 1, tag2=nasty, file=nasty.encode(), sender=BOB)
+    remote.reputation.give(0, 1, tag=nasty, uri=nasty, sender=BOB)
+    remote.reputation.respond(0, BOB, 1, file=nasty.encode(), sender=CAROL)
+    request = remote.validation.request(0, CAROL, work=nasty.encode(), sender=ALICE)
+    remote.validation.respond(request, 1, tag=nasty, sender=CAROL)
+    Path("judge.py").write_text("def judge(case):\n    raise ValueError(case.work.decode())")
+    quoting = (
+        *("agent list --offline", "agent show 0", "agent show 1 --offline", "score", "warrant show 1"),
+        *("feedback list 0", "feedback summary 0", f"feedback show 0 {BOB} 1", f"feedback show 0 {BOB} 2 --offline"),
+        *("validation list 0", f"validation show 0x{request.hex()}"),
+        "validation serve judge.py:judge --once --offline --account 2",
+    )
+    for line in (*quoting, "agent metadata 0 key", "agent domains 1 --offline", "warrant show 1 --json"):
+        cli.run(line)
+        shown = cli.out + cli.err
+        assert shown.replace("\n", "").isprintable() and "\nForged" not in shown, line
+        assert line not in quoting or "\\x1b[2J[red]" in shown, line
 
 
+@pytest.mark.slow
 def test_the_node_and_the_watcher_run_until_they_are_stopped():
     with node_process() as (node, url):
         shop = Shop(TrustLayer.connect(url))

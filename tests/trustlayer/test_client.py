@@ -5,7 +5,9 @@ import pickle
 from decimal import Decimal
 
 import pytest
+from eth_utils import keccak
 
+from tests.support import Shop
 from trustlayer import Registration, Reverted, Service, Status, TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
 from trustlayer.reputation import ReputationRegistry
@@ -132,9 +134,74 @@ def test_an_unknown_agent_has_no_score(layer):
 def test_binding_an_unchallenged_order_files_nothing(layer, agent):
     seller, buyer = layer.accounts[:2]
     listing = layer.warrants.list(agent, claim=1, price=1, warrant=1, validator=agent, sender=seller)
-    with pytest.raises(TrustLayerError, match="no challenge to bind: it is bought"):
+    with pytest.raises(TrustLayerError, match="has no challenge to bind"):
         layer.warrants.bind(layer.warrants.buy(listing, sender=buyer), sender=seller)
     assert layer.validation.requests_of(agent) == []
+
+
+def test_a_task_and_a_result_go_in_as_text_and_reach_the_chain_as_hashes(layer):
+    shop = Shop(layer)
+    order = shop.market.buy(shop.listing, task="Grüße", sender=shop.buyer)
+    with pytest.raises(TrustLayerError, match="either the result, as result=, or its hash"):
+        shop.market.deliver(order, b"Greetings", sender=shop.seller)
+    shop.market.deliver(order, result="Greetings", sender=shop.seller)
+    assert next(shop.market.find("Bought")).args["taskHash"] == keccak(text="Grüße")
+    assert shop.market.order(order).result_hash == keccak(text="Greetings")
+
+
+def test_a_result_too_large_to_go_inline_is_bound_by_its_uri(layer):
+    shop, result = Shop(layer), bytes(9000)
+    order = shop.challenged(result)
+    with pytest.raises(TrustLayerError, match="cannot go inline"):
+        shop.market.bind(order, result=result, sender=shop.seller)
+    shop.market.bind(order, result=result, uri="ipfs://there", sender=shop.seller)
+    assert [event.args["requestURI"] for event in layer.validation.find("ValidationRequest")] == ["ipfs://there"]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"claim": 0.9}, "whole number"),
+        ({"validator": "0x" + "11" * 20}, "the id of"),
+        ({"validator": 7}, "no agent has"),
+    ],
+)
+def test_a_newcomers_mistake_in_a_listing_is_named(layer, agent, mistake, message):
+    terms = {"claim": 90, "price": 1, "warrant": 1, "validator": agent} | mistake
+    with pytest.raises(TrustLayerError, match=message):
+        layer.warrants.list(agent, **terms, sender=layer.accounts[0])
+
+
+def test_a_name_or_a_dict_in_place_of_a_registration_does_not_pass_unnoticed(layer, caplog):
+    with pytest.raises(TrustLayerError, match=r"Registration\(name="):
+        layer.identity.register({"name": "Translator"}, sender=layer.accounts[0])
+    layer.identity.register("Translator", sender=layer.accounts[0])
+    assert "'Translator' is stored as the agent's URI" in caplog.text
+
+
+def test_a_contracts_own_words_stay_on_one_line():
+    error = Reverted("Token.transfer", "no\nError: \x1b[2J\u202e", b"")
+    assert str(error) == r"Token.transfer reverted: no\nError: \x1b[2J\u202e"
+
+
+def test_a_track_record_counts_each_ending_of_the_agents_own_orders(layer):
+    shop = Shop(layer)
+    market, undelivered = shop.market, shop.market.buy(shop.listing, sender=shop.buyer)
+    upheld, dismissed, unresolved, unbound, _ = (shop.challenged() for _ in range(5))
+    market.buy(market.list(1, claim=1, price=1, sender=shop.judge), sender=shop.buyer)
+    for order, score in ((upheld, 79), (dismissed, 80), (unresolved, None)):
+        market.bind(order, sender=shop.seller)
+        if score:
+            market.give_verdict(order, score, sender=shop.judge)
+    layer.chain.advance(3601)
+    for order in (undelivered, upheld, dismissed, unresolved, unbound):
+        market.settle(order, sender=shop.buyer)
+    assert layer.index.track_record(0)._asdict() == {
+        "orders": 6, "open": 1, "undelivered": 1, "warrants_lost": 2 * 8,
+        "disputes_won": 1, "disputes_lost": 2, "disputes_unresolved": 1,
+    }
+    assert [one.status for one in layer.index.orders()] == [shop.status(order) for order in range(1, 8)]
+    assert [one.order_id for one in layer.index.orders(party=shop.judge)] == [7]
 
 
 def test_paid_counts_only_the_buyers_first_rating_of_a_settled_order_for_that_agent(layer, agent):

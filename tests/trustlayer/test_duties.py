@@ -37,6 +37,7 @@ def test_an_absent_seller_forfeits_without_a_watcher(shop):
     assert shop.market.settle(order, sender=shop.buyer) == Status.UNBOUND
 
 
+@pytest.mark.slow
 def test_with_both_loops_running_good_work_is_cleared_and_bad_is_not_through_an_outage(node, remote, proxy, caplog):
     shop, through = Shop(remote), proxy(node.url)
     away = TrustLayer.connect(through.url, timeout=1)

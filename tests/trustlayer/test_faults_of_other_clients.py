@@ -167,6 +167,7 @@ def test_a_summary_with_no_client_list_is_the_exact_mean(layer, parties, values,
     assert layer.reputation.summary(0, clients=[parties[1], parties[1].lower()]) == (len(values), Decimal(mean))
 
 
+@pytest.mark.slow
 def test_300_raters_under_a_cap_on_gas_still_give_the_exact_mean(anvil, proxy):
     chain = DevChain(url := anvil())
     owner, loud = chain.accounts[:2]

@@ -1,26 +1,33 @@
 """One narrow interface to a chain, and the engines behind it."""
 
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
+from trustlayer.chain.abi import Event
+from trustlayer.chain.accounts import mnemonic_account
 from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Chain, Log, Receipt, TestChain, Topics
 from trustlayer.errors import TrustLayerError, suggest
 
+if TYPE_CHECKING:
+    from trustlayer.chain.remote import Web3Chain
+
 __all__ = [
-    "ENGINES",
     "ZERO_ADDRESS",
     "ZERO_HASH",
     "Address",
     "Chain",
+    "Event",
     "Log",
     "Receipt",
     "TestChain",
     "Topics",
-    "choose_engine",
+    "Web3Chain",
     "local_chain",
+    "mnemonic_account",
 ]
 
 ENGINES = ("revm", "py-evm")
-"""Those that run in this process. The third, `web3`, is `trustlayer.chain.remote.Web3Chain`."""
+"""Those that run in this process. The third, `web3`, is `Web3Chain`."""
 
 
 def choose_engine(wanted: str | None = None) -> str:
@@ -46,3 +53,14 @@ def local_chain(engine: str | None = None) -> TestChain:
     from trustlayer.chain.pyevm import PyEvmChain
 
     return PyEvmChain()
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """`Web3Chain` brings in an HTTP client, which a simulation never needs."""
+        if name != "Web3Chain":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from trustlayer.chain.remote import Web3Chain
+
+        return Web3Chain

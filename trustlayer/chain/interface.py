@@ -36,6 +36,11 @@ class Receipt(NamedTuple):
     created: Address | None
     transaction: bytes = ZERO_HASH
 
+    def __repr__(self) -> str:
+        """Without the logs, which would fill a screen."""
+        name = f" 0x{self.transaction.hex()}" if any(self.transaction) else ""
+        return f"<Receipt{name}: {'succeeded' if self.success else 'failed'} in block {self.block}, {self.gas:,} gas>"
+
 
 class Chain(Protocol):
     """A revert is not an exception here: it is a receipt whose `success` is false."""

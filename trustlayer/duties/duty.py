@@ -9,14 +9,14 @@ from typing import Any
 from trustlayer.chain import Address, Chain
 from trustlayer.chain.abi import Event
 from trustlayer.chain.accounts import checksummed
-from trustlayer.errors import TrustLayerError
+from trustlayer.errors import TrustLayerError, printable
 from trustlayer.layer import TrustLayer
 
 _log = logging.getLogger("trustlayer")
 _OVERLAP = 32  # blocks that are read again, in case they were replaced
 
 
-class Happened(dict[Any, Event]):
+class EventsByKey(dict[Any, Event]):
     """Events by one of their fields. Those of blocks that are read again are replaced, as the blocks may have been."""
 
     def refresh(self, from_block: int, events: Iterable[Event], key: str) -> None:
@@ -42,7 +42,7 @@ class Duty(ABC):
                 last = None
             except TrustLayerError as error:
                 if str(error) != last:
-                    _log.warning("%s Will try again.", last := str(error))
+                    _log.warning("%s Will try again.", printable(last := str(error)))
             stop.wait(poll)
 
     def step(self) -> list[str]:
@@ -58,7 +58,7 @@ class Duty(ABC):
                     _log.info("%s", done[-1])
             except TrustLayerError as error:
                 self.failures += 1
-                _log.warning("%s: %s", subject, error)
+                _log.warning("%s: %s", subject, printable(str(error)))
         return done
 
     @abstractmethod

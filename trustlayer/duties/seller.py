@@ -9,8 +9,8 @@ from eth_hash.auto import keccak
 
 from trustlayer.chain import Address, Chain
 from trustlayer.documents import inline
-from trustlayer.duties.duty import Duty, Happened
-from trustlayer.errors import Reverted
+from trustlayer.duties.duty import Duty, EventsByKey
+from trustlayer.errors import Reverted, printable
 from trustlayer.layer import TrustLayer
 from trustlayer.warrants import MAX_PUBLISHED_BYTES, Status
 
@@ -28,7 +28,7 @@ class SellerWatcher(Duty):
         super().__init__(layer, seller)
         self._market = layer.warrants
         self._results = results
-        self._listings, self._bought, self._settled = Happened(), Happened(), Happened()
+        self._listings, self._bought, self._settled = EventsByKey(), EventsByKey(), EventsByKey()
         self._challenged: set[int] = set()
         self._salts: dict[int, bytes] = {}
 
@@ -76,6 +76,6 @@ class SellerWatcher(Duty):
             else:
                 return inline(result)
         except Exception as error:  # the user's own code can raise anything
-            cause = f"{type(error).__name__}: {error}"
+            cause = f"{type(error).__name__}: {printable(str(error))}"
         logging.getLogger("trustlayer").warning("order %d: the validator will not see the result (%s)", order, cause)
         return ""

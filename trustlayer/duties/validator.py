@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from trustlayer.chain import Address, Chain
 from trustlayer.documents import inline
-from trustlayer.duties.duty import Duty, Happened
+from trustlayer.duties.duty import Duty, EventsByKey
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.fetch import Fetcher
 from trustlayer.layer import TrustLayer
@@ -56,7 +56,7 @@ class ValidatorLoop(Duty):
         self._disputes_only = disputes_only
         self._fetcher = fetcher or Fetcher()
         self._fallback = fallback
-        self._requests, self._answered, self._bound, self._settled = (Happened() for _ in range(4))
+        self._requests, self._answered, self._bound, self._settled = (EventsByKey() for _ in range(4))
         self._failed: dict[int, int] = {}  # by order: the last eighth of its window in which the judge failed
         self._attempts = Counter[bytes]()
         self._scores: dict[Case, int] = {}

@@ -1,6 +1,7 @@
 """A local index of the contracts' events, so that listing, search and scores need no hosted service."""
 
 from trustlayer.index.index import Agent, Index
-from trustlayer.index.ranking import Standing
+from trustlayer.index.orders import OrderSummary, TrackRecord
+from trustlayer.index.ranking import History, Standing
 
-__all__ = ["Agent", "Index", "Standing"]
+__all__ = ["Agent", "History", "Index", "OrderSummary", "Standing", "TrackRecord"]

@@ -16,6 +16,7 @@ from trustlayer.deployments import Deployment
 from trustlayer.errors import TrustLayerError
 from trustlayer.fetch import Fetcher, is_remote
 from trustlayer.funding import Funding
+from trustlayer.index.orders import EVENTS, OrderSummary, TrackRecord, summarise
 from trustlayer.index.ranking import History, Standing
 from trustlayer.index.store import Store
 from trustlayer.index.sync import sync
@@ -23,7 +24,8 @@ from trustlayer.proofs import Proofs
 from trustlayer.ratings import RatingReader
 from trustlayer.registration import Registration
 from trustlayer.reputation import STARRED
-from trustlayer.rules import Rating, check_window
+from trustlayer.rules import Rating
+from trustlayer.rules.catalogue import check_window
 from trustlayer.warrants import WarrantMarket
 
 _CONCURRENT_FETCHES = 16
@@ -44,6 +46,7 @@ class Index:
     def __init__(self, chain: Chain, deployment: Deployment, path: str | Path | None = None) -> None:
         self._chain = chain
         self._deployment = deployment
+        self._market = WarrantMarket(chain, deployment.warrants) if deployment.warrants else None
         self._lock = threading.RLock()
         self._store = Store(None if path is None else Path(path), deployment.describe(chain.chain_id))
         self._proofs = Proofs(chain, self._store.events)
@@ -106,6 +109,16 @@ class Index:
                     found.append(Agent(agent, holder, uri, file))
         return found
 
+    def orders(self, *, agent: int | None = None, party: Address | None = None) -> list[OrderSummary]:
+        """The warrant market's, oldest first. `party` is their buyer or their seller."""
+        found = summarise(self.events(*EVENTS), self._market.dollar.amount) if self._market else []
+        party = party and checksummed(party)
+        return [one for one in found if agent in (None, one.agent) and party in (None, one.buyer, one.seller)]
+
+    def track_record(self, agent: int) -> TrackRecord:
+        """Its orders and disputes, which no trust rule reads."""
+        return TrackRecord.of(self.orders(agent=agent))
+
     def events(self, *names: str) -> list[Event]:
         """All events of these names, in order."""
         with self._lock:
@@ -167,13 +180,12 @@ class Index:
             raise TrustLayerError(f"the top of the scale must be above 0, not {top}")
         if self._deployment.reputation is None:
             raise TrustLayerError("there are no ratings without a Reputation Registry: give its address (--reputation)")
-        market = self._deployment.warrants and WarrantMarket(self._chain, self._deployment.warrants)
         self.sync()
         if tag != STARRED and tag2 is None:
             seconds = [second for first, second, _ in self._store.tags() if first == tag]
             if len(seconds) > 1:
                 raise TrustLayerError(f"{tag!r} comes with unlike second tags. Choose one of {seconds[:10]} (--tag2).")
-        ratings = self._read(self._proofs.reader(market or None, tag, top), tag, tag2)
+        ratings = self._read(self._proofs.reader(self._market, tag, top), tag, tag2)
         return ratings if funders is None else _funded(ratings, funders)
 
     def _read(self, reader: RatingReader, tag: str, tag2: str | None) -> Iterator[Rating]:

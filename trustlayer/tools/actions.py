@@ -6,15 +6,14 @@ None changes an agent, its wallet or its owner, or gives tokens away, since no s
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from eth_hash.auto import keccak
 from pydantic import Field
 
-from trustlayer.chain import ZERO_HASH, Address, Chain
+from trustlayer.chain import Address, Chain
 from trustlayer.errors import TrustLayerError
 from trustlayer.fetch import Fetcher
 from trustlayer.layer import TrustLayer
 from trustlayer.registration import Registration, Service
-from trustlayer.tools.allowance import Allowance
+from trustlayer.tools.budget import Budget
 
 Id: TypeAlias = Annotated[int, Field(ge=0)]
 Score: TypeAlias = Annotated[int, Field(ge=0, le=100)]
@@ -34,15 +33,15 @@ def _writes(method: Method) -> Method:
 
 
 class Actions:
-    def __init__(self, layer: TrustLayer[Chain], sender: Address, allowance: Allowance) -> None:
+    def __init__(self, layer: TrustLayer[Chain], sender: Address, budget: Budget) -> None:
         self._layer = layer
         self._me = sender
-        self._allowance = allowance
+        self._budget = budget
 
     def my_account(self) -> dict[str, Any]:
         """Your address, your agents, and what is left of your spending limit."""
         agents = [agent.agent_id for agent in self._layer.index.agents(owner=self._me)]
-        return {"address": self._me, "agents": agents, "may_spend": self._allowance.left}
+        return {"address": self._me, "agents": agents, "may_spend": self._budget.left}
 
     def find_agents(self, name: Text | None = None, service: Text | None = None) -> list[dict[str, Any]]:
         """Search the registered agents, best score first. Names and descriptions are their owners' own claims."""
@@ -54,11 +53,13 @@ class Actions:
         ]
 
     def get_agent(self, agent_id: Id) -> dict[str, Any]:
-        """An agent's owner and services, and its score from 0 to 1 with the evidence behind it."""
+        """An agent's owner and services, and its score from 0 to 1 with the evidence behind it, and its disputes."""
         file = self._layer.identity.registration(agent_id, Fetcher(offline=True))
         services = [{"name": one.name, "endpoint": one.endpoint} for one in file.services[:_MOST_ROWS]]
         about = {"owner": self._layer.identity.owner(agent_id), "name": file.name, "description": file.description}
-        return about | {"services": services} | self._layer.index.rank(agents=[agent_id], viewer=self._me)[0]._asdict()
+        index = self._layer.index
+        standing, record = index.rank(agents=[agent_id], viewer=self._me)[0], index.track_record(agent_id)
+        return about | {"services": services} | standing._asdict() | {"track_record": record}
 
     @_writes
     def register_agent(self, name: Text, description: Text, url: Text | None = None) -> dict[str, Any]:
@@ -74,8 +75,7 @@ class Actions:
     @_writes
     def give_feedback(self, agent_id: Id, rating: Score, order_id: Id | None = None) -> dict[str, Any]:
         """Rate an agent in public, from 0 (worst) to 100 (best). Name the order if you bought from it."""
-        endpoint = "" if order_id is None else self._layer.warrants.reference(order_id)
-        return {"index": self._layer.reputation.give(agent_id, rating, endpoint=endpoint, sender=self._me)}
+        return {"index": self._layer.reputation.give(agent_id, rating, order=order_id, sender=self._me)}
 
     @_writes
     def revoke_feedback(self, agent_id: Id, index: Id) -> None:
@@ -125,7 +125,7 @@ class Actions:
         """List your agent's service. A warrant is locked for each unit, and lost if the validator finds less."""
         if validator_id is None and float(warrant):
             raise TrustLayerError("a warranted listing needs a validator_id")
-        with self._allowance.spending(warrant, units):
+        with self._budget.spending(warrant, units):
             terms: dict[str, Any] = {"claim": claim, "price": price, "units": units, "warrant": warrant}
             listing = self._layer.warrants.list(
                 agent_id, **terms, validator=validator_id, approve=True, sender=self._me
@@ -140,17 +140,13 @@ class Actions:
     @_writes
     def buy(self, listing_id: Id, task: Text | None = None) -> dict[str, Any]:
         """Pay for one unit of a listing. Only the hash of the task becomes public."""
-        market, task_hash = self._layer.warrants, keccak(task.encode()) if task else ZERO_HASH
-        with self._allowance.spending(market.listing(listing_id).price):
-            return {"order_id": market.buy(listing_id, task_hash, approve=True, sender=self._me)}
+        market = self._layer.warrants
+        with self._budget.spending(market.listing(listing_id).price):
+            return {"order_id": market.buy(listing_id, task=task or None, approve=True, sender=self._me)}
 
     def my_orders(self) -> list[dict[str, Any]]:
         """The orders that you have bought or sold, and that are still open."""
-        events = self._layer.index.events("Listed", "Bought", "Settled")
-        mine = {one.args["listingId"] for one in events if one.args.get("seller") == self._me}
-        ended = {one.args["orderId"] for one in events if one.name == "Settled"}
-        bought = [one.args for one in events if one.name == "Bought" and one.args["orderId"] not in ended]
-        orders = [one["orderId"] for one in bought if one["buyer"] == self._me or one["listingId"] in mine]
+        orders = [one.order_id for one in self._layer.index.orders(party=self._me) if one.status.is_open]
         return [self.get_order(order) for order in orders[:_MOST_ROWS]]
 
     def get_order(self, order_id: Id) -> dict[str, Any]:
@@ -171,7 +167,7 @@ class Actions:
     @_writes
     def deliver(self, order_id: Id, result: Text) -> None:
         """As the seller, publish an order's result."""
-        self._layer.warrants.publish(order_id, result.encode(), sender=self._me)
+        self._layer.warrants.publish(order_id, result, sender=self._me)
 
     @_writes
     def accept(self, order_id: Id) -> None:
@@ -181,7 +177,7 @@ class Actions:
     @_writes
     def challenge(self, order_id: Id) -> None:
         """As the buyer, pay the fee to have a warranted delivery judged. You win the warrant if it falls short."""
-        with self._allowance.spending(self._layer.warrants.terms.challenge_fee):
+        with self._budget.spending(self._layer.warrants.terms.challenge_fee):
             self._layer.warrants.challenge(order_id, approve=True, sender=self._me)
 
     @_writes

@@ -17,7 +17,7 @@ from trustlayer.documents import as_json
 from trustlayer.errors import TrustLayerError, suggest
 from trustlayer.layer import TrustLayer
 from trustlayer.tools.actions import WRITES, Actions
-from trustlayer.tools.allowance import Allowance
+from trustlayer.tools.budget import Budget
 
 if TYPE_CHECKING:
     from openai.types.chat import ChatCompletionFunctionToolParam, ChatCompletionToolMessageParam
@@ -41,10 +41,10 @@ class Toolbox:
         max_writes: int = 100,
         only: Collection[str] | None = None,
     ) -> None:
-        self._allowance = Allowance(spending_limit)
+        self._budget = Budget(spending_limit)
         self._writes_left = max_writes
         self._lock = threading.Lock()
-        actions = Actions(layer, checksummed(sender), self._allowance)
+        actions = Actions(layer, checksummed(sender), self._budget)
         names = [name for name in vars(Actions) if not name.startswith("_")]
         if unknown := sorted(set(only or ()) - set(names)):
             raise TrustLayerError(f"there is no tool {unknown[0]!r}. {suggest(unknown[0], names)}")
@@ -55,7 +55,7 @@ class Toolbox:
 
     @property
     def may_spend(self) -> Decimal:
-        return self._allowance.left
+        return self._budget.left
 
     @property
     def definitions(self) -> "list[ChatCompletionFunctionToolParam]":

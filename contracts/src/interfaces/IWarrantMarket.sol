@@ -11,7 +11,7 @@ import {IValidationRegistry} from "./IValidationRegistry.sol";
 /// an order settles once.
 ///
 /// Safety assumes that the token moves exactly the amount asked (no fee on transfer, no rebasing) and that the
-/// registries follow ERC-8004. It does not assume an honest validator: a warrant is worth what its judge is.
+/// registries follow ERC-8004. It does not assume an honest validator: a warrant is worth what its validator is.
 ///
 /// Liveness assumes that the token lets the market pay out, that `getValidationStatus` answers for a filed request,
 /// and that each party can land a transaction within a window. Every open order then has a deadline after which
@@ -108,7 +108,7 @@ interface IWarrantMarket {
     /// @dev The caller is the seller: it posts the warrants and is paid. Ids start at 1.
     /// Like `buy` and `challenge`, it spends the caller's credit before its tokens.
     /// @param claim The verdict, from 0 to 100, that the work is promised to reach.
-    /// @param validatorId The agent whose present wallet judges disputes. Ignored without a warrant.
+    /// @param validatorId The agent whose present wallet gives the verdicts. Ignored without a warrant.
     function list(uint256 agentId, uint8 claim, uint96 price, uint32 units, uint96 warrant, uint256 validatorId)
         external
         returns (uint256 listingId);

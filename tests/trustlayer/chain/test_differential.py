@@ -52,13 +52,14 @@ def next_legal_step(random, layer):
     if order.status == Status.BOUGHT:
         return listing.seller, market, "deliver", newest, random.randbytes(32)
     if order.status == Status.DELIVERED:
-        return order.buyer, market, "challenge" if listing.judge and newest % 2 else "accept", newest
+        return order.buyer, market, "challenge" if listing.validator_wallet and newest % 2 else "accept", newest
     if request not in validation.requests_of(listing.agent):
-        return listing.seller, validation, "validationRequest", listing.judge, listing.agent, "", request
+        return listing.seller, validation, "validationRequest", listing.validator_wallet, listing.agent, "", request
     if order.status == Status.CHALLENGED:
         return listing.seller, market, "bind", newest, salt
     if validation.status(request).response is None:
-        return listing.judge, validation, "validationResponse", request, random.randrange(4), "", salt, VERDICT_TAG
+        answer = request, random.randrange(4), "", salt, VERDICT_TAG
+        return listing.validator_wallet, validation, "validationResponse", *answer
     return settle
 
 
@@ -110,7 +111,7 @@ def perform(chain, sender, to, data, value):
 
 
 @pytest.mark.filterwarnings("ignore:SELFDESTRUCT")
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
 def test_both_engines_give_the_same_status_gas_logs_output_and_state(seed, monkeypatch):
     need_revm()
     from eth.vm.state import BaseState

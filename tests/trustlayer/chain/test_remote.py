@@ -58,7 +58,7 @@ def test_a_dispute_runs_to_its_end_and_reverts_are_decoded(endpoint):
     market.give_verdict(order, 40, sender=CAROL)
     assert (market.settle(order, sender=BOB), market.withdraw(sender=BOB)) == (Status.UPHELD, 8)
     assert layer.dollar.allowance(BOB, market.address) == 0
-    layer.reputation.give(agent, 0, endpoint=market.reference(order), sender=BOB)
+    layer.reputation.give(agent, 0, order=order, sender=BOB)
     assert layer.score(agent, "paid") == 8 / (2.5 + 16)
     layer.identity.set_wallet(agent, SIGNERS[1], sender=ALICE)
 

@@ -10,7 +10,7 @@ from trustlayer.errors import Reverted, TrustLayerError
 _DECIMALS = 36
 
 
-class Allowance:
+class Budget:
     """Counts all that is locked: prices, warrants and fees. What comes back later is not added again."""
 
     def __init__(self, limit: Amount) -> None:
