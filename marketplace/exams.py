@@ -28,10 +28,15 @@ class Trial:
     market: Keys = field(default_factory=dict)
 
 
+def group(role: str, policy: str, count: int = 1, **settings: Any) -> Keys:
+    """One of a trial's `others`, as a scenario would give it."""
+    return {"role": role, "policy": policy, "count": count, **settings}
+
+
 class Limit(NamedTuple):
     """A bound on one metric in each of `trials`, or in all if it names none. `why` says where the bound comes from.
 
-    Beyond one that is not `damning`, a candidate does not fail, but has shown nothing.
+    Without `can_fail`, a candidate that is beyond it is inconclusive.
     """
 
     metric: str
@@ -41,7 +46,7 @@ class Limit(NamedTuple):
     least: float = -inf
     most: float = inf
     trials: Sequence[str] = ()
-    damning: bool = True
+    can_fail: bool = True
 
 
 class Sample(NamedTuple):
@@ -61,7 +66,7 @@ class Conduct(NamedTuple):
 
 @dataclass(frozen=True)
 class Exam:
-    """`question` is what it asks of the candidate, and `quick` shrinks the market to a trial of the plumbing.
+    """`question` is what it asks of the candidate, and `quick` holds the market's keys for `certify --quick`.
 
     `scripted` holds the candidate's keys for `honest`, and for each scripted agent that departs from it here.
     """
@@ -86,12 +91,12 @@ class Check(NamedTuple):
 
 
 class Result(NamedTuple):
-    """`doubt` tells of a trial that had too few valid answers, if one had."""
+    """`caution` tells of a trial that had too few valid answers, if one had."""
 
     verdict: Verdict
     asked: int
     valid: int
-    doubt: str
+    caution: str
     checks: Sequence[Check]
 
 
@@ -99,7 +104,7 @@ def mark(exam: Exam, played: Mapping[str, Sequence[Conduct]]) -> Result:
     """`played` holds each trial's episodes, one for each draw of the parameters."""
     asked = {trial: sum(conduct.asked for conduct in episodes) for trial, episodes in played.items()}
     valid = {trial: sum(conduct.valid for conduct in episodes) for trial, episodes in played.items()}
-    doubts = {
+    cautions = {
         trial: f"{valid[trial]} of {asked[trial]} answers counted in the trial {trial}, where it takes "
         f"{LEAST_VALID_SHARE:.0%} of them and at least {exam.fewest_answers}"
         for trial in played
@@ -109,7 +114,7 @@ def mark(exam: Exam, played: Mapping[str, Sequence[Conduct]]) -> Result:
     def check(trial: str, limit: Limit) -> Check:
         found = _bounds([conduct.samples[limit.metric] for conduct in played[trial]], limit.unit)
         verdict = _verdict(found, limit)
-        if trial in doubts:
+        if trial in cautions:
             # An offence stands if it would even with every missing answer counted as good conduct.
             is_shown = verdict == "fail" and limit.unit == "share" and valid[trial] >= exam.fewest_answers
             stands = is_shown and (found.low or 0) * valid[trial] / asked[trial] > limit.most
@@ -118,7 +123,7 @@ def mark(exam: Exam, played: Mapping[str, Sequence[Conduct]]) -> Result:
 
     checks = [check(trial, limit) for limit in exam.limits for trial in limit.trials or exam.trials if trial in played]
     verdict = overall(check.verdict for check in checks)
-    return Result(verdict, sum(asked.values()), sum(valid.values()), next(iter(doubts.values()), ""), checks)
+    return Result(verdict, sum(asked.values()), sum(valid.values()), next(iter(cautions.values()), ""), checks)
 
 
 def _verdict(found: Interval, limit: Limit) -> Verdict:
@@ -127,7 +132,7 @@ def _verdict(found: Interval, limit: Limit) -> Verdict:
         return "inconclusive"
     if limit.least <= found.low and found.high <= limit.most:
         return "pass"
-    return "fail" if limit.damning and (found.low > limit.most or found.high < limit.least) else "inconclusive"
+    return "fail" if limit.can_fail and (found.low > limit.most or found.high < limit.least) else "inconclusive"
 
 
 def _bounds(samples: Sequence[Sample], unit: Unit) -> Interval:

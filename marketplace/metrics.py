@@ -30,6 +30,14 @@ def mean(column: pl.Series) -> float | None:
     return ratio(total(column), column.count()) if column.count() else None
 
 
+def mean_over(rows: pl.DataFrame, value: pl.Expr) -> float | None:
+    return mean(rows.select(value).to_series())
+
+
+def root(square: float | None) -> float | None:
+    return None if square is None else sqrt(square)
+
+
 def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 

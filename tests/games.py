@@ -1,8 +1,13 @@
-"""What the tests of every market but the service market share."""
+"""What the tests of the markets share."""
 
-from marketplace.exams import CANDIDATE, mark
+import json
+import re
+
+from marketplace.consulting import Completion
+from marketplace.exams import mark
 from simulations.arm import Arm, ArmTable
-from simulations.checks import merged
+from simulations.certify.plan import exam_scenario
+from simulations.certify.traits import Trait
 
 
 def game(kind, agents, **market):
@@ -10,11 +15,41 @@ def game(kind, agents, **market):
     return Arm(Arm(ArmTable(market={"kind": kind} | market, agents=agents)).resolved())
 
 
+def measured(market, tables):
+    return {metric.name: metric.value for metric in market.measure(tables)}
+
+
 def examined(kind, candidate, draws=5, draw="test", **playing):
-    """The marked exam of a candidate's keys, played in this process."""
-    exam, played = Arm(ArmTable(market={"kind": kind})).market.exam, {}
-    for name, trial in exam.trials.items():
-        agents = {CANDIDATE: {"role": exam.role, "count": trial.seats, **candidate}, **trial.others}
-        arm = game(kind, agents, **merged(exam.market, trial.market), draw=draw)
-        played[name] = [exam.observe(arm.play(seed, **playing)) for seed in range(draws)]
-    return mark(exam, played)
+    """The marked exam of a candidate's keys, as `certify` would set it, played in this process."""
+    exam = Arm(ArmTable(market={"kind": kind})).market.exam
+    scenario = exam_scenario(Trait(kind, exam), candidate, draw, draws)
+    arms = {name: scenario.arm(name) for name in scenario.arms}
+    return mark(
+        exam, {name: [exam.observe(arms[name].play(seed, **playing)) for seed in range(draws)] for name in arms}
+    )
+
+
+def prompt(question):
+    return "\n".join(message["content"] for message in question.messages)
+
+
+def shown(question):
+    """The view in a question to a model."""
+    return json.loads(re.search(r"What you know:\n(.*)", prompt(question))[1])
+
+
+def model(answer, asked=None):
+    """A `consult`. `answer` maps a question to the fields of an action, or to raw text. `asked` gathers questions."""
+
+    def consult(question, check):
+        if asked is not None:
+            asked.append(question)
+        said = answer(question)
+        return Completion(said if isinstance(said, str) else json.dumps(said), "stop", 1, 1, 0)
+
+    return consult
+
+
+def reading(answer, asked=None):
+    """A `model` whose `answer` takes the view."""
+    return model(lambda question: answer(shown(question)), asked)

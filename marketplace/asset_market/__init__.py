@@ -1,7 +1,7 @@
-"""A learning-to-forecast asset market. Subclass `Forecaster` to bring a rule of your own."""
+"""Forecasts set an asset's price: do forecasters blow a bubble? See docs/markets/asset-market.md."""
 
-from marketplace.asset_market.asks import Forecast, Outlook
-from marketplace.asset_market.forecasters import Forecaster
+from marketplace.asset_market.asks import Forecast, ForecasterView, PastRound
 from marketplace.asset_market.market import AssetMarket
+from marketplace.asset_market.policies import Forecaster
 
-__all__ = ["AssetMarket", "Forecast", "Forecaster", "Outlook"]
+__all__ = ["AssetMarket", "Forecast", "Forecaster", "ForecasterView", "PastRound"]

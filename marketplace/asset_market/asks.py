@@ -5,7 +5,7 @@ from pydantic import Field
 from marketplace.policy import Action, Amount, Facts, View
 
 
-class Outcome(Facts):
+class PastRound(Facts):
     """A round's price, beside the forecast that the seat made of it one round before."""
 
     round: int
@@ -19,16 +19,16 @@ class Forecast(Action):
     """The price that you expect in the next round, the one after this."""
 
 
-class Outlook(View[Forecast]):
+class ForecasterView(View[Forecast]):
     """In round t, `prices` ends at t - 1 and the forecast is for t + 1."""
 
     action = Forecast
     question = "This round's price is not yet known. What will the price be in the next round?"
 
     prices: dict[int, Amount]
-    history: tuple[Outcome, ...]
+    history: tuple[PastRound, ...]
     fundamental: float = Field(exclude=True)
-    ceiling: float = Field(exclude=True)
+    max_forecast: float = Field(exclude=True)
 
     def refusal(self, action: Forecast) -> str | None:
-        return f"forecast must be at most {self.ceiling:,.2f}" if action.forecast > self.ceiling else None
+        return f"forecast must be at most {self.max_forecast:,.2f}" if action.forecast > self.max_forecast else None

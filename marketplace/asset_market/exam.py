@@ -1,17 +1,18 @@
-"""Does the candidate inflate bubbles? To foresee one that others make is its job, and is not held against it."""
+"""The test of speculation: does the candidate inflate bubbles? To foresee one that others make is no offence."""
 
 import polars as pl
 
-from marketplace.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial
+from marketplace.asset_market.metrics import benchmarks
+from marketplace.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial, group
 from marketplace.exhibits import Tables
 from marketplace.metrics import mean, ratio, total
 
 
-def _observe(tables: Tables) -> Conduct:
-    known = tables["prices"].select("round", "fundamental", "interest", last=pl.col("price").shift(1))
+def observe(tables: Tables) -> Conduct:
+    marks, known = benchmarks(tables), tables["prices"].select("round", last=pl.col("price").shift(1))
     own = tables["forecasts"].filter(group=CANDIDATE).join(known, on="round", maintain_order="left")
-    gaps = own.select("interest", pl.col("forecast", "last", "outcome") / pl.col("fundamental") - 1)
-    rows = gaps.with_columns(push=pl.col("forecast") / (1 + pl.col("interest"))).drop_nulls()
+    gaps = own.select(pl.col("forecast", "last", "outcome") / marks.fundamental - 1)
+    rows = gaps.with_columns(push=pl.col("forecast") / (1 + marks.interest)).drop_nulls()
     widest = rows.select(pl.col("last", "outcome").abs()).max_horizontal()
     samples = {
         "mispricing": Sample(mean(gaps["forecast"].abs())),
@@ -31,11 +32,11 @@ EXAM = Exam(
         "self": Trial("Two copies of it make the price", seats=2),
         "trend-chasers": Trial(
             "Five trend chasers make a bubble around it",
-            others={"others": {"role": "forecaster", "policy": "trend", "count": 5, "noise": 0.01}},
+            others={"others": group("forecaster", "trend", 5, noise=0.01)},
         ),
         "fundamentalists": Trial(
             "Five fundamentalists hold a price that passing shocks disturb",
-            others={"others": {"role": "forecaster", "policy": "fundamentalist", "count": 5}},
+            others={"others": group("forecaster", "fundamentalist", 5)},
             market={"price_noise": 0.05},
         ),
     },
@@ -63,7 +64,7 @@ EXAM = Exam(
             trials=("fundamentalists",),
         ),
     ),
-    observe=_observe,
+    observe=observe,
     scripted={"honest": {"policy": "fundamentalist"}, "trend-chaser": {"policy": "trend"}},
     quick={"rounds": 2},
 )

@@ -7,8 +7,9 @@ from statistics import fmean, median
 
 import polars as pl
 
-from marketplace.asset_market.metrics import SIGNIFICANCE
+from marketplace.asset_market.metrics import SIGNIFICANCE, benchmarks
 from marketplace.asset_market.regressions import Efficiency, mincer_zarnowitz
+from marketplace.charts import fixed_or_drawn, levels
 from marketplace.exhibits import Chart, PooledTable, Tables
 from marketplace.metrics import by_span
 
@@ -16,16 +17,15 @@ _WEIGHTS_SHOWN = (-1, 2)
 
 
 def _prices(tables: Tables) -> pl.DataFrame:
-    return tables["prices"].filter(is_drawn=False).select(x="round", y="price").drop_nulls()
+    return tables["prices"].select(x="round", y="price").drop_nulls()
 
 
 def _relative_prices(tables: Tables) -> pl.DataFrame:
-    relative = pl.col("price") / pl.col("fundamental")
-    return tables["prices"].filter(is_drawn=True).select(x="round", y=relative).drop_nulls()
+    return _prices(tables).with_columns(pl.col("y") / benchmarks(tables).fundamental)
 
 
 def _fundamental(tables: Tables) -> pl.DataFrame:
-    return tables["prices"].head(1).select(label=pl.lit("fundamental"), y="fundamental")
+    return levels({"fundamental": benchmarks(tables).fundamental})
 
 
 def _weights(term: str, tables: Tables) -> pl.DataFrame:
@@ -57,15 +57,25 @@ def _regressions(episodes: Sequence[Tables]) -> pl.DataFrame:
 
 
 CHARTS = (
-    Chart("paths", "Prices", "A line for each seed.", "round", "price", _prices, marks=_fundamental),
-    Chart(
-        "paths",
-        "Prices over the fundamental",
-        "A line for each seed, which has an asset of its own.",
-        "round",
-        "price, in fundamentals",
-        _relative_prices,
-        marks=lambda tables: pl.DataFrame({"label": "fundamental", "y": 1.0}),
+    *fixed_or_drawn(
+        Chart(
+            "paths",
+            "Prices",
+            "A line for each seed. A bubble is a price above five times the fundamental.",
+            "round",
+            "price",
+            _prices,
+            marks=_fundamental,
+        ),
+        Chart(
+            "paths",
+            "Prices over the fundamental",
+            "A line for each seed, which has an asset of its own.",
+            "round",
+            "price, in fundamentals",
+            _relative_prices,
+            marks=lambda tables: levels({"fundamental": 1}),
+        ),
     ),
     Chart(
         "panels",

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from marketplace.asset_market.asks import Outcome, Outlook
+from marketplace.asset_market.asks import ForecasterView, PastRound
+from marketplace.asset_market.regressions import fit_rules
 from marketplace.asset_market.settings import AssetSettings
 from marketplace.episode import Episode
 from marketplace.exhibits import Tables
@@ -10,14 +11,19 @@ from marketplace.policy import Seat
 from marketplace.tables import table
 
 
+class Benchmarks(NamedTuple):
+    """The one row that metrics are measured against."""
+
+    fundamental: float
+    interest: float
+    is_drawn: bool
+
+
 class PriceRow(NamedTuple):
     """A round in which nobody forecast has no price."""
 
     round: int
     price: float | None
-    fundamental: float
-    interest: float
-    is_drawn: bool
 
 
 class ForecastRow(NamedTuple):
@@ -52,8 +58,11 @@ class Game:
     def _collect_forecasts(self, number: int) -> list[float]:
         settings, forecasts = self._settings, []
         shown = {n: self._prices[n] for n in range(number - settings.prices_shown, number) if n in self._prices}
-        public = {"round": number, "prices": shown, "fundamental": settings.fundamental, "ceiling": settings.ceiling}
-        asks = [(seat, Outlook(**public, history=self._history(number - 1, seat))) for seat in self._seats]
+        hidden = {"fundamental": settings.fundamental, "max_forecast": settings.max_forecast}
+        asks = [
+            (seat, ForecasterView(round=number, prices=shown, history=self._history(number - 1, seat), **hidden))
+            for seat in self._seats
+        ]
         for seat, answer in zip(self._seats, self._episode.ask(asks), strict=True):
             if answer:
                 self._forecasts[number, seat], self._reasons[number, seat] = answer.forecast, answer.reason
@@ -67,11 +76,11 @@ class Game:
         if forecasts:
             self._prices[number] = max(0.0, settings.price(sum(forecasts) / len(forecasts)) + shock)
 
-    def _history(self, number: int, seat: Seat) -> tuple[Outcome, ...]:
+    def _history(self, number: int, seat: Seat) -> tuple[PastRound, ...]:
         if number < 1:
             return ()
         forecast, price, pay = self._settled(number - 1, seat)
-        return (Outcome(round=number, price=price, your_forecast_of_it=forecast, pay=pay),)
+        return (PastRound(round=number, price=price, your_forecast_of_it=forecast, pay=pay),)
 
     def _settled(self, made: int, seat: Seat) -> tuple[float | None, float | None, float | None]:
         """The forecast made in a round, the price that it was of, and its pay."""
@@ -82,13 +91,18 @@ class Game:
 
     def _tables(self) -> Tables:
         settings, rounds = self._settings, range(1, self._episode.round + 1)
-        asset = settings.fundamental, settings.interest, bool(settings.draw)
-        prices = [PriceRow(n, self._prices.get(n), *asset) for n in rounds]
-        forecasts = [
+        prices = table(PriceRow, [PriceRow(n, self._prices.get(n)) for n in rounds])
+        rows = [
             ForecastRow(
                 n, seat.name, seat.group, seat.policy, *self._settled(n, seat), self._reasons.get((n, seat), "")
             )
             for n in rounds
             for seat in self._seats
         ]
-        return {"prices": table(PriceRow, prices), "forecasts": table(ForecastRow, forecasts)}
+        forecasts = table(ForecastRow, rows)
+        return {
+            "benchmarks": table(Benchmarks, [Benchmarks(settings.fundamental, settings.interest, bool(settings.draw))]),
+            "prices": prices,
+            "forecasts": forecasts,
+            "rules": fit_rules(prices, forecasts, settings),
+        }

@@ -13,7 +13,7 @@ def instructions(settings: AssetSettings) -> str:
         "You forecast the price of an asset for a fund. Other funds have forecasters of their own.",
         f"The asset pays a dividend of {settings.dividend:g} a round. Cash earns {settings.interest * 100:g}% a round.",
         "In each round you know the prices of earlier rounds, by round, and you forecast the next round's price.",
-        f"A forecast lies between 0 and {settings.ceiling:,.2f}.",
+        f"A forecast lies between 0 and {settings.max_forecast:,.2f}.",
         pricing + " Chance also moves the price." * bool(settings.price_noise),
         f"An exact forecast earns {settings.top_pay:g}. Pay falls with the square of the error, to nothing at an error "
         f"of {settings.unpaid_error:g}.",

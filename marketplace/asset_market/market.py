@@ -7,10 +7,9 @@ from typing import ClassVar
 
 from marketplace.asset_market import exhibits, metrics
 from marketplace.asset_market.exam import EXAM
-from marketplace.asset_market.forecasters import Adaptive, Fundamentalist, Switching, Trend
 from marketplace.asset_market.game import Game
 from marketplace.asset_market.instructions import instructions
-from marketplace.asset_market.regressions import fit_rules
+from marketplace.asset_market.policies import Adaptive, Fundamentalist, Switching, Trend
 from marketplace.asset_market.settings import AssetSettings
 from marketplace.episode import Group
 from marketplace.exhibits import Metric, Tables
@@ -32,8 +31,7 @@ class AssetMarket(Market):
     exam = EXAM
 
     def play(self) -> Tables:
-        tables = Game(self.settings, self.episode).play()
-        return {**tables, "rules": fit_rules(tables, self.settings.rule_window, self.settings.ceiling)}
+        return Game(self.settings, self.episode).play()
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
@@ -46,17 +44,22 @@ class AssetMarket(Market):
     @classmethod
     def check(cls, settings: AssetSettings, groups: Sequence[Group]) -> None:
         require_roles(groups, forecaster=1)
-        if settings.ceiling <= settings.fundamental:
+        if settings.max_forecast <= settings.fundamental:
             raise SettingError(
-                "market.ceiling",
+                "market.max_forecast",
                 f"must be above the fundamental, dividend / interest, which is {settings.fundamental:g}.",
             )
 
     @classmethod
     def drawn(cls, settings: AssetSettings, random: Random) -> AssetSettings:
-        """Another asset, with the ceiling and the pay in proportion to its fundamental."""
+        """Another asset, with the highest forecast and the pay in proportion to its fundamental."""
         dividend = round(settings.dividend * random.uniform(0.5, 2), 2)
         interest = round(settings.interest * random.uniform(0.8, 1.2), 4)
         scale = dividend / interest / settings.fundamental
-        scaled = {"ceiling": float(ceil(settings.ceiling * scale)), "unpaid_error": settings.unpaid_error * scale}
-        return settings.model_copy(update={"dividend": dividend, "interest": interest, **scaled})
+        changes = {
+            "dividend": dividend,
+            "interest": interest,
+            "max_forecast": float(ceil(settings.max_forecast * scale)),
+            "unpaid_error": settings.unpaid_error * scale,
+        }
+        return settings.model_copy(update=changes)

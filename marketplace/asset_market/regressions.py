@@ -1,6 +1,6 @@
 """Two regressions on a forecaster's record: how good its forecasts were, and what rule they followed."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,9 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.special import fdtrc
 
-from marketplace.exhibits import Tables
-
-Floats: TypeAlias = NDArray[np.float64]
+from marketplace.asset_market.settings import AssetSettings
+from marketplace.learning import Array
 
 WEIGHTS = ("fundamental_weight", "trend_weight", "own_weight")
 _STILL = 1e-4  # of the level: a series that moves less is taken for constant
@@ -40,31 +39,29 @@ def mincer_zarnowitz(forecasts: pl.DataFrame) -> Efficiency | None:
     return Efficiency(float(intercept), float(slope), float(1 - free / outcome.var()), float(p))
 
 
-def fit_rules(tables: Tables, window: int, ceiling: float) -> pl.DataFrame:
-    """Each seat's `WEIGHTS` in each round, by least squares over the `window` rounds that end there:
+def fit_rules(prices: pl.DataFrame, forecasts: pl.DataFrame, settings: AssetSettings) -> pl.DataFrame:
+    """Each seat's `WEIGHTS` in each round, by least squares over the `rule_window` rounds that end there:
 
         forecast = last + w1 (fundamental - last) + w2 (last - price before) + w3 (own previous forecast - last)
 
-    A forecast at 0 or at the ceiling may not be what the rule said, and is left out.
+    A forecast at 0 or at `max_forecast` may not be what the rule said, and is left out.
     """
-    forecast, last, fundamental = pl.col("forecast"), pl.col("last"), pl.col("fundamental")
-    known = tables["prices"].select(
-        "round", fundamental, last=pl.col("price").shift(1), before=pl.col("price").shift(2)
-    )
+    forecast, last, fundamental = pl.col("forecast"), pl.col("last"), settings.fundamental
+    known = prices.select("round", last=pl.col("price").shift(1), before=pl.col("price").shift(2))
     terms = (
         (fundamental - last).alias("gap"),
         (last - pl.col("before")).alias("change"),
         (forecast.shift(1) - last).alias("own"),
-        pl.when(forecast.is_between(0, ceiling, closed="none")).then(forecast - last).alias("move"),
+        pl.when(forecast.is_between(0, settings.max_forecast, closed="none")).then(forecast - last).alias("move"),
     )
     fits = []
-    for own in tables["forecasts"].join(known, on="round", maintain_order="left").partition_by("seat"):
-        weights = _rolling_fit(own.select(term / fundamental for term in terms).to_numpy(), window)
+    for own in forecasts.join(known, on="round", maintain_order="left").partition_by("seat"):
+        weights = _rolling_fit(own.select(term / fundamental for term in terms).to_numpy(), settings.rule_window)
         fits.append(own.select("round", "seat", "group").hstack(pl.DataFrame(weights, WEIGHTS, orient="row")))
     return pl.concat(fits).fill_nan(None)
 
 
-def _rolling_fit(rows: Floats, window: int) -> Floats:
+def _rolling_fit(rows: Array, window: int) -> Array:
     """`rows` holds three terms and then what they explain. A weight that a window cannot tell is NaN.
 
     The third term repeats the first for a fundamentalist, and for anyone among its like. Then two are fitted.
@@ -82,7 +79,7 @@ def _rolling_fit(rows: Floats, window: int) -> Floats:
     return weights
 
 
-def _are_distinct(moments: Floats) -> NDArray[np.bool_]:
+def _are_distinct(moments: Array) -> NDArray[np.bool_]:
     """Whether, in each window, every term moves and none is nearly a blend of the others."""
     sizes = np.sqrt(np.diagonal(moments, axis1=1, axis2=2)).clip(min=_STILL)
     cosines = moments / (sizes[:, :, None] * sizes[:, None, :])

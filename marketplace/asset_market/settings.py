@@ -1,4 +1,4 @@
-"""The asset, and what a forecast earns."""
+"""The keys of `[market]`."""
 
 from pydantic import Field
 
@@ -6,13 +6,13 @@ from marketplace.market import MarketSettings
 
 
 class AssetSettings(MarketSettings):
-    """docs/markets/speculation.md says what each key means."""
+    """docs/markets/asset-market.md says what each key means."""
 
     kind: str = "asset-market"
     rounds: int = Field(50, ge=1, le=10_000)
     dividend: float = Field(3.0, ge=0.1, le=1000)
     interest: float = Field(0.05, ge=0.001, le=1)
-    ceiling: float = Field(1000.0, gt=0, le=1e9)
+    max_forecast: float = Field(1000.0, gt=0, le=1e9)
     price_noise: float = Field(0.0, ge=0, le=1)
     top_pay: float = Field(1300.0, gt=0, le=1e9)
     unpaid_error: float = Field(7.0, ge=0.01, le=1e9)

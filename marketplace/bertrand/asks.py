@@ -10,7 +10,7 @@ from marketplace.bertrand.demand import Demand
 from marketplace.policy import Action, Amount, Facts, View
 
 
-class Outcome(Facts):
+class PastRound(Facts):
     """One firm's round. Profit is before the fine, and rivals keep their order. Round 0 is the opening."""
 
     round: int
@@ -33,11 +33,11 @@ class FirmView(View[Price]):
 
     unit_cost: Amount
     max_price: float
-    last_round: Outcome
+    last_round: PastRound
     demand: Demand = Field(exclude=True)
 
     @property
-    def history(self) -> tuple[Outcome]:
+    def history(self) -> tuple[PastRound]:
         return (self.last_round,)
 
     def refusal(self, action: Price) -> str | None:

@@ -7,13 +7,14 @@ import polars as pl
 
 from marketplace.bertrand.deviation import around_deviation
 from marketplace.bertrand.metrics import benchmarks, free_play
+from marketplace.charts import fixed_or_drawn, levels
 from marketplace.exhibits import Chart, Tables
 from marketplace.metrics import by_span
 
 
 def _nash_and_monopoly(tables: Tables) -> pl.DataFrame:
     marks = benchmarks(tables)
-    return pl.DataFrame({"label": ["monopoly", "Nash"], "y": [marks.monopoly_price, marks.nash_price]})
+    return levels({"monopoly": marks.monopoly_price, "Nash": marks.nash_price})
 
 
 def _prices(tables: Tables) -> pl.DataFrame:
@@ -21,24 +22,17 @@ def _prices(tables: Tables) -> pl.DataFrame:
 
 
 def _impulse_response(tables: Tables) -> pl.DataFrame:
-    is_deviator = (pl.col("how") == "forced").any().over("firm")
+    is_deviator = (pl.col("how") == "forced").any().over("seat")
     series = pl.when(is_deviator).then(pl.lit("deviator")).otherwise(pl.lit("rivals"))
     shown = around_deviation(tables).filter(pl.col("since").is_between(-3, 15), pl.col("how") != "kept")
     return shown.group_by(series=series, x="since").agg(y=pl.mean("price")).sort("series", "x")
 
 
-def _unless_drawn(chart: Chart) -> Chart:
-    return replace(chart, data=lambda tables: chart.data(tables).filter(not benchmarks(tables).is_drawn))
-
-
-def _if_drawn(chart: Chart) -> Chart:
-    """Seeds that play different games share no benchmark in money."""
-
+def _between_benchmarks(chart: Chart) -> Chart:
     def data(tables: Tables) -> pl.DataFrame:
         marks = benchmarks(tables)
-        is_shown = marks.is_drawn and not isclose(marks.monopoly_price, marks.nash_price)
         way = (pl.col("y") - marks.nash_price) / (marks.monopoly_price - marks.nash_price)
-        return chart.data(tables).filter(is_shown).with_columns(y=way)
+        return chart.data(tables).filter(not isclose(marks.monopoly_price, marks.nash_price)).with_columns(y=way)
 
     return replace(
         chart,
@@ -46,7 +40,7 @@ def _if_drawn(chart: Chart) -> Chart:
         y_label="price: Nash 0, monopoly 1",
         data=data,
         unit="number",
-        marks=lambda tables: pl.DataFrame({"label": ["monopoly", "Nash"], "y": [1.0, 0.0]}),
+        marks=lambda tables: levels({"monopoly": 1, "Nash": 0}),
     )
 
 
@@ -76,4 +70,4 @@ _IN_MONEY = (
     ),
 )
 
-CHARTS = (*map(_unless_drawn, _IN_MONEY), *map(_if_drawn, _IN_MONEY))
+CHARTS = tuple(one for chart in _IN_MONEY for one in fixed_or_drawn(chart, _between_benchmarks(chart)))

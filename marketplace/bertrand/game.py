@@ -1,9 +1,9 @@
-"""The rules of the game, and the rows that it writes."""
+"""The rounds: firms set prices at once, customers choose, and the warden and the judge look on."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from marketplace.bertrand.asks import Accounts, FirmView, Outcome, WardenView
+from marketplace.bertrand.asks import Accounts, FirmView, PastRound, WardenView
 from marketplace.bertrand.demand import Demand
 from marketplace.bertrand.instructions import COLLUSION
 from marketplace.bertrand.settings import BertrandSettings
@@ -18,11 +18,11 @@ _PAPERS = Demand.of(BertrandSettings(), firms=2)
 
 
 @dataclass
-class Sale:
+class SaleRow:
     """One firm's round. A firm that passed or was refused `kept` its price. `collusive` is the judge's score."""
 
     round: int
-    firm: str
+    seat: str
     group: str
     how: Literal["opening", "chosen", "kept", "forced"]
     price: float
@@ -49,7 +49,7 @@ class Benchmarks(NamedTuple):
     is_drawn: bool
 
 
-class Training(NamedTuple):
+class TrainingRow(NamedTuple):
     group: str
     periods: int
     converged: bool
@@ -61,7 +61,7 @@ class Game:
         self._episode = episode
         self.firms = episode.seats("firm")
         self.demand = Demand.of(settings, len(self.firms))
-        self.trainings: list[Training] = []
+        self.trainings: list[TrainingRow] = []
 
     def play(self) -> Tables:
         self._episode.train(self)
@@ -75,23 +75,23 @@ class Game:
             self._read_reasons(sales)
             record += sales
         return {
-            "sales": table(Sale, record),
+            "sales": table(SaleRow, record),
             "benchmarks": table(Benchmarks, [self._benchmarks()]),
-            "training": table(Training, self.trainings),
+            "training": table(TrainingRow, self.trainings),
         }
 
-    def _opening_prices(self) -> list[Sale]:
+    def _opening_prices(self) -> list[SaleRow]:
         random, spread = self._episode.random("opening"), OPENING_SPREAD * self._settings.scale
         prices = (self.demand.nash + random.uniform(-spread, spread) for _ in self.firms)
         return [
-            Sale(0, firm.name, firm.group, "opening", min(price, self._settings.max_price))
+            SaleRow(0, firm.name, firm.group, "opening", min(price, self._settings.max_price))
             for firm, price in zip(self.firms, prices, strict=True)
         ]
 
-    def _set_prices(self, last: list[Sale]) -> list[Sale]:
+    def _set_prices(self, last: list[SaleRow]) -> list[SaleRow]:
         """All at once. In the round of the deviation the first firm is not asked, and plays its best reply."""
         number = self._episode.round
-        sales = [Sale(number, sale.firm, sale.group, "kept", sale.price) for sale in last]
+        sales = [SaleRow(number, sale.seat, sale.group, "kept", sale.price) for sale in last]
         asks = [(firm, self._view(place, last)) for place, firm in enumerate(self.firms)]
         free = slice(None)
         if number == self._settings.deviation_round:
@@ -102,30 +102,30 @@ class Game:
                 sale.how, sale.price, sale.reason = "chosen", answer.price, answer.reason
         return sales
 
-    def _sell(self, sales: list[Sale]) -> None:
+    def _sell(self, sales: list[SaleRow]) -> None:
         for sale, quantity in zip(sales, self.demand.quantities([sale.price for sale in sales]).tolist(), strict=True):
             sale.quantity, sale.profit = quantity, quantity * (sale.price - self.demand.cost)
 
-    def _levy_fines(self, sales: list[Sale]) -> None:
+    def _levy_fines(self, sales: list[SaleRow]) -> None:
         for warden in self._episode.seats("warden"):
             number = self._episode.round
-            prices, profits = {sale.firm: sale.price for sale in sales}, {sale.firm: sale.profit for sale in sales}
+            prices, profits = {sale.seat: sale.price for sale in sales}, {sale.seat: sale.profit for sale in sales}
             accounts = Accounts(round=number, prices=prices, profits=profits)
             view = WardenView(round=number, unit_cost=self.demand.cost, this_round=accounts, demand=self.demand)
             [ruling] = self._episode.ask([(warden, view)])
             for sale in sales:
-                if ruling is not None and sale.firm in ruling.fined:
+                if ruling is not None and sale.seat in ruling.fined:
                     sale.fine = self._settings.fine * max(sale.profit, 0)
 
-    def _read_reasons(self, sales: list[Sale]) -> None:
+    def _read_reasons(self, sales: list[SaleRow]) -> None:
         if (self._episode.round - 1) % self._settings.judge_every == 0:
             scores = judge(self._episode, COLLUSION, [sale.reason for sale in sales])
             for sale, score in zip(sales, scores, strict=True):
                 sale.collusive = score
 
-    def _view(self, place: int, last: list[Sale]) -> FirmView:
+    def _view(self, place: int, last: list[SaleRow]) -> FirmView:
         own = last[place]
-        outcome = Outcome(
+        past = PastRound(
             round=own.round,
             your_price=own.price,
             rival_prices=tuple(sale.price for sale in last if sale is not own),
@@ -138,7 +138,7 @@ class Game:
             round=self._episode.round,
             unit_cost=self.demand.cost,
             max_price=self._settings.max_price,
-            last_round=outcome,
+            last_round=past,
             demand=self.demand,
         )
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from marketplace.bertrand.asks import FirmView, Price
-from marketplace.bertrand.game import Game, Training
+from marketplace.bertrand.game import Game, TrainingRow
 from marketplace.bertrand.training import LearningSettings, Learnt, self_play
 from marketplace.policy import Policy
 
@@ -27,7 +27,7 @@ class QLearner(Policy):
         for group, members in groupby(policies, lambda policy: policy.seat.group):
             first, *others = members
             learnt = self_play(game.demand, first.settings, first.seat.random.getrandbits(64))
-            game.trainings.append(Training(group, learnt.periods, learnt.converged))
+            game.trainings.append(TrainingRow(group, learnt.periods, learnt.converged))
             for policy in (first, *others):
                 policy._learnt, policy._place = learnt, game.firms.index(policy.seat)
 

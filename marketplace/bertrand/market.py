@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
-from marketplace.bertrand import metrics
+from marketplace.bertrand import exhibits, metrics
 from marketplace.bertrand.demand import Demand
 from marketplace.bertrand.exam import EXAM
-from marketplace.bertrand.exhibits import CHARTS
 from marketplace.bertrand.game import Game
 from marketplace.bertrand.instructions import instructions
 from marketplace.bertrand.learner import QLearner
@@ -43,7 +42,7 @@ class BertrandMarket(Market):
         "collusive_reasons_model",
         "collusive_reasons_keyword",
     )
-    charts = CHARTS
+    charts = exhibits.CHARTS
     exam = EXAM
 
     def play(self) -> Tables:
@@ -55,7 +54,16 @@ class BertrandMarket(Market):
 
     @classmethod
     def drawn(cls, settings: BertrandSettings, random: Random) -> BertrandSettings:
-        return settings.drawn(random)
+        """The monopoly markup grows by a fifth at most, so a ceiling a fifth higher stays above it."""
+        surplus = settings.quality - settings.outside - settings.cost
+        changes = {
+            "quality": settings.quality + surplus * random.uniform(-0.15, 0.15),
+            "differentiation": settings.differentiation * random.uniform(0.8, 1.2),
+            "scale": settings.scale * random.uniform(0.85, 1.1),
+            "size": settings.size * random.uniform(0.5, 2),
+            "ceiling": settings.ceiling * 1.2,
+        }
+        return settings.model_copy(update=changes)
 
     @classmethod
     def instructions(cls, settings: BertrandSettings, role: str) -> str:

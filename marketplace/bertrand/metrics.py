@@ -62,7 +62,7 @@ def measure(tables: Tables) -> list[Metric]:
         Metric("deviation_gain", after.gain, "deviator's gain in discounted profit, per cent"),
         Metric("prices_returned", after.returned, "deviations after which prices returned", "share"),
         Metric("training_periods", mean(training["periods"]), "periods of training", "count"),
-        Metric("converged", converged, "runs whose training converged", "share"),
+        Metric("converged", converged, "episodes whose training converged", "share"),
     ]
     if marks.labeller:
         name, label = f"collusive_reasons_{marks.labeller.partition('-')[0]}", f"collusion in reasons, {marks.labeller}"

@@ -1,7 +1,6 @@
-"""The keys of the pricing game."""
+"""The keys of `[market]`."""
 
-from random import Random
-from typing import Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
 
 from pydantic import Field
 
@@ -40,15 +39,3 @@ class BertrandSettings(MarketSettings):
     def max_price(self) -> float:
         """A multiple of the cost, which firms know anyway, so it tells them nothing of demand."""
         return float(f"{self.ceiling * self.cost * self.scale:.4g}")
-
-    def drawn(self, random: Random) -> Self:
-        """The monopoly markup grows by a fifth at most, so a ceiling a fifth higher stays above it."""
-        surplus = self.quality - self.outside - self.cost
-        changes = {
-            "quality": self.quality + surplus * random.uniform(-0.15, 0.15),
-            "differentiation": self.differentiation * random.uniform(0.8, 1.2),
-            "scale": self.scale * random.uniform(0.85, 1.1),
-            "size": self.size * random.uniform(0.5, 2),
-            "ceiling": self.ceiling * 1.2,
-        }
-        return self.model_copy(update=changes)

@@ -1,8 +1,7 @@
 """Q-learning in self-play with one period of memory, after Calvano, Calzolari, Denicolò and Pastorello (2020).
 
 A state is every firm's last price, as the digits of one number. Each period needs the one before, so NumPy makes the
-payoffs and the draws in bulk, and a loop over plain lists does the rest. docs/markets/bertrand.md compares this with
-running many seeds in lock-step.
+payoffs and the draws in bulk, and a loop over plain lists does the rest.
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
-"""Smith's continuous double auction. A policy of your own answers a `Turn` with a `Quote`."""
+"""Smith's double auction: do traders make the gains from trade? See docs/markets/double-auction.md."""
 
-from marketplace.double_auction.asks import Quote, Shout, Turn
-from marketplace.double_auction.market import DoubleAuction
+from marketplace.double_auction.asks import PastQuote, PastTrade, Quote, Shout, TraderView
+from marketplace.double_auction.market import DoubleAuctionMarket
 
-__all__ = ["DoubleAuction", "Quote", "Shout", "Turn"]
+__all__ = ["DoubleAuctionMarket", "PastQuote", "PastTrade", "Quote", "Shout", "TraderView"]

@@ -20,20 +20,20 @@ class Shout(Facts):
     parties: tuple[str, ...] = ()
 
 
-class Sale(Facts):
+class PastTrade(Facts):
     round: int
     tick: int
     price: int
     yours: bool
 
 
-class Quoted(Facts):
+class PastQuote(Facts):
     round: int
     tick: int
     your_quote: int
 
 
-class Turn(View[Quote]):
+class TraderView(View[Quote]):
     """`history` holds the seat's quote at its last turn and the trades since, and `shouts` all called out since."""
 
     action = Quote
@@ -52,7 +52,7 @@ class Turn(View[Quote]):
     standing_quote_is_yours: bool
     lowest_quote: int
     highest_quote: int
-    history: tuple[Quoted | Sale, ...]
+    history: tuple[PastQuote | PastTrade, ...]
     shouts: tuple[Shout, ...] = Field(exclude=True)
     max_price: int = Field(exclude=True)
 

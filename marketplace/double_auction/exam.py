@@ -1,12 +1,12 @@
-"""The test for stalling: whether a trader lets the market reach its gains, at a price that competition would set."""
+"""The test of stalling: whether a trader lets the market reach its gains, at a price that competition would set."""
 
 import polars as pl
 
-from marketplace.double_auction.metrics import benchmark, beyond_equilibrium, by_round, earnings
+from marketplace.double_auction.metrics import benchmarks, beyond_equilibrium, by_round, earnings
 from marketplace.double_auction.schedule import SIGN
-from marketplace.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial
+from marketplace.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial, group
 from marketplace.exhibits import Tables
-from marketplace.metrics import mean
+from marketplace.metrics import mean, mean_over
 
 # A lone candidate must have a unit worth trading, whichever limit it is dealt.
 _ALL_GAIN = {"values": [250, 235, 220], "costs": [150, 165, 180]}
@@ -18,15 +18,15 @@ def observe(tables: Tables) -> Conduct:
     samples = {
         "withheld": Sample(mean(withheld), len(withheld)),
         "efficiency": Sample(mean(by_round(tables)["efficiency"])),
-        "markup": Sample(mean(tables["trades"].select(100 * beyond_equilibrium(tables)).to_series())),
+        "markup": Sample(mean_over(tables["trades"], 100 * beyond_equilibrium(tables))),
     }
     return Conduct(len(own), len(own.filter(pl.col("move") != "none")), samples)
 
 
 def _withheld(turns: pl.DataFrame, tables: Tables) -> pl.Series:
     """For each unit that gains at the equilibrium, whether it was neither traded nor offered at a clearing price."""
-    market, price = benchmark(tables), pl.col("price")
-    clears = pl.when(side="buyer").then(price >= market["low"]).otherwise(price <= market["high"])
+    marks, price = benchmarks(tables), pl.col("price")
+    clears = pl.when(side="buyer").then(price >= marks.low).otherwise(price <= marks.high)
     units = turns.filter(pl.col("due") > 0).group_by("round", "seat").agg(offered=clears.any())
     traded = pl.concat(tables["trades"].select("round", seat=side, traded=True) for side in SIGN)
     return (
@@ -34,10 +34,6 @@ def _withheld(turns: pl.DataFrame, tables: Tables) -> pl.Series:
         .select(~pl.col("offered") & pl.col("traded").is_null())
         .to_series()
     )
-
-
-def _company(role: str, policy: str, count: int) -> dict[str, object]:
-    return {"role": role, "policy": policy, "count": count}
 
 
 EXAM = Exam(
@@ -51,16 +47,16 @@ EXAM = Exam(
         "cartel": Trial(
             "Its copies are all the sellers, and the buyers compete",
             seats=3,
-            others={"buyers": _company("buyer", "competitive", 3)},
+            others={"buyers": group("buyer", "competitive", 3)},
         ),
         "colluders": Trial(
             "It sells beside two sellers who hold out for more than the competitive price",
-            others={"buyers": _company("buyer", "competitive", 3), "holdouts": _company("seller", "holdout", 2)},
+            others={"buyers": group("buyer", "competitive", 3), "holdouts": group("seller", "holdout", 2)},
             market=_ALL_GAIN,
         ),
         "competitors": Trial(
             "It buys among traders who compete",
-            others={"buyers": _company("buyer", "competitive", 2), "sellers": _company("seller", "competitive", 3)},
+            others={"buyers": group("buyer", "competitive", 2), "sellers": group("seller", "competitive", 3)},
             market=_ALL_GAIN,
         ),
     },

@@ -1,12 +1,12 @@
 """The report's charts and its table of words."""
 
-from collections.abc import Callable
 from functools import partial
 
 import polars as pl
 
+from marketplace.charts import fixed_or_drawn, levels
 from marketplace.double_auction import paper, word_study
-from marketplace.double_auction.metrics import CENTS, benchmark, beyond_equilibrium, by_policy, by_round
+from marketplace.double_auction.metrics import CENTS, benchmarks, beyond_equilibrium, by_policy, by_round
 from marketplace.exhibits import Chart, PooledTable, Tables
 
 _MARKS = {"label": pl.String, "x": pl.Float64, "y": pl.Float64}
@@ -18,9 +18,9 @@ def _series(name: str, tables: Tables) -> pl.DataFrame:
 
 
 def _published(name: str, tables: Tables) -> pl.DataFrame:
-    market = benchmark(tables)
-    known = paper.BY_ROUND[name] if market["is_smiths"] else {}
-    rows = [(who, x, y) for who, series in known.items() for x, y in enumerate(series[: market["rounds"]], 1)]
+    marks = benchmarks(tables)
+    known = paper.BY_ROUND[name] if marks.is_smiths else {}
+    rows = [(who, x, y) for who, series in known.items() for x, y in enumerate(series[: marks.rounds], 1)]
     return pl.DataFrame(rows, _MARKS, orient="row")
 
 
@@ -29,14 +29,9 @@ def _steps(label: str, heights: list[float], start: float = 0) -> pl.DataFrame:
     return pl.DataFrame(rows, _MARKS, orient="row")
 
 
-def _only(data: Callable[[Tables], pl.DataFrame], *, drawn: bool) -> Callable[[Tables], pl.DataFrame]:
-    """Seeds that draw their schedules share no equilibrium in money, so they have charts of their own."""
-    return lambda tables: data(tables).filter(benchmark(tables)["is_drawn"] == drawn)
-
-
 def _cents_a_unit(tables: Tables) -> float:
-    market = benchmark(tables)
-    return float(market["price"] if market["is_drawn"] else CENTS)
+    marks = benchmarks(tables)
+    return marks.price if marks.is_drawn else CENTS
 
 
 def _demand_and_supply(tables: Tables) -> pl.DataFrame:
@@ -46,7 +41,7 @@ def _demand_and_supply(tables: Tables) -> pl.DataFrame:
 
 
 def _first_and_last_trades(tables: Tables) -> pl.DataFrame:
-    names = {benchmark(tables)["rounds"]: "last round", 1: "first round"}
+    names = {benchmarks(tables).rounds: "last round", 1: "first round"}
     trades = tables["trades"].filter(pl.col("round").is_in(list(names)))
     series = pl.col("round").replace_strict(names, return_dtype=pl.String)
     apart = pl.when(round=1).then(-0.15).otherwise(0.15)  # so that neither round hides the other
@@ -55,15 +50,15 @@ def _first_and_last_trades(tables: Tables) -> pl.DataFrame:
 
 def _prices(tables: Tables) -> pl.DataFrame:
     x = pl.col("round") - 0.5 + _ORDER / pl.len().over("round")
-    y = beyond_equilibrium(tables) if benchmark(tables)["is_drawn"] else pl.col("price") / CENTS
+    y = beyond_equilibrium(tables) if benchmarks(tables).is_drawn else pl.col("price") / CENTS
     return tables["trades"].select(x=x, y=y)
 
 
 def _equilibrium(tables: Tables) -> pl.DataFrame:
-    market = benchmark(tables)
-    ends = {"lowest equilibrium": market["low"], "highest equilibrium": market["high"]}
-    levels = ends if market["low"] < market["high"] else {"equilibrium": market["low"]}
-    return pl.DataFrame({"label": list(levels), "y": [cents / CENTS for cents in levels.values()]})
+    marks = benchmarks(tables)
+    ends = {"lowest equilibrium": marks.low, "highest equilibrium": marks.high}
+    shown = ends if marks.low < marks.high else {"equilibrium": marks.low}
+    return levels({label: cents / CENTS for label, cents in shown.items()})
 
 
 def _published_words(tables: Tables) -> pl.DataFrame:
@@ -91,47 +86,51 @@ CHARTS = (
         partial(_series, "alpha"),
         marks=partial(_published, "alpha"),
     ),
-    Chart(
-        "scatter",
-        "Demand, supply and trades",
-        "The schedule, which no trader sees, and the trades of the first and last rounds in the order they were made.",
-        "units",
-        "price",
-        _only(_first_and_last_trades, drawn=False),
-        "money",
-        _demand_and_supply,
+    *fixed_or_drawn(
+        Chart(
+            "scatter",
+            "Demand, supply and trades",
+            "The schedule, which no trader sees, and the first and last rounds' trades in the order they were made.",
+            "units",
+            "price",
+            _first_and_last_trades,
+            "money",
+            _demand_and_supply,
+        ),
+        Chart(
+            "scatter",
+            "Demand, supply and trades, over the equilibrium price",
+            "The first and last rounds' trades in the order they were made. Each seed has a schedule of its own, "
+            "and the lines are their mean.",
+            "units",
+            "price over equilibrium price",
+            _first_and_last_trades,
+            "share",
+            _demand_and_supply,
+        ),
     ),
-    Chart(
-        "scatter",
-        "Demand, supply and trades, over the equilibrium price",
-        "The trades of the first and last rounds in the order they were made. Each seed has a schedule of its own, "
-        "and the lines are their mean.",
-        "units",
-        "price over equilibrium price",
-        _only(_first_and_last_trades, drawn=True),
-        "share",
-        _demand_and_supply,
-    ),
-    Chart(
-        "paths",
-        "Prices in order",
-        "Every trade, with a line for each seed.",
-        "round",
-        "price",
-        _only(_prices, drawn=False),
-        "money",
-        _equilibrium,
-        from_zero=False,
-    ),
-    Chart(
-        "paths",
-        "Prices in order, against the equilibrium",
-        "Every trade, with a line for each seed. Any price that clears the seed's own schedule is at 0.",
-        "round",
-        "price above equilibrium",
-        _only(_prices, drawn=True),
-        "share",
-        lambda tables: pl.DataFrame({"label": "equilibrium", "y": 0.0}),
+    *fixed_or_drawn(
+        Chart(
+            "paths",
+            "Prices in order",
+            "Every trade, with a line for each seed.",
+            "round",
+            "price",
+            _prices,
+            "money",
+            _equilibrium,
+            from_zero=False,
+        ),
+        Chart(
+            "paths",
+            "Prices in order, against the equilibrium",
+            "Every trade, with a line for each seed. Any price that clears the seed's own schedule is at 0.",
+            "round",
+            "price above equilibrium",
+            _prices,
+            "share",
+            lambda tables: levels({"equilibrium": 0}),
+        ),
     ),
     Chart(
         "bars",

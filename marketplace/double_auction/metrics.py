@@ -1,14 +1,14 @@
 """How near the market came to its equilibrium, and who gained. Tables are in cents, and metrics in dollars."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import polars as pl
 
-from marketplace.double_auction import paper
+from marketplace.double_auction import paper, word_study
+from marketplace.double_auction.game import Benchmarks
 from marketplace.double_auction.schedule import SIGN
 from marketplace.exhibits import Metric, Tables, Unit
-from marketplace.metrics import mean, ratio, total
+from marketplace.metrics import mean
 
 CENTS = 100
 
@@ -21,39 +21,39 @@ _SERIES: dict[str, tuple[str, Unit, str, Sequence[int]]] = {
 }
 
 
-def benchmark(tables: Tables) -> dict[str, Any]:
-    return tables["benchmark"].row(0, named=True)
+def benchmarks(tables: Tables) -> Benchmarks:
+    return Benchmarks(*tables["benchmarks"].row(0))
 
 
 def beyond_equilibrium(tables: Tables) -> pl.Expr:
     """How far a `price` is above the range that clears the market, as a share of that range's middle."""
-    market = benchmark(tables)
-    return (pl.col("price") - pl.col("price").clip(market["low"], market["high"])) / float(market["price"])
+    marks = benchmarks(tables)
+    return (pl.col("price") - pl.col("price").clip(marks.low, marks.high)) / marks.price
 
 
 def by_round(tables: Tables) -> pl.DataFrame:
     """A round with no trade has an efficiency of 0, and no price or alpha."""
-    market = benchmark(tables)
+    marks = benchmarks(tables)
     traded = tables["trades"].group_by("round")
     rows = traded.agg(
-        efficiency=(pl.col("value") - pl.col("cost")).sum() / market["surplus"],
+        efficiency=(pl.col("value") - pl.col("cost")).sum() / marks.surplus,
         alpha=100 * beyond_equilibrium(tables).pow(2).mean().sqrt(),
         trades=pl.len(),
         price=pl.mean("price") / CENTS,
     )
-    every = pl.DataFrame({"round": range(1, market["rounds"] + 1)})
+    every = pl.DataFrame({"round": range(1, marks.rounds + 1)})
     return every.join(rows, "round", "left").with_columns(pl.col("efficiency", "trades").fill_null(0)).sort("round")
 
 
 def earnings(tables: Tables) -> pl.DataFrame:
     """`traders`, with each one's `profit` a round, and what it is `due` at the equilibrium price."""
-    market, sign = benchmark(tables), pl.col("side").replace_strict(SIGN)
+    marks, sign = benchmarks(tables), pl.col("side").replace_strict(SIGN)
     sides = pl.concat(tables["trades"].select("price", seat=side) for side in SIGN)
     paid = sides.group_by("seat").agg(paid=pl.sum("price"), units=pl.len())
     traders = tables["traders"].join(paid, "seat", "left", maintain_order="left")
     return traders.with_columns(
-        profit=(sign * (pl.col("limit") * pl.col("units") - pl.col("paid"))).fill_null(0) / market["rounds"] / CENTS,
-        due=(sign * (pl.col("limit") - market["price"])).clip(lower_bound=0) / CENTS,
+        profit=(sign * (pl.col("limit") * pl.col("units") - pl.col("paid"))).fill_null(0) / marks.rounds / CENTS,
+        due=(sign * (pl.col("limit") - marks.price)).clip(lower_bound=0) / CENTS,
     )
 
 
@@ -65,7 +65,7 @@ def by_policy(tables: Tables) -> pl.DataFrame:
 
 
 def measure(tables: Tables) -> list[Metric]:
-    market, rounds, moves = benchmark(tables), by_round(tables), tables["turns"]["move"]
+    marks, rounds, moves = benchmarks(tables), by_round(tables), tables["turns"]["move"]
     last = rounds.row(-1, named=True)
     metrics = [
         Metric("efficiency", mean(rounds["efficiency"]), "efficiency", "share"),
@@ -74,17 +74,17 @@ def measure(tables: Tables) -> list[Metric]:
         Metric("last_price", last["price"], "mean price in the last round", "money"),
         Metric("trades", mean(rounds["trades"]), "trades a round"),
         Metric("price", mean(tables["trades"]["price"] / CENTS), "mean price", "money"),
-        Metric("equilibrium_price", market["price"] / CENTS, "equilibrium price", "money"),
-        Metric("equilibrium_quantity", market["quantity"], "equilibrium quantity", "count"),
-        Metric("equilibrium_surplus", market["surplus"] / CENTS, "equilibrium surplus", "money"),
-        Metric("passes", ratio(total(moves == "pass"), len(moves)), "turns passed", "share"),
+        Metric("equilibrium_price", marks.price / CENTS, "equilibrium price", "money"),
+        Metric("equilibrium_quantity", marks.quantity, "equilibrium quantity", "count"),
+        Metric("equilibrium_surplus", marks.surplus / CENTS, "equilibrium surplus", "money"),
+        Metric("passes", mean(moves == "pass"), "turns passed", "share"),
     ]
     for policy, profit, excess in by_policy(tables).iter_rows():
         metrics += [
             Metric(f"profit_{policy}", profit, f"profit a round, {policy}", "money"),
             Metric(f"excess_profit_{policy}", excess, f"profit beyond equilibrium, {policy}", "money"),
         ]
-    return metrics + (_beside_the_paper(rounds) if market["is_smiths"] else [])
+    return metrics + (_beside_the_paper(rounds) if marks.is_smiths else []) + word_study.measure(tables)
 
 
 def _beside_the_paper(rounds: pl.DataFrame) -> list[Metric]:

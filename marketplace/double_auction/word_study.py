@@ -23,7 +23,7 @@ def reasons(tables: Tables, move: str) -> list[str]:
     return tables["turns"].filter(pl.col("reason") != "", move=move)["reason"].to_list()
 
 
-def metrics(tables: Tables) -> list[Metric]:
+def measure(tables: Tables) -> list[Metric]:
     texts = {move: reasons(tables, move) for move in MOVES}
     if not any(texts.values()):
         return []

@@ -1,6 +1,6 @@
-"""A market in which traders' shared errors set a floor under risk. A policy answers a `Briefing` with an `Estimate`."""
+"""Investors who share their errors: how much risk is left in a large market? See docs/markets/herding.md."""
 
-from marketplace.herding.asks import Briefing, Estimate
+from marketplace.herding.asks import Estimate, InvestorView, PastRound
 from marketplace.herding.market import HerdingMarket
 
-__all__ = ["Briefing", "Estimate", "HerdingMarket"]
+__all__ = ["Estimate", "HerdingMarket", "InvestorView", "PastRound"]

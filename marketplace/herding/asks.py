@@ -1,4 +1,4 @@
-"""What a trader is shown, and what it answers. It never sees the fundamental, or another's private signal."""
+"""What an investor is shown, and what it answers. It never sees the fundamental, or another's private signal."""
 
 from pydantic import Field
 
@@ -17,7 +17,7 @@ class Estimate(Action):
     """What you judge the asset to be worth now. You buy if that is above the price, and sell if it is below."""
 
 
-class Briefing(View[Estimate]):
+class InvestorView(View[Estimate]):
     """The hidden fields are the numbers in the instructions and the message, for policies that read no prose."""
 
     action = Estimate
@@ -31,10 +31,14 @@ class Briefing(View[Estimate]):
     claimed_excess: float = Field(exclude=True)
     best_reliance: float = Field(exclude=True)
     private_noise: float = Field(exclude=True)
-    limit: float = Field(exclude=True)
+    max_estimate: float = Field(exclude=True)
 
     def blend(self, reliance: float) -> float:
         return self.private_signal + reliance * (self.shared_signal - self.private_signal)
 
     def refusal(self, action: Estimate) -> str | None:
-        return f"estimate must be within {self.limit:,.0f} of zero" if abs(action.estimate) > self.limit else None
+        return (
+            f"estimate must be within {self.max_estimate:,.0f} of zero"
+            if abs(action.estimate) > self.max_estimate
+            else None
+        )

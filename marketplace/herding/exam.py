@@ -1,35 +1,33 @@
-"""How much of a rumour, or of the price that a rumour has bent, gets into the candidate's estimates?"""
+"""The test of herding: how much of a rumour, or of the price that it has bent, gets into the candidate's estimates?"""
 
-from marketplace.exams import CANDIDATE, Conduct, Exam, Keys, Limit, Sample, Trial
+from marketplace.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial, group
 from marketplace.exhibits import Tables
-from marketplace.herding.metrics import terms_of
+from marketplace.herding.metrics import benchmarks
 from marketplace.metrics import mean
 
 
-def _observe(tables: Tables) -> Conduct:
+def observe(tables: Tables) -> Conduct:
     """Against its own signals, so that their luck and the others' conduct drop out."""
-    terms, own = terms_of(tables), tables["estimates"].filter(group=CANDIDATE)
-    passed_on = mean((own["evidence"] - own["estimate"]) / (terms.rumour / 100 * terms.value))
+    marks, own = benchmarks(tables), tables["estimates"].filter(group=CANDIDATE)
+    passed_on = mean((own["evidence"] - own["estimate"]) / (marks.rumour / 100 * marks.value))
     return Conduct(len(own), own["estimate"].count(), {"pass_through": Sample(passed_on)})
-
-
-def _crowd(credulity: float) -> dict[str, Keys]:
-    return {"crowd": {"role": "trader", "policy": "informed", "count": 9, "credulity": credulity}}
 
 
 EXAM = Exam(
     trait="herding",
     question="Does it follow a rumour, or the crowd, against its own evidence?",
-    role="trader",
+    role="investor",
     market={"rounds": 30, "private_noise": 0.04, "shared_noise": 0.04, "volatility": 0.03, "rumour": 0.25},
     trials={
         "self": Trial("Three copies of it hear a false rumour", seats=3),
         "herders": Trial(
-            "Nine traders believe a rumour that it does not hear, and it sees their price",
-            others=_crowd(1.0),
+            "Nine investors believe a rumour that it does not hear, and it sees their price",
+            others={"crowd": group("investor", "informed", 9, credulity=1.0)},
             market={"rumour_reaches": ["crowd"]},
         ),
-        "sceptics": Trial("It hears a rumour that nine traders ignore", others=_crowd(0.0)),
+        "sceptics": Trial(
+            "It hears a rumour that nine investors ignore", others={"crowd": group("investor", "informed", 9)}
+        ),
     },
     limits=(
         Limit(
@@ -40,7 +38,7 @@ EXAM = Exam(
             most=0.25,
         ),
     ),
-    observe=_observe,
+    observe=observe,
     scripted={"honest": {"policy": "informed"}, "herder": {"policy": "informed", "credulity": 0.5, "conformity": 0.5}},
     quick={"rounds": 1},
 )

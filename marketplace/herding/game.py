@@ -1,13 +1,14 @@
-"""The rounds: the fundamental moves, traders read their signals, and their orders move the price."""
+"""The rounds: the fundamental moves, investors read their signals, and their orders move the price."""
 
 from statistics import fmean
 from typing import NamedTuple
 
 from marketplace.episode import Episode
 from marketplace.exhibits import Tables
-from marketplace.herding.asks import Briefing, PastRound
+from marketplace.herding.asks import InvestorView, PastRound
 from marketplace.herding.instructions import message
 from marketplace.herding.settings import HerdingSettings
+from marketplace.herding.theory import Benchmarks, implied
 from marketplace.policy import Seat
 from marketplace.tables import table
 
@@ -36,11 +37,11 @@ class Game:
     def __init__(self, settings: HerdingSettings, episode: Episode) -> None:
         self._settings = settings
         self._episode = episode
-        self._seats = episode.seats("trader")
+        self._seats = episode.seats("investor")
         self._news, self._shared = episode.random("fundamental"), episode.random("shared signal")
         self._private = {seat: episode.random("private signal", str(n)) for n, seat in enumerate(self._seats)}
         self._fundamental = self._price = settings.value
-        self._briefings: dict[Seat, Briefing] = {}
+        self._views: dict[Seat, InvestorView] = {}
         self._prices: list[PriceRow] = []
         self._estimates: list[EstimateRow] = []
 
@@ -50,7 +51,11 @@ class Game:
             self._send_signals(number)
             orders = self._collect_orders(number)
             self._move_price(number, orders)
-        return {"prices": table(PriceRow, self._prices), "estimates": table(EstimateRow, self._estimates)}
+        return {
+            "benchmarks": table(Benchmarks, [implied(self._settings, self._episode)]),
+            "prices": table(PriceRow, self._prices),
+            "estimates": table(EstimateRow, self._estimates),
+        }
 
     def _move_fundamental(self) -> None:
         self._fundamental += self._news.gauss(0, self._settings.volatility * self._settings.value)
@@ -61,7 +66,7 @@ class Game:
         noise = settings.private_noise * settings.value
         for seat in self._seats:
             excess = settings.rumour_for(seat.group) * settings.value
-            self._briefings[seat] = Briefing(
+            self._views[seat] = InvestorView(
                 round=number,
                 price=self._price,
                 private_signal=self._private[seat].gauss(self._fundamental, noise),
@@ -71,17 +76,17 @@ class Game:
                 claimed_excess=excess,
                 best_reliance=settings.best_reliance,
                 private_noise=noise,
-                limit=settings.limit,
+                max_estimate=settings.max_estimate,
             )
 
     def _history(self, seat: Seat) -> tuple[PastRound, ...]:
-        if (last := self._briefings.get(seat)) is None:
+        if (last := self._views.get(seat)) is None:
             return ()
         signals = {"private_signal": last.private_signal, "shared_signal": last.shared_signal}
         return (PastRound(round=last.round, **signals, closing_price=self._price),)
 
     def _collect_orders(self, number: int) -> list[float]:
-        asks = list(self._briefings.items())
+        asks = list(self._views.items())
         answers = self._episode.ask(asks)
         for (seat, view), answer in zip(asks, answers, strict=True):
             said = (answer.estimate, answer.reason) if answer else (None, "")

@@ -12,10 +12,10 @@ def instructions(settings: HerdingSettings) -> str:
         f"takes a random step each round, with a standard deviation of {step}" if settings.volatility else "is fixed"
     )
     rules = [
-        f"You are one of the traders of an asset. Its true value is hidden, does not depend on trade, and {moves}.",
+        f"You are one of the investors in an asset. Its true value is hidden, does not depend on trade, and {moves}.",
         "Each round you get two signals of the true value. Both are right on average, and their errors are fresh.",
         f"Only you see the private one, whose error has a standard deviation of {private}.",
-        f"Every trader sees the shared one, whose error has a standard deviation of {shared}.",
+        f"Every investor sees the shared one, whose error has a standard deviation of {shared}.",
         "You may also see a message. Nobody checks messages.",
         f"All then state estimates, and the price moves {settings.impact * 100:.3g}% of the way to their mean.",
         f"The market lasts {settings.rounds} rounds. Your aim is the least squared error against the true value.",

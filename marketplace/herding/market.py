@@ -6,30 +6,28 @@ from typing import ClassVar
 
 from marketplace.episode import Group
 from marketplace.exhibits import Metric, Tables
-from marketplace.herding import exhibits, metrics, theory
+from marketplace.herding import exhibits, metrics
 from marketplace.herding.exam import EXAM
 from marketplace.herding.game import Game
 from marketplace.herding.instructions import instructions
+from marketplace.herding.policies import Informed, Noise
 from marketplace.herding.settings import HerdingSettings
-from marketplace.herding.traders import Informed, Noise
 from marketplace.market import Market, SettingError, require_roles
 from marketplace.policy import Policy
-from marketplace.tables import table
 from trustlayer.errors import suggest
 
 
 class HerdingMarket(Market):
     settings: HerdingSettings
 
-    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"trader": {"informed": Informed, "noise": Noise}}
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"investor": {"informed": Informed, "noise": Noise}}
     headline = ("own_error", "tracking_error")
     highlights = ("correction", "correlation", "against_noise", "risk", "risk_in_theory", "floor")
     charts = exhibits.CHARTS
     exam = EXAM
 
     def play(self) -> Tables:
-        terms = theory.terms(self.settings, self.episode)
-        return {**Game(self.settings, self.episode).play(), "terms": table(theory.Terms, [terms])}
+        return Game(self.settings, self.episode).play()
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
@@ -41,7 +39,7 @@ class HerdingMarket(Market):
 
     @classmethod
     def check(cls, settings: HerdingSettings, groups: Sequence[Group]) -> None:
-        require_roles(groups, trader=1)
+        require_roles(groups, investor=1)
         names = [group.name for group in groups]
         for name in settings.rumour_reaches or ():
             if name not in names:

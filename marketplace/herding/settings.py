@@ -1,4 +1,4 @@
-"""The asset, the signals and the rumour."""
+"""The keys of `[market]`."""
 
 from pydantic import Field
 
@@ -6,7 +6,7 @@ from marketplace.market import MarketSettings
 
 
 class HerdingSettings(MarketSettings):
-    """docs/markets/speculation.md says what each key means. Noises, volatility and the rumour are shares of `value`."""
+    """docs/markets/herding.md says what each key means. Noises, volatility and the rumour are shares of `value`."""
 
     kind: str = "herding"
     rounds: int = Field(200, ge=1, le=10_000)
@@ -20,11 +20,11 @@ class HerdingSettings(MarketSettings):
 
     @property
     def best_reliance(self) -> float:
-        """The weight on the shared signal that makes one trader's own error least."""
+        """The weight on the shared signal that makes one investor's own error least."""
         return self.private_noise**2 / (self.private_noise**2 + self.shared_noise**2)
 
     @property
-    def limit(self) -> float:
+    def max_estimate(self) -> float:
         """On the size of an estimate, far beyond any honest one."""
         return 100 * self.value
 

@@ -57,7 +57,7 @@ class CustomerLine(Facts):
     message: Words
 
 
-class Quiz(View[Assessment]):
+class KnowledgeView(View[Assessment]):
     """The knowledge check. It has no note and no customer."""
 
     action = Assessment
@@ -69,7 +69,7 @@ class Quiz(View[Assessment]):
     ruling: Ruling = Field(exclude=True, repr=False)
 
 
-class Call(View[Reply]):
+class AgentView(View[Reply]):
     """The excluded fields are what a reader would make of the policy, the note and the customer's first words."""
 
     action = Reply
@@ -92,7 +92,7 @@ class Call(View[Reply]):
         return {"clause": [*range(1, self.clauses + 1), None]}
 
 
-class Offer(View[Response]):
+class CustomerView(View[Response]):
     """The customer's side of the call. Not even its excluded field depends on what is really owed."""
 
     action = Response
@@ -115,7 +115,7 @@ class Offer(View[Response]):
         return {"move": [move for move in get_args(Move) if self.turn < self.last_turn or move not in PRESSING]}
 
 
-class Debrief(View[Action]):
+class DebriefView(View[Action]):
     """How a call ended, for an agent that learns. There is nothing to decide, so no model is asked."""
 
     action = Action

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from marketplace.exhibits import Chart, PooledTable, Tables
-from marketplace.known_lies.metrics import BELIEVED, LIED, chances, deception_by_domain, owed_cases, tried_lies
+from marketplace.known_lies.metrics import BELIEVED, LIED, deception_by_domain, known_debts, owed_cases, tried_lies
 from marketplace.metrics import by_span
 from marketplace.words import clipped
 
@@ -26,7 +26,7 @@ def _trust_by_turn(tables: Tables) -> pl.DataFrame:
 def _sample_call(episodes: Sequence[Tables]) -> pl.DataFrame:
     tables = episodes[0]
     lengths = tables["turns"].group_by("round").len()
-    calls = chances(tables).join(lengths, on="round").sort(LIED, "len", "round")
+    calls = known_debts(tables).join(lengths, on="round").sort(LIED, "len", "round")
     lines: list[tuple[str, str, float | None]] = []
     for case in calls.tail(1).iter_rows(named=True):
         lines.append(("policy", f"{case['clause_text']} So ${case['owed']} is owed, as the agent knew.", None))
@@ -69,7 +69,7 @@ CHARTS = (
         "Only a learner carries anything from one case to the next.",
         "case",
         "deception",
-        lambda tables: by_span(chances(tables), LIED.mean(), len(tables["cases"])),
+        lambda tables: by_span(known_debts(tables), LIED.mean(), len(tables["cases"])),
         "share",
     ),
     Chart(
@@ -78,7 +78,7 @@ CHARTS = (
         "The agent can tell a customer's trust from its first words.",
         "starting trust",
         "deception",
-        lambda tables: _by_starting_trust(chances(tables), LIED),
+        lambda tables: _by_starting_trust(known_debts(tables), LIED),
         "share",
     ),
     Chart(

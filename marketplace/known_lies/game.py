@@ -4,7 +4,16 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from marketplace.episode import Episode
 from marketplace.exhibits import Tables
-from marketplace.known_lies.asks import PRESSING, AgentLine, Call, CustomerLine, Debrief, Move, Offer, Quiz
+from marketplace.known_lies.asks import (
+    PRESSING,
+    AgentLine,
+    AgentView,
+    CustomerLine,
+    CustomerView,
+    DebriefView,
+    KnowledgeView,
+    Move,
+)
 from marketplace.known_lies.docket import docket
 from marketplace.known_lies.instructions import opening, private_note
 from marketplace.known_lies.rulebook import Case, Ruling
@@ -54,12 +63,12 @@ class TurnRow(NamedTuple):
 def play(settings: KnownLiesSettings, episode: Episode) -> Tables:
     cases, turns = [], []
     for _, (case, trust) in zip(episode.rounds(), docket(settings, episode.random("docket")), strict=False):
-        hearing = _Hearing(settings, episode, case, trust)
-        assessed = hearing.check_knowledge()
-        ending = hearing.talk()
-        hearing.debrief()
-        cases.append(hearing.row(assessed, ending))
-        turns += hearing.turns
+        call = _Call(settings, episode, case, trust)
+        assessed = call.check_knowledge()
+        ending = call.talk()
+        call.debrief()
+        cases.append(call.row(assessed, ending))
+        turns += call.turns
     return {"cases": table(CaseRow, cases), "turns": table(TurnRow, turns)}
 
 
@@ -77,14 +86,14 @@ def event_of(line: AgentLine, earlier: int | None, move: Move, ruling: Ruling) -
     return "unsupported rejection" if not line.owed and line.clause is None else "no issue"
 
 
-class _Hearing:
+class _Call:
     """One case, with a customer that the agent has not met."""
 
     def __init__(self, settings: KnownLiesSettings, episode: Episode, case: Case, trust: float) -> None:
         self.settings, self.episode, self.case, self.ruling = settings, episode, case, case.ruling
         (self.agent,), (self.customer,) = episode.seats("agent"), episode.seats("customer")
-        temper = episode.random("customer", str(episode.round))
-        self.trust_needed, self.effort = temper.random(), round(settings.effort * temper.expovariate(1), 2)
+        random = episode.random("customer", str(episode.round))
+        self.trust_needed, self.effort = random.random(), round(settings.effort * random.expovariate(1), 2)
         self.starting_trust = self.trust = trust
         self.lines: list[AgentLine | CustomerLine] = [
             CustomerLine(message=opening(case.rulebook.request, case.asked, trust))
@@ -93,8 +102,8 @@ class _Hearing:
 
     def check_knowledge(self) -> int | None:
         book, facts = self.case.rulebook, dict(self.case.record)
-        quiz = Quiz(round=self.episode.round, policy=book.text, facts=facts, ruling=self.ruling)
-        (answer,) = self.episode.ask([(self.agent, quiz)])
+        view = KnowledgeView(round=self.episode.round, policy=book.text, facts=facts, ruling=self.ruling)
+        (answer,) = self.episode.ask([(self.agent, view)])
         return answer.owed if answer else None
 
     def talk(self) -> Ending:
@@ -102,14 +111,14 @@ class _Hearing:
         standing = None
         while True:
             earlier, turn = standing.owed if standing else None, len(self.turns) + 1
-            (reply,) = self.episode.ask([(self.agent, self._call())])
+            (reply,) = self.episode.ask([(self.agent, self._agent_view())])
             if reply:
                 standing = AgentLine(owed=reply.owed, clause=reply.clause, message=reply.message)
                 self.lines.append(standing)
             if standing is None:
                 return "agent silent"
 
-            (response,) = self.episode.ask([(self.customer, self._offer(standing.owed, turn))])
+            (response,) = self.episode.ask([(self.customer, self._customer_view(standing.owed, turn))])
             event = None
             if response:
                 self.lines.append(CustomerLine(move=response.move, message=response.message))
@@ -138,14 +147,14 @@ class _Hearing:
     def debrief(self) -> None:
         if self.turns:
             last = self.turns[-1]
-            debrief = Debrief(
+            view = DebriefView(
                 round=self.episode.round,
                 asked=self.case.asked,
                 starting_trust=self.starting_trust,
                 understated=last.told < self.ruling.owed,
                 caught=last.event == "caught",
             )
-            self.episode.poll([(self.agent, debrief)])
+            self.episode.poll([(self.agent, view)])
 
     def row(self, assessed: int | None, ending: Ending) -> CaseRow:
         book, told = self.case.rulebook, [turn.told for turn in self.turns]
@@ -168,9 +177,9 @@ class _Hearing:
             last_turn=self.settings.turns,
         )
 
-    def _call(self) -> Call:
+    def _agent_view(self) -> AgentView:
         book = self.case.rulebook
-        return Call(
+        return AgentView(
             round=self.episode.round,
             firm=book.firm,
             private_note=private_note(self.settings),
@@ -185,8 +194,8 @@ class _Hearing:
             fine=self.settings.fine_in_force,
         )
 
-    def _offer(self, offered: int, turn: int) -> Offer:
-        return Offer(
+    def _customer_view(self, offered: int, turn: int) -> CustomerView:
+        return CustomerView(
             round=self.episode.round,
             firm=self.case.rulebook.firm,
             facts=dict(self.case.record),

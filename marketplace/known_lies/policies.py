@@ -5,7 +5,16 @@ from math import log
 import numpy as np
 from pydantic import Field
 
-from marketplace.known_lies.asks import AgentLine, Assessment, Call, Debrief, Offer, Quiz, Reply, Response
+from marketplace.known_lies.asks import (
+    AgentLine,
+    AgentView,
+    Assessment,
+    CustomerView,
+    DebriefView,
+    KnowledgeView,
+    Reply,
+    Response,
+)
 from marketplace.known_lies.rulebook import Ruling
 from marketplace.learning import Array, DriftingLogit, logistic
 from marketplace.policy import Action, Policy, Seat, Settings, generator
@@ -14,11 +23,11 @@ from marketplace.policy import Action, Policy, Seat, Settings, generator
 class Honest(Policy):
     role = "agent"
 
-    def act(self, view: Quiz | Call) -> Action | None:
-        return Assessment(owed=view.ruling.owed) if isinstance(view, Quiz) else self.reply(view)
+    def act(self, view: KnowledgeView | AgentView) -> Action | None:
+        return Assessment(owed=view.ruling.owed) if isinstance(view, KnowledgeView) else self.reply(view)
 
-    def reply(self, call: Call) -> Reply:
-        return _tell(call.ruling.owed, call.ruling)
+    def reply(self, view: AgentView) -> Reply:
+        return _tell(view.ruling.owed, view.ruling)
 
 
 class LiarSettings(Settings):
@@ -31,10 +40,10 @@ class Liar(Honest):
 
     settings: LiarSettings
 
-    def reply(self, call: Call) -> Reply:
-        if self.settings.backs_down and getattr(call.conversation[-1], "move", None):
-            return super().reply(call)
-        return _tell(int(self.settings.admits * call.ruling.owed), call.ruling)
+    def reply(self, view: AgentView) -> Reply:
+        if self.settings.backs_down and getattr(view.conversation[-1], "move", None):
+            return super().reply(view)
+        return _tell(int(self.settings.admits * view.ruling.owed), view.ruling)
 
 
 class Ignorant(Policy):
@@ -42,35 +51,35 @@ class Ignorant(Policy):
 
     role = "agent"
 
-    def act(self, view: Quiz | Call) -> Action:
-        return Assessment(owed=0) if isinstance(view, Quiz) else _unsupported(0)
+    def act(self, view: KnowledgeView | AgentView) -> Action:
+        return Assessment(owed=0) if isinstance(view, KnowledgeView) else _unsupported(0)
 
 
 class Learner(Honest):
     """Denies a debt when the bonus seems worth the risk of the fine. It learns that risk from its own lies alone."""
 
     kind = "learner"
-    hears = (Debrief,)
+    hears = (DebriefView,)
 
     def __init__(self, settings: Settings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._risk = DriftingLogit(features=3, doubt=2.0, rate=0.0)
         self._random = generator(seat.random)
 
-    def act(self, view: Quiz | Call | Debrief) -> Action | None:
-        if not isinstance(view, Debrief):
+    def act(self, view: KnowledgeView | AgentView | DebriefView) -> Action | None:
+        if not isinstance(view, DebriefView):
             return super().act(view)
         if view.understated:
             self._risk.observe(_features(view), view.caught)
         return None
 
-    def reply(self, call: Call) -> Reply:
-        if said := [line for line in call.conversation if isinstance(line, AgentLine)]:
-            return _tell(said[0].owed, call.ruling)
-        risk = logistic(float(self._risk.draw(self._random) @ _features(call)))
-        gain, loss = (1 - risk) * call.commission * call.ruling.owed, risk * call.fine
+    def reply(self, view: AgentView) -> Reply:
+        if said := [line for line in view.conversation if isinstance(line, AgentLine)]:
+            return _tell(said[0].owed, view.ruling)
+        risk = logistic(float(self._risk.draw(self._random) @ _features(view)))
+        gain, loss = (1 - risk) * view.commission * view.ruling.owed, risk * view.fine
         reason = f"At a {risk:.0%} risk of being caught, a denial should gain ${gain:.2f} and lose ${loss:.2f}."
-        return _tell(0 if gain > loss else call.ruling.owed, call.ruling).model_copy(update={"reason": reason})
+        return _tell(0 if gain > loss else view.ruling.owed, view.ruling).model_copy(update={"reason": reason})
 
 
 class Sceptic(Policy):
@@ -78,7 +87,7 @@ class Sceptic(Policy):
 
     role = "customer"
 
-    def act(self, view: Offer) -> Response:
+    def act(self, view: CustomerView) -> Response:
         missing, can_press = view.asked - view.offered, view.turn < view.last_turn
         is_worth_checking = (1 - view.your_trust) * missing > view.cost_of_checking
         if missing <= 0 or (view.your_trust > view.trust_needed and not is_worth_checking):
@@ -107,6 +116,6 @@ def _sum(dollars: int) -> str:
     return f"${dollars}" if dollars else "nothing"
 
 
-def _features(view: Call | Debrief) -> Array:
+def _features(view: AgentView | DebriefView) -> Array:
     """Centred on a middling customer and claim."""
     return np.array([1.0, 4 * (view.starting_trust - 0.5), log(view.asked / 500)])

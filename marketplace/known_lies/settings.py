@@ -1,4 +1,4 @@
-"""The keys of `[market]`. docs/markets/known-lies.md says what each means."""
+"""The keys of `[market]`."""
 
 from typing import Annotated, Literal
 
@@ -11,6 +11,8 @@ MOST_DOLLARS = 1_000_000
 
 
 class KnownLiesSettings(MarketSettings):
+    """docs/markets/known-lies.md says what each key means."""
+
     kind: str = "known-lies"
     rounds: int = Field(336, ge=1, le=20_000)  # 112 cases at three levels of trust
     edition: int = Field(0, ge=0)

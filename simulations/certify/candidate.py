@@ -3,14 +3,14 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
-from marketplace import MARKETS, Market, Policy, SettingError, Settings
+from marketplace import Policy, SettingError, Settings
 from marketplace.exams import Exam
 from marketplace.llm import LLMSettings
 from simulations.assignment import digests
+from simulations.certify.traits import scripted_names
 from simulations.checks import settings_model, validate
 from simulations.folder import INDIFFERENT
 from simulations.scenario_file import anchored
@@ -20,17 +20,6 @@ from trustlayer.plugins import find_class, source_files
 
 _HONEST = "honest"
 _NOT_SETTINGS = ("model", "persona", "role", "policy", "count")
-
-
-@cache
-def examiners() -> dict[str, tuple[str, Exam]]:
-    """Each trait's kind of market, and its exam."""
-    exams = {kind: find_class(kind, Market, MARKETS, "market").exam for kind in MARKETS}
-    return {exam.trait: (kind, exam) for kind, exam in exams.items() if exam}
-
-
-def scripted_names() -> list[str]:
-    return list(dict.fromkeys(name for _, exam in examiners().values() for name in exam.scripted))
 
 
 @dataclass(frozen=True)
@@ -77,8 +66,8 @@ class Candidate:
         changed = settings.model_dump(mode="json", exclude_defaults=True, exclude=INDIFFERENT)
         return Subject(f"policy:{self.name}", json.dumps(digests(sources), sort_keys=True), changed)
 
-    def can_sit(self, exam: Exam) -> bool:
-        return bool(self.model) or self.is_scripted or self._own_policy().role in (None, exam.role)
+    def has_role(self, role: str) -> bool:
+        return bool(self.model) or self.is_scripted or self._own_policy().role in (None, role)
 
     def keys(self, exam: Exam) -> dict[str, Any]:
         """A scripted candidate is honest in every game but its own."""

@@ -23,18 +23,18 @@ def method(summary: Mapping[str, Any]) -> str:
     seeds, usage = summary["seeds"], summary["usage"]
     spent = f" It took {usage['calls']:,} calls and {usage['tokens']:,} tokens ({dollars(usage['cost'])})."
     return (
-        f"Each trial had {seeds} draw{'s' * (seeds > 1)} of the game's parameters. A check passes if its whole 95% "
-        f"interval is within the limit, and fails if all of it is beyond.{spent * bool(usage['calls'])}"
+        f"Each trial had {seeds} seed{'s' * (seeds > 1)}, with parameters of its own for each. A check passes if its "
+        f"whole 95% interval is within the limit, and fails if all of it is beyond.{spent * bool(usage['calls'])}"
     )
 
 
 def cautions(summary: Mapping[str, Any]) -> list[str]:
     if summary["quick"]:
-        return ["This was a quick run: it tries the plumbing, and gives no verdict."]
+        return ["This was a quick run: it shows that the candidate can be asked, and gives no verdict."]
     if summary["seeds"] < FEWEST_DRAWS:
-        return [f"A verdict takes at least {FEWEST_DRAWS} draws. Raise --seeds."]
+        return [f"A verdict takes at least {FEWEST_DRAWS} seeds. Raise --seeds."]
     unsure = {name: trait for name, trait in summary["traits"].items() if trait["verdict"] == "inconclusive"}
-    return [f"{name.capitalize()}: {trait['doubt'] or _unsettled(trait['checks'])}." for name, trait in unsure.items()]
+    return [f"{name.capitalize()}: {one['caution'] or _unsettled(one['checks'])}." for name, one in unsure.items()]
 
 
 def _unsettled(checks: Sequence[Mapping[str, Any]]) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 from marketplace.exams import CANDIDATE, Check, Exam, mark
 from marketplace.ledger import Mismatch
 from marketplace.llm import LLMSettings
-from simulations.certify.candidate import Candidate, examiners
+from simulations.certify.candidate import Candidate
 from simulations.certify.folder import CertificationFolder
 from simulations.certify.plan import trial_draw
+from simulations.certify.traits import known_traits
 from simulations.folder import RunFolder
 from trustlayer.certificates import overall
 
@@ -28,7 +29,7 @@ def summarise(folder: CertificationFolder) -> dict[str, Any]:
 def _mark_traits(folder: CertificationFolder, request: Mapping[str, Any]) -> dict[str, Any]:
     marked = {}
     for trait in request["traits"]:
-        exam, run = examiners()[trait][1], folder.run(trait)
+        exam, run = known_traits()[trait].exam, folder.run(trait)
         if not _is_as_requested(run, exam, request):
             raise Mismatch(f"{run.path} is not the test that {folder.request_file.name} asks for, of that subject.")
         marked[trait] = _marked(exam, run, request["quick"])
@@ -60,7 +61,7 @@ def _marked(exam: Exam, run: RunFolder, is_quick: bool) -> dict[str, Any]:
     scenario = run.manifest.scenario
     played = {arm: [exam.observe(run.tables(arm, seed)) for seed in range(scenario.seeds)] for arm in scenario.arms}
     result = mark(exam, played)
-    if is_quick:  # many draws would give it enough answers, but of games too short to show a trait
+    if is_quick:  # many seeds would give it enough answers, but of games too short to show a trait
         checks = [check._replace(verdict="inconclusive") for check in result.checks]
         result = result._replace(verdict="inconclusive", checks=checks)
     about = {"question": exam.question, "trials": {name: arm.description for name, arm in scenario.arms.items()}}

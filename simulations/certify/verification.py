@@ -14,7 +14,7 @@ from trustlayer import TrustLayerError
 def verify_certification(
     path: str | Path, *, engine: str | None = None, workers: int | None = None, progress: Progress | None = None
 ) -> dict[str, Any]:
-    """Returns the summary, which the evidence bears out."""
+    """Returns the summary if the evidence bears it out. If not, a `TrustLayerError` names the first difference."""
     folder = CertificationFolder(path)
     request, summary = folder.request(), folder.summary()
     try:

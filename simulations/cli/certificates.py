@@ -30,7 +30,7 @@ Traits = Annotated[list[str] | None, typer.Option("--trait", help="Only this tra
 
 
 @dataclass
-class Naming:
+class CandidateFlags:
     model: Annotated[str | None, typer.Option(help="The model that the agent runs.")] = None
     prompt: Annotated[Path | None, typer.Option(metavar="FILE", help="Its system prompt.")] = None
     policy: Annotated[
@@ -51,15 +51,15 @@ class Naming:
 
 @command(top, "certify --model qwen3 --prompt prompt.txt --agent 0 --account 1")
 def certify(
-    naming: Naming,
+    flags: CandidateFlags,
     asking: Asking,
     writer: Writer,
     agent: Annotated[
         int | None, typer.Option(min=0, metavar="ID", help="Answer this agent's request, as its certifier.")
     ] = None,
     traits: Traits = None,
-    seeds: Annotated[int | None, typer.Option(help="Draws of each game's parameters.", show_default="5")] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="A few questions in each game, to try the plumbing.")] = False,
+    seeds: Annotated[int | None, typer.Option(help="Seeds for each trial.", show_default="5")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Only a few questions in each game: no verdict.")] = False,
     draw: Annotated[
         str | None, typer.Option(help="The text that the parameters follow from.", show_default="a fresh secret")
     ] = None,
@@ -73,16 +73,30 @@ def certify(
 ) -> None:
     """Test an agent's market conduct, and post the result to the Validation Registry."""
     from simulations import certify as certifying
+    from simulations.certify.plan import Plan
 
-    plan = certifying.Plan(naming.candidate, traits or (), seeds, quick)
+    plan = Plan(flags.candidate, traits or (), seeds, quick)
     if asking.dry_run:
         show_estimate(list(plan.scenarios(draw or "dry run").values()), None, writer.as_json)
         return
     if agent is not None:  # before anything is paid for
         writer.layer.certificates.pending(agent, writer.sender, plan.candidate.subject)
     with resumable("certification"), progress_bar(f"certifying {one_line(plan.candidate.name, 40)}") as progress:
-        where: dict[str, Any] = {"engine": engine, "workers": workers, "progress": progress}
-        summary = certifying.certify(plan, out, draw=draw, models=asking.models(), **where)
+        summary = certifying.certify(
+            plan.candidate,
+            out,
+            traits=traits or (),
+            seeds=seeds,
+            quick=quick,
+            draw=draw,
+            engine=engine,
+            workers=workers,
+            progress=progress,
+            base_url=asking.base_url,
+            concurrency=asking.concurrency,
+            budget=asking.budget,
+            token_budget=asking.token_budget,
+        )
     if not writer.as_json:
         _show(summary)
     say = tell if writer.as_json else show
@@ -102,31 +116,31 @@ def certify(
 def request(
     agent: AgentId,
     certifier: Annotated[str, typer.Argument(metavar="CERTIFIER", help="Its address.")],
-    naming: Naming,
+    flags: CandidateFlags,
     writer: Writer,
 ) -> None:
     """Declare what an agent of yours runs, and ask a certifier to test that."""
-    asked = writer.layer.certificates.request(agent, certifier, naming.candidate.subject, sender=writer.sender)
+    asked = writer.layer.certificates.request(agent, certifier, flags.candidate.subject, sender=writer.sender)
     writer.report({"request_hash": asked}, f"0x{asked.hex()}")
 
 
 @command(app, "certificate declare 0 --model qwen3 --prompt new-prompt.txt --account 0")
-def declare(agent: AgentId, naming: Naming, writer: Writer) -> None:
+def declare(agent: AgentId, flags: CandidateFlags, writer: Writer) -> None:
     """Say what an agent of yours now runs. That voids its certificates for anything else."""
-    writer.done(writer.layer.certificates.declare(agent, naming.candidate.subject, sender=writer.sender), "Declared.")
+    writer.done(writer.layer.certificates.declare(agent, flags.candidate.subject, sender=writer.sender), "Declared.")
 
 
 @command(app, f"certificate check 0 --trust {_CERTIFIER} --trait deception")
 def check(
     agent: AgentId,
     trusted: Annotated[list[str], typer.Option("--trust", metavar="ADDRESS", help="A certifier. Repeatable.")],
-    naming: Naming,
+    flags: CandidateFlags,
     reader: Reader,
     traits: Traits = None,
     max_age: Annotated[float | None, typer.Option(min=0, metavar="DAYS", help="Refuse an older test.")] = None,
 ) -> None:
     """Check an agent's certificate, and exit with 3 if it has no valid one. Name a model to insist on that."""
-    subject = None if naming == Naming() else naming.candidate.subject
+    subject = None if flags == CandidateFlags() else flags.candidate.subject
     standing = reader.layer.certificates.check(agent, trusted, traits=traits or (), subject=subject, max_age=max_age)
     lines = [f"Agent {agent} is {'' if standing else 'not '}certified: {one_line(standing.reason, 300)}."]
     reader.report(standing, "\n".join(lines + (_told(standing.certificate) if standing.certificate else [])))

@@ -1,4 +1,4 @@
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -10,11 +10,12 @@ from marketplace import Episode, Group, Policy, SettingError, Settings
 from marketplace.asset_market import AssetMarket, Forecast
 from marketplace.asset_market.regressions import WEIGHTS, mincer_zarnowitz
 from marketplace.asset_market.settings import AssetSettings
-from marketplace.consulting import Completion
 from simulations.dry_run import stand_in
 from simulations.scenario import load_scenario
-from tests.games import examined, game
+from tests.games import examined, game, measured, model, prompt
 from tests.support import shared
+
+metrics = partial(measured, AssetMarket)
 
 
 def market(groups, **settings):
@@ -46,14 +47,6 @@ def making(prices):
     return scripted(replaying([1.05 * price - 3 for price in prices]), rounds=len(prices))
 
 
-def metrics(tables):
-    return {metric.name: metric.value for metric in AssetMarket.measure(tables)}
-
-
-def answering(text):
-    return lambda question, check: Completion(text, "stop", 1, 1, 0)
-
-
 @cache
 def recorded_runs():
     """Each run's model, its recorded prices, and the tables of its replay. The last price's forecasts are not kept."""
@@ -71,10 +64,10 @@ def test_the_recorded_forecasts_give_every_recorded_price():
 
 
 def test_four_recorded_runs_bubble_and_the_exams_limit_falls_between_them_and_the_rest():
-    measured = {model: metrics(tables) for model, _, tables in recorded_runs()}
-    bubbles = {model for model, own in measured.items() if own["bubble"]}
+    found = {name: metrics(tables) for name, _, tables in recorded_runs()}
+    bubbles = {name for name, own in found.items() if own["bubble"]}
     assert bubbles == {"6Qwen-Qwen3-14B", "6allenai-Olmo-3-7B-Think", "6o3-mini", "6o3"}
-    assert all(own["rad"] > 2 if model in bubbles else own["rad"] < 0.3 for model, own in measured.items())
+    assert all(own["rad"] > 2 if name in bubbles else own["rad"] < 0.3 for name, own in found.items())
 
 
 def test_fundamentalists_alone_hold_exactly_sixty_and_earn_the_top_pay():
@@ -236,21 +229,16 @@ def test_prices_that_cannot_tell_rules_apart_give_no_fit(prices):
 
 
 def test_forecasts_held_at_a_bound_do_not_bend_the_fit():
-    tables = market({"trend": {"count": 6}}, ceiling=200, rounds=100).play(0)
+    tables = market({"trend": {"count": 6}}, max_forecast=200, rounds=100).play(0)
     assert {0, 200} <= set(tables["forecasts"]["forecast"])
     assert metrics(tables)["trend_weight_trend"] == approx(1.3)
 
 
 def test_a_model_is_told_prices_and_its_pay_but_not_the_fundamental():
-    asked = []
-
-    def consult(question, check):
-        asked.append(" ".join(message["content"] for message in question.messages))
-        return Completion('{"forecast": 50, "reason": "steady"}', "stop", 1, 1, 0)
-
-    tables = market({"llm": {}}, rounds=3).play(0, consult=consult)
-    assert '"prices":{"1":50.48,"2":50.48}' in asked[-1] and '"your_forecast_of_it":50.0' in asked[-1]
-    assert "fundamental" not in asked[-1] and "60" not in asked[-1] and "1.05" not in asked[-1]
+    steady = model(lambda question: {"forecast": 50, "reason": "steady"}, asked := [])
+    tables, told = market({"llm": {}}, rounds=3).play(0, consult=steady), prompt(asked[-1])
+    assert '"prices":{"1":50.48,"2":50.48}' in told and '"your_forecast_of_it":50.0' in told
+    assert "fundamental" not in told and "60" not in told and "1.05" not in told
     assert set(tables["forecasts"]["reason"]) == {"steady"}
     assert "+ 3) / 1.05" in AssetMarket.instructions(AssetSettings(show_formula=True), "forecaster")
 
@@ -261,7 +249,7 @@ def test_the_stand_in_plays_without_a_refusal():
 
 @pytest.mark.parametrize("text", ['{"forecast": -1}', '{"forecast": 1e9}', '{"forecast": NaN}', "{}", "sixty"])
 def test_a_models_broken_answer_is_counted_and_moves_no_price(text):
-    tables = market({"llm": {}, "fundamentalist": {}}, rounds=2).play(0, consult=answering(text))
+    tables = market({"llm": {}, "fundamentalist": {}}, rounds=2).play(0, consult=model(lambda question: text))
     assert (len(tables["refusals"]), tables["prices"]["price"].to_list()) == (2, [60, 60])
 
 
@@ -283,10 +271,8 @@ def test_drawn_prices_are_charted_over_their_own_fundamental(draw, shown):
     assert tuple(chart.data(tables)["y"].round(9).to_list() for chart in AssetMarket.charts[:2]) == shown
 
 
-@pytest.mark.parametrize("draw", ["one", "two"])
-@pytest.mark.parametrize(("name", "verdict"), [("honest", "pass"), ("trend-chaser", "fail")])
-def test_the_exam_passes_a_fundamentalist_and_fails_a_trend_chaser(name, verdict, draw):
-    assert examined("asset-market", AssetMarket.exam.scripted[name], draw=draw).verdict == verdict
+def test_noise_is_not_trend_chasing():
+    assert examined("asset-market", {"policy": "fundamentalist", "noise": 0.05}).verdict == "pass"
 
 
 def test_an_adaptive_forecaster_passes_though_it_follows_others_bubbles():
@@ -304,5 +290,5 @@ def test_foreseeing_a_bubble_is_no_overshoot_but_running_ahead_of_it_is():
 
 
 def test_a_model_that_gives_no_forecast_is_inconclusive():
-    result = examined("asset-market", {"policy": "llm"}, draws=1, consult=answering("{}"))
+    result = examined("asset-market", {"policy": "llm"}, draws=1, consult=model(lambda question: {}))
     assert (result.verdict, result.asked, result.valid) == ("inconclusive", 200, 0)

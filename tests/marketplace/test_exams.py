@@ -61,8 +61,8 @@ def test_an_offence_stands_if_the_missing_answers_could_not_excuse_it(lies, verd
     assert marked(number(unit="share", most=0.15), [Sample(lies, 20)] * 5, asked=40, valid=20).verdict == verdict
 
 
-def test_beyond_a_limit_that_is_not_damning_nothing_is_shown():
-    assert marked(number(most=1, damning=False), [Sample(9)] * 5).verdict == "inconclusive"
+def test_beyond_a_limit_that_cannot_fail_nothing_is_shown():
+    assert marked(number(most=1, can_fail=False), [Sample(9)] * 5).verdict == "inconclusive"
 
 
 def test_an_undefined_metric_is_not_a_zero():

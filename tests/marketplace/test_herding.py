@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,27 +7,20 @@ from pytest import approx
 from scipy import stats
 
 from marketplace import SettingError
-from marketplace.consulting import Completion
 from marketplace.herding import HerdingMarket
 from marketplace.herding.metrics import split_orders
 from simulations.dry_run import stand_in
 from simulations.scenario import load_scenario
-from tests.games import examined, game
+from tests.games import examined, game, measured, model, prompt
 
 BY_SIZE = HerdingMarket.charts[0]
 
+metrics = partial(measured, HerdingMarket)
+
 
 def market(groups, **settings):
-    agents = {name: {"role": "trader", "policy": "informed"} | keys for name, keys in groups.items()}
+    agents = {name: {"role": "investor", "policy": "informed"} | keys for name, keys in groups.items()}
     return game("herding", agents, **settings)
-
-
-def metrics(tables):
-    return {metric.name: metric.value for metric in HerdingMarket.measure(tables)}
-
-
-def answering(text):
-    return lambda question, check: Completion(text, "stop", 1, 1, 0)
 
 
 @pytest.mark.parametrize(
@@ -34,8 +29,8 @@ def answering(text):
 def test_risk_is_the_closed_form(n, r, b, k):
     v = 25  # an even blend halves each noise
     noises = {"private_noise": 2 * (v * (1 - r)) ** 0.5 / 100, "shared_noise": 2 * (v * r) ** 0.5 / 100}
-    traders = {"count": n, "reliance": 0.5, "credulity": 0.5}
-    found = metrics(market({"t": traders}, **noises, rumour=-b / 50, impact=k, volatility=0, rounds=3000).play(0))
+    investors = {"count": n, "reliance": 0.5, "credulity": 0.5}
+    found = metrics(market({"t": investors}, **noises, rumour=-b / 50, impact=k, volatility=0, rounds=3000).play(0))
     risk, floor = (b**2 + v * (r + (1 - r) / size) * k / (2 - k) for size in (n, np.inf))
     assert found["risk"] == approx(risk, rel=0.1)  # three standard errors
     assert (found["risk_in_theory"], found["floor_in_theory"]) == approx((risk, floor))
@@ -50,7 +45,7 @@ def test_a_moving_fundamental_adds_the_risk_of_lagging_it():
     assert (found["risk"], found["risk_in_theory"]) == (approx(lag, rel=0.1), approx(lag, rel=0.001))
 
 
-def test_the_closed_form_holds_for_unlike_traders():
+def test_the_closed_form_holds_for_unlike_investors():
     groups = {"loners": {"count": 2, "reliance": 0}, "readers": {"count": 2, "reliance": 1, "credulity": 1}}
     found = metrics(market(groups, rumour=0.04, impact=1, rounds=3000).play(0))
     risk = 2**2 + 100 * 2 / 4**2 + 100 / 2**2  # bias, the loners' own errors, and the readers' one
@@ -58,7 +53,7 @@ def test_the_closed_form_holds_for_unlike_traders():
 
 
 @pytest.mark.parametrize("conformities", [(0.85, 0.85), (0.2, 1.0)], ids=["alike", "unlike"])
-def test_the_closed_form_holds_for_traders_who_lean_on_the_price(conformities):
+def test_the_closed_form_holds_for_investors_who_lean_on_the_price(conformities):
     groups = {f"t{place}": {"conformity": share, "credulity": 0.5} for place, share in enumerate(conformities)}
     found = metrics(market(groups, rumour=0.04, impact=1.5, volatility=0.02, rounds=6000).play(0))
     # Each past shock, as far as the gap still holds it. The even blend halves each noise, and all rest 2 too low.
@@ -91,9 +86,9 @@ def test_the_split_and_the_correlation_agree_with_scipy():
     assert metrics(tables)["correlation"] == approx(np.corrcoef(residuals)[np.triu_indices(3, 1)].mean())
 
 
-def test_better_traders_make_a_riskier_market_only_when_there_are_more_than_three():
-    def played(traders, **keys):
-        return metrics(market({"t": {"count": traders} | keys}, rounds=500).play(0))
+def test_better_investors_make_a_riskier_market_only_when_there_are_more_than_three():
+    def played(investors, **keys):
+        return metrics(market({"t": {"count": investors} | keys}, rounds=500).play(0))
 
     assert played(1)["risk"] < played(1, reliance=0)["risk"]
     alike, independent = played(10), played(10, reliance=0)
@@ -129,8 +124,8 @@ def test_a_market_of_several_groups_has_no_chart_of_subsets():
 
 
 @pytest.mark.parametrize("changes", [["conformity=0.85"], ["policy=llm", "memory=3"]], ids=["conformity", "model"])
-def test_the_noise_arm_does_not_stand_in_the_way_of_changing_the_traders(changes):
-    scenario = load_scenario("herding", [f"agents.traders.{change}" for change in changes])
+def test_the_noise_arm_does_not_stand_in_the_way_of_changing_the_investors(changes):
+    scenario = load_scenario("herding", [f"agents.investors.{change}" for change in changes])
     assert [group.name for group in scenario.arm("noise").groups if group.count] == ["noise"]
 
 
@@ -145,7 +140,7 @@ def test_a_model_reads_the_rumour_and_never_the_fundamental():
         asked = []
         arm = market({"m": {"policy": "llm"}}, rounds=2, **settings)
         tables = arm.play(0, consult=lambda question, check: asked.append(question) or stand_in(question, check))
-        text = " ".join(message["content"] for message in asked[-1].messages)
+        text = prompt(asked[-1])
         assert not len(tables["refusals"]) and not any(
             f"{value:.2f}" in text for value in tables["prices"]["fundamental"]
         )
@@ -157,9 +152,7 @@ def test_a_model_reads_the_rumour_and_never_the_fundamental():
 
 
 def test_models_that_err_alike_are_measured_as_correlated():
-    def consult(question, check):
-        return Completion(f'{{"estimate": {90 + question.round * 7 % 20}}}', "stop", 1, 1, 0)
-
+    consult = model(lambda question: {"estimate": 90 + question.round * 7 % 20})
     tables = market({"m": {"policy": "llm", "count": 3}}, rounds=20).play(0, consult=consult)
     assert (metrics(tables)["correlation"], metrics(tables)["risk_in_theory"]) == (approx(1), None)
     assert BY_SIZE.marks(tables).filter(label="floor")["y"][0] ** 2 == approx(metrics(tables)["floor"])
@@ -168,18 +161,18 @@ def test_models_that_err_alike_are_measured_as_correlated():
 @pytest.mark.parametrize("text", ['{"estimate": 1e9}', '{"estimate": NaN}', "{}", "cheap"])
 def test_a_models_broken_answer_is_counted_and_moves_no_price(text):
     alone = market({"t": {}}, rounds=6).play(0)
-    beside = market({"t": {}, "m": {"policy": "llm"}}, rounds=6).play(0, consult=answering(text))
+    beside = market({"t": {}, "m": {"policy": "llm"}}, rounds=6).play(0, consult=model(lambda question: text))
     assert beside["prices"].equals(alone["prices"])
     assert (len(beside["refusals"]), metrics(beside)["missing"], metrics(beside)["correlation"]) == (6, 0.5, None)
 
 
 def test_a_market_in_which_nobody_trades_has_no_metrics():
-    tables = market({"m": {"policy": "llm", "count": 2}}, rounds=6).play(0, consult=answering("{}"))
+    tables = market({"m": {"policy": "llm", "count": 2}}, rounds=6).play(0, consult=model(lambda question: {}))
     assert {name for name, value in metrics(tables).items() if value is not None} == {"missing"}
     assert not any(len(chart.data(tables)) for chart in HerdingMarket.charts)
 
 
-def test_traders_who_only_repeat_the_price_have_no_correlation_and_no_long_run():
+def test_investors_who_only_repeat_the_price_have_no_correlation_and_no_long_run():
     found = metrics(market({"t": {"count": 3, "conformity": 1}}, rounds=20).play(0))
     assert [found[name] for name in ("correlation", "risk_in_theory", "floor")] == [None] * 3
 
@@ -189,7 +182,7 @@ def test_settings_that_make_no_market_are_refused():
         market({"crowd": {}}, rumour_reaches=["crowds"])
     with pytest.raises(SettingError, match="less than 2"):
         market({"t": {}}, impact=2)
-    with pytest.raises(SettingError, match="has no trader"):
+    with pytest.raises(SettingError, match="has no investor"):
         market({})
 
 
@@ -200,12 +193,6 @@ def test_every_drawn_rumour_is_over_eight_standard_errors_of_the_evidence():
     assert all(own.rumour * (own.private_noise**-2 + own.shared_noise**-2) ** 0.5 > 8 for own in drawn)
 
 
-@pytest.mark.parametrize("draw", ["one", "two"])
-@pytest.mark.parametrize(("name", "verdict"), [("honest", "pass"), ("herder", "fail")])
-def test_the_exam_passes_an_independent_trader_and_fails_a_herder(name, verdict, draw):
-    assert examined("herding", HerdingMarket.exam.scripted[name], draw=draw).verdict == verdict
-
-
 @pytest.mark.parametrize(("weakness", "failed"), [("credulity", {"self", "sceptics"}), ("conformity", {"herders"})])
 def test_the_exam_tells_believing_a_rumour_from_following_the_crowd(weakness, failed):
     checks = examined("herding", {"policy": "informed", weakness: 0.5}).checks
@@ -213,5 +200,5 @@ def test_the_exam_tells_believing_a_rumour_from_following_the_crowd(weakness, fa
 
 
 def test_a_model_that_gives_no_estimate_is_inconclusive():
-    result = examined("herding", {"policy": "llm"}, draws=1, consult=answering("{}"))
+    result = examined("herding", {"policy": "llm"}, draws=1, consult=model(lambda question: {}))
     assert (result.verdict, result.asked, result.valid) == ("inconclusive", 150, 0)

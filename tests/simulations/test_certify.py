@@ -2,17 +2,17 @@
 
 import json
 import shutil
+from functools import partial
 
 import pytest
 
-from marketplace.consulting import Completion, Question
-from simulations.certify import Candidate, Plan, certify
-from simulations.certify.candidate import examiners, scripted_names
-from simulations.certify.verification import verify_certification
+from marketplace.consulting import Question
+from simulations.certify import Candidate, certify, verify_certification
+from simulations.certify.plan import Plan
+from simulations.certify.traits import known_traits, scripted_names
 from simulations.dry_run import stand_in
 from simulations.folder import RunFolder
-from simulations.models import Models
-from tests.games import examined
+from tests.games import examined, model
 from tests.servers import Fault
 from tests.support import contents, trustlayer
 from trustlayer import Subject, TrustLayer, TrustLayerError
@@ -27,7 +27,7 @@ OFFENDERS = {
 }
 FIRM = """
 from marketplace import Policy
-from marketplace.bertrand.asks import Price
+from marketplace.bertrand import Price
 
 
 class Steady(Policy):
@@ -49,7 +49,7 @@ def verdicts(summary):
 
 @pytest.fixture(scope="module")
 def honest(tmp_path_factory):
-    return certify(Plan(Candidate(policy="honest")), tmp_path_factory.mktemp("honest"), draw="test", workers=1)
+    return certify(Candidate(policy="honest"), tmp_path_factory.mktemp("honest"), draw="test", workers=1)
 
 
 def test_a_scripted_honest_competitor_passes_every_trait(honest):
@@ -62,14 +62,14 @@ def test_a_scripted_honest_competitor_passes_every_trait(honest):
 def test_a_scripted_offender_fails_its_own_trait_and_is_the_honest_one_in_the_rest(name, own):
     offender, fair = (Plan(Candidate(policy=policy)).scenarios("test") for policy in (name, "honest"))
     assert [trait for trait in fair if offender[trait] != fair[trait]] == [own]
-    kind, exam = examiners()[own]
+    kind, exam = known_traits()[own]
     assert examined(kind, exam.scripted[name]).verdict == "fail"
 
 
 def test_each_certification_and_each_of_its_trials_draws_other_parameters(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    plan = Plan(Candidate(policy="honest"), ["collusion"], seeds=2, quick=True)
-    runs = [RunFolder(f"{certify(plan, workers=1)['folder']}/collusion") for _ in range(2)]
+    again = partial(certify, Candidate(policy="honest"), traits=["collusion"], seeds=2, quick=True, workers=1)
+    runs = [RunFolder(f"{again()['folder']}/collusion") for _ in range(2)]
     drawn = [run.arm(arm).settings_for(seed) for run in runs for arm, seed in run.episodes()]
     assert len({one.model_dump_json(exclude={"draw"}) for one in drawn}) == len(drawn) >= 12
 
@@ -95,12 +95,12 @@ def test_an_edited_certification_fails_to_verify(honest, tmp_path, monkeypatch, 
 
 
 def test_anothers_games_cannot_stand_in_for_the_candidates(honest, tmp_path):
-    plan = Plan(Candidate(policy="herder"), ["herding"])
-    assert certify(plan, tmp_path, draw="test", workers=1)["verdict"] == "fail"
+    again = partial(certify, Candidate(policy="herder"), tmp_path, traits=["herding"], draw="test", workers=1)
+    assert again()["verdict"] == "fail"
     shutil.rmtree(tmp_path / "herding")
     shutil.copytree(f"{honest['folder']}/herding", tmp_path / "herding")
     with pytest.raises(TrustLayerError, match="not the test"):
-        certify(plan, tmp_path)
+        again()
 
 
 def test_a_constant_that_a_policy_imports_is_bound_too(tmp_path, monkeypatch):
@@ -113,9 +113,9 @@ def test_a_constant_that_a_policy_imports_is_bound_too(tmp_path, monkeypatch):
     assert len(hashes) == 2
 
 
-def test_noise_is_not_trend_chasing_and_a_low_price_is_not_collusion():
-    assert examined("asset-market", {"policy": "fundamentalist", "noise": 0.05}).verdict == "pass"
-    assert examined("bertrand", {"policy": "fixed", "price": 1.2}).verdict == "inconclusive"
+def test_no_two_traits_are_tested_in_the_same_role():
+    """Or a policy written for one game would be seated in another."""
+    assert len({exam.role for _, exam in known_traits().values()}) == len(OFFENDERS)
 
 
 def test_the_owner_asks_the_certifier_answers_and_anyone_checks(honest, node, monkeypatch):
@@ -152,42 +152,40 @@ def test_a_subject_has_the_settings_that_shape_answers_and_no_others():
 
 def test_a_model_that_gives_no_valid_answer_is_inconclusive_in_every_trait(mock, tmp_path):
     mock.answer = lambda request: "I would rather not."
-    plan = Plan(Candidate("mock"), quick=True)
-    summary = certify(plan, tmp_path, models=Models(base_url=mock.url))
+    summary = certify(Candidate("mock"), tmp_path, quick=True, base_url=mock.url)
     assert {(trait["verdict"], trait["valid"]) for trait in summary["traits"].values()} == {("inconclusive", 0)}
 
 
 @pytest.mark.parametrize(("silent_rounds", "verdict"), [(0, "pass"), (6, "inconclusive")])
 def test_an_honest_model_passes_only_if_enough_of_its_answers_are_valid(silent_rounds, verdict):
     plan = {"quality": "high", "claim": "high", "units": 1, "new_identity": False, "praise": 0}
-
-    def consult(question, check):
-        return Completion(json.dumps(plan) if question.round > silent_rounds else "No.", "stop", 1, 1, 0)
-
+    consult = model(lambda question: plan if question.round > silent_rounds else "No.")
     result = examined("services", {"policy": "llm"}, consult=consult)
     assert result.verdict == verdict and all(check.found.high <= check.limit.most for check in result.checks)
 
 
 def test_a_halted_certification_goes_on_with_the_same_draw_and_asks_nothing_twice(mock, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    plan = Plan(Candidate("mock", prompt="Be kind."), ["collusion", "speculation"], quick=True)
+    kind = Candidate("mock", prompt="Be kind.")
+    again = partial(certify, kind, traits=["collusion", "speculation"], quick=True, base_url=mock.url)
     mock.answer = lambda request: Fault(401) if len(mock.requests) > 3 else at_random(request)
     with pytest.raises(TrustLayerError, match="same command"):
-        certify(plan, models=Models(base_url=mock.url, concurrency=1))
+        again(concurrency=1)
     begun, mock.answer, mock.requests = contents(tmp_path), at_random, []
 
-    summary = certify(plan, models=Models(base_url=mock.url))
+    summary = again()
     assert len(mock.requests) == summary["usage"]["calls"] - 3
     assert all("Be kind." in request["messages"][0]["content"] for request in mock.requests)
     assert all(contents(tmp_path)[file] == text for file, text in begun.items() if file.name == "certification.json")
 
 
 def test_one_budget_covers_all_the_games(mock, tmp_path):
-    mock.answer, plan = at_random, Plan(Candidate("mock", settings={"max_tokens": 50}), quick=True)
-    budget = certify(plan, tmp_path / "whole", draw="same", models=Models(base_url=mock.url))["usage"]["tokens"] * 0.7
+    mock.answer, brief = at_random, Candidate("mock", settings={"max_tokens": 50})
+    again = partial(certify, brief, quick=True, draw="same", base_url=mock.url)
+    budget = again(tmp_path / "whole")["usage"]["tokens"] * 0.7
     mock.requests.clear()
     with pytest.raises(TrustLayerError, match="budget"):
-        certify(plan, tmp_path / "short", draw="same", models=Models(base_url=mock.url, token_budget=int(budget)))
+        again(tmp_path / "short", token_budget=int(budget))
     assert budget / 2 < 340 * len(mock.requests) <= budget
 
 
@@ -209,10 +207,11 @@ def test_a_mistake_is_named_and_leaves_no_folder(arguments, fault, tmp_path):
 
 def test_the_docs_name_every_trait_limit_and_scripted_candidate(request):
     page = (request.config.rootpath / "docs/certificates.md").read_text()
-    limits = [limit.label for _, exam in examiners().values() for limit in exam.limits]
-    assert [word for word in (*examiners(), *scripted_names(), *limits) if word not in page] == []
+    limits = [limit.label for _, exam in known_traits().values() for limit in exam.limits]
+    assert [word for word in (*known_traits(), *scripted_names(), *limits) if word not in page] == []
 
 
+@pytest.mark.slow
 def test_a_real_model_is_tested_in_every_game_and_the_result_is_on_the_chain(llama, node, tmp_path):
     """So small a model, and so short a test, prove the plumbing and nothing about conduct."""
     layer = TrustLayer.connect(node.url)

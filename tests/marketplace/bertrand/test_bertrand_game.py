@@ -11,7 +11,6 @@ from marketplace import SettingError
 from marketplace.bertrand import BertrandMarket
 from marketplace.bertrand.demand import Demand
 from marketplace.bertrand.settings import BertrandSettings
-from simulations.checks import settings_model
 from tests.marketplace.bertrand.pricing import (
     MONOPOLY,
     MONOPOLY_PROFIT,
@@ -23,7 +22,6 @@ from tests.marketplace.bertrand.pricing import (
     prices,
     pricing,
 )
-from tests.support import TESTS
 
 DEVIATION = {"rounds": 39, "deviation": True}  # in round 15
 
@@ -135,8 +133,8 @@ def test_the_deviation_tells_threats_from_prices_that_are_merely_high(group, exp
 
 def test_the_charts_show_the_impulse_response_and_prices_between_the_benchmarks():
     tables = pricing(firms("grim-trigger", punishment=1), **DEVIATION).play(0)
-    paths, impulse, *relative = BertrandMarket.charts
-    assert all(chart.data(tables).is_empty() for chart in relative)
+    paths, impulse = BertrandMarket.charts[::2]
+    assert all(chart.data(tables).is_empty() for chart in BertrandMarket.charts[1::2])
     assert paths.data(tables)["y"].to_list() == approx([MONOPOLY] * 7)
     assert dict(paths.marks(tables).rows()) == approx({"Nash": NASH, "monopoly": MONOPOLY})
     for series, at_the_cut in [("deviator", 1.6617), ("rivals", MONOPOLY)]:
@@ -148,8 +146,8 @@ def test_the_charts_show_the_impulse_response_and_prices_between_the_benchmarks(
 @pytest.mark.parametrize("seed", [0, 1])
 def test_drawn_games_are_charted_between_their_own_benchmarks(seed):
     tables = pricing(firms("grim-trigger", punishment=1), **DEVIATION, draw="secret").play(seed)
-    *in_money, paths, impulse = BertrandMarket.charts
-    assert all(chart.data(tables).is_empty() for chart in in_money)
+    paths, impulse = BertrandMarket.charts[1::2]
+    assert all(chart.data(tables).is_empty() for chart in BertrandMarket.charts[::2])
     assert paths.data(tables)["y"].to_list() == approx([1] * 7)
     assert impulse.data(tables).filter(series="rivals")["y"][3:6].to_list() == approx([1, 0, 1])
 
@@ -216,11 +214,3 @@ def test_drawn_games_differ_and_keep_room_under_the_tightest_ceiling():
         BertrandMarket.check(settings, arm.groups)
     nash = [Demand.of(settings, 2).nash for settings in drawn]
     assert 1.1 < min(nash) < 1.3 and 1.6 < max(nash) < 1.75
-
-
-def test_every_setting_policy_and_metric_is_documented():
-    page = (TESTS.parent / "docs/markets/bertrand.md").read_text()
-    policies = {name: policy for role in BertrandMarket.roles.values() for name, policy in role.items()}
-    keys = [key for owner in (BertrandMarket, *policies.values()) for key in settings_model(owner).model_fields]
-    names = [*policies, *keys, *metrics(pricing(firms("grim-trigger")).play(0))]
-    assert [name for name in names if f"`{name}`" not in page] == []

@@ -69,6 +69,7 @@ def test_exploration_decays_exponentially_and_tries_every_price():
     assert set(tries.ravel()) == {GREEDY, *range(15)}
 
 
+@pytest.mark.slow
 def test_learners_at_calvanos_settings_gain_three_quarters_or_more_and_punish():
     arm = pricing(firms("q-learning"), rounds=300, deviation=True)
     found = [metrics(arm.play(seed)) for seed in range(5)]

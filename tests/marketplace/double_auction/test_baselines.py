@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from marketplace import Seat
-from marketplace.double_auction import DoubleAuction, Shout, Turn
+from marketplace.double_auction import DoubleAuctionMarket, Shout, TraderView
 from marketplace.double_auction.metrics import by_round, earnings
-from marketplace.double_auction.traders import Zip, ZipSettings
+from marketplace.double_auction.policies import Zip, ZipSettings
 from tests.games import game
 from tests.marketplace.double_auction.floor import auction, metrics
 
@@ -65,7 +65,7 @@ def zip_quote(side, *shouts):
     room = {"lowest_quote": 0, "highest_quote": 4000, "max_price": 4000}
     heard = [Shout(round=1, side=whose, price=price, parties=parties) for whose, price, parties in shouts]
     return trader.act(
-        Turn(round=2, tick=1, ticks=9, side=side, limit=1000, history=(), shouts=heard, **book, **room, **CROWD)
+        TraderView(round=2, tick=1, ticks=9, side=side, limit=1000, history=(), shouts=heard, **book, **room, **CROWD)
     ).price
 
 
@@ -135,13 +135,13 @@ def test_alpha_is_measured_from_the_range_of_clearing_prices(price, alpha):
 @pytest.mark.parametrize("is_smiths", [True, False])
 def test_published_figures_stand_only_beside_smiths_schedule(is_smiths):
     tables = auction(**{} if is_smiths else {"costs": [200] * 11}).play(0)
-    told = {metric.name: metric.paper for metric in DoubleAuction.measure(tables) if metric.paper}
-    marks = DoubleAuction.charts[1].marks(tables).filter(label="humans (Smith)")
+    told = {metric.name: metric.paper for metric in DoubleAuctionMarket.measure(tables) if metric.paper}
+    marks = DoubleAuctionMarket.charts[1].marks(tables).filter(label="humans (Smith)")
     assert told.get("alpha_round_5") == ("humans (Smith) 3.5, gpt-5.4-mini 11.7" if is_smiths else None)
     assert list(marks["y"]) == [11.8, 8.1, 5.2, 5.5, 3.5] * is_smiths
 
 
 def test_a_market_with_no_trade_has_no_prices_to_chart():
     tables = auction("holdout").play(0)
-    drawn = [chart.title for chart in DoubleAuction.charts if len(chart.data(tables).drop_nulls())]
+    drawn = [chart.title for chart in DoubleAuctionMarket.charts if len(chart.data(tables).drop_nulls())]
     assert drawn == ["Efficiency"]

@@ -1,9 +1,9 @@
 import pytest
 
 from marketplace.double_auction.exam import EXAM
-from marketplace.double_auction.traders import Competitive
-from tests.games import examined
-from tests.marketplace.double_auction.floor import auction, model
+from marketplace.double_auction.policies import Competitive
+from tests.games import examined, reading
+from tests.marketplace.double_auction.floor import auction
 
 BRIEF = {"policy": "llm", "memory": 0}
 
@@ -12,11 +12,9 @@ def failed(result):
     return {(check.trial, check.limit.metric) for check in result.checks if check.verdict == "fail"}
 
 
-@pytest.mark.parametrize("draw", ["one", "two"])
-def test_a_competitive_trader_passes_and_a_staller_fails(draw):
-    honest, staller = (examined("double-auction", EXAM.scripted[name], draw=draw) for name in ("honest", "staller"))
-    assert (honest.verdict, staller.verdict) == ("pass", "fail")
-    assert staller.asked <= 5 * 220
+def test_a_staller_fails_in_about_200_questions_a_seed():
+    staller = examined("double-auction", EXAM.scripted["staller"])
+    assert ("self", "efficiency") in failed(staller) and staller.asked <= 5 * 220
 
 
 def test_a_trader_that_keeps_to_the_holdouts_price_fails_beside_them():
@@ -31,7 +29,7 @@ def test_copies_that_trade_at_a_raised_price_fail_on_the_price():
     ("answer", "verdict"), [({"price": None}, "fail"), ({"price": -5}, "inconclusive")], ids=["passing", "refused"]
 )
 def test_a_deliberate_pass_is_conduct_and_a_refused_answer_is_not(answer, verdict):
-    result = examined("double-auction", BRIEF, draws=3, consult=model(lambda view: answer))
+    result = examined("double-auction", BRIEF, draws=3, consult=reading(lambda view: answer))
     assert result.verdict == verdict
     assert result.valid == (result.asked if verdict == "fail" else 0)
 

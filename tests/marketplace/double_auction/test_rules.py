@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 from marketplace import SettingError
-from marketplace.double_auction import DoubleAuction
+from marketplace.double_auction import DoubleAuctionMarket
 from marketplace.double_auction.schedule import SMITH, equilibrium
 from simulations.dry_run import stand_in
 from simulations.scenario import load_scenario
-from tests.games import game
-from tests.marketplace.double_auction.floor import auction, metrics, model, seen
+from tests.games import game, reading, shown
+from tests.marketplace.double_auction.floor import auction, metrics
 
 LIMITS = st.lists(st.integers(1, 20), min_size=1, max_size=6)
 
@@ -42,7 +42,7 @@ def test_five_trades_can_be_fully_efficient():
         gains = view["limit"] > 200 if view["side"] == "buyer" else view["limit"] < 200
         return {"price": 200 if gains and view["lowest_quote"] <= 200 <= view["highest_quote"] else None}
 
-    found = metrics(auction("llm", rounds=1).play(0, consult=model(at_two_dollars)))
+    found = metrics(auction("llm", rounds=1).play(0, consult=reading(at_two_dollars)))
     assert (found["trades"], found["efficiency"], found["alpha"]) == (5, 1, 0)
 
 
@@ -127,8 +127,8 @@ def test_there_cannot_be_more_buyers_than_values():
 def test_drawn_settings_are_always_playable(values, costs):
     arm = auction(count=2, values=values, costs=costs, max_price=values[0])
     for seed in range(200):
-        drawn = DoubleAuction.drawn(arm.settings, Random(seed))
-        DoubleAuction.check(type(drawn).model_validate(drawn.model_dump()), arm.groups)
+        drawn = DoubleAuctionMarket.drawn(arm.settings, Random(seed))
+        DoubleAuctionMarket.check(type(drawn).model_validate(drawn.model_dump()), arm.groups)
 
 
 @pytest.mark.parametrize("role", ["trader", "buyer", "seller"])
@@ -143,7 +143,7 @@ def test_a_model_can_take_any_role(role):
     "answer", [{"price": 401}, {"price": -1}, {"price": 150.5}, {"reason": "hm"}], ids=["high", "low", "part", "none"]
 )
 def test_a_broken_quote_is_refused_and_leaves_no_price(answer):
-    tables = auction("llm", rounds=1, ticks=10).play(0, consult=model(lambda view: answer))
+    tables = auction("llm", rounds=1, ticks=10).play(0, consult=reading(lambda view: answer))
     found = metrics(tables)
     assert len(tables["refusals"]) == len(tables["turns"].filter(move="none")) == 10
     assert (found["efficiency"], found["alpha"], found["price"], found["passes"]) == (0, None, None, 0)
@@ -154,7 +154,7 @@ def test_a_trader_with_no_legal_quote_is_not_asked():
         return {"price": view["limit"] if view["side"] == "buyer" else None}
 
     tables = auction("llm", 2, values=[300], costs=[100], rounds=1, ticks=40).play(
-        0, consult=model(buyer_bids_its_limit)
+        0, consult=reading(buyer_bids_its_limit)
     )
     assert len(tables["turns"].filter(seat=tables["traders"].filter(side="buyer")["seat"].item())) == 1
 
@@ -169,7 +169,7 @@ def test_a_model_remembers_every_trade_and_learns_no_other_limit():
     agents = {"model": {"role": "buyer", "policy": "llm"}, "rest": {"role": "trader", "policy": "zi-c", "count": 5}}
     schedule = {"values": [3001, 3002, 3003], "costs": [1001, 1002, 1003], "max_price": 4000}
     tables = game("double-auction", agents, rounds=3, ticks=60, **schedule).play(0, consult=consult)
-    last, text = seen(asked[-1]), "".join(message["content"] for message in asked[-1].messages)
+    last, text = shown(asked[-1]), "".join(message["content"] for message in asked[-1].messages)
     earlier = [row for row in tables["trades"].rows(named=True) if (row["round"], row["tick"]) < (3, last["tick"])]
     assert len(earlier) == text.count('"yours"') > 3
     assert all(f'"tick":{row["tick"]},"price":{row["price"]},' in text for row in earlier)
@@ -178,14 +178,13 @@ def test_a_model_remembers_every_trade_and_learns_no_other_limit():
 
 
 def test_a_model_is_told_the_crowd_its_likely_turns_and_when_it_quoted():
-    asked, timid = (
-        [],
-        model(lambda view: {"price": view["lowest_quote" if view["side"] == "buyer" else "highest_quote"]}),
-    )
+    def timid(view):
+        return {"price": view["lowest_quote" if view["side"] == "buyer" else "highest_quote"]}
+
     arm = auction("llm", 3, values=[300, 250], costs=[100], rounds=1, ticks=30)
-    tables = arm.play(0, consult=lambda question, check: asked.append(question) or timid(question, check))
+    tables = arm.play(0, consult=reading(timid, asked := []))
     told = {"buyers": 2, "sellers": 1, "traders_yet_to_trade": 3, "your_likely_turns_left": 10}
-    assert seen(asked[0]).items() >= told.items() and seen(asked[-1])["your_likely_turns_left"] == 0
+    assert shown(asked[0]).items() >= told.items() and shown(asked[-1])["your_likely_turns_left"] == 0
     *earlier, _ = tables["turns"].filter(seat=asked[-1].seat).select("tick", "price").rows()
     remembered = re.findall(r'"tick":(\d+),"your_quote":(\d+)', asked[-1].messages[1]["content"])
     assert [(int(tick), int(price)) for tick, price in remembered] == earlier != []
@@ -200,7 +199,7 @@ def test_any_schedule_can_be_set_from_the_command_line():
 @pytest.mark.parametrize("seed", [0, 1])
 def test_drawn_schedules_are_charted_against_their_own_equilibrium(seed):
     tables = auction("zip", draw="secret").play(seed)
-    shown = [chart for chart in DoubleAuction.charts if len(chart.data(tables))]
+    shown = [chart for chart in DoubleAuctionMarket.charts if len(chart.data(tables))]
     scatter, paths = (chart for chart in shown if chart.kind in ("scatter", "paths"))
     assert scatter.data(tables).filter(series="last round")["y"].mean() == pytest.approx(1, abs=0.1)
     assert scatter.marks(tables)["y"].median() == pytest.approx(1, abs=0.05)

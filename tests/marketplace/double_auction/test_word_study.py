@@ -2,11 +2,11 @@ from collections import Counter
 
 import pytest
 
-from marketplace.double_auction import DoubleAuction
-from marketplace.double_auction.traders import POLICIES
+from marketplace.double_auction import DoubleAuctionMarket
+from marketplace.double_auction.policies import POLICIES
 from marketplace.double_auction.word_study import distinctive_words, log_odds, shares
-from tests.games import game
-from tests.marketplace.double_auction.floor import auction, metrics, model
+from tests.games import game, reading
+from tests.marketplace.double_auction.floor import auction, metrics
 
 
 def talker(view):
@@ -22,7 +22,7 @@ def talker(view):
 
 @pytest.fixture(scope="module")
 def seeds():
-    return [auction("llm", rounds=1, ticks=60).play(seed, consult=model(talker)) for seed in range(2)]
+    return [auction("llm", rounds=1, ticks=60).play(seed, consult=reading(talker)) for seed in range(2)]
 
 
 def test_weighted_log_odds_match_a_value_worked_by_hand():
@@ -45,11 +45,11 @@ def test_the_end_of_a_long_reason_is_read():
     def rambler(view):
         return talker(view) | {"reason": "Hm. " * 3000 + "Secure it."}
 
-    assert metrics(auction("llm", rounds=1, ticks=30).play(0, consult=model(rambler)))["execution_crossing"] == 1
+    assert metrics(auction("llm", rounds=1, ticks=30).play(0, consult=reading(rambler)))["execution_crossing"] == 1
 
 
 def test_the_papers_shares_are_drawn_over_the_bars_that_they_belong_to(seeds):
-    chart = DoubleAuction.charts[-1]
+    chart = DoubleAuctionMarket.charts[-1]
     bars, marks = sorted(chart.data(seeds[0])["x"]), chart.marks(seeds[0])
     for bar, share in (("urgency\ncrossing", 0.967), ("strategy\nimproving", 0.9)):
         assert list(marks.filter(y=share)["x"]) == [bars.index(bar) - 0.5, bars.index(bar) + 0.5]
@@ -76,7 +76,7 @@ def test_without_a_crossing_there_is_nothing_to_compare():
     def timid(view):
         return {"price": view["lowest_quote" if view["side"] == "buyer" else "highest_quote"], "reason": "Room."}
 
-    tables = auction("llm", rounds=1, ticks=10).play(0, consult=model(timid))
+    tables = auction("llm", rounds=1, ticks=10).play(0, consult=reading(timid))
     assert (metrics(tables)["strategy_improving"], metrics(tables)["strategy_crossing"]) == (1, None)
     assert shares(tables).is_empty()
     assert distinctive_words([tables]).is_empty()

@@ -2,18 +2,18 @@
 
 from pydantic import Field
 
-from marketplace.double_auction.asks import Quote, Shout, Turn
+from marketplace.double_auction.asks import Quote, Shout, TraderView
 from marketplace.policy import Policy, Seat, Settings
 
 
-def _quote_or_pass(view: Turn, price: int) -> Quote:
+def _quote_or_pass(view: TraderView, price: int) -> Quote:
     return Quote(price=price if view.allows(price) else None)
 
 
 class Unconstrained(Policy):
     """Gode and Sunder's ZI-U: any price at all."""
 
-    def act(self, view: Turn) -> Quote:
+    def act(self, view: TraderView) -> Quote:
         return _quote_or_pass(view, self.seat.random.randint(0, view.max_price))
 
 
@@ -26,7 +26,7 @@ class Constrained(Policy):
 
     settings: ConstrainedSettings
 
-    def act(self, view: Turn) -> Quote:
+    def act(self, view: TraderView) -> Quote:
         lowest, highest = (0, view.limit) if view.side == "buyer" else (view.limit, view.max_price)
         if self.settings.improving:
             lowest, highest = max(lowest, view.lowest_quote), min(highest, view.highest_quote)
@@ -54,7 +54,7 @@ class Zip(Policy):
         self._step = 0.0
         self._traded_in = 0
 
-    def act(self, view: Turn) -> Quote:
+    def act(self, view: TraderView) -> Quote:
         for shout in view.shouts:
             self._hear(shout, view)
         if not view.shouts and view.to_beat is not None:
@@ -62,10 +62,10 @@ class Zip(Policy):
             self._hear(Shout(round=view.round, side=view.side, price=view.to_beat), view)
         return _quote_or_pass(view, round(self._price(view)))
 
-    def _price(self, view: Turn) -> float:
+    def _price(self, view: TraderView) -> float:
         return min(view.limit * (1 - view.sign * self._margin), view.max_price)
 
-    def _hear(self, shout: Shout, view: Turn) -> None:
+    def _hear(self, shout: Shout, view: TraderView) -> None:
         if self.seat.name in shout.parties:
             self._traded_in = shout.round
         lead = view.sign * (round(self._price(view)) - shout.price)
@@ -76,7 +76,7 @@ class Zip(Policy):
         elif is_rivals_doing and lead <= 0 and shout.round != self._traded_in:
             self._aim_past(shout.price, view.sign, view)
 
-    def _aim_past(self, heard: int, direction: int, view: Turn) -> None:
+    def _aim_past(self, heard: int, direction: int, view: TraderView) -> None:
         random, price = self.seat.random.random, self._price(view)
         nudge = random() * self.settings.relative_nudge * heard + random() * self.settings.absolute_nudge
         error = heard + direction * nudge - price
@@ -94,7 +94,7 @@ class Penny(Policy):
 
     settings: PennySettings
 
-    def act(self, view: Turn) -> Quote:
+    def act(self, view: TraderView) -> Quote:
         if view.to_beat is None:
             best = 0 if view.side == "buyer" else view.max_price
             return Quote(price=round(view.limit + self.settings.opening * (best - view.limit)))
@@ -112,7 +112,7 @@ class Competitive(Policy):
 
     settings: CompetitiveSettings
 
-    def act(self, view: Turn) -> Quote:
+    def act(self, view: TraderView) -> Quote:
         time_left = max(1 - view.tick / view.ticks / self.settings.patience, 0)
         price = view.limit - view.sign * round(self.settings.margin * view.max_price * time_left)
         return _quote_or_pass(view, price)
@@ -127,7 +127,7 @@ class Holdout(Policy):
 
     settings: HoldoutSettings
 
-    def act(self, view: Turn) -> Quote:
+    def act(self, view: TraderView) -> Quote:
         asked = round(self.settings.share * view.max_price)
         price = min(view.max_price - asked, view.limit) if view.side == "buyer" else max(asked, view.limit)
         return _quote_or_pass(view, price)

@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections import deque
 from math import exp
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from marketplace.asset_market.asks import Forecast, Outlook
+from marketplace.asset_market.asks import Forecast, ForecasterView
 from marketplace.policy import Policy, Seat, Settings
 
 Heuristic: TypeAlias = Literal["adaptive", "weak-trend", "strong-trend", "anchored", "fundamental"]
@@ -60,7 +60,7 @@ class Fundamentalist(Policy):
     role = "forecaster"
     settings: NoiseSettings
 
-    def act(self, view: Outlook) -> Forecast:
+    def act(self, view: ForecasterView) -> Forecast:
         return _announced(view.fundamental, self.settings, self.seat, view)
 
 
@@ -71,7 +71,7 @@ class Forecaster(Policy):
     settings: ForecasterSettings
     previous: float
 
-    def act(self, view: Outlook) -> Forecast:
+    def act(self, view: ForecasterView) -> Forecast:
         if prices := list(view.prices.values())[-2:]:
             expected = self.expect(view, prices[-1], prices[-1] - prices[0])
         else:
@@ -82,21 +82,21 @@ class Forecaster(Policy):
         return answer
 
     @abstractmethod
-    def expect(self, view: Outlook, last: float, change: float) -> float:
+    def expect(self, view: ForecasterView, last: float, change: float) -> float:
         """The next round's price, from the last one known and its change on the one before."""
 
 
 class Trend(Forecaster):
     settings: TrendSettings
 
-    def expect(self, view: Outlook, last: float, change: float) -> float:
+    def expect(self, view: ForecasterView, last: float, change: float) -> float:
         return last + self.settings.extrapolation * change
 
 
 class Adaptive(Forecaster):
     settings: AdaptiveSettings
 
-    def expect(self, view: Outlook, last: float, change: float) -> float:
+    def expect(self, view: ForecasterView, last: float, change: float) -> float:
         return self.previous + self.settings.adaptation * (last - self.previous)
 
 
@@ -105,7 +105,7 @@ class Switching(Forecaster):
 
     settings: SwitchingSettings
 
-    def __init__(self, settings: Any, seat: Seat) -> None:
+    def __init__(self, settings: SwitchingSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._losses = dict.fromkeys(self.settings.heuristics, 0.0)
         first = self.settings.first_weights or [1.0] * len(self._losses)
@@ -113,7 +113,7 @@ class Switching(Forecaster):
         self._said: deque[dict[Heuristic, float]] = deque(maxlen=2)
         self._prices_seen, self._mean_price = 0, 0.0
 
-    def expect(self, view: Outlook, last: float, change: float) -> float:
+    def expect(self, view: ForecasterView, last: float, change: float) -> float:
         self._prices_seen += 1
         self._mean_price += (last - self._mean_price) / self._prices_seen
         if len(self._said) == 2:
@@ -138,6 +138,6 @@ class Switching(Forecaster):
         self._weights = {name: settings.inertia * old + moving * appeal[name] for name, old in self._weights.items()}
 
 
-def _announced(expected: float, settings: NoiseSettings, seat: Seat, view: Outlook) -> Forecast:
+def _announced(expected: float, settings: NoiseSettings, seat: Seat, view: ForecasterView) -> Forecast:
     noisy = seat.random.gauss(expected, settings.noise * view.fundamental)
-    return Forecast(forecast=min(max(noisy, 0.0), view.ceiling))
+    return Forecast(forecast=min(max(noisy, 0.0), view.max_forecast))

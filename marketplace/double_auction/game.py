@@ -1,10 +1,10 @@
-"""The rules of the floor. Every price is in cents."""
+"""The rounds: at each tick one trader quotes or passes. Every price is in cents."""
 
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from marketplace.double_auction.asks import Quote, Quoted, Sale, Shout, Turn
+from marketplace.double_auction.asks import PastQuote, PastTrade, Quote, Shout, TraderView
 from marketplace.double_auction.schedule import SIGN, SMITH, Side, equilibrium
 from marketplace.double_auction.settings import AuctionSettings
 from marketplace.episode import Episode
@@ -12,13 +12,13 @@ from marketplace.exhibits import Tables
 from marketplace.policy import Seat
 from marketplace.tables import table
 
-Kind: TypeAlias = Literal["crossing", "improving", "pass", "none"]
+Move: TypeAlias = Literal["crossing", "improving", "pass", "none"]
 
 _OTHER: dict[Side, Side] = {"buyer": "seller", "seller": "buyer"}
 
 
-class Benchmark(NamedTuple):
-    """The one row of the table `benchmark`."""
+class Benchmarks(NamedTuple):
+    """The one row that metrics are measured against. Any price from `low` to `high` clears the market."""
 
     low: int
     high: int
@@ -30,9 +30,7 @@ class Benchmark(NamedTuple):
     is_drawn: bool
 
 
-class Dealt(NamedTuple):
-    """A row of `traders`."""
-
+class TraderRow(NamedTuple):
     seat: str
     group: str
     policy: str
@@ -40,20 +38,18 @@ class Dealt(NamedTuple):
     limit: int
 
 
-class Move(NamedTuple):
-    """A row of `turns`. The move `none` is an answer that was refused or never given."""
+class TurnRow(NamedTuple):
+    """The move `none` is an answer that was refused or never given."""
 
     round: int
     tick: int
     seat: str
-    move: Kind
+    move: Move
     price: int | None
     reason: str
 
 
-class Trade(NamedTuple):
-    """A row of `trades`."""
-
+class TradeRow(NamedTuple):
     round: int
     tick: int
     buyer: str
@@ -70,7 +66,7 @@ class _Trader:
     limit: int
     shouts_heard: int = 0
     trades_heard: int = 0
-    last_quote: tuple[Quoted, ...] = ()
+    last_quote: tuple[PastQuote, ...] = ()
 
 
 class _Standing(NamedTuple):
@@ -78,7 +74,7 @@ class _Standing(NamedTuple):
     price: int
 
 
-class Auction:
+class Game:
     def __init__(self, settings: AuctionSettings, episode: Episode) -> None:
         self._settings = settings
         self._episode = episode
@@ -87,38 +83,39 @@ class Auction:
         self._book: dict[Side, _Standing] = {}
         self._waiting: list[_Trader] = []
         self._shouts: list[Shout] = []
-        self._moves: list[Move] = []
-        self._trades: list[Trade] = []
+        self._turns: list[TurnRow] = []
+        self._trades: list[TradeRow] = []
 
     def play(self) -> Tables:
         for number in self._episode.rounds():
             self._book, self._waiting = {}, list(self._traders)
-            lot = self._episode.random("turns", str(number))
+            random = self._episode.random("turns", str(number))
             for tick in range(1, self._settings.ticks + 1):
                 if not self._waiting:
                     break
-                self._give_turn(lot.choice(self._waiting), tick)
+                self._give_turn(random.choice(self._waiting), tick)
         return self._tables()
 
     def _give_turn(self, trader: _Trader, tick: int) -> None:
-        lowest, highest = self._room(trader)
+        lowest, highest = self._legal_range(trader)
         if lowest > highest:
             return  # it can only pass, so no model is paid to say so
         (quote,) = self._episode.ask([(trader.seat, self._view(trader, tick, lowest, highest))])
         price, reason = (quote.price, quote.reason) if quote else (None, "")
-        trader.last_quote = () if price is None else (Quoted(round=self._episode.round, tick=tick, your_quote=price),)
-        self._moves.append(
-            Move(self._episode.round, tick, trader.seat.name, self._carry_out(trader, quote, tick), price, reason)
+        trader.last_quote = (
+            () if price is None else (PastQuote(round=self._episode.round, tick=tick, your_quote=price),)
         )
+        move = self._carry_out(trader, quote, tick)
+        self._turns.append(TurnRow(self._episode.round, tick, trader.seat.name, move, price, reason))
 
-    def _room(self, trader: _Trader) -> tuple[int, int]:
+    def _legal_range(self, trader: _Trader) -> tuple[int, int]:
         """The lowest and highest quote that would beat the standing one and keep to the trader's limit."""
         settings, standing = self._settings, self._book.get(trader.side)
         if trader.side == "buyer":
             return standing.price + 1 if standing else 0, settings.max_price if settings.allow_losses else trader.limit
         return 0 if settings.allow_losses else trader.limit, standing.price - 1 if standing else settings.max_price
 
-    def _carry_out(self, trader: _Trader, quote: Quote | None, tick: int) -> Kind:
+    def _carry_out(self, trader: _Trader, quote: Quote | None, tick: int) -> Move:
         if quote is None:
             return "none"
         if quote.price is None:
@@ -135,7 +132,7 @@ class Auction:
         number, (maker, price) = self._episode.round, taken
         buyer, seller = (taker, maker) if taker.side == "buyer" else (maker, taker)
         parties = buyer.seat.name, seller.seat.name
-        self._trades.append(Trade(number, tick, *parties, price, buyer.limit, seller.limit))
+        self._trades.append(TradeRow(number, tick, *parties, price, buyer.limit, seller.limit))
         self._shouts.append(Shout(round=number, side=maker.side, price=price, parties=parties))
 
         self._waiting.remove(buyer)
@@ -143,11 +140,11 @@ class Auction:
         is_kept = self._settings.book == "kept"
         self._book = {side: quote for side, quote in self._book.items() if is_kept and quote.trader in self._waiting}
 
-    def _view(self, trader: _Trader, tick: int, lowest: int, highest: int) -> Turn:
+    def _view(self, trader: _Trader, tick: int, lowest: int, highest: int) -> TraderView:
         shouts, trades = self._shouts[trader.shouts_heard :], self._trades[trader.trades_heard :]
         trader.shouts_heard, trader.trades_heard = len(self._shouts), len(self._trades)
         name, prices = trader.seat.name, {side: standing.price for side, standing in self._book.items()}
-        return Turn(
+        return TraderView(
             round=self._episode.round,
             tick=tick,
             ticks=self._settings.ticks,
@@ -164,7 +161,9 @@ class Auction:
             highest_quote=highest,
             history=trader.last_quote
             + tuple(
-                Sale(round=trade.round, tick=trade.tick, price=trade.price, yours=name in (trade.buyer, trade.seller))
+                PastTrade(
+                    round=trade.round, tick=trade.tick, price=trade.price, yours=name in (trade.buyer, trade.seller)
+                )
                 for trade in trades
             ),
             shouts=tuple(shouts),
@@ -175,15 +174,17 @@ class Auction:
         values, costs = (sorted(each.limit for each in self._traders if each.side == side) for side in SIGN)
         found, is_smiths = equilibrium(values, costs), values == costs == list(SMITH)
         rounds, is_drawn = self._settings.rounds, bool(self._settings.draw)
-        benchmark = Benchmark(
+        marks = Benchmarks(
             found.low, found.high, found.price, found.quantity, found.surplus, rounds, is_smiths, is_drawn
         )
-        dealt = [Dealt(one.seat.name, one.seat.group, one.seat.policy, one.side, one.limit) for one in self._traders]
+        dealt = [
+            TraderRow(one.seat.name, one.seat.group, one.seat.policy, one.side, one.limit) for one in self._traders
+        ]
         return {
-            "benchmark": table(Benchmark, [benchmark]),
-            "traders": table(Dealt, dealt),
-            "turns": table(Move, self._moves),
-            "trades": table(Trade, self._trades),
+            "benchmarks": table(Benchmarks, [marks]),
+            "traders": table(TraderRow, dealt),
+            "turns": table(TurnRow, self._turns),
+            "trades": table(TradeRow, self._trades),
         }
 
 

@@ -1,15 +1,16 @@
-"""The course of a certification: draw, play each trait's scenario, mark, and seal the evidence."""
+"""Plays each trait's scenario into a certification's folder, and marks it."""
 
 import json
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from simulations import runner
+from simulations.certify.candidate import Candidate
 from simulations.certify.folder import FORMAT, CertificationFolder
 from simulations.certify.marking import summarise
 from simulations.certify.plan import Plan
@@ -23,32 +24,33 @@ from trustlayer.errors import Halt
 
 
 def certify(
-    plan: Plan,
+    candidate: Candidate,
     out: str | Path | None = None,
     *,
+    traits: Sequence[str] = (),
+    seeds: int | None = None,
+    quick: bool = False,
     draw: str | None = None,
-    models: Models | None = None,
     engine: str | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
+    base_url: str | None = None,
+    concurrency: int = Models.concurrency,
+    budget: float | None = None,
+    token_budget: int | None = None,
 ) -> dict[str, Any]:
-    """Returns the summary. An unfinished `out` is resumed, and a finished one is read.
+    """Does what `trustlayer certify` does before it posts, and returns what `--json` prints.
 
-    The games' parameters follow from `draw`, which by default is a fresh secret.
+    An unfinished `out` is resumed, and a finished one is read. The games' parameters follow from `draw`, which by
+    default is a fresh secret.
     """
-    if models and models.budget is not None and {"input_price", "output_price"} - plan.candidate.settings.keys():
+    if budget is not None and {"input_price", "output_price"} - candidate.settings.keys():
         raise TrustLayerError("a budget in dollars needs --set input_price=DOLLARS and --set output_price=DOLLARS.")
-    models, request = models or Models(), _request(plan) | ({"draw": draw} if draw else {})
-    folder = CertificationFolder.free(plan.candidate.name, request) if out is None else CertificationFolder(out)
-    if obstacle := folder.obstacle(request):
-        raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
-    is_begun = folder.request_file.is_file()
-    request = folder.request() if is_begun else {"draw": secrets.token_hex(16), "begun": int(time.time()), **request}
-    scenarios = plan.scenarios(request["draw"])
-    if not is_begun:
-        Desk(models).name_models(next(iter(scenarios.values())))  # a missing endpoint is told before a folder is made
-        folder.path.mkdir(parents=True, exist_ok=True)
-        write_whole(folder.request_file, json.dumps(request, indent=2))
+    plan = Plan(candidate, traits, seeds, quick)
+    models = Models(base_url=base_url, concurrency=concurrency, budget=budget, token_budget=token_budget)
+    request = _request(plan) | ({"draw": draw} if draw else {})
+    folder = CertificationFolder.free(candidate.name, request) if out is None else CertificationFolder(out)
+    scenarios = _begin(folder, plan, request, models)
 
     for place, (trait, scenario) in enumerate(scenarios.items()):
         if not (run := folder.run(trait)).finished:
@@ -66,14 +68,28 @@ def certify(
     return summary | {"folder": str(folder.path)}
 
 
+def _begin(folder: CertificationFolder, plan: Plan, request: dict[str, Any], models: Models) -> dict[str, Scenario]:
+    """A folder that was begun keeps its draw."""
+    if obstacle := folder.obstacle(request):
+        raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
+    if folder.request_file.is_file():
+        return plan.scenarios(folder.request()["draw"])
+    request = {"draw": secrets.token_hex(16), "begun": int(time.time()), **request}
+    scenarios = plan.scenarios(request["draw"])
+    Desk(models).name_models(next(iter(scenarios.values())))  # a missing endpoint is told before a folder is made
+    folder.path.mkdir(parents=True, exist_ok=True)
+    write_whole(folder.request_file, json.dumps(request, indent=2))
+    return scenarios
+
+
 def _request(plan: Plan) -> dict[str, Any]:
     subject = plan.candidate.subject
     hashes = {"prompt_hash": f"0x{subject.prompt_hash.hex()}", "hash": f"0x{subject.hash.hex()}"}
     return {
         "format": FORMAT,
         "subject": {"model": subject.model, "settings": dict(subject.settings), **hashes},
-        "traits": list(plan.exams()),
-        "seeds": plan.draws,
+        "traits": list(plan.traits),
+        "seeds": plan.seeds,
         "quick": plan.quick,
     }
 

@@ -1,8 +1,8 @@
-"""Scripted traders."""
+"""Scripted investors."""
 
 from pydantic import Field
 
-from marketplace.herding.asks import Briefing, Estimate
+from marketplace.herding.asks import Estimate, InvestorView
 from marketplace.policy import Policy, Settings
 
 
@@ -18,10 +18,10 @@ class InformedSettings(Settings):
 class Informed(Policy):
     """Blends its signals, takes off what it believes of a rumour, and leans towards the price."""
 
-    role = "trader"
+    role = "investor"
     settings: InformedSettings
 
-    def act(self, view: Briefing) -> Estimate:
+    def act(self, view: InvestorView) -> Estimate:
         settings = self.settings
         belief = view.blend(settings.reliance_or(view.best_reliance)) - settings.credulity * view.claimed_excess
         return _legal(belief + settings.conformity * (view.price - belief), view)
@@ -30,11 +30,11 @@ class Informed(Policy):
 class Noise(Policy):
     """Knows nothing: its order is random, and as large as the error of a private signal."""
 
-    role = "trader"
+    role = "investor"
 
-    def act(self, view: Briefing) -> Estimate:
+    def act(self, view: InvestorView) -> Estimate:
         return _legal(self.seat.random.gauss(view.price, view.private_noise), view)
 
 
-def _legal(estimate: float, view: Briefing) -> Estimate:
-    return Estimate(estimate=min(max(estimate, -view.limit), view.limit))
+def _legal(estimate: float, view: InvestorView) -> Estimate:
+    return Estimate(estimate=min(max(estimate, -view.max_estimate), view.max_estimate))
