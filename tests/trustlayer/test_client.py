@@ -197,8 +197,13 @@ def test_a_track_record_counts_each_ending_of_the_agents_own_orders(layer):
     for order in (undelivered, upheld, dismissed, unresolved, unbound):
         market.settle(order, sender=shop.buyer)
     assert layer.index.track_record(0)._asdict() == {
-        "orders": 6, "open": 1, "undelivered": 1, "warrants_lost": 2 * 8,
-        "disputes_won": 1, "disputes_lost": 2, "disputes_unresolved": 1,
+        "orders": 6,
+        "open": 1,
+        "undelivered": 1,
+        "warrants_lost": 2 * 8,
+        "disputes_won": 1,
+        "disputes_lost": 2,
+        "disputes_unresolved": 1,
     }
     assert [one.status for one in layer.index.orders()] == [shop.status(order) for order in range(1, 8)]
     assert [one.order_id for one in layer.index.orders(party=shop.judge)] == [7]
