@@ -127,7 +127,7 @@ class AuditFindings:
 
 def method(summary: Mapping[str, Any]) -> str:
     effort, episodes = summary["effort"], sum(found["episodes"] for found in summary["audits"])
-    return "This was a quick audit, which finds plain flaws only. " * effort["quick"] + (
+    return "This was a quick audit, which finds plain flaws only. " * bool(effort["quick"]) + (
         f"{episodes:,} episodes of {summary['scenario']} (arm {summary['arm']}), each of {effort['rounds']} rounds "
         f"after a warm-up of {effort['warm_up']}. The attack was chosen on some seeds and scored on {effort['seeds']} "
         f"others. Intervals are 95%. {summary['terms']}".rstrip()

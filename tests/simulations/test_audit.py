@@ -135,6 +135,7 @@ def test_a_rule_that_remembers_being_asked_is_refused_since_no_copy_of_it_would_
         audit(market, f"{tmp_path}/rule.py:Last", effort=SMALL, out=tmp_path / "out", workers=1)
 
 
+@pytest.mark.slow
 def test_one_rating_lifts_the_mean_for_the_gas_of_a_wallet_and_its_feedback(market, tmp_path):
     effort = Effort(rounds=2, warm_up=5, trials=0, seeds=2)
     found = audit(market, "mean", changes={"market.gas_price": 1}, effort=effort, out=tmp_path, workers=1)

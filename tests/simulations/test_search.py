@@ -12,7 +12,7 @@ from simulations.scenario import load_scenario
 from tests.support import TESTS, need_revm
 
 EFFORT = Effort(rounds=10, warm_up=15, trials=24, seeds=12)
-SMALLER = ["agents.honest.count=2", "agents.buyers.count=4"]
+SMALLER = {"agents.honest.count": 2, "agents.buyers.count": 4}
 
 
 def test_where_each_move_adds_a_known_amount_the_search_gets_most_of_the_best_sum():

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from simulations.backtest import backtest, replay
+from simulations.backtest.protocol import backtest, replay
 from tests import networks
 from tests.support import shared
 from trustlayer.ratings_file import read_ratings

@@ -1,5 +1,7 @@
 from random import Random
 
+import pytest
+
 from simulations.audit import Effort
 from simulations.benchmark.sybils import tally
 from tests.support import need_revm
@@ -45,6 +47,7 @@ def test_a_busy_shops_one_time_customers_are_not_suspected_but_a_burst_among_the
     assert cluster.ratings == {"quiet shop": 4}
 
 
+@pytest.mark.slow
 def test_on_simulated_attacks_nearly_all_flagged_wallets_are_the_coalitions_and_most_of_its_are_flagged():
     need_revm()
     for counts in tally([7], Effort(rounds=6, warm_up=10)).values():

@@ -1,4 +1,4 @@
-"""How well trust rules foretell the negative ratings of a real history.
+"""Replays a history of ratings to each rule, and measures how well its scores foretold the negative ones.
 
 A case is a rating from the 70% mark on whose agent was rated before. The agent is scored from strictly earlier
 ratings, and a rule's AUC is the chance that a negative case scored lower than another case.
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simulations.auc import auc_with_interval
+from simulations.backtest.auc import auc_with_interval
 from simulations.workers import Progress, Tick, run_jobs
 from trustlayer import TrustLayerError
 from trustlayer.ratings_file.reader import before_mark
