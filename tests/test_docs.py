@@ -44,7 +44,7 @@ def test_the_readmes_agent_is_registered_rated_and_scored(node, monkeypatch):
 
 def test_the_example_scenario_plays_with_the_example_policy_and_rule(tmp_path):
     (tmp_path / "opportunist.py").write_text(*examples("docs/scenarios.md", "python"))
-    (tmp_path / "rule.py").write_text(*examples("docs/scores.md", "python"))
+    (tmp_path / "rule.py").write_text(*examples("docs/rules.md", "python"))
     (tmp_path / "mine.toml").write_text("\n".join(examples("docs/scenarios.md", "toml")))
     changes = ["market.rounds=10", f"market.trust_rule={tmp_path}/rule.py:LatestVote"]
     trades = (
