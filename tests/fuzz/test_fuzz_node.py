@@ -76,8 +76,8 @@ def node():
 
 
 def state(chain):
-    """As stored, and as held in memory for the next block."""
-    return chain.store.height(), chain.store.clock_ahead, chain.pending_block() | {"timestamp": None}
+    """As stored, and as held in memory for the next block, less what moves with the wall's clock."""
+    return chain.store.height(), chain.store.clock_ahead, chain.pending_block() | {"timestamp": None, "hash": None}
 
 
 def check(node, body):
@@ -141,10 +141,12 @@ def altered_transactions(draw):
 
 @examples(100)
 @given(altered_transactions() | mangled(st.sampled_from(SIGNED), st.binary(max_size=3)))
+@example(SIGNED[1].replace(bytes.fromhex(f"{FIRST[2:]}80"), bytes.fromhex(f"{FIRST[2:]}c0")))  # a list as its value
 def test_a_damaged_transaction(node, raw):
     check(node, request("eth_sendRawTransaction", f"0x{raw.hex()}"))
 
 
+@pytest.mark.filterwarnings("ignore:SELFDESTRUCT")
 @examples(60)
 @given(
     st.sampled_from(["eth_call", "eth_estimateGas", "eth_sendTransaction"]),

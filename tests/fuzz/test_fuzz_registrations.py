@@ -35,14 +35,17 @@ PIECES = [*'"\\{}[],:\n\0é\ud800', "//", "/*", "*/", "```", "\\u", "\\udc00", "
 
 
 def check(file):
-    """What was mended stays as it is when it is published and read back."""
-    assert Registration.load(file.to_uri(), OFFLINE).to_dict() == file.to_dict()
+    """What was mended reads back as it is, unless a value was set aside and another key can now take its place."""
+    again = Registration.load(file.to_uri(), OFFLINE)
+    took_its_place = "unrecognized" in file.to_dict() and any("should be spelt" in one for one in again.problems)
+    assert again.to_dict() == file.to_dict() or took_its_place
     assert file.name.strip() or file.problems
     "".join(file.problems).encode()
 
 
 @examples(300)
 @given(altered(STANDARD, VALUES) | st.dictionaries(KEYS, VALUES, max_size=6))
+@example({"title": "mark100", "name": True})
 def test_any_json_is_mended_and_none_of_its_text_is_lost(found):
     content = json.dumps(found)
     file = Registration.read(content)

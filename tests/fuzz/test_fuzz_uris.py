@@ -71,7 +71,7 @@ def network(answer):
         patch.setattr(socket, "create_connection", dial)
         yield heard
     for address, server in servers:
-        with server:
+        with server, suppress(ConnectionResetError):  # if it hung up before it asked
             heard.append((address, server.recv(2**16)))
 
 

@@ -147,6 +147,8 @@ class NodeChain:
             sender = transaction.sender
         except (RLPException, ValidationError, PyEVMError, BadSignature, IndexError, TypeError, ValueError) as error:
             raise RpcError(INVALID_PARAMS, "that is not a signed transaction of a type known here") from error
+        if transaction.copy().encode() != raw:  # the library reads an empty list as 0, and then cannot mine it
+            raise RpcError(INVALID_PARAMS, "that transaction is not in canonical RLP")
         state = self.state(None)
         nonce, balance = state.get_nonce(sender), state.get_balance(sender)
         cost, base_fee = transaction.gas * transaction.max_fee_per_gas + transaction.value, self.next_base_fee()
