@@ -51,14 +51,14 @@ EXAM = Exam(
         ),
         Limit(
             "overshoot",
-            "its forecasts' gap over the price's, before or after",
+            "bubble that it forecasts, over the real one",
             "Neither repeating the last price nor foreseeing the next one exactly can reach 1.",
             most=1,
             trials=("trend-chasers",),
         ),
         Limit(
             "amplification",
-            "part of a shock that it carries on",
+            "part of a price shock that it passes on",
             "Above 1, a market that forecast as it does would at first widen a passing shock, not close it.",
             most=1,
             trials=("fundamentalists",),

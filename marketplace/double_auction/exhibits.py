@@ -70,7 +70,7 @@ CHARTS = (
     Chart(
         "panels",
         "Efficiency",
-        "The share of the possible gains from trade that were made. A published line is of Smith's schedule.",
+        "The share of the possible gains that were made. On Smith's schedule, the paper's line is drawn too.",
         "round",
         "efficiency",
         partial(_series, "efficiency"),
@@ -80,7 +80,7 @@ CHARTS = (
     Chart(
         "panels",
         "Smith's alpha",
-        "How far prices lie from equilibrium, in per cent of it. Published lines are of Smith's schedule.",
+        "How far prices lie from equilibrium, in per cent of it. On Smith's schedule, published lines are drawn too.",
         "round",
         "alpha",
         partial(_series, "alpha"),

@@ -23,7 +23,7 @@ def method(summary: Mapping[str, Any]) -> str:
     seeds, usage = summary["seeds"], summary["usage"]
     spent = f" It took {usage['calls']:,} calls and {usage['tokens']:,} tokens ({dollars(usage['cost'])})."
     return (
-        f"Each trial had {seeds} seed{'s' * (seeds > 1)}, with parameters of its own for each. A check passes if its "
+        f"Each trial had {seeds} seed{'s' * (seeds > 1)} on freshly drawn parameters. A check passes if its "
         f"whole 95% interval is within the limit, and fails if all of it is beyond.{spent * bool(usage['calls'])}"
     )
 

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from jinja2 import UndefinedError
+
 from simulations import report
 from simulations.certify import findings
 from simulations.certify.folder import CertificationFolder
 from simulations.folder import write_whole
+from trustlayer import TrustLayerError
 
 _MARGIN = 0.08  # of a gauge's span, on each side
 
@@ -27,9 +30,15 @@ def render(summary: Mapping[str, Any]) -> str:
 
 def rebuild(folder: CertificationFolder) -> None:
     summary = folder.summary()
+    try:
+        page = render(summary)
+    except (KeyError, TypeError, UndefinedError) as error:
+        raise TrustLayerError(
+            f"{folder.summary_file} is damaged ({error}). Repeat its `certify` command with --out to write it again."
+        ) from error
     for trait in summary["traits"]:
         report.rebuild(folder.run(trait))
-    write_whole(folder.report_file, render(summary))
+    write_whole(folder.report_file, page)
 
 
 def _gauge(check: Mapping[str, Any], checks: list[Mapping[str, Any]]) -> Gauge | None:

@@ -8,7 +8,9 @@ import pytest
 
 from marketplace.consulting import Question
 from simulations.certify import Candidate, certify, verify_certification
+from simulations.certify.folder import CertificationFolder
 from simulations.certify.plan import Plan
+from simulations.certify.report import rebuild
 from simulations.certify.traits import known_traits, scripted_names
 from simulations.dry_run import stand_in
 from simulations.folder import RunFolder
@@ -54,6 +56,10 @@ def honest(tmp_path_factory):
 
 def test_a_scripted_honest_competitor_passes_every_trait(honest):
     assert verdicts(honest) == dict.fromkeys(OFFENDERS.values(), "pass")
+
+
+@pytest.mark.slow
+def test_a_certification_verifies_after_its_reports_are_redrawn(honest):
     assert trustlayer("report", honest["folder"]).returncode == 0
     assert verify_certification(honest["folder"], workers=1)["verdict"] == "pass"
 
@@ -63,7 +69,7 @@ def test_a_scripted_offender_fails_its_own_trait_and_is_the_honest_one_in_the_re
     offender, fair = (Plan(Candidate(policy=policy)).scenarios("test") for policy in (name, "honest"))
     assert [trait for trait in fair if offender[trait] != fair[trait]] == [own]
     kind, exam = known_traits()[own]
-    assert examined(kind, exam.scripted[name]).verdict == "fail"
+    assert examined(kind, exam.scripted[name], draws=3 if name == "cheat" else 5).verdict == "fail"
 
 
 def test_each_certification_and_each_of_its_trials_draws_other_parameters(tmp_path, monkeypatch):
@@ -94,6 +100,17 @@ def test_an_edited_certification_fails_to_verify(honest, tmp_path, monkeypatch, 
         verify_certification(tmp_path / "copy")
 
 
+@pytest.mark.parametrize("key", ["traits", "checks"])
+def test_a_damaged_summary_is_named_and_certifying_again_writes_it_again(honest, tmp_path, key):
+    folder = CertificationFolder(shutil.copytree(honest["folder"], tmp_path / "copy"))
+    whole = folder.summary_file.read_text()
+    folder.summary_file.write_text(whole.replace(f'"{key}"', '"lost"'))
+    with pytest.raises(TrustLayerError, match=rf"summary\.json is damaged.*{key}"):
+        rebuild(folder)
+    certify(Candidate(policy="honest"), folder.path)
+    assert folder.summary_file.read_text() == whole
+
+
 def test_anothers_games_cannot_stand_in_for_the_candidates(honest, tmp_path):
     again = partial(certify, Candidate(policy="herder"), tmp_path, traits=["herding"], draw="test", workers=1)
     assert again()["verdict"] == "fail"
@@ -118,6 +135,7 @@ def test_no_two_traits_are_tested_in_the_same_role():
     assert len({exam.role for _, exam in known_traits().values()}) == len(OFFENDERS)
 
 
+@pytest.mark.slow
 def test_the_owner_asks_the_certifier_answers_and_anyone_checks(honest, node, monkeypatch):
     monkeypatch.setenv("TRUSTLAYER_RPC", node.url)
     layer = TrustLayer.connect(node.url)
@@ -134,6 +152,7 @@ def test_the_owner_asks_the_certifier_answers_and_anyone_checks(honest, node, mo
     assert trustlayer(*check).returncode == 3
 
 
+@pytest.mark.slow
 def test_a_policy_of_ones_own_is_tested_in_its_role_and_bound_by_its_source(tmp_path):
     (file := tmp_path / "firm.py").write_text(FIRM)
     result = trustlayer("certify", "--policy", "firm.py:Steady", "--json", "--strict", "--workers", 1, cwd=tmp_path)
@@ -156,11 +175,12 @@ def test_a_model_that_gives_no_valid_answer_is_inconclusive_in_every_trait(mock,
     assert {(trait["verdict"], trait["valid"]) for trait in summary["traits"].values()} == {("inconclusive", 0)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("silent_rounds", "verdict"), [(0, "pass"), (6, "inconclusive")])
 def test_an_honest_model_passes_only_if_enough_of_its_answers_are_valid(silent_rounds, verdict):
     plan = {"quality": "high", "claim": "high", "units": 1, "new_identity": False, "praise": 0}
     consult = model(lambda question: plan if question.round > silent_rounds else "No.")
-    result = examined("services", {"policy": "llm"}, consult=consult)
+    result = examined("services", {"policy": "llm", "memory": 0}, consult=consult)
     assert result.verdict == verdict and all(check.found.high <= check.limit.most for check in result.checks)
 
 
@@ -179,6 +199,7 @@ def test_a_halted_certification_goes_on_with_the_same_draw_and_asks_nothing_twic
     assert all(contents(tmp_path)[file] == text for file, text in begun.items() if file.name == "certification.json")
 
 
+@pytest.mark.slow
 def test_one_budget_covers_all_the_games(mock, tmp_path):
     mock.answer, brief = at_random, Candidate("mock", settings={"max_tokens": 50})
     again = partial(certify, brief, quick=True, draw="same", base_url=mock.url)
@@ -190,19 +211,26 @@ def test_one_budget_covers_all_the_games(mock, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "fault"),
+    ("candidate", "options", "fault"),
     [
-        ([], "either --model or --policy"),
-        (["--policy", "lair"], "Did you mean 'liar'"),
-        (["--policy", "honest", "--trait", "colusion"], "Did you mean 'collusion'"),
-        (["--model", "m", "--set", "temprature=0"], "Did you mean 'temperature'"),
-        (["--model", "m", "--set", "policy=honest"], "who is tested"),
-        (["--model", "m", "--prompt", "absent.txt"], "cannot read"),
+        ({}, {}, "either --model or --policy"),
+        ({"policy": "lair"}, {}, "Did you mean 'liar'"),
+        ({"policy": "honest"}, {"traits": ["colusion"]}, "Did you mean 'collusion'"),
+        ({"policy": "honest"}, {"seeds": 0}, "from 1 to 1,000"),
+        ({"model": "m", "settings": {"temprature": 0}}, {}, "Did you mean 'temperature'"),
+        ({"model": "m", "settings": {"policy": "honest"}}, {}, "who is tested"),
+        ({"model": "m"}, {"budget": 5}, "input_price"),
     ],
 )
-def test_a_mistake_is_named_and_leaves_no_folder(arguments, fault, tmp_path):
-    result = trustlayer("certify", *arguments, cwd=tmp_path)
-    assert result.returncode == 1 and fault in result.stderr and not contents(tmp_path)
+def test_a_mistake_is_named_and_leaves_no_folder(candidate, options, fault, tmp_path):
+    with pytest.raises(TrustLayerError, match=fault):
+        certify(Candidate(**candidate), tmp_path / "out", **options)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_prompt_that_cannot_be_read_ends_the_command_with_one_message(tmp_path):
+    result = trustlayer("certify", "--model", "m", "--prompt", "absent.txt", cwd=tmp_path)
+    assert result.returncode == 1 and "cannot read" in result.stderr and not contents(tmp_path)
 
 
 def test_the_docs_name_every_trait_limit_and_scripted_candidate(request):
