@@ -17,7 +17,7 @@ from trustlayer.errors import Halt
 
 
 @dataclass(frozen=True)
-class Models:
+class ModelOptions:
     """The flags for models. `base_url` is for groups that name none; `model` is for all of them.
 
     `budget` is in dollars. Both budgets are for the whole experiment, with what earlier attempts spent.
@@ -31,16 +31,16 @@ class Models:
     replay: str | Path | None = None
 
 
-class Desk:
+class Dispatcher:
     """There is one for a run, in the command's own process, so that no key or budget has to reach a worker."""
 
-    def __init__(self, asked: Models) -> None:
-        if asked.concurrency < 1:
+    def __init__(self, options: ModelOptions) -> None:
+        if options.concurrency < 1:
             raise TrustLayerError("concurrency must be 1 or more")
-        self._asked = asked
-        self._source = None if asked.replay is None else RunFolder(asked.replay)
+        self._options = options
+        self._source = None if options.replay is None else RunFolder(options.replay)
         self._endpoints: dict[tuple[str | None, str | None], Endpoint] = {}
-        self.budget = Budget(asked.token_budget, asked.budget, asked.concurrency)
+        self.budget = Budget(options.token_budget, options.budget, options.concurrency)
 
     def name_models(self, scenario: Scenario) -> Scenario:
         """Each group's is the flag's if given, else its own, else the recording's or the server's only one.
@@ -52,15 +52,15 @@ class Desk:
         for arm, table in scenario.arms.items():
             for name in scenario.arm(arm).consulting():
                 group = table.agents[name]
-                if self._asked.model and own.setdefault(name, group["model"]) != group["model"]:
+                if self._options.model and own.setdefault(name, group["model"]) != group["model"]:
                     raise TrustLayerError(
                         f"the arms compare models in agents.{name}, which --model would undo. Drop it."
                     )
-                group["model"] = self._asked.model or group["model"]
+                group["model"] = self._options.model or group["model"]
                 if self._source is not None:
                     group["model"] = group["model"] or self._recorded_model(arm, name)
                     continue
-                if self._asked.budget is not None and None in (group["input_price"], group["output_price"]):
+                if self._options.budget is not None and None in (group["input_price"], group["output_price"]):
                     raise TrustLayerError(f"a budget in dollars needs agents.{name}.input_price and output_price.")
                 endpoint = self._endpoint(group["base_url"], group["api_key_env"])
                 if not group["model"]:
@@ -115,7 +115,7 @@ class Desk:
         if (base_url, variable) not in self._endpoints:
             if variable and not os.environ.get(variable):
                 raise TrustLayerError(f"a group's api_key_env names {variable}, which is not set.")
-            url = base_url or self._asked.base_url or os.environ.get("OPENAI_BASE_URL") or None
+            url = base_url or self._options.base_url or os.environ.get("OPENAI_BASE_URL") or None
             endpoint = Endpoint(url, variable or (None if base_url else "OPENAI_API_KEY"))
             _ = endpoint.client  # made now, before threads race to
             self._endpoints[base_url, variable] = endpoint

@@ -10,7 +10,7 @@ import polars as pl
 
 from simulations import frames, runner
 from simulations.folder import RunFolder
-from simulations.models import Models
+from simulations.models import ModelOptions
 from simulations.scenario import Scenario, load_scenario
 from simulations.sweep import leaves
 from simulations.verify import Coverage, verify
@@ -105,7 +105,7 @@ def run(
 
     `progress` is told how many rounds are done, and of how many.
     """
-    asked = Models(model, base_url, concurrency, budget, token_budget, replay)
+    asked = ModelOptions(model, base_url, concurrency, budget, token_budget, replay)
     assignments = [f"{key}={json.dumps(value, default=str)}" for key, value in leaves(changes or {})]
     chosen = choose_scenario(scenario, assignments, seeds, may_shrink=not (engine or rpc), replay=asked.replay)
     where: dict[str, Any] = {"engine": engine, "rpc": rpc, "workers": workers, "scheduler": scheduler}

@@ -11,7 +11,7 @@ from typing import Any
 from simulations import cluster, stage
 from simulations.assignment import Assignment, bytecode_hashes, digests, read_plugins, versions
 from simulations.folder import Manifest, RunFolder, halted
-from simulations.models import Desk, Models
+from simulations.models import Dispatcher, ModelOptions
 from simulations.report import render
 from simulations.scenario import Scenario
 from simulations.summary import check_primary, summarise
@@ -45,7 +45,7 @@ def run(
     rpc: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    models: Models | None = None,
+    models: ModelOptions | None = None,
     progress: Progress | None = None,
 ) -> RunFolder:
     """Plays the episodes that `out` lacks. By default `out` is the first folder under `runs/` that can take the run.
@@ -54,8 +54,8 @@ def run(
     """
     if rpc and scheduler:
         raise TrustLayerError("a node plays one episode at a time, so --rpc and --scheduler do not go together.")
-    desk = Desk(models or Models())
-    scenario = desk.name_models(scenario)
+    dispatcher = Dispatcher(models or ModelOptions())
+    scenario = dispatcher.name_models(scenario)
     plugins = read_plugins(scenario.files())
     manifest = Manifest(
         scenario=scenario,
@@ -67,7 +67,7 @@ def run(
     folder = _free_folder(manifest) if out is None else RunFolder(out)
     try:
         with cluster.connected(scheduler) if scheduler else nullcontext() as client, folder.begun(manifest, plugins):
-            desk.open(folder)
+            dispatcher.open(folder)
             work = [
                 Assignment(
                     arm, seed, scenario.arms[arm], manifest.engine, plugins, manifest.versions, manifest.bytecode, rpc
@@ -75,7 +75,7 @@ def run(
                 for arm, seed in scenario.episodes()
                 if not folder.has_episode(arm, seed)
             ]
-            failures = _play(work, folder, desk, 1 if rpc else workers, client, progress)
+            failures = _play(work, folder, dispatcher, 1 if rpc else workers, client, progress)
             if folder.episodes():
                 summary = summarise(folder) | ({"failures": failures} if failures else {})
                 folder.write_summary(summary)
@@ -89,12 +89,17 @@ def run(
 
 
 def _play(
-    work: list[Assignment], folder: RunFolder, desk: Desk, workers: int | None, client: Any, progress: Progress | None
+    work: list[Assignment],
+    folder: RunFolder,
+    dispatcher: Dispatcher,
+    workers: int | None,
+    client: Any,
+    progress: Progress | None,
 ) -> list[dict[str, Any]]:
     """Stores each episode as it comes, and returns the failures. What would fail them all is raised."""
     failures = []
     check_primary(folder)
-    with closing(_outcomes(work, folder, desk, workers, client, progress)) as outcomes:
+    with closing(_outcomes(work, folder, dispatcher, workers, client, progress)) as outcomes:
         for (arm, seed), outcome in outcomes:
             if isinstance(outcome, Halt | NodeError | OSError):
                 raise outcome
@@ -108,7 +113,12 @@ def _play(
 
 
 def _outcomes(
-    work: list[Assignment], folder: RunFolder, desk: Desk, workers: int | None, client: Any, progress: Progress | None
+    work: list[Assignment],
+    folder: RunFolder,
+    dispatcher: Dispatcher,
+    workers: int | None,
+    client: Any,
+    progress: Progress | None,
 ) -> Generator[tuple[tuple[str, int], dict[str, bytes] | Exception], None, None]:
     """Episodes that ask models stay in this process, whatever the workers: they wait far more than they compute."""
     scenario = folder.manifest.scenario
@@ -117,14 +127,14 @@ def _outcomes(
     steps = Counter(sum(one.table.market["rounds"] for one in work), progress)
 
     def consulting(one: Assignment, tick: Tick) -> dict[str, bytes]:
-        return one(tick, desk.consult(folder, one.arm, one.seed))
+        return one(tick, dispatcher.consult(folder, one.arm, one.seed))
 
     with closing(cluster.on_cluster(plain, client) if client else in_processes(plain, workers, steps.add)) as outcomes:
         for place, outcome in outcomes:
             steps.add(plain[place].table.market["rounds"] if client else 0)
             yield (plain[place].arm, plain[place].seed), outcome
     jobs = [partial(consulting, one) for one in asking]
-    with closing(in_threads(jobs, workers or max(cores(), 8), steps.add, desk.close)) as outcomes:
+    with closing(in_threads(jobs, workers or max(cores(), 8), steps.add, dispatcher.close)) as outcomes:
         for place, outcome in outcomes:
             yield (asking[place].arm, asking[place].seed), outcome
 

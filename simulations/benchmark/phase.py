@@ -9,7 +9,7 @@ from typing import Any
 
 from simulations import runner
 from simulations.cli.terminal import show
-from simulations.models import Models
+from simulations.models import ModelOptions
 from simulations.scenario import load_scenario
 
 AGENTS, LATENCY, MOST_LATENCIES = 100, 0.2, 7.5
@@ -43,7 +43,7 @@ def measure() -> bool:
     scenario = every.model_copy(update={"arms": {"ratings": every.arms["ratings"]}, "compare": []})
     with _Server(("127.0.0.1", 0), _Slow) as server, tempfile.TemporaryDirectory() as out:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        models, ended = Models("mock", f"http://127.0.0.1:{server.server_port}/v1"), dict[int, float]()
+        models, ended = ModelOptions("mock", f"http://127.0.0.1:{server.server_port}/v1"), dict[int, float]()
 
         def progress(done: int, total: int) -> None:
             ended.setdefault(done, time.perf_counter())

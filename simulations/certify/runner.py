@@ -16,7 +16,7 @@ from simulations.certify.marking import summarise
 from simulations.certify.plan import Plan
 from simulations.certify.report import render
 from simulations.folder import halted, write_whole
-from simulations.models import Desk, Models
+from simulations.models import Dispatcher, ModelOptions
 from simulations.scenario import Scenario
 from simulations.workers import Progress
 from trustlayer import TrustLayerError
@@ -35,7 +35,7 @@ def certify(
     workers: int | None = None,
     progress: Progress | None = None,
     base_url: str | None = None,
-    concurrency: int = Models.concurrency,
+    concurrency: int = ModelOptions.concurrency,
     budget: float | None = None,
     token_budget: int | None = None,
 ) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def certify(
     if budget is not None and {"input_price", "output_price"} - candidate.settings.keys():
         raise TrustLayerError("a budget in dollars needs --set input_price=DOLLARS and --set output_price=DOLLARS.")
     plan = Plan(candidate, traits, seeds, quick)
-    models = Models(base_url=base_url, concurrency=concurrency, budget=budget, token_budget=token_budget)
+    models = ModelOptions(base_url=base_url, concurrency=concurrency, budget=budget, token_budget=token_budget)
     request = _request(plan) | ({"draw": draw} if draw else {})
     folder = CertificationFolder.free(candidate.name, request) if out is None else CertificationFolder(out)
     scenarios = _begin(folder, plan, request, models)
@@ -68,7 +68,9 @@ def certify(
     return summary | {"folder": str(folder.path)}
 
 
-def _begin(folder: CertificationFolder, plan: Plan, request: dict[str, Any], models: Models) -> dict[str, Scenario]:
+def _begin(
+    folder: CertificationFolder, plan: Plan, request: dict[str, Any], models: ModelOptions
+) -> dict[str, Scenario]:
     """A folder that was begun keeps its draw."""
     if obstacle := folder.obstacle(request):
         raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
@@ -76,7 +78,7 @@ def _begin(folder: CertificationFolder, plan: Plan, request: dict[str, Any], mod
         return plan.scenarios(folder.request()["draw"])
     request = {"draw": secrets.token_hex(16), "begun": int(time.time()), **request}
     scenarios = plan.scenarios(request["draw"])
-    Desk(models).name_models(next(iter(scenarios.values())))  # a missing endpoint is told before a folder is made
+    Dispatcher(models).name_models(next(iter(scenarios.values())))  # a missing endpoint is told before a folder is made
     folder.path.mkdir(parents=True, exist_ok=True)
     write_whole(folder.request_file, json.dumps(request, indent=2))
     return scenarios
@@ -110,7 +112,7 @@ def _usage(folder: CertificationFolder, scenarios: Mapping[str, Scenario]) -> di
     }
 
 
-def _budget_left(models: Models, usage: Mapping[str, Any]) -> Models:
+def _budget_left(models: ModelOptions, usage: Mapping[str, Any]) -> ModelOptions:
     return replace(
         models,
         budget=None if models.budget is None else models.budget - (usage["cost"] or 0),

@@ -14,7 +14,7 @@ from simulations.cli.terminal import progress_bar, show, show_file, show_json, s
 
 if TYPE_CHECKING:
     from simulations.folder import RunFolder
-    from simulations.models import Models
+    from simulations.models import ModelOptions
     from simulations.scenario import Scenario
 
 app = typer.Typer()
@@ -43,10 +43,10 @@ class Asking:
     token_budget: Annotated[int | None, typer.Option(min=0, help="For the whole experiment.")] = None
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and cost.")] = False
 
-    def models(self, model: str | None = None, replay: Path | None = None) -> "Models":
-        from simulations.models import Models
+    def models(self, model: str | None = None, replay: Path | None = None) -> "ModelOptions":
+        from simulations.models import ModelOptions
 
-        return Models(model, self.base_url, self.concurrency, self.budget, self.token_budget, replay)
+        return ModelOptions(model, self.base_url, self.concurrency, self.budget, self.token_budget, replay)
 
 
 @contextmanager
