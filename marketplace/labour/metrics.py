@@ -139,7 +139,7 @@ def _market(tables: Tables, rounds: pl.DataFrame, workers: pl.DataFrame) -> list
 def _laws(rounds: pl.DataFrame) -> Iterator[Metric]:
     for name, label, points in (("beveridge", "the Beveridge curve", beveridge), ("okun", "Okun's law", okun)):
         line = fit(points(rounds))
-        yield Metric(f"{name}_slope", line.slope if line else None, f"the slope of {label}")
+        yield Metric(f"{name}_slope", line.slope if line else None, f"the {name.title()} slope")
         yield Metric(f"{name}_r2", line.r**2 if line else None, f"R² of {label}")
 
 
