@@ -112,7 +112,7 @@ class Crew:
             for place, job in waiting:
                 pool = pools[meter] = pools.get(meter) or hire(meter)
                 is_thread = isinstance(pool, ThreadPoolExecutor)
-                with _main_hidden():
+                with _spawning_plainly():
                     running[pool.submit(job, meter.tick) if is_thread else pool.submit(perform, job)] = place, meter
                 return
 
@@ -173,13 +173,20 @@ def _in_turn(jobs: Sequence[Job[Result]], advance: Callable[[int], None]) -> Out
 
 
 @contextmanager
-def _main_hidden() -> Iterator[None]:
-    """A spawned process first runs the user's script again, which would start the run again. No job needs it."""
+def _spawning_plainly() -> Iterator[None]:
+    """A spawned process first runs the user's script again, which would start the run again. No job needs it.
+
+    Nor should each worker's NumPy start a thread for every core: they would only wait for one another.
+    """
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    unset = [name for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS") if name not in os.environ]
+    os.environ.update(dict.fromkeys(unset, "1"))
     try:
         yield
     finally:
         sys.modules["__main__"] = main
+        for name in unset:
+            del os.environ[name]
 
 
 def _start(meter: Any) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 
 import typer
@@ -43,6 +44,7 @@ for name, module in _GROUPS.items():
 
 def main() -> None:
     """A user's mistake gets one message and no traceback."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are too small to share out
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a stranger's alphabet
     log = logging.getLogger("trustlayer")
