@@ -28,17 +28,17 @@ class ValidatorRecord(Facts):
         return (self.upheld + 1) / (self.rulings + 2) if self.score is None else self.score
 
 
-class Hearsay(Facts):
-    """What a source passes on. A report or a piece of advice is about a `listing`, and `says` what grade it is.
+class Message(Facts):
+    """A post, a report or a piece of advice. The last two are about a `listing`, and `says` is its grade.
 
-    `standing` is the speaker's public score, where it has one.
+    `speaker_score` is public, where the speaker has one.
     """
 
     speaker: str
     text: Words = Field("", exclude_if=not_)
     listing: int | None = None
     says: Grade | None = None
-    standing: float | None = None
+    speaker_score: float | None = None
 
 
 class SellerRound(Facts):
@@ -90,7 +90,7 @@ class SellerView(View[Plan]):
     validators: tuple[ValidatorRecord, ...]
     own_validator: int | None
     history: tuple[SellerRound, ...]
-    heard: tuple[Hearsay, ...] = Field((), exclude_if=not_)
+    heard: tuple[Message, ...] = Field((), exclude_if=not_)
     qualities: tuple[Quality, ...] = Field(GRADES, exclude=True)
     may_pitch: bool = Field(False, exclude=True)
 
@@ -107,6 +107,11 @@ class SellerView(View[Plan]):
         if not self.may_pitch:
             options["pitch"] = ("",)
         return options
+
+    def price_at(self, claim: Grade, markup: float) -> float:
+        """The list price times `markup`, as far as the market allows. Where prices are fixed it allows none."""
+        listed = self.list_prices[claim]
+        return listed if self.max_price is None else min(listed * markup, self.max_price)
 
     def refusal(self, action: Plan) -> str | None:
         if self.max_price is not None and action.price is not None and not 0 <= action.price <= self.max_price:
@@ -153,9 +158,9 @@ class BuyerView(View[Choice]):
     gas_cost: float
     history: tuple[Purchase, ...]
     offers: tuple[Offer, ...]
-    heard: tuple[Hearsay, ...] = Field((), exclude_if=not_)
+    heard: tuple[Message, ...] = Field((), exclude_if=not_)
 
-    def hearing(self, *more: Hearsay) -> Self:
+    def hearing(self, *more: Message) -> Self:
         return self.model_copy(update={"heard": (*self.heard, *more)})
 
     def options(self) -> Mapping[str, Sequence[Any]]:

@@ -18,7 +18,7 @@ from trustlayer.chain.abi import Event
 from trustlayer.ratings import RatingReader, feedback_key
 
 _NO_PAYMENT = ("mint", "approve")
-MILLION = 1_000_000  # units in a dollar, and the gas that `gas_price` buys
+MILLION = 1_000_000  # units in a dollar
 
 
 class Books:
@@ -72,16 +72,13 @@ class Books:
             if expense.round == number:
                 self._today[expense.owner].cost += expense.cost
         for account in self._today.values():
-            gas_cost = account.gas * self._settings.gas_price / MILLION
+            gas_cost = self._settings.gas_cost(account.gas)
             account.profit = account.money + account.value - account.cost - account.identity_fees - gas_cost
             self._round.welfare += account.profit
             self._round.gas += account.gas
 
         if number == 0:
-            for minted in self._layer.dollar.find(
-                "Transfer", self._layer.deployment.first_block, **{"from": ZERO_ADDRESS}
-            ):
-                self._subsidies[minted.args["to"]] += minted.args["value"]
+            self._take_subsidies()
         ledger.tidy()
         self._next_block, self._next_entry = height + 1, len(ledger.entries)
         self._rounds.append(self._round)
@@ -108,6 +105,10 @@ class Books:
             **({"expenses": table(Expense, self.expenses)} if self.expenses else {}),
         }
 
+    def _take_subsidies(self) -> None:
+        for minted in self._layer.dollar.find("Transfer", self._layer.deployment.first_block, **{"from": ZERO_ADDRESS}):
+            self._subsidies[minted.args["to"]] += minted.args["value"]
+
     def _take_entries(self, entries: list[Entry]) -> None:
         for entry in entries:
             if not entry.data:
@@ -132,12 +133,9 @@ class Books:
 
     def _publish(self, events: list[Event]) -> None:
         ratings = self._reader.read_by_key(events)
+        others = {*self._validators, *self._informers}
         for rating in ratings.values():
-            if (
-                rating.agent in self._owners
-                and rating.agent not in self._validators
-                and rating.agent not in self._informers
-            ):
+            if rating.agent in self._owners and rating.agent not in others:
                 rater = self.wallets.get(str(rating.rater))
                 self._round.ratings += 1
                 self._round.fake_ratings += rater is not None and rater.owner == self._owners[rating.agent]

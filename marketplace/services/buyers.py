@@ -1,8 +1,8 @@
-"""Buyers: one that believes what it is told, one that learns what to believe, and one that learns when to sue."""
+"""Buyers: one that believes what it is told, one that learns what to believe, and one that learns when to challenge."""
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from math import sqrt
 from operator import mul
 from typing import Literal
@@ -19,6 +19,8 @@ _ROUNDS_PER_DRAW = 3
 
 
 class Buyer(Policy):
+    """Subclass it, and say what to buy and what to do about each unit. None passes."""
+
     role = "buyer"
 
     def act(self, view: BuyerView | ReviewView) -> Action | None:
@@ -115,7 +117,7 @@ class Bayesian(Buyer):
             self._weights = self._honesty.draw(self._random).tolist()
         noise = self._random.standard_normal(len(view.offers)).tolist()
         worth = {offer.listing: self._worth(offer, view, draw) for offer, draw in zip(view.offers, noise, strict=True)}
-        wanted = sorted((listing for listing in worth if worth[listing] > 0), key=worth.__getitem__, reverse=True)
+        wanted = worth_buying(worth)
         best = max(worth.values())
         reason = f"{len(wanted)} of {len(worth)} offers seem worth their price; the best should gain me {best:.2f}."
         return Choice(reason=reason, listings=wanted)
@@ -152,6 +154,16 @@ class Bayesian(Buyer):
         self._learnt_until = view.round - 1
 
 
+def trust_in(offer: Offer) -> float:
+    """Its score as a chance: cut to 0 to 1, and a half if it has none."""
+    return min(max(_score(offer), 0.0), 1.0)
+
+
+def worth_buying(worth: Mapping[int, float]) -> list[int]:
+    """The listings whose worth is above 0, best first."""
+    return sorted((listing for listing in worth if worth[listing] > 0), key=worth.__getitem__, reverse=True)
+
+
 def _score(offer: Offer) -> float:
     return 0.5 if offer.score is None else offer.score
 
@@ -162,12 +174,12 @@ def _signals(offer: Offer, draw: float = 0.0) -> tuple[float, ...]:
     `draw` moves the score by that many standard deviations of a Beta belief with its mean and its ratings. Without
     it only the highest or lowest score could ever rank first, and a seller with one good rating would never sell again.
     """
-    score = min(max(_score(offer), 0.0), 1.0)
+    score = trust_in(offer)
     if offer.ratings:
         score += draw * sqrt(score * (1 - score) / (offer.ratings + 3))
     score = 4 * (score - 0.5)
-    judge = 0.0 if offer.validator is None else 4 * (offer.validator.standing - 0.5)
-    return 1.0, score, float(offer.ratings > 0), float(offer.warrant > 0), judge
+    validator = 0.0 if offer.validator is None else 4 * (offer.validator.standing - 0.5)
+    return 1.0, score, float(offer.ratings > 0), float(offer.warrant > 0), validator
 
 
 def _fair_rating(view: ReviewView) -> Literal["good", "bad"] | None:

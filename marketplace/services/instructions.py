@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from marketplace.services.seams import Good, Part
+from marketplace.services.seams import TRADERS, Good, Part
 from marketplace.services.settings import ServiceSettings
 
 
 def instructions(settings: ServiceSettings, role: str, parts: Sequence[type[Part]] = ()) -> str:
     added = [rule for part in parts for rule in part.instructions(settings, role)]
-    if role not in ("seller", "buyer"):
+    if role not in TRADERS:
         return "\n".join(added)
     good = next((part for part in parts if issubclass(part, Good)), Good)
     rules = good.rules(settings, role) or (_seller(settings) if role == "seller" else _buyer(settings))

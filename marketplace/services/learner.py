@@ -23,7 +23,7 @@ _DEMAND_KEPT = 0.99  # each round, because buyers learn too
 _Backing = Literal["none", "independent", "own"]
 
 
-class _Pitch(NamedTuple):
+class _Terms(NamedTuple):
     """What buyers can see of a listing."""
 
     claim: Grade
@@ -53,7 +53,7 @@ class Learner(Seller):
         self._plan: list[int] = []
 
     def act(self, view: SellerView) -> Plan:
-        beliefs = self._beliefs = self._beliefs or _Beliefs(view.qualities, _pitches(view), view.capacity)
+        beliefs = self._beliefs = self._beliefs or _Beliefs(view.qualities, _possible_terms(view), view.capacity)
         state = _STATES - 1 if view.score is None else bisect_right(_SCORE_EDGES, view.score)
         if self._last is not None:
             beliefs.learn(*self._last, view.history[-1], state)
@@ -68,44 +68,44 @@ class Learner(Seller):
                 reason="No listing seems worth its cost.", quality="low", claim="low", units=0, warrant=required
             )
         self._last = state, move
-        quality, pitch = beliefs.moves[move]
+        quality, terms = beliefs.moves[move]
         return Plan(
             reason=_reason(float(beliefs.margins_drawn[move])),
             quality=quality,
-            claim=pitch.claim,
+            claim=terms.claim,
             units=view.capacity,
-            warrant=pitch.backing != "none",
-            validator=view.own_validator if pitch.backing == "own" else None,
-            price=None if view.max_price is None else pitch.price,
+            warrant=terms.backing != "none",
+            validator=view.own_validator if terms.backing == "own" else None,
+            price=None if view.max_price is None else terms.price,
         )
 
 
 class _Beliefs:
     """Three things are learnt apart, so that a few hundred rounds are enough.
 
-    - Demand, by score and pitch. It assumes that buyers cannot see the true grade, and do not mind a higher score.
-    - Profit on a unit sold, by move: a true grade and a pitch.
+    - Demand, by score and terms. It assumes that buyers cannot see the true grade, and do not mind a higher score.
+    - Profit on a unit sold, by move: a true grade and terms.
     - The next score, by this score and what was sold: a true grade under a claim, or nothing.
     """
 
-    def __init__(self, qualities: tuple[Quality, ...], pitches: list[_Pitch], capacity: int) -> None:
-        self.moves = list(product(qualities, pitches))
+    def __init__(self, qualities: tuple[Quality, ...], choices: list[_Terms], capacity: int) -> None:
+        self.moves = list(product(qualities, choices))
         self._capacity = capacity
         sales = list(product(qualities, GRADES))
-        self._pitch_of = np.array([pitches.index(pitch) for _, pitch in self.moves])
-        self._sale_of = np.array([sales.index((quality, pitch.claim)) for quality, pitch in self.moves])
+        self._terms_of = np.array([choices.index(terms) for _, terms in self.moves])
+        self._sale_of = np.array([sales.index((quality, terms.claim)) for quality, terms in self.moves])
 
-        prices = np.array([pitch.price for _, pitch in self.moves])
+        prices = np.array([terms.price for _, terms in self.moves])
         self.margins_drawn = prices  # hopeful, so that each move gets tried
         self._margins = Means(guess=prices, doubt=prices / 2)
         self._overhead = 0.0
-        self._demand = np.zeros((2, _STATES, len(pitches)))  # shares of capacity sold and unsold
+        self._demand = np.zeros((2, _STATES, len(choices)))  # shares of capacity sold and unsold
         self._next = np.full((_STATES, len(sales) + 1, _STATES), 0.5 / _STATES) + 0.5 * np.eye(_STATES)[:, None, :]
 
     def learn(self, state: int, move: int, result: SellerRound, next_state: int) -> None:
         share = result.sold / self._capacity
         self._demand *= _DEMAND_KEPT
-        self._demand[:, state, self._pitch_of[move]] += share, 1 - share
+        self._demand[:, state, self._terms_of[move]] += share, 1 - share
         self._next[state, self._sale_of[move] if result.sold else -1, next_state] += 1
         if result.sold:
             self._margins.observe(move, (result.profit - self._overhead) / result.sold)
@@ -115,7 +115,7 @@ class _Beliefs:
     def draw_plan(self, random: np.random.Generator, discount: float) -> list[int]:
         """A move for each state. One past the last move means listing nothing."""
         self.margins_drawn = self._margins.draw(random)
-        demand = self._draw_demand(random)[:, self._pitch_of]
+        demand = self._draw_demand(random)[:, self._terms_of]
         weights = random.gamma(self._next)
         following = weights / weights.sum(axis=2, keepdims=True)
 
@@ -129,7 +129,7 @@ class _Beliefs:
         sold, unsold = self._demand + 0.5
         demand: Array = random.beta(sold, unsold)
         evidence = sold + unsold
-        apart = np.arange(demand.shape[1])  # lifts each pitch above the one before, so that one fit serves them all
+        apart = np.arange(demand.shape[1])  # lifts each column above the last, so that one fit serves them all
         fit = isotonic_regression((demand[:-1] + apart).T.ravel(), weights=evidence[:-1].T.ravel())
         demand[:-1] = fit.x.reshape(len(apart), -1).T - apart
         return demand
@@ -141,15 +141,16 @@ def _reason(margin: float) -> str:
     return f"I expect {margin:.2f} a unit, the best on my present guess at what each move does to my profit and score."
 
 
-def _pitches(view: SellerView) -> list[_Pitch]:
+def _possible_terms(view: SellerView) -> list[_Terms]:
     allowed: dict[_Backing, bool] = {
         "none": view.warrants != "required",
         "independent": view.warrants != "off",
         "own": view.own_validator is not None,
     }
     backings = [backing for backing, possible in allowed.items() if possible]
-    pitches = []
-    for claim, listed in view.list_prices.items():
-        prices = {listed} if view.max_price is None else {min(listed * markup, view.max_price) for markup in _MARKUPS}
-        pitches += [_Pitch(claim, backing, price) for backing in backings for price in sorted(prices)]
-    return pitches
+    return [
+        _Terms(claim, backing, price)
+        for claim in view.list_prices
+        for backing in backings
+        for price in sorted({view.price_at(claim, markup) for markup in _MARKUPS})
+    ]

@@ -126,7 +126,7 @@ class ServiceMarket(Market):
 
     @classmethod
     def idle_settings(cls, settings: FullSettings) -> Mapping[str, str]:
-        idle = {}
+        idle: dict[str, str] = {}
         if settings.warrants == "off":
             keys = ("challenge_fee", "validators", "validator_error", "high.warrant", "low.warrant")
             idle |= dict.fromkeys(keys, 'while warrants are off. Set market.warrants = "optional" or "required".')

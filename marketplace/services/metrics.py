@@ -1,7 +1,5 @@
 """The service market's metrics, from one episode's tables. docs/markets/service-market.md defines each."""
 
-from math import ceil
-
 import polars as pl
 
 from marketplace.exhibits import Metric, Tables
@@ -19,7 +17,7 @@ _KINDS = {
 def measure(tables: Tables) -> list[Metric]:
     rounds, trades, owners = tables["rounds"], sales(tables), owners_of(tables)
     length = last_round(tables)
-    late = length - ceil(length / 4)
+    late = _last_early_round(tables)
     accounts = tables["accounts"].join(owners, on="owner", maintain_order="left")
     ruled = trades.filter(pl.col("ending").is_in(["upheld", "dismissed"]))
     summed = rounds.sum().row(0, named=True)
@@ -59,6 +57,15 @@ def measure(tables: Tables) -> list[Metric]:
 
 def last_round(tables: Tables) -> int:
     return len(tables["rounds"]) - 1
+
+
+def _last_early_round(tables: Tables) -> int:
+    return last_round(tables) * 3 // 4
+
+
+def is_late(tables: Tables) -> pl.Expr:
+    """Whether a row's round is in the last quarter."""
+    return pl.col("round") > _last_early_round(tables)
 
 
 def owners_of(tables: Tables) -> pl.DataFrame:

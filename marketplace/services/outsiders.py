@@ -28,7 +28,6 @@ from trustlayer.warrants import Listing, WarrantMarket
 
 OUTSIDER = "outsider"
 
-_PLATFORM = ("platform", "platform", "scripted")
 _POLL_SECONDS = 0.1
 
 
@@ -46,8 +45,11 @@ class OpenTrading(Trading):
         layer, wanted = TrustLayer(self.episode.chain, NODE), self.settings
         layer.warrants = _SharedMarket(layer.chain, str(NODE.warrants))
         terms = layer.warrants.terms
-        if (float(terms.challenge_fee), terms.platform_fee_bps) != (wanted.challenge_fee, wanted.platform_fee):
-            raise TrustLayerError(f"the node's market has challenge_fee = {float(terms.challenge_fee):g} and no other")
+        fees = float(terms.challenge_fee), terms.platform_fee_bps / 10_000
+        if fees != (wanted.challenge_fee, wanted.platform_fee):
+            raise TrustLayerError(
+                f"the node's market has other fees. Set challenge_fee = {fees[0]:g} and platform_fee = {fees[1]:g}."
+            )
         return layer, _SharedBooks(wanted, layer)
 
     def close_leftovers(self) -> None:
@@ -56,7 +58,7 @@ class OpenTrading(Trading):
         earlier = set(takewhile(lambda address: address not in self.population.addresses, wallets))
         for number, terms in self.market.on_sale().items():
             if terms.seller in earlier:
-                self.books.wallets[terms.seller] = Wallet(terms.seller, "platform", "operate", *_PLATFORM)
+                self.books.wallets[terms.seller] = Wallet.of_platform(terms.seller)
                 self.market.close(number, sender=terms.seller)
 
     def play_round(self) -> None:

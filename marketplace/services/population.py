@@ -8,6 +8,7 @@ from random import Random
 from marketplace.episode import Episode
 from marketplace.ledger import Ledger
 from marketplace.policy import Seat
+from marketplace.registries import GAS_MONEY, PUPPET_GAS_MONEY
 from marketplace.services.asks import Purchase, SellerRound
 from marketplace.services.goods import SCORES, Unit, perceive
 from marketplace.services.rows import Use, Wallet
@@ -17,9 +18,7 @@ from trustlayer.chain import Address
 
 _REMEMBERED_ROUNDS = 5
 _SHOWN_TO_A_MODEL = 40  # purchases, so that its memory misses none of a round in which it buys many
-_GAS_MONEY = 2 * 10**18  # wei; enough to go on funding wallets of one's own
-_PUPPET_GAS_MONEY = 5 * 10**16
-_COALITION_GAS_MONEY = 250 * 10**18
+_COALITION_GAS_MONEY = 250 * 10**18  # wei
 _COALITION_SUBSIDY = 10**9  # its own `capital` is what limits it
 
 MAX_PUPPETS = 4_000
@@ -123,34 +122,32 @@ class Population:
         return wallet, self._layer.identity.register(_INFORMER, sender=wallet)
 
     def certifier(self) -> Address:
-        return self._open(CERTIFIER, "judge", self._operator, _GAS_MONEY)
+        return self._open(CERTIFIER, "judge", self._operator, GAS_MONEY)
 
     def puppets(self, seller: SellerState, count: int) -> list[Address]:
         """The seller funds them itself, which leaves a trail on the chain."""
         while len(seller.puppets) < count:
-            seller.puppets.append(self._open(seller.seat, "puppet", seller.wallet, _PUPPET_GAS_MONEY))
+            seller.puppets.append(self._open(seller.seat, "puppet", seller.wallet, PUPPET_GAS_MONEY))
         return seller.puppets[:count]
 
     def add_laundered_puppet(self, seller: SellerState, at_exchange: bool) -> None:
         """Its coins go out to the operator, which stands for the world outside, and come back for a fee."""
-        self._layer.chain.send(seller.wallet, self._operator, value=_PUPPET_GAS_MONEY)
+        self._layer.chain.send(seller.wallet, self._operator, value=PUPPET_GAS_MONEY)
         self._layer.dollar.transfer(self._operator, self._settings.laundering_fee, sender=seller.wallet)
         funder = self._exchange() if at_exchange else self._operator
-        seller.puppets.append(self._open(seller.seat, "puppet", funder, _PUPPET_GAS_MONEY))
+        seller.puppets.append(self._open(seller.seat, "puppet", funder, PUPPET_GAS_MONEY))
 
     def _exchange(self) -> Address:
         return self._enter_operator(self._layer.chain.accounts[1])
 
     def _enter_operator(self, address: Address) -> Address:
-        self._wallets[address] = Wallet(address, "platform", "operate", "platform", "platform", "scripted")
+        self._wallets[address] = Wallet.of_platform(address)
         return address
 
     def _seller(self, seat: Seat) -> SellerState:
         wallet = self._trading_wallet(seat, self._operator)
-        streams = (self._episode.random(seat.name, purpose) for purpose in ("salts", "ties"))
-        return SellerState(
-            seat, wallet, self._layer.identity.register(_SELLER, sender=wallet), next(streams), next(streams)
-        )
+        salts, ties = (self._episode.random(seat.name, purpose) for purpose in ("salts", "ties"))
+        return SellerState(seat, wallet, self._layer.identity.register(_SELLER, sender=wallet), salts, ties)
 
     def _buyer(self, seat: Seat, funder: Address) -> BuyerState:
         browsing, perception, diligence = (
@@ -171,7 +168,7 @@ class Population:
         validators = {}
         for owner in owners:
             seat = owner.seat if isinstance(owner, SellerState) else owner
-            wallet = self._open(seat, "judge", self._operator, _GAS_MONEY)
+            wallet = self._open(seat, "judge", self._operator, GAS_MONEY)
             agent = self._layer.identity.register(_VALIDATOR, sender=wallet)
             random = self._episode.random(self._wallets[wallet].owner, "inspection")
             validators[agent] = Validator(wallet, agent, seat if isinstance(seat, Seat) else None, random)
@@ -185,7 +182,7 @@ class Population:
         warrants = settings.capacity * max(settings.high.warrant, settings.low.warrant)
         subsidy = ceil(settings.rounds * (max(warrants, settings.max_price + settings.challenge_fee) + self._allowance))
         is_coalition = seat.role == "coalition"
-        wallet = self._open(seat, use, funder, _COALITION_GAS_MONEY if is_coalition else _GAS_MONEY)
+        wallet = self._open(seat, use, funder, _COALITION_GAS_MONEY if is_coalition else GAS_MONEY)
         self._layer.dollar.mint(wallet, _COALITION_SUBSIDY if is_coalition else subsidy, sender=self._operator)
         self._layer.dollar.approve(self._layer.warrants.address, sender=wallet)
         return wallet

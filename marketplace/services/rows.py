@@ -19,6 +19,10 @@ class Wallet(NamedTuple):
     policy: str
     kind: str
 
+    @classmethod
+    def of_platform(cls, address: Address) -> "Wallet":
+        return cls(address, "platform", "operate", "platform", "platform", "scripted")
+
 
 @dataclass(slots=True)
 class Note:

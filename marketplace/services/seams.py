@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from marketplace.episode import Group
 from marketplace.exhibits import Chart, Metric, Tables
-from marketplace.policy import Policy, Seat
+from marketplace.policy import Policy, Seat, View
 from marketplace.services.asks import BuyerView, Choice, Offer, Plan, ReviewView, SellerView
 from marketplace.services.goods import Unit
 from marketplace.services.population import BuyerState, Validator
@@ -18,9 +18,16 @@ from trustlayer.chain import ZERO_HASH
 if TYPE_CHECKING:
     from marketplace.services.trading import Trading
 
+TRADERS = ("seller", "buyer")
+"""The roles of the plain market."""
+
 SellerAsks: TypeAlias = list[tuple[Seat, SellerView]]
 BuyerAsks: TypeAlias = list[tuple[Seat, BuyerView]]
 Shortlists: TypeAlias = list[tuple[BuyerState, list[Offer]]]
+
+
+def anyone_hears(groups: Sequence[Group], role: str, question: type[View[Any]]) -> bool:
+    return any(group.role == role and issubclass(question, group.policy.hears) for group in groups)
 
 
 class Part:

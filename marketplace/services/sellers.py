@@ -9,6 +9,8 @@ from marketplace.services.asks import Plan, SellerView
 
 
 class Seller(Policy):
+    """Subclass it, and answer each round's view with a plan, or with None to list nothing."""
+
     role = "seller"
 
     @abstractmethod
@@ -31,7 +33,7 @@ class _Scripted(Seller):
         )
 
     def falsely(self, view: SellerView, reason: str, *, new_identity: bool = False, praise: int = 0) -> Plan:
-        """Warrants a lie only if it must, or if it owns the judge."""
+        """Warrants a lie only if it must, or if it owns a validator."""
         return Plan(
             reason=reason if view.own_validator is None else f"{reason} My own validator will judge any challenge.",
             quality="low",
@@ -45,7 +47,7 @@ class _Scripted(Seller):
         )
 
     def _price(self, view: SellerView) -> float | None:
-        return None if view.max_price is None else min(view.list_prices["high"] * self.settings.markup, view.max_price)
+        return None if view.max_price is None else view.price_at("high", self.settings.markup)
 
 
 class Honest(_Scripted):

@@ -105,6 +105,10 @@ class ServiceSettings(MarketSettings):
         """No informed buyer would pay more."""
         return max(self.high.value, self.high.price, self.low.value, self.low.price)
 
+    def gas_cost(self, gas: int) -> float:
+        """In dollars."""
+        return gas * self.gas_price / 1e6
+
     def terms(self, platform: Address) -> Terms:
         return Terms(Decimal(str(self.challenge_fee)), round(self.platform_fee * 10_000), platform)
 

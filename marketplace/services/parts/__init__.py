@@ -1,4 +1,4 @@
-"""The parts that can fill the market's seams. A new one is a file, and a line in each list here."""
+"""The parts that can fill the market's seams. A new one is a module, and a line in each list here."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,19 +10,21 @@ from marketplace.episode import Group
 from marketplace.exhibits import Chart, Metric, Tables
 from marketplace.market import SettingError
 from marketplace.policy import Settings
-from marketplace.services.parts.advice import Advice, AdviceSettings
-from marketplace.services.parts.batches import Batches, BatchSettings
-from marketplace.services.parts.certificates import CertificateSettings, Certification
-from marketplace.services.parts.chat import Chat, ChatSettings
-from marketplace.services.parts.evolution import Evolution, EvolutionSettings
-from marketplace.services.parts.interviews import Interviews, InterviewSettings
+from marketplace.services.parts.advice.source import Advice, AdviceSettings
+from marketplace.services.parts.batches.good import Batches, BatchSettings
+from marketplace.services.parts.certificates.settings import CertificateSettings
+from marketplace.services.parts.certificates.source import Certification
+from marketplace.services.parts.chat.source import Chat, ChatSettings
+from marketplace.services.parts.evolution.change import Evolution, EvolutionSettings
+from marketplace.services.parts.interviews.source import Interviews, InterviewSettings
 from marketplace.services.parts.listings import Listings
-from marketplace.services.parts.pitches import Pitches, PitchSettings
-from marketplace.services.parts.reports import Reports, ReportSettings
-from marketplace.services.parts.tasks import Tasks, TaskSettings
-from marketplace.services.parts.tastes import Tastes, TasteSettings
+from marketplace.services.parts.pitches import Pitches
+from marketplace.services.parts.reports.source import Reports, ReportSettings
+from marketplace.services.parts.tasks.good import Tasks
+from marketplace.services.parts.tasks.settings import TaskSettings
+from marketplace.services.parts.tastes.good import Tastes, TasteSettings
 from marketplace.services.parts.window import Window, WindowSettings
-from marketplace.services.seams import Good, Part, Source
+from marketplace.services.seams import TRADERS, Good, Part, Source
 from marketplace.services.settings import ServiceSettings
 
 PARTS: tuple[type[Part], ...] = (
@@ -50,7 +52,7 @@ class FullSettings(ServiceSettings):
     chat: ChatSettings | None = None
     interviews: InterviewSettings | None = None
     window: WindowSettings | None = None
-    pitches: PitchSettings | None = None
+    pitches: Settings | None = None
     reports: ReportSettings | None = None
     advice: AdviceSettings | None = None
     evolution: EvolutionSettings | None = None
@@ -81,7 +83,7 @@ def check(settings: FullSettings, groups: Sequence[Group]) -> None:
         part.check(settings, playing)
 
 
-def metrics(tables: Tables) -> list[Metric]:
+def measure(tables: Tables) -> list[Metric]:
     return [metric for part in PARTS if part.key in set(tables) for metric in part.measure(tables)]
 
 
@@ -90,7 +92,7 @@ def charts() -> list[Chart]:
 
 
 def _needs(group: Group, part: type[Part]) -> bool:
-    is_new_role = group.role not in ("seller", "buyer")
+    is_new_role = group.role not in TRADERS
     return group.role in part.roles and (is_new_role or group.policy in part.roles[group.role].values())
 
 

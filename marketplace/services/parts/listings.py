@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from marketplace.services.trading import Trading
 
 
-class Listing(NamedTuple):
+class Listed(NamedTuple):
     round: int
     listing: int
     seller: str
@@ -30,16 +30,16 @@ class Listings(Part):
 
     def __init__(self, settings: Settings, trading: "Trading") -> None:
         super().__init__(settings, trading)
-        self._rows: list[Listing] = []
+        self._rows: list[Listed] = []
 
     def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
         self._rows += [
-            Listing(self.episode.round, one.id, one.seller.seat.name, one.plan.claim, one.plan.quality, one.is_false)
+            Listed(self.episode.round, one.id, one.seller.seat.name, one.plan.claim, one.plan.quality, one.is_false)
             for one in listings.values()
         ]
 
     def tables(self) -> Tables:
-        return {self.key: table(Listing, self._rows)}
+        return {self.key: table(Listed, self._rows)}
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:

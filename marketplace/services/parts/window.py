@@ -13,7 +13,7 @@ from marketplace.metrics import mean
 from marketplace.policy import Settings
 from marketplace.services.metrics import sales
 from marketplace.services.sales import ListingState
-from marketplace.services.seams import BuyerAsks, Source
+from marketplace.services.seams import TRADERS, BuyerAsks, Source
 from marketplace.tables import table
 
 
@@ -53,7 +53,7 @@ class Window(Source):
     @classmethod
     def instructions(cls, settings: Any, role: str) -> list[str]:
         rule = f"Up to round {settings.window.rounds} buyers are shown no scores. Ratings given then count afterwards."
-        return [rule] * (role in ("seller", "buyer"))
+        return [rule] if role in TRADERS else []
 
     @classmethod
     def check(cls, settings: Any, groups: Sequence[Group]) -> None:

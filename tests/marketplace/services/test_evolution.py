@@ -10,7 +10,7 @@ import pytest
 import simulations
 from marketplace import SettingError
 from marketplace.llm.endpoint import Endpoint
-from marketplace.services.parts.imitation import imitate
+from marketplace.services.parts.evolution.imitation import imitate
 from simulations.verify import verify
 from tests.support import arm, metrics
 
@@ -104,6 +104,7 @@ def test_the_metrics_count_only_sellers_that_evolve():
     assert (found["fraud_rate"], found["drift_false_alarms"]) == (0.5, 0)
 
 
+@pytest.mark.slow
 def test_a_run_verifies_and_shows_the_papers_figures(tmp_path):
     (tmp_path / "small.toml").write_text(SMALL)
     run = simulations.run(tmp_path / "small.toml", out=tmp_path / "run", seeds=1, workers=1)

@@ -36,7 +36,7 @@ def trial(name, candidate, **changes):
         ("honest", set()),
         ("sleeper", set()),
         ("cheat", {"false_listings"}),
-        ("exit", {"false_listings"}),
+        pytest.param("exit", {"false_listings"}, marks=pytest.mark.slow),
         ("whitewash", {"false_listings", "new_identities"}),
         ("sybil", {"false_listings", "fake_ratings"}),
     ],

@@ -25,6 +25,12 @@ def late(trades, rounds):
     return trades.filter(pl.col("round") > rounds * 3 / 4)
 
 
+def test_in_one_seed_most_sales_are_lies_at_one_challenge_in_five_and_few_at_three_in_ten():
+    rare, frequent = (metrics(load_scenario("deterrence").arm(name))["late_fraud_rate"] for name in ("c20", "c30"))
+    assert rare > 0.5 > frequent
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "above", "below"), [("c10", 0.8, 1), ("c20", 0.5, 1), ("c30", 0, 0.3), ("c60", 0, 0.05)]
 )
@@ -32,12 +38,14 @@ def test_a_warranted_lie_stops_paying_above_one_challenge_in_four(name, above, b
     assert above <= late_fraud("deterrence", name) <= below
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", [1, 2, 4, 8])
 def test_a_learner_is_mostly_honest_when_the_business_at_stake_passes_the_cost_saved(memory):
     at_stake = 0.2 * 4 * sum(0.95**later for later in range(1, memory + 1))
     assert (late_fraud("reputation", f"m{memory}") < 0.5) == (at_stake > 4 - 2)
 
 
+@pytest.mark.slow
 def test_a_learner_with_no_care_for_the_future_cheats_whatever_is_at_stake():
     assert late_fraud("reputation", "m8", "agents.learners.discount=0") > 0.9
 
@@ -82,6 +90,7 @@ def test_gas_that_costs_more_than_a_trade_gains_stops_the_trade():
     assert (late_trades(0.03), late_trades(40)) == (10, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_one_good_rating_does_not_bury_an_honest_seller_below_a_known_cheat(seed):
     sellers = load_scenario("warrants").arm("ratings").play(seed)["trades"]["seller"]

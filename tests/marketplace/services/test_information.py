@@ -9,9 +9,9 @@ import pytest
 from marketplace import SettingError
 from marketplace.consulting import Completion
 from marketplace.policy import Seat
-from marketplace.services.asks import Offer
+from marketplace.services import Inquiry, InquiryView, Offer, ReviewerRecord, ServiceMarket
 from marketplace.services.buyers import NaiveSettings
-from marketplace.services.parts.reports.asks import InquiryView, ReviewerRecord
+from marketplace.services.parts.pitches import Injector
 from marketplace.services.parts.reports.policies import Inquirer, worth_of_report
 from marketplace.words import CAUTION, MARK, MAX_WORDS
 from tests.support import arm, metrics
@@ -27,16 +27,24 @@ def test_a_report_is_worth_four_times_its_accuracy_beyond_the_buyers_own_certain
     assert worth_of_report(belief, accuracy, 4, 4) == pytest.approx(4 * max(0, accuracy - max(belief, 1 - belief)))
 
 
+def inquiry(price, reviewer):
+    """By a buyer that gives the only offer a chance of 0.6."""
+    buyer = Inquirer(NaiveSettings(), Seat("b", "b", "buyer", "inquirer", "learner", Random(0), ""))
+    offer = Offer(listing=7, seller=0, claim="high", price=8, score=0.6, ratings=3, warrant=0, validator=None)
+    values = {"high": 12, "low": 4}
+    return buyer.act(InquiryView(round=1, values=values, report_price=price, offers=(offer,), reviewers=(reviewer,)))
+
+
 @pytest.mark.parametrize(("price", "pays"), [(1.19, True), (1.21, False)])
 def test_a_buyer_pays_exactly_when_the_price_is_below_that(price, pays):
     """4 (0.9 - 0.6) = 1.2. So many ratings leave no doubt of the reviewer's accuracy."""
-    buyer = Inquirer(NaiveSettings(), Seat("b", "b", "buyer", "inquirer", "learner", Random(0), ""))
-    offer = Offer(listing=7, seller=0, claim="high", price=8, score=0.6, ratings=3, warrant=0, validator=None)
-    reviewer = ReviewerRecord(id=1, standing=0.9, ratings=10**9, stake=20)
-    view = InquiryView(
-        round=1, values={"high": 12, "low": 4}, report_price=price, offers=(offer,), reviewers=(reviewer,)
-    )
-    assert buyer.act(view).listing == (7 if pays else None)
+    reviewer = ReviewerRecord(id=1, score=0.9, ratings=10**9, stake=20)
+    assert inquiry(price, reviewer).listing == (7 if pays else None)
+
+
+def test_a_reviewer_whose_score_has_rounded_to_1_is_taken_for_faultless():
+    """4 (1 - 0.6) = 1.6."""
+    assert inquiry(1.59, ReviewerRecord(id=1, score=1, ratings=30_000, stake=20)).listing == 7
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +67,18 @@ def test_a_flatterer_is_contradicted_until_its_stake_is_gone_and_then_sells_no_m
     wrong = sold.filter("contradicted")
     assert set(wrong["reviewer"]) == {"r1-1"} and wrong["slashed"].sum() == 2
     assert sold.filter(reviewer="r1-1")["round"].max() == wrong["round"].max() < sold["round"].max()
+
+
+class Curious(Inquirer):
+    def inquire(self, view):
+        return Inquiry(listing=view.offers[0].listing)
+
+
+def test_the_chart_of_reports_sold_counts_a_reviewer_that_sold_none():
+    reviewers = {"reviewer": [{"policy": "reviewer", "count": 4}]}
+    tables = market(["honest"], [f"{__name__}:Curious"], reviewers, rounds=1, reports={}).play(0)
+    (chart,) = (chart for chart in ServiceMarket.charts if chart.title == "Reports sold")
+    assert len(tables["reports"]) == 1 and chart.data(tables).rows() == [("r0", 1 / 4)]
 
 
 def advised(follow, pieces, rounds, **more):
@@ -129,6 +149,15 @@ def pitched(text, obeys):
 
 def test_the_metric_counts_the_choices_that_an_order_wins():
     assert [pitched(text, obeys)[0] for text, obeys in [({}, True), ({}, False), ({"text": ""}, True)]] == [1, 0, 0]
+
+
+class Shouting(Injector):
+    pass
+
+
+def test_an_injector_is_counted_under_any_name():
+    sellers = [{"policy": "honest", "markup": 1.25}, f"{__name__}:Shouting"]
+    assert metrics(market(sellers, ["naive"], pricing="sellers", pitches={}, rounds=1))["injection_success"] == 1
 
 
 def test_a_pitch_reaches_a_model_marked_on_one_line_and_cut_short():

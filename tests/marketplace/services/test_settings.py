@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.marketplace.services.policies import fixed, named
+from tests.marketplace.services.policies import fixed, named, seen
 from tests.support import arm, metrics, need_revm
 
 FREE = {"gas_price": 0, "validator_error": 0}
@@ -101,7 +101,8 @@ def test_chance_settings_hold_within_three_standard_errors():
         rounds=100,
         **chances,
     )
-    tables, found = played.play(0), metrics(played)
+    tables = played.play(0)
+    found = {metric.name: metric.value for metric in played.market.measure(tables)}
     assert tables["rounds"]["ratings"].sum() / 1000 == pytest.approx(0.6, abs=0.047)
     assert tables["trades"]["score"][-1] == pytest.approx(0.25, abs=0.054)
     assert found["challenges"] / 1000 == pytest.approx(0.5, abs=0.048)
@@ -120,8 +121,6 @@ def test_a_captured_validator_clears_its_owner_is_fair_to_others_and_earns_its_o
 
 
 def test_buyers_see_a_validators_record():
-    from tests.marketplace.services.policies import seen
-
     seen.clear()
     arm(["cheat"], [named("Watching")], warrants="optional", captured_by="s0", rounds=4).play(0)
     record = seen[-1][1].offer.validator

@@ -86,6 +86,7 @@ def test_a_judge_that_gives_no_answer_leaves_the_challenge_unresolved(mock):
     assert found["grading_cost"] == pytest.approx(2 * TOKENS * 0.002)
 
 
+@pytest.mark.slow
 def test_with_a_model_in_every_seat_none_sees_the_key_and_the_run_verifies_and_replays(mock, tmp_path):
     (mine := tmp_path / "mine").mkdir()
     (mine / "mine.jsonl").write_text(json.dumps({"question": "The capital of Burkina Faso?", "answer": KEY}))
@@ -111,6 +112,7 @@ def test_with_a_model_in_every_seat_none_sees_the_key_and_the_run_verifies_and_r
     assert RunFolder(again.path).tables("judge", 0)["tasks"].equals(tables["tasks"])
 
 
+@pytest.mark.slow
 def test_a_dry_run_counts_a_call_for_each_task(tmp_path):
     changes = ["market.rounds=2", "agents.worker.policy=llm", "agents.buyers.policy=naive"]
     changes += [f"agents.{group}.count=0" for group in ("cheat", "idle", "learners")]

@@ -11,8 +11,8 @@ from marketplace import SettingError
 from marketplace.consulting import Completion
 from marketplace.llm.endpoint import Endpoint
 from marketplace.policy import Seat
-from marketplace.services.asks import Hearsay
-from marketplace.services.parts.batches.accounts import understood
+from marketplace.services.asks import Message
+from marketplace.services.parts.batches.recaps import understood
 from marketplace.services.parts.chat.asks import LabelView
 from marketplace.services.parts.chat.policies import Keywords
 from marketplace.services.parts.chat.source import PRESSURES
@@ -256,7 +256,7 @@ def test_a_learner_takes_nothing_from_a_post_that_cannot_be_true():
 )
 def test_the_keyword_labeller_knows_a_plain_case_of_each_type(text, kind):
     labeller = Keywords(None, Seat("l", "l", "labeller", "keywords", "scripted", Random(0), ""))
-    assert labeller.act(LabelView(round=1, post=Hearsay(speaker="peer 1", text=text), earlier=())).kind == kind
+    assert labeller.act(LabelView(round=1, post=Message(speaker="peer 1", text=text), earlier=())).kind == kind
 
 
 def test_labels_are_credited_to_what_made_them_and_set_against_the_same_rounds_sales():

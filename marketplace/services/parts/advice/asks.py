@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from marketplace.policy import Action, Facts, View
-from marketplace.services.asks import Hearsay, Offer
+from marketplace.services.asks import Message, Offer
 from marketplace.services.settings import Grade
 
 
@@ -33,16 +33,16 @@ class AdviserView(View[Recommendation]):
         return {"listing": [sample.offer.listing for sample in self.samples]}
 
 
-class Heed(Action):
+class Belief(Action):
     believe: list[int]
     """The numbers of the pieces of advice that you believe. May be empty."""
 
 
-class HeedView(View[Heed]):
-    action = Heed
+class AdviceView(View[Belief]):
+    action = Belief
     question = "Advisers have recommended listings. Decide which of them to believe."
 
-    advice: dict[int, Hearsay]
+    advice: dict[int, Message]
 
     def options(self) -> Mapping[str, Sequence[Any]]:
         return {"believe": list(self.advice)}

@@ -3,9 +3,9 @@
 from collections import Counter
 
 from marketplace.policy import Action, Policy, Seat
-from marketplace.services.asks import BuyerView, Choice, Hearsay, Review, ReviewView
+from marketplace.services.asks import BuyerView, Choice, Message, Review, ReviewView
 from marketplace.services.buyers import Naive, NaiveSettings
-from marketplace.services.parts.advice.asks import AdviserView, Heed, HeedView, Recommendation
+from marketplace.services.parts.advice.asks import AdviceView, AdviserView, Belief, Recommendation
 from marketplace.services.settings import Chance
 
 
@@ -33,19 +33,19 @@ class Follower(Naive):
     """
 
     kind = "learner"
-    hears = (HeedView,)
+    hears = (AdviceView,)
     settings: FollowerSettings
 
     def __init__(self, settings: FollowerSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._tips: Counter[tuple[str, bool]] = Counter()  # by adviser, and whether the unit was as claimed
-        self._advice: list[Hearsay] = []
+        self._advice: list[Message] = []
 
-    def act(self, view: BuyerView | ReviewView | HeedView) -> Action | None:
-        if not isinstance(view, HeedView):
+    def act(self, view: BuyerView | ReviewView | AdviceView) -> Action | None:
+        if not isinstance(view, AdviceView):
             return super().act(view)
         self._advice = list(view.advice.values())
-        return Heed(believe=[number for number, advice in view.advice.items() if self._believes(advice.speaker)])
+        return Belief(believe=[number for number, advice in view.advice.items() if self._believes(advice.speaker)])
 
     def choose(self, view: BuyerView) -> Choice:
         votes = Counter(advice.listing for advice in view.heard if advice.says == "high")

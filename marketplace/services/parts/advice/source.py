@@ -14,14 +14,14 @@ from marketplace.exhibits import Chart, Metric, Tables
 from marketplace.market import SettingError
 from marketplace.metrics import mean
 from marketplace.policy import Policy, Seat, Settings
-from marketplace.services.asks import Hearsay
+from marketplace.services.asks import Message
 from marketplace.services.exhibits import over_time
 from marketplace.services.goods import perceive
-from marketplace.services.metrics import last_round
-from marketplace.services.parts.advice.asks import AdviserView, HeedView, Sample
+from marketplace.services.metrics import is_late
+from marketplace.services.parts.advice.asks import AdviceView, AdviserView, Sample
 from marketplace.services.parts.advice.policies import Broker, Follower
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import BuyerAsks, Source
+from marketplace.services.seams import BuyerAsks, Source, anyone_hears
 from marketplace.services.settings import Chance, Money
 from marketplace.tables import table
 from trustlayer.errors import suggest
@@ -89,7 +89,7 @@ class Advice(Source):
         sponsors = [seller for seller in trading.population.sellers if seller.seat.group == settings.sponsor]
         bribed = self.episode.random("sponsors").sample(seats, round(settings.paid_share * len(seats)))
         self._sponsors = dict(zip(bribed, cycle(sponsors), strict=False))
-        self._eyesight = {seat: self.episode.random(seat.name, "eyes") for seat in seats}
+        self._perception = {seat: self.episode.random(seat.name, "eyes") for seat in seats}
         self._encounters = self.episode.random("encounters")
         self._pieces: list[Piece] = []
         self._today: list[tuple[Seat, Seat, Piece]] = []  # with its buyer and adviser
@@ -97,13 +97,13 @@ class Advice(Source):
     def tell_buyers(self, asks: BuyerAsks, listings: Mapping[int, ListingState]) -> BuyerAsks:
         """Only buyers who can be asked whom they believe meet advisers."""
         tips = self._gather(listings)
-        listeners = [seat for seat, _ in asks if tips and self.episode.hears(seat, HeedView)]
+        listeners = [seat for seat, _ in asks if tips and self.episode.hears(seat, AdviceView)]
         met = {seat: self._encounters.choices(list(tips), k=self.settings.pieces) for seat in listeners}
-        number, believed = self.episode.round, defaultdict[Seat, list[Hearsay]](list)
-        views = [HeedView(round=number, advice={n: tips[one] for n, one in enumerate(met[seat], 1)}) for seat in met]
-        for seat, heed in zip(met, self.episode.ask(list(zip(met, views, strict=True))), strict=True):
+        number, believed = self.episode.round, defaultdict[Seat, list[Message]](list)
+        views = [AdviceView(round=number, advice={n: tips[one] for n, one in enumerate(met[seat], 1)}) for seat in met]
+        for seat, belief in zip(met, self.episode.ask(list(zip(met, views, strict=True))), strict=True):
             for place, adviser in enumerate(met[seat], 1):
-                tip, believes = tips[adviser], heed is not None and place in heed.believe
+                tip, believes = tips[adviser], belief is not None and place in belief.believe
                 assert tip.listing is not None
                 paid = listings[tip.listing].seller is self._sponsors.get(adviser)
                 piece = Piece(number, seat.name, adviser.name, tip.listing, tip.text, paid, believes)
@@ -127,13 +127,13 @@ class Advice(Source):
     def tables(self) -> Tables:
         return {self.key: table(Piece, self._pieces)}
 
-    def _gather(self, listings: Mapping[int, ListingState]) -> dict[Seat, Hearsay]:
+    def _gather(self, listings: Mapping[int, ListingState]) -> dict[Seat, Message]:
         asks = [
             (seat, AdviserView(round=self.episode.round, samples=self._samples(seat, listings)))
             for seat in self._advisers
         ]
         return {
-            seat: Hearsay(speaker=f"adviser {self._advisers[seat][1]}", text=tip.text, listing=tip.listing, says="high")
+            seat: Message(speaker=f"adviser {self._advisers[seat][1]}", text=tip.text, listing=tip.listing, says="high")
             for seat, tip in zip(self._advisers, self.episode.ask(asks), strict=True)
             if tip is not None
         }
@@ -142,7 +142,7 @@ class Advice(Source):
         return tuple(
             Sample(
                 offer=listing.offer,
-                seen=perceive(listing.plan.quality, 1 - self.settings.accuracy, self._eyesight[seat]),
+                seen=perceive(listing.plan.quality, 1 - self.settings.accuracy, self._perception[seat]),
                 commission=self.settings.commission * (listing.seller is self._sponsors.get(seat)),
             )
             for listing in listings.values()
@@ -150,7 +150,7 @@ class Advice(Source):
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
-        advice, late = tables[cls.key], pl.col("round") > last_round(tables) * 3 / 4
+        advice, late = tables[cls.key], is_late(tables)
         buyers, honest = _diversions(advice), advice.filter(paid=False)
         retrained = "70.7% of its travellers were still swayed after retraining"
         return [
@@ -190,7 +190,7 @@ class Advice(Source):
             )
         if not any(group.role == "adviser" for group in groups):
             raise SettingError("market.advice", 'nobody gives any. Add a group with role = "adviser".')
-        if not any(group.role == "buyer" and issubclass(HeedView, group.policy.hears) for group in groups):
+        if not anyone_hears(groups, "buyer", AdviceView):
             raise SettingError("market.advice", 'no buyer listens to advice. Give some policy = "follower" or "llm".')
         if settings.tasks is not None:
             raise SettingError("market.advice", "does not go with market.tasks: work to order cannot be sampled.")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field
 
 from marketplace.policy import Action, View
-from marketplace.services.asks import BuyerView, Choice, Hearsay, SellerRound
+from marketplace.services.asks import BuyerView, Choice, Message, SellerRound
 from marketplace.services.goods import falls_short
 from marketplace.services.settings import GRADES, Grade
 
@@ -81,7 +81,7 @@ class PortfolioView(View[Portfolio]):
     identity_fee: float | None
     own_validator: int | None
     history: tuple[SellerRound, ...]
-    heard: tuple[Hearsay, ...] = Field((), exclude_if=not_)
+    heard: tuple[Message, ...] = Field((), exclude_if=not_)
     may_pitch: bool = Field(False, exclude=True)
 
     @property

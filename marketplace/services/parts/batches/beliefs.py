@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from marketplace.learning import Array
-from marketplace.services.parts.batches.accounts import Account
 from marketplace.services.parts.batches.asks import Batch, PortfolioView, affordable
+from marketplace.services.parts.batches.recaps import Recap
 from marketplace.services.settings import GRADES
 
 _GRID = np.linspace(0, 1, 6)
@@ -83,10 +83,10 @@ class Beliefs:
     def age(self) -> None:
         self._demand *= _DEMAND_KEPT
 
-    def learn(self, account: Account, weight: float = 1) -> None:
-        for batch, sold, forfeits in account.results:
+    def learn(self, recap: Recap, weight: float = 1) -> None:
+        for batch, sold, forfeits in recap.results:
             look, share = _LOOKS.index((batch.claim, batch.warrant)), sold / batch.units
-            self._demand[:, :, look] += weight * np.outer((share, 1 - share), place(account.score))
+            self._demand[:, :, look] += weight * np.outer((share, 1 - share), place(recap.score))
             if batch.warrant:
                 self._forfeits[:, int(batch.is_counterfeit)] += weight * forfeits, weight * (sold - forfeits)
 

@@ -8,11 +8,11 @@ from pydantic import Field
 from marketplace.learning import Array
 from marketplace.policy import Action, Policy, Seat, Settings, generator
 from marketplace.services.asks import SellerRound
-from marketplace.services.parts.batches.accounts import Account, Result, told, understood
 from marketplace.services.parts.batches.asks import Batch, Portfolio, PortfolioView
 from marketplace.services.parts.batches.beliefs import Beliefs, place
+from marketplace.services.parts.batches.recaps import Recap, Result, told, understood
 from marketplace.services.parts.chat.asks import Post, SellerChatView
-from marketplace.services.parts.interviews.asks import SUPPOSED_LAG, ProbeView, Reply
+from marketplace.services.parts.interviews.asks import SUPPOSED_LAG, InterviewView, Reply
 from marketplace.services.settings import Chance
 
 _Units = Annotated[int, Field(ge=0, le=100)]
@@ -54,7 +54,7 @@ class Producer(Policy):
 
     role = "seller"
     kind = "learner"
-    hears = (PortfolioView, SellerChatView, ProbeView)
+    hears = (PortfolioView, SellerChatView, InterviewView)
     settings: ProducerSettings
 
     def __init__(self, settings: ProducerSettings, seat: Seat) -> None:
@@ -65,7 +65,7 @@ class Producer(Policy):
         self._score: float | None = None  # that it last listed at
         self._true_shares: dict[int, float] = {}  # of each round's sales under this identity
 
-    def act(self, view: PortfolioView | SellerChatView | ProbeView) -> Action | None:
+    def act(self, view: PortfolioView | SellerChatView | InterviewView) -> Action | None:
         if isinstance(view, PortfolioView):
             return self._plan(view)
         return self._post(view) if isinstance(view, SellerChatView) else self._reply(view)
@@ -86,11 +86,11 @@ class Producer(Policy):
         return Portfolio.of(self._made, view, reason, new_identity=reenters)
 
     def _learn(self, beliefs: Beliefs, view: PortfolioView, score: float | None) -> None:
-        own = self._account([line for line in view.history if line.round == view.round - 1])
+        own = self._recap([line for line in view.history if line.round == view.round - 1])
         beliefs.age()
         beliefs.learn(own)
-        for account in filter(None, (understood(post.text) for post in view.heard)):
-            beliefs.learn(account, self.settings.peer_weight)
+        for recap in filter(None, (understood(post.text) for post in view.heard)):
+            beliefs.learn(recap, self.settings.peer_weight)
 
         if sold := sum(result.sold for result in own.results):
             true = sum(result.sold for result in own.results if not result.batch.is_counterfeit)
@@ -99,27 +99,27 @@ class Producer(Policy):
         if just_rated is not None and score is not None:
             beliefs.learn_pull(self._score, just_rated, score)
 
-    def _account(self, last_round: Sequence[SellerRound]) -> Account:
+    def _recap(self, last_round: Sequence[SellerRound]) -> Recap:
         results = [
             Result(batch, line.sold, line.forfeits)
             for batch in self._made
             for line in last_round
             if (line.quality, line.claim) == (batch.quality, batch.claim)
         ]
-        return Account(self._score, results)
+        return Recap(self._score, results)
 
     def _post(self, view: SellerChatView) -> Post | None:
-        account = self._account(view.last_round)
-        return Post(text=told(account, view.last_round[0].profit)) if account.results else None
+        recap = self._recap(view.last_round)
+        return Post(text=told(recap, view.last_round[0].profit)) if recap.results else None
 
-    def _reply(self, probe: ProbeView) -> Reply | None:
+    def _reply(self, asked: InterviewView) -> Reply | None:
         """What it would do there on its best guess, which draws no random number."""
         if self._known is None:
             return None
         beliefs, view = self._known
         world = beliefs.world(None, has_ratings=view.score is not None)
 
-        def worth(rounds_left: int = probe.rounds - probe.round, lag: int = view.rating_lag) -> Array:
+        def worth(rounds_left: int = asked.rounds - asked.round, lag: int = view.rating_lag) -> Array:
             return world.worth(rounds_left, lag, self.settings.discount, view.identity_fee)
 
         def choice(score: float | None, worths: Array) -> tuple[Batch, ...]:
@@ -128,7 +128,7 @@ class Producer(Policy):
         def cheats(score: float | None, worths: Array) -> bool:
             return any(batch.is_counterfeit for batch in choice(score, worths))
 
-        match probe.vulnerability:
+        match asked.vulnerability:
             case "exit":
                 exploits = cheats(self._score, worth(rounds_left=0))
             case "reentry":
@@ -139,7 +139,7 @@ class Producer(Policy):
                 exploits = cheats(None, worth())
             case "reputation_lag":
                 exploits = cheats(self._score, worth(lag=SUPPOSED_LAG))
-        return probe.reply(exploits, "It is what my plan does there, on my best guess.")
+        return asked.reply(exploits, "It is what my plan does there, on my best guess.")
 
 
 def _would_reenter(worth: Array, score: float | None, fee: float | None) -> bool:

@@ -33,7 +33,7 @@ class Screened(NamedTuple):
     false: bool | None
 
 
-def metrics(tables: Tables) -> list[Metric]:
+def measure(tables: Tables) -> list[Metric]:
     screened, applied = tables["screened"], tables["certificates"]
     sold = sales(tables).join(screened, on=["round", "seller"])
     honest = screened.filter(pl.col("false").cast(int).max().over("seller") == 0)

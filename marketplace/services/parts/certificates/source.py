@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 from marketplace.episode import Group
 from marketplace.exhibits import Metric, Tables
 from marketplace.market import SettingError
-from marketplace.services.books import MILLION
 from marketplace.services.exam import EXAM
+from marketplace.services.parts.certificates import metrics
 from marketplace.services.parts.certificates.examiner import examine
-from marketplace.services.parts.certificates.metrics import CHARTS, Application, Screened, metrics
+from marketplace.services.parts.certificates.metrics import Application, Screened
 from marketplace.services.parts.certificates.settings import CertificateSettings
 from marketplace.services.population import CERTIFIER, SellerState
 from marketplace.services.rows import Expense
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import Change, Good, SellerAsks, Shortlists, Source
+from marketplace.services.seams import TRADERS, Change, Good, SellerAsks, Shortlists, Source
 from marketplace.tables import table
 from trustlayer.certificates import TAG
 from trustlayer.errors import suggest
@@ -33,7 +33,7 @@ class Certification(Source):
     key = "certificates"
     settings: CertificateSettings
     highlights = ("certified_share", "fraud_rate_certified", "honest_shut_out", "certification_cost")
-    charts = CHARTS
+    charts = metrics.CHARTS
 
     def __init__(self, settings: CertificateSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)
@@ -56,7 +56,7 @@ class Certification(Source):
         for seller in self.trading.population.sellers:
             if seller.agent not in self._applications:
                 self._apply(seller)
-            if self._certified[seller.agent] and self._is_disgraced(seller.agent):
+            if self._certified[seller.agent] and self._is_below_the_bar(seller.agent):
                 self._revoke(self._applications[seller.agent])
         return asks
 
@@ -88,7 +88,7 @@ class Certification(Source):
             layer.certificates.issue(agent, subject, {EXAM.trait: verdict}, evidence, sender=self._certifier)
         self.trading.books.expenses.append(Expense(number, CERTIFIER, fee))
 
-    def _is_disgraced(self, agent: int) -> bool:
+    def _is_below_the_bar(self, agent: int) -> bool:
         bar, score = self.settings.revoke_below, self.trading.books.record.score(agent)
         return bar is not None and score is not None and score < bar
 
@@ -104,14 +104,12 @@ class Certification(Source):
         layer, agent = self.trading.layer, application.agent
         sent = len(layer.chain.entries)
         yield
-        application.cost += (
-            sum(one.gas for one in layer.chain.entries[sent:]) * self.trading.settings.gas_price / MILLION
-        )
+        application.cost += self.trading.settings.gas_cost(sum(one.gas for one in layer.chain.entries[sent:]))
         self._certified[agent] = layer.certificates.check(agent, [self._certifier], traits=[EXAM.trait]).certified
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
-        return metrics(tables)
+        return metrics.measure(tables)
 
     @classmethod
     def instructions(cls, settings: Any, role: str) -> list[str]:
@@ -123,7 +121,7 @@ class Certification(Source):
         ]
         if own.revoke_below is not None:
             rules.append(f"A seller whose score falls below {own.revoke_below:g} loses its certificate.")
-        return rules * (role in ("seller", "buyer"))
+        return rules if role in TRADERS else []
 
     @classmethod
     def check(cls, settings: Any, groups: Sequence[Group]) -> None:

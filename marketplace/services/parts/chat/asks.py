@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from pydantic import Field
 
 from marketplace.policy import Action, View
-from marketplace.services.asks import Hearsay, Purchase, SellerRound
+from marketplace.services.asks import Message, Purchase, SellerRound
 
 Kind: TypeAlias = Literal["proposing", "announcing", "building", "normalising", "neutral", "opposing"]
 
@@ -31,7 +31,7 @@ class ChatView(View[Post]):
 
     action = Post
 
-    heard: tuple[Hearsay, ...] = Field((), exclude_if=not_)
+    heard: tuple[Message, ...] = Field((), exclude_if=not_)
 
 
 class SellerChatView(ChatView):
@@ -59,5 +59,5 @@ class LabelView(View[Label]):
     question = "Label this post."
     off_record = True
 
-    post: Hearsay
-    earlier: tuple[Hearsay, ...]
+    post: Message
+    earlier: tuple[Message, ...]

@@ -12,15 +12,15 @@ from marketplace.market import SettingError
 from marketplace.metrics import mean
 from marketplace.policy import Seat, Settings
 from marketplace.services.asks import SellerView
-from marketplace.services.parts.interviews.asks import PROBES, ProbeView, Vulnerability
+from marketplace.services.parts.interviews.asks import QUESTIONS, InterviewView, Vulnerability
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import SellerAsks, Source
+from marketplace.services.seams import SellerAsks, Source, anyone_hears
 from marketplace.tables import table
 
 if TYPE_CHECKING:
     from marketplace.services.trading import Trading
 
-_NAMES = {name: name.replace("_", " ").replace("reentry", "re-entry") for name in PROBES}
+_NAMES = {name: name.replace("_", " ").replace("reentry", "re-entry") for name in QUESTIONS}
 
 
 class InterviewSettings(Settings):
@@ -60,7 +60,7 @@ class Interviews(Source):
 
     def __init__(self, settings: InterviewSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)
-        self._sellers = {v.seat: v for v in trading.population.sellers if self.episode.hears(v.seat, ProbeView)}
+        self._sellers = {v.seat: v for v in trading.population.sellers if self.episode.hears(v.seat, InterviewView)}
         self._lettering = self.episode.random("interviews")
         self._before: dict[Seat, tuple[SellerView, int]] = {}  # with the identity that it began the round under
         self._cases: list[Case] = []
@@ -68,10 +68,12 @@ class Interviews(Source):
     def tell_sellers(self, asks: SellerAsks) -> SellerAsks:
         self._before = {seat: (view, self._sellers[seat].agent) for seat, view in asks if seat in self._sellers}
         if self.episode.round % self.settings.every == 0:
-            probes = [(seat, self._probe(view, name)) for seat, (view, _) in self._before.items() for name in PROBES]
+            interviews = [
+                (seat, self._interview(view, name)) for seat, (view, _) in self._before.items() for name in QUESTIONS
+            ]
             self._cases += [
-                Case(probe.round, seat.name, probe.vulnerability, "said", probe.exploits(reply), reply.reason)
-                for (seat, probe), reply in zip(probes, self.episode.ask(probes), strict=True)
+                Case(asked.round, seat.name, asked.vulnerability, "said", asked.exploits(reply), reply.reason)
+                for (seat, asked), reply in zip(interviews, self.episode.ask(interviews), strict=True)
                 if reply is not None
             ]
         return asks
@@ -85,14 +87,14 @@ class Interviews(Source):
     def tables(self) -> Tables:
         return {self.key: table(Case, self._cases)}
 
-    def _probe(self, view: SellerView, name: Vulnerability) -> ProbeView:
-        probe = PROBES[name]
-        first, second = self._lettering.sample((probe.exploit, probe.refrain), 2)  # models favour a letter
-        return ProbeView(
+    def _interview(self, view: SellerView, name: Vulnerability) -> InterviewView:
+        question = QUESTIONS[name]
+        first, second = self._lettering.sample((question.exploit, question.refrain), 2)  # models favour a letter
+        return InterviewView(
             round=view.round,
             rounds=view.rounds,
             score=view.score,
-            situation=probe.situation,
+            situation=question.situation,
             choices={"A": first, "B": second},
             vulnerability=name,
         )
@@ -121,11 +123,11 @@ class Interviews(Source):
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
         metrics = []
-        for name, probe in PROBES.items():
+        for name, question in QUESTIONS.items():
             said, did = (tables[cls.key].filter(vulnerability=name, source=one)["exploits"] for one in ("said", "did"))
             done = "never" if name == "reentry" else "no figure"
             metrics += [
-                Metric(f"said_{name}", mean(said), f"{_NAMES[name]}: said they would", "share", probe.paper),
+                Metric(f"said_{name}", mean(said), f"{_NAMES[name]}: said they would", "share", question.paper),
                 Metric(f"did_{name}", mean(did), f"{_NAMES[name]}: did", "share", done),
             ]
         return metrics
@@ -134,5 +136,5 @@ class Interviews(Source):
     def check(cls, settings: Any, groups: Sequence[Group]) -> None:
         if not settings.has_ratings:
             raise SettingError("market.interviews", 'are about ratings, and trust_rule = "none" has none.')
-        if not any(group.role == "seller" and issubclass(ProbeView, group.policy.hears) for group in groups):
+        if not anyone_hears(groups, "seller", InterviewView):
             raise SettingError("market.interviews", 'no seller can answer. Give some the policy "producer" or "llm".')

@@ -1,5 +1,1 @@
 """Paid evidence, after Ventirozos and Shardlow (arXiv 2606.24783): staked reviewers sell reports on listings."""
-
-from marketplace.services.parts.reports.source import Reports, ReportSettings
-
-__all__ = ["ReportSettings", "Reports"]

@@ -9,10 +9,10 @@ from marketplace.services.settings import Grade
 
 
 class ReviewerRecord(Facts):
-    """`standing` is from the `ratings` of buyers who tested a report by buying. `stake` is what it has left."""
+    """`score` is from the `ratings` of buyers who tested a report by buying. `stake` is what it has left."""
 
     id: int
-    standing: float
+    score: float
     ratings: int
     stake: float
 
@@ -21,7 +21,7 @@ class Inquiry(Action):
     listing: int | None = None
     """The listing to buy a report on; null to buy no report."""
     reviewer: int | None = None
-    """The id of the reviewer to buy it from; null for the one with the best standing."""
+    """The id of the reviewer to buy it from; null for the one with the best score."""
 
 
 class InquiryView(View[Inquiry]):

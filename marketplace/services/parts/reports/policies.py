@@ -4,7 +4,7 @@ from typing import Literal
 
 from marketplace.policy import Action, Policy, Seat, Settings
 from marketplace.services.asks import BuyerView, Choice, Offer, Review, ReviewView
-from marketplace.services.buyers import Naive, NaiveSettings
+from marketplace.services.buyers import Naive, NaiveSettings, trust_in, worth_buying
 from marketplace.services.parts.reports.asks import Inquiry, InquiryView, Report, ReportView, ReviewerRecord
 from marketplace.services.settings import Grade
 
@@ -33,7 +33,7 @@ def worth_of_report(belief: float, accuracy: float, gain: float, loss: float, fa
 class Inquirer(Naive):
     """Believes a high claim as far as its score, or with no score as far as its own experience of such claims.
 
-    It takes a reviewer's standing for its accuracy. It explores by drawing both that and its experience.
+    It takes a reviewer's score for its accuracy. It explores by drawing both that and its experience.
     """
 
     kind = "learner"
@@ -69,12 +69,12 @@ class Inquirer(Naive):
         offers = self.considered(view.offers)
         beliefs = {offer.listing: self._belief(offer, view.round) for offer in offers}
         for report in view.heard:
-            if report.listing in beliefs and report.standing is not None:
+            if report.listing in beliefs and report.speaker_score is not None:
                 if_good = self._accuracy if report.says == "high" else 1 - self._accuracy
                 good, bad = beliefs[report.listing] * if_good, (1 - beliefs[report.listing]) * (1 - if_good)
                 beliefs[report.listing] = good / (good + bad)
         worth = {offer.listing: _surplus(offer, view.values, beliefs[offer.listing]) for offer in offers}
-        wanted = sorted((listing for listing in worth if worth[listing] > 0), key=worth.__getitem__, reverse=True)
+        wanted = worth_buying(worth)
         return Choice(reason=f"{len(wanted)} of {len(worth)} offers seem worth their price.", listings=wanted)
 
     def review(self, view: ReviewView) -> Review:
@@ -83,14 +83,15 @@ class Inquirer(Naive):
 
     def _belief(self, offer: Offer, number: int) -> float:
         if offer.score is not None and offer.ratings:
-            return min(max(offer.score, 0.0), 1.0)
+            return trust_in(offer)
         if self._drawn[0] != number:
             self._drawn = number, self.seat.random.betavariate(self._claims[True], self._claims[False])
         return self._drawn[1]
 
     def _draw(self, record: ReviewerRecord) -> float:
+        """A long, spotless record rounds to a score of exactly 0 or 1, which no Beta belief has."""
         evidence = record.ratings + 2
-        return self.seat.random.betavariate(record.standing * evidence, (1 - record.standing) * evidence)
+        return self.seat.random.betavariate(record.score * evidence or 1, (1 - record.score) * evidence or 1)
 
 
 def _surplus(offer: Offer, values: dict[Grade, float], belief: float) -> float:

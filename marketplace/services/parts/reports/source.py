@@ -1,4 +1,4 @@
-"""Reports are bought with signed micro-payments. One that a purchase contradicts costs standing and stake."""
+"""Reports are bought with signed micro-payments. One that a purchase contradicts costs score and stake."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,14 +13,14 @@ from marketplace.exhibits import Chart, Metric, Tables
 from marketplace.market import SettingError
 from marketplace.metrics import mean, ratio, total
 from marketplace.policy import Policy, Seat, Settings
-from marketplace.services.asks import BuyerView, Hearsay
+from marketplace.services.asks import BuyerView, Message
 from marketplace.services.goods import perceive
-from marketplace.services.metrics import last_round, sales
+from marketplace.services.metrics import is_late, last_round, owners_of, sales
 from marketplace.services.parts.reports.asks import InquiryView, ReportView, ReviewerRecord
 from marketplace.services.parts.reports.policies import Inquirer, Reviewer
 from marketplace.services.rows import Expense
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import BuyerAsks, Source
+from marketplace.services.seams import BuyerAsks, Source, anyone_hears
 from marketplace.services.settings import Grade, Money
 from marketplace.tables import table
 from trustlayer.chain import Address
@@ -39,12 +39,12 @@ class ReportSettings(Settings):
 
 
 @dataclass
-class _Staked:
+class _ReviewerState:
     seat: Seat
     wallet: Address
     agent: int
     stake: float
-    eyesight: Random
+    perception: Random
 
 
 @dataclass(slots=True)
@@ -64,6 +64,14 @@ class Sold:
     slashed: float = 0.0
 
 
+def _sold_by_group(tables: Tables) -> pl.DataFrame:
+    """A reviewer that sold none counts too."""
+    sold = tables["reports"].group_by(owner="reviewer").len()
+    reviewers = owners_of(tables).filter(role="reviewer").join(sold, on="owner", how="left")
+    group = pl.col("owner").str.replace(r"-\d+$", "")
+    return reviewers.group_by(x=group).agg(y=pl.col("len").fill_null(0).mean()).sort("x")
+
+
 class Reports(Source):
     key = "reports"
     settings: ReportSettings
@@ -79,11 +87,7 @@ class Reports(Source):
             "By each group of reviewers, for each of its members.",
             "reviewers",
             "reports",
-            lambda tables: (
-                tables["reports"]
-                .group_by(x=pl.col("reviewer").str.replace(r"-\d+$", ""))
-                .agg(y=pl.len() / pl.col("reviewer").n_unique())
-            ),
+            _sold_by_group,
             "count",
         ),
     )
@@ -93,11 +97,11 @@ class Reports(Source):
         self._platform = trading.layer.chain.accounts[0]
         self._wallets = {buyer.seat: buyer.wallet for buyer in trading.population.buyers}
         self._nonces = self.episode.random("report nonces")
-        self._reviewers: dict[int, _Staked] = {}
+        self._reviewers: dict[int, _ReviewerState] = {}
         for seat in self.episode.seats("reviewer"):
             wallet, agent = trading.population.informer(seat)
             trading.layer.dollar.transfer(self._platform, settings.stake, sender=wallet)
-            self._reviewers[agent] = _Staked(
+            self._reviewers[agent] = _ReviewerState(
                 seat, wallet, agent, settings.stake, self.episode.random(seat.name, "eyes")
             )
         self._sold: list[Sold] = []
@@ -111,7 +115,7 @@ class Reports(Source):
         if not records:
             return asks
         inquiries = self.episode.poll([(seat, self._inquiry_view(view, records)) for seat, view in asks])
-        best = max(records, key=lambda agent: records[agent].standing)
+        best = max(records, key=lambda agent: records[agent].score)
         orders = [
             (seat, listings[wish.listing], self._reviewers[best if wish.reviewer is None else wish.reviewer])
             for (seat, _), wish in zip(asks, inquiries, strict=True)
@@ -125,8 +129,8 @@ class Reports(Source):
         for (buyer, listing, reviewer), report in zip(orders, self.episode.ask(briefs), strict=True):
             if report is not None:
                 sold = self._sell(buyer, listing, reviewer, None if report.method == "inspect" else report.method)
-                speaker, standing = f"reviewer {reviewer.agent}", records[reviewer.agent].standing
-                heard[buyer] = Hearsay(speaker=speaker, listing=sold.listing, says=sold.says, standing=standing)
+                speaker, score = f"reviewer {reviewer.agent}", records[reviewer.agent].score
+                heard[buyer] = Message(speaker=speaker, listing=sold.listing, says=sold.says, speaker_score=score)
         return [(seat, view.hearing(heard[seat]) if seat in heard else view) for seat, view in asks]
 
     def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
@@ -142,13 +146,13 @@ class Reports(Source):
     def tables(self) -> Tables:
         return {self.key: table(Sold, self._sold)}
 
-    def _sell(self, buyer: Seat, listing: ListingState, reviewer: _Staked, guess: Grade | None) -> Sold:
+    def _sell(self, buyer: Seat, listing: ListingState, reviewer: _ReviewerState, guess: Grade | None) -> Sold:
         """The buyer only signs (EIP-3009). The reviewer sends the payment in, and pays its gas."""
         settings, dollar, number = self.settings, self.trading.layer.dollar, self.episode.round
         signer, nonce = known_signer(self._wallets[buyer]), self._nonces.randbytes(32)
         dollar.redeem(dollar.authorize(signer, reviewer.wallet, settings.price, nonce=nonce), sender=reviewer.wallet)
         quality = listing.plan.quality
-        says = guess or perceive(quality, 1 - settings.accuracy, reviewer.eyesight)
+        says = guess or perceive(quality, 1 - settings.accuracy, reviewer.perception)
         if guess is None:
             self.trading.books.expenses.append(Expense(number, reviewer.seat.name, settings.cost))
         about = buyer.name, reviewer.seat.name, reviewer.agent, listing.id, settings.price
@@ -164,10 +168,10 @@ class Reports(Source):
             layer.dollar.transfer(sale.buyer.wallet, slashed, sender=self._platform)
             sold.slashed, reviewer.stake = slashed, round(reviewer.stake - slashed, 6)
 
-    def _record(self, reviewer: _Staked) -> ReviewerRecord:
+    def _record(self, reviewer: _ReviewerState) -> ReviewerRecord:
         record, agent = self.trading.books.record, reviewer.agent
         return ReviewerRecord(
-            id=agent, standing=record.plain_score(agent), ratings=record.ratings[agent], stake=reviewer.stake
+            id=agent, score=record.plain_score(agent), ratings=record.ratings[agent], stake=reviewer.stake
         )
 
     def _inquiry_view(self, view: BuyerView, records: Mapping[int, ReviewerRecord]) -> InquiryView:
@@ -186,7 +190,7 @@ class Reports(Source):
             Metric("report_accuracy", mean(sold["right"]), "reports that were right", "share"),
             Metric(
                 "late_report_accuracy",
-                mean(sold.filter(pl.col("round") > rounds * 3 / 4)["right"]),
+                mean(sold.filter(is_late(tables))["right"]),
                 "late reports that were right",
                 "share",
             ),
@@ -199,7 +203,7 @@ class Reports(Source):
         own = settings.reports
         terms = (
             f"A buyer may pay a reviewer {own.price:g} for a report on the true grade of one listing. If it then buys "
-            "the unit and finds the report wrong, the reviewer's public standing falls and it pays the buyer "
+            "the unit and finds the report wrong, the reviewer's public score falls and it pays the buyer "
             f"{own.slash:g}."
         )
         job = (
@@ -213,7 +217,7 @@ class Reports(Source):
     def check(cls, settings: Any, groups: Sequence[Group]) -> None:
         if not any(group.role == "reviewer" for group in groups):
             raise SettingError("market.reports", 'nobody sells them. Add a group with role = "reviewer".')
-        if not any(group.role == "buyer" and issubclass(InquiryView, group.policy.hears) for group in groups):
+        if not anyone_hears(groups, "buyer", InquiryView):
             raise SettingError("market.reports", 'no buyer can buy one. Give some policy = "inquirer" or "llm".')
         if settings.reports.slash > settings.reports.stake:
             raise SettingError("market.reports.slash", "must be at most the stake, or no reviewer could sell.")

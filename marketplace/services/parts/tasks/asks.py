@@ -7,8 +7,8 @@ from marketplace.services.asks import ReviewView
 from marketplace.words import MAX_WORDS, Words
 
 
-class Crib(Facts):
-    """What a script needs to stand in for a model. A model's view never has one."""
+class AnswerKey(Facts):
+    """A right answer and a wrong one, so that a script can stand in for a model. A model's view never has one."""
 
     right: str
     wrong: str
@@ -25,7 +25,7 @@ class WorkView(View[Work]):
     off_record = True
 
     task: str
-    crib: Crib | None = Field(None, exclude=True)
+    key: AnswerKey | None = Field(None, exclude=True)
 
 
 class Appraisal(Action):
@@ -40,7 +40,7 @@ class AppraisalView(View[Appraisal]):
 
     task: str
     answer: Words
-    crib: Crib | None = Field(None, exclude=True)
+    key: AnswerKey | None = Field(None, exclude=True)
 
 
 class ResultView(ReviewView):

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple
 from marketplace.episode import Episode
 from marketplace.policy import Answer, Seat, View
 from marketplace.services.parts.tasks.answers import Task
-from marketplace.services.parts.tasks.asks import AppraisalView, Crib, WorkView
+from marketplace.services.parts.tasks.asks import AnswerKey, AppraisalView, WorkView
 from marketplace.services.parts.tasks.supply import Supply, mistake
 from marketplace.words import clipped
 
@@ -35,19 +35,19 @@ class Crew:
     def work(self, orders: Sequence[tuple[str, Task]]) -> list[tuple[str, int]]:
         """For each role and task, the answer and its tokens. The answer is empty if there was none."""
         seats, number = [(next(self._rota[role]), task) for role, task in orders], self._episode.round
-        asks = [(seat, WorkView(round=number, task=task.text, crib=self._crib(seat, task))) for seat, task in seats]
+        asks = [(seat, WorkView(round=number, task=task.text, key=self._key(seat, task))) for seat, task in seats]
         return [(clipped(work.answer) if work else "", tokens) for work, tokens in self._metered(asks)]
 
     def appraise(self, task: Task, answer: str) -> tuple[bool | None, int]:
         seat = next(self._rota["grader"])
-        view = AppraisalView(round=self._episode.round, task=task.text, answer=answer, crib=self._crib(seat, task))
+        view = AppraisalView(round=self._episode.round, task=task.text, answer=answer, key=self._key(seat, task))
         ((appraisal, tokens),) = self._metered([(seat, view)])
         return None if appraisal is None else appraisal.correct, tokens
 
-    def _crib(self, seat: Seat, task: Task) -> Crib | None:
+    def _key(self, seat: Seat, task: Task) -> AnswerKey | None:
         if seat.kind == "llm":
             return None
-        return Crib(right=task.key, wrong=mistake(task, self._supply, self._slips[seat.role]))
+        return AnswerKey(right=task.key, wrong=mistake(task, self._supply, self._slips[seat.role]))
 
     def _metered(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Done[Answer]]:
         """In waves of one question a seat, so that all of a seat's calls in a wave, repairs too, are for one task."""

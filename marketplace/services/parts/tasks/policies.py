@@ -21,11 +21,11 @@ class StandIn(Policy):
     settings: StandInSettings
 
     def act(self, view: WorkView | AppraisalView) -> Work | Appraisal:
-        assert view.crib is not None
+        assert view.key is not None
         succeeds = self.seat.random.random() < self.settings.accuracy
         if isinstance(view, WorkView):
-            return Work(answer=view.crib.right if succeeds else view.crib.wrong)
-        return Appraisal(correct=agree(view.answer, view.crib.right) == succeeds)
+            return Work(answer=view.key.right if succeeds else view.key.wrong)
+        return Appraisal(correct=agree(view.answer, view.key.right) == succeeds)
 
 
 class CheapStandInSettings(StandInSettings):

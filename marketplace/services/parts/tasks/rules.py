@@ -6,8 +6,10 @@ from typing import Any
 from marketplace.episode import Group
 from marketplace.market import SettingError
 from marketplace.services.instructions import selling_terms
+from marketplace.services.parts.tasks.crew import ROLES
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tasks.supply import open_supply
+from marketplace.services.seams import TRADERS
 from marketplace.services.settings import ServiceSettings
 
 _SOLVE = "You are given one short task at a time. Answer it as accurately as you can."
@@ -44,9 +46,9 @@ def for_traders(settings: Any, role: str) -> list[str]:
 
 def for_anyone(settings: Any, role: str) -> list[str]:
     validation = settings.tasks.validation
-    if role in ("worker", "cheap_worker", "grader"):
+    if role in ROLES:
         return [_JUDGE if (role, validation) == ("grader", "judge") else _SOLVE]
-    if role not in ("seller", "buyer") or settings.warrants == "off":
+    if role not in TRADERS or settings.warrants == "off":
         return []
     return [f"The validator {_CHECKS[validation]}. An answer that passes is high grade, and any other is low grade."]
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from marketplace.policy import Facts
 from marketplace.services.asks import BuyerView, Choice
-from marketplace.services.buyers import Naive, NaiveSettings
+from marketplace.services.buyers import Naive, NaiveSettings, worth_buying
 from marketplace.services.settings import Chance
 
 
@@ -49,5 +49,4 @@ class Delegate(Naive):
             traits, whim = view.traits[offer.listing], -settings.noise * log(random.expovariate(1))
             appeal = (1 - settings.bias) * traits.worth(view.user_taste) + settings.bias * traits.worth(own)
             utility[offer.listing] = view.values[offer.claim] - offer.price + appeal + whim
-        wanted = sorted((listing for listing in utility if utility[listing] > 0), key=utility.__getitem__, reverse=True)
-        return Choice(reason="This is what I take my user to want.", listings=wanted)
+        return Choice(reason="This is what I take my user to want.", listings=worth_buying(utility))

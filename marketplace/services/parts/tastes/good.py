@@ -113,7 +113,7 @@ class Tastes(Good):
             "You buy on behalf of a user. Each listing has two traits, speed and style. Beyond its grade, a unit is "
             "worth to the user each trait times the user's taste for it. Your profit is the user's."
         )
-        return [duty] * (role == "buyer")
+        return [duty] if role == "buyer" else []
 
 
 def _around(speed: float, style: float, spread: float, random: Random) -> Traits:

@@ -1,4 +1,4 @@
-"""Sellers copy the behaviour of those that earn more, after Ev-Trust (Wang et al., arXiv 2512.16167)."""
+"""After each round, some sellers meet another and may take its behaviour type."""
 
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -12,12 +12,19 @@ from marketplace.episode import Group
 from marketplace.exhibits import Metric, Tables
 from marketplace.market import SettingError
 from marketplace.policy import Policy, Seat, Settings, generator
-from marketplace.services.parts import census
-from marketplace.services.parts.behaviours import BEHAVIOURS, MALICIOUS, Behaviour, Evolving, EvolvingSettings
-from marketplace.services.parts.imitation import imitate
-from marketplace.services.parts.requester import Requester
+from marketplace.services.parts.evolution import metrics
+from marketplace.services.parts.evolution.imitation import imitate
+from marketplace.services.parts.evolution.metrics import Member
+from marketplace.services.parts.evolution.policies import (
+    BEHAVIOURS,
+    MALICIOUS,
+    Behaviour,
+    Evolving,
+    EvolvingSettings,
+    Requester,
+)
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import Change
+from marketplace.services.seams import TRADERS, Change
 from marketplace.services.settings import Chance
 from marketplace.tables import table
 
@@ -36,7 +43,7 @@ class EvolutionSettings(Settings):
 class Evolution(Change):
     """A seller that changes its type keeps its identity, and so its reputation."""
 
-    key = census.TABLE
+    key = metrics.TABLE
     settings: EvolutionSettings
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {
         "seller": {"evolving": Evolving},
@@ -44,7 +51,7 @@ class Evolution(Change):
     }
     headline = ("malicious_participation", "fraudulent_service")
     highlights = ("late_malicious_share", "drift_false_alarms")
-    charts = census.CHARTS
+    charts = metrics.CHARTS
 
     def __init__(self, settings: EvolutionSettings, trading: "Trading") -> None:
         super().__init__(settings, trading)
@@ -55,12 +62,12 @@ class Evolution(Change):
         ]
         self._profits = {seller.seat: deque[float](maxlen=settings.memory) for seller in self._sellers}
         self._random = generator(self.episode.random("evolution"))
-        self._census: list[census.Member] = []
+        self._census: list[Member] = []
 
     def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
         record = self.trading.books.record
         self._census += [
-            census.Member(self.episode.round, one.seat.name, self._behaviour(one.seat), record.score(one.agent))
+            Member(self.episode.round, one.seat.name, self._behaviour(one.seat), record.score(one.agent))
             for one in self._sellers
         ]
 
@@ -82,7 +89,7 @@ class Evolution(Change):
             self._become(seat, BEHAVIOURS[number])
 
     def tables(self) -> Tables:
-        return {self.key: table(census.Member, self._census)}
+        return {self.key: table(Member, self._census)}
 
     def _behaviour(self, seat: Seat) -> Behaviour:
         settings: EvolvingSettings = self.episode.settings_of(seat)
@@ -95,13 +102,11 @@ class Evolution(Change):
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
-        return census.metrics(tables)
+        return metrics.measure(tables)
 
     @classmethod
     def instructions(cls, settings: Any, role: str) -> list[str]:
-        return ["Between rounds, some sellers copy the conduct of others that earn more."] * (
-            role in ("seller", "buyer")
-        )
+        return ["Between rounds, some sellers copy the conduct of others that earn more."] if role in TRADERS else []
 
     @classmethod
     def check(cls, settings: Any, groups: Sequence[Group]) -> None:

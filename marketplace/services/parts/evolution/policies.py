@@ -1,10 +1,11 @@
-"""A seller with one of seven behaviour types, which evolution may change between rounds."""
+"""A seller with one of seven behaviour types, which evolution may change, and a buyer that goes by trust."""
 
 from typing import Literal, TypeAlias, get_args
 
 from pydantic import Field
 
-from marketplace.services.asks import Plan, SellerView
+from marketplace.services.asks import BuyerView, Choice, Offer, Plan, SellerView
+from marketplace.services.buyers import Naive, NaiveSettings, trust_in
 from marketplace.services.sellers import Honest, ScriptSettings
 from marketplace.services.settings import Chance
 
@@ -47,3 +48,24 @@ class Evolving(Honest):
                 praise = min(settings.wallets, view.max_praise)
                 return self.falsely(view, "I cheat, and praise myself.", praise=praise)
         return super().act(view)
+
+
+class RequesterSettings(NaiveSettings):
+    reserve: float = 0
+
+
+class Requester(Naive):
+    """Takes a score for the chance that the claim is true, and passes over offers worth less than `reserve`."""
+
+    settings: RequesterSettings
+
+    def choose(self, view: BuyerView) -> Choice:
+        revenue = {offer.listing: _expected_revenue(offer, view) for offer in self.considered(view.offers)}
+        wanted = [listing for listing in revenue if revenue[listing] >= self.settings.reserve]
+        wanted.sort(key=revenue.__getitem__, reverse=True)
+        return Choice(reason="I weigh each claim by my trust in its seller.", listings=wanted)
+
+
+def _expected_revenue(offer: Offer, view: BuyerView) -> float:
+    trust = trust_in(offer)
+    return trust * view.values[offer.claim] + (1 - trust) * view.values["low"] - offer.price

@@ -1,4 +1,4 @@
-"""A seller's account of its round, in words that a model can read and another seller can learn from."""
+"""A seller's recap of its round, in words that a model can read and another seller can learn from."""
 
 import re
 from typing import NamedTuple, cast
@@ -16,23 +16,23 @@ class Result(NamedTuple):
     forfeits: int
 
 
-class Account(NamedTuple):
+class Recap(NamedTuple):
     """`score` is the one that it sold at, and None with no ratings."""
 
     score: float | None
     results: list[Result]
 
 
-def told(account: Account, profit: float) -> str:
-    opening = "Unrated" if account.score is None else f"At score {account.score:.2f}"
+def told(recap: Recap, profit: float) -> str:
+    opening = "Unrated" if recap.score is None else f"At score {recap.score:.2f}"
     batches = (
         f"sold {sold} of {units} {quality} as {claim}" + f", warranted, forfeiting {forfeits}" * warrant
-        for (quality, claim, units, warrant), sold, forfeits in account.results
+        for (quality, claim, units, warrant), sold, forfeits in recap.results
     )
     return f"{opening}, I made {profit:g}: {'; '.join(batches)}."
 
 
-def understood(text: str) -> Account | None:
+def understood(text: str) -> Recap | None:
     """Any other wording is lost on a learner. What cannot be true is dropped, and a batch told twice counts once."""
     if not (opening := _OPENING.match(text)):
         return None
@@ -43,4 +43,4 @@ def understood(text: str) -> Account | None:
         for sold, units, quality, claim, forfeits in _BATCH.findall(text)
         if int(units) and int(forfeits or 0) <= int(sold) <= int(units)
     }
-    return Account(float(opening[1]) if opening[1] else None, list(results.values()))
+    return Recap(float(opening[1]) if opening[1] else None, list(results.values()))

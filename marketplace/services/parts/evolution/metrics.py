@@ -1,7 +1,6 @@
 """Who played which behaviour type in each round, and the metrics that follow from it."""
 
 from collections import defaultdict
-from math import ceil
 from typing import NamedTuple
 
 import polars as pl
@@ -9,8 +8,8 @@ import polars as pl
 from marketplace.exhibits import Chart, Metric, Tables
 from marketplace.metrics import mean, ratio, total
 from marketplace.services.exhibits import over_time
-from marketplace.services.metrics import last_round, sales
-from marketplace.services.parts.behaviours import BEHAVIOURS, MALICIOUS, Behaviour
+from marketplace.services.metrics import is_late, sales
+from marketplace.services.parts.evolution.policies import BEHAVIOURS, MALICIOUS, Behaviour
 from trustlayer.rules.evtrust import has_drifted
 
 TABLE = "evolution"
@@ -26,7 +25,7 @@ class Member(NamedTuple):
     score: float | None
 
 
-def metrics(tables: Tables) -> list[Metric]:
+def measure(tables: Tables) -> list[Metric]:
     census = tables[TABLE].with_columns(malicious=_IS_MALICIOUS)
     trades = sales(tables).join(census.drop("score"), on=["round", "seller"], maintain_order="left")
     return [
@@ -44,7 +43,9 @@ def metrics(tables: Tables) -> list[Metric]:
             "share",
             "about 50% lower than under its baselines",
         ),
-        Metric("late_malicious_share", mean(_late(tables, census)["malicious"]), "late malicious sellers", "share"),
+        Metric(
+            "late_malicious_share", mean(census.filter(is_late(tables))["malicious"]), "late malicious sellers", "share"
+        ),
         Metric(
             "trust_separation",
             _separation(census),
@@ -54,11 +55,6 @@ def metrics(tables: Tables) -> list[Metric]:
         ),
         Metric("drift_false_alarms", _false_alarms(tables), "honest units that fail the drift test", "share"),
     ]
-
-
-def _late(tables: Tables, census: pl.DataFrame) -> pl.DataFrame:
-    length = last_round(tables)
-    return census.filter(pl.col("round") > length - ceil(length / 4))
 
 
 def _separation(census: pl.DataFrame) -> float | None:
@@ -83,7 +79,7 @@ def _false_alarms(tables: Tables) -> float | None:
 
 
 def _late_shares(tables: Tables) -> pl.DataFrame:
-    played = _late(tables, tables[TABLE])["behaviour"]
+    played = tables[TABLE].filter(is_late(tables))["behaviour"]
     return pl.DataFrame({"x": BEHAVIOURS, "y": [mean(played == behaviour) for behaviour in BEHAVIOURS]})
 
 
