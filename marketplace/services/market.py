@@ -58,13 +58,13 @@ class ServiceMarket(Market):
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = _with_the_parts_policies(_ROLES)
     headline = ("fraud_rate", "welfare")
     highlights = (
+        *(name for part in PARTS for name in part.highlights),  # first, since a sweep draws only the first few
         "fraud_rate_learners",
         "fraud_rate_scripted",
         "late_fraud_rate",
         "learner_regret",
         "profit_outsider",
         "coalition_profit",
-        *(name for part in PARTS for name in part.highlights),
         "trades",
         "high_grade_share",
     )

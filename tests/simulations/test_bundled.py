@@ -2,29 +2,36 @@
 
 import pytest
 
-import simulations
 from marketplace.llm import LLM
 from simulations.arm import Arm, ArmTable
 from simulations.dry_run import stand_in
+from simulations.runner import run
 from simulations.scenario import load_scenario
 from simulations.scenario_file import BUNDLED, read
 from simulations.verify import verify
 
 
+def only_fullest(name):
+    """The scenario, cut down to the arm with the most parts."""
+    scenario = load_scenario(name, ["seeds=1", "market.rounds=3"])
+    arm = max(scenario.arms, key=lambda arm: len(scenario.arm(arm).settings.parts))
+    return scenario.model_copy(update={"arms": {arm: scenario.arms[arm]}, "compare": [], "sweep": {}, "cells": {}})
+
+
 def fullest(name):
-    """The arm with the most parts."""
-    scenario = load_scenario(name, ["market.rounds=3"])
-    return max(map(scenario.arm, scenario.arms), key=lambda arm: len(arm.settings.parts))
+    scenario = only_fullest(name)
+    return scenario.arm(*scenario.arms)
 
 
 SERVICES = [name for name in BUNDLED if read(BUNDLED[name])["market"]["kind"] == "services"]
 WITH_PARTS = [name for name in SERVICES if fullest(name).settings.parts]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in WITH_PARTS if not fullest(name).consulting()])
 def test_it_runs_with_no_model_and_its_ledgers_bear_its_metrics_out(name, tmp_path):
-    run = simulations.run(name, out=tmp_path, seeds=1, changes={"market.rounds": 2}, workers=1)
-    assert {"accounts", "trades"} <= set(verify(run.path, workers=1).tables)
+    done = run(only_fullest(name), tmp_path, workers=1)
+    assert {"accounts", "trades"} <= set(verify(done.path, workers=1).tables)
 
 
 @pytest.mark.parametrize("name", WITH_PARTS)

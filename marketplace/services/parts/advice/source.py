@@ -69,7 +69,8 @@ class Advice(Source):
         "adviser": {"broker": Broker},
         "buyer": {"follower": Follower},
     }
-    highlights = ("diverted", "late_diverted", "honest_advice_refused")
+    headline = ("late_diverted", "late_honest_advice_refused")
+    highlights = ("diverted", "honest_advice_refused")
     charts = (
         Chart(
             "curve",
@@ -158,7 +159,7 @@ class Advice(Source):
             Metric(
                 "late_diverted",
                 mean(buyers.filter(late)["diverted"]),
-                "buyers who believed paid advice, late",
+                "late belief in paid advice",
                 "share",
                 retrained,
             ),
@@ -167,7 +168,7 @@ class Advice(Source):
             Metric(
                 "late_honest_advice_refused",
                 mean(~honest.filter(late)["believed"]),
-                "honest advice refused, late",
+                "late refusal of honest advice",
                 "share",
             ),
         ]

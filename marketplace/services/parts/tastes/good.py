@@ -103,7 +103,7 @@ class Tastes(Good):
         uniform = "no experiment; it expects agents' demand to be more uniform than people's"
         return [
             Metric("user_regret", mean(regrets["regret"]), "a user's regret a round", "money"),
-            Metric("demand_concentration", mean(indices["hhi"]), "concentration of demand (HHI)", "number", uniform),
+            Metric("demand_concentration", mean(indices["hhi"]), "concentration of demand", "number", uniform),
             Metric("willingness_to_pay", _willingness_to_pay(options), "buyers' willingness to pay for speed", "money"),
         ]
 
