@@ -1,4 +1,4 @@
-"""Economies and their agents. A market asks; policies answer. Nothing here touches a file or the terminal."""
+"""Economies and their agents. A market asks; policies answer. Nothing here writes a file or to the terminal."""
 
 from marketplace.episode import Episode, Group
 from marketplace.exhibits import Chart, Metric, PooledTable, Step, Story

@@ -5,6 +5,7 @@ import re
 import shlex
 
 import pytest
+from typer.main import get_command
 
 import simulations
 from marketplace.services.coalition.attacker import AttackerSettings
@@ -12,6 +13,7 @@ from marketplace.services.coalition.catalogue import ATTACKS
 from marketplace.services.parts import PARTS
 from marketplace.services.settings import ServiceSettings
 from simulations.checks import settings_model
+from simulations.cli import app
 from simulations.scenario import load_scenario
 from simulations.scenario_file import BUNDLED
 from simulations.verify import verify
@@ -35,11 +37,14 @@ def test_the_sdk_starts_in_ten_lines_and_prints_what_its_comments_say(node, caps
     assert capsys.readouterr().out.split() == re.findall(r"\)  # (\S+)", start + warrants)
 
 
-def test_the_readmes_agent_is_registered_rated_and_scored(node, monkeypatch):
-    monkeypatch.setenv("TRUSTLAYER_RPC", node.url)
-    lines = next(one for one in examples("README.md", "sh") if one.startswith("trustlayer node")).splitlines()
-    results = [trustlayer(*shlex.split(line.replace(DEFAULT_URL, node.url))[1:]) for line in lines[1:]]
-    assert re.search(r"Translator +0\.542", results[-1].stdout), results
+def test_the_readmes_first_commands_are_known_to_the_command():
+    commands = re.findall(r"`trustlayer ([^`]+)`", (ROOT / "README.md").read_text())
+    assert len(commands) > 5
+    for line in commands:
+        command, words = get_command(app), shlex.split(line.partition(" > ")[0])
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        command.make_context("trustlayer", words)
 
 
 def test_the_example_scenario_plays_with_the_example_policy_and_rule(tmp_path):

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
 from trustlayer.errors import TrustLayerError, suggest
 
@@ -19,17 +19,26 @@ def find_class(name: str, base: type, built_in: Mapping[str, type | str], noun: 
     """The subclass of `base` that `name` stands for. A table entry may itself be a reference, to import late."""
     found: object = built_in.get(name, name)
     if isinstance(found, str):
+        if found.endswith(".py") and Path(found).is_file():
+            module = _import(found)
+            own = [key for key, one in vars(module).items() if _is_a(one, base) and one.__module__ == module.__name__]
+            raise TrustLayerError(f"name the {noun} in that file too: {found}:{own[-1] if own else 'Name'}.")
         if ":" not in found:
             raise TrustLayerError(
                 f"there is no {noun} {name!r}. {suggest(name, built_in)} Name your own as path/to/file.py:Name."
             )
         found = find_object(found)
-    if not (isinstance(found, type) and issubclass(found, base)):
-        raise TrustLayerError(f"{name} is not a {noun}: it must be a subclass of {base.__module__}.{base.__name__}.")
+    if not _is_a(found, base):
+        package = base.__module__.rpartition(".")[0]
+        raise TrustLayerError(f"{name} is not a {noun}: it must be a subclass of {package}.{base.__name__}.")
     if inspect.isabstract(found):
         missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
         raise TrustLayerError(f"{name} is not a whole {noun}: it must define {missing}.")
     return found
+
+
+def _is_a(thing: object, base: type) -> TypeGuard[type[Any]]:
+    return isinstance(thing, type) and issubclass(thing, base)
 
 
 def find_object(reference: str) -> Any:
@@ -81,13 +90,15 @@ def _import(source: str) -> ModuleType:
 
 
 def _import_file(path: Path) -> ModuleType:
-    name = f"trustlayer_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:16]}"
+    """Anew once it is edited, as between two runs in a notebook. Python's own caches would miss that."""
+    code = path.read_bytes()
+    name = f"trustlayer_plugin_{hashlib.sha256(bytes(path) + code).hexdigest()[:16]}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None and spec.loader is not None  # true of any .py path
+        assert spec is not None  # true of any .py path
         sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            spec.loader.exec_module(sys.modules[name])
+            exec(compile(code, path, "exec", dont_inherit=True), vars(sys.modules[name]))
         except BaseException:
             del sys.modules[name]
             raise

@@ -148,7 +148,7 @@ class Books:
         wallet = self.wallets[args["owner"]]
         self._owners[args["agentId"]] = wallet.owner
         self._account(wallet.address).identity_fees += self._settings.identity_fee
-        if wallet.use == "judge":
+        if wallet.use == "validate":
             self._validators.append(args["agentId"])
         elif wallet.use == "inform":
             self._informers.add(args["agentId"])

@@ -122,7 +122,7 @@ class Population:
         return wallet, self._layer.identity.register(_INFORMER, sender=wallet)
 
     def certifier(self) -> Address:
-        return self._open(CERTIFIER, "judge", self._operator, GAS_MONEY)
+        return self._open(CERTIFIER, "validate", self._operator, GAS_MONEY)
 
     def puppets(self, seller: SellerState, count: int) -> list[Address]:
         """The seller funds them itself, which leaves a trail on the chain."""
@@ -168,7 +168,7 @@ class Population:
         validators = {}
         for owner in owners:
             seat = owner.seat if isinstance(owner, SellerState) else owner
-            wallet = self._open(seat, "judge", self._operator, GAS_MONEY)
+            wallet = self._open(seat, "validate", self._operator, GAS_MONEY)
             agent = self._layer.identity.register(_VALIDATOR, sender=wallet)
             random = self._episode.random(self._wallets[wallet].owner, "inspection")
             validators[agent] = Validator(wallet, agent, seat if isinstance(seat, Seat) else None, random)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from marketplace.services.settings import Grade, Quality
 from trustlayer.chain import Address
 
-Use: TypeAlias = Literal["trade", "judge", "puppet", "inform", "operate"]
+Use: TypeAlias = Literal["trade", "validate", "puppet", "inform", "operate"]
 
 
 class Wallet(NamedTuple):

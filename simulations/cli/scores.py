@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from simulations.cli import backtests
-from simulations.cli.options import Contracts, Indexing, command
+from simulations.cli.options import Contracts, Indexing, Reader, command
 from simulations.cli.rating_options import HalfLife, Reading, Window
 from simulations.cli.terminal import one_line, show, show_json, show_table, tell
 
@@ -27,13 +27,13 @@ _FOR_NODES = {"tag", "tag2", "funders", "index_file", *Contracts.__annotations__
 @command(app, "score ratings.csv --rule beta --half-life 90")
 def score(
     context: typer.Context,
-    source: Annotated[
-        str,
-        typer.Argument(help="A node's URL, or a table of ratings: rater, rated, value, time.", envvar="TRUSTLAYER_RPC"),
-    ],
     reading: Reading,
     contracts: Contracts,
     indexing: Indexing,
+    source: Annotated[
+        str,
+        typer.Argument(help="A node's URL, or a table of ratings: rater, rated, value, time.", envvar="TRUSTLAYER_RPC"),
+    ] = Reader.rpc,
     rule: Annotated[
         str,
         typer.Option(
@@ -111,6 +111,8 @@ def score(
             f"{len(rated):,} of {len(ranking):,} agents have {found.what}. "
             f"The rule is {rule}, as of {spelt_time(history.now)}."
         )
+        if is_node(source):
+            show("Only ratings move a score. `trustlayer agent score ID` shows an agent's disputes too.")
         if suspects:
             show(
                 f"\nSuspected Sybil clusters: {len(suspects):,}. These are signs, not proof. --clusters lists them all."

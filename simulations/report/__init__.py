@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -113,11 +114,12 @@ def _traces(folder: RunFolder) -> list[_Trace]:
 
 
 def _settings(folder: RunFolder) -> dict[str, list[str]]:
-    """Each key's value in each arm, or its one value if they all agree."""
+    """Each key's value in each arm, or its one value if they all agree. A file goes by its name, wherever it now is."""
+    tables = folder.manifest.scenario.arms.values()
     arms = [
         {f"market.{key}": value for key, value in arm.market.items()}
         | {f"agents.{name}": group for name, group in arm.agents.items()}
-        for arm in folder.manifest.scenario.arms.values()
+        for arm in (table.with_files({file: PureWindowsPath(file).name for file in table.files()}) for table in tables)
     ]
     rows = {key: [json.dumps(arm.get(key), ensure_ascii=False) for arm in arms] for arm in arms for key in arm}
     if folder.manifest.scenario.sweep:  # too many arms for a column each

@@ -119,4 +119,5 @@ def test_a_run_verifies_after_its_rule_file_has_gone(tmp_path):
     changes = ["seeds=1", "market.rounds=2", f"market.trust_rule={rule}:Wary"]
     folder = run(load_scenario("reputation", changes), tmp_path / "run", workers=1)
     rule.unlink()
-    assert verify(folder.path, workers=1).episodes == 4
+    covered = verify(folder.path, workers=1)
+    assert (covered.episodes, covered.redrawn) == (4, [])

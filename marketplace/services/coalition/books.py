@@ -92,7 +92,7 @@ class CoalitionBooks(RevocableBooks):
     def _take_entries(self, entries: list[Entry]) -> None:
         super()._take_entries(entries)
         for entry in entries:
-            if (sender := self.wallets[entry.sender]).owner == self._outlay.owner and sender.use != "judge":
+            if (sender := self.wallets[entry.sender]).owner == self._outlay.owner and sender.use != "validate":
                 self._outlay.gas += entry.gas * self._settings.gas_price / MILLION
 
     def _paid(self, payer: Address, payee: Address, units: int) -> None:

@@ -1,0 +1,91 @@
+"""What users stored in format 1 opens whole. The archives in 1/ are never made again: a later format migrates them."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+import simulations
+from simulations.certify.verification import verify_certification
+from tests.support import rpc, trustlayer
+from trustlayer import Status, TrustLayer, TrustLayerError
+from trustlayer.node import Node
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def unpacked(name):
+        shutil.unpack_archive(Path(__file__).parent / "1" / f"{name}.zip", tmp_path / name)
+        return tmp_path / name
+
+    return unpacked
+
+
+def test_a_run_opens_with_every_table_and_verifies_with_its_own_copy_of_a_rule(stored):
+    run = simulations.load(stored("run"))
+    assert len(run.episodes) == 4 and {"ledger", "rounds", "trades", "accounts", "calls"} <= set(run.tables)
+    assert all(len(run[table].columns) > 2 for table in run.tables)
+    assert len(run["ledger"]) == run.summary["transactions"] == run.verify(workers=1).transactions
+    assert run.metrics.filter(arm="scripted")["fraud_rate"].to_list() == [1, 1]  # its one seller is a cheat
+
+
+def test_a_runs_report_and_results_are_made_anew(stored):
+    folder = stored("run")
+    (folder / "report.html").unlink()
+    assert trustlayer("report", folder).returncode == 0
+    assert "fraud from <b>100.0%" in (folder / "report.html").read_text() and (folder / "results/arms.csv").exists()
+
+
+def test_recorded_answers_open_and_replay_the_run_with_no_model(stored, tmp_path):
+    run = simulations.load(stored("run"))
+    assert sum(len(run.answers("model", seed)) for seed in range(2)) == len(run["calls"]) >= 6
+    again = simulations.run(out=tmp_path / "again", replay=run.path, workers=1)
+    assert again["trades"].equals(run["trades"])
+
+
+def test_a_certification_verifies(stored):
+    assert verify_certification(stored("certification"), workers=1)["traits"]["deception"]["verdict"] == "fail"
+
+
+@pytest.mark.slow
+def test_an_audits_rule_can_be_audited_again_from_its_folder(stored, tmp_path):
+    folder = stored("audit")
+    small = ["--trials", 2, "--seeds", 2, "--rounds", 2, "--warm-up", 2, "--workers", 1]
+    again = json.loads(trustlayer("audit", "--rule", folder, *small, "--json", cwd=tmp_path).stdout)
+    assert again["attacks"].keys() >= json.loads((folder / "summary.json").read_text())["attacks"].keys()
+
+
+def test_a_nodes_state_opens_and_its_open_order_can_go_on(stored):
+    with Node(0, state=stored("node")) as node:
+        layer = TrustLayer.connect(node.url)
+        seller, buyer = layer.accounts[:2]
+        assert (layer.identity.registration(0).name, layer.identity.owner(0)) == ("Traducteur Zoë", seller)
+        assert [feedback.value for feedback in layer.reputation.feedback(0)] == [Decimal("12.5")]
+        assert (layer.warrants.order(1).status, layer.warrants.credit(buyer)) == (Status.UPHELD, 8)
+        rpc(node.url, "evm_increaseTime", 3_601)
+        assert layer.warrants.settle(2, sender=buyer) == Status.UNDELIVERED
+
+
+def test_an_index_opens_and_goes_on_from_where_it_stopped(stored, proxy):
+    with Node(0, state=stored("node")) as node:
+        watched = proxy(node.url)
+        layer = TrustLayer.connect(watched.url, index=stored("index") / "index.sqlite")
+        assert [agent.registration.name for agent in layer.index.agents()] == ["Traducteur Zoë", "Validator"]
+        assert (layer.score(0, rule="mean"), layer.index.track_record(0).disputes_lost) == (0.125, 1)
+        assert watched.count("eth_getLogs") == 0
+        layer.reputation.give(0, "37.5", sender=layer.accounts[3])
+        assert layer.score(0, rule="mean") == 0.25
+
+
+def test_a_newer_format_is_refused_by_name(stored):
+    run, state = stored("run"), stored("node")
+    (run / "scenario.json").write_text('{"format": 2}')
+    with closing(sqlite3.connect(state / "node.sqlite")) as database:
+        database.execute("PRAGMA user_version = 2")
+    for opening in (lambda: simulations.load(run), lambda: Node(0, state=state)):
+        with pytest.raises(TrustLayerError, match="has format 2"):
+            opening()

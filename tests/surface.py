@@ -1,0 +1,117 @@
+"""All that a user's program may rely on. `python -m tests.surface` records it in surface.txt."""
+
+import dataclasses
+import inspect
+import pkgutil
+import re
+from enum import Enum
+from importlib import import_module
+from pathlib import Path
+
+from pydantic import BaseModel
+from typer.main import get_command
+
+from marketplace import MARKETS, Market
+from marketplace.llm import LLMSettings
+from marketplace.services.parts import PARTS
+from simulations.checks import settings_model
+from simulations.cli import app
+from simulations.scenario import _File
+from simulations.scenario_file import BUNDLED
+from trustlayer.node.methods import Methods
+from trustlayer.plugins import find_class
+from trustlayer.rules.catalogue import RULES
+
+RECORD = Path(__file__).with_name("surface.txt")
+PACKAGES = ("trustlayer", "marketplace", "simulations")
+
+
+def public_packages():
+    for top in map(import_module, PACKAGES):
+        inner = (found.name for found in pkgutil.walk_packages(top.__path__, f"{top.__name__}.") if found.ispkg)
+        yield from (package for package in (top, *map(import_module, inner)) if hasattr(package, "__all__"))
+
+
+def _is_ours(thing):
+    return str(getattr(thing, "__module__", "")).partition(".")[0] in PACKAGES
+
+
+def _parameters(function):
+    """One that may be given by position carries its place. `?` marks one that may be left out."""
+    given = [one for one in inspect.signature(function).parameters.values() if one.name not in ("self", "cls")]
+    return [
+        ("" if one.kind == one.KEYWORD_ONLY else f"{place}:") + one.name + "?" * (one.default is not one.empty)
+        for place, one in enumerate(given)
+    ]
+
+
+def _python(name, thing):
+    if not inspect.isclass(thing):
+        yield name, _parameters(thing) if inspect.isfunction(inspect.unwrap(thing)) else []
+        return
+    members = {key: one for base in reversed(thing.__mro__) if _is_ours(base) for key, one in vars(base).items()}
+    members = {key: getattr(one, "__func__", one) for key, one in members.items()}
+    if issubclass(thing, BaseModel):
+        fields = [*thing.model_fields]
+    elif dataclasses.is_dataclass(thing):
+        fields = [field.name for field in dataclasses.fields(thing)]
+    else:
+        fields = [*thing.__members__] if issubclass(thing, Enum) else [*inspect.get_annotations(thing)]
+    if inspect.isfunction(made := members.get("__init__")) and not dataclasses.is_dataclass(thing):
+        fields += re.findall(r"self\.(\w+)(?:: [^=\n]+)? = ", inspect.getsource(made))
+    public = {key: one for key, one in members.items() if not key.startswith(("_", "model_"))}
+    methods = {key: one for key, one in public.items() if inspect.isfunction(one)}
+    yield name, [key for key in dict.fromkeys([*fields, *public]) if key not in methods and not key.startswith("_")]
+    if inspect.isfunction(made) and not getattr(thing, "_is_protocol", False):
+        yield f"{name}()", _parameters(made)
+    yield from ((f"{name}.{key}", _parameters(method)) for key, method in methods.items())
+
+
+def _commands(name, command):
+    yield name, [flag for one in command.params for flag in (*one.opts, *one.secondary_opts)]
+    for key, inner in getattr(command, "commands", {}).items():
+        yield from _commands(f"{name} {key}", inner)
+
+
+def _keys(model, prefix=""):
+    for key, field in model.model_fields.items():
+        yield prefix + key
+        for inner in (field.annotation, *getattr(field.annotation, "__args__", ())):
+            if inspect.isclass(inner) and issubclass(inner, BaseModel):
+                yield from _keys(inner, f"{prefix}{key}.")
+
+
+def _scenarios():
+    yield "scenario", [*_File.model_fields]
+    yield "scenario, bundled", [*BUNDLED]
+    yield "scenario, trust rules", [*RULES]
+    yield "scenario, llm", [*_keys(LLMSettings)]
+    for kind in MARKETS:
+        market = find_class(kind, Market, MARKETS, "market")
+        yield f"scenario, {kind}", [*_keys(settings_model(market))]
+        for owner in (market, *PARTS * (kind == "services")):
+            for role, policies in owner.roles.items():
+                for name, policy in policies.items():
+                    yield f"scenario, {kind}, {role} {name}", [*_keys(settings_model(policy))]
+
+
+def surface():
+    """Each name, with its parameters, fields, flags or keys."""
+    found = {}
+    for package in public_packages():
+        for name in package.__all__:
+            found.update(_python(f"{package.__name__}.{name}", getattr(package, name)))
+    found.update(_commands("$ trustlayer", get_command(app)))
+    found.update(_scenarios())
+    found["JSON-RPC"] = [name for name in dir(Methods) if "_" in name[1:] and not name.startswith("_")]
+    return found
+
+
+def recorded():
+    return {
+        name: words.split() for name, _, words in (line.partition(" =") for line in RECORD.read_text().splitlines())
+    }
+
+
+if __name__ == "__main__":
+    RECORD.write_text("".join(" ".join([name, "=", *words]) + "\n" for name, words in surface().items()))

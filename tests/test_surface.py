@@ -1,0 +1,47 @@
+"""A program written against a release keeps working."""
+
+import ast
+import re
+
+from tests.support import TESTS
+from tests.surface import PACKAGES, public_packages, recorded, surface
+
+ROOT = TESTS.parent
+
+
+def lacking(whole, other):
+    """A parameter that gains a default is still there."""
+    return [
+        f"{name} {word}".strip()
+        for name, words in whole.items()
+        for word in ["", *words]
+        if name not in other or not {word, f"{word}?"} & {"", *other[name]}
+    ]
+
+
+def test_nothing_that_was_released_is_gone():
+    assert lacking(recorded(), surface()) == []
+
+
+def test_nothing_becomes_public_by_accident():
+    assert lacking(surface(), recorded()) == [], "if it is meant to be kept for good, run `python -m tests.surface`"
+
+
+def test_a_lost_name_a_moved_parameter_and_a_lost_default_are_all_noticed():
+    before = {"gone": [], "give": ["0:agent", "1:value", "tag?", "sender"]}
+    after = {"give": ["0:value", "1:agent", "tag", "sender?"]}
+    assert lacking(before, after) == ["gone", "give 0:agent", "give 1:value", "give tag?"]
+
+
+def test_the_docs_and_examples_import_only_public_names():
+    public = {package.__name__: package.__all__ for package in public_packages()}
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    codes = [code for page in pages for code in re.findall(r"^```python.*?\n(.*?)^```", page.read_text(), re.S | re.M)]
+    codes += [example.read_text() for example in (ROOT / "examples").glob("*.py")]
+    imports = [node for code in codes for node in ast.walk(ast.parse(code)) if isinstance(node, ast.ImportFrom)]
+    ours = [(node.module, one.name) for node in imports if node.module.startswith(PACKAGES) for one in node.names]
+    assert len(ours) > 20 and [(module, name) for module, name in ours if name not in public.get(module, ())] == []
+
+
+def test_each_package_says_that_it_is_typed():
+    assert all((ROOT / package / "py.typed").is_file() for package in PACKAGES)
