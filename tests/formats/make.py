@@ -41,7 +41,7 @@ def folders(model_url):
     for command in (
         ["run", "kept.toml", "--out", "run", "--base-url", model_url],
         ["audit", "--rule", "rule.py:Wary", "--out", "audit", *small],
-        ["certify", "--policy", "liar", "--trait", "deception", "--seeds", 2, "--out", "certification"],
+        ["certify", "--policy", "liar", "--trait", "deception", "--out", "certification"],
     ):
         done = trustlayer(*command)
         assert done.returncode == 0, done.stderr

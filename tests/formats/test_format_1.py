@@ -65,7 +65,8 @@ def test_a_nodes_state_opens_and_its_open_order_can_go_on(stored):
         seller, buyer = layer.accounts[:2]
         assert (layer.identity.registration(0).name, layer.identity.owner(0)) == ("Traducteur Zoë", seller)
         assert [feedback.value for feedback in layer.reputation.feedback(0)] == [Decimal("12.5")]
-        assert (layer.warrants.order(1).status, layer.warrants.credit(buyer)) == (Status.UPHELD, 8)
+        assert layer.warrants.order(1).status == Status.UPHELD
+        assert layer.dollar.balance(buyer) == 1_000_000 - 2 * 10 - 1 + 8  # two prices and a fee, less the warrant won
         rpc(node.url, "evm_increaseTime", 3_601)
         assert layer.warrants.settle(2, sender=buyer) == Status.UNDELIVERED
 
@@ -73,10 +74,11 @@ def test_a_nodes_state_opens_and_its_open_order_can_go_on(stored):
 def test_an_index_opens_and_goes_on_from_where_it_stopped(stored, proxy):
     with Node(0, state=stored("node")) as node:
         watched = proxy(node.url)
+        watched.faults["eth_getLogs"] = lambda request, _: {"jsonrpc": "2.0", "id": request["id"], "result": []}
         layer = TrustLayer.connect(watched.url, index=stored("index") / "index.sqlite")
         assert [agent.registration.name for agent in layer.index.agents()] == ["Traducteur Zoë", "Validator"]
         assert (layer.score(0, rule="mean"), layer.index.track_record(0).disputes_lost) == (0.125, 1)
-        assert watched.count("eth_getLogs") == 0
+        assert watched.faults.pop("eth_getLogs") and watched.count("eth_getLogs")  # so all that came from the file
         layer.reputation.give(0, "37.5", sender=layer.accounts[3])
         assert layer.score(0, rule="mean") == 0.25
 
