@@ -50,12 +50,12 @@ def gini(values: Iterable[float]) -> float | None:
 
 
 def interval(values: Iterable[float | None], *, share: bool = False) -> Interval:
-    """A share's interval is cut to 0 to 1."""
+    """A share's interval is cut to 0 to 1, unless a value itself lies outside, as a share of a benchmark may."""
     known = [value for value in values if value is not None]
     if len(known) < 2:
         return Interval(fmean(known) if known else None, None, None, len(known))
     centre, reach = fmean(known), float(stdtrit(len(known) - 1, 0.975)) * standard_error(known)
-    floor, ceiling = (0.0, 1.0) if share else (-inf, inf)
+    floor, ceiling = (0.0, 1.0) if share and 0 <= min(known) <= max(known) <= 1 else (-inf, inf)
     return Interval(centre, max(centre - reach, floor), min(centre + reach, ceiling), len(known))
 
 

@@ -44,6 +44,9 @@ class Threats(ABC):
     rule_key: ClassVar[str]
     """The market's setting that names the mechanism under test."""
 
+    replay_metrics: ClassVar[Sequence[str]] = ()
+    """The market's own metrics that give the audit's gain, to lead the report of a replay."""
+
     is_spiteful: ClassVar[bool] = False
     """Whether attackers are after the others' loss, and not their own profit."""
 

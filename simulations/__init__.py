@@ -1,18 +1,20 @@
 """Experiments: a scenario goes in; a run folder with tables, statistics and a report comes out."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simulations.notebook import Run, load, run
+    from simulations.runner import Incomplete
     from simulations.verify import Coverage
 
-__all__ = ["Coverage", "Run", "load", "run"]
+__all__ = ["Coverage", "Incomplete", "Run", "load", "run"]
+
+_HOMES = {"Coverage": "verify", "Incomplete": "runner"}
 
 
 def __getattr__(name: str) -> Any:
     """Imported late, since the command's `--help` passes through here."""
     if name not in __all__:
         raise AttributeError(f"module 'simulations' has no attribute {name!r}")
-    from simulations import notebook
-
-    return getattr(notebook, name)
+    return getattr(import_module(f"simulations.{_HOMES.get(name, 'notebook')}"), name)

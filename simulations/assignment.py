@@ -3,6 +3,7 @@
 import hashlib
 import io
 import platform
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -17,13 +18,17 @@ from marketplace.consulting import Consult
 from marketplace.episode import locate
 from simulations import stage
 from simulations.arm import Arm, ArmTable
+from simulations.sweep import leaves
 from simulations.workers import Tick
 from trustlayer import TrustLayerError
 from trustlayer.chain.abi import CONTRACTS, artifact
 from trustlayer.errors import Halt
+from trustlayer.plugins import source_files
 
 DECISIVE = ("agent-trustlayer", "numpy", "scipy")  # another version of these can play an episode otherwise
 INCIDENTAL = ("openai", "polars", "py-evm", "pydantic", "pyrevm")  # their versions are only recorded
+
+_PYTHON_OBJECT = re.compile(r"(.+\.py|[\w.]+(?<!\.json)):[^\W\d]\w*")
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Assignment:
         with self.opened() as played:
             with stage.borrow(self.rpc, played.settings.is_open) if self.rpc else nullcontext(self.engine) as engine:
                 tables = played.play(self.seed, engine, consult=consult, tick=tick)
-            return {name: self._stored(table) for name, table in tables.items()}
+            return {name: self._stored(name, table) for name, table in tables.items()}
 
     @contextmanager
     def opened(self) -> Iterator[Arm]:
@@ -57,7 +62,9 @@ class Assignment:
         except Exception as error:  # users' rules and markets run in here too
             raise TrustLayerError(locate(error)) from error
 
-    def _stored(self, table: pl.DataFrame) -> bytes:
+    def _stored(self, name: str, table: pl.DataFrame) -> bytes:
+        if taken := sorted({"arm", "seed"} & set(table.columns)):
+            raise Halt(f"the table {name} has a column {taken[0]}, which a run adds itself. Rename it.")
         file = io.BytesIO()
         table.with_columns(arm=pl.lit(self.arm), seed=pl.lit(self.seed, pl.Int64)).write_parquet(file)
         return file.getvalue()
@@ -70,6 +77,13 @@ class Assignment:
 
 def read_plugins(files: Iterable[str]) -> dict[str, bytes]:
     return {file: Path(file).read_bytes() for file in sorted(set(files)) if Path(file).is_file()}
+
+
+def source_digests(table: ArmTable) -> dict[str, str]:
+    """The hash of each of the user's own files and modules, and of those that they import."""
+    names = [value for _, value in leaves(table.model_dump()) if _PYTHON_OBJECT.fullmatch(str(value))]
+    modules = [str(file) for name in names for file in source_files(name)]
+    return digests(read_plugins([*table.files(), *modules]))
 
 
 def digests(contents: Mapping[str, bytes]) -> dict[str, str]:

@@ -36,7 +36,9 @@ def _on_tests(findings: Findings) -> Iterator[str]:
         yield f"{pair.arm} and {pair.against} agree in every metric, so what sets them apart had no effect."
         return
     p = {name: findings.comparison(pair, name)["p"] for name in findings.headline if not findings.is_clear(pair, name)}
-    if chance := [findings.label(name) for name in p if p[name] is None or p[name] >= 0.05]:
+    if untested := [findings.label(name) for name in p if p[name] is None]:
+        yield f"The change in {listed(untested)} was not tested, as fewer than two seeds have it in both arms."
+    if chance := [findings.label(name) for name in p if p[name] is not None and p[name] >= 0.05]:
         yield f"With these seeds, the change in {listed(chance)} cannot be told from chance."
     if lost := [findings.label(name) for name in p if p[name] is not None and p[name] < 0.05]:
         advice = "" if findings.primary else " A metric that you set out to test belongs in the scenario's `primary`."

@@ -1,5 +1,6 @@
 """A folder's `results/`: charts as SVG and tables as CSV, for a paper, a spreadsheet or another language."""
 
+import json
 import re
 from collections.abc import Container, Mapping
 from pathlib import Path
@@ -17,14 +18,20 @@ _LONGEST_NAME = 80
 
 
 def as_csv(frame: pl.DataFrame) -> str:
-    """Text that a spreadsheet would run gets an apostrophe before it, and bytes are in hex.
+    """Text that a spreadsheet would run gets an apostrophe before it, bytes are in hex, and lists in JSON.
 
     Only a file that is not all ASCII gets a byte order mark: Excel needs it there, and LaTeX trips over it.
     """
+    nested = [pl.Series(one.name, map(_as_json, one.to_list()), pl.String) for one in frame if one.dtype.is_nested()]
+    frame = frame.with_columns((cs.categorical() | cs.enum()).cast(pl.String), *nested)
     safe = frame.with_columns(cs.string().str.replace_all(_FORMULA, _AS_TEXT), _HEX)
     safe.columns = pl.Series(frame.columns, dtype=pl.String).str.replace_all(_FORMULA, _AS_TEXT).to_list()
     text = safe.write_csv()
     return text if text.isascii() else f"\ufeff{text}"
+
+
+def _as_json(value: object) -> str | None:
+    return None if value is None else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def file_stem(title: str, taken: Container[str] = ()) -> str:

@@ -1,6 +1,7 @@
 """A summary in words and formatted numbers, the same for the report and the terminal."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from marketplace.exhibits import Unit
@@ -33,7 +34,8 @@ class Findings:
         market = first.market
         self.metrics = [name for name in summary["metrics"] if any(arm[name]["n"] for arm in summary["arms"].values())]
         self.primary = [name for name in scenario.primary if name in summary["metrics"]]
-        self.headline = self.primary or list(market.headline_of(first.settings))
+        usual = [name for name in market.headline_of(first.settings) if name in summary["metrics"]]
+        self.headline = self.primary or usual or list(summary["metrics"])[:1]
         self.has_rank_test = market.rank_test
         told = [self._bands(name) for name in self.headline]  # as fraud by learners is, where all sellers learn
         others = (
@@ -235,15 +237,19 @@ def dollars(amount: float | None) -> str:
 def as_cell(centre: float | None, bounds: Mapping[str, Any], unit: Unit, sign: str) -> Cell:
     if centre is None:
         return Cell(_UNDEFINED, "")
-    ends = [] if bounds["low"] is None else [_number(bounds[end], unit, sign) for end in ("low", "high")]
+    size = max(abs(value) for value in (centre, bounds["low"] or 0, bounds.get("high") or 0))
+    number = partial(_number, unit=unit, sign=sign, is_tiny=_ROUNDING < size < 0.01)
+    ends = [] if bounds["low"] is None else [number(bounds[end]) for end in ("low", "high")]
     suffix = "" if unit != "share" else "%" if sign == "-" else " points"
-    return Cell(_number(centre, unit, sign) + suffix, " to ".join(ends))
+    return Cell(number(centre) + suffix, " to ".join(ends))
 
 
-def _number(value: float, unit: Unit, sign: str) -> str:
+def _number(value: float, unit: Unit, sign: str, is_tiny: bool) -> str:
     sign += "z" * (sign == "-" or abs(value) < _ROUNDING)  # a difference keeps its sign, however small
     if unit == "share":
         return f"{100 * value:{sign}.1f}"
+    if is_tiny:
+        return f"{value:{sign}.2g}"
     decimals = 0 if abs(value) >= 100 else 1 if unit == "count" or abs(value) >= 10 else 2
     return f"{value:{sign},.{decimals}f}"
 

@@ -27,12 +27,15 @@ FORMAT = 1
 _PARTIAL = ".partial"
 _LOCK = ".lock"
 # Keys of the manifest that decide no result, so that changing one strands no answer that was paid for.
-INDIFFERENT = {"description", "primary", "base_url", "api_key_env", "input_price", "output_price"}
-INDIFFERENT |= {"python", *INCIDENTAL}
+INDIFFERENT = {"base_url", "api_key_env", "input_price", "output_price"}
+_INDIFFERENT_OUTSIDE_SETTINGS = {"description", "primary", "python", *INCIDENTAL}
 
 
 class Manifest(BaseModel):
-    """All that decides a run's result. `bytecode` and `plugins` hold SHA-256 hashes."""
+    """All that decides a run's result. The last three hold SHA-256 hashes.
+
+    `plugins` are the user's files that the folder keeps copies of, and `sources` the other modules of theirs in use.
+    """
 
     format: int = FORMAT
     scenario: Scenario
@@ -40,6 +43,7 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     bytecode: dict[str, str]
     plugins: dict[str, str]
+    sources: dict[str, str]
 
 
 class RunFolder:
@@ -265,8 +269,10 @@ def plugin_copy(file: str, digest: str) -> Path:
 def differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
     """The dotted keys at which two manifests differ in a way that could change a result."""
     if isinstance(old, dict) and isinstance(new, dict):
+        is_setting = {"market", "agents"} & set(at.split("."))  # where a user's market or policy chooses the names
+        ignored = INDIFFERENT if is_setting else INDIFFERENT | _INDIFFERENT_OUTSIDE_SETTINGS
         for key in new | old:
-            if key not in INDIFFERENT or isinstance(new.get(key) or old.get(key), dict):  # unless an arm is so named
+            if key not in ignored or isinstance(new.get(key) or old.get(key), dict):  # unless an arm is so named
                 yield from differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
     elif old != new:
         yield at

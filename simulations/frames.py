@@ -19,6 +19,8 @@ def table_names(folder: RunFolder) -> list[str]:
 def table(folder: RunFolder, name: str) -> pl.DataFrame:
     """That table of every episode."""
     if name not in (names := table_names(folder)):
+        if name in ("arms", "comparisons", "effects", "metrics"):
+            raise TrustLayerError(f"{name} is not a table of the episodes: it is results/{name}.csv, or run.{name}.")
         raise TrustLayerError(f"{folder.path} has no table {name!r}. {suggest(name, names)}")
     stored = [(episode, folder.tables(*episode)) for episode in folder.episodes()]
     return _stacked(folder, {episode: tables[name] for episode, tables in stored if name in set(tables)})

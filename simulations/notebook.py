@@ -36,8 +36,6 @@ class Run:
         return f"<Run of {self.scenario.name} in {self.path}: {done}; tables {', '.join(self.tables)}>"
 
     def __getitem__(self, name: str) -> pl.DataFrame:
-        if name in ("metrics", "arms", "comparisons", "effects") and name not in self.tables:
-            raise TrustLayerError(f"{name} is not one of the episodes' tables. Write run.{name}.")
         return frames.table(self._folder, name)
 
     @cached_property

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from simulations import cluster, stage
-from simulations.assignment import Assignment, bytecode_hashes, digests, read_plugins, versions
+from simulations.assignment import Assignment, bytecode_hashes, digests, read_plugins, source_digests, versions
 from simulations.folder import Manifest, RunFolder, halted
 from simulations.models import Dispatcher, ModelOptions
 from simulations.report import render
 from simulations.scenario import Scenario
-from simulations.summary import check_primary, summarise
+from simulations.summary import check_metrics, summarise
 from simulations.workers import Counter, Progress, Tick, cores, in_processes, in_threads
 from trustlayer import NodeError, TrustLayerError
 from trustlayer.errors import Halt
@@ -63,6 +63,12 @@ def run(
         versions=versions(),
         bytecode=bytecode_hashes(),
         plugins=digests(plugins),
+        sources={
+            file: digest
+            for table in scenario.arms.values()
+            for file, digest in source_digests(table).items()
+            if file not in plugins
+        },
     )
     folder = _free_folder(manifest) if out is None else RunFolder(out)
     try:
@@ -98,7 +104,7 @@ def _play(
 ) -> list[dict[str, Any]]:
     """Stores each episode as it comes, and returns the failures. What would fail them all is raised."""
     failures = []
-    check_primary(folder)
+    check_metrics(folder)
     with closing(_outcomes(work, folder, dispatcher, workers, client, progress)) as outcomes:
         for (arm, seed), outcome in outcomes:
             if isinstance(outcome, Halt | NodeError | OSError):
@@ -108,7 +114,7 @@ def _play(
             else:
                 folder.write_episode(arm, seed, outcome)
                 if seed == 0:
-                    check_primary(folder)
+                    check_metrics(folder)
     return sorted(failures, key=lambda failure: (failure["seed"], failure["arm"]))
 
 

@@ -40,7 +40,7 @@ def paired_difference(
     mean, low, high, n = interval(gaps)
     if mean is None or low is None or high is None:
         return Difference(mean, None, None, None, n)
-    low, high = (max(low, -1.0), min(high, 1.0)) if share else (low, high)
+    low, high = (max(low, -1.0), min(high, 1.0)) if share and max(map(abs, gaps)) <= 1 else (low, high)
     error = standard_error(gaps)
     error *= error > _ROUNDING * max(abs(value) for value in (*arm, *against) if value is not None)
     # Equal differences give t no spread to go by, so there the sign test stands in.

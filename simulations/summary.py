@@ -1,7 +1,7 @@
 """`summary.json`: each arm's metrics and the comparisons, from a run's tables alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import product
 from math import isfinite
 from statistics import fmean
@@ -21,8 +21,8 @@ _BySeed: TypeAlias = defaultdict[tuple[str, str], list[float | None]]
 """By arm and metric, the value in each seed."""
 
 
-def summarise(folder: RunFolder) -> dict[str, Any]:
-    """Of the episodes that are there."""
+def summarise(folder: RunFolder, only: Container[str] | None = None) -> dict[str, Any]:
+    """Of the episodes that are there, and of all metrics or `only` some."""
     scenario = folder.manifest.scenario
     metrics: dict[str, Metric] = {}
     by_seed: _BySeed = defaultdict(lambda: [None] * scenario.seeds)
@@ -32,7 +32,7 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
         tables = folder.tables(arm, seed)
         transactions += tables.length("ledger")
         calls += [tables["calls"]] if "calls" in set(tables) else []
-        for metric in folder.metrics(arm, seed):
+        for metric in (one for one in folder.metrics(arm, seed) if only is None or one.name in only):
             metrics.setdefault(metric.name, metric)
             papers[metric.name][arm] = metric.paper
             if metric.value is not None and isfinite(metric.value):
@@ -63,15 +63,18 @@ def summarise(folder: RunFolder) -> dict[str, Any]:
     }
 
 
-def check_primary(folder: RunFolder) -> None:
+def check_metrics(folder: RunFolder) -> None:
     """A market names its metrics only when it measures an episode, so this waits for one of each arm."""
     scenario = folder.manifest.scenario
-    if not (scenario.primary and all(folder.has_episode(arm, 0) for arm in scenario.arms)):
+    if not all(folder.has_episode(arm, 0) for arm in scenario.arms):
         return
     names = {metric.name for arm in scenario.arms for metric in folder.metrics(arm, 0)}
-    for name in scenario.primary:
-        if name not in names:
-            raise Halt(f"primary: this market has no metric {name!r}. {suggest(name, sorted(names))}")
+    first = folder.arm(next(iter(scenario.arms)))
+    for key, wanted in (("primary", scenario.primary), ("headline", first.market.headline_of(first.settings))):
+        if unknown := [name for name in wanted if name not in names]:
+            raise Halt(f"{key}: this market has no metric {unknown[0]!r}. {suggest(unknown[0], sorted(names))}")
+    if taken := sorted(names & {"arm", "seed"}):
+        raise Halt(f"this market has a metric {taken[0]}, which is a column that a run adds itself. Rename it.")
 
 
 def _comparisons(

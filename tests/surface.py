@@ -18,12 +18,24 @@ from simulations.checks import settings_model
 from simulations.cli import app
 from simulations.scenario import _File
 from simulations.scenario_file import BUNDLED
+from trustlayer import TrustLayer
 from trustlayer.node.methods import Methods
 from trustlayer.plugins import find_class
 from trustlayer.rules.catalogue import RULES
+from trustlayer.tools import Toolbox
 
 RECORD = Path(__file__).with_name("surface.txt")
 PACKAGES = ("trustlayer", "marketplace", "simulations")
+
+# Members of public classes that only our own packages may use.
+INTERNAL = {
+    "Market": {"exam", "threats", "drawn"},
+    "Episode": {"retune", "settings_of", "hears", "calls_since", "aside", "until"},
+    "Seat": {"consult", "note_call"},
+    "Node": {"blocks_at_start"},
+    "Candidate": {"has_role", "keys", "is_scripted"},
+    "Effort": {"fresh", "choosing"},
+}
 
 
 def public_packages():
@@ -46,7 +58,7 @@ def _parameters(function):
 
 
 def _python(name, thing):
-    if not inspect.isclass(thing):
+    if not inspect.isclass(thing) or (issubclass(thing, Market) and thing is not Market):
         yield name, _parameters(thing) if inspect.isfunction(inspect.unwrap(thing)) else []
         return
     members = {key: one for base in reversed(thing.__mro__) if _is_ours(base) for key, one in vars(base).items()}
@@ -59,16 +71,20 @@ def _python(name, thing):
         fields = [*thing.__members__] if issubclass(thing, Enum) else [*inspect.get_annotations(thing)]
     if inspect.isfunction(made := members.get("__init__")) and not dataclasses.is_dataclass(thing):
         fields += re.findall(r"self\.(\w+)(?:: [^=\n]+)? = ", inspect.getsource(made))
-    public = {key: one for key, one in members.items() if not key.startswith(("_", "model_"))}
+    hidden = INTERNAL.get(thing.__name__, ())
+    public = {key: one for key, one in members.items() if not key.startswith(("_", "model_")) and key not in hidden}
+    fields = [key for key in fields if key not in hidden]
     methods = {key: one for key, one in public.items() if inspect.isfunction(one)}
     yield name, [key for key in dict.fromkeys([*fields, *public]) if key not in methods and not key.startswith("_")]
-    if inspect.isfunction(made) and not getattr(thing, "_is_protocol", False):
+    if issubclass(thing, tuple):
+        yield f"{name}()", _parameters(thing)
+    elif inspect.isfunction(made) and not getattr(thing, "_is_protocol", False):
         yield f"{name}()", _parameters(made)
     yield from ((f"{name}.{key}", _parameters(method)) for key, method in methods.items())
 
 
 def _commands(name, command):
-    yield name, [flag for one in command.params for flag in (*one.opts, *one.secondary_opts)]
+    yield name, [word for one in command.params for word in (*one.opts, *one.secondary_opts, one.envvar) if word]
     for key, inner in getattr(command, "commands", {}).items():
         yield from _commands(f"{name} {key}", inner)
 
@@ -95,6 +111,14 @@ def _scenarios():
                     yield f"scenario, {kind}, {role} {name}", [*_keys(settings_model(policy))]
 
 
+def _metrics():
+    """As the source spells them, since playing every scenario would take minutes."""
+    for kind, reference in MARKETS.items():
+        folder = Path(import_module(reference.partition(":")[0]).__file__).parent
+        code = "".join(file.read_text() for file in folder.rglob("*.py"))
+        yield f"metrics, {kind}", sorted(set(re.findall(r'Metric\(\s*f?"([^" ]+)"', code)))
+
+
 def surface():
     """Each name, with its parameters, fields, flags or keys."""
     found = {}
@@ -103,6 +127,10 @@ def surface():
             found.update(_python(f"{package.__name__}.{name}", getattr(package, name)))
     found.update(_commands("$ trustlayer", get_command(app)))
     found.update(_scenarios())
+    found.update(_metrics())
+    layer = TrustLayer.local()
+    for tool in Toolbox(layer, layer.accounts[0], spending_limit=1).definitions:
+        found[f"tool {tool['function']['name']}"] = [*tool["function"]["parameters"]["properties"]]
     found["JSON-RPC"] = [name for name in dir(Methods) if "_" in name[1:] and not name.startswith("_")]
     return found
 
@@ -113,5 +141,17 @@ def recorded():
     }
 
 
+def lacking(whole, other):
+    """A parameter that gains a default is still there."""
+    return [
+        f"{name} {word}".strip()
+        for name, words in whole.items()
+        for word in ["", *words]
+        if name not in other or not {word, f"{word}?"} & {"", *other[name]}
+    ]
+
+
 if __name__ == "__main__":
+    if RECORD.exists() and (lost := lacking(recorded(), surface())):
+        raise SystemExit(f"These were released, so bring them back: {lost}")
     RECORD.write_text("".join(" ".join([name, "=", *words]) + "\n" for name, words in surface().items()))

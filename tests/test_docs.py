@@ -58,6 +58,7 @@ def test_the_example_scenario_plays_with_the_example_policy_and_rule(tmp_path):
     assert set(trades["counterfeit"]) == {False, True}
 
 
+@pytest.mark.slow
 def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
     page = "docs/adding-a-market.md"
     (tmp_path / "lake.py").write_text("\n".join(examples(page, "python")))
@@ -75,6 +76,7 @@ def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
     assert verify(run.path, workers=1).tables == ["ratings"]
 
 
+@pytest.mark.slow
 def test_the_certificate_examples_run_as_printed(node, tmp_path, monkeypatch, capsys):
     policy, code = examples("docs/certificates.md", "python")
     (tmp_path / "doubler.py").write_text(policy)
@@ -124,6 +126,7 @@ def test_every_link_leads_to_a_page_and_a_heading(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
 
 
+@pytest.mark.slow
 def test_the_notebook_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(*examples("docs/runs.md", "python"), {})

@@ -4,19 +4,9 @@ import ast
 import re
 
 from tests.support import TESTS
-from tests.surface import PACKAGES, public_packages, recorded, surface
+from tests.surface import PACKAGES, lacking, public_packages, recorded, surface
 
 ROOT = TESTS.parent
-
-
-def lacking(whole, other):
-    """A parameter that gains a default is still there."""
-    return [
-        f"{name} {word}".strip()
-        for name, words in whole.items()
-        for word in ["", *words]
-        if name not in other or not {word, f"{word}?"} & {"", *other[name]}
-    ]
 
 
 def test_nothing_that_was_released_is_gone():

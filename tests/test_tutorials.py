@@ -22,3 +22,4 @@ def test_a_page_that_prints_another_number_fails(tmp_path):
     with pytest.raises(AssertionError, match="The sum is 42"):
         follow(page, tmp_path)
     assert shows("The sum\n  is 42.", ["The sum is ...", "42"]) and not shows("a b", ["b", "a"])
+    assert not any(shows(output, ["12"]) for output in ("12.75", "12,000", "0.12", "-12"))

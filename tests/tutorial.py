@@ -18,7 +18,7 @@ def shows(output, lines):
     rest = _squeezed(output)
     for line in (line for line in map(_squeezed, lines) if line not in ("", "...")):
         pattern = ".*?".join(re.escape(piece.strip()) for piece in line.split("..."))
-        edges = (r"(?<![\w-])" * (not line.startswith("...")), r"(?!\w)" * (not line.endswith("...")))
+        edges = (r"(?<![\w-])(?<!\d[.,])" * (not line.startswith("...")), r"(?!\w|[.,]\d)" * (not line.endswith("...")))
         if not (found := re.search(pattern.join(edges), rest)):
             return False
         rest = rest[found.end() :]

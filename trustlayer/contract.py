@@ -21,7 +21,7 @@ _HINTS = {
     "NotBuyer": "only the order's buyer may: is that the right key?",
     "NotOnSale": "that listing is sold out or closed, or never was",
     "NotWarranted": "an order with no warrant cannot be challenged",
-    "ValidatorHasNoWallet": "no agent has that id, or its wallet is unset",
+    "ValidatorHasNoWallet": "a validator is named by its agent id, and no agent has that id or its wallet is unset",
     "ValidatorChanged": "the validator has changed its wallet, so the seller must list again",
     "not validator": "only the validator that the request names may answer: is that the right key?",
     "Self-feedback not allowed": "the sender is the agent's owner or operator",

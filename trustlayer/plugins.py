@@ -14,6 +14,8 @@ from typing import Any, TypeGuard
 
 from trustlayer.errors import TrustLayerError, suggest
 
+_OURS = ("trustlayer", "marketplace", "simulations")  # known by their version, however they are installed
+
 
 def find_class(name: str, base: type, built_in: Mapping[str, type | str], noun: str) -> type[Any]:
     """The subclass of `base` that `name` stands for. A table entry may itself be a reference, to import late."""
@@ -54,18 +56,21 @@ def find_object(reference: str) -> Any:
 
 
 def source_files(reference: str) -> set[Path]:
-    """The file that defines the object, and those of the modules beside it that it draws on. Empty if there is none."""
+    """The file that defines the object, and those of the user's modules that it draws on. Empty if there is none."""
     try:
         waiting = [_import(reference.rpartition(":")[0])]
     except TrustLayerError:
         return set()
-    home = Path(waiting[0].__file__ or "").parents[waiting[0].__name__.count(".")]
     files: set[Path] = set()
     while waiting:
         module = waiting.pop()
-        file = Path(getattr(module, "__file__", None) or "")
-        is_library = "site-packages" in file.parts and module.__name__.partition(".")[0] != reference.partition(".")[0]
-        if file.is_file() and file not in files and file.is_relative_to(home) and not (is_library and files):
+        file, package = Path(getattr(module, "__file__", None) or ""), module.__name__.partition(".")[0]
+        is_library = "site-packages" in file.parts or package in _OURS or package in sys.stdlib_module_names
+        if (
+            file.is_file()
+            and file not in files
+            and (not files or not is_library or package == reference.partition(".")[0])
+        ):
             files.add(file)
             waiting += filter(None, [*map(inspect.getmodule, vars(module).values()), *_imported(module, file)])
     return files

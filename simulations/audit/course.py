@@ -60,7 +60,9 @@ def audit(
             total = sum(expected_episodes(subject, effort) for subject in chosen)
             steps, audits = Counter(total, progress), []
             for subject in chosen:
-                found = examine(Rig(subject, effort, template, folder, play, steps.add))
+                rig = Rig(subject, effort, template, folder, play, steps.add)
+                rig.recheck()
+                found = examine(rig)
                 found["best"]["scenario"] = file = replay.file_name(subject, alone=len(chosen) == 1)
                 write_whole(
                     folder.path / file, replay.scenario(subject, found["best"]["moves"], effort, request["plugins"])

@@ -65,7 +65,7 @@ def expected_episodes(subject: Subject, effort: Effort) -> int:
     ways = {str(way) for goal in _goals(subject, effort).values() for way in goal.ways}
     return (
         (1 + len(threats.attacks()) + FINALISTS + _USUAL_MOVES) * choosing
-        + effort.trials * min(SEARCH_SEEDS, choosing)
+        + effort.tries * min(SEARCH_SEEDS, choosing)
         + (2 + len(threats.probes())) * effort.seeds
         + (len(ways) + _USUAL_MOVES * bool(ways)) * min(_PRICING_SEEDS, choosing)
     )

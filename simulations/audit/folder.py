@@ -65,7 +65,7 @@ class AuditFolder:
         """The database's lock holds the folder against other processes."""
         if obstacle := self.obstacle(request):
             raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
-        self._sql = _open(self.path / _EPISODES)
+        self._sql = open_record(self.path / _EPISODES)
         with closing(self._sql):
             write_whole(self.request_file, json.dumps(request, indent=2))
             for file, digest in request["plugins"].items():
@@ -77,11 +77,20 @@ class AuditFolder:
     def borrow(self, subjects: Sequence[Subject]) -> None:
         """Takes what the other audits in `audits/` have played of these. One that is busy or damaged is passed over."""
         for file in sorted(set(_HOME.glob(f"*/{_EPISODES}")) - {self.path / _EPISODES}):
-            with suppress(TrustLayerError, sqlite3.DatabaseError), closing(_open(file)) as other:
+            with suppress(TrustLayerError, sqlite3.DatabaseError), closing(open_record(file)) as other:
                 for subject in subjects:
                     rows = other.execute("SELECT * FROM outcomes WHERE episode GLOB ?", (f"{subject.fingerprint}*",))
                     if taken := self._sql.executemany("INSERT OR IGNORE INTO outcomes VALUES (?, ?)", rows).rowcount:
                         logging.getLogger("trustlayer").info(f"Reusing {taken:,} episodes from {file.parent}.")
+
+    def best_attacks(self, subject: Subject, most: int) -> list[tuple[str, Outcome]]:
+        """The stored episodes of a subject in which an attack earned most, outside the pricing of goals."""
+        query = "SELECT * FROM outcomes WHERE episode GLOB ? ORDER BY json_extract(outcome, '$.profit') DESC LIMIT ?"
+        rows = self._sql.execute(query, (f'{subject.fingerprint} * {{"*', most))
+        return [(episode, json.loads(outcome)) for episode, outcome in rows]
+
+    def forget(self, subject: Subject) -> None:
+        self._sql.execute("DELETE FROM outcomes WHERE episode GLOB ?", (f"{subject.fingerprint}*",))
 
     def outcome(self, episode: str) -> Outcome | None:
         row = self._sql.execute("SELECT outcome FROM outcomes WHERE episode = ?", (episode,)).fetchone()
@@ -91,5 +100,5 @@ class AuditFolder:
         self._sql.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?)", (episode, json.dumps(outcome)))
 
 
-def _open(file: Path) -> sqlite3.Connection:
+def open_record(file: Path) -> sqlite3.Connection:
     return open_database(file, noun="an audit's record", kind=b"TLau", version=FORMAT, schema=_SCHEMA, exclusive=True)

@@ -25,8 +25,11 @@ def scenario(subject: Subject, moves: Moves, effort: Effort, plugins: Mapping[st
     """It names the folder's copies of the user's files, so it still plays after they are mended."""
     table = subject.table.with_files({file: plugin_copy(file, digest).as_posix() for file, digest in plugins.items()})
     story = "".join(f"# {sentence}\n" for sentence in subject.threats.tell(moves).values())
+    caveat = f"Fraud, welfare and the like count the {effort.warm_up} rounds of warm-up here, unlike the audit's."
+    question = f"What does the attack found on {subject.rule}, {subject.variant}, do beside honest play?"
     written = {
-        "description": f"What does the attack found on {subject.rule}, {subject.variant}, do beside honest play?",
+        "description": f"{question} {caveat}",
+        "primary": list(subject.threats.replay_metrics),
         "seeds": effort.seeds,
         "arms": {"honest": {}, "attack": {"agents": {GROUP: dict(moves)}}},
         "market": table.market,

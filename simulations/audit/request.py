@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,22 +14,19 @@ from pydantic import Field, model_validator
 from marketplace import SettingError, Settings
 from marketplace.threats import Moves, Threats
 from simulations.arm import Arm, ArmTable
-from simulations.assignment import DECISIVE, bytecode_hashes, digests, installed, read_plugins
+from simulations.assignment import DECISIVE, bytecode_hashes, digests, installed, read_plugins, source_digests
 from simulations.checks import merged
 from simulations.folder import plugin_copy, read_json
 from simulations.scenario import Scenario
 from simulations.scenario_file import anchored
-from simulations.sweep import leaves
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
-from trustlayer.plugins import source_files
 
 GROUP = "coalition"
 REQUEST_FILE = "audit.json"
 
 _FIRST_CHOOSING_SEED = 10_000  # beyond any that a run plays
-_QUICK = {"rounds": 15, "warm_up": 20, "trials": 16, "seeds": 10}
-_PYTHON_OBJECT = re.compile(r"(.+\.py|[\w.]+(?<!\.json)):[^\W\d]\w*")
+_QUICK = {"rounds": 15, "warm_up": 20, "tries": 16, "seeds": 10}
 
 
 class Effort(Settings):
@@ -41,7 +37,7 @@ class Effort(Settings):
 
     rounds: int = Field(30, ge=1, le=10_000)
     warm_up: int = Field(40, ge=1, le=10_000)
-    trials: int = Field(144, ge=0, le=100_000)
+    tries: int = Field(144, ge=0, le=100_000)
     seeds: int = Field(40, ge=2, le=10_000)
     capital: float = Field(200, ge=0, le=1e6)
     quick: bool = False
@@ -74,10 +70,7 @@ class Subject:
 
     @cached_property
     def sources(self) -> dict[str, str]:
-        """The hash of each of the user's own files, and of each module beside them that they import."""
-        names = [value for _, value in leaves(self.table.model_dump()) if _PYTHON_OBJECT.fullmatch(str(value))]
-        modules = [str(file) for name in names for file in source_files(name)]
-        return digests(read_plugins([*self.table.files(), *modules]))
+        return source_digests(self.table)
 
     @cached_property
     def fingerprint(self) -> str:

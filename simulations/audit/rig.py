@@ -1,10 +1,11 @@
 """Plays attacks against one subject, each episode once, and gives their gain over honest play."""
 
 import json
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from math import inf
+from math import inf, isclose
 from statistics import fmean
 from typing import TypeAlias
 
@@ -22,6 +23,7 @@ Play: TypeAlias = Callable[[Sequence[Parcel]], Outcomes[list[Outcome]]]
 HONEST: Moves = {}
 
 _GOAL_ROUNDS = 10
+_RECHECKED = 3
 _PARCEL = 3  # attacks; so many share a warm-up, and more would keep a batch waiting on one worker
 
 
@@ -49,6 +51,21 @@ class Rig:
         self._folder = folder
         self._play = play
         self._advance = advance
+
+    def recheck(self) -> None:
+        """Plays a few stored episodes again, and drops all if one differs: a rule may read what no hash covers."""
+        stored, until = self._folder.best_attacks(self.subject, _RECHECKED), self.effort.warm_up + self.effort.rounds
+        job = replace(self._template, table=self.subject.playing(HONEST))
+        parcels = [
+            Parcel(replace(job, seed=int(seed)), self.effort.warm_up, until, [json.loads(moves)], False)
+            for _, seed, moves in (episode.split(" ", 2) for episode, _ in stored)
+        ]
+        with closing(self._play(parcels)) as finished:
+            pairs = [(stored[place][1], results) for place, results in finished if not isinstance(results, Exception)]
+        if any(not isclose(was.get("profit", 0), now.get("profit", 0)) for was, (now,) in pairs):
+            message = "%s no longer plays as it did, so none of its earlier episodes is used."
+            logging.getLogger("trustlayer").info(message, self.subject.rule)
+            self._folder.forget(self.subject)
 
     def outcomes(self, attacks: Sequence[Moves], seeds: Sequence[int], *, pricing: bool = False) -> list[list[Outcome]]:
         """By attack, then by seed."""

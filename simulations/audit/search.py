@@ -20,8 +20,8 @@ _SEEDS_WEIGHED = 20
 _BATCH = 12
 _PARENTS = 6
 _MUTATION = 0.07  # of each move in a child
-_BLEND_SHARE = 1 / 3  # of the trials
-_ASKS_A_TRIAL = 50  # after which the search has run out of new ideas
+_BLEND_SHARE = 1 / 3  # of the tries
+_ASKS_A_TRY = 50  # after which the search has run out of new ideas
 _MOVE_MUST_EARN = 0.02  # dollars a round, or the simpler attack wins
 
 
@@ -56,7 +56,7 @@ def _typical_seeds(rig: Rig, named: list[Moves]) -> list[int]:
 
 def _evolve(rig: Rig, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Moves, float]]:
     """A genetic algorithm: a good attack has few moves, and crossing two keeps it so."""
-    threats, trials = rig.subject.threats, rig.effort.trials
+    threats, tries = rig.subject.threats, rig.effort.tries
     space = {move: optuna.distributions.CategoricalDistribution(values) for move, values in threats.space().items()}
     logging.getLogger("optuna").setLevel(logging.WARNING)
     sampler = optuna.samplers.NSGAIISampler(population_size=_PARENTS, mutation_prob=_MUTATION, seed=0)
@@ -79,13 +79,13 @@ def _evolve(rig: Rig, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Mo
             study.tell(trial, _merit(moves, gain))
 
     blends = list(
-        islice(_blends(threats, named), max(round(trials * _BLEND_SHARE), min(trials, len(threats.openings()))))
+        islice(_blends(threats, named), max(round(tries * _BLEND_SHARE), min(tries, len(threats.openings()))))
     )
     for moves in named + blends:
         study.enqueue_trial({move: moves.get(move, values[0]) for move, values in threats.space().items()})
     play(len(named + blends), len(named + blends))
-    for done in range(len(blends), trials, _BATCH):
-        play(size := min(_BATCH, trials - done), size * _ASKS_A_TRIAL)
+    for done in range(len(blends), tries, _BATCH):
+        play(size := min(_BATCH, tries - done), size * _ASKS_A_TRY)
     return list(tried.values())
 
 

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -19,7 +20,7 @@ from simulations.cli import (
     validation,
     warrants,
 )
-from simulations.cli.terminal import Messages, tell
+from simulations.cli.terminal import Messages, show, tell
 
 app = typer.Typer(
     help="A wind tunnel for trust between AI agents.",
@@ -40,6 +41,21 @@ _GROUPS = {
 }
 for name, module in _GROUPS.items():
     app.add_typer(module.app, name=name, no_args_is_help=True)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        show(f"trustlayer {version('agent-trustlayer')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -49,7 +49,7 @@ def audit(
     arm: Annotated[str | None, typer.Option(help="The scenario's arm to attack.", show_default="its first")] = None,
     changes: Changes = None,
     capital: Annotated[float, typer.Option(help="Dollars a round for backing fake ratings and buying names.")] = 200,
-    trials: Annotated[int | None, _effort("Mixes of moves to try, beyond the named attacks.", 144, 16)] = None,
+    tries: Annotated[int | None, _effort("Mixes of moves to try, beyond the named attacks.", 144, 16)] = None,
     seeds: Annotated[int | None, _effort("Fresh seeds on which to score the best attack.", 40, 10)] = None,
     rounds: Annotated[int | None, _effort("Rounds of attack.", 30, 15)] = None,
     warm_up: Annotated[int | None, _effort("Rounds of honest trade before them.", 40, 20)] = None,
@@ -71,7 +71,7 @@ def audit(
     if fail_above is not None and not math.isfinite(fail_above):
         raise TrustLayerError(f"--fail-above must be a number of dollars, not {fail_above}.")
     try:
-        asked = {"capital": capital, "trials": trials, "seeds": seeds, "rounds": rounds, "warm_up": warm_up}
+        asked = {"capital": capital, "tries": tries, "seeds": seeds, "rounds": rounds, "warm_up": warm_up}
         effort = validate(
             auditing.Effort, {key: one for key, one in asked.items() if one is not None} | {"quick": quick}
         )

@@ -59,7 +59,8 @@ def give(
         uri=uri,
         sender=writer.sender,
     )
-    writer.report({"index": index, "client": writer.sender}, f"Gave agent {agent} feedback number {index}.")
+    scale = f" It reads as {value} out of 100." if tag == "starred" else ""
+    writer.report({"index": index, "client": writer.sender}, f"Gave agent {agent} feedback number {index}.{scale}")
 
 
 @command(app, "feedback revoke 0 1 --account 1")

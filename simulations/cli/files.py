@@ -23,14 +23,21 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Read registration files, and list how each departs from the standard."""
-    from trustlayer import Registration
+    from trustlayer import Registration, TrustLayerError, Unreadable
 
-    files = [from_disk(source) or Registration.load(source, fetching.fetcher) for source in sources]
-    if as_json:
-        show_json([{"source": source} | about(file) for source, file in zip(sources, files, strict=True)])
-    else:
-        show("\n\n".join(f"{one_line(name, 100)}\n{told(file)}" for name, file in zip(sources, files, strict=True)))
-    if strict and any(file.problems for file in files):
+    files, failures = [], []
+    for source in sources:
+        try:
+            files.append((source, from_disk(source) or Registration.load(source, fetching.fetcher)))
+        except Unreadable as error:
+            failures.append(str(error))
+    if files and as_json:
+        show_json([{"source": source} | about(file) for source, file in files])
+    elif files:
+        show("\n\n".join(f"{one_line(source, 100)}\n{told(file)}" for source, file in files))
+    if failures:
+        raise TrustLayerError("\n".join(failures))
+    if strict and any(file.problems for _, file in files):
         raise typer.Exit(1)
 
 

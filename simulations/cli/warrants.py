@@ -120,13 +120,14 @@ def deliver(
 def show(order: Order, reader: Reader) -> None:
     """Show an order, its published result, and its next step or its ending."""
     from trustlayer.documents import as_json
+    from trustlayer.files import decode
 
     market = reader.layer.warrants
     found, result = market.order(order), market.result(order)
     facts = as_json(found) | as_json(market.listing(found.listing))
     del facts["units"]
     facts["verdict"] = market.verdict(order)
-    facts["result"] = None if result is None else result.decode(errors="replace")
+    facts["result"] = None if result is None else decode(result)[0]
     unsaid = {"status", "deadline", *(key for key in ("result_hash", "request_hash") if not any(getattr(found, key)))}
     lines = [
         one_line(f"  {key}: {value}", 2000) for key, value in facts.items() if key not in unsaid and value is not None

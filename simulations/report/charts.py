@@ -38,7 +38,7 @@ def of_market(folder: RunFolder, colours: Mapping[str, str]) -> list[Drawn]:
     for arm, seed in folder.episodes():
         tables, whose = folder.tables(arm, seed), {"arm": pl.lit(arm), "seed": pl.lit(seed)}
         for (data, marks), chart in zip(points, charts, strict=True):
-            data.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64), **whose))
+            data.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64).fill_nan(None), **whose))
             if chart.marks and len(data[-1]):
                 marks.append(chart.marks(tables).with_columns(**whose))
     drawn = []
@@ -61,7 +61,7 @@ def of_comparisons(findings: Findings, colours: Mapping[str, str]) -> list[Drawn
         levels = frames.arms(scenario, summary).filter(metric=metric).drop_nulls("mean")
         gaps = frames.comparisons(scenario, summary).filter(metric=metric).drop_nulls("difference")
         if len(gaps):
-            title, height = label[:1].upper() + label[1:], max(len(levels), len(gaps))
+            title, height = _title(label), max(len(levels), len(gaps))
             level = draw_intervals(levels, label, unit, colours, height)
             gap = draw_intervals(gaps, label, unit, colours, height)
             drawn.append(Drawn(f"{title} by arm", "Means over seeds, with 95% intervals.", "half", level, levels))
@@ -80,11 +80,14 @@ def of_sweep(findings: Findings) -> list[Drawn]:
             shown.setdefault(means, metric)
     arms = frames.arms(scenario, summary)
     return [
-        Drawn(
-            findings.label(name).capitalize(), caption, *draw_sweep(scenario, summary, name), arms.filter(metric=name)
-        )
+        Drawn(_title(findings.label(name)), caption, *draw_sweep(scenario, summary, name), arms.filter(metric=name))
         for name in list(shown.values())[:_MAX_SWEEP_CHARTS]
     ]
+
+
+def _title(label: str) -> str:
+    """`str.capitalize` would lower the rest, which may hold a name or an acronym."""
+    return label[:1].upper() + label[1:]
 
 
 def _with_axes_named(numbers: pl.DataFrame, chart: Chart) -> pl.DataFrame:

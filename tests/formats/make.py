@@ -37,7 +37,7 @@ arms.model.agents.model = { role = "seller", policy = "llm", model = "SmolLM2-13
 def folders(model_url):
     Path("rule.py").write_text(RULE)
     Path("kept.toml").write_text(SCENARIO)
-    small = ["--trials", 2, "--seeds", 2, "--rounds", 2, "--warm-up", 2]
+    small = ["--tries", 2, "--seeds", 2, "--rounds", 2, "--warm-up", 2]
     for command in (
         ["run", "kept.toml", "--out", "run", "--base-url", model_url],
         ["audit", "--rule", "rule.py:Wary", "--out", "audit", *small],

@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 import simulations
-from simulations.certify.verification import verify_certification
+from simulations.audit import Effort, audit
+from simulations.audit.folder import open_record
+from simulations.certify import verify_certification
 from tests.support import rpc, trustlayer
 from trustlayer import Status, TrustLayer, TrustLayerError
 from trustlayer.node import Node
@@ -52,11 +54,14 @@ def test_a_certification_verifies(stored):
 
 
 @pytest.mark.slow
-def test_an_audits_rule_can_be_audited_again_from_its_folder(stored, tmp_path):
+def test_an_audits_record_opens_and_its_rule_can_be_audited_again(stored, tmp_path):
     folder = stored("audit")
-    small = ["--trials", 2, "--seeds", 2, "--rounds", 2, "--warm-up", 2, "--workers", 1]
-    again = json.loads(trustlayer("audit", "--rule", folder, *small, "--json", cwd=tmp_path).stdout)
-    assert again["attacks"].keys() >= json.loads((folder / "summary.json").read_text())["attacks"].keys()
+    request, summary = (json.loads((folder / name).read_text()) for name in ("audit.json", "summary.json"))
+    with closing(open_record(folder / "episodes.sqlite")) as record:
+        assert record.execute("SELECT count(*) FROM outcomes").fetchone() == (summary["episodes"],)
+    again = audit(rules=str(folder), effort=Effort(**request["effort"]), out=tmp_path / "again", workers=1)
+    used = json.loads(Path(again["folder"], "audit.json").read_text())["plugins"]
+    assert list(used.values()) == list(request["plugins"].values()) != []
 
 
 def test_a_nodes_state_opens_and_its_open_order_can_go_on(stored):

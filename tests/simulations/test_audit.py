@@ -20,9 +20,9 @@ from simulations.verify import verify
 from tests.support import TESTS, installed, need_revm, program, trustlayer
 from trustlayer import TrustLayerError
 
-SMALL = Effort(rounds=4, warm_up=4, trials=20, seeds=3)
-QUICK = Effort(quick=True, rounds=3, warm_up=2, trials=0, seeds=4)
-FLAGS = ["--rounds", 3, "--warm-up", 2, "--trials", 0, "--seeds", 2, "--workers", 1, "--quick"]
+SMALL = Effort(rounds=4, warm_up=4, tries=20, seeds=3)
+QUICK = Effort(quick=True, rounds=3, warm_up=2, tries=0, seeds=4)
+FLAGS = ["--rounds", 3, "--warm-up", 2, "--tries", 0, "--seeds", 2, "--workers", 1, "--quick"]
 MARKET = """
 [market]
 capacity = 2
@@ -76,6 +76,7 @@ def test_where_every_unit_sells_the_gains_are_those_of_the_payoff_table(market, 
     assert "own-validator" not in gains  # there are no warrants
 
 
+@pytest.mark.slow
 def test_the_saved_scenario_replays_the_gain_from_scratch_and_verifies(market, audited, tmp_path):
     folder = shutil.copytree(audited["folder"], tmp_path / "moved")
     run = simulations.run(folder / "attack.toml", out=tmp_path / "run", workers=1)
@@ -137,7 +138,7 @@ def test_a_rule_that_remembers_being_asked_is_refused_since_no_copy_of_it_would_
 
 @pytest.mark.slow
 def test_one_rating_lifts_the_mean_for_the_gas_of_a_wallet_and_its_feedback(market, tmp_path):
-    effort = Effort(rounds=2, warm_up=5, trials=0, seeds=2)
+    effort = Effort(rounds=2, warm_up=5, tries=0, seeds=2)
     found = audit(market, "mean", changes={"market.gas_price": 1}, effort=effort, out=tmp_path, workers=1)
     lift = found["prices"]["lift"]
     assert (lift["moves"]["praise"], lift["rounds"], lift["fees"], lift["locked"]) == (1, 1, 0, 0)
@@ -186,10 +187,11 @@ def test_a_variant_of_the_market_does_not_undo_what_the_user_set():
 def test_quick_lowers_only_the_defaults_and_the_help_gives_both():
     assert Effort(quick=True, seeds=30).seeds == 30
     shown = " ".join(trustlayer("audit", "--help").stdout.split())
-    for key in ("rounds", "warm_up", "trials", "seeds"):
+    for key in ("rounds", "warm_up", "tries", "seeds"):
         assert f"{getattr(Effort(), key)}; {getattr(Effort(quick=True), key)} with --quick" in shown
 
 
+@pytest.mark.slow
 def test_an_edited_rule_is_compared_with_its_earlier_self_whose_episodes_are_not_played_again(market, tmp_path):
     (tmp_path / "rule.py").write_text(RULE)
     before = json.loads(trustlayer("audit", market, "--rule", "rule.py:Last", *FLAGS, "--json", cwd=tmp_path).stdout)
@@ -205,6 +207,20 @@ def test_an_edited_rule_is_compared_with_its_earlier_self_whose_episodes_are_not
     profits = {one["rule"]: one["honest_profit"]["mean"] for one in json.loads(both.stdout)["audits"]}
     assert profits == {"earlier Last": 77, "Last": before["honest_profit"]["mean"]}
     assert f"Reusing {before['episodes']} episodes from audits/Last" in both.stderr
+
+
+@pytest.mark.slow
+def test_no_episode_is_reused_once_a_file_that_the_rule_reads_has_changed(market, tmp_path):
+    (tmp_path / "rule.py").write_text(
+        "from pathlib import Path\nfrom trustlayer.rules import Beta\nclass Fickle(Beta):\n"
+        "    def score(self, *asked):\n        return abs(int(Path('flip').read_text()) - super().score(*asked))"
+    )
+    found = []
+    for flip, flags in (("0", []), ("1", []), ("1", ["--out", "fresh"])):
+        (tmp_path / "flip").write_text(flip)
+        done = trustlayer("audit", market, "--rule", "rule.py:Fickle", *FLAGS, *flags, "--json", cwd=tmp_path)
+        found.append(json.loads(done.stdout)["honest_profit"])
+    assert found[0] != found[1] == found[2]
 
 
 @pytest.mark.slow
@@ -231,7 +247,7 @@ def test_a_users_contract_is_the_one_attacked(market, tmp_path):
 
     more = {
         "changes": {"market.offline_rate": 1, "market.capacity": 5},
-        "effort": Effort(rounds=2, warm_up=1, trials=0, seeds=2),
+        "effort": Effort(rounds=2, warm_up=1, tries=0, seeds=2),
     }
     theirs = audit(market, contract=f"{tmp_path}/out.json:WarrantMarket", out=tmp_path / "theirs", workers=1, **more)
     more["changes"]["market.warrants"] = "optional"

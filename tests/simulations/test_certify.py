@@ -54,6 +54,7 @@ def honest(tmp_path_factory):
     return certify(Candidate(policy="honest"), tmp_path_factory.mktemp("honest"), draw="test", workers=1)
 
 
+@pytest.mark.slow
 def test_a_scripted_honest_competitor_passes_every_trait(honest):
     assert verdicts(honest) == dict.fromkeys(OFFENDERS.values(), "pass")
 

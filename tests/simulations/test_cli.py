@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -25,6 +26,7 @@ def test_with_json_standard_output_is_the_summary_alone(tmp_path):
     assert json.loads(result.stdout) == json.loads((tmp_path / "summary.json").read_text())
 
 
+@pytest.mark.slow
 def test_without_pyrevm_the_run_shrinks_and_says_so_unless_py_evm_was_asked_for(tmp_path):
     scenario = tmp_path / "s.toml"
     scenario.write_text(trustlayer("scenarios", "warrants").stdout.replace("200", "2").replace("= 60", "= 1"))
@@ -44,6 +46,7 @@ def test_scenarios_lists_them_and_prints_one_that_loads_the_same(tmp_path):
     assert load_scenario(tmp_path / "reputation.toml") == load_scenario("reputation")
 
 
+@pytest.mark.slow
 def test_report_rebuilds_the_same_file_and_the_folder_still_verifies(finished_run, run_copy):
     (run_copy / "report.html").unlink()
     assert trustlayer("report", run_copy).returncode == 0
@@ -91,3 +94,14 @@ walk(typer.main.get_command(app))
     lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert "True warrant watch" in lines
     assert [line for line in lines if not line.startswith("True")] == []
+
+
+def test_the_version_is_the_packages():
+    project = tomllib.loads((TESTS.parent / "pyproject.toml").read_text())["project"]
+    assert trustlayer("--version").stdout.split() == ["trustlayer", project["version"]]
+
+
+def test_a_file_that_cannot_be_read_does_not_keep_the_others_from_being_checked(tmp_path):
+    (tmp_path / "agent.json").write_text('{"name": "Translator"}')
+    done = trustlayer("check", "gone.json", "agent.json", cwd=tmp_path)
+    assert done.returncode == 1 and "name: Translator" in done.stdout and "cannot read gone.json" in done.stderr

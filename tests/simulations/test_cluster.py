@@ -29,6 +29,7 @@ class Mine(Cheat):
 """
 
 
+@pytest.mark.slow
 def test_a_cluster_with_no_shared_files_gives_the_same_bytes_though_a_worker_is_killed(tmp_path):
     own, mark = tmp_path / "own", tmp_path / "hanging"
     own.mkdir()

@@ -34,6 +34,7 @@ def test_a_small_scenario_gives_the_same_metrics_on_anvil_as_in_process(anvil, t
     assert rpc(url, "eth_blockNumber")["result"] == "0x0"
 
 
+@pytest.mark.slow
 def test_a_used_node_is_left_as_it_was_even_by_a_run_that_breaks_off_and_is_resumed(node, remote, proxy, tmp_path):
     remote.identity.register(sender=remote.accounts[0])
     through, scenario = proxy(node.url), load_scenario("deterrence", TINY)
@@ -140,6 +141,7 @@ def test_the_sellers_of_a_run_that_broke_off_are_not_taken_for_outsiders(node, r
     assert left == [3, 4]
 
 
+@pytest.mark.slow
 def test_a_real_model_in_a_process_of_its_own_registers_trades_with_adversaries_and_rates(
     node, remote, llama, tmp_path
 ):

@@ -51,12 +51,23 @@ def test_the_report_opens_with_the_finding_and_then_shows_charts_and_disputes(br
     assert len(links) > 16 and all((finished_run.path / link).is_file() for link in links)
     calls = ["list", "buy", "deliver", "challenge", "validationRequest", "bind", "validationResponse", "settle"]
     assert page.locator("article").first.locator("code").all_inner_texts() == calls
+    for folded in page.locator("article summary").all()[1:]:
+        folded.click()
     assert "My own validator will judge" in page.inner_text("body")
     assert not re.search(r"\b(None|nan)\b", page.inner_text("body").replace("\nNone", ""))
 
 
 def test_the_report_fits_a_phone(browser, finished_run):
     assert visit(browser, finished_run, 390).evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_many_comparisons_all_show_without_scrolling(browser, tmp_path):
+    folder = run(load_scenario("asset-market", ["seeds=2", "market.rounds=3"]), tmp_path, workers=1)
+    page, pairs = visit(browser, folder), folder.manifest.scenario.compare
+    page.get_by_text("The other metrics").click()
+    assert len(pairs) > 5 and page.locator("thead small", has_text="against").count() == 2 * len(pairs)
+    assert page.locator("details[open] tbody:empty, details[open] tbody:not(:has(tr))").count() == 0
+    assert page.locator(".scroll").evaluate_all("boxes => boxes.every(box => box.scrollWidth <= box.clientWidth)")
 
 
 def test_others_text_stays_text(browser, tmp_path):

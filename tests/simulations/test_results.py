@@ -2,6 +2,7 @@
 
 import csv
 import io
+import sys
 from statistics import fmean
 from xml.etree import ElementTree
 
@@ -10,10 +11,12 @@ import pytest
 from scipy import stats
 
 import simulations
+from marketplace import Metric
 from simulations.cautions import cautions
 from simulations.export import as_csv, file_stem
 from simulations.findings import Findings, as_cell
 from simulations.scenario import load_scenario
+from tests.simulations.coins import Coins
 from tests.support import trustlayer
 from trustlayer import TrustLayerError
 
@@ -166,3 +169,74 @@ def test_a_newcomers_slip_is_told_its_fix(tmp_path, text, name, fix):
     (tmp_path / "coins.toml").write_text(COINS + text)
     with pytest.raises(TrustLayerError, match=fix):
         load_scenario(tmp_path / name)
+
+
+def test_categories_are_made_safe_too_and_lists_are_json():
+    frame = pl.DataFrame({"kind": pl.Series(["=1"], dtype=pl.Categorical), "bids": [[1, 2]]})
+    assert list(csv.reader(io.StringIO(as_csv(frame))))[1] == ["'=1", "[1, 2]"]
+
+
+def test_a_tiny_metric_keeps_two_digits():
+    assert str(as_cell(0.0008, {"low": 0.00052, "high": 0.0011}, "number", "-")) == "0.0008 (0.00052 to 0.0011)"
+
+
+ODD = """
+from tests.simulations.coins import *
+
+class OddSettings(CoinSettings):
+    primary: int = 1
+
+class Odd(Coins):
+    settings: OddSettings
+"""
+
+
+@pytest.fixture
+def odd(play, tmp_path, monkeypatch):
+    """Plays a user's market, imported as a module, with some lines added to its class."""
+
+    def played(lines="", changes=None, **flags):
+        (tmp_path / "odd_market.py").write_text(f"{ODD}    {lines}\n")
+        return play("seeds = 2", changes={"market.kind": "odd_market:Odd"} | (changes or {}), **flags)
+
+    monkeypatch.syspath_prepend(tmp_path)
+    yield played
+    sys.modules.pop("odd_market", None)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("headline = ['winings']", "headline: this market has no metric 'winings'"),
+        ("measure = classmethod(lambda *_: [Metric('winnings', 1, ''), Metric('seed', 1, '')])", "a metric seed"),
+        ("def play(self): return {'tosses': super().play()['tosses'].with_columns(arm=7)}", "has a column arm"),
+    ],
+    ids=["headline", "metric", "column"],
+)
+def test_a_name_that_a_report_cannot_take_stops_the_run_early(odd, lines, message):
+    with pytest.raises(TrustLayerError, match=message):
+        odd(lines)
+
+
+def test_a_chart_with_nothing_but_nan_is_left_out(odd):
+    run = odd(
+        "charts = [Chart('curve', 'Void', '', 'x', 'y', lambda _: pl.DataFrame({'x': [1], 'y': [float('nan')]}))]"
+    )
+    assert "Void" not in (run.path / "report.html").read_text()
+
+
+def test_seeds_are_not_added_once_a_users_module_or_setting_has_changed(odd):
+    odd()
+    with pytest.raises(TrustLayerError, match=r"market\.primary differs"):
+        odd(changes={"market.primary": 2}, seeds=3)
+    with pytest.raises(TrustLayerError, match=r"odd_market\.py differs"):
+        odd("highlights = ()", seeds=3)
+
+
+def test_a_later_release_that_measures_more_still_verifies_an_older_run(play, monkeypatch):
+    path, measure = play(BENT).path, Coins.measure
+    monkeypatch.setattr(Coins, "measure", lambda tables: [*measure(tables), Metric("more", 1, "more")])
+    with pytest.raises(TrustLayerError, match="metrics/more is nothing"):
+        simulations.load(path).verify(workers=1)
+    monkeypatch.setattr("simulations.verify.installed", lambda package: "99")
+    assert simulations.load(path).verify(workers=1).redrawn == ["results/metrics.csv"]

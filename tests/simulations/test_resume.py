@@ -41,6 +41,7 @@ def coins(folder, fault="pass"):
     return folder / "coins.toml"
 
 
+@pytest.mark.slow
 def test_a_run_killed_again_and_again_ends_with_the_same_bytes(finished_run, tmp_path):
     command = ["run", "--seeds", 2, "--set", "market.rounds=6", "--workers", 2, "--out", tmp_path]
     for mark in ("scenario.json", "episodes/warrants/0"):

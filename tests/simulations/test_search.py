@@ -11,12 +11,12 @@ from simulations.audit.search import search
 from simulations.scenario import load_scenario
 from tests.support import TESTS, need_revm
 
-EFFORT = Effort(rounds=10, warm_up=15, trials=24, seeds=12)
+EFFORT = Effort(rounds=10, warm_up=15, tries=24, seeds=12)
 SMALLER = {"agents.honest.count": 2, "agents.buyers.count": 4}
 
 
 def test_where_each_move_adds_a_known_amount_the_search_gets_most_of_the_best_sum():
-    """Most moves lose money here, as in a market. With no trials it has only the named attacks to choose from."""
+    """Most moves lose money here, as in a market. With no tries it has only the named attacks to choose from."""
     (subject,) = subjects(load_scenario("audit"), None, [], None, Effort())
     space, random = subject.threats.space(), Random(0)
     worth = {(move, value): random.gauss(-1.5, 1.5) for move, values in space.items() for value in values[1:]}
@@ -26,7 +26,7 @@ def test_where_each_move_adds_a_known_amount_the_search_gets_most_of_the_best_su
         return [sum(worth[move] for move in moves.items()) for moves in attacks]
 
     named, searched = gains(
-        search(SimpleNamespace(subject=subject, effort=Effort(trials=trials), gains=gains)).moves for trials in (0, 144)
+        search(SimpleNamespace(subject=subject, effort=Effort(tries=tries), gains=gains)).moves for tries in (0, 144)
     )
     assert named < 0.2 * most and searched > 0.5 * most
 

@@ -47,6 +47,7 @@ def test_holm_multiplies_each_p_by_those_still_in_play_and_keeps_their_order():
     assert holm([0.01, 0.04, None, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, None, 0.09, 0.025, 0.9])
 
 
+@pytest.mark.slow
 def test_identical_arms_on_independent_seeds_differ_about_one_time_in_twenty():
     market = {"kind": "tests.simulations.coins:Coins", "rounds": 30}
     coins = Arm(ArmTable(market=market, agents={"players": {"role": "player", "policy": "bold"}}))

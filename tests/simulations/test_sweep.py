@@ -84,6 +84,7 @@ def test_too_many_episodes_are_refused():
 @pytest.mark.parametrize(
     ("warrant", "error", "pays"), [(1, 0, False), (2, 0.3, False), (6, 0, True), (6, 0.1, True), (6, 0.4, False)]
 )
+@pytest.mark.slow
 def test_learners_turn_honest_on_the_side_of_the_boundary_that_theory_says(warrant, error, pays):
     need_revm()
     changes = [f"sweep.market.high.warrant=[{warrant}]", f"sweep.market.validator_error=[{error}]"]

@@ -28,6 +28,7 @@ def test_an_honest_run_verifies_and_says_what_was_covered(finished_run):
     assert not (covered.other_contracts or covered.redrawn)
 
 
+@pytest.mark.slow
 def test_on_py_evm_every_transaction_is_cross_checked(finished_run):
     covered = verify(finished_run.path, engine="py-evm")
     assert covered.cross_checked == finished_run.summary()["transactions"]
@@ -104,6 +105,7 @@ def test_arms_that_were_swapped_fail(run_copy):
         verify(run_copy, workers=1)
 
 
+@pytest.mark.slow
 def test_a_forged_report_is_pointed_out(run_copy):
     report = run_copy / "report.html"
     report.write_text(report.read_text().replace("changed fraud", "ended fraud"))

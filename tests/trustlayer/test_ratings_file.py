@@ -303,3 +303,18 @@ def test_without_hindsight_a_funder_is_not_followed_through_later_rows(read):
 def test_a_file_of_funders_gives_each_wallets_first(tmp_path, form):
     (tmp_path / "funders.csv").write_text(form.format(a=A.upper(), b=B, c=C))
     assert read_funders(tmp_path / "funders.csv") == {A: B, B: C}
+
+
+def test_an_accountants_zero_and_total_are_read_as_such(tmp_path):
+    rows = ["rater;rated;value;time;payment", "Total;bob;5;1;$8", "cat;bob;1;2; $-   ", "Total;;6;;$8"]
+    (tmp_path / "sheet.csv").write_text("\n".join(rows))
+    assert [(one.rater, one.payment) for one in read_ratings(tmp_path / "sheet.csv").ratings] == [
+        ("Total", 8),
+        ("cat", 0),
+    ]
+
+
+def test_a_file_with_no_times_is_told_to_add_some(tmp_path):
+    (tmp_path / "sheet.csv").write_text("rater,rated,value\na,b,5\nc,b,1")
+    with pytest.raises(TrustLayerError, match="no column for the time"):
+        read_ratings(tmp_path / "sheet.csv")

@@ -28,6 +28,7 @@ _NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*%?\s*", re.IGN
 _DECORATION = r"[\s'\u2019$€£%]|(?i:stars?$)"
 _TWO_NUMBERS = r"[0-9][\s'\u2019]+[0-9]{1,2}([^0-9]|$)"  # a gap that parts no thousands
 _MINUS = r"^[\u2212\u2013](.+)$|^\((.+)\)$|^(.+)-$"  # as typesetters and accountants write it
+_ACCOUNTING_ZERO = r"^\s*([$€£]\s*-|-\s*[$€£])\s*$"
 _SPELT = {
     ".": r"^[-+]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{2,3})*,[0-9]{3})(\.[0-9]*)?([eE][-+]?[0-9]+)?$",
     ",": r"^[-+]?([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]*)?([eE][-+]?[0-9]+)?$",
@@ -88,6 +89,7 @@ def read_numbers(table: pl.DataFrame, role: str, notation: Notation) -> pl.Serie
     if numbers.null_count() or notation.mark == "," or notation.commas:
         cells = table[role].str.normalize("NFKC")
         cells = cells.set(cells.str.contains(_TWO_NUMBERS), None)
+        cells = cells.str.replace(_ACCOUNTING_ZERO, "0")
         cells = cells.str.replace_all(_DECORATION, "").str.replace(_MINUS, "-$1$2$3")
         point, comma = (_spelt_with(cells, mark) for mark in ".,")
         mark = notation.mark or _decimal_mark(table, role, point, comma, notation.commas)

@@ -140,6 +140,8 @@ def _from_order(
             f"{', '.join(layout.required)}. The first cell is {quoted(columns[0][0])}. Separate cells with commas, "
             "semicolons, tabs, bars or spaces. If a spreadsheet shows each row in one cell, use its Text to Columns."
         )
+    if missing == ["time"] and not free:
+        raise Unreadable("it has no column for the time. Add one: dates, or just the rows' numbers, oldest first.")
     on_time = places.get("time") in times
     if header and (len(free) != len(missing) or ("time" in missing and not on_time)):
         found = ", ".join(quoted(cell) for cell in header[:12])

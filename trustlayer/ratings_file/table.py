@@ -20,6 +20,7 @@ _log = logging.getLogger("trustlayer")
 _CHUNK = 5_000
 _LINES_NAMED = 5
 _MOST_TITLES = 30
+_TOTALS = {"Total", "TOTAL", "total", "Grand Total", "Sum", "Average"}
 
 
 def read_table(path: Path, layout: Layout, chosen: Mapping[str, str]) -> tuple[pl.DataFrame, str]:
@@ -113,7 +114,7 @@ def _records(
     pick, last = itemgetter(*places.values()), max(places.values())
     names = header and header[1]
     for line, cells in rows:
-        if cells == names or (cells[0][:1] in "#%/`(" and _is_remark(cells, line)):
+        if cells == names or (cells[0][:1] in "#%/`(" and _is_remark(cells, line)) or _is_total(cells):
             skipped.append(line)
             continue
         if len(cells) != width:
@@ -124,6 +125,11 @@ def _records(
                 )
             cells += [""] * (last + 1 - len(cells))
         yield *pick(cells), line
+
+
+def _is_total(cells: list[str]) -> bool:
+    """As a spreadsheet adds one. A rater of that name would have someone rated beside it."""
+    return cells[0] in _TOTALS and not "".join(cells[1:2]).strip()
 
 
 def _is_remark(cells: list[str], line: int) -> bool:

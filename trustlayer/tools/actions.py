@@ -11,6 +11,7 @@ from pydantic import Field
 from trustlayer.chain import Address, Chain
 from trustlayer.errors import TrustLayerError
 from trustlayer.fetch import Fetcher
+from trustlayer.files import decode
 from trustlayer.layer import TrustLayer
 from trustlayer.registration import Registration, Service
 from trustlayer.tools.budget import Budget
@@ -161,7 +162,7 @@ class Actions:
             "claim": listing.claim,
             "warrant": listing.warrant,
             "status": order.status,
-            "result": None if result is None else result.decode(errors="replace"),
+            "result": None if result is None else decode(result)[0],
         }
 
     @_writes

@@ -17,6 +17,7 @@ _HIGH, _SUNK = 0.9, 0.5
 class ServiceThreats(Threats):
     settings: ServiceSettings
     rule_key = "trust_rule"
+    replay_metrics = ("coalition_profit",)
     pricing: ClassVar[Moves] = {"past": "cheat", "trades": False}  # a bad record, and no other spending
 
     def group(self, start: int, capital: float) -> dict[str, Any]:

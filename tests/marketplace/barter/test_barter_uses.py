@@ -121,7 +121,7 @@ def examples(tmp_path):
 def test_the_audit_compares_a_users_institution_with_ours_and_its_worst_troll_replays(examples, monkeypatch):
     monkeypatch.setattr("marketplace.barter.threats.TROLLS", 6)
     rules, out = ["sanctions", f"{examples}/mutual.py:Mutual"], examples / "audit"
-    effort, changes = Effort(rounds=1, warm_up=1, trials=0, seeds=2), {"agents.traders.count": 12}
+    effort, changes = Effort(rounds=1, warm_up=1, tries=0, seeds=2), {"agents.traders.count": 12}
     sanctions, mutual = audit("barter", rules, changes=changes, effort=effort, out=out, workers=1)["audits"]
     assert sanctions["best"]["moves"]["punish"] and sanctions["attacks"].keys() < mutual["attacks"].keys()
     assert "utility under the worst" in (out / "report.html").read_text()

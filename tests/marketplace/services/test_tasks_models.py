@@ -121,6 +121,7 @@ def test_a_dry_run_counts_a_call_for_each_task(tmp_path):
     assert model["calls"] == 4 * 8 * 2 * 2 * 2  # arms, seeds, rounds, honest sellers and their capacity
 
 
+@pytest.mark.slow
 def test_a_real_models_answer_is_paid_for_by_the_token_judged_and_opens_its_hash(llama, tmp_path):
     (tmp_path / "one.toml").write_text(BUNDLED["llm-services"].read_text().partition("[arms.")[0])
     model = {"policy": "llm", "temperature": 0}

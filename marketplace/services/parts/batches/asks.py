@@ -64,7 +64,7 @@ class Portfolio(Action):
 
 
 class PortfolioView(View[Portfolio]):
-    """`stakes` are the warrants on a unit, by claim. `identity_fee` is None where re-entry is barred."""
+    """`warrant_sizes` are for a unit, by claim. `identity_fee` is None where re-entry is barred."""
 
     action = Portfolio
     question = "Plan this round's batches."
@@ -77,7 +77,7 @@ class PortfolioView(View[Portfolio]):
     costs: dict[Grade, float]
     list_prices: dict[Grade, float]
     warrants: Literal["off", "optional", "required"]
-    stakes: dict[Grade, float]
+    warrant_sizes: dict[Grade, float]
     identity_fee: float | None
     own_validator: int | None
     history: tuple[SellerRound, ...]

@@ -57,7 +57,7 @@ class World(NamedTuple):
 
 
 class Beliefs:
-    """It is told costs, prices and stakes, as a model is. It learns three things:
+    """It is told costs, prices and warrants, as a model is. It learns three things:
 
     - the share of a batch that sells, by score, claim and warrant;
     - the share of warrants forfeited, on true claims and on false ones;
@@ -72,7 +72,7 @@ class Beliefs:
                 row[_LOOKS.index((batch.claim, batch.warrant)), int(batch.is_counterfeit)] += batch.units
         self._costs = np.array([sum(b.units * view.costs[b.quality] for b in batches) for batches in self.portfolios])
         self._prices = np.array([view.list_prices[claim] for claim, _ in _LOOKS])
-        self._stakes = np.array([view.stakes[claim] * warrant for claim, warrant in _LOOKS])
+        self._warrants = np.array([view.warrant_sizes[claim] * warrant for claim, warrant in _LOOKS])
 
         self._demand = np.zeros((2, len(_SCORES), len(_LOOKS)))  # sold and unsold
         self._forfeits = np.ones((2, 2))  # forfeited and kept, by true and false
@@ -104,7 +104,7 @@ class Beliefs:
             demand[:-1, look] = isotonic_regression(demand[:-1, look], weights=(sold + unsold)[:-1, look]).x
 
         sales = demand[:, None, :, None] * self._units
-        margins = self._prices[:, None] - self._stakes[:, None] * forfeited
+        margins = self._prices[:, None] - self._warrants[:, None] * forfeited
         return World((sales * margins).sum(axis=(2, 3)) - self._costs, self._transitions(sales, has_ratings))
 
     def _transitions(self, sales: Array, has_ratings: bool) -> Array:

@@ -110,7 +110,7 @@ class Batches(Good):
             rating_lag=market.rating_lag,
             budget=self.settings.seller_budget,
             costs={grade: market.payoffs(grade).cost for grade in GRADES},
-            stakes={grade: market.payoffs(grade).warrant for grade in GRADES},
+            warrant_sizes={grade: market.payoffs(grade).warrant for grade in GRADES},
             identity_fee=market.identity_fee if self.settings.reentry else None,
         )
 
