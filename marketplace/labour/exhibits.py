@@ -52,7 +52,7 @@ CHARTS = (
     Chart(
         "scatter",
         "The Beveridge curve",
-        "Workers who bid and got no job, against jobs that nobody took. The line is the mean of the seeds' fits.",
+        "Each round's workers who bid in vain, against jobs that nobody took. The line is the mean of the seeds' fits.",
         "vacancies, %",
         "unemployment, %",
         partial(_points, metrics.beveridge),

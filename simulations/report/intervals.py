@@ -6,10 +6,10 @@ from textwrap import fill as wrapped
 import polars as pl
 from markupsafe import Markup
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from marketplace.exhibits import Unit
-from simulations.report.plots import INK, as_svg
+from simulations.report.plots import INK, as_svg, percents
 
 _LABEL_WIDTH = 44  # characters
 
@@ -33,8 +33,7 @@ def draw_intervals(rows: pl.DataFrame, label: str, unit: Unit, colours: Mapping[
         axes.set(xlabel=wrapped(x_label, _LABEL_WIDTH), ylim=(len(rows) - 0.5, -0.5))
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         if unit == "share":
-            points = FuncFormatter(lambda share, _: f"{round(100 * share, 6):zg}".replace("-", "\N{MINUS SIGN}"))
-            axes.xaxis.set_major_formatter(points if are_gaps else PercentFormatter(1))
+            axes.xaxis.set_major_formatter(percents("" if are_gaps else "%"))
         axes.grid(axis="x")
         axes.grid(axis="y", visible=False)
 

@@ -12,7 +12,7 @@ import polars as pl
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from marketplace import Chart
 from marketplace.metrics import Interval, interval
@@ -47,6 +47,11 @@ _STYLE: Any = {
 
 def colours(names: Sequence[str]) -> dict[str, str]:
     return dict(zip(names, cycle(PALETTE), strict=False))
+
+
+def percents(sign: str = "%") -> FuncFormatter:
+    """Matplotlib's own formatter pads with zeros, as in 10.0% and 98.00%."""
+    return FuncFormatter(lambda share, _: f"{round(100 * share, 6):zg}{sign}".replace("-", "\N{MINUS SIGN}"))
 
 
 def plotted(chart: Chart, data: pl.DataFrame, arms: Sequence[str]) -> pl.DataFrame:
@@ -85,31 +90,33 @@ def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Map
         panels = figure.subplots(rows, ceil(len(by_arm) / rows), sharex=True, sharey=True, squeeze=False).ravel()
         series = colours(sorted(set(data["series"]))) if chart.kind != "paths" else {}
         for axes, (arm, points) in zip(panels, by_arm.items(), strict=False):
+            palette = series if len(series) > 1 else dict.fromkeys(series, arms[arm])
             if chart.kind == "paths":
                 _paths(axes, chart, points, arms[arm])
             elif chart.kind == "panels":
-                palette = series if len(series) > 1 else dict.fromkeys(series, arms[arm])
                 _curves(axes, chart, {name: points.filter(series=name) for name in series}, palette)
             else:
-                _scatter(axes, points, series)
+                _scatter(axes, points, palette)
             for label, line in lines[arm].items():
                 _mark(axes, label, line, dashes[label], _MARK)
             axes.set_title(arm)
-        for axes in panels[len(by_arm) :]:
-            axes.remove()
+        for place in range(len(by_arm), len(panels)):
+            panels[place].remove()
+            panels[place - len(panels) // rows].tick_params(labelbottom=True)  # it now ends its column
         figure.supxlabel(chart.x_label, fontsize=10)
         figure.supylabel(chart.y_label, fontsize=10)
 
     def fill(figure: Figure) -> None:
         (together if chart.kind in ("curve", "bars") else apart)(figure)
         if chart.unit == "share":
-            figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1))
+            figure.axes[0].yaxis.set_major_formatter(percents())
         keys = {name: key for axes in figure.axes for key, name in zip(*axes.get_legend_handles_labels(), strict=True)}
-        if chart.kind == "panels" and data["series"].n_unique() == 1:  # it has each arm's colour, and needs no key
-            del keys[data["series"][0]]
+        if chart.kind in ("panels", "scatter") and data["series"].n_unique() == 1:
+            del keys[data["series"][0]]  # it has each arm's colour, and needs no key
         if keys:
-            columns = 6 if chart.kind != "curve" else 4 if sum(map(len, keys)) < 36 else 3
-            figure.legend(keys.values(), keys.keys(), loc="outside upper center", ncols=min(len(keys), columns))
+            most = 6 if chart.kind != "curve" else 4 if sum(map(len, keys)) < 36 else 3
+            columns = ceil(len(keys) / ceil(len(keys) / most))  # even rows, so that no key is left alone in one
+            figure.legend(keys.values(), keys.keys(), loc="outside upper center", ncols=columns)
 
     return as_svg(chart.title, (5.2 if chart.kind == "curve" else 10.6, 3.3), fill)
 
@@ -136,6 +143,8 @@ def _curves(axes: Axes, chart: Chart, named: Mapping[str, pl.DataFrame], palette
             x, (mean, low, high) = _bands(points)
             axes.plot(x, mean, color=palette[name], label=name, linewidth=1.8, marker="o" * (len(x) < 12), markersize=4)
             axes.fill_between(x, low, high, color=palette[name], alpha=0.18, linewidth=0)
+            if len(x) == 1:  # a band of no width cannot be seen
+                axes.vlines(x, low, high, color=palette[name], linewidth=1.2)
     _frame(axes, chart)
 
 
@@ -146,7 +155,7 @@ def _paths(axes: Axes, chart: Chart, points: pl.DataFrame, colour: str) -> None:
 
 
 def _frame(axes: Axes, chart: Chart) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins="auto"))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins="auto", min_n_ticks=1))
     if chart.from_zero:
         axes.update_datalim([(axes.dataLim.x0, 0)])
         axes.autoscale_view()
@@ -167,9 +176,10 @@ def _bars(axes: Axes, by_arm: Mapping[str, pl.DataFrame], arms: Mapping[str, str
 
 def _scatter(axes: Axes, points: pl.DataFrame, series: Mapping[str, str]) -> None:
     shown = points.sample(_MOST_POINTS, seed=0) if len(points) > _MOST_POINTS else points
+    alpha = 0.3 if len(shown) > _MOST_POINTS / 2 else 0.7  # a solid cloud would hide the line through it
     for (name, colour), marker in zip(series.items(), cycle(_MARKERS), strict=False):
         if len(own := shown.filter(series=name)):
-            axes.scatter(own["x"], own["y"], s=22, color=colour, marker=marker, alpha=0.7, linewidths=0, label=name)
+            axes.scatter(own["x"], own["y"], s=22, color=colour, marker=marker, alpha=alpha, linewidths=0, label=name)
 
 
 def _mark_lines(marks: pl.DataFrame) -> dict[str, _Line]:

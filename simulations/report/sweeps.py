@@ -13,12 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
-from matplotlib.ticker import PercentFormatter
 
 from marketplace import SettingError
 from simulations.arm import Arm, ArmTable
 from simulations.checks import merged
-from simulations.report.plots import INK, PALETTE, as_svg
+from simulations.report.plots import INK, PALETTE, as_svg, percents
 from simulations.scenario import Scenario
 from simulations.sweep import Cell, Value, short
 
@@ -74,7 +73,7 @@ def _curves(
                 axes.axvline(fine[place + 1], color=INK, linestyle=dash, linewidth=1, label=f"theory: {label}")
     axes.set(xlabel=short(key), ylabel=about["label"])
     if about["unit"] == "share":
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(percents())
     if axes.get_legend_handles_labels()[0]:
         figure.legend(loc="outside upper center", ncols=2)
 
@@ -108,9 +107,7 @@ def _heat_maps(
     for axes in every[len(panels) :]:
         axes.remove()
     if len(xs) * len(ys) > _MOST_LABELLED:
-        figure.colorbar(
-            every[0].collections[0], ax=every[: len(panels)], format=PercentFormatter(1) if is_share else None
-        )
+        figure.colorbar(every[0].collections[0], ax=every[: len(panels)], format=percents() if is_share else None)
     if lines:
         figure.legend(lines.values(), lines.keys(), loc="outside upper center")
 
