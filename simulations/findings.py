@@ -116,13 +116,14 @@ class Findings:
         """A header, then the main effects of each swept key."""
         rows: dict[str, dict[str, Cell]] = {}
         for row in self.summary.get("effects", ()):
-            step = (
-                f"{row['arm']}, " * bool(self.scenario.compare) + f"{short(row['key'])} {row['first']} to {row['last']}"
-            )
-            rows.setdefault(step, {})[row["metric"]] = self._change(row)
+            rows.setdefault(self.step(row), {})[row["metric"]] = self._change(row)
         table: list[list[str | Cell]] = [["effect of", *map(self.label, metrics)]]
         table += [[step, *(cells[name] for name in metrics)] for step, cells in rows.items()]
         return table
+
+    def step(self, effect: Mapping[str, Any]) -> str:
+        change = f"{short(effect['key'])} {effect['first']} to {effect['last']}"
+        return f"{effect['arm']}, {change}" if self.scenario.compare else change
 
     def pair(self, pair: Comparison) -> str:
         return f"{self.name(pair.arm)} against {self.base(pair.against)}"
@@ -238,7 +239,7 @@ def as_cell(centre: float | None, bounds: Mapping[str, Any], unit: Unit, sign: s
     if centre is None:
         return Cell(_UNDEFINED, "")
     size = max(abs(value) for value in (centre, bounds["low"] or 0, bounds.get("high") or 0))
-    number = partial(_number, unit=unit, sign=sign, is_tiny=_ROUNDING < size < 0.01)
+    number = partial(_number, unit=unit, sign=sign, is_tiny=0.00005 <= size < 0.01)
     ends = [] if bounds["low"] is None else [number(bounds[end]) for end in ("low", "high")]
     suffix = "" if unit != "share" else "%" if sign == "-" else " points"
     return Cell(number(centre) + suffix, " to ".join(ends))
@@ -248,9 +249,7 @@ def _number(value: float, unit: Unit, sign: str, is_tiny: bool) -> str:
     sign += "z" * (sign == "-" or abs(value) < _ROUNDING)  # a difference keeps its sign, however small
     if unit == "share":
         return f"{100 * value:{sign}.1f}"
-    if is_tiny:
-        return f"{value:{sign}.2g}"
-    decimals = 0 if abs(value) >= 100 else 1 if unit == "count" or abs(value) >= 10 else 2
+    decimals = 4 if is_tiny else 0 if abs(value) >= 99.95 else 1 if unit == "count" or abs(value) >= 9.995 else 2
     return f"{value:{sign},.{decimals}f}"
 
 

@@ -6,10 +6,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any
 
 _ROOMY = 7  # columns; with more, words would break
-_WHOLE_NAME = 28  # characters; a row's name up to this long is never broken
+_PIPE_WIDTH = 120
 
 
 def show(text: str) -> None:
@@ -52,14 +53,29 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
-        console.width = 120
-    table = Table(*(Column(_harmless(name), overflow="fold") for name in header), box=box.SIMPLE_HEAD)
-    words = [word for row in rows for word in _harmless(row[0]).split()]
-    table.columns[0].min_width = min(max(map(len, words), default=0), _WHOLE_NAME)
-    table.collapse_padding = len(header) > _ROOMY
-    for row in rows:
-        table.add_row(*map(_harmless, row))
+        console.width = _PIPE_WIDTH
+    names, *cells = ([_harmless(text) for text in row] for row in (header, *rows))
+    gap = 2 if len(names) > _ROOMY else 3
+    widths = _widths([names, *cells], console.width - gap * len(names) - 1)
+    columns = (Column(name, overflow="fold", width=width) for name, width in zip(names, widths, strict=True))
+    table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, gap - 2))
+    for row in cells:
+        table.add_row(*row)
     console.print(table)
+
+
+def _widths(rows: Sequence[Sequence[str]], room: int) -> Sequence[int | None]:
+    """Narrows the widest column that can wrap between words until all fit. Rich would narrow it within a word."""
+    from rich.cells import cell_len
+
+    columns = ["\n".join(texts) for texts in zip_longest(*rows, fillvalue="")]
+    widths = [min(max(map(cell_len, text.split("\n"))), room) for text in columns]
+    words = [max(map(cell_len, text.split()), default=0) for text in columns]
+    if sum(words) > room:
+        return [None] * len(columns)
+    while sum(widths) > room:
+        widths[max((place for place, word in enumerate(words) if widths[place] > word), key=widths.__getitem__)] -= 1
+    return widths
 
 
 @contextmanager

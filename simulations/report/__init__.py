@@ -49,7 +49,7 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
         "metrics": frames.metrics(folder),
     }
     drawn = charts.of_sweep(findings) if scenario.sweep else charts.of_market(folder, colours)
-    compared = [] if scenario.sweep else charts.of_comparisons(findings, colours)
+    compared = charts.of_effects(findings) if scenario.sweep else charts.of_comparisons(findings, colours)
     pooled_tables = [] if scenario.sweep else list(_pooled_tables(folder))
 
     pictures = {}

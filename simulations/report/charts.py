@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from textwrap import fill
 from typing import Literal
 
 import polars as pl
@@ -17,6 +18,7 @@ from simulations.report.intervals import draw_intervals
 from simulations.report.sweeps import draw_sweep
 
 _MAX_SWEEP_CHARTS = 6
+_NAME_WIDTH = 24  # characters
 _MAX_INTERVALS = 24  # in a chart; with more, the table reads better
 
 
@@ -62,10 +64,23 @@ def of_comparisons(findings: Findings, colours: Mapping[str, str]) -> list[Drawn
         gaps = frames.comparisons(scenario, summary).filter(metric=metric).drop_nulls("difference")
         if len(gaps):
             title, height = _title(label), max(len(levels), len(gaps))
-            level = draw_intervals(levels, label, unit, colours, height)
-            gap = draw_intervals(gaps, label, unit, colours, height)
+            level = draw_intervals(levels, list(levels["arm"]), label, unit, colours, height)
+            gap = draw_intervals(gaps, list(gaps["arm"] + "\nagainst " + gaps["against"]), label, unit, colours, height)
             drawn.append(Drawn(f"{title} by arm", "Means over seeds, with 95% intervals.", "half", level, levels))
             drawn.append(Drawn(f"Differences in {label}", "Paired by seed, with 95% intervals.", "half", gap, gaps))
+    return drawn
+
+
+def of_effects(findings: Findings) -> list[Drawn]:
+    """For each of the headline's metrics, the main effect of each swept key."""
+    effects, drawn = frames.effects(findings.summary), []
+    for metric in findings.headline if len(effects) else ():
+        label, rows = findings.label(metric), effects.filter(metric=metric).drop_nulls("difference")
+        if 0 < len(rows) <= _MAX_INTERVALS:
+            tested = (row for row in findings.summary["effects"] if row["metric"] == metric and row["n"])
+            names = [fill(findings.step(row), _NAME_WIDTH, max_lines=2) for row in tested]
+            svg = draw_intervals(rows, names, label, findings.unit(metric), {}, max(len(rows), 3))
+            drawn.append(Drawn(f"Effects on {label}", "Paired by seed, with 95% intervals.", "half", svg, rows))
     return drawn
 
 

@@ -1,6 +1,6 @@
 """Draws one metric's means, or its differences, as points with their intervals."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from textwrap import fill as wrapped
 
 import polars as pl
@@ -14,22 +14,24 @@ from simulations.report.plots import INK, as_svg, percents
 _LABEL_WIDTH = 44  # characters
 
 
-def draw_intervals(rows: pl.DataFrame, label: str, unit: Unit, colours: Mapping[str, str], height: int) -> Markup:
-    """`rows` are of the frame of arms, or of comparisons. There is room for `height` of them."""
+def draw_intervals(
+    rows: pl.DataFrame, names: Sequence[str], label: str, unit: Unit, colours: Mapping[str, str], height: int
+) -> Markup:
+    """`rows` are of the frame of arms, comparisons or effects. There is room for `height` of them."""
     are_gaps = "difference" in rows.columns
     centres = rows["difference" if are_gaps else "mean"]
-    names = rows["arm"] + "\nagainst " + rows["against"] if are_gaps else rows["arm"]
     x_label = f"difference in {label}" + ", points" * (unit == "share") if are_gaps else label
 
     def fill(figure: Figure) -> None:
         axes = figure.subplots()
         for place, (row, centre) in enumerate(zip(rows.iter_rows(named=True), centres, strict=True)):
-            axes.plot(centre, place, "o", color=colours[row["arm"]])
+            colour = colours.get(row["arm"], INK)
+            axes.plot(centre, place, "o", color=colour)
             if row["low"] is not None:
-                axes.hlines(place, row["low"], row["high"], color=colours[row["arm"]], linewidth=2)
+                axes.hlines(place, row["low"], row["high"], color=colour, linewidth=2)
         if are_gaps:
             axes.axvline(0, color=INK, linewidth=0.8)
-        axes.set_yticks(range(len(rows)), names.to_list())
+        axes.set_yticks(range(len(rows)), names)
         axes.set(xlabel=wrapped(x_label, _LABEL_WIDTH), ylim=(len(rows) - 0.5, -0.5))
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         if unit == "share":

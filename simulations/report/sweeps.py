@@ -106,8 +106,10 @@ def _heat_maps(
             lines |= _contours(axes, scenario, panels[name][xs[0], ys[0]], {across: xs, up: ys})
     for axes in every[len(panels) :]:
         axes.remove()
-    if len(xs) * len(ys) > _MOST_LABELLED:
-        figure.colorbar(every[0].collections[0], ax=every[: len(panels)], format=percents() if is_share else None)
+    scale = percents() if is_share else None
+    bar = figure.colorbar(every[0].collections[0], ax=every[: len(panels)], format=scale, label=about["label"])
+    if bar.solids:
+        bar.solids.set(rasterized=False, edgecolor="face")  # the page's policy would block a bitmap
     if lines:
         figure.legend(lines.values(), lines.keys(), loc="outside upper center")
 

@@ -101,7 +101,7 @@ def test_an_audit_that_broke_off_plays_only_what_it_lacks(market, audited, tmp_p
     played, play = [], Parcel._play
     monkeypatch.setattr(Parcel, "_play", lambda *arguments: played.append(1) or play(*arguments))
     assert own_rule(market, folder, workers=1) == audited | {"folder": str(folder)}
-    assert len(played) == lost > 0
+    assert len(played) - 3 == lost > 0  # three that it has are played again, as a check
 
 
 def test_the_attack_is_scored_on_seeds_that_had_no_part_in_choosing_it(audited):

@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from simulations.cli.terminal import show_table
 from simulations.scenario import load_scenario
 from tests.support import TESTS, trustlayer
 
@@ -105,3 +106,12 @@ def test_a_file_that_cannot_be_read_does_not_keep_the_others_from_being_checked(
     (tmp_path / "agent.json").write_text('{"name": "Translator"}')
     done = trustlayer("check", "gone.json", "agent.json", cwd=tmp_path)
     assert done.returncode == 1 and "name: Translator" in done.stdout and "cannot read gone.json" in done.stderr
+
+
+@pytest.mark.parametrize("arms", [2, 8, 20])
+def test_a_table_loses_no_letter_and_breaks_no_word_while_there_is_room(capsys, arms):
+    rows = [["malicious participation over the rounds", *["66.5% to 81.2%"] * arms]]
+    show_table(["", *(f"imitation-{n}" for n in range(arms))], rows)
+    shown = capsys.readouterr().out
+    assert shown.count("%") == 2 * arms and max(map(len, shown.splitlines())) <= 120
+    assert ("participation" in shown and f"imitation-{arms - 1}" in shown) == (arms < 20)

@@ -118,7 +118,8 @@ def test_a_swept_keys_effect_is_its_mean_over_the_other_key(play):
     effect = run.effects.filter(metric="winnings", key="market.heads").row(0, named=True)
     assert effect["difference"] == pytest.approx(fmean(last - first)) == pytest.approx(2 * 0.7, abs=0.25)
     assert effect["low"] == pytest.approx(stats.ttest_rel(last, first).confidence_interval().low)
-    assert "heads 0.2 to 0.9" in (run.path / "report.html").read_text()
+    assert "heads 0.2 to 0.9" in (run.path / "results/effects-on-winnings-a-toss.svg").read_text()
+    assert ">winnings a toss<" in (run.path / "results/winnings-a-toss.svg").read_text()
 
 
 def test_a_bound_just_below_zero_keeps_its_sign():
@@ -176,8 +177,8 @@ def test_categories_are_made_safe_too_and_lists_are_json():
     assert list(csv.reader(io.StringIO(as_csv(frame))))[1] == ["'=1", "[1, 2]"]
 
 
-def test_a_tiny_metric_keeps_two_digits():
-    assert str(as_cell(0.0008, {"low": 0.00052, "high": 0.0011}, "number", "-")) == "0.0008 (0.00052 to 0.0011)"
+def test_a_tiny_metric_is_not_shown_as_zero():
+    assert str(as_cell(0.0008, {"low": 0.00052, "high": 0.0011}, "number", "-")) == "0.0008 (0.0005 to 0.0011)"
 
 
 ODD = """

@@ -39,7 +39,7 @@ def test_a_sweep_crosses_any_settings_of_any_market(scenario, tmp_path, more, ar
     assert set(run.metrics.select("market.heads", "winnings").rows()) == {(0, 0), (1, 2)}
     assert set(run["tosses"].select("market.heads", "won").rows()) == {(0, 0), (1, 2)}
     report = (run.path / "report.html").read_text()
-    assert mark in report and "winnings a toss ran from <b>0.00</b>" in report
+    assert "<image" not in report and mark in report and "winnings a toss ran from <b>0.00</b>" in report
     assert verify(run.path, workers=1).episodes == 3 * arms
 
 

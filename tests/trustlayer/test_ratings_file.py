@@ -145,7 +145,7 @@ def test_an_ordinary_file_gives_the_clean_ratings(read, form):
         (each_row("{3},{0},{1},{2}"), "column 1 looks like the time.* --columns"),
         (each_row("9,{},{},{},{}"), "cannot be told apart.* --columns"),
         (each_row("{},{},{}"), "3 of the 4 columns"),
-        (each_row("{},{},{}", "rater,rated,value\n"), "names no column for time"),
+        (each_row("{},{},{}", "rater,rated,value\n"), "no column for the time"),
         (each_row("{},{},{},{},1", "rater,rated,rating,time,stars\n"), "'rating' and 'stars' could each be the value"),
         (each_row("{},{},{},{},-1", "rater,rated,value,time,payment\n"), "line 2: the payment '-1'"),
         (valued([4, 5] * 60 + [-1]), "one value, -1, is below zero.* --scale"),
@@ -312,9 +312,3 @@ def test_an_accountants_zero_and_total_are_read_as_such(tmp_path):
         ("Total", 8),
         ("cat", 0),
     ]
-
-
-def test_a_file_with_no_times_is_told_to_add_some(tmp_path):
-    (tmp_path / "sheet.csv").write_text("rater,rated,value\na,b,5\nc,b,1")
-    with pytest.raises(TrustLayerError, match="no column for the time"):
-        read_ratings(tmp_path / "sheet.csv")
