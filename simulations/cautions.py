@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from simulations.findings import Findings, listed
+from simulations.findings import Findings
+from simulations.formatting import listed
 
 _FEW_SEEDS = 5
 _ARMS_NAMED = 4

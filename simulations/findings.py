@@ -1,26 +1,14 @@
 """A summary in words and formatted numbers, the same for the report and the terminal."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from marketplace.exhibits import Unit
+from simulations.formatting import UNDEFINED, Cell, as_cell, dollars, listed, p_value
 from simulations.scenario import Comparison, Scenario
 from simulations.sweep import short
 
-_UNDEFINED = "n/a"
-_ROUNDING = 1e-9
 _COLUMNS = 6  # of metrics, that fit across a page
-
-
-class Cell(NamedTuple):
-    """`interval` is empty where there is none."""
-
-    value: str
-    interval: str
-
-    def __str__(self) -> str:
-        return f"{self.value} ({self.interval})" if self.interval else self.value
 
 
 class Findings:
@@ -171,7 +159,7 @@ class Findings:
         size = row["effect_size"]
         shown = [] if size is None else [f"d {size:+.1f}" if abs(size) < 100 else "|d| > 100"]
         for label, p in (("p", row["p"]), ("Holm", row["p_holm"]), ("U", row.get("p_mann_whitney"))):
-            shown += [] if p is None else [f"{label} {_p(p)}"]
+            shown += [] if p is None else [f"{label} {p_value(p)}"]
         return ", ".join(test.replace(" ", "\N{NO-BREAK SPACE}") for test in shown)
 
     def sentence(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
@@ -219,7 +207,7 @@ class Findings:
     def _range(self, metric: str, show: Callable[[Cell], str], word: Callable[[str], str]) -> str:
         means = {arm: mean for arm, row in self.summary["arms"].items() if (mean := row[metric]["mean"]) is not None}
         if not means:
-            return f"{word(self.label(metric))} was {_UNDEFINED}"
+            return f"{word(self.label(metric))} was {UNDEFINED}"
         ends = (end(means, key=means.__getitem__) for end in (min, max))
         low, high = (show(self.cell(arm, metric)) for arm in ends)
         return f"{word(self.label(metric))} ran from {low} to {high}"
@@ -229,33 +217,3 @@ def _upright(table: list[list[str | Cell]], arms: int) -> list[list[str | Cell]]
     """Many arms run down the page, where a few run across it."""
     is_wide = arms >= len(table) and arms > _COLUMNS - 2
     return [list(column) for column in zip(*table, strict=True)] if is_wide else table
-
-
-def dollars(amount: float | None) -> str:
-    return "no price set" if amount is None else f"${amount:,.{4 if 0 < amount < 1 else 2}f}"
-
-
-def as_cell(centre: float | None, bounds: Mapping[str, Any], unit: Unit, sign: str) -> Cell:
-    if centre is None:
-        return Cell(_UNDEFINED, "")
-    size = max(abs(value) for value in (centre, bounds["low"] or 0, bounds.get("high") or 0))
-    number = partial(_number, unit=unit, sign=sign, is_tiny=0.00005 <= size < 0.01)
-    ends = [] if bounds["low"] is None else [number(bounds[end]) for end in ("low", "high")]
-    suffix = "" if unit != "share" else "%" if sign == "-" else " points"
-    return Cell(number(centre) + suffix, " to ".join(ends))
-
-
-def _number(value: float, unit: Unit, sign: str, is_tiny: bool) -> str:
-    sign += "z" * (sign == "-" or abs(value) < _ROUNDING)  # a difference keeps its sign, however small
-    if unit == "share":
-        return f"{100 * value:{sign}.1f}"
-    decimals = 4 if is_tiny else 0 if abs(value) >= 99.95 else 1 if unit == "count" or abs(value) >= 9.995 else 2
-    return f"{value:{sign},.{decimals}f}"
-
-
-def _p(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"{p:.2g}"
-
-
-def listed(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))

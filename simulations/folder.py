@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -15,20 +15,15 @@ from pydantic import BaseModel, ValidationError
 
 from marketplace import Market, Metric
 from simulations.arm import Arm
-from simulations.assignment import INCIDENTAL
 from simulations.export import write_results
 from simulations.recording import Recording
 from simulations.scenario import Scenario
+from simulations.storage import PARTIAL, differences, plugin_copy, read_json, read_versioned, write_whole
 from trustlayer import TrustLayerError
-from trustlayer.errors import Halt
 
 FORMAT = 1
 
-_PARTIAL = ".partial"
 _LOCK = ".lock"
-# Keys of the manifest that decide no result, so that changing one strands no answer that was paid for.
-INDIFFERENT = {"base_url", "api_key_env", "input_price", "output_price"}
-_INDIFFERENT_OUTSIDE_SETTINGS = {"description", "primary", "python", *INCIDENTAL}
 
 
 class Manifest(BaseModel):
@@ -91,7 +86,7 @@ class RunFolder:
         if not self.path.is_dir():
             return f"{self.path} is a file, not a folder."
         if not self.manifest_file.is_file():
-            is_empty = all(entry.name in (_LOCK, self.manifest_file.name + _PARTIAL) for entry in self.path.iterdir())
+            is_empty = all(entry.name in (_LOCK, self.manifest_file.name + PARTIAL) for entry in self.path.iterdir())
             return None if is_empty else f"{self.path} is not empty, and is not a run folder."
         begun, wanted = read_json(self.manifest_file), manifest.model_dump(mode="json")
         had = begun["scenario"].pop("seeds", 0) if isinstance(begun.get("scenario"), dict) else 0
@@ -136,7 +131,7 @@ class RunFolder:
 
     def write_episode(self, arm: str, seed: int, parquet: Mapping[str, bytes]) -> None:
         final = self._episode(arm, seed)
-        partial = self.path / _PARTIAL  # outside `episodes`, so that no glob takes it for one
+        partial = self.path / PARTIAL  # outside `episodes`, so that no glob takes it for one
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir()
         for name, content in parquet.items():
@@ -259,50 +254,6 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
 
     def __len__(self) -> int:
         return len(list(iter(self)))
-
-
-def plugin_copy(file: str, digest: str) -> Path:
-    """Where in a folder a user's file is kept."""
-    return Path("plugins", digest[:16], PureWindowsPath(file).name)  # which splits at either slash
-
-
-def differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
-    """The dotted keys at which two manifests differ in a way that could change a result."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        is_setting = {"market", "agents"} & set(at.split("."))  # where a user's market or policy chooses the names
-        ignored = INDIFFERENT if is_setting else INDIFFERENT | _INDIFFERENT_OUTSIDE_SETTINGS
-        for key in new | old:
-            if key not in ignored or isinstance(new.get(key) or old.get(key), dict):  # unless an arm is so named
-                yield from differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
-    elif old != new:
-        yield at
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise TrustLayerError(f"{path} is damaged: {error}.") from error
-
-
-def read_versioned(path: Path, version: int) -> dict[str, Any]:
-    """The file that gives its folder's format."""
-    stored = read_json(path)
-    if stored.get("format") != version:
-        raise TrustLayerError(
-            f"{path.parent} has format {stored.get('format')}, and this release reads format {version}. Upgrade it."
-        )
-    return stored
-
-
-def halted(cause: object, folder: Path) -> Halt:
-    return Halt(f"{cause}\nWhat was done is kept in {folder}, and the same command goes on from it.")
-
-
-def write_whole(path: Path, text: str) -> None:
-    partial = path.with_name(path.name + _PARTIAL)
-    partial.write_bytes(f"{text}\n".encode())
-    partial.replace(path)
 
 
 def _sha256(path: Path) -> str:

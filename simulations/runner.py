@@ -10,10 +10,11 @@ from typing import Any
 
 from simulations import cluster, stage
 from simulations.assignment import Assignment, bytecode_hashes, digests, read_plugins, source_digests, versions
-from simulations.folder import Manifest, RunFolder, halted
+from simulations.folder import Manifest, RunFolder
 from simulations.models import Dispatcher, ModelOptions
 from simulations.report import render
 from simulations.scenario import Scenario
+from simulations.storage import halted
 from simulations.summary import check_metrics, summarise
 from simulations.workers import Counter, Progress, Tick, cores, in_processes, in_threads
 from trustlayer import NodeError, TrustLayerError

@@ -11,7 +11,7 @@ from marketplace import SettingError, Settings
 from simulations import scenario_file, sweep
 from simulations.arm import Arm, ArmTable, Name
 from simulations.checks import has_key, merged, settings_model, validate
-from simulations.sweep import Cell, Value
+from simulations.sweep import SweepCell, Value
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
@@ -48,7 +48,7 @@ class Scenario(Settings):
     compare: list[Comparison]
     primary: list[str] = Field(default_factory=list)
     sweep: dict[str, list[Value]] = Field(default_factory=dict)
-    cells: dict[str, Cell] = Field(default_factory=dict)
+    cells: dict[str, SweepCell] = Field(default_factory=dict)
     shrunk: bool = False
 
     def arm(self, name: str) -> Arm:
@@ -102,7 +102,7 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
     )
 
 
-def _resolve(file: _File, name: str, cell: Cell | None) -> ArmTable:
+def _resolve(file: _File, name: str, cell: SweepCell | None) -> ArmTable:
     name, point = (cell.base, cell.changes()) if cell else (name, {})
     own = file.arms.get(name, ArmTable()).model_dump()
     try:

@@ -16,7 +16,7 @@ _STEM = 40  # characters of an arm's name, which leaves room for its places
 Value: TypeAlias = bool | int | float | str
 
 
-class Cell(Settings):
+class SweepCell(Settings):
     """Where in the sweep an arm is. `base` is the arm of the scenario file that it came from."""
 
     base: str
@@ -45,14 +45,14 @@ def axes(table: Mapping[str, Any]) -> dict[str, list[Value]]:
     return found
 
 
-def cells(bases: list[str], swept: Mapping[str, list[Value]]) -> dict[str, Cell]:
+def cells(bases: list[str], swept: Mapping[str, list[Value]]) -> dict[str, SweepCell]:
     """By arm name: the base's, then the place of each value in its list, counted from 1."""
     if (total := len(bases) * prod(map(len, swept.values()))) > MAX_ARMS:
         raise SettingError("sweep", f"{total:,} arms are more than the limit of {MAX_ARMS:,}. Sweep fewer values.")
     if len({base[:_STEM] for base in bases}) < len(bases):
         raise SettingError("arms", f"in a sweep, arms' names must differ within their first {_STEM} characters.")
     return {
-        "-".join([base[:_STEM], *(str(place) for place, _ in picks)]): Cell(
+        "-".join([base[:_STEM], *(str(place) for place, _ in picks)]): SweepCell(
             base=base, point={key: value for key, (_, value) in zip(swept, picks, strict=True)}
         )
         for picks in product(*(list(enumerate(values, 1)) for values in swept.values()))

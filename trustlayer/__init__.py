@@ -11,10 +11,11 @@ from trustlayer.fetch import Fetcher
 from trustlayer.identity import Consent, IdentityRegistry
 from trustlayer.keys import signer_from_keystore
 from trustlayer.layer import TrustLayer
+from trustlayer.orders import Listing, Order, Payouts, Status, Terms
 from trustlayer.registration import AgentId, Registration, Service
 from trustlayer.reputation import Feedback, ReputationRegistry, Summary
 from trustlayer.validation import Validation, ValidationRegistry
-from trustlayer.warrants import Listing, Order, Payouts, Status, Terms, WarrantMarket
+from trustlayer.warrants import WarrantMarket
 
 __all__ = [
     "AgentId",

@@ -9,9 +9,10 @@ from trustlayer.deployments import Deployment, candidates
 from trustlayer.dollar import TEST_DOLLAR_DECIMALS, Dollar
 from trustlayer.errors import Reverted, TooHeavy, TrustLayerError
 from trustlayer.identity import IdentityRegistry
+from trustlayer.orders import Terms
 from trustlayer.reputation import ReputationRegistry
 from trustlayer.validation import ValidationRegistry
-from trustlayer.warrants import Terms, WarrantMarket
+from trustlayer.warrants import WarrantMarket
 
 if TYPE_CHECKING:
     from trustlayer.chain.remote import Web3Chain

@@ -18,9 +18,10 @@ from trustlayer.errors import TrustLayerError
 from trustlayer.identity import IdentityRegistry
 from trustlayer.index import Index
 from trustlayer.keys import signer_from_environment
+from trustlayer.orders import Terms
 from trustlayer.reputation import STARRED, ReputationRegistry
 from trustlayer.validation import ValidationRegistry
-from trustlayer.warrants import Terms, WarrantMarket
+from trustlayer.warrants import WarrantMarket
 
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount

@@ -1,16 +1,13 @@
 """The warrant market: escrow for claims of quality. `contracts/src/interfaces/IWarrantMarket.sol` has the rules."""
 
 import secrets
-from dataclasses import astuple, dataclass
-from datetime import UTC, datetime
 from decimal import Decimal
-from enum import IntEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from eth_hash.auto import keccak
 
-from trustlayer.amounts import Amount, to_units
+from trustlayer.amounts import Amount
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
 from trustlayer.chain.abi import Event, Function
 from trustlayer.chain.accounts import checksummed
@@ -20,105 +17,11 @@ from trustlayer.dollar import Dollar
 from trustlayer.errors import Reverted, TrustLayerError
 from trustlayer.feedback_file import Payment
 from trustlayer.identity import IdentityRegistry
+from trustlayer.orders import Listing, Order, Payouts, Status, Terms, spelt_deadline
 from trustlayer.validation import ValidationRegistry
 
 VERDICT_TAG = "warrant-verdict"
-HOUR = 3600
 MAX_PUBLISHED_BYTES = 8192  # about six million gas to store
-
-
-class Status(IntEnum):
-    """An order is open up to `BOUND`; the rest are its endings."""
-
-    BOUGHT = 1
-    DELIVERED = 2
-    CHALLENGED = 3
-    BOUND = 4
-    UNDELIVERED = 5
-    ACCEPTED = 6
-    UNCHALLENGED = 7
-    UNBOUND = 8
-    UPHELD = 9
-    DISMISSED = 10
-    UNRESOLVED = 11
-
-    @property
-    def is_open(self) -> bool:
-        return self <= Status.BOUND
-
-    @property
-    def meaning(self) -> str:
-        """What an open order waits for, or why one ended."""
-        return _MEANINGS[self]
-
-    def describe(self) -> str:
-        return f"{self.name.lower()}: {self.meaning}"
-
-
-_MEANINGS = {
-    Status.BOUGHT: "the seller must deliver",
-    Status.DELIVERED: "the buyer may accept it, or challenge its warrant",
-    Status.CHALLENGED: "the seller must bind it, or lose the warrant",
-    Status.BOUND: "it is before the validator",
-    Status.UNDELIVERED: "the seller did not deliver in time",
-    Status.ACCEPTED: "the buyer took the result",
-    Status.UNCHALLENGED: "the buyer did not challenge in time",
-    Status.UNBOUND: "the seller lost the dispute, as it did not bind in time",
-    Status.UPHELD: "the seller lost the dispute, as the verdict is below its claim",
-    Status.DISMISSED: "the seller won the dispute, as the verdict meets its claim",
-    Status.UNRESOLVED: "the validator gave no verdict in time",
-}
-
-
-@dataclass(frozen=True)
-class Terms:
-    """Fixed when a market is deployed. The platform fee is in basis points; windows are in seconds, 600 at least."""
-
-    challenge_fee: Amount = 1
-    platform_fee_bps: int = 0
-    platform: Address = ZERO_ADDRESS
-    delivery_window: int = HOUR
-    challenge_window: int = HOUR
-    bind_window: int = HOUR
-    verdict_window: int = HOUR
-
-    def encoded(self, decimals: int) -> tuple[Any, ...]:
-        """As the contract takes them, for a token with these decimals."""
-        fee, *rest = astuple(self)
-        return to_units(fee, decimals), *rest
-
-
-class Listing(NamedTuple):
-    """`price` and `warrant` are for one unit. `validator` is an agent, whose wallet gives the verdicts."""
-
-    seller: Address
-    agent: int
-    claim: int
-    price: Decimal
-    units: int
-    warrant: Decimal
-    validator: int | None
-    validator_wallet: Address | None
-
-
-class Order(NamedTuple):
-    """`deadline` is for its present step, in Unix seconds. Each hash is zero until the step that sets it."""
-
-    buyer: Address
-    listing: int
-    deadline: int
-    status: Status
-    result_hash: bytes
-    request_hash: bytes
-
-
-class Payouts(NamedTuple):
-    """What an order's ending added to each party's credit, with their own stakes that came back."""
-
-    seller: Decimal
-    buyer: Decimal
-    validator: Decimal
-    platform: Decimal
 
 
 class WarrantMarket(Contract):
@@ -387,7 +290,7 @@ class WarrantMarket(Contract):
         error = super()._reverted(function, receipt)
         name, value = error.reason.partition("(")[0], int.from_bytes(error.data[4:36])
         if name == "WrongStatus":
-            error.hint = f"the order is {Status(value).describe()}" if value in _MEANINGS else "no such order"
+            error.hint = f"the order is {Status(value).describe()}" if value in list(Status) else "no such order"
         elif name == "TooEarly":
             error.hint = f"there is no verdict, and the order's deadline is {spelt_deadline(value)}"
         elif name == "TooLate":
@@ -397,13 +300,6 @@ class WarrantMarket(Contract):
     @cached_property
     def _reference_prefix(self) -> str:
         return f"eip155:{self.chain.chain_id}:{self.address.lower()}/orders/"
-
-
-def spelt_deadline(seconds: int) -> str:
-    try:
-        return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
-    except (OverflowError, OSError, ValueError):  # a development node's clock can be anywhere
-        return f"{seconds} in Unix seconds"
 
 
 def _bytes(content: bytes | str) -> bytes:

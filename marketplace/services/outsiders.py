@@ -24,7 +24,8 @@ from trustlayer.chain import Address, Receipt
 from trustlayer.chain.abi import Event
 from trustlayer.chain.accounts import FUNDED_ACCOUNTS, mnemonic_account
 from trustlayer.deployments import NODE
-from trustlayer.warrants import Listing, WarrantMarket
+from trustlayer.orders import Listing
+from trustlayer.warrants import WarrantMarket
 
 OUTSIDER = "outsider"
 

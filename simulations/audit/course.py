@@ -18,8 +18,8 @@ from simulations.audit.report import render
 from simulations.audit.request import Effort, Subject, subjects
 from simulations.audit.rig import Play, Rig
 from simulations.export import write_results
-from simulations.folder import halted, write_whole
 from simulations.scenario import load_scenario
+from simulations.storage import halted, write_whole
 from simulations.sweep import leaves
 from simulations.workers import Counter, Crew, Progress
 from trustlayer.chain import choose_engine

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from simulations.audit.comparison import by_variant
-from simulations.findings import Cell, as_cell, dollars
+from simulations.formatting import Cell, as_cell, dollars
 
 _FEWEST_FOR_AN_INTERVAL = 3  # seeds; with two it is 13 standard errors each way, and hides the means
 

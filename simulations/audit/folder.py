@@ -11,7 +11,7 @@ from typing import Any
 
 from simulations.audit.parcel import Outcome
 from simulations.audit.request import REQUEST_FILE, Subject
-from simulations.folder import differences, plugin_copy, write_whole
+from simulations.storage import differences, plugin_copy, write_whole
 from trustlayer import TrustLayerError
 from trustlayer.database import open_database
 

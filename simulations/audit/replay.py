@@ -8,7 +8,7 @@ import tomli_w
 
 from marketplace.threats import Moves
 from simulations.audit.request import GROUP, Effort, Subject
-from simulations.folder import plugin_copy
+from simulations.storage import plugin_copy
 
 _LONGEST_NAME = 200
 

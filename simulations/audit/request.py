@@ -16,9 +16,9 @@ from marketplace.threats import Moves, Threats
 from simulations.arm import Arm, ArmTable
 from simulations.assignment import DECISIVE, bytecode_hashes, digests, installed, read_plugins, source_digests
 from simulations.checks import merged
-from simulations.folder import plugin_copy, read_json
 from simulations.scenario import Scenario
 from simulations.scenario_file import anchored
+from simulations.storage import plugin_copy, read_json
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 

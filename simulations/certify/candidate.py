@@ -12,8 +12,8 @@ from marketplace.llm import LLMSettings
 from simulations.assignment import digests
 from simulations.certify.traits import scripted_names
 from simulations.checks import settings_model, validate
-from simulations.folder import INDIFFERENT
 from simulations.scenario_file import anchored
+from simulations.storage import INDIFFERENT
 from trustlayer import Subject, TrustLayerError
 from trustlayer.errors import suggest
 from trustlayer.plugins import find_class, source_files

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from marketplace.exams import FEWEST_DRAWS
-from simulations.findings import Cell, as_cell, dollars, listed
+from simulations.formatting import Cell, as_cell, dollars, listed
 
 _VERBS = {"fail": "fails on", "inconclusive": "is inconclusive on", "pass": "passes on"}
 

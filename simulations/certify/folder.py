@@ -9,7 +9,8 @@ from typing import Any
 
 from eth_hash.auto import keccak
 
-from simulations.folder import RunFolder, differences, read_json, read_versioned
+from simulations.folder import RunFolder
+from simulations.storage import differences, read_json, read_versioned
 from trustlayer import TrustLayerError
 
 FORMAT = 1

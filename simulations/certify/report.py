@@ -8,7 +8,7 @@ from jinja2 import UndefinedError
 from simulations import report
 from simulations.certify import findings
 from simulations.certify.folder import CertificationFolder
-from simulations.folder import write_whole
+from simulations.storage import write_whole
 from trustlayer import TrustLayerError
 
 _MARGIN = 0.08  # of a gauge's span, on each side

@@ -15,9 +15,9 @@ from simulations.certify.folder import FORMAT, CertificationFolder
 from simulations.certify.marking import summarise
 from simulations.certify.plan import Plan
 from simulations.certify.report import render
-from simulations.folder import halted, write_whole
 from simulations.models import Dispatcher, ModelOptions
 from simulations.scenario import Scenario
+from simulations.storage import halted, write_whole
 from simulations.workers import Progress
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt

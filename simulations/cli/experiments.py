@@ -230,7 +230,7 @@ def _announce_fallback(scenario: "Scenario") -> None:
 
 def show_estimate(scenarios: list["Scenario"], model: str | None, as_json: bool) -> None:
     from simulations.dry_run import estimate
-    from simulations.findings import dollars
+    from simulations.formatting import dollars
 
     found = estimate(*scenarios, model=model)
     if as_json:

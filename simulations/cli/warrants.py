@@ -261,7 +261,7 @@ def _read_back(market: "WarrantMarket", order: int, from_block: int = 0) -> str:
 def _progress(market: "WarrantMarket", order: int, from_block: int = 0) -> str:
     """Where the order stands, and the command that moves it on."""
     from trustlayer import Status
-    from trustlayer.warrants import spelt_deadline
+    from trustlayer.orders import spelt_deadline
 
     found = market.order(order)
     if (payouts := market.payouts(order, from_block)) is not None:

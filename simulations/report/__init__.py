@@ -13,8 +13,9 @@ from marketplace import PooledTable, Story
 from simulations import frames
 from simulations.cautions import cautions
 from simulations.export import as_csv, file_stem
-from simulations.findings import Cell, Findings
+from simulations.findings import Findings
 from simulations.folder import RunFolder
+from simulations.formatting import Cell
 
 _MAX_STORIES = 5
 _SEEDS_SEARCHED = 3

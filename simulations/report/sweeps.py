@@ -19,7 +19,7 @@ from simulations.arm import Arm, ArmTable
 from simulations.checks import merged
 from simulations.report.plots import INK, PALETTE, as_svg, percents
 from simulations.scenario import Scenario
-from simulations.sweep import Cell, Value, short
+from simulations.sweep import SweepCell, Value, short
 
 _DASHES: Any = ("solid", "dashed", "dotted")
 _FINENESS = 10  # points between two swept values at which the closed form is worked out
@@ -35,7 +35,7 @@ def draw_sweep(scenario: Scenario, summary: Mapping[str, Any], metric: str) -> t
     panels: defaultdict[str, Panel] = defaultdict(dict)
     several = len({cell.base for cell in scenario.cells.values()}) > 1
     for arm, cell in scenario.cells.items():
-        rest = Cell(base=cell.base, point={key: value for key, value in cell.point.items() if key not in keys})
+        rest = SweepCell(base=cell.base, point={key: value for key, value in cell.point.items() if key not in keys})
         panels[", ".join(filter(None, [cell.base * several, str(rest)]))][tuple(cell.point[key] for key in keys)] = arm
 
     def band(arm: str) -> list[float]:
@@ -131,7 +131,7 @@ def _margins(scenario: Scenario, arm: str, points: Sequence[dict[str, Value]]) -
     table, found = scenario.arms[arm].model_dump(), []
     for point in points:
         try:
-            there = Arm(ArmTable(**merged(table, Cell(base=arm, point=point).changes())))
+            there = Arm(ArmTable(**merged(table, SweepCell(base=arm, point=point).changes())))
             found.append(there.market.boundaries(there.settings, there.groups))
         except SettingError:
             return {}

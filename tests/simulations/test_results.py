@@ -14,7 +14,8 @@ import simulations
 from marketplace import Metric
 from simulations.cautions import cautions
 from simulations.export import as_csv, file_stem
-from simulations.findings import Findings, as_cell
+from simulations.findings import Findings
+from simulations.formatting import as_cell
 from simulations.scenario import load_scenario
 from tests.simulations.coins import Coins
 from tests.support import trustlayer

@@ -12,7 +12,8 @@ from trustlayer.documents import inline
 from trustlayer.duties.duty import Duty, EventsByKey
 from trustlayer.errors import Reverted, printable
 from trustlayer.layer import TrustLayer
-from trustlayer.warrants import MAX_PUBLISHED_BYTES, Status
+from trustlayer.orders import Status
+from trustlayer.warrants import MAX_PUBLISHED_BYTES
 
 
 class SellerWatcher(Duty):

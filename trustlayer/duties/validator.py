@@ -11,7 +11,8 @@ from trustlayer.duties.duty import Duty, EventsByKey
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.fetch import Fetcher
 from trustlayer.layer import TrustLayer
-from trustlayer.warrants import MAX_PUBLISHED_BYTES, Order, Status
+from trustlayer.orders import Order, Status
+from trustlayer.warrants import MAX_PUBLISHED_BYTES
 
 _ATTEMPTS = 3
 _REQUESTS_A_STEP = 5  # anyone can file slow ones for free, and disputes must not wait behind them

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from trustlayer.chain import Address
 from trustlayer.chain.abi import Event
-from trustlayer.warrants import Status
+from trustlayer.orders import Status
 
 EVENTS = ("Listed", "Bought", "Delivered", "Challenged", "Bound", "Settled")
 

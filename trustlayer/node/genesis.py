@@ -12,7 +12,7 @@ from trustlayer.chain.local import GAS_LIMIT, STARTING_ETHER
 from trustlayer.chain.pyevm import raw_address
 from trustlayer.deployments import NODE, NODE_DOLLAR
 from trustlayer.dollar import STARTING_DOLLARS, TEST_DOLLAR_DECIMALS, UNLIMITED
-from trustlayer.warrants import Terms
+from trustlayer.orders import Terms
 
 
 def populate(state: StateAPI) -> None:

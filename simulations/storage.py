@@ -1,0 +1,60 @@
+"""What the folders of runs, audits and certifications share: safe writes, versioned reads, and when to resume."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from simulations.assignment import INCIDENTAL
+from trustlayer import TrustLayerError
+from trustlayer.errors import Halt
+
+PARTIAL = ".partial"
+
+# Keys of the manifest that decide no result, so that changing one strands no answer that was paid for.
+INDIFFERENT = {"base_url", "api_key_env", "input_price", "output_price"}
+_INDIFFERENT_OUTSIDE_SETTINGS = {"description", "primary", "python", *INCIDENTAL}
+
+
+def plugin_copy(file: str, digest: str) -> Path:
+    """Where in a folder a user's file is kept."""
+    return Path("plugins", digest[:16], PureWindowsPath(file).name)  # which splits at either slash
+
+
+def differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
+    """The dotted keys at which two manifests differ in a way that could change a result."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        is_setting = {"market", "agents"} & set(at.split("."))  # where a user's market or policy chooses the names
+        ignored = INDIFFERENT if is_setting else INDIFFERENT | _INDIFFERENT_OUTSIDE_SETTINGS
+        for key in new | old:
+            if key not in ignored or isinstance(new.get(key) or old.get(key), dict):  # unless an arm is so named
+                yield from differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
+    elif old != new:
+        yield at
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise TrustLayerError(f"{path} is damaged: {error}.") from error
+
+
+def read_versioned(path: Path, version: int) -> dict[str, Any]:
+    """The file that gives its folder's format."""
+    stored = read_json(path)
+    if stored.get("format") != version:
+        raise TrustLayerError(
+            f"{path.parent} has format {stored.get('format')}, and this release reads format {version}. Upgrade it."
+        )
+    return stored
+
+
+def halted(cause: object, folder: Path) -> Halt:
+    return Halt(f"{cause}\nWhat was done is kept in {folder}, and the same command goes on from it.")
+
+
+def write_whole(path: Path, text: str) -> None:
+    partial = path.with_name(path.name + PARTIAL)
+    partial.write_bytes(f"{text}\n".encode())
+    partial.replace(path)
