@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from trustlayer.rules.memory import Memory
@@ -24,26 +24,44 @@ class _Evidence:
     good: float = 0.0
     complaint: float = 0.0
 
-    def add(self, value: float, weight: float, kept: float) -> None:
-        self.weight = self.weight * kept + weight
-        self.good = self.good * kept + weight * value
-        self.complaint = self.complaint * kept + (weight * (1 - 2 * value) if value < 0.5 else 0.0)
-
 
 @dataclass(slots=True)
-class _Dealings:
-    """One voice's ratings of one agent: weighed as orders, and by the money paid. Both stand as of `time`.
+class _Dealings(_Evidence):
+    """One voice's ratings of one agent, as of `time`: weighed as orders, and again by the money paid.
 
     `well_spent` is the money behind good ratings less that behind bad ones. It never fades, as tastes seldom do.
+    It is all one flat object since there may be millions, and the garbage collector visits each.
     """
 
-    rated: _Evidence
-    paid: _Evidence
-    time: float = 0.0
+    paid: float = 0.0
+    paid_good: float = 0.0
+    paid_complaint: float = 0.0
     well_spent: float = 0.0
+    time: float = 0.0
+
+    def add(self, value: float, price: float, kept: float) -> None:
+        weight, depth = 1.0 if price > 0 else _UNPAID, 1 - 2 * value if value < 0.5 else 0.0
+        self.weight = self.weight * kept + weight
+        self.good = self.good * kept + weight * value
+        self.complaint = self.complaint * kept + weight * depth
+        self.paid = self.paid * kept + price
+        self.paid_good = self.paid_good * kept + price * value
+        self.paid_complaint = self.paid_complaint * kept + price * depth
+        self.well_spent += price if value > 0.5 else -price if value < 0.5 else 0.0
 
 
 _Book: TypeAlias = dict[Hashable, _Dealings]
+
+
+@dataclass(slots=True)
+class _Rater:
+    """One that shares a voice needs a book of its own as a viewer. Few ever ask, so its ratings wait in `unentered`."""
+
+    voice: Hashable
+    orders: int = 0
+    spent: float = 0.0
+    book: _Book = field(default_factory=dict)
+    unentered: list[Rating] = field(default_factory=list)
 
 
 class Robust(TrustRule):
@@ -59,36 +77,35 @@ class Robust(TrustRule):
         self._knows_payments = "payment" in evidence
         self._by_agent: defaultdict[Hashable, _Book] = defaultdict(dict)
         self._by_voice: defaultdict[Hashable, _Book] = defaultdict(dict)
-        self._by_member: defaultdict[Hashable, _Book] = defaultdict(dict)  # of a voice that is not its own
-        self._unentered: defaultdict[Hashable, list[Rating]] = defaultdict(list)  # since few members ever ask
-        self._voices: dict[Hashable, Hashable] = {}
-        self._orders: dict[Hashable, tuple[int, float]] = {}  # each rater's count, and their sum
+        self._raters: dict[Hashable, _Rater] = {}
 
     def observe(self, rating: Rating) -> None:
-        rater, price = rating.rater, self._price(rating)
-        voice = rater if rating.funder is None else rating.funder
+        price, voice = self._price(rating), rating.rater if rating.funder is None else rating.funder
         self._by_agent[rating.agent][voice] = self._enter(self._by_voice[voice], rating, price)
-        if voice != rater:
-            self._voices[rater] = voice
-            self._unentered[rater].append(rating)
+        if (rater := self._raters.get(rating.rater)) is None:
+            rater = self._raters[rating.rater] = _Rater(rating.rater)
+        if voice != rating.rater:
+            rater.voice = voice
+            rater.unentered.append(rating)
         if price > 0:
-            orders, spent = self._orders.get(rater, (0, 0.0))
-            self._orders[rater] = orders + 1, spent + price
+            rater.orders += 1
+            rater.spent += price
 
     def score(self, agent: Hashable, now: float, viewer: Hashable | None = None) -> float:
-        if viewer not in self._orders:
+        if (asking := self._raters.get(viewer)) is None or not asking.orders:
             good, weight = self._crowd(agent, now)
             return (good + 1) / (weight + 2)
 
-        own = (self._by_member if viewer in self._voices else self._by_voice)[viewer]
-        for rating in self._unentered.pop(viewer, ()):
+        own = self._by_voice[viewer] if asking.voice == viewer else asking.book
+        for rating in asking.unentered:
             self._enter(own, rating, self._price(rating))
-        known = self._kin(agent, now, viewer, own)
+        asking.unentered.clear()
+        known = self._kin(agent, now, asking, own)
         if mine := own.get(agent):  # one's own word needs no second witness
             kept = self._memory.kept(now - mine.time)
-            known.weight += mine.rated.weight * kept
-            known.good += mine.rated.good * kept
-            known.complaint += mine.rated.complaint * kept
+            known.weight += mine.weight * kept
+            known.good += mine.good * kept
+            known.complaint += mine.complaint * kept
         if (lacking := _ENOUGH - known.weight) > 0:
             good, weight = self._crowd(agent, now)
             heard = lacking / max(weight, lacking)
@@ -100,36 +117,30 @@ class Robust(TrustRule):
 
     def _enter(self, book: _Book, rating: Rating, price: float) -> _Dealings:
         if (dealings := book.get(rating.agent)) is None:
-            dealings = book[rating.agent] = _Dealings(_Evidence(), _Evidence())
-        value, kept = min(max(rating.value, 0.0), 1.0), self._memory.kept(rating.time - dealings.time)
-        dealings.rated.add(value, 1.0 if price > 0 else _UNPAID, kept)
-        dealings.paid.add(value, price, kept)
+            dealings = book[rating.agent] = _Dealings(time=rating.time)
+        dealings.add(min(max(rating.value, 0.0), 1.0), price, self._memory.kept(rating.time - dealings.time))
         dealings.time = rating.time
-        dealings.well_spent += price if value > 0.5 else -price if value < 0.5 else 0.0
         return dealings
 
-    def _kin(self, agent: Hashable, now: float, viewer: Hashable, own: _Book) -> _Evidence:
+    def _kin(self, agent: Hashable, now: float, viewer: _Rater, own: _Book) -> _Evidence:
         """The paid ratings of voices that share the viewer's taste, less the loudest complaints.
 
         Spending on the agent itself earns no hearing, since that money may have come home.
         """
         liked = {other: one.well_spent for other, one in own.items() if one.well_spent > 0 and other != agent}
-        full, (count, spent) = _FULL_OVERLAP * sum(liked.values()), self._orders[viewer]
-        known, complaints, own_voice = _Evidence(), [], self._voices.get(viewer, viewer)
+        full, known, complaints = _FULL_OVERLAP * sum(liked.values()), _Evidence(), []
         for voice, dealings in self._by_agent.get(agent, {}).items():
-            theirs, paid = self._by_voice[voice], dealings.paid
-            if voice == own_voice or len(theirs) == 1 or not paid.weight > 0:
+            theirs = self._by_voice[voice]
+            if liked.keys().isdisjoint(theirs.keys()) or voice == viewer.voice or not dealings.paid > 0:
                 continue
             overlap = sum(min(liked[other], max(theirs[other].well_spent, 0)) for other in _shared(liked, theirs))
             if overlap:
-                orders = min(paid.weight * count / spent, dealings.rated.weight, _MOST_FROM_A_VOICE)
-                per_dollar, heard = (
-                    orders * self._memory.kept(now - dealings.time) / paid.weight,
-                    min(overlap / full, 1),
-                )
-                known.weight += heard * per_dollar * paid.weight
-                known.good += heard * per_dollar * paid.good
-                complaints.append((per_dollar * paid.complaint, heard))
+                orders = min(dealings.paid * viewer.orders / viewer.spent, dealings.weight, _MOST_FROM_A_VOICE)
+                per_dollar = orders * self._memory.kept(now - dealings.time) / dealings.paid
+                heard = min(overlap / full, 1)
+                known.weight += heard * per_dollar * dealings.paid
+                known.good += heard * per_dollar * dealings.paid_good
+                complaints.append((per_dollar * dealings.paid_complaint, heard))
 
         unheard = _WAIVED
         for complaint, heard in sorted(complaints, reverse=True):
@@ -143,9 +154,8 @@ class Robust(TrustRule):
         """Good and all evidence from every voice alike, which is all there is for a viewer with no record."""
         good = weight = 0.0
         for dealings in self._by_agent.get(agent, {}).values():
-            rated = dealings.rated
-            share = min(_MOST_FROM_A_VOICE / rated.weight, 1) * self._memory.kept(now - dealings.time)
-            good, weight = good + share * rated.good, weight + share * rated.weight
+            share = min(_MOST_FROM_A_VOICE / dealings.weight, 1) * self._memory.kept(now - dealings.time)
+            good, weight = good + share * dealings.good, weight + share * dealings.weight
         return good, weight
 
 
