@@ -18,14 +18,15 @@ from marketplace.consulting import Consult
 from marketplace.episode import locate
 from simulations import stage
 from simulations.arm import Arm, ArmTable
-from simulations.sweep import leaves
+from simulations.checks import leaves
 from simulations.workers import Tick
 from trustlayer import TrustLayerError
 from trustlayer.chain.abi import CONTRACTS, artifact
 from trustlayer.errors import Halt
 from trustlayer.plugins import source_files
 
-DECISIVE = ("agent-trustlayer", "numpy", "scipy")  # another version of these can play an episode otherwise
+DISTRIBUTION = "agent-trustlayer"
+DECISIVE = (DISTRIBUTION, "numpy", "scipy")  # another version of these can play an episode otherwise
 INCIDENTAL = ("openai", "polars", "py-evm", "pydantic", "pyrevm")  # their versions are only recorded
 
 _PYTHON_OBJECT = re.compile(r"(.+\.py|[\w.]+(?<!\.json)):[^\W\d]\w*")
@@ -79,11 +80,11 @@ def read_plugins(files: Iterable[str]) -> dict[str, bytes]:
     return {file: Path(file).read_bytes() for file in sorted(set(files)) if Path(file).is_file()}
 
 
-def source_digests(table: ArmTable) -> dict[str, str]:
+def source_digests(*tables: ArmTable) -> dict[str, str]:
     """The hash of each of the user's own files and modules, and of those that they import."""
-    names = [value for _, value in leaves(table.model_dump()) if _PYTHON_OBJECT.fullmatch(str(value))]
-    modules = [str(file) for name in names for file in source_files(name)]
-    return digests(read_plugins([*table.files(), *modules]))
+    values = {str(value) for table in tables for _, value in leaves(table.model_dump())}
+    modules = [str(file) for name in sorted(values) if _PYTHON_OBJECT.fullmatch(name) for file in source_files(name)]
+    return digests(read_plugins([*(file for table in tables for file in table.files()), *modules]))
 
 
 def digests(contents: Mapping[str, bytes]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Checks one table of a scenario, and turns what is wrong into a key and a fix."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from pydantic import BaseModel, ValidationError
@@ -47,6 +47,15 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         both_tables = isinstance(value, dict) and isinstance(result.get(key), dict)
         result[key] = merged(result[key], value) if both_tables else value
     return result
+
+
+def leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each value that is no table, with its dotted key."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from ((f"{key}.{inner}", leaf) for inner, leaf in leaves(value))
+        else:
+            yield key, value
 
 
 def nested(key: str, value: Any) -> dict[str, Any]:

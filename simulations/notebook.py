@@ -1,6 +1,5 @@
 """Running and reading experiments from Python."""
 
-import json
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ from simulations import frames, runner
 from simulations.folder import RunFolder
 from simulations.models import ModelOptions
 from simulations.scenario import Scenario, load_scenario
-from simulations.sweep import leaves
+from simulations.scenario_file import as_assignments
 from simulations.verify import Coverage, verify
 from simulations.workers import Progress
 from trustlayer import TrustLayerError
@@ -104,7 +103,7 @@ def run(
     `progress` is told how many rounds are done, and of how many.
     """
     asked = ModelOptions(model, base_url, concurrency, budget, token_budget, replay)
-    assignments = [f"{key}={json.dumps(value, default=str)}" for key, value in leaves(changes or {})]
+    assignments = as_assignments(changes)
     chosen = choose_scenario(scenario, assignments, seeds, may_shrink=not (engine or rpc), replay=asked.replay)
     where: dict[str, Any] = {"engine": engine, "rpc": rpc, "workers": workers, "scheduler": scheduler}
     return Run(runner.run(chosen, out, **where, models=asked, progress=progress).path)

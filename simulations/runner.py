@@ -1,10 +1,8 @@
 """Plays every arm with every seed into a run folder."""
 
-import logging
 from collections.abc import Generator
 from contextlib import closing, nullcontext
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from simulations.folder import Manifest, RunFolder
 from simulations.models import Dispatcher, ModelOptions
 from simulations.report import render
 from simulations.scenario import Scenario
-from simulations.storage import halted
+from simulations.storage import first_free, halted
 from simulations.summary import check_metrics, summarise
 from simulations.workers import Counter, Progress, Tick, cores, in_processes, in_threads
 from trustlayer import NodeError, TrustLayerError
@@ -57,21 +55,18 @@ def run(
         raise TrustLayerError("a node plays one episode at a time, so --rpc and --scheduler do not go together.")
     dispatcher = Dispatcher(models or ModelOptions())
     scenario = dispatcher.name_models(scenario)
-    plugins = read_plugins(scenario.files())
+    plugins, sources = read_plugins(scenario.files()), source_digests(*scenario.arms.values())
     manifest = Manifest(
         scenario=scenario,
         engine=stage.choose(scenario, engine, rpc),
         versions=versions(),
         bytecode=bytecode_hashes(),
         plugins=digests(plugins),
-        sources={
-            file: digest
-            for table in scenario.arms.values()
-            for file, digest in source_digests(table).items()
-            if file not in plugins
-        },
+        sources={file: digest for file, digest in sources.items() if file not in plugins},
     )
-    folder = _free_folder(manifest) if out is None else RunFolder(out)
+    if out is None:
+        out = first_free(Path("runs", scenario.name), lambda path: RunFolder(path).obstacle(manifest), "run")
+    folder = RunFolder(out)
     try:
         with cluster.connected(scheduler) if scheduler else nullcontext() as client, folder.begun(manifest, plugins):
             dispatcher.open(folder)
@@ -144,16 +139,3 @@ def _outcomes(
     with closing(in_threads(jobs, workers or max(cores(), 8), steps.add, dispatcher.close)) as outcomes:
         for place, outcome in outcomes:
             yield (asking[place].arm, asking[place].seed), outcome
-
-
-def _free_folder(manifest: Manifest) -> RunFolder:
-    name = manifest.scenario.name
-    folders = (RunFolder(Path("runs", name if number == 1 else f"{name}-{number}")) for number in count(1))
-    passed = None
-    for folder in folders:
-        if (obstacle := folder.obstacle(manifest)) is None:
-            break
-        passed = obstacle
-    if passed:
-        logging.getLogger("trustlayer").info("%s So this run goes to %s.", passed, folder.path)
-    return folder

@@ -10,7 +10,7 @@ from pydantic import Field
 from marketplace import SettingError, Settings
 from simulations import scenario_file, sweep
 from simulations.arm import Arm, ArmTable, Name
-from simulations.checks import has_key, merged, settings_model, validate
+from simulations.checks import has_key, leaves, merged, settings_model, validate
 from simulations.sweep import SweepCell, Value
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
@@ -143,7 +143,7 @@ def _refuse_idle_settings(tables: list[ArmTable]) -> None:
     arms = [Arm(table) for table in tables]
     idle = [arm.market.idle_settings(arm.settings) for arm in arms]
     for key, reason in idle[0].items():
-        values = {repr(dict(sweep.leaves(table.market))[key]) for table in tables}
+        values = {repr(dict(leaves(table.market))[key]) for table in tables}
         if len(values) > 1 and all(key in keys for keys in idle):
             raise SettingError(f"market.{key}", f"the arms differ in it, but it does nothing {reason}")
 
@@ -199,7 +199,7 @@ def _tables(table: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
 
 def _refuse_idle_changes(file: _File, changed: dict[str, Any]) -> None:
     arms = [arm.model_dump(exclude_unset=True) for arm in file.arms.values()]
-    for key, _ in sweep.leaves(changed):
+    for key, _ in leaves(changed):
         if key != "description" and arms and all(has_key(arm, key) for arm in arms):
             example = f"arms.{next(iter(file.arms))}.{key}"
             raise SettingError(key, f"every arm sets its own, so this would change nothing. Set {example} instead.")

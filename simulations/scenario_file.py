@@ -1,13 +1,14 @@
 """Finds a scenario and reads its TOML, and reads `--set` as more of the same."""
 
+import json
 import os
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from simulations.checks import merged, nested
+from simulations.checks import leaves, merged, nested
 from trustlayer import TrustLayerError
 from trustlayer.errors import Unreadable, suggest
 from trustlayer.files import quoted, read_text, reading
@@ -78,6 +79,11 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
                 value = anchored(text, Path())
         changes = merged(changes, nested(key, value))
     return changes
+
+
+def as_assignments(changes: Mapping[str, Any] | None) -> list[str]:
+    """What `--set` would be given for these, so that Python and the command are checked alike."""
+    return [f"{key}={json.dumps(value, default=str)}" for key, value in leaves(changes or {})]
 
 
 def is_prose(key: str, value: Any) -> bool:

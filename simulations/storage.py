@@ -1,7 +1,9 @@
 """What the folders of runs, audits and certifications share: safe writes, versioned reads, and when to resume."""
 
 import json
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
+from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -31,6 +33,19 @@ def differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
                 yield from differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
     elif old != new:
         yield at
+
+
+def first_free(path: Path, obstacle: Callable[[Path], str | None], noun: str) -> Path:
+    """The first of `path`, `path-2` and so on with no obstacle. If that is not `path`, the user is told why."""
+    passed = None
+    for number in count(1):
+        free = path if number == 1 else path.with_name(f"{path.name}-{number}")
+        if (found := obstacle(free)) is None:
+            break
+        passed = found
+    if passed:
+        logging.getLogger("trustlayer").info("%s So this %s goes to %s.", passed, noun, free)
+    return free
 
 
 def read_json(path: Path) -> dict[str, Any]:

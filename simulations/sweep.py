@@ -1,13 +1,13 @@
 """A sweep crosses settings: each arm is played at every combination of their values."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import product
 from math import prod
 from typing import Any, TypeAlias
 
 from marketplace import SettingError, Settings
-from simulations.checks import merged, nested
+from simulations.checks import leaves, merged, nested
 
 MAX_ARMS = 1_000
 
@@ -62,12 +62,3 @@ def cells(bases: list[str], swept: Mapping[str, list[Value]]) -> dict[str, Sweep
 
 def short(key: str) -> str:
     return key.partition(".")[2]
-
-
-def leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Each value that is no table, with its dotted key."""
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from ((f"{key}.{inner}", leaf) for inner, leaf in leaves(value))
-        else:
-            yield key, value

@@ -11,7 +11,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from marketplace.ledger import Entry, Ledger, Mismatch, read_entries
-from simulations.assignment import installed
+from simulations.assignment import DISTRIBUTION, installed
 from simulations.export import RESULTS
 from simulations.folder import RunFolder
 from simulations.report import Report, render
@@ -20,7 +20,6 @@ from simulations.workers import Progress, Tick, run_jobs
 from trustlayer.chain import choose_engine, local_chain
 from trustlayer.chain.abi import CONTRACTS, artifact
 
-_US = "agent-trustlayer"
 _ORACLE = "py-evm"
 _SAMPLE = 1_000  # transactions from the start of a ledger, since each depends on all before it
 
@@ -72,7 +71,7 @@ def verify(
 
     rebuilt = whole[0].tables if whole else []
     # A later release may measure more, which would also shift every corrected p.
-    summary, is_older = folder.summary(), folder.manifest.versions.get(_US) != installed(_US)
+    summary, is_older = folder.summary(), folder.manifest.versions.get(DISTRIBUTION) != installed(DISTRIBUTION)
     recomputed = summarise(folder, summary.get("metrics", ()) if is_older else None)
     if difference := next(departures(summary, recomputed, folder.summary_file.name), None):
         raise Mismatch(difference)

@@ -17,10 +17,11 @@ from simulations.audit.folder import FORMAT, AuditFolder
 from simulations.audit.report import render
 from simulations.audit.request import Effort, Subject, subjects
 from simulations.audit.rig import Play, Rig
+from simulations.checks import leaves
 from simulations.export import write_results
 from simulations.scenario import load_scenario
+from simulations.scenario_file import as_assignments
 from simulations.storage import halted, write_whole
-from simulations.sweep import leaves
 from simulations.workers import Counter, Crew, Progress
 from trustlayer.chain import choose_engine
 from trustlayer.errors import Halt
@@ -44,8 +45,7 @@ def audit(
 
     Returns `summary.json` with its `folder`. The entry of the most exploitable rule is repeated at the top.
     """
-    changed = dict(leaves(changes or {}))
-    loaded = load_scenario(scenario, [f"{key}={json.dumps(value, default=str)}" for key, value in changed.items()])
+    loaded, changed = load_scenario(scenario, as_assignments(changes)), dict(leaves(changes or {}))
     effort, engine, rules = effort or Effort(), choose_engine(engine), [rules] if isinstance(rules, str) else rules
     chosen = subjects(loaded, arm, rules, None if contract is None else str(contract), effort, changed)
     plugins = read_plugins(file for subject in chosen for file in subject.table.files())

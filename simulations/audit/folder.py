@@ -5,13 +5,12 @@ import logging
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from simulations.audit.parcel import Outcome
 from simulations.audit.request import REQUEST_FILE, Subject
-from simulations.storage import differences, plugin_copy, write_whole
+from simulations.storage import differences, first_free, plugin_copy, write_whole
 from trustlayer import TrustLayerError
 from trustlayer.database import open_database
 
@@ -33,15 +32,7 @@ class AuditFolder:
     @classmethod
     def free(cls, name: str, request: Mapping[str, Any]) -> "AuditFolder":
         """The first under `audits/` that can take this request."""
-        passed = None
-        for number in count(1):
-            folder = cls(_HOME / (name if number == 1 else f"{name}-{number}"))
-            if (obstacle := folder.obstacle(request)) is None:
-                break
-            passed = obstacle
-        if passed:
-            logging.getLogger("trustlayer").info("%s So this audit goes to %s.", passed, folder.path)
-        return folder
+        return cls(first_free(_HOME / name, lambda path: cls(path).obstacle(request), "audit"))
 
     def obstacle(self, request: Mapping[str, Any]) -> str | None:
         """An audit may be repeated here, with more rules if need be, since that loses nothing."""

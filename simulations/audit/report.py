@@ -76,7 +76,7 @@ def _bars(findings: AuditFindings) -> list[tuple[str, Mapping[str, Any]]]:
 def _chart(findings: AuditFindings) -> Markup:
     from matplotlib.figure import Figure  # slow to import, and workers never draw
 
-    from simulations.report.plots import as_svg
+    from simulations.report.plots import INK, as_svg
 
     bars = _bars(findings)[::-1]
 
@@ -86,7 +86,7 @@ def _chart(findings: AuditFindings) -> Markup:
             colour = _UNCLEAR
             if gain["low"] is not None:
                 colour = _GAIN if gain["low"] > 0 else _LOSS if gain["high"] < 0 else _UNCLEAR
-                axes.hlines(place, gain["low"], gain["high"], color="#1c2330", linewidth=1)
+                axes.hlines(place, gain["low"], gain["high"], color=INK, linewidth=1)
             axes.barh(place, gain["mean"], 0.7, color=colour)
         axes.set_yticks(range(len(bars)), [name for name, _ in bars])
         axes.set(xlabel=findings.words.unit, ylim=(-0.7, len(bars) - 0.3))

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from math import inf, isclose
@@ -60,8 +60,7 @@ class Rig:
             Parcel(replace(job, seed=int(seed)), self.effort.warm_up, until, [json.loads(moves)], False)
             for _, seed, moves in (episode.split(" ", 2) for episode, _ in stored)
         ]
-        with closing(self._play(parcels)) as finished:
-            pairs = [(stored[place][1], results) for place, results in finished if not isinstance(results, Exception)]
+        pairs = [(stored[place][1], results) for place, results in self._finished(parcels)]
         if any(not isclose(was.get("profit", 0), now.get("profit", 0)) for was, (now,) in pairs):
             message = "%s no longer plays as it did, so none of its earlier episodes is used."
             logging.getLogger("trustlayer").info(message, self.subject.rule)
@@ -83,13 +82,9 @@ class Rig:
             size = _PARCEL if len(attacks) <= _PARCEL else 1
             shares = (missing[first : first + size] for first in range(0, len(missing), size))
             parcels += [Parcel(job, self.effort.warm_up, until, share, pricing) for share in shares]
-        with closing(self._play(parcels)) as finished:
+        with closing(self._finished(parcels)) as finished:
             for place, results in finished:
                 seed = parcels[place].assignment.seed
-                if isinstance(results, Halt | OSError):
-                    raise results
-                if isinstance(results, Exception):
-                    raise TrustLayerError(f"auditing {self.subject.rule}, seed {seed}: {results}") from results
                 for moves, outcome in zip(parcels[place].attacks, results, strict=True):
                     self._folder.keep(name(moves, seed), outcome)
                     self._recall(name(moves, seed))  # so that it reads the same as after a restart
@@ -100,6 +95,17 @@ class Rig:
         rows = self.outcomes([HONEST, *attacks], seeds)
         honest, *others = (fmean(self.sign * one.get("profit", -self.sign * inf) for one in row) for row in rows)
         return [profit - honest for profit in others]
+
+    def _finished(self, parcels: Sequence[Parcel]) -> Generator[tuple[int, list[Outcome]], None, None]:
+        """Each parcel's place and outcomes, as they come. The first failure ends the audit."""
+        with closing(self._play(parcels)) as finished:
+            for place, results in finished:
+                if isinstance(results, Halt | OSError):
+                    raise results
+                if isinstance(results, Exception):
+                    seed = parcels[place].assignment.seed
+                    raise TrustLayerError(f"auditing {self.subject.rule}, seed {seed}: {results}") from results
+                yield place, results
 
     def _recall(self, episode: str) -> bool:
         if episode not in self.episodes and (outcome := self._folder.outcome(episode)):

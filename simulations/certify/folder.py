@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from eth_hash.auto import keccak
 
 from simulations.folder import RunFolder
-from simulations.storage import differences, read_json, read_versioned
+from simulations.storage import differences, first_free, read_json, read_versioned
 from trustlayer import TrustLayerError
 
 FORMAT = 1
@@ -27,8 +26,12 @@ class CertificationFolder:
     def free(cls, name: str, request: Mapping[str, Any]) -> "CertificationFolder":
         """The first under `certifications/` that is new, or unfinished with this request."""
         name = re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII).strip(".-")[-60:] or "candidate"
-        folders = (cls(Path("certifications", name if n == 1 else f"{name}-{n}")) for n in count(1))
-        return next(one for one in folders if not one.summary_file.exists() and one.obstacle(request) is None)
+
+        def obstacle(path: Path) -> str | None:
+            is_finished = cls(path).summary_file.exists()
+            return f"{path} holds a finished certification." if is_finished else cls(path).obstacle(request)
+
+        return cls(first_free(Path("certifications", name), obstacle, "certification"))
 
     def run(self, trait: str) -> RunFolder:
         return RunFolder(self.path / trait)

@@ -169,7 +169,7 @@ def _read_prompt(path: Path) -> str:
 
 def _post(summary: dict[str, Any], agent: int, candidate: "Candidate", writer: Writer) -> str:
     from trustlayer import TrustLayerError
-    from trustlayer.rules.memory import DAY
+    from trustlayer.rules import DAY
 
     verdicts = {name: trait["verdict"] for name, trait in summary["traits"].items()}
     evidence = read_hex(summary["evidence_hash"], "the evidence's hash")

@@ -133,7 +133,7 @@ def scenarios(
 
 def _needs(scenario: dict[str, Any]) -> str:
     """Beyond this machine. It is read off the file, since loading every scenario would take seconds."""
-    from simulations.sweep import leaves
+    from simulations.checks import leaves
 
     keys = {(key.rpartition(".")[2], str(value)) for key, value in leaves(scenario)}
     if ("policy", "llm") in keys:

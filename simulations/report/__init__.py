@@ -49,14 +49,19 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
         "effects": frames.effects(summary),
         "metrics": frames.metrics(folder),
     }
-    drawn = charts.of_sweep(findings) if scenario.sweep else charts.of_market(folder, colours)
-    compared = charts.of_effects(findings) if scenario.sweep else charts.of_comparisons(findings, colours)
+    if scenario.sweep:
+        drawn, compared = charts.of_sweep(findings, tables["arms"]), charts.of_effects(findings, tables["effects"])
+    else:
+        drawn = charts.of_market(folder, colours)
+        compared = charts.of_comparisons(findings, tables["arms"], tables["comparisons"], colours)
     pooled_tables = [] if scenario.sweep else list(_pooled_tables(folder))
 
+    galleries: dict[str, dict[str, charts.Drawn]] = {"charts": {}, "compared": {}}
     pictures = {}
-    for chart in (*drawn, *compared):
-        chart.stem = file_stem(chart.title, tables)
-        tables[chart.stem], pictures[f"{chart.stem}.svg"] = chart.numbers, str(chart.svg)
+    for gallery, members in zip(galleries.values(), (drawn, compared), strict=True):
+        for chart in members:
+            stem = file_stem(chart.title, tables)
+            gallery[stem], tables[stem], pictures[f"{stem}.svg"] = chart, chart.numbers, str(chart.svg)
     for pooled, by_arm in pooled_tables:
         rows = [one.select(pl.lit(arm).alias("arm"), pl.exclude("arm")) for arm, one in by_arm.items()]
         tables[file_stem(pooled.title, tables)] = pl.concat(rows, how="diagonal_relaxed")
@@ -70,8 +75,7 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
         answer=Markup(findings.answer(_marked_up, escape)),
         cautions=cautions(findings),
         colours=colours,
-        charts=drawn,
-        compared=compared,
+        **galleries,
         pooled_tables=pooled_tables,
         traces=_traces(folder),
         settings=_settings(folder),

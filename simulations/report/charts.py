@@ -1,15 +1,13 @@
 """Which charts a run gets, each with the numbers that it shows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from textwrap import fill
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import polars as pl
 from markupsafe import Markup
 
 from marketplace import Chart
-from simulations import frames
 from simulations.export import file_stem
 from simulations.findings import Findings
 from simulations.folder import RunFolder
@@ -22,16 +20,12 @@ _NAME_WIDTH = 24  # characters
 _MAX_INTERVALS = 24  # in a chart; with more, the table reads better
 
 
-@dataclass
-class Drawn:
-    """`stem` names its files in `results/`."""
-
+class Drawn(NamedTuple):
     title: str
     caption: str
     width: Literal["half", "wide"]
     svg: Markup
     numbers: pl.DataFrame
-    stem: str = ""
 
 
 def of_market(folder: RunFolder, colours: Mapping[str, str]) -> list[Drawn]:
@@ -53,15 +47,17 @@ def of_market(folder: RunFolder, colours: Mapping[str, str]) -> list[Drawn]:
     return drawn
 
 
-def of_comparisons(findings: Findings, colours: Mapping[str, str]) -> list[Drawn]:
+def of_comparisons(
+    findings: Findings, arms: pl.DataFrame, pairs: pl.DataFrame, colours: Mapping[str, str]
+) -> list[Drawn]:
     """For each of the headline's metrics, its level in each arm and its difference in each pair."""
-    scenario, summary, drawn = findings.scenario, findings.summary, []
+    scenario, drawn = findings.scenario, []
     if not 0 < len(scenario.compare) <= _MAX_INTERVALS or len(scenario.arms) > _MAX_INTERVALS:
         return []
     for metric in findings.headline:
         label, unit = findings.label(metric), findings.unit(metric)
-        levels = frames.arms(scenario, summary).filter(metric=metric).drop_nulls("mean")
-        gaps = frames.comparisons(scenario, summary).filter(metric=metric).drop_nulls("difference")
+        levels = arms.filter(metric=metric).drop_nulls("mean")
+        gaps = pairs.filter(metric=metric).drop_nulls("difference")
         if len(gaps):
             title, height = _title(label), max(len(levels), len(gaps))
             level = draw_intervals(levels, list(levels["arm"]), label, unit, colours, height)
@@ -71,9 +67,9 @@ def of_comparisons(findings: Findings, colours: Mapping[str, str]) -> list[Drawn
     return drawn
 
 
-def of_effects(findings: Findings) -> list[Drawn]:
+def of_effects(findings: Findings, effects: pl.DataFrame) -> list[Drawn]:
     """For each of the headline's metrics, the main effect of each swept key."""
-    effects, drawn = frames.effects(findings.summary), []
+    drawn = []
     for metric in findings.headline if len(effects) else ():
         label, rows = findings.label(metric), effects.filter(metric=metric).drop_nulls("difference")
         if 0 < len(rows) <= _MAX_INTERVALS:
@@ -84,7 +80,7 @@ def of_effects(findings: Findings) -> list[Drawn]:
     return drawn
 
 
-def of_sweep(findings: Findings) -> list[Drawn]:
+def of_sweep(findings: Findings, arms: pl.DataFrame) -> list[Drawn]:
     scenario, summary = findings.scenario, findings.summary
     caption = "Means over seeds" + (", with 95% intervals." if len(scenario.sweep) == 1 else ".")
     # Beyond the headline, a metric that hardly moves or that repeats another is not worth a chart.
@@ -93,7 +89,6 @@ def of_sweep(findings: Findings) -> list[Drawn]:
         means = tuple(mean for arm in summary["arms"].values() if (mean := arm[metric]["mean"]) is not None)
         if means and (metric in findings.headline or max(means) - min(means) > 0.01 * max(map(abs, means))):
             shown.setdefault(means, metric)
-    arms = frames.arms(scenario, summary)
     return [
         Drawn(_title(findings.label(name)), caption, *draw_sweep(scenario, summary, name), arms.filter(metric=name))
         for name in list(shown.values())[:_MAX_SWEEP_CHARTS]

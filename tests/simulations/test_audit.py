@@ -222,6 +222,11 @@ def test_no_episode_is_reused_once_a_file_that_the_rule_reads_has_changed(market
         found.append(json.loads(done.stdout)["honest_profit"])
     assert found[0] != found[1] == found[2]
 
+    (tmp_path / "flip").unlink()
+    broken = trustlayer("audit", market, "--rule", "rule.py:Fickle", *FLAGS, cwd=tmp_path)
+    assert broken.returncode != 0
+    assert "FileNotFoundError" in broken.stderr
+
 
 @pytest.mark.slow
 def test_a_cluster_finds_the_same(market, tmp_path):
