@@ -35,7 +35,31 @@ INTERNAL = {
     "Node": {"blocks_at_start"},
     "Candidate": {"has_role", "keys", "is_scripted"},
     "Effort": {"fresh", "choosing"},
+    "Contract": {"artifact", "name", "deploy"},
+    "ReputationRegistry": {"market"},
+    "WarrantMarket": {"referenced_order"},
+    "Chain": {"drain", "exclusive", "log_pages"},
+    "TestChain": {"forget_logs"},
+    "Web3Chain": {"rpc", "drain", "exclusive", "log_pages"},
+    "Deployment": {"artifacts", "describe"},
+    "Terms": {"encoded"},
+    "Feedback": {"unit"},
+    "Summary": {"of"},
+    "TrackRecord": {"of"},
+    "Registration": {"naming"},
+    "AgentId": {"is_in"},
+    "Forecast": {"__init__", "features"},
 }
+
+# What only we make, so that it can gain fields.
+RESULTS = {
+    *("Agent", "Certificate", "CertificateCheck", "Consent", "Coverage", "Domain", "Feedback", "Listing", "Order"),
+    *("OrderSummary", "Payouts", "RatingsFile", "Standing", "Summary", "TrackRecord", "Validation"),
+}
+
+
+class Parameters(list):
+    """Unlike fields and flags, these cannot be added to without a default."""
 
 
 def public_packages():
@@ -51,10 +75,17 @@ def _is_ours(thing):
 def _parameters(function):
     """One that may be given by position carries its place. `?` marks one that may be left out."""
     given = [one for one in inspect.signature(function).parameters.values() if one.name not in ("self", "cls")]
-    return [
-        ("" if one.kind == one.KEYWORD_ONLY else f"{place}:") + one.name + "?" * (one.default is not one.empty)
+    return Parameters(
+        ("" if one.kind == one.KEYWORD_ONLY else f"{place}:") + one.name + "?" * _is_optional(one)
         for place, one in enumerate(given)
-    ]
+    )
+
+
+def _is_optional(parameter):
+    return parameter.default is not parameter.empty or parameter.kind in (
+        parameter.VAR_POSITIONAL,
+        parameter.VAR_KEYWORD,
+    )
 
 
 def _python(name, thing):
@@ -69,14 +100,16 @@ def _python(name, thing):
         fields = [field.name for field in dataclasses.fields(thing)]
     else:
         fields = [*thing.__members__] if issubclass(thing, Enum) else [*inspect.get_annotations(thing)]
-    if inspect.isfunction(made := members.get("__init__")) and not dataclasses.is_dataclass(thing):
-        fields += re.findall(r"self\.(\w+)(?:: [^=\n]+)? = ", inspect.getsource(made))
-    hidden = INTERNAL.get(thing.__name__, ())
+    makers = [vars(base).get("__init__") for base in thing.__mro__ if _is_ours(base)]
+    for maker in filter(inspect.isfunction, () if dataclasses.is_dataclass(thing) else makers):
+        fields += re.findall(r"self\.(\w+)(?:: [^=\n]+)? = ", inspect.getsource(maker))
+    hidden = {key for base in thing.__mro__ for key in INTERNAL.get(base.__name__, ())}
+    made = None if "__init__" in hidden else members.get("__init__")
     public = {key: one for key, one in members.items() if not key.startswith(("_", "model_")) and key not in hidden}
     fields = [key for key in fields if key not in hidden]
     methods = {key: one for key, one in public.items() if inspect.isfunction(one)}
     yield name, [key for key in dict.fromkeys([*fields, *public]) if key not in methods and not key.startswith("_")]
-    if issubclass(thing, tuple):
+    if issubclass(thing, tuple) and thing.__name__ not in RESULTS:
         yield f"{name}()", _parameters(thing)
     elif inspect.isfunction(made) and not getattr(thing, "_is_protocol", False):
         yield f"{name}()", _parameters(made)
@@ -131,6 +164,10 @@ def surface():
     layer = TrustLayer.local()
     for tool in Toolbox(layer, layer.accounts[0], spending_limit=1).definitions:
         found[f"tool {tool['function']['name']}"] = [*tool["function"]["parameters"]["properties"]]
+    code = "".join(file.read_text() for top in PACKAGES for file in (RECORD.parents[1] / top).rglob("*.py"))
+    found["environment"] = sorted(
+        set(re.findall(r"\b(?:TRUSTLAYER|OPENAI)_[A-Z_]*(?:KEY|PASSWORD|URL|GATEWAY)\b", code))
+    )
     found["JSON-RPC"] = [name for name in dir(Methods) if "_" in name[1:] and not name.startswith("_")]
     return found
 
@@ -151,7 +188,19 @@ def lacking(whole, other):
     ]
 
 
+def broken(before, now):
+    """What is gone, and what a call must now be given."""
+    demanded = [
+        f"{name} {word}"
+        for name, words in now.items()
+        if isinstance(words, Parameters) and name in before
+        for word in words
+        if not word.endswith("?") and word not in before[name]
+    ]
+    return lacking(before, now) + demanded
+
+
 if __name__ == "__main__":
-    if RECORD.exists() and (lost := lacking(recorded(), surface())):
-        raise SystemExit(f"These were released, so bring them back: {lost}")
+    if RECORD.exists() and (breaks := broken(recorded(), surface())):
+        raise SystemExit(f"These would break programs written against a release: {breaks}")
     RECORD.write_text("".join(" ".join([name, "=", *words]) + "\n" for name, words in surface().items()))

@@ -1,12 +1,14 @@
 """What the typed clients share: sending, reading, and turning a revert into an exception."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self, TypeVar
 
 from trustlayer.chain import ZERO_ADDRESS, Address, Chain, Receipt
 from trustlayer.chain.abi import Event, Function, artifact, revert_reason
 from trustlayer.chain.accounts import checksummed
-from trustlayer.errors import Reverted, TooHeavy, TrustLayerError
+from trustlayer.errors import Reverted, TooHeavy, TrustLayerError, suggest
+
+Member = TypeVar("Member")
 
 _NOT_CONTROLLER = "the sender is not the agent's owner or operator: is that the right key?"
 _HINTS = {
@@ -57,7 +59,7 @@ class Contract:
         return cls(chain, receipt.created, receipt.block)
 
     def send(self, function: str, *arguments: Any, sender: Address) -> Receipt:
-        called = self.artifact.functions[function]
+        called = self._member(self.artifact.functions, function)
         receipt = self.chain.send(sender, self.address, self._calldata(called, arguments))
         if not receipt.success:
             raise self._reverted(called, receipt)
@@ -65,7 +67,7 @@ class Contract:
 
     def read(self, function: str, *arguments: Any, sender: Address = ZERO_ADDRESS) -> Any:
         """A function's one result, or a list of its several. Nothing changes."""
-        called = self.artifact.functions[function]
+        called = self._member(self.artifact.functions, function)
         receipt = self.chain.call(self.address, self._calldata(called, arguments), sender)
         if not (receipt.success or receipt.output):  # our contracts give a reason whenever they refuse
             raise TooHeavy(f"{self.name}.{called.name} at {self.address} ran out of gas, or is no such function")
@@ -79,7 +81,7 @@ class Contract:
 
     def find(self, event: str, from_block: int | None = None, /, **indexed: Any) -> Iterator[Event]:
         """One kind of event, by the values of its indexed fields. Reads no further than it is asked to."""
-        kind = self.artifact.events[event]
+        kind = self._member(self.artifact.events, event)
         try:
             topics = kind.topics(**indexed)
         except ValueError as error:
@@ -99,6 +101,11 @@ class Contract:
             if log.address == self.address and log.topics[:1] == (event.topic,):
                 return event.integer(log, field)
         raise self._stranger(name)
+
+    def _member(self, members: Mapping[str, Member], name: str) -> Member:
+        if name not in members:
+            raise TrustLayerError(f"{self.name} has no {name!r}. {suggest(name, members)}")
+        return members[name]
 
     def _calldata(self, function: Function, arguments: tuple[Any, ...]) -> bytes:
         try:

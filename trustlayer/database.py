@@ -10,11 +10,13 @@ def open_database(
     path: Path | None, *, noun: str, kind: bytes, version: int, schema: str, exclusive: bool = False
 ) -> sqlite3.Connection:
     """In memory if there is no path. `kind` is four bytes. The caller begins transactions, and locks out threads."""
-    if path is not None:
-        path.parent.mkdir(parents=True, exist_ok=True)
     wanted = int.from_bytes(kind)
     database = None
     try:
+        if path is not None:
+            if path.parent.is_file():
+                raise TrustLayerError(f"{path.parent} is a file, and {noun} needs a folder there.")
+            path.parent.mkdir(parents=True, exist_ok=True)
         database = sqlite3.connect(
             path or ":memory:", timeout=1 if exclusive else 60, isolation_level=None, check_same_thread=False
         )
@@ -36,7 +38,7 @@ def open_database(
             raise TrustLayerError(f"{path} has format {stored}, and this release reads format {version}. Upgrade it.")
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = NORMAL")  # a commit survives a kill; a power cut can only undo the last
-    except (sqlite3.Error, TrustLayerError) as error:
+    except (sqlite3.Error, OSError, TrustLayerError) as error:
         if database is not None:
             database.close()
         if isinstance(error, TrustLayerError):

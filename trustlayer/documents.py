@@ -16,11 +16,12 @@ from eth_hash.auto import keccak
 from trustlayer.amounts import plain
 from trustlayer.chain import ZERO_HASH
 from trustlayer.errors import Unreadable
-from trustlayer.files import WINDOWS, decode, too_large
+from trustlayer.files import WINDOWS, check_guess, decode, too_large
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 64
 MAX_URL = 8_000  # characters; the least that HTTP asks servers to take
+CID = re.compile(r"Qm[1-9A-HJ-NP-Za-km-z]{44}|b[a-z2-7]{50,120}")
 
 _STRING = r'"(?:[^"\\]|\\.)*+"?'
 _STRING_OR_BRACKET = re.compile(_STRING + r"|[][{}]", re.DOTALL)
@@ -29,13 +30,10 @@ _LIBERTIES = {
     "a no-break or other unusual space": re.compile(rf"({_STRING})|[^\S \t\r\n]", re.DOTALL),
     "a trailing comma": re.compile(rf"({_STRING})|,(?=\s*+[]}}])", re.DOTALL),
 }
+_SCHEME = re.compile(r"\s*[A-Za-z][A-Za-z0-9+.-]+:\S")  # of two letters or more, unlike a drive
 _FENCE = re.compile(r"```\w*\s(.*)```", re.DOTALL)
 _CONTROL = re.compile(r"[\0-\x1f]")
 _SURROGATE = re.compile(r"\\u[dD]|[\ud800-\udfff]")
-_ENCODINGS = {
-    "utf-8-sig": "the file starts with a byte order mark",
-    WINDOWS: f"the file is not UTF-8, and was read as {WINDOWS}",
-}
 
 
 def inline(content: bytes, media_type: str | None = None) -> str:
@@ -44,9 +42,18 @@ def inline(content: bytes, media_type: str | None = None) -> str:
     return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
-def attach(content: bytes | None, uri: str, content_hash: bytes = ZERO_HASH) -> tuple[str, bytes]:
+def as_bytes(content: bytes | str) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def is_uri(text: str) -> bool:
+    """Rather than a file's path, or plain words."""
+    return bool(_SCHEME.match(text) or CID.fullmatch(text.strip()))
+
+
+def attach(content: bytes | str | None, uri: str, content_hash: bytes = ZERO_HASH) -> tuple[str, bytes]:
     """The URI and hash to put on the chain. Content goes inline unless `uri` says where those very bytes are."""
-    return (uri, content_hash) if content is None else (uri or inline(content), keccak(content))
+    return (uri, content_hash) if content is None else (uri or inline(as_bytes(content)), keccak(as_bytes(content)))
 
 
 def read_inline(uri: str, limit: int = MAX_BYTES) -> bytes:
@@ -156,6 +163,12 @@ def _decoded(content: bytes, problems: list[str]) -> str:
         problems.append("the file is compressed")
         content = inflate(content)
     text, encoding = decode(content)
-    if encoding != "utf-8":
-        problems.append(_ENCODINGS.get(encoding, f"the file is {encoding}, not UTF-8"))
-    return text
+    if encoding == WINDOWS:
+        problems.append(f"the file {check_guess(text)}")
+    elif encoding == "utf-8-sig":
+        problems.append("the file starts with a byte order mark")
+    elif encoding != "utf-8":
+        problems.append(f"the file is {encoding}, not UTF-8")
+    if (bare := text.lstrip("\ufeff").removesuffix("\x1a")) != text:
+        problems.append("the file has a second byte order mark, or ends with Ctrl-Z")
+    return bare

@@ -16,11 +16,9 @@ from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 
 from eth_hash.auto import keccak
 
-from trustlayer.documents import MAX_BYTES, MAX_URL, inflate, read_inline
+from trustlayer.documents import CID, MAX_BYTES, MAX_URL, inflate, read_inline
 from trustlayer.errors import Unreadable
 from trustlayer.files import read_stream
-
-CID = re.compile(r"Qm[1-9A-HJ-NP-Za-km-z]{44}|b[a-z2-7]{50,120}")
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _HEADERS = {"Accept": "application/json, */*;q=0.5", "Accept-Encoding": "gzip", "User-Agent": "trustlayer"}

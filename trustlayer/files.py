@@ -89,15 +89,18 @@ def read_text(path: Path, limit: int) -> str:
     text = text.replace("\ufeff", "").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > MAX_LINES:
         raise Unreadable(f"it has more than the limit of {MAX_LINES:,} lines")
-    for sign in "\0\ufffd" if encoding == WINDOWS else "\0":
-        if sign in text:
-            raise Unreadable(f"line {_line_at(text, text.index(sign))} is not text in an encoding known here. {_SAVE}")
-    if encoding == WINDOWS and (guessed := re.search(r"[^\0-\x7f].{0,30}", text)):
-        _tell_once(
-            f"{path} is not UTF-8, and is read as {WINDOWS}: line {_line_at(text, guessed.start())} has "
-            f"{quoted(guessed[0])}. If that looks wrong, save the file as UTF-8."
-        )
+    _refuse_sign(text, "\0")
+    if encoding == WINDOWS:
+        _tell_once(f"{path} {check_guess(text)}.")
     return text
+
+
+def check_guess(text: str) -> str:
+    """For text that was read as Windows-1252: refuses it if a byte was lost, and else says how it came out."""
+    _refuse_sign(text, "\ufffd")
+    guessed = re.search(r"[^\0-\x7f].{0,30}", text)
+    sample = f": line {_line_at(text, guessed.start())} has {quoted(guessed[0])}" if guessed else ""
+    return f"is not UTF-8, and is read as {WINDOWS}{sample}. If that looks wrong, save it as UTF-8"
 
 
 def lines(text: str) -> Iterator[str]:
@@ -135,6 +138,11 @@ def _unpacked(path: Path, limit: int) -> bytes:
                 return read_stream(packed, limit)
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise Unreadable(f"it is compressed, and damaged or cut short ({error})") from error
+
+
+def _refuse_sign(text: str, sign: str) -> None:
+    if sign in text:
+        raise Unreadable(f"line {_line_at(text, text.index(sign))} is not text in an encoding known here. {_SAVE}")
 
 
 def _line_at(text: str, place: int) -> int:

@@ -11,6 +11,7 @@ from trustlayer import domains
 from trustlayer.chain import ZERO_ADDRESS, Address, Receipt
 from trustlayer.chain.accounts import checksummed
 from trustlayer.contract import Contract
+from trustlayer.documents import is_uri
 from trustlayer.errors import Overtaken, Reverted, TrustLayerError
 from trustlayer.fetch import Fetcher
 from trustlayer.registration import Registration
@@ -188,7 +189,7 @@ class IdentityRegistry(Contract):
 
     def _uri(self, agent: int, registration: Registration | str) -> str:
         if isinstance(registration, str):
-            if registration and ":" not in registration:
+            if registration and not is_uri(registration):
                 _log.warning(
                     "%.40r is stored as the agent's URI. For a name, pass Registration(name=...).", registration
                 )

@@ -4,7 +4,9 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic
+
+from typing_extensions import TypeVar
 
 from trustlayer.certificates import Certificates
 from trustlayer.chain import Address, Chain, TestChain, choose_engine, local_chain
@@ -20,6 +22,7 @@ from trustlayer.index import Index
 from trustlayer.keys import signer_from_environment
 from trustlayer.orders import Terms
 from trustlayer.reputation import STARRED, ReputationRegistry
+from trustlayer.rules.catalogue import RuleChoice
 from trustlayer.validation import ValidationRegistry
 from trustlayer.warrants import WarrantMarket
 
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
     from trustlayer.chain.remote import Web3Chain
     from trustlayer.chain.rpc import Endpoint
 
-AnyChain = TypeVar("AnyChain", bound=Chain, covariant=True)
+AnyChain = TypeVar("AnyChain", bound=Chain, covariant=True, default=Chain)
 SomeChain = TypeVar("SomeChain", bound=Chain)
 SomeContract = TypeVar("SomeContract", bound=Contract)
 
@@ -150,24 +153,34 @@ class TrustLayer(Generic[AnyChain]):
     def score(
         self,
         agent: int,
-        rule: str = "robust",
+        rule: RuleChoice = "robust",
         *,
         tag: str = STARRED,
+        tag2: str | None = None,
+        top: float = 100,
         viewer: Address | None = None,
         half_life: float | None = None,
         window: float | None = None,
         funders: Mapping[Address, Address] | None = None,
     ) -> float | None:
-        """The agent's score under a trust rule, where 1 stands for ratings of 100; None if the rule gives it none.
+        """The agent's score under a trust rule, where 1 stands for ratings of `top`; None if the rule gives it none.
 
         `viewer` is who asks, for a personal rule such as `robust`. `half_life` and `window` are in days, and `funders`
-        maps a wallet to its first funder. `index.rank` has the evidence too, and other scales.
+        maps a wallet to its first funder. `index.rank` has the evidence too.
 
         Only ratings move a score. A lost dispute shows in `index.track_record`.
         """
         self.identity.owner(agent)  # so that an unknown agent is an error, not a newcomer
         ranking = self.index.rank(
-            rule, agents=[agent], tag=tag, viewer=viewer, half_life=half_life, window=window, funders=funders
+            rule,
+            agents=[agent],
+            tag=tag,
+            tag2=tag2,
+            top=top,
+            viewer=viewer,
+            half_life=half_life,
+            window=window,
+            funders=funders,
         )
         return ranking[0].score
 

@@ -17,9 +17,9 @@ from trustlayer.errors import TrustLayerError, suggest
 _OURS = ("trustlayer", "marketplace", "simulations")  # known by their version, however they are installed
 
 
-def find_class(name: str, base: type, built_in: Mapping[str, type | str], noun: str) -> type[Any]:
+def find_class(name: object, base: type, built_in: Mapping[str, type | str], noun: str) -> type[Any]:
     """The subclass of `base` that `name` stands for. A table entry may itself be a reference, to import late."""
-    found: object = built_in.get(name, name)
+    found = built_in.get(name, name) if isinstance(name, str) else name
     if isinstance(found, str):
         if found.endswith(".py") and Path(found).is_file():
             module = _import(found)
@@ -27,7 +27,7 @@ def find_class(name: str, base: type, built_in: Mapping[str, type | str], noun: 
             raise TrustLayerError(f"name the {noun} in that file too: {found}:{own[-1] if own else 'Name'}.")
         if ":" not in found:
             raise TrustLayerError(
-                f"there is no {noun} {name!r}. {suggest(name, built_in)} Name your own as path/to/file.py:Name."
+                f"there is no {noun} {name!r}. {suggest(found, built_in)} Name your own as path/to/file.py:Name."
             )
         found = find_object(found)
     if not _is_a(found, base):

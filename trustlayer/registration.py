@@ -4,17 +4,19 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic.alias_generators import to_camel
 
-from trustlayer.documents import inline, read_json, write_json
+from trustlayer.documents import CID, inline, read_json, write_json
 from trustlayer.errors import TrustLayerError, Unreadable
-from trustlayer.fetch import CID, Fetcher
+from trustlayer.fetch import Fetcher
 from trustlayer.registration_repair import repair
 
 
 class _Document(BaseModel):
     """Keys beyond those declared are kept as given."""
 
-    model_config = ConfigDict(validate_by_name=True, extra="allow")
+    # Not `Field(alias=...)`, from which type checkers would demand the standard's spelling in Python too.
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, extra="allow")
 
     def to_dict(self) -> dict[str, Any]:
         """With the standard's keys. Those that are optional and unset are left out."""
@@ -32,8 +34,8 @@ class Service(_Document):
 class AgentId(_Document):
     """An agent's id in one registry, which is named as `eip155:CHAIN:ADDRESS`."""
 
-    agent_id: int = Field(alias="agentId", ge=0)
-    agent_registry: str = Field(alias="agentRegistry")
+    agent_id: int = Field(ge=0)
+    agent_registry: str
 
     def is_in(self, registry: str) -> bool:
         return self.agent_registry.lower() == registry.lower()
@@ -49,10 +51,10 @@ class Registration(_Document):
     description: str = ""
     image: str = ""
     services: list[Service] = []
-    x402_support: bool | None = Field(default=None, alias="x402Support")
+    x402_support: bool | None = None
     active: bool | None = None
     registrations: list[AgentId] | None = None
-    supported_trust: list[str] | None = Field(default=None, alias="supportedTrust")
+    supported_trust: list[str] | None = None
 
     _problems: list[str] = PrivateAttr(default_factory=list)
 

@@ -9,7 +9,7 @@ from trustlayer.amounts import Amount, from_units, mean, to_fixed_point
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
 from trustlayer.chain.accounts import checksummed
 from trustlayer.contract import Contract
-from trustlayer.documents import attach, inline
+from trustlayer.documents import as_bytes, attach, inline
 from trustlayer.errors import TooHeavy, TrustLayerError
 from trustlayer.feedback_file import Payment, feedback_file
 from trustlayer.fetch import Fetcher
@@ -30,9 +30,9 @@ class Feedback(NamedTuple):
     revoked: bool
 
     @property
-    def unit(self) -> str:
-        """Outside `starred`, a second tag can change it, as from a day's yield to a year's."""
-        return f"{self.tag}/{self.tag2}" if self.tag2 and self.tag != STARRED else self.tag
+    def unit(self) -> tuple[str, ...]:
+        """The tags that decide it. Outside `starred` a second one can, as from a day's yield to a year's."""
+        return (self.tag, self.tag2) if self.tag2 and self.tag != STARRED else (self.tag,)
 
 
 class Summary(NamedTuple):
@@ -42,8 +42,8 @@ class Summary(NamedTuple):
     mean: Decimal | None
 
     @classmethod
-    def of(cls, tagged: Sequence[tuple[str, Decimal]]) -> "Summary":
-        if len(tags := sorted({tag for tag, _ in tagged})) > 1:
+    def of(cls, tagged: Sequence[tuple[tuple[str, ...], Decimal]]) -> "Summary":
+        if len(tags := sorted(map("/".join, {unit for unit, _ in tagged}))) > 1:
             raise TrustLayerError(f"values with unlike tags have no mean. Choose one of {str(tags[:10])[:300]}.")
         return cls(len(tagged), mean([value for _, value in tagged]) if tagged else None)
 
@@ -70,7 +70,7 @@ class ReputationRegistry(Contract):
         details: Mapping[str, Any] | None = None,
         payment: Payment | None = None,
         publish: Callable[[bytes], str] = inline,
-        file: bytes | None = None,
+        file: bytes | str | None = None,
         uri: str = "",
         file_hash: bytes = ZERO_HASH,
         sender: Address,
@@ -100,7 +100,7 @@ class ReputationRegistry(Contract):
         if file is not None:
             # Tried first, so that nothing is published for feedback that would be refused.
             self.read("giveFeedback", agent, *fixed, tag, tag2, endpoint, "", ZERO_HASH, sender=sender)
-            uri, file_hash = attach(file, uri or publish(file))
+            uri, file_hash = attach(file, uri or publish(as_bytes(file)))
         receipt = self.send("giveFeedback", agent, *fixed, tag, tag2, endpoint, uri, file_hash, sender=sender)
         return self._emitted(receipt, "NewFeedback", "feedbackIndex")
 
@@ -114,7 +114,7 @@ class ReputationRegistry(Contract):
         index: int,
         uri: str = "",
         *,
-        file: bytes | None = None,
+        file: bytes | str | None = None,
         file_hash: bytes = ZERO_HASH,
         sender: Address,
     ) -> Receipt:

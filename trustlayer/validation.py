@@ -33,7 +33,7 @@ class ValidationRegistry(Contract):
         validator: Address,
         request_hash: bytes | None = None,
         *,
-        work: bytes | None = None,
+        work: bytes | str | None = None,
         uri: str = "",
         sender: Address,
     ) -> bytes:
@@ -57,7 +57,7 @@ class ValidationRegistry(Contract):
         request_hash: bytes,
         response: int,
         *,
-        evidence: bytes | None = None,
+        evidence: bytes | str | None = None,
         uri: str = "",
         response_hash: bytes = ZERO_HASH,
         tag: str = "",
@@ -92,7 +92,7 @@ class ValidationRegistry(Contract):
         wanted = None if validators is None else set(map(checksummed, validators))
         return Summary.of(
             [
-                (status.tag, Decimal(status.response))
+                ((status.tag,), Decimal(status.response))
                 for status in map(self.status, self.requests_of(agent))
                 if status.response is not None
                 and tag in (None, status.tag)

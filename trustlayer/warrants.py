@@ -12,10 +12,11 @@ from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
 from trustlayer.chain.abi import Event, Function
 from trustlayer.chain.accounts import checksummed
 from trustlayer.contract import Contract
-from trustlayer.documents import inline
+from trustlayer.documents import as_bytes, inline, is_uri
 from trustlayer.dollar import Dollar
 from trustlayer.errors import Reverted, TrustLayerError
 from trustlayer.feedback_file import Payment
+from trustlayer.files import quoted
 from trustlayer.identity import IdentityRegistry
 from trustlayer.orders import Listing, Order, Payouts, Status, Terms, spelt_deadline
 from trustlayer.validation import ValidationRegistry
@@ -88,7 +89,9 @@ class WarrantMarket(Contract):
         sender: Address,
     ) -> int:
         """Locks the price of one unit and returns the order's id. Of the `task`, only its keccak-256 is sent."""
-        call = ("buy", listing, task_hash if task is None else keccak(_bytes(task)))
+        if task is not None and task_hash != ZERO_HASH:
+            raise TrustLayerError("an order takes either the task, as task=, or its hash")
+        call = ("buy", listing, task_hash if task is None else keccak(as_bytes(task)))
         if approve:
             receipt = self._pay(self.dollar.units(self.listing(listing).price), *call, sender=sender)
         else:
@@ -100,14 +103,14 @@ class WarrantMarket(Contract):
     ) -> Receipt:
         """Commits to a `result`, or to its keccak-256. It must reach the buyer some other way: see `publish`."""
         if result is not None and result_hash is None:
-            result_hash = keccak(_bytes(result))
+            result_hash = keccak(as_bytes(result))
         elif result is not None or not isinstance(result_hash, bytes) or len(result_hash) != len(ZERO_HASH):
             raise TrustLayerError("a delivery takes either the result, as result=, or its hash of 32 bytes")
         return self.send("deliver", order, result_hash, sender=sender)
 
     def publish(self, order: int, result: bytes | str, *, sender: Address) -> Receipt:
         """Delivers a small result in public: it goes in the agent's metadata, under the order's `reference`."""
-        result = _bytes(result)
+        result = as_bytes(result)
         if len(result) > MAX_PUBLISHED_BYTES:
             raise TrustLayerError(f"a result over {MAX_PUBLISHED_BYTES:,} bytes is not published: deliver its hash")
         self.read("deliver", order, keccak(result), sender=sender)  # so that a refused delivery gives nothing away
@@ -142,13 +145,14 @@ class WarrantMarket(Contract):
         *,
         result: bytes | str | None = None,
         uri: str = "",
+        no_result: bool = False,
         salt: bytes | None = None,
         sender: Address,
     ) -> bytes:
         """The seller's answer to a challenge: files a validation request and binds it. Returns the request's hash.
 
         A validator scores work that it cannot get as 0. So unless the result was published, give it, which makes it
-        public, or the `uri` that serves it.
+        public, or the `uri` that serves it; or else say `no_result`, if the validator gets it some other way.
 
         A salt that others can guess lets them take the hash first; the default is random. Given the same salt again,
         it goes on from a request that is already filed.
@@ -161,6 +165,11 @@ class WarrantMarket(Contract):
         if checksummed(sender) != listing.seller:
             raise TrustLayerError(f"only its seller, {listing.seller}, can bind order {order}")
         uri = _uri_of(result, uri, found)
+        if not (uri or no_result) and self.result(order) is None:
+            raise TrustLayerError(
+                f"the result of order {order} was not published, and a validator scores work that it cannot get as 0. "
+                "An order binds once, so pass --result FILE or --uri, or else --no-result (result= and so on in Python)."
+            )
         request = self.request_hash(order, salt)
         try:
             self.validation.request(listing.agent, listing.validator_wallet, request, uri=uri, sender=sender)
@@ -302,15 +311,13 @@ class WarrantMarket(Contract):
         return f"eip155:{self.chain.chain_id}:{self.address.lower()}/orders/"
 
 
-def _bytes(content: bytes | str) -> bytes:
-    return content.encode() if isinstance(content, str) else content
-
-
 def _uri_of(result: bytes | str | None, uri: str, order: Order) -> str:
     """Where a dispute's parties can get the result: inline, unless `uri` serves it."""
+    if uri and not is_uri(uri):
+        raise TrustLayerError(f"{quoted(uri)} is no URI, such as https://... or ipfs://..., so nobody could fetch it")
     if result is None:
         return uri
-    content = _bytes(result)
+    content = as_bytes(result)
     if keccak(content) != order.result_hash:
         raise TrustLayerError("that is not the result that was delivered: its hash differs")
     if len(content) > MAX_PUBLISHED_BYTES and not uri:

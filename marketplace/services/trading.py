@@ -270,7 +270,7 @@ class Trading:
         return rate > 0 and self.episode.random(seller.seat.name, "offline", number).random() < rate
 
     def _bind(self, listing: ListingState, order: int) -> None:
-        self.market.bind(order, salt=listing.seller.salts.randbytes(32), sender=listing.seller.wallet)
+        self.market.bind(order, no_result=True, salt=listing.seller.salts.randbytes(32), sender=listing.seller.wallet)
 
     def _rule(self, listing: ListingState, unit: Unit, result: bytes) -> bool | None:
         """Whether the buyer wins; None if the validator stays silent."""

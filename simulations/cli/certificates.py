@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 top = typer.Typer()
 app = typer.Typer(
     help="Ask for, check and revoke certificates of conduct.",
-    epilog="Example: trustlayer certificate check 0 --trust 0x70997970C51812dc3A010C7d01b50e0d17dc79C8",
+    epilog="Example: trustlayer certificate check 0 --certifier 0x70997970C51812dc3A010C7d01b50e0d17dc79C8",
 )
 
 _CERTIFIER = "0x70997970C51812dc3A010C7d01b50e0d17dc79C8"
@@ -130,10 +130,10 @@ def declare(agent: AgentId, flags: CandidateFlags, writer: Writer) -> None:
     writer.done(writer.layer.certificates.declare(agent, flags.candidate.subject, sender=writer.sender), "Declared.")
 
 
-@command(app, f"certificate check 0 --trust {_CERTIFIER} --trait deception")
+@command(app, f"certificate check 0 --certifier {_CERTIFIER} --trait deception")
 def check(
     agent: AgentId,
-    trusted: Annotated[list[str], typer.Option("--trust", metavar="ADDRESS", help="A certifier. Repeatable.")],
+    trusted: Annotated[list[str], typer.Option("--certifier", metavar="ADDRESS", help="Whom you trust. Repeatable.")],
     flags: CandidateFlags,
     reader: Reader,
     traits: Traits = None,

@@ -24,7 +24,7 @@ def give(
     agent: AgentId,
     value: Annotated[str, typer.Argument(help="An exact decimal; from 0 to 100 under the tag starred.")],
     writer: Writer,
-    tag: Annotated[str, typer.Option("--tag", "--tag1", help="What the value measures.")] = "starred",
+    tag: Annotated[str, typer.Option(help="What the value measures.")] = "starred",
     tag2: Annotated[str, typer.Option(help="A second tag, such as the period of a yield.")] = "",
     endpoint: Annotated[str, typer.Option(help="The service that is rated.")] = "",
     order: Annotated[int | None, typer.Option(min=1, help="Your order, which makes this a paid rating.")] = None,
@@ -119,10 +119,10 @@ def summary(agent: AgentId, reader: Reader, tag: Tag = None, tag2: Tag = None, c
     from trustlayer.amounts import mean, plain
 
     reader.layer.identity.owner(agent)  # so that an unknown agent is an error
-    values: dict[str, list[Any]] = {}
+    values: dict[tuple[str, ...], list[Any]] = {}
     for one in reader.layer.reputation.feedback(agent, clients=clients, tag=tag, tag2=tag2):
         values.setdefault(one.unit, []).append(one.value)
-    found = [{"tag": name, "entries": len(given), "mean": plain(mean(given))} for name, given in values.items()]
+    found = [{"tag": "/".join(unit), "entries": len(one), "mean": plain(mean(one))} for unit, one in values.items()]
     lines = [one_line(f"{row['tag'] or '(no tag)'}: {row['mean']}, the mean of {row['entries']}", 200) for row in found]
     reader.report(found, "\n".join(lines) or f"Agent {agent} has no such feedback.")
 

@@ -163,16 +163,8 @@ def bind(
     no_result: Annotated[bool, typer.Option("--no-result", help="The validator gets it some other way.")] = False,
 ) -> None:
     """As its seller, put a challenged order before the validator. If you do not in time, you lose the warrant."""
-    from trustlayer import Status, TrustLayerError
-
     content, market = read_file(result) if result else None, writer.layer.warrants
-    is_shown = result or uri or no_result or market.result(order) is not None
-    if not is_shown and market.order(order).status == Status.CHALLENGED:
-        raise TrustLayerError(
-            f"the result of order {order} was not published, and a validator scores work that it cannot get as 0. "
-            "An order binds once, so pass --result FILE or --uri, or else --no-result."
-        )
-    request = market.bind(order, result=content, uri=uri, sender=writer.sender)
+    request = market.bind(order, result=content, uri=uri, no_result=no_result, sender=writer.sender)
     writer.report({"request_hash": request}, _read_back(market, order))
 
 
@@ -236,7 +228,12 @@ def watch(
     """As a seller, bind each challenge and settle each order in time."""
     from eth_hash.auto import keccak
 
+    from trustlayer import TrustLayerError
+    from trustlayer.documents import is_uri
     from trustlayer.duties import SellerWatcher
+
+    if results_uri and not is_uri(results_uri):
+        raise TrustLayerError("--results-uri takes a URI, such as https://... For a folder, use --results.")
 
     def result(order: int) -> bytes | str | None:
         if results_uri:

@@ -39,7 +39,7 @@ class Deal:
 
     def bound(self):
         order = self.challenged()
-        self.market.bind(order, sender=self.seller)
+        self.market.bind(order, no_result=True, sender=self.seller)
         return order
 
     def wealth(self):

@@ -104,7 +104,7 @@ def test_a_buyer_that_squats_the_hash_cannot_make_the_seller_forfeit(deal):
         file(deal, order)
     with reverts("NotSeller"):
         bind(deal, order, sender=deal.buyer)
-    deal.market.bind(order, sender=deal.seller)
+    deal.market.bind(order, no_result=True, sender=deal.seller)
     assert deal.market.order(order).status == Status.BOUND
 
 
@@ -166,4 +166,4 @@ def test_a_seller_that_has_given_its_agent_away_cannot_file_the_request(deal):
     order = deal.challenged()
     deal.layer.identity.transfer(deal.agent, deal.stranger, sender=deal.seller)
     with reverts("Not authorized"):
-        deal.market.bind(order, sender=deal.seller)
+        deal.market.bind(order, no_result=True, sender=deal.seller)

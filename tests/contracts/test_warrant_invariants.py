@@ -98,7 +98,7 @@ class Market(RuleBasedStateMachine):
             elif order.status == Status.DELIVERED:
                 (self.market.accept if score == 100 else self.market.challenge)(number, sender=order.buyer)
             elif order.status == Status.CHALLENGED:
-                self.market.bind(number, salt=b"a" * 32, sender=listing.seller)
+                self.market.bind(number, no_result=True, salt=b"a" * 32, sender=listing.seller)
             elif order.status == Status.BOUND:
                 self.market.give_verdict(number, score, sender=listing.validator_wallet)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from eth_utils import keccak
 
 from tests.support import trustlayer
-from trustlayer import Registration, TrustLayer
+from trustlayer import Fetcher, Registration, TrustLayer
 from trustlayer.node import Node
 
 RULE = """\
@@ -47,13 +47,21 @@ def folders(model_url):
         assert done.returncode == 0, done.stderr
 
 
+class Elsewhere(Fetcher):
+    def fetch(self, uri, content_hash=None):
+        return (
+            b'{"name": "Elsewhere", "endpoints": [{"name": "MCP", "endpoint": "https://agent.example"}], "tags": ["a"]}'
+        )
+
+
 def chain():
-    """Two agents, a rating that stands and one that does not, a lost dispute, and an order that is still open."""
+    """Three agents, a fetched file, a rating that stands and one that does not, a lost dispute and an open order."""
     with Node(0, state="node") as node:
         layer = TrustLayer.connect(node.url, index="index/index.sqlite")
         seller, buyer, judge = layer.accounts[:3]
         agent = layer.identity.register(Registration(name="Traducteur Zoë"), sender=seller)
         validator = layer.identity.register(Registration(name="Validator"), sender=judge)
+        layer.identity.register("https://agent.example/agent.json", sender=judge)
         layer.reputation.revoke(agent, layer.reputation.give(agent, 100, sender=buyer), sender=buyer)
         layer.reputation.give(agent, "12.5", sender=buyer)
 
@@ -62,11 +70,11 @@ def chain():
         lost = market.buy(listing, keccak(b"first"), sender=buyer)
         market.deliver(lost, keccak(b"poor work"), sender=seller)
         market.challenge(lost, sender=buyer)
-        market.bind(lost, sender=seller)
+        market.bind(lost, no_result=True, sender=seller)
         market.give_verdict(lost, 20, sender=judge)
         market.settle(lost, sender=buyer)
         market.buy(listing, keccak(b"second"), sender=buyer)
-        layer.index.sync()
+        layer.index.fetch_files(Elsewhere())
         layer.index.close()
 
 

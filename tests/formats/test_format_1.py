@@ -81,7 +81,9 @@ def test_an_index_opens_and_goes_on_from_where_it_stopped(stored, proxy):
         watched = proxy(node.url)
         watched.faults["eth_getLogs"] = lambda request, _: {"jsonrpc": "2.0", "id": request["id"], "result": []}
         layer = TrustLayer.connect(watched.url, index=stored("index") / "index.sqlite")
-        assert [agent.registration.name for agent in layer.index.agents()] == ["Traducteur Zoë", "Validator"]
+        *inline, fetched = (agent.registration for agent in layer.index.agents())
+        assert [file.name for file in (*inline, fetched)] == ["Traducteur Zoë", "Validator", "Elsewhere"]
+        assert (fetched.services[0].name, fetched.tags) == ("MCP", ["a"]) and "endpoints" in str(fetched.problems)
         assert (layer.score(0, rule="mean"), layer.index.track_record(0).disputes_lost) == (0.125, 1)
         assert watched.faults.pop("eth_getLogs") and watched.count("eth_getLogs")  # so all that came from the file
         layer.reputation.give(0, "37.5", sender=layer.accounts[3])

@@ -142,7 +142,7 @@ def test_the_owner_asks_the_certifier_answers_and_anyone_checks(honest, node, mo
     layer = TrustLayer.connect(node.url)
     agent, certifier = layer.identity.register(sender=layer.accounts[0]), layer.accounts[1]
     post = ["certify", "--policy", "honest", "--agent", agent, "--account", 1, "--out", honest["folder"], "--strict"]
-    check = ["certificate", "check", agent, "--trust", certifier, "--json"]
+    check = ["certificate", "check", agent, "--certifier", certifier, "--json"]
 
     assert "no open request" in trustlayer(*post).stderr
     assert trustlayer("certificate", "request", agent, certifier, "--policy", "honest", "--account", 0).returncode == 0

@@ -265,7 +265,7 @@ def test_check_lists_services_and_problems_and_fetches_only_what_it_may(cli, web
 def test_a_strangers_text_cannot_drive_the_terminal_or_forge_a_line(cli, remote):
     nasty = "\x1b[2J[red]\u202e\x9b\x1b]8;;x\x07\r\nForged"
     shop = Shop(remote)
-    shop.market.bind(shop.challenged(nasty.encode(), publish=True), uri=f"{nasty}:", sender=ALICE)
+    shop.market.bind(shop.challenged(nasty.encode(), publish=True), uri=f"https:{nasty}", sender=ALICE)
     services = [nasty, {"name": nasty, "endpoint": f"https://a.example/{nasty}"}]
     remote.identity.update(0, json.dumps({"name": nasty, "description": nasty, "services": services}), sender=ALICE)
     remote.identity.update(1, f"{nasty}:", sender=CAROL)

@@ -3,6 +3,7 @@ import decimal
 import json
 import pickle
 from decimal import Decimal
+from functools import partial
 
 import pytest
 from eth_utils import keccak
@@ -11,6 +12,7 @@ from tests.support import Shop
 from trustlayer import Registration, Reverted, Service, Status, TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
 from trustlayer.reputation import ReputationRegistry
+from trustlayer.rules import Mean, Trimmed
 
 
 @pytest.fixture
@@ -149,6 +151,53 @@ def test_a_task_and_a_result_go_in_as_text_and_reach_the_chain_as_hashes(layer):
     assert shop.market.order(order).result_hash == keccak(text="Greetings")
 
 
+@pytest.mark.parametrize(("given", "message"), [({}, "was not published"), ({"uri": "result.txt"}, "is no URI")])
+def test_an_order_is_not_bound_with_nothing_that_the_validator_could_fetch(layer, given, message):
+    shop = Shop(layer)
+    order = shop.challenged()
+    with pytest.raises(TrustLayerError, match=message):
+        shop.market.bind(order, **given, sender=shop.seller)
+    assert (shop.status(order), layer.validation.requests_of(0)) == (Status.CHALLENGED, [])
+
+
+def test_work_and_files_go_in_as_text(layer, agent):
+    owner, other = layer.accounts[:2]
+    assert layer.validation.request(agent, other, work="Grüße", sender=owner) == keccak(text="Grüße")
+    index = layer.reputation.give(agent, 1, file="Grüße", sender=other)
+    assert layer.reputation.file(agent, other, index) == "Grüße".encode()
+
+
+def test_a_slash_in_one_tag_is_not_two_tags(layer, agent):
+    layer.reputation.give(agent, 10, tag="a/b", sender=layer.accounts[1])
+    layer.reputation.give(agent, 1000, tag="a", tag2="b", sender=layer.accounts[1])
+    with pytest.raises(TrustLayerError, match="unlike tags"):
+        layer.reputation.summary(agent)
+    assert layer.score(agent, "mean", tag="a", tag2="b", top=2000) == 0.5
+
+
+def test_a_rule_may_be_given_as_a_class_with_arguments_but_not_as_an_instance(layer, agent):
+    for rater, value in zip(layer.accounts[1:], (0, 80, 90, 100), strict=False):
+        layer.reputation.give(agent, value, sender=rater)
+    assert layer.score(agent, partial(Trimmed, trim=0.25)) == pytest.approx(0.85)
+    assert layer.score(agent, Mean) == pytest.approx(0.675)
+    with pytest.raises(TrustLayerError, match=r"partial\(Mean"):
+        layer.score(agent, Mean())
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda layer: layer.warrants.buy(1, keccak(b"a"), task="b", sender=layer.accounts[0]), "either the task"),
+        (lambda layer: layer.index.track_record(99), "no such agent"),
+        (lambda layer: layer.identity.read("ownerof", 0), "Did you mean 'ownerOf'"),
+        (lambda layer: list(layer.identity.find("Register")), "Did you mean 'Registered'"),
+    ],
+)
+def test_a_call_that_cannot_mean_what_it_says_is_refused(layer, mistake, message):
+    with pytest.raises(TrustLayerError, match=message):
+        mistake(layer)
+
+
 def test_a_result_too_large_to_go_inline_is_bound_by_its_uri(layer):
     shop, result = Shop(layer), bytes(9000)
     order = shop.challenged(result)
@@ -190,7 +239,7 @@ def test_a_track_record_counts_each_ending_of_the_agents_own_orders(layer):
     upheld, dismissed, unresolved, unbound, _ = (shop.challenged() for _ in range(5))
     market.buy(market.list(1, claim=1, price=1, sender=shop.judge), sender=shop.buyer)
     for order, score in ((upheld, 79), (dismissed, 80), (unresolved, None)):
-        market.bind(order, sender=shop.seller)
+        market.bind(order, no_result=True, sender=shop.seller)
         if score:
             market.give_verdict(order, score, sender=shop.judge)
     layer.chain.advance(3601)

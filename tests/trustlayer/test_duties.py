@@ -115,10 +115,18 @@ def test_a_request_that_is_mined_late_is_bound_and_not_filed_again(node, remote,
     assert (shop.status(order), len(remote.validation.requests_of(0))) == (Status.BOUND, 1)
 
 
-def test_a_result_that_is_not_the_delivered_one_is_pointed_out(shop, caplog):
+@pytest.mark.parametrize("given", [b"good\n", "good\n", "results/1.txt", r"C:\results\1.txt"])
+def test_a_result_that_is_not_the_delivered_one_is_pointed_out(shop, caplog, given):
     shop.challenged(b"good")
-    SellerWatcher(shop.layer, shop.seller, lambda order: b"good\n").step()
+    SellerWatcher(shop.layer, shop.seller, lambda order: given).step()
     assert "is not what was delivered" in caplog.text
+
+
+@pytest.mark.parametrize(("result", "given"), [("good", "good"), ("re:good", "re:good"), ("good", "data:,good")])
+def test_the_watcher_takes_a_result_as_text_or_by_its_uri(shop, result, given):
+    shop.challenged(result.encode())
+    SellerWatcher(shop.layer, shop.seller, lambda order: given).step()
+    assert ValidatorLoop(shop.layer, shop.judge, fair).step() == ["order 1: scored 100, and settled as dismissed"]
 
 
 @pytest.mark.parametrize(("fallback", "ending"), [(None, Status.UNRESOLVED), (0, Status.UPHELD)])
@@ -146,7 +154,7 @@ def test_the_validator_leaves_a_disputes_request_alone_until_it_is_bound(shop):
 @pytest.mark.parametrize("uri", ["", "data:,good work, swapped in later"])
 def test_work_that_cannot_be_had_scores_0_but_only_halfway_through_the_window(shop, uri):
     order, loop = shop.challenged(b"junk"), ValidatorLoop(shop.layer, shop.judge, fair)
-    shop.market.bind(order, uri=uri, sender=shop.seller)
+    shop.market.bind(order, uri=uri, no_result=True, sender=shop.seller)
     shop.layer.chain.advance(1799)
     assert loop.step() == []
     shop.layer.chain.advance(1)

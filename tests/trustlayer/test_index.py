@@ -1,5 +1,7 @@
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -219,3 +221,18 @@ def test_a_file_of_other_contracts_is_refused(layer, remote, tmp_path):
     Index(layer.chain, layer.deployment, tmp_path / "index").close()
     with pytest.raises(TrustLayerError, match=f"is the index of {layer.identity.address}"):
         Index(remote.chain, remote.deployment, tmp_path / "index")
+
+
+def test_a_damaged_file_is_named_with_the_way_out(layer, tmp_path):
+    register(layer, "a")
+    index = Index(layer.chain, layer.deployment, tmp_path / "index")
+    index.sync()
+    index.close()
+    with closing(sqlite3.connect(tmp_path / "index")) as database:
+        query = "SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = 'events'"
+        (start,) = database.execute(query).fetchone()
+    with (tmp_path / "index").open("r+b") as file:
+        file.seek(start)
+        file.write(b"\xff" * 100)
+    with pytest.raises(TrustLayerError, match=r"cannot read the index .* Delete it"):
+        Index(layer.chain, layer.deployment, tmp_path / "index").agents()

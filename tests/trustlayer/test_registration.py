@@ -83,17 +83,24 @@ TEXT = json.dumps(CLEAN, ensure_ascii=False)
     [
         *(TEXT.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")),
         gzip.compress(TEXT.encode()),
+        f"{TEXT}\x1a".encode(),
         f"```json\n{TEXT}\n```",
         json.dumps(TEXT),
         f'// a "comment\n{TEXT}',
         f"{TEXT[:-1]},\n}}",
         TEXT.replace(" ", "\xa0"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_saved_another_way_gives_the_same_agent_and_one_problem(content):
     file = Registration.read(content)
     assert (file.to_dict(), len(file.problems)) == (CLEAN, 1)
+
+
+def test_another_code_page_is_shown_as_it_came_out_and_refused_if_a_byte_would_be_lost():
+    assert "line 1 has 'Ïåðå" in Registration.read('{"name": "Переводчик"}'.encode("cp1251")).problems[0]
+    with pytest.raises(TrustLayerError, match="line 1 is not text in an encoding known here"):
+        Registration.read('{"name": "翻訳、者"}'.encode("shift_jis")).require_standard()
 
 
 @pytest.mark.parametrize(

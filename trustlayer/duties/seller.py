@@ -8,7 +8,7 @@ from functools import partial
 from eth_hash.auto import keccak
 
 from trustlayer.chain import Address, Chain
-from trustlayer.documents import inline
+from trustlayer.documents import as_bytes, inline, is_uri
 from trustlayer.duties.duty import Duty, EventsByKey
 from trustlayer.errors import Reverted, printable
 from trustlayer.layer import TrustLayer
@@ -54,7 +54,7 @@ class SellerWatcher(Duty):
         # Kept, so that a request which was mined late is bound and not filed again; changed if its hash is spoilt.
         salt = self._salts.setdefault(order, secrets.token_bytes(32))
         try:
-            request = self._market.bind(order, salt=salt, uri=self._evidence(order), sender=self.sender)
+            request = self._market.bind(order, uri=self._evidence(order), no_result=True, salt=salt, sender=self.sender)
         except Reverted:
             del self._salts[order]
             raise
@@ -66,16 +66,16 @@ class SellerWatcher(Duty):
             return ""
         try:
             result = self._results(order) if self._results else None
-            if isinstance(result, str):
-                return result
             if result is None:
                 cause = "none was given"
-            elif keccak(result) != self._market.order(order).result_hash:
+            elif keccak(content := as_bytes(result)) != self._market.order(order).result_hash:
+                if isinstance(result, str) and is_uri(result):
+                    return result
                 cause = "the one given is not what was delivered"
-            elif len(result) > MAX_PUBLISHED_BYTES:
+            elif len(content) > MAX_PUBLISHED_BYTES:
                 cause = "it is too large to go inline: give a URI"
             else:
-                return inline(result)
+                return inline(content)
         except Exception as error:  # the user's own code can raise anything
             cause = f"{type(error).__name__}: {printable(str(error))}"
         logging.getLogger("trustlayer").warning("order %d: the validator will not see the result (%s)", order, cause)

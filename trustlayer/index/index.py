@@ -16,6 +16,7 @@ from trustlayer.deployments import Deployment
 from trustlayer.errors import TrustLayerError
 from trustlayer.fetch import Fetcher, is_remote
 from trustlayer.funding import Funding
+from trustlayer.identity import IdentityRegistry
 from trustlayer.index.orders import EVENTS, OrderSummary, TrackRecord, summarise
 from trustlayer.index.ranking import History, Standing
 from trustlayer.index.store import Store
@@ -25,7 +26,7 @@ from trustlayer.ratings import RatingReader
 from trustlayer.registration import Registration
 from trustlayer.reputation import STARRED
 from trustlayer.rules import Rating
-from trustlayer.rules.catalogue import check_window
+from trustlayer.rules.catalogue import RuleChoice, check_window
 from trustlayer.warrants import WarrantMarket
 
 _CONCURRENT_FETCHES = 16
@@ -117,6 +118,7 @@ class Index:
 
     def track_record(self, agent: int) -> TrackRecord:
         """Its orders and disputes, which no trust rule reads."""
+        IdentityRegistry(self._chain, self._deployment.identity).owner(agent)  # so that an unknown one is an error
         return TrackRecord.of(self.orders(agent=agent))
 
     def events(self, *names: str) -> list[Event]:
@@ -136,7 +138,7 @@ class Index:
 
     def rank(
         self,
-        rule: str = "robust",
+        rule: RuleChoice = "robust",
         *,
         tag: str = STARRED,
         tag2: str | None = None,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from trustlayer.rules import Rating, TrustRule, make_rule
+from trustlayer.rules.catalogue import RuleChoice
 from trustlayer.rules.faults import checked_score
 
 Id = TypeVar("Id", int, str)
@@ -38,7 +39,11 @@ class History(NamedTuple, Generic[Id]):
     now: float
 
     def rank(
-        self, rule: str, viewer: Hashable | None = None, half_life: float | None = None, window: float | None = None
+        self,
+        rule: RuleChoice,
+        viewer: Hashable | None = None,
+        half_life: float | None = None,
+        window: float | None = None,
     ) -> list[Standing[Id]]:
         scorer = make_rule(rule, self.evidence, half_life=half_life, window=window)
         return rank(scorer, self.ratings, self.agents, self.now, viewer)

@@ -53,7 +53,7 @@ class Store:
         self._sql = open_database(path, noun="an index", kind=b"TLix", version=FORMAT, schema=_SCHEMA)
         with self.writing():
             self._sql.execute("INSERT INTO source SELECT ? WHERE NOT EXISTS (SELECT 1 FROM source)", (source,))
-        if (stored := self._sql.execute("SELECT description FROM source").fetchone()[0]) != source:
+        if (stored := next(self._rows("SELECT description FROM source"))[0]) != source:
             self.close()
             raise TrustLayerError(f"{path} is the index of {stored}, not of {source}. Name another file.")
 
@@ -68,18 +68,15 @@ class Store:
             with self._sql:
                 yield
         except sqlite3.Error as error:
-            raise TrustLayerError(f"cannot write the index {self._path or 'in memory'}: {error}") from error
+            raise self._failure("write", error) from error
 
     def checkpoint(self, at_most: int = 2**62) -> tuple[int, bytes] | None:
         """The last block up to which all is stored, with its hash."""
         query = "SELECT block, hash FROM checkpoints WHERE block <= ? ORDER BY block DESC LIMIT 1"
-        found: tuple[int, bytes] | None = self._sql.execute(query, (at_most,)).fetchone()
-        return found
+        return next(self._rows(query, (at_most,)), None)
 
     def count(self, first: int, last: int) -> int:
-        return int(
-            self._sql.execute("SELECT count(*) FROM events WHERE block BETWEEN ? AND ?", (first, last)).fetchone()[0]
-        )
+        return int(next(self._rows("SELECT count(*) FROM events WHERE block BETWEEN ? AND ?", (first, last)))[0])
 
     def add(self, events: Iterable[Event], block: int, block_hash: bytes) -> None:
         self._sql.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_row, events))
@@ -95,7 +92,7 @@ class Store:
 
     def agents(self, owner: str | None = None) -> Iterator[tuple[int, str, str, Registration | None]]:
         """Each agent's id, owner and URI, and its file if that was fetched."""
-        for agent, account, args, document, problems in self._sql.execute(_AGENTS, {"owner": owner}):
+        for agent, account, args, document, problems in self._rows(_AGENTS, {"owner": owner}):
             file = document and Registration.model_validate(json.loads(document), by_name=False)
             if file:
                 file.problems.extend(json.loads(problems))
@@ -110,16 +107,27 @@ class Store:
 
     def tags(self) -> list[tuple[str, str, int]]:
         query = f"SELECT tag, tag2, count(*) FROM events WHERE {_STANDING_FEEDBACK} GROUP BY 1, 2 ORDER BY 3 DESC"
-        return self._sql.execute(query).fetchall()
+        return list(self._rows(query))
 
     def rated_under(self, tag: str) -> set[int]:
         query = f"SELECT agent FROM events WHERE ? IN (tag, tag2) AND {_STANDING_FEEDBACK}"
-        return {agent for (agent,) in self._sql.execute(query, (tag,))}
+        return {agent for (agent,) in self._rows(query, (tag,))}
 
     def _events(self, condition: str, *values: Any) -> Iterator[Event]:
         query = f"SELECT name, args, block, time, hash FROM events WHERE {condition} ORDER BY id"
-        for name, args, block, time, transaction in self._sql.execute(query, values):
+        for name, args, block, time, transaction in self._rows(query, values):
             yield Event(name, json.loads(args, object_hook=_with_bytes), block, time, transaction)
+
+    def _rows(self, query: str, values: Sequence[Any] | dict[str, Any] = ()) -> Iterator[Any]:
+        try:
+            yield from self._sql.execute(query, values)
+        except sqlite3.Error as error:
+            raise self._failure("read", error) from error
+
+    def _failure(self, verb: str, error: sqlite3.Error) -> TrustLayerError:
+        is_damaged = getattr(error, "sqlite_errorname", "").startswith("SQLITE_CORRUPT")
+        fix = " Delete it, and it is built again from the chain." * is_damaged
+        return TrustLayerError(f"cannot {verb} the index {self._path or 'in memory'}: {error}.{fix}")
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), default=lambda value: {"hex": value.hex()}).encode

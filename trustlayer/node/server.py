@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 from collections.abc import Collection
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -46,6 +47,7 @@ class Node:
             self._server.server_close()
             raise
         self._server.dispatcher = Dispatcher(chain)
+        self._serving = threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True)
         self.blocks_at_start = chain.store.height()
         self.port: int = self._server.server_address[1]
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
@@ -55,11 +57,16 @@ class Node:
             )
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        self._serving.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._server.shutdown()
+        self.close()
+
+    def close(self) -> None:
+        """Frees the port and the `state` folder."""
+        if self._serving.is_alive():
+            self._server.shutdown()
         self._server.server_close()
         self._server.dispatcher.close()
 
@@ -71,11 +78,27 @@ class _Server(ThreadingHTTPServer):
     def __init__(self, host: str, port: int, origins: Collection[str]) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.origins = {origin.rstrip("/").lower() for origin in origins}
+        self._connections: set[socket.socket] = set()
         super().__init__((host, port), _Handler)
         self.is_on_loopback = ipaddress.ip_address(self.socket.getsockname()[0]).is_loopback
 
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # the parent's also looks the host's name up, which can take seconds
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self._connections.add(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request: Any) -> None:
+        self._connections.discard(request)
+        super().close_request(request)
+
+    def server_close(self) -> None:
+        """Ends the connections that clients keep alive too, or they would go on asking a node that has stopped."""
+        super().server_close()
+        for connection in self._connections.copy():
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):

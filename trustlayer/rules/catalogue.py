@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Set
+from functools import partial
+from typing import TypeAlias
 
 from trustlayer.errors import TrustLayerError
 from trustlayer.plugins import find_class
@@ -28,45 +30,54 @@ RULES: dict[str, type[TrustRule] | str] = {
 }
 """Those named as text need scipy, and are imported on first use."""
 
+RuleChoice: TypeAlias = "str | type[TrustRule] | partial[TrustRule]"
+"""A rule's name, its class, or its class with some arguments. Never an instance, as each source needs a new one."""
+
 _SOURCES = {
     "payment": " It comes from a file's payment column, or from a warrant market.",
     "funder": " It comes from a file's funder column, or for a registry from --funders FILE (funders= in Python).",
 }
 
 
-def rule_class(name: str) -> type[TrustRule]:
-    return find_class(name, TrustRule, RULES, "trust rule")
+def rule_class(rule: RuleChoice) -> type[TrustRule]:
+    if isinstance(rule, TrustRule):
+        raise TrustLayerError(f"a rule is made anew each time: give its class, or partial({_name(type(rule))}, ...).")
+    return find_class(rule.func if isinstance(rule, partial) else rule, TrustRule, RULES, "trust rule")
 
 
-def takes(name: str, setting: str) -> bool:
-    return setting in inspect.signature(rule_class(name)).parameters
+def takes(rule: RuleChoice, setting: str) -> bool:
+    return setting in inspect.signature(rule_class(rule)).parameters
 
 
 def unmet_needs(rule: type[TrustRule], evidence: Set[str]) -> list[str]:
     return sorted(set(rule.needs) - evidence)
 
 
-def check_window(name: str, window: float | None) -> None:
+def check_window(rule: RuleChoice, window: float | None) -> None:
     """Needs no source, so that this mistake, or a wrong name, can show before one is read."""
-    if rule_class(name) is not NoTrust and window is not None and not takes(name, "window"):
-        fix = "leave it out, or use a rule such as beta" if name in RULES else "its constructor must take `window`"
-        raise TrustLayerError(f"the rule {name} has no window: {fix}")
+    if rule_class(rule) is not NoTrust and window is not None and not takes(rule, "window"):
+        fix = "leave it out, or use a rule such as beta" if rule in RULES else "its constructor must take `window`"
+        raise TrustLayerError(f"the rule {_name(rule)} has no window: {fix}")
 
 
 def make_rule(
-    name: str, evidence: Set[str], *, half_life: float | None = None, window: float | None = None
+    rule: RuleChoice, evidence: Set[str], *, half_life: float | None = None, window: float | None = None
 ) -> TrustRule:
     """A new rule, built in or the user's own, for a source whose ratings carry `evidence`."""
-    rule = rule_class(name)
-    if missing := unmet_needs(rule, evidence):
+    kind, name = rule_class(rule), _name(rule)
+    if missing := unmet_needs(kind, evidence):
         raise TrustLayerError(
             f"the rule {name} needs each rating's {' and '.join(missing)}, which is not known."
             + _SOURCES.get(missing[0], "")
         )
-    check_window(name, window)
-    accepted = inspect.signature(rule).parameters
+    check_window(rule, window)
+    accepted, make = inspect.signature(kind).parameters, rule if isinstance(rule, partial) else kind
     offered = {"half_life": half_life, "window": window, "evidence": frozenset(evidence)}
     try:
-        return rule(**{key: value for key, value in offered.items() if value is not None and key in accepted})
+        return make(**{key: value for key, value in offered.items() if value is not None and key in accepted})
     except TypeError as error:
         raise TrustLayerError(f"the rule {name} cannot be made: {error}. Give each argument a default.") from error
+
+
+def _name(rule: RuleChoice) -> str:
+    return rule if isinstance(rule, str) else rule_class(rule).__name__

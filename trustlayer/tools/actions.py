@@ -58,9 +58,9 @@ class Actions:
         file = self._layer.identity.registration(agent_id, Fetcher(offline=True))
         services = [{"name": one.name, "endpoint": one.endpoint} for one in file.services[:_MOST_ROWS]]
         about = {"owner": self._layer.identity.owner(agent_id), "name": file.name, "description": file.description}
-        index = self._layer.index
-        standing, record = index.rank(agents=[agent_id], viewer=self._me)[0], index.track_record(agent_id)
-        return about | {"services": services} | standing._asdict() | {"track_record": record}
+        standing = self._layer.index.rank(agents=[agent_id], viewer=self._me)[0]._asdict()
+        record = self._layer.index.track_record(agent_id)
+        return {"agent_id": standing.pop("agent"), **about, "services": services, **standing, "track_record": record}
 
     @_writes
     def register_agent(self, name: Text, description: Text, url: Text | None = None) -> dict[str, Any]:
@@ -86,12 +86,12 @@ class Actions:
     @_writes
     def answer_feedback(self, agent_id: Id, client: Account, index: Id, text: Text) -> None:
         """Reply in public to a piece of feedback."""
-        self._layer.reputation.respond(agent_id, client, index, file=text.encode(), sender=self._me)
+        self._layer.reputation.respond(agent_id, client, index, file=text, sender=self._me)
 
     @_writes
     def request_validation(self, agent_id: Id, validator: Account, work: Text) -> dict[str, Any]:
         """Ask a validator to score some work by an agent of yours. The work becomes public."""
-        return {"request": self._layer.validation.request(agent_id, validator, work=work.encode(), sender=self._me)}
+        return {"request": self._layer.validation.request(agent_id, validator, work=work, sender=self._me)}
 
     def get_validation(self, request: Hash) -> dict[str, Any]:
         """A validation request's answer from 0 to 100, which is null while it is pending."""
@@ -182,9 +182,9 @@ class Actions:
             self._layer.warrants.challenge(order_id, approve=True, sender=self._me)
 
     @_writes
-    def bind(self, order_id: Id) -> None:
-        """As the seller, put a challenged order before its validator. If you do not, you lose the warrant."""
-        self._layer.warrants.bind(order_id, sender=self._me)
+    def bind(self, order_id: Id, result: Text | None = None) -> None:
+        """As the seller, take a challenge to its validator, or lose the warrant. Give any unpublished result."""
+        self._layer.warrants.bind(order_id, result=result or None, sender=self._me)
 
     @_writes
     def give_verdict(self, order_id: Id, score: Score) -> None:

@@ -54,7 +54,7 @@ def test_a_dispute_runs_to_its_end_and_reverts_are_decoded(endpoint):
     order = market.buy(listing, approve=True, sender=BOB)
     market.publish(order, b"poor work", sender=ALICE)
     market.challenge(order, approve=True, sender=BOB)
-    assert layer.validation.status(market.bind(order, sender=ALICE)).response is None
+    assert layer.validation.status(market.bind(order, no_result=True, sender=ALICE)).response is None
     market.give_verdict(order, 40, sender=CAROL)
     assert (market.settle(order, sender=BOB), market.withdraw(sender=BOB)) == (Status.UPHELD, 8)
     assert layer.dollar.allowance(BOB, market.address) == 0

@@ -259,3 +259,18 @@ def test_state_of_a_later_format_or_of_no_node_is_refused_and_kept(tmp_path):
     with pytest.raises(TrustLayerError, match="not a database"):
         Node(0, state=tmp_path)
     assert (tmp_path / "node.sqlite").read_text() == "my notes, " * 50
+
+
+def test_a_client_of_a_node_that_has_stopped_reaches_the_next_on_its_port(tmp_path):
+    with Node(0, state=tmp_path) as first:
+        layer = TrustLayer.connect(first.url)
+        layer.identity.register(sender=FIRST)
+    Node(first.port, state=tmp_path).close()  # never started
+    with Node(first.port, state=tmp_path):
+        assert layer.identity.owner(0) == FIRST
+
+
+def test_a_file_in_place_of_the_states_folder_is_named(tmp_path):
+    (tmp_path / "state").touch()
+    with pytest.raises(TrustLayerError, match="state is a file"):
+        Node(0, state=tmp_path / "state")
