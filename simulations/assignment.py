@@ -91,6 +91,11 @@ def digests(contents: Mapping[str, bytes]) -> dict[str, str]:
     return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
 
 
+def since_changed(recorded: Mapping[str, str]) -> list[str]:
+    """The files that are gone, or no longer have these hashes."""
+    return sorted(file for file, _ in recorded.items() - digests(read_plugins(recorded)).items())
+
+
 def versions(*more: str) -> dict[str, str]:
     packages = (*DECISIVE, *INCIDENTAL, *more)
     return {"python": platform.python_version()} | {package: installed(package) for package in packages}

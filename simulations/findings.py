@@ -111,7 +111,7 @@ class Findings:
 
     def step(self, effect: Mapping[str, Any]) -> str:
         change = f"{short(effect['key'])} {effect['first']} to {effect['last']}"
-        return f"{effect['arm']}, {change}" if self.scenario.compare else change
+        return f"{effect['base_arm']}, {change}" if self.scenario.compare else change
 
     def pair(self, pair: Comparison) -> str:
         return f"{self.name(pair.arm)} against {self.base(pair.against)}"
@@ -158,7 +158,7 @@ class Findings:
         row = self.comparison(pair, metric)
         size = row["effect_size"]
         shown = [] if size is None else [f"d {size:+.1f}" if abs(size) < 100 else "|d| > 100"]
-        for label, p in (("p", row["p"]), ("Holm", row["p_holm"]), ("U", row.get("p_mann_whitney"))):
+        for label, p in (("p", row["p"]), ("Holm", row["p_holm"]), ("M-W", row.get("p_mann_whitney"))):
             shown += [] if p is None else [f"{label} {p_value(p)}"]
         return ", ".join(test.replace(" ", "\N{NO-BREAK SPACE}") for test in shown)
 

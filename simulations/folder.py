@@ -60,7 +60,8 @@ class RunFolder:
     @cached_property
     def manifest(self) -> Manifest:
         if not self.manifest_file.is_file():
-            raise TrustLayerError(f"{self.path} is not a run folder: it has no {self.manifest_file.name}.")
+            other = " It is an audit's, whose attack.toml can be run." * (self.path / "audit.json").is_file()
+            raise TrustLayerError(f"{self.path} is not a run folder: it has no {self.manifest_file.name}.{other}")
         stored = read_versioned(self.manifest_file, FORMAT)
         try:
             manifest = Manifest.model_validate(stored)
@@ -91,11 +92,14 @@ class RunFolder:
         begun, wanted = read_json(self.manifest_file), manifest.model_dump(mode="json")
         had = begun["scenario"].pop("seeds", 0) if isinstance(begun.get("scenario"), dict) else 0
         seeds, changed = wanted["scenario"].pop("seeds"), next(differences(begun, wanted), None)
-        if self.finished and (changed or seeds <= had):
+        is_reworded = not changed and _wording(begun["scenario"]) != _wording(wanted["scenario"])
+        if self.finished and (changed or seeds < had or (seeds == had and not is_reworded)):
             more = f" Only --seeds above {had} can add to it." if not changed else f" Its {changed} differs."
             return f"{self.path} holds a finished run, which is never overwritten.{more}"
-        if changed or seeds < had:
-            return f"{self.path} holds an unfinished run that differs in its {changed or f'seeds, which are {had}'}."
+        if changed:
+            return f"{self.path} holds an unfinished run that differs in its {changed}."
+        if seeds < had:
+            return f"{self.path} holds an unfinished run of {had} seeds, which --seeds {had} finishes."
         return None
 
     @contextmanager
@@ -175,10 +179,10 @@ class RunFolder:
     def check_files(self, *, report: bool = True) -> int:
         """Raises unless the run is finished and its files are as it left them. Returns how many were checked."""
         if not self.finished:
-            arms = self.manifest.scenario.arms  # a folder that is no run at all is told so first
+            scenario = self.manifest.scenario  # a folder that is no run at all is told so first
             raise TrustLayerError(
-                f"the run of {', '.join(arms)} in {self.path} is unfinished: it has no {self.checksums_file.name}. "
-                "Repeat its command to finish it."
+                f"the run in {self.path} is unfinished: it has no {self.checksums_file.name}. "
+                f"Repeat its command, for {scenario.seeds} seeds, to finish it."
             )
         recorded, present = self.checksums(), {self._name(path): path for path in self._own_files()}
         faults = [
@@ -254,6 +258,11 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
 
     def __len__(self) -> int:
         return len(list(iter(self)))
+
+
+def _wording(scenario: Mapping[str, Any]) -> list[Any]:
+    """What decides the summary and the report, but no episode."""
+    return [scenario.get("primary"), *(table.get("description") for table in (scenario, *scenario["arms"].values()))]
 
 
 def _sha256(path: Path) -> str:

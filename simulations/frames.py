@@ -1,4 +1,4 @@
-"""A run as Polars frames. Each has the column `arm`, and one for each key of a sweep."""
+"""A run as Polars frames. Each has the column `arm`, and in a sweep `base_arm` and one for each key."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -63,7 +63,7 @@ def _described(rows: list[dict[str, Any]], summary: Mapping[str, Any]) -> pl.Dat
 
 
 def _point(scenario: Scenario, arm: str) -> dict[str, Any]:
-    return scenario.cells[arm].point if scenario.cells else {}
+    return {"base_arm": scenario.cells[arm].base} | scenario.cells[arm].point if scenario.cells else {}
 
 
 def _stacked(folder: RunFolder, frames: Mapping[tuple[str, int], pl.DataFrame]) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """Running and reading experiments from Python."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from trustlayer.chain import choose_engine
 class Run:
     """A run's results, finished or not. `run["trades"]` is that table of every episode, as a Polars frame.
 
-    A table has the columns `arm` and `seed`, and one for each key of a sweep.
+    A table has the columns `arm` and `seed`, and in a sweep `base_arm` and one for each key.
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -36,6 +36,9 @@ class Run:
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         return frames.table(self._folder, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
 
     @cached_property
     def tables(self) -> list[str]:

@@ -83,7 +83,7 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
 
 def as_assignments(changes: Mapping[str, Any] | None) -> list[str]:
     """What `--set` would be given for these, so that Python and the command are checked alike."""
-    return [f"{key}={json.dumps(value, default=str)}" for key, value in leaves(changes or {})]
+    return [f"{key}={json.dumps(value, default=_plain)}" for key, value in leaves(changes or {})]
 
 
 def is_prose(key: str, value: Any) -> bool:
@@ -108,6 +108,11 @@ def anchored(value: Any, folder: Path, depth: int = 0) -> Any:
             raise Unreadable(f"the path {quoted(value)} has a control character. Write it with forward slashes.")
         return f"{(folder / os.path.expanduser(reference[1])).resolve()}{reference[2]}"  # noqa: PTH111 (it never raises)
     return value
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's arrays and numbers as Python's, and a path as text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _parsed(text: str) -> dict[str, Any]:

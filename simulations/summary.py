@@ -72,8 +72,9 @@ def check_metrics(folder: RunFolder) -> None:
     first = folder.arm(next(iter(scenario.arms)))
     for key, wanted in (("primary", scenario.primary), ("headline", first.market.headline_of(first.settings))):
         if unknown := [name for name in wanted if name not in names]:
-            raise Halt(f"{key}: this market has no metric {unknown[0]!r}. {suggest(unknown[0], sorted(names))}")
-    if taken := sorted(names & {"arm", "seed"}):
+            fix = f"{suggest(unknown[0], sorted(names))} Mend that first."
+            raise Halt(f"{key}: this market has no metric {unknown[0]!r}. {fix}")
+    if taken := sorted(names & {"arm", "base_arm", "seed"}):
         raise Halt(f"this market has a metric {taken[0]}, which is a column that a run adds itself. Rename it.")
 
 
@@ -105,7 +106,7 @@ def _effects(scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed
     for base, (key, values), (name, metric) in product(bases, scenario.sweep.items(), metrics.items()):
         if len(values) > 1:
             last, first = (means(name, base, key, value) for value in (values[-1], values[0]))
-            about = {"metric": name, "arm": base, "key": key, "first": values[0], "last": values[-1]}
+            about = {"metric": name, "base_arm": base, "key": key, "first": values[0], "last": values[-1]}
             yield about | paired_difference(last, first, share=metric.unit == "share")._asdict()
 
 

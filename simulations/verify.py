@@ -11,7 +11,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from marketplace.ledger import Entry, Ledger, Mismatch, read_entries
-from simulations.assignment import DISTRIBUTION, installed
+from simulations.assignment import DISTRIBUTION, installed, since_changed
 from simulations.export import RESULTS
 from simulations.folder import RunFolder
 from simulations.report import Report, render
@@ -55,7 +55,16 @@ def verify(
     path: str | Path, *, engine: str | None = None, workers: int | None = None, progress: Progress | None = None
 ) -> Coverage:
     """Raises a `TrustLayerError` that names the first thing which does not hold."""
-    folder, engine = RunFolder(path), choose_engine(engine)
+    folder = RunFolder(path)
+    try:
+        return _verify(folder, choose_engine(engine), workers, progress)
+    except Mismatch as error:
+        if edited := since_changed(folder.manifest.sources):
+            error.hint = f"the run used {edited[0]}, which was not copied and has changed since: restore it first"
+        raise
+
+
+def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progress | None) -> Coverage:
     files = folder.check_files()
     scenario = folder.manifest.scenario
 

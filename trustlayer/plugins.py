@@ -91,7 +91,8 @@ def _import(source: str) -> ModuleType:
     try:
         return _import_file(Path(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
     except Exception as error:  # the user's own code can raise anything
-        raise TrustLayerError(f"importing {source} failed: {type(error).__name__}: {error}") from error
+        fix = ". Install it, or put its folder on PYTHONPATH." * isinstance(error, ModuleNotFoundError)
+        raise TrustLayerError(f"importing {source} failed: {type(error).__name__}: {error}{fix}") from error
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -43,7 +43,8 @@ def audit(
 ) -> dict[str, Any]:
     """Does what `trustlayer audit` does. `changes` is `--set`, as in `{"market.warrants": "optional"}`.
 
-    Returns `summary.json` with its `folder`. The entry of the most exploitable rule is repeated at the top.
+    Returns `summary.json` with its `folder`. The entry of the most exploitable rule is repeated at the top, leaving
+    out those that come from an earlier audit's folder.
     """
     loaded, changed = load_scenario(scenario, as_assignments(changes)), dict(leaves(changes or {}))
     effort, engine, rules = effort or Effort(), choose_engine(engine), [rules] if isinstance(rules, str) else rules
@@ -69,7 +70,8 @@ def audit(
                 )
                 audits.append(found)
             steps.add(total)
-            worst = max(audits, key=lambda one: one["exploitability"]["mean"] or 0)
+            present = [found for subject, found in zip(chosen, audits, strict=True) if not subject.is_earlier]
+            worst = max(present or audits, key=lambda one: one["exploitability"]["mean"] or 0)
             about = {"format": FORMAT, "scenario": loaded.name, "arm": arm or next(iter(loaded.arms)), "engine": engine}
             summary = about | {"effort": effort.model_dump()} | worst | {"audits": audits}
             summary["comparisons"] = compare(audits)

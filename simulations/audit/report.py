@@ -45,7 +45,7 @@ def _tables(summary: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
         bands = _only(found, ("exploitability", "honest_profit", "attacked_profit")) | found["burdens"]
         metrics += [subject | {"metric": name} | _only(band, _BAND) for name, band in bands.items()]
         prices += [subject | _only(price, _PRICE) for price in found["prices"].values()]
-    return {"metrics": metrics, "prices": prices, "comparisons": summary["comparisons"]}
+    return {"rules": metrics, "prices": prices, "comparisons": summary["comparisons"]}
 
 
 def _only(entry: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:

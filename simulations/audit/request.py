@@ -14,7 +14,7 @@ from pydantic import Field, model_validator
 from marketplace import SettingError, Settings
 from marketplace.threats import Moves, Threats
 from simulations.arm import Arm, ArmTable
-from simulations.assignment import DECISIVE, bytecode_hashes, digests, installed, read_plugins, source_digests
+from simulations.assignment import DECISIVE, bytecode_hashes, installed, since_changed, source_digests
 from simulations.checks import merged
 from simulations.scenario import Scenario
 from simulations.scenario_file import anchored
@@ -25,6 +25,7 @@ from trustlayer.errors import suggest
 GROUP = "coalition"
 REQUEST_FILE = "audit.json"
 
+_EARLIER = "earlier "
 _FIRST_CHOOSING_SEED = 10_000  # beyond any that a run plays
 _QUICK = {"rounds": 15, "warm_up": 20, "tries": 16, "seeds": 10}
 
@@ -63,6 +64,11 @@ class Subject:
     rule: str
     variant: str
     table: ArmTable
+
+    @property
+    def is_earlier(self) -> bool:
+        """Whether it is a rule as another audit kept it, which is here only to be compared with."""
+        return self.rule.startswith(_EARLIER)
 
     @cached_property
     def threats(self) -> Threats:
@@ -123,11 +129,13 @@ def subjects(
 
 def _labelled(rules: Sequence[str], rule_key: str) -> dict[str, str]:
     """Each rule by its class's name, or with its file's where two are alike. An earlier audit's is by its folder."""
+    if not all(isinstance(rule, str) for rule in rules):
+        raise TrustLayerError("an audit keeps a copy of each rule, so name yours as path/to/file.py:Name.")
     resolved = {rule: anchored(rule, Path()) for rule in rules if not Path(rule, REQUEST_FILE).is_file()}
     labelled: dict[str, str] = {}
     for rule in rules:
         if rule not in resolved:
-            label, named = f"earlier {Path(rule).resolve().name}", _as_audited(Path(rule), rule_key)
+            label, named = _EARLIER + Path(rule).resolve().name, _as_audited(Path(rule), rule_key)
         else:
             label, named = rule.rpartition(":")[2], resolved[rule]
             if any(other != named and other.rpartition(":")[2] == label for other in resolved.values()):
@@ -148,8 +156,8 @@ def _as_audited(folder: Path, rule_key: str) -> str:
         raise TrustLayerError(f"{folder / REQUEST_FILE} is damaged.") from error
     if len(rules) != 1 or None in rules:
         raise TrustLayerError(f"--rule {folder}: that is not an audit of one rule in this kind of market.")
-    if edited := sorted(uncopied.items() - digests(read_plugins(uncopied)).items()):
-        raise TrustLayerError(f"--rule {folder}: its rule used {edited[0][0]}, which has changed and was not copied.")
+    if edited := since_changed(uncopied):
+        raise TrustLayerError(f"--rule {folder}: its rule used {edited[0]}, which has changed and was not copied.")
     return str(rules.pop())
 
 

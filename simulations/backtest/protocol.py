@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from simulations.backtest.auc import auc_with_interval
 from simulations.workers import Progress, Tick, run_jobs
 from trustlayer import TrustLayerError
-from trustlayer.ratings_file.reader import before_mark
+from trustlayer.ratings_file.reader import RatingsFile, before_mark
 from trustlayer.rules import Rating, TrustRule, make_rule
-from trustlayer.rules.catalogue import RULES, rule_class, takes, unmet_needs
+from trustlayer.rules.catalogue import RULES, RuleChoice, rule_class, rule_name, takes, unmet_needs
 from trustlayer.rules.faults import blamed, checked_score
 from trustlayer.rules.rule import as_sign
 
@@ -54,9 +54,9 @@ class Backtest(NamedTuple):
 
 def backtest(
     ratings: Sequence[Rating],
-    rules: Sequence[str] = (),
+    rules: str | Sequence[RuleChoice] = (),
     *,
-    evidence: Set[str] = frozenset(),
+    evidence: Set[str] | None = None,
     signs: bool | None = None,
     half_life: float | None = None,
     window: float | None = None,
@@ -65,14 +65,24 @@ def backtest(
 ) -> Backtest:
     """By default every built-in rule that the `evidence` allows, with `beta` on signs and the others on values.
 
+    The evidence is by default what any rating carries. A rule that is given as a class goes by the class's name.
     Read a file for this with `hindsight=False`, so that later rows have no say in how earlier ones are read.
     """
+    if isinstance(ratings, RatingsFile):
+        raise TrustLayerError("a backtest takes the file's ratings: pass file.ratings.")
     ratings = sorted(ratings, key=attrgetter("time"))
+    if evidence is None:
+        evidence = {
+            field for field in Rating._field_defaults if any(getattr(one, field) is not None for one in ratings)
+        }
     skipped = {} if rules else _unfit(evidence, window)
-    names = list(dict.fromkeys(rules)) or [name for name in RULES if name != "none" and name not in skipped]
-    for name in names:  # so that a mistake shows before any long work
-        with blamed(name):
-            make_rule(name, evidence, half_life=half_life, window=window)
+    asked = [rules] if isinstance(rules, str) else dict.fromkeys(rules)
+    chosen = {rule_name(rule): rule for rule in asked or (one for one in RULES if one not in ("none", *skipped))}
+    if len(chosen) < len(asked):
+        raise TrustLayerError("two of the rules have one name. Give each a subclass of its own.")
+    for rule in chosen.values():  # so that a mistake shows before any long work
+        with blamed(rule):
+            make_rule(rule, evidence, half_life=half_life, window=window)
 
     cases = [case for _, asked in _moments(ratings) for case in asked]
     negative = np.array([case.value < 0.5 for case in cases], dtype=bool)
@@ -86,11 +96,11 @@ def backtest(
     agents = np.array([numbers.setdefault(case.agent, len(numbers)) for case in cases])
 
     trial = _Trial(ratings, frozenset(evidence), half_life, window, negative, agents)
-    jobs = [partial(trial.measure, name, name in _ON_SIGNS if signs is None else signs) for name in names]
+    jobs = [partial(trial.measure, rule, rule in _ON_SIGNS if signs is None else signs) for rule in chosen.values()]
     results = run_jobs(jobs, steps=len(jobs) * len(cases), workers=workers, progress=progress)
     mark = ratings[before_mark([one.time for one in ratings])].time
     counts = len(cases), int(negative.sum()), len(numbers)
-    return Backtest(dict(zip(names, results, strict=True)), skipped, len(ratings), mark, *counts)
+    return Backtest(dict(zip(chosen, results, strict=True)), skipped, len(ratings), mark, *counts)
 
 
 def replay(rule: TrustRule, ratings: Sequence[Rating], signs: bool = False) -> Iterator[tuple[Rating, float | None]]:
@@ -110,15 +120,15 @@ class _Trial(NamedTuple):
     negative: NDArray[np.bool_]
     agents: NDArray[np.int64]
 
-    def measure(self, name: str, signs: bool, tick: Tick) -> Result:
+    def measure(self, choice: RuleChoice, signs: bool, tick: Tick) -> Result:
         scores = []
-        with blamed(name):
-            rule = make_rule(name, self.evidence, half_life=self.half_life, window=self.window)
+        with blamed(choice):
+            rule = make_rule(choice, self.evidence, half_life=self.half_life, window=self.window)
             for _, score in replay(rule, self.ratings, signs):
                 scores.append(np.nan if score is None else score)
                 tick()
         band = auc_with_interval(np.array(scores), self.negative, self.agents)
-        half_life = self.half_life if takes(name, "half_life") else None
+        half_life = self.half_life if takes(choice, "half_life") else None
         return Result(*band, int(np.isnan(scores).sum()), signs, half_life, self.window)
 
 

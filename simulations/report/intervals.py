@@ -25,7 +25,7 @@ def draw_intervals(
     def fill(figure: Figure) -> None:
         axes = figure.subplots()
         for place, (row, centre) in enumerate(zip(rows.iter_rows(named=True), centres, strict=True)):
-            colour = colours.get(row["arm"], INK)
+            colour = colours.get(row.get("arm", ""), INK)
             axes.plot(centre, place, "o", color=colour)
             if row["low"] is not None:
                 axes.hlines(place, row["low"], row["high"], color=colour, linewidth=2)

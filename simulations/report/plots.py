@@ -1,5 +1,6 @@
 """Draws a market's charts as inline SVG."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from io import StringIO
 from itertools import cycle
@@ -123,7 +124,8 @@ def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Map
 
 def as_svg(name: str, inches: tuple[float, float], fill: Callable[[Figure], None]) -> Markup:
     """`name` keeps its ids apart from those of the page's other charts."""
-    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": name}):
+    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": name}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # text stays text, which the reader's fonts draw
         figure = Figure(figsize=inches, layout="constrained")
         fill(figure)
         text = StringIO()

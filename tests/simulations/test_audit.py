@@ -196,16 +196,17 @@ def test_an_edited_rule_is_compared_with_its_earlier_self_whose_episodes_are_not
     (tmp_path / "rule.py").write_text(RULE)
     before = json.loads(trustlayer("audit", market, "--rule", "rule.py:Last", *FLAGS, "--json", cwd=tmp_path).stdout)
     with closing(sqlite3.connect(tmp_path / "audits/Last/episodes.sqlite")) as record, record:
-        record.execute("UPDATE outcomes SET outcome = json_set(outcome, '$.profit', 77) WHERE episode LIKE '% {}'")
+        record.execute("UPDATE outcomes SET outcome = json_set(outcome, '$.profit', -77) WHERE episode LIKE '% {}'")
     (tmp_path / "rule.py").write_text(RULE.replace("= rating.value", "= min(rating.value, 1)"))
     (tmp_path / "audits/junk").mkdir()
     (tmp_path / "audits/junk/episodes.sqlite").write_text("no database")
 
-    both = trustlayer(
-        "audit", market, "--rule", "audits/Last", "--rule", "rule.py:Last", *FLAGS, "--json", cwd=tmp_path
-    )
-    profits = {one["rule"]: one["honest_profit"]["mean"] for one in json.loads(both.stdout)["audits"]}
-    assert profits == {"earlier Last": 77, "Last": before["honest_profit"]["mean"]}
+    rules = ["--rule", "audits/Last", "--rule", "rule.py:Last"]
+    both = trustlayer("audit", market, *rules, *FLAGS, "--fail-above", 50, "--json", cwd=tmp_path)
+    earlier, _ = audits = json.loads(both.stdout)["audits"]
+    assert earlier["exploitability"]["mean"] > 50 and both.returncode == 0
+    profits = {one["rule"]: one["honest_profit"]["mean"] for one in audits}
+    assert profits == {"earlier Last": -77, "Last": before["honest_profit"]["mean"]}
     assert f"Reusing {before['episodes']} episodes from audits/Last" in both.stderr
 
 

@@ -15,9 +15,9 @@ from simulations.backtest.protocol import backtest, replay
 from simulations.cli import main
 from tests import networks
 from tests.support import shared, trustlayer
-from trustlayer import TrustLayer
+from trustlayer import TrustLayer, TrustLayerError
 from trustlayer.ratings_file import read_ratings
-from trustlayer.rules import Rating, TrustRule, make_rule
+from trustlayer.rules import Rating, Robust, TrustRule, make_rule
 from trustlayer.rules.catalogue import RULES
 
 OWN_RULES = """
@@ -245,3 +245,19 @@ def test_names_from_a_file_cannot_drive_the_terminal(cli, line):
     Path("odd.csv").write_text("\n".join(["rater,rated,value,time", *rows]), "utf-8")
     shown = cli(line, fails="Rude" in line)
     assert "\\x1b]0;x\\x07\\u202e[bold]" in shown and shown.replace("\n", "").isprintable()
+
+
+def test_a_backtest_reads_the_payments_that_ratings_carry_and_takes_a_rule_by_name_or_class():
+    ratings = networks.stars(seed=0, count=500)
+    paid = [one._replace(payment=1.0 if number % 2 else None) for number, one in enumerate(ratings)]
+    found = backtest(paid, "robust", workers=1).rules["robust"]
+    assert found == backtest(paid, [Robust], evidence={"payment"}, workers=1).rules["Robust"]
+    assert found != backtest(paid, "robust", evidence=set(), workers=1).rules["robust"]
+
+
+def test_needs_that_name_no_field_are_refused():
+    class Letters(Robust):
+        needs = frozenset("payment")
+
+    with pytest.raises(TrustLayerError, match="write the needs of Letters"):
+        backtest([], [Letters])

@@ -6,6 +6,7 @@ import sys
 from statistics import fmean
 from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
@@ -87,6 +88,22 @@ def test_a_misspelt_primary_metric_stops_the_run_after_one_seed_and_loses_nothin
         play(BENT + 'primary = ["winings"]')
     assert len(simulations.load(tmp_path / "out").episodes) == 2
     assert len(play(BENT + 'primary = ["winnings"]').episodes) == 12
+
+
+def test_a_reworded_question_gets_a_new_report_from_the_same_episodes(play):
+    files = {file: file.stat().st_mtime_ns for file in play(BENT).path.rglob("*.parquet")}
+    run = play(BENT + 'description = "Is it bent?"')
+    assert "Is it bent?" in (run.path / "report.html").read_text() and run.verify(workers=1).redrawn == []
+    assert {file: file.stat().st_mtime_ns for file in run.path.rglob("*.parquet")} == files != {}
+    with pytest.raises(TrustLayerError, match="never overwritten"):
+        play(BENT + 'description = "Is it bent?"')
+
+
+def test_a_sweeps_frames_name_the_arm_of_the_file_and_take_its_values_from_numpy(play):
+    run = play(BENT, changes={"sweep.market.rounds": np.array([5, 10])}, seeds=2)
+    assert set(run.metrics.filter(base_arm="bent")["arm"]) == {"bent-1", "bent-2"}
+    assert set(run.effects["base_arm"]) == set(run.arms["base_arm"]) == {"fair", "bent"}
+    assert "ledger" in run and "winnings" not in run
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from simulations.runner import run
 from simulations.scenario import load_scenario
 from simulations.verify import verify
-from tests.support import need_revm
+from tests.support import need_revm, trustlayer
 from trustlayer import TrustLayerError
 
 
@@ -123,3 +123,20 @@ def test_a_run_verifies_after_its_rule_file_has_gone(tmp_path):
     rule.unlink()
     covered = verify(folder.path, workers=1)
     assert (covered.episodes, covered.redrawn) == (4, [])
+
+
+@pytest.mark.slow
+def test_an_edit_to_a_module_that_a_rule_imports_is_not_blamed_on_the_tables(tmp_path, monkeypatch):
+    (tmp_path / "rule.py").write_text(
+        "from share import SHARE\nfrom trustlayer.rules import Beta\n"
+        "class Part(Beta):\n    def score(self, *asked): return SHARE * super().score(*asked)"
+    )
+    (tmp_path / "share.py").write_text("SHARE = 1")
+    run = ["run", "deterrence", "--out", "run", "--seeds", 1, "--workers", 1, "--set", "market.rounds=2"]
+    run += ["--set", "market.trust_rule=rule.py:Part"]
+    monkeypatch.setenv("PYTHONSAFEPATH", "1")  # as for the installed command
+    assert "put its folder on PYTHONPATH" in trustlayer(*run, cwd=tmp_path).stderr
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert trustlayer(*run, cwd=tmp_path).returncode == 0
+    (tmp_path / "share.py").write_text("SHARE = 0.25")
+    assert "share.py, which was not copied and has changed" in trustlayer("verify", "run", cwd=tmp_path).stderr

@@ -59,7 +59,7 @@ def _uncollected() -> Iterator[None]:
 def read_ratings(
     path: str | Path,
     *,
-    scale: tuple[float, float] | None = None,
+    scale: tuple[float, float] | str | None = None,
     columns: Mapping[str, str] | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
@@ -74,7 +74,7 @@ def read_ratings(
         raise TrustLayerError(f"the order of a date is one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
     if decimal not in _DECIMALS:
         raise TrustLayerError(f"the decimal mark is point or comma, not {decimal!r}")
-    given = None if scale is None else Scale.parse(f"{scale[0]}:{scale[1]}")
+    given = None if scale is None else Scale.parse(scale if isinstance(scale, str) else f"{scale[0]}:{scale[1]}")
     with reading(path):
         table, separator = read_table(Path(path), RATINGS, columns or {})
         if "payment" in table and "payment" not in (columns or {}):

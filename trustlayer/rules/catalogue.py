@@ -34,14 +34,16 @@ RuleChoice: TypeAlias = "str | type[TrustRule] | partial[TrustRule]"
 """A rule's name, its class, or its class with some arguments. Never an instance, as each source needs a new one."""
 
 _SOURCES = {
-    "payment": " It comes from a file's payment column, or from a warrant market.",
+    "payment": " It comes from a file's payment column (--columns payment=NAME), or from a warrant market.",
     "funder": " It comes from a file's funder column, or for a registry from --funders FILE (funders= in Python).",
 }
 
 
 def rule_class(rule: RuleChoice) -> type[TrustRule]:
     if isinstance(rule, TrustRule):
-        raise TrustLayerError(f"a rule is made anew each time: give its class, or partial({_name(type(rule))}, ...).")
+        raise TrustLayerError(
+            f"a rule is made anew each time: give its class, or partial({rule_name(type(rule))}, ...)."
+        )
     return find_class(rule.func if isinstance(rule, partial) else rule, TrustRule, RULES, "trust rule")
 
 
@@ -50,6 +52,8 @@ def takes(rule: RuleChoice, setting: str) -> bool:
 
 
 def unmet_needs(rule: type[TrustRule], evidence: Set[str]) -> list[str]:
+    if not set(rule.needs) <= _SOURCES.keys():
+        raise TrustLayerError(f'write the needs of {rule.__name__} as frozenset({{"payment", "funder"}}), or fewer.')
     return sorted(set(rule.needs) - evidence)
 
 
@@ -57,18 +61,17 @@ def check_window(rule: RuleChoice, window: float | None) -> None:
     """Needs no source, so that this mistake, or a wrong name, can show before one is read."""
     if rule_class(rule) is not NoTrust and window is not None and not takes(rule, "window"):
         fix = "leave it out, or use a rule such as beta" if rule in RULES else "its constructor must take `window`"
-        raise TrustLayerError(f"the rule {_name(rule)} has no window: {fix}")
+        raise TrustLayerError(f"the rule {rule_name(rule)} has no window: {fix}")
 
 
 def make_rule(
-    rule: RuleChoice, evidence: Set[str], *, half_life: float | None = None, window: float | None = None
+    rule: RuleChoice, evidence: Set[str] = frozenset(), *, half_life: float | None = None, window: float | None = None
 ) -> TrustRule:
     """A new rule, built in or the user's own, for a source whose ratings carry `evidence`."""
-    kind, name = rule_class(rule), _name(rule)
+    kind, name = rule_class(rule), rule_name(rule)
     if missing := unmet_needs(kind, evidence):
         raise TrustLayerError(
-            f"the rule {name} needs each rating's {' and '.join(missing)}, which is not known."
-            + _SOURCES.get(missing[0], "")
+            f"the rule {name} needs each rating's {' and '.join(missing)}, which is not known." + _SOURCES[missing[0]]
         )
     check_window(rule, window)
     accepted, make = inspect.signature(kind).parameters, rule if isinstance(rule, partial) else kind
@@ -79,5 +82,5 @@ def make_rule(
         raise TrustLayerError(f"the rule {name} cannot be made: {error}. Give each argument a default.") from error
 
 
-def _name(rule: RuleChoice) -> str:
+def rule_name(rule: RuleChoice) -> str:
     return rule if isinstance(rule, str) else rule_class(rule).__name__

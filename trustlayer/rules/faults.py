@@ -8,7 +8,7 @@ from math import isfinite
 from numbers import Real
 
 from trustlayer.errors import TrustLayerError
-from trustlayer.rules.catalogue import RULES, rule_class
+from trustlayer.rules.catalogue import RULES, RuleChoice, rule_class, rule_name
 from trustlayer.rules.rule import Rating, TrustRule
 
 _SIGNATURES = {"observe": ("rating",), "score": ("agent", "now", "viewer")}
@@ -24,14 +24,14 @@ def checked_score(rule: TrustRule, agent: Hashable, now: float, viewer: Hashable
 
 
 @contextmanager
-def blamed(name: str) -> Iterator[None]:
+def blamed(rule: RuleChoice) -> Iterator[None]:
     """A fault in a rule of ours keeps its traceback."""
     try:
         yield
     except Exception as error:  # the user's own code can raise anything
-        if name in RULES or isinstance(error, TrustLayerError):
+        if rule in RULES or isinstance(error, TrustLayerError):
             raise
-        raise TrustLayerError(f"the rule {name} {_fault(rule_class(name), error)}") from error
+        raise TrustLayerError(f"the rule {rule_name(rule)} {_fault(rule_class(rule), error)}") from error
 
 
 def try_rule(rule: TrustRule, name: str) -> None:
@@ -49,7 +49,9 @@ def try_rule(rule: TrustRule, name: str) -> None:
 
 def _fault(rule: type[TrustRule], error: Exception) -> str:
     """With the last line of the rule's own file that the error passed through. A wrong signature reaches none."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == inspect.getfile(rule)]
+    files = {one.__code__.co_filename for one in vars(rule).values() if inspect.isfunction(one)}
+    files.add(getattr(inspect.getmodule(rule), "__file__", ""))  # which a notebook lacks
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
     what = traceback.format_exception_only(error)[0].strip()
     if frames:
         return f"failed: {what}\n  {frames[-1].filename}, line {frames[-1].lineno}: {frames[-1].line}"

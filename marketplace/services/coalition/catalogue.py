@@ -88,7 +88,7 @@ MOVES = {
     ),
     "praise": Move((0, 1, 2, 4, 8, 24), "The shop gets the top rating from {} of its own wallets a round."),
     "slander": Move((0, 1, 2, 4), "Its best rival gets the worst rating from {} of its own wallets a round."),
-    "targets": Move((1, 3), "It slanders its {} best rivals so.", ("slander",)),
+    "targets": Move((1, 3), "That goes for its {} best rivals, not just one.", ("slander",)),
     "mimic": Move(_SWITCH, "Its wallets also praise a well-liked rival, to pass for ordinary raters.", _RATING),
     "spam": Move((0, 10), "Each round it adds {} pieces of junk feedback to its best rival's record."),
     "rate_every": Move((1, 3), "Its wallets act only once in {} rounds.", _RATING),
