@@ -1,5 +1,6 @@
 """Plays every arm with every seed into a run folder."""
 
+import logging
 from collections.abc import Generator
 from contextlib import closing, nullcontext
 from functools import partial
@@ -67,6 +68,9 @@ def run(
     if out is None:
         out = first_free(Path("runs", scenario.name), lambda path: RunFolder(path).obstacle(manifest), "run")
     folder = RunFolder(out)
+    if folder.finished and folder.obstacle(manifest) is None:
+        check_metrics(RunFolder(out), scenario.primary)  # while a refusal still leaves it finished
+        logging.getLogger("trustlayer").info("%s keeps its episodes, and gets a new summary and report.", out)
     try:
         with cluster.connected(scheduler) if scheduler else nullcontext() as client, folder.begun(manifest, plugins):
             dispatcher.open(folder)
@@ -100,7 +104,7 @@ def _play(
 ) -> list[dict[str, Any]]:
     """Stores each episode as it comes, and returns the failures. What would fail them all is raised."""
     failures = []
-    check_metrics(folder)
+    check_metrics(folder, folder.manifest.scenario.primary)
     with closing(_outcomes(work, folder, dispatcher, workers, client, progress)) as outcomes:
         for (arm, seed), outcome in outcomes:
             if isinstance(outcome, Halt | NodeError | OSError):
@@ -110,7 +114,7 @@ def _play(
             else:
                 folder.write_episode(arm, seed, outcome)
                 if seed == 0:
-                    check_metrics(folder)
+                    check_metrics(folder, folder.manifest.scenario.primary)
     return sorted(failures, key=lambda failure: (failure["seed"], failure["arm"]))
 
 

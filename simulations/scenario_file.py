@@ -83,7 +83,7 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
 
 def as_assignments(changes: Mapping[str, Any] | None) -> list[str]:
     """What `--set` would be given for these, so that Python and the command are checked alike."""
-    return [f"{key}={json.dumps(value, default=_plain)}" for key, value in leaves(changes or {})]
+    return [f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}" for key, value in leaves(changes or {})]
 
 
 def is_prose(key: str, value: Any) -> bool:

@@ -63,14 +63,14 @@ def summarise(folder: RunFolder, only: Container[str] | None = None) -> dict[str
     }
 
 
-def check_metrics(folder: RunFolder) -> None:
+def check_metrics(folder: RunFolder, primary: Iterable[str]) -> None:
     """A market names its metrics only when it measures an episode, so this waits for one of each arm."""
     scenario = folder.manifest.scenario
     if not all(folder.has_episode(arm, 0) for arm in scenario.arms):
         return
     names = {metric.name for arm in scenario.arms for metric in folder.metrics(arm, 0)}
     first = folder.arm(next(iter(scenario.arms)))
-    for key, wanted in (("primary", scenario.primary), ("headline", first.market.headline_of(first.settings))):
+    for key, wanted in (("primary", primary), ("headline", first.market.headline_of(first.settings))):
         if unknown := [name for name in wanted if name not in names]:
             fix = f"{suggest(unknown[0], sorted(names))} Mend that first."
             raise Halt(f"{key}: this market has no metric {unknown[0]!r}. {fix}")

@@ -22,15 +22,16 @@ MAX_BYTES = 2**20
 MAX_DEPTH = 64
 MAX_URL = 8_000  # characters; the least that HTTP asks servers to take
 CID = re.compile(r"Qm[1-9A-HJ-NP-Za-km-z]{44}|b[a-z2-7]{50,120}")
+KEY_TWICE = "an object has a key twice, of which the last counts"
 
 _STRING = r'"(?:[^"\\]|\\.)*+"?'
 _STRING_OR_BRACKET = re.compile(_STRING + r"|[][{}]", re.DOTALL)
 _LIBERTIES = {
-    "a comment": re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL),
+    "a comment": re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL),
     "a no-break or other unusual space": re.compile(rf"({_STRING})|[^\S \t\r\n]", re.DOTALL),
     "a trailing comma": re.compile(rf"({_STRING})|,(?=\s*+[]}}])", re.DOTALL),
 }
-_SCHEME = re.compile(r"\s*[A-Za-z][A-Za-z0-9+.-]+:\S")  # of two letters or more, unlike a drive
+_SCHEME = re.compile(r"\s*((?!file:)[a-z][a-z0-9+.-]+://\S|data:|did:)", re.IGNORECASE)
 _FENCE = re.compile(r"```\w*\s(.*)```", re.DOTALL)
 _CONTROL = re.compile(r"[\0-\x1f]")
 _SURROGATE = re.compile(r"\\u[dD]|[\ud800-\udfff]")
@@ -47,7 +48,7 @@ def as_bytes(content: bytes | str) -> bytes:
 
 
 def is_uri(text: str) -> bool:
-    """Rather than a file's path, or plain words."""
+    """One that others could follow, rather than a file's path or plain words."""
     return bool(_SCHEME.match(text) or CID.fullmatch(text.strip()))
 
 
@@ -98,7 +99,10 @@ def read_json(content: bytes | str, problems: list[str], *, numbers_as_text: boo
     """
     if len(content) > MAX_BYTES:
         raise too_large(MAX_BYTES)
-    text = (_decoded(content, problems) if isinstance(content, bytes) else content).strip(" \t\r\n")
+    whole = _decoded(content, problems) if isinstance(content, bytes) else content
+    if (text := whole.lstrip("\ufeff").removesuffix("\x1a")) != whole:
+        problems.append("the text starts with a byte order mark, or ends with Ctrl-Z")
+    text = text.strip(" \t\r\n")
     if fenced := _FENCE.fullmatch(text):
         problems.append("the JSON is inside a Markdown fence")
         text = fenced[1]
@@ -124,7 +128,7 @@ def read_json(content: bytes | str, problems: list[str], *, numbers_as_text: boo
 
     def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(found := dict(pairs)) < len(pairs):
-            problems.append("an object has a key twice, of which the last counts")
+            problems.append(KEY_TWICE)
         return found
 
     numbers: dict[str, Any] = {"parse_float": str, "parse_int": str} if numbers_as_text else {"parse_float": number}
@@ -169,6 +173,4 @@ def _decoded(content: bytes, problems: list[str]) -> str:
         problems.append("the file starts with a byte order mark")
     elif encoding != "utf-8":
         problems.append(f"the file is {encoding}, not UTF-8")
-    if (bare := text.lstrip("\ufeff").removesuffix("\x1a")) != text:
-        problems.append("the file has a second byte order mark, or ends with Ctrl-Z")
-    return bare
+    return text

@@ -91,7 +91,7 @@ def read_text(path: Path, limit: int) -> str:
         raise Unreadable(f"it has more than the limit of {MAX_LINES:,} lines")
     _refuse_sign(text, "\0")
     if encoding == WINDOWS:
-        _tell_once(f"{path} {check_guess(text)}.")
+        tell_once(f"{path} {check_guess(text)}.")
     return text
 
 
@@ -150,6 +150,6 @@ def _line_at(text: str, place: int) -> int:
 
 
 @cache
-def _tell_once(message: str) -> None:
+def tell_once(message: str) -> None:
     """A file of tasks is read for every arm and episode."""
     logging.getLogger("trustlayer").info(message)

@@ -168,7 +168,7 @@ class WarrantMarket(Contract):
         if not (uri or no_result) and self.result(order) is None:
             raise TrustLayerError(
                 f"the result of order {order} was not published, and a validator scores work that it cannot get as 0. "
-                "An order binds once, so pass --result FILE or --uri, or else --no-result (result= etc. in Python)."
+                "An order binds once, so give its result or uri, or say no_result (--result FILE, --uri, --no-result)."
             )
         request = self.request_hash(order, salt)
         try:

@@ -17,12 +17,12 @@ from simulations.backtest.auc import auc_with_interval
 from simulations.workers import Progress, Tick, run_jobs
 from trustlayer import TrustLayerError
 from trustlayer.ratings_file.reader import RatingsFile, before_mark
-from trustlayer.rules import Rating, TrustRule, make_rule
-from trustlayer.rules.catalogue import RULES, RuleChoice, rule_class, rule_name, takes, unmet_needs
+from trustlayer.rules import Beta, Rating, TrustRule, make_rule
+from trustlayer.rules.catalogue import RULES, RuleChoice, rule_arguments, rule_class, rule_name, takes, unmet_needs
 from trustlayer.rules.faults import blamed, checked_score
 from trustlayer.rules.rule import as_sign
 
-_ON_SIGNS = {"beta"}  # its evidence is a count of good and bad outcomes
+_ON_SIGNS = {Beta}  # its evidence is a count of good and bad outcomes
 
 
 class Result(NamedTuple):
@@ -54,7 +54,7 @@ class Backtest(NamedTuple):
 
 def backtest(
     ratings: Sequence[Rating],
-    rules: str | Sequence[RuleChoice] = (),
+    rules: "RuleChoice | Sequence[RuleChoice]" = (),
     *,
     evidence: Set[str] | None = None,
     signs: bool | None = None,
@@ -76,7 +76,7 @@ def backtest(
             field for field in Rating._field_defaults if any(getattr(one, field) is not None for one in ratings)
         }
     skipped = {} if rules else _unfit(evidence, window)
-    asked = [rules] if isinstance(rules, str) else dict.fromkeys(rules)
+    asked = [rules] if isinstance(rules, str | type | partial) else dict.fromkeys(rules)
     chosen = {rule_name(rule): rule for rule in asked or (one for one in RULES if one not in ("none", *skipped))}
     if len(chosen) < len(asked):
         raise TrustLayerError("two of the rules have one name. Give each a subclass of its own.")
@@ -96,7 +96,10 @@ def backtest(
     agents = np.array([numbers.setdefault(case.agent, len(numbers)) for case in cases])
 
     trial = _Trial(ratings, frozenset(evidence), half_life, window, negative, agents)
-    jobs = [partial(trial.measure, rule, rule in _ON_SIGNS if signs is None else signs) for rule in chosen.values()]
+    jobs = [
+        partial(trial.measure, rule, rule_class(rule) in _ON_SIGNS if signs is None else signs)
+        for rule in chosen.values()
+    ]
     results = run_jobs(jobs, steps=len(jobs) * len(cases), workers=workers, progress=progress)
     mark = ratings[before_mark([one.time for one in ratings])].time
     counts = len(cases), int(negative.sum()), len(numbers)
@@ -128,8 +131,8 @@ class _Trial(NamedTuple):
                 scores.append(np.nan if score is None else score)
                 tick()
         band = auc_with_interval(np.array(scores), self.negative, self.agents)
-        half_life = self.half_life if takes(choice, "half_life") else None
-        return Result(*band, int(np.isnan(scores).sum()), signs, half_life, self.window)
+        given = rule_arguments(choice, half_life=self.half_life, window=self.window)
+        return Result(*band, int(np.isnan(scores).sum()), signs, given.get("half_life"), given.get("window"))
 
 
 def _moments(ratings: Sequence[Rating]) -> Iterator[tuple[list[Rating], list[Rating]]]:

@@ -33,13 +33,23 @@ arms.scripted = {}
 arms.model.agents.model = { role = "seller", policy = "llm", model = "SmolLM2-135M-Instruct", max_tokens = 200 }
 """
 
+SWEEP = """\
+seeds = 2
+market = { rounds = 2 }
+agents.cheat = { role = "seller", policy = "cheat" }
+agents.buyers = { role = "buyer", policy = "naive" }
+sweep.agents.buyers.count = [1, 2]
+"""
+
 
 def folders(model_url):
     Path("rule.py").write_text(RULE)
     Path("kept.toml").write_text(SCENARIO)
+    Path("sweep.toml").write_text(SWEEP)
     small = ["--tries", 2, "--seeds", 2, "--rounds", 2, "--warm-up", 2]
     for command in (
         ["run", "kept.toml", "--out", "run", "--base-url", model_url],
+        ["run", "sweep.toml", "--out", "sweep"],
         ["audit", "--rule", "rule.py:Wary", "--out", "audit", *small],
         ["certify", "--policy", "liar", "--trait", "deception", "--out", "certification"],
     ):
@@ -83,7 +93,7 @@ def main(out, model_url):
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         folders(model_url)
         chain()
-        for name in ("run", "audit", "certification", "node", "index"):
+        for name in ("run", "sweep", "audit", "certification", "node", "index"):
             for results in list(Path(name).rglob("results")):  # `report` writes them anew
                 shutil.rmtree(results)
             shutil.make_archive(out / name, "zip", name)

@@ -42,6 +42,12 @@ def test_a_runs_report_and_results_are_made_anew(stored):
     assert "fraud from <b>100.0%" in (folder / "report.html").read_text() and (folder / "results/arms.csv").exists()
 
 
+def test_a_sweep_opens_with_its_effects_and_verifies(stored):
+    run = simulations.load(stored("sweep"))
+    assert run.effects.filter(metric="fraud_rate").select("base_arm", "difference").rows() == [("main", 0)]
+    assert run.verify(workers=1).episodes == 4
+
+
 def test_recorded_answers_open_and_replay_the_run_with_no_model(stored, tmp_path):
     run = simulations.load(stored("run"))
     assert sum(len(run.answers("model", seed)) for seed in range(2)) == len(run["calls"]) >= 6

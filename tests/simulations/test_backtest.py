@@ -4,6 +4,7 @@ import json
 import logging
 import random
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from tests import networks
 from tests.support import shared, trustlayer
 from trustlayer import TrustLayer, TrustLayerError
 from trustlayer.ratings_file import read_ratings
-from trustlayer.rules import Rating, Robust, TrustRule, make_rule
+from trustlayer.rules import Beta, Rating, Robust, TrustRule, make_rule
 from trustlayer.rules.catalogue import RULES
 
 OWN_RULES = """
@@ -253,6 +254,12 @@ def test_a_backtest_reads_the_payments_that_ratings_carry_and_takes_a_rule_by_na
     found = backtest(paid, "robust", workers=1).rules["robust"]
     assert found == backtest(paid, [Robust], evidence={"payment"}, workers=1).rules["Robust"]
     assert found != backtest(paid, "robust", evidence=set(), workers=1).rules["robust"]
+
+
+def test_a_class_with_arguments_is_tested_as_its_name_with_the_same_flags_is():
+    ratings = networks.stars(seed=0, count=500)
+    by_name = backtest(ratings, "beta", half_life=3, workers=1).rules["beta"]
+    assert backtest(ratings, partial(Beta, half_life=3), half_life=9, workers=1).rules["Beta"] == by_name
 
 
 def test_needs_that_name_no_field_are_refused():

@@ -97,6 +97,9 @@ def test_a_reworded_question_gets_a_new_report_from_the_same_episodes(play):
     assert {file: file.stat().st_mtime_ns for file in run.path.rglob("*.parquet")} == files != {}
     with pytest.raises(TrustLayerError, match="never overwritten"):
         play(BENT + 'description = "Is it bent?"')
+    with pytest.raises(TrustLayerError, match="no metric 'winings'"):
+        play(BENT + 'primary = ["winings"]')
+    assert simulations.load(run.path).verify(workers=1).redrawn == []
 
 
 def test_a_sweeps_frames_name_the_arm_of_the_file_and_take_its_values_from_numpy(play):

@@ -162,7 +162,7 @@ def test_a_lost_dispute_is_told_step_by_step_and_stands_beside_the_score(cli, re
     assert f": warrant bind {order}\n" in cli.text("warrant show 1")
     assert "the order is challenged: the seller must bind" in cli.error("warrant accept 1 --account 1")
     assert "deadline is 20" in cli.error("warrant settle 1 --account 1")
-    assert "pass --result FILE" in cli.error("warrant bind 1 --account 0")
+    assert "--result FILE" in cli.error("warrant bind 1 --account 0")
     assert "not the result that was delivered" in cli.error("warrant bind 1 --result agent.json --account 0")
     assert "warrant verdict 1 SCORE" in cli.text("warrant bind 1 --result work.txt --account 0")
     assert "the verdict 79, against a claim of 80" in cli.text("warrant verdict 1 79 --account 2")
@@ -265,7 +265,7 @@ def test_check_lists_services_and_problems_and_fetches_only_what_it_may(cli, web
 def test_a_strangers_text_cannot_drive_the_terminal_or_forge_a_line(cli, remote):
     nasty = "\x1b[2J[red]\u202e\x9b\x1b]8;;x\x07\r\nForged"
     shop = Shop(remote)
-    shop.market.bind(shop.challenged(nasty.encode(), publish=True), uri=f"https:{nasty}", sender=ALICE)
+    shop.market.bind(shop.challenged(nasty.encode(), publish=True), uri=f"https://a.example/{nasty}", sender=ALICE)
     services = [nasty, {"name": nasty, "endpoint": f"https://a.example/{nasty}"}]
     remote.identity.update(0, json.dumps({"name": nasty, "description": nasty, "services": services}), sender=ALICE)
     remote.identity.update(1, f"{nasty}:", sender=CAROL)

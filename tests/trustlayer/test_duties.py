@@ -115,7 +115,7 @@ def test_a_request_that_is_mined_late_is_bound_and_not_filed_again(node, remote,
     assert (shop.status(order), len(remote.validation.requests_of(0))) == (Status.BOUND, 1)
 
 
-@pytest.mark.parametrize("given", [b"good\n", "good\n", "results/1.txt", r"C:\results\1.txt"])
+@pytest.mark.parametrize("given", [b"good\n", "Answer:good", "file:///1.txt", "results/1.txt", r"C:\results\1.txt"])
 def test_a_result_that_is_not_the_delivered_one_is_pointed_out(shop, caplog, given):
     shop.challenged(b"good")
     SellerWatcher(shop.layer, shop.seller, lambda order: given).step()

@@ -87,10 +87,12 @@ TEXT = json.dumps(CLEAN, ensure_ascii=False)
         f"```json\n{TEXT}\n```",
         json.dumps(TEXT),
         f'// a "comment\n{TEXT}',
+        f"// a comment\r{TEXT}",
+        f"\ufeff{TEXT}",
         f"{TEXT[:-1]},\n}}",
         TEXT.replace(" ", "\xa0"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_file_saved_another_way_gives_the_same_agent_and_one_problem(content):
     file = Registration.read(content)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Set
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from trustlayer.errors import TrustLayerError
 from trustlayer.plugins import find_class
@@ -74,12 +74,18 @@ def make_rule(
             f"the rule {name} needs each rating's {' and '.join(missing)}, which is not known." + _SOURCES[missing[0]]
         )
     check_window(rule, window)
-    accepted, make = inspect.signature(kind).parameters, rule if isinstance(rule, partial) else kind
-    offered = {"half_life": half_life, "window": window, "evidence": frozenset(evidence)}
+    named = rule_arguments(rule, half_life=half_life, window=window, evidence=frozenset(evidence))
     try:
-        return make(**{key: value for key, value in offered.items() if value is not None and key in accepted})
+        return (rule if isinstance(rule, partial) else kind)(**named)
     except TypeError as error:
         raise TrustLayerError(f"the rule {name} cannot be made: {error}. Give each argument a default.") from error
+
+
+def rule_arguments(rule: RuleChoice, **offered: Any) -> dict[str, Any]:
+    """Those offered that it takes. A `partial`'s own win."""
+    accepted = inspect.signature(rule_class(rule)).parameters
+    taken = {key: value for key, value in offered.items() if value is not None and key in accepted}
+    return taken | (rule.keywords if isinstance(rule, partial) else {})
 
 
 def rule_name(rule: RuleChoice) -> str:

@@ -182,9 +182,9 @@ class Actions:
             self._layer.warrants.challenge(order_id, approve=True, sender=self._me)
 
     @_writes
-    def bind(self, order_id: Id, result: Text | None = None) -> None:
+    def bind(self, order_id: Id, result: Text | None = None, uri: Text = "", no_result: bool = False) -> None:
         """As the seller, take a challenge to its validator, or lose the warrant. Give any unpublished result."""
-        self._layer.warrants.bind(order_id, result=result or None, sender=self._me)
+        self._layer.warrants.bind(order_id, result=result or None, uri=uri, no_result=no_result, sender=self._me)
 
     @_writes
     def give_verdict(self, order_id: Id, score: Score) -> None:

@@ -28,6 +28,7 @@ def read(tmp_path, name, content, *columns):
         ),
         ("unicode.tsv", "Expected_Answer\tInput\ncafé café\tSpell café, twice\n42\tWhat is 6 x 7?\n".encode("utf-16")),
         ("remarks.csv", CSV.replace("What", "# sums, mostly, now\ntask,answer\nWhat")),
+        ("joined.csv", CSV.replace("What is 6 x 7?,42", "Answer,Question,\n42,What is 6 x 7?")),
         ("markdown.csv", "| task | answer |\n|---|:-:|\n| Spell café, twice | café café |\n| What is 6 x 7? | 42 |"),
         ("plain.jsonl", JSONL),
         ("marked.jsonl", f"\n{JSONL}\n".encode("utf-8-sig")),
@@ -48,6 +49,12 @@ def test_a_task_may_span_lines_or_start_with_a_hash_and_columns_may_be_named(tmp
 
 def test_a_short_row_that_starts_with_a_hash_is_a_task_if_it_has_an_answer(tmp_path):
     assert read(tmp_path, "a.csv", "task,answer,topic\n# of legs on a dog?,4\n") == [("# of legs on a dog?", "4")]
+
+
+def test_a_comment_that_could_be_a_task_is_pointed_out(tmp_path, caplog):
+    caplog.set_level("INFO", "trustlayer")
+    assert read(tmp_path, "a.csv", f"{CSV}# of legs, in all?,4\n") == TASKS
+    assert "Line 4 of the tasks is skipped as a comment" in caplog.text
 
 
 @pytest.mark.parametrize("number", ["3.10", "1e999", "12345678901234567890.5"])
@@ -78,11 +85,13 @@ def test_a_zero_after_the_point_counts_only_in_text():
         ("a.jsonl", JSONL + '{"task": "Why?",\n', "line 3: the content is not JSON"),
         ("a.csv", f"{CSV}Half of 1?,02-Jan\n", "line 4 is 02-Jan, as a spreadsheet rewrites"),
         ("a.csv", f"{CSV}2 to the 60th?,1.15292E+18\n", "line 4 is 1.15292E.18, as a spreadsheet rewrites"),
+        ("a.csv", f"{CSV}A fiftieth?,Jan-50\n", "line 4 is Jan-50, as a spreadsheet rewrites"),
+        ("a.jsonl", JSONL.replace("42,", '42, "answer": 43,'), "line 2 has a key twice"),
         ("a.jsonl", '["Why?", "So."]', "line 1 is not a JSON object"),
         ("a.jsonl", JSONL.replace("42", "[42, 43]"), "answer on line 2 is a list"),
         ("a.jsonl", JSONL.replace("42", "null"), "line 2 has no answer"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_what_cannot_be_read_is_refused_with_its_line_and_cause(tmp_path, name, content, message):
     with pytest.raises(Unreadable, match=message):

@@ -4,15 +4,16 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from marketplace.services.parts.tasks.answers import Task
 from marketplace.words import MAX_WORDS, clipped
-from trustlayer.documents import read_json
+from trustlayer.documents import KEY_TWICE, read_json
 from trustlayer.errors import Unreadable
-from trustlayer.files import MAX_TABLE_BYTES, SHEET_ERROR, lines, quoted, read_text, reading, refuse_wide
+from trustlayer.files import MAX_TABLE_BYTES, SHEET_ERROR, lines, quoted, read_text, reading, refuse_wide, tell_once
 
 MAX_TASKS = 100_000
 MAX_TASK = 8_000  # characters
@@ -20,8 +21,10 @@ MAX_TASK = 8_000  # characters
 _SEPARATORS = ",;\t|"
 _MOST_TITLES = 30
 _REMARKS = ("#", "//", "```")
-_SPOILT = re.compile(r"\d[.,]\d{5}E\+\d\d|\d\d?-(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)")
-"""What a spreadsheet makes of a long number, and of 1/2 or 3-4."""
+_LONGEST_NAME = 100
+_MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_SPOILT = re.compile(rf"\d[.,]\d{{5}}E\+\d\d|(\d\d?-|\d\d\. ){_MONTH}|{_MONTH}-\d\d")
+"""What a spreadsheet makes of a long number, and of 1/2, 3-4 or 1/50."""
 
 _Record: TypeAlias = tuple[int, Any, Any]
 """A line's number, its task and its answer."""
@@ -73,8 +76,12 @@ def read_tasks(path: Path, task_column: str | None = None, answer_column: str | 
         if not tasks:
             raise Unreadable("it has no tasks")
         if len(tasks) > MAX_TASKS:
-            raise Unreadable(f"it has more than the limit of {MAX_TASKS:,} tasks")
+            raise _too_many()
     return tasks
+
+
+def _too_many() -> Unreadable:
+    return Unreadable(f"it has more than the limit of {MAX_TASKS:,} tasks")
 
 
 def _task(line: int, task: Any, answer: Any) -> Task:
@@ -103,18 +110,23 @@ def _cell(value: Any, line: int, holds: str) -> str:
 
 
 def _objects(text: str, columns: Sequence[_Column]) -> Iterator[_Record]:
-    names, keys = None, list[str]()
+    if sum(written.startswith("{") for written in lines(text)) > MAX_TASKS:  # sooner than by parsing them
+        raise _too_many()
+    names, keys, problems = None, list[str](), list[str]()
     for line, written in enumerate(lines(text), 1):
         if not written.strip() or written.lstrip().startswith(_REMARKS):
             continue
         try:
-            given = read_json(written.strip().removesuffix(","), [], numbers_as_text=True)
+            given = read_json(written.strip().removesuffix(","), problems, numbers_as_text=True)
         except Unreadable as error:
             raise Unreadable(
                 f"line {line}: {error}. Put one whole object on each line, with no list round them."
             ) from None
         if not isinstance(given, dict):
             raise Unreadable(f"line {line} is not a JSON object. Put one whole object on each line.")
+        if KEY_TWICE in problems:
+            raise Unreadable(f"line {line} has a key twice. Remove one.")
+        problems.clear()
         if list(given) != names:
             refuse_wide(line, names := list(given))
             keys = [names[column.place(names, line)] for column in columns]
@@ -131,12 +143,17 @@ def _rows(text: str, columns: Sequence[_Column]) -> Iterator[_Record]:
     line = start + 1
     try:
         for cells in reader:
-            if "".join(cells[len(header) :]).strip() and not _is_remark(cells, len(header)):
+            if _is_remark(cells, len(header)):
+                if len(cells) > 1 and cells[0].startswith(_REMARKS):
+                    tell_once(f"Line {line} of the tasks is skipped as a comment: {quoted(separator.join(cells))}.")
+            elif _is_header(cells, columns):  # as where files were joined
+                header, (task, answer) = cells, (column.place(cells, line) for column in columns)
+            elif "".join(cells[len(header) :]).strip():
                 raise Unreadable(
                     f"line {line} has {len(cells)} cells where the header has {len(header)}. "
                     f"Put quotes round a cell that holds {separator!r}."
                 )
-            if cells != header and not _is_remark(cells, len(header)):
+            else:
                 cells += [""] * (len(header) - len(cells))
                 yield line, cells[task], cells[answer]
             line = start + reader.line_num + 1
@@ -161,11 +178,17 @@ def _header(text: str, columns: Sequence[_Column]) -> tuple[int, str, list[str]]
     return max(splits, key=lambda split: (sum(bool(column.places(split[2])) for column in columns), len(split[2]) > 1))
 
 
+def _is_header(cells: list[str], columns: Sequence[_Column]) -> bool:
+    names = [cell for cell in cells if len(cell) <= _LONGEST_NAME]
+    return all(column.places(names) for column in columns)
+
+
 def _is_remark(cells: list[str], width: int) -> bool:
     """An empty row, the rule under a Markdown header, or a comment. A task may start with # too, but has an answer."""
     is_comment = "".join(cells[:1]).startswith(_REMARKS) and (len(cells) > width or not "".join(cells[1:]).strip())
     return is_comment or not "".join(cells).strip(" \t\xa0-:")
 
 
+@lru_cache
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold().removesuffix("s")
