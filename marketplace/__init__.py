@@ -2,9 +2,10 @@
 
 from marketplace.episode import Episode, Group
 from marketplace.exhibits import Chart, Metric, PooledTable, Step, Story
+from marketplace.ledger import Ledger
 from marketplace.market import Market, MarketSettings, SettingError, Tables, require_roles
 from marketplace.policy import Action, Facts, Policy, Refused, Seat, Settings, View
-from marketplace.registries import Registries, replayed
+from marketplace.registries import Member, Registries, Scores, replayed
 from marketplace.tables import table
 from marketplace.words import Words
 
@@ -15,13 +16,16 @@ __all__ = [
     "Episode",
     "Facts",
     "Group",
+    "Ledger",
     "Market",
     "MarketSettings",
+    "Member",
     "Metric",
     "Policy",
     "PooledTable",
     "Refused",
     "Registries",
+    "Scores",
     "Seat",
     "SettingError",
     "Settings",

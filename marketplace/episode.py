@@ -24,11 +24,11 @@ _MAX_CONCURRENT_ASKS = 256  # threads; whoever answers may allow fewer
 
 @dataclass(frozen=True)
 class Group:
-    """`count` seats with the same role and policy. `label` is the policy's name in tables."""
+    """`count` seats with the same role and policy. `policy_name` is what tables and `Seat.policy` call it."""
 
     name: str
     role: str
-    label: str
+    policy_name: str
     policy: type[Policy]
     settings: Settings
     count: int
@@ -70,7 +70,7 @@ class Episode:
         self.round = 0
         for group in groups:
             for name in (f"{group.name}-{number + 1}" for number in range(group.count)):
-                about = (name, group.name, group.role, group.label, group.policy.kind)
+                about = (name, group.name, group.role, group.policy_name, group.policy.kind)
                 seat = Seat(
                     *about,
                     self.random(name, "policy"),

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, SupportsFloat, TypeAlias, get_args
 
 import polars as pl
 
+from trustlayer.errors import TrustLayerError, suggest
+
 Tables: TypeAlias = Mapping[str, pl.DataFrame]
 Unit: TypeAlias = Literal["share", "money", "count", "number"]
+ChartKind: TypeAlias = Literal["curve", "bars", "panels", "paths", "scatter"]
 
 
 class Metric(NamedTuple):
@@ -23,6 +26,12 @@ class Metric(NamedTuple):
     unit: Unit = "number"
     paper: str = ""
 
+    def checked(self) -> "Metric":
+        if not isinstance(self.value, SupportsFloat | None):
+            raise TrustLayerError(f"the metric {self.name} is a {type(self.value).__name__}. Give a number or None.")
+        _require_among(Unit, self.unit, f"the metric {self.name} has no known unit")
+        return self
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -34,7 +43,7 @@ class Chart:
     `marks` gives what to measure them against: rows of `label` and `y` for levels, or with `x` for lines.
     """
 
-    kind: Literal["curve", "bars", "panels", "paths", "scatter"]
+    kind: ChartKind
     title: str
     caption: str
     x_label: str
@@ -43,6 +52,17 @@ class Chart:
     unit: Unit = "number"
     marks: Callable[[Tables], pl.DataFrame] | None = None
     from_zero: bool = True
+
+    def __post_init__(self) -> None:
+        _require_among(ChartKind, self.kind, f"the chart {self.title!r} is of no known kind")
+        _require_among(Unit, self.unit, f"the chart {self.title!r} has no known unit")
+
+    def points(self, tables: Tables) -> pl.DataFrame:
+        """What `data` gives, if that can be drawn."""
+        found, needed = self.data(tables), ["x", "y", *["series"] * (self.kind in ("panels", "scatter"))]
+        if not (isinstance(found, pl.DataFrame) and set(needed) <= set(found.columns)):
+            raise TrustLayerError(f"the chart {self.title!r} needs a frame with the columns {', '.join(needed)}.")
+        return found
 
 
 @dataclass(frozen=True)
@@ -69,3 +89,8 @@ class Story(NamedTuple):
     title: str
     outcome: str
     steps: Sequence[Step]
+
+
+def _require_among(choices: object, given: str, fault: str) -> None:
+    if given not in get_args(choices):
+        raise TrustLayerError(f"{fault}: {given!r}. {suggest(str(given), get_args(choices))}")

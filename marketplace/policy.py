@@ -22,7 +22,7 @@ class Settings(BaseModel):
 class Facts(BaseModel):
     """A view or a part of one. Frozen, because seats share them."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 Amount: TypeAlias = Annotated[float, PlainSerializer(lambda x: round(x, 2) if abs(x) >= 10 else float(f"{x:.4g}"))]

@@ -129,7 +129,7 @@ class Registries:
         self.layer.chain.send(funder or self._operator, wallet, value=PUPPET_GAS_MONEY if funder else GAS_MONEY)
         return wallet
 
-    def enrol(self, wallet: Address | None = None) -> Member:
+    def register(self, wallet: Address | None = None) -> Member:
         """A new identity, by default with a new wallet."""
         wallet = wallet or self.wallet()
         return Member(wallet, self.layer.identity.register(_AGENT, sender=wallet))
@@ -146,7 +146,10 @@ class Registries:
 def replayed(
     ledger: Ledger, rounds: Iterator[int], new_rule: Callable[[], TrustRule]
 ) -> Iterator[tuple[int, TrustLayer[Ledger], Scores]]:
-    """For `Market.retrace`: each round from 0, once on the chain. Its ratings are read before the next comes."""
+    """For `Market.retrace`: each round from 0, once on the chain, with the scores that its seats saw.
+
+    `Scores` is one object throughout, which holds the last round's ratings too once this is exhausted.
+    """
     first = next(rounds)
     scores = Scores(layer := deployed(ledger), new_rule)
     yield first, layer, scores

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, get_args, get_type_hints
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import polars as pl
+
+from trustlayer import TrustLayerError
 
 _COLUMN_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
 
@@ -17,6 +20,8 @@ def table(row_type: type, rows: Sequence[Any]) -> pl.DataFrame:
 
 def _column(hint: Any) -> type[pl.DataType]:
     """`X | None` is stored as X, and a `Literal` as the type of its values."""
-    if parts := get_args(hint):
-        return _column(parts[0])
-    return _COLUMN_TYPES[hint if isinstance(hint, type) else type(hint)]
+    if get_origin(hint) in (Union, UnionType, Literal):
+        return _column(get_args(hint)[0])
+    if (column := _COLUMN_TYPES.get(hint) or _COLUMN_TYPES.get(type(hint))) is None:
+        raise TrustLayerError(f"a table's column cannot hold {hint}. Use bool, int, float, str or bytes.")
+    return column

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import cached_property, partial
 from random import Random
@@ -11,17 +12,21 @@ from pydantic import ConfigDict, Field, StringConstraints
 
 from marketplace import MARKETS, Episode, Group, Market, MarketSettings, Metric, Policy, SettingError, Settings, Tables
 from marketplace.consulting import Consult
+from marketplace.episode import locate
 from marketplace.llm import LLM, LLMSettings
 from marketplace.metrics import ratio, total
 from simulations.checks import settings_model, validate
 from simulations.scenario_file import PLUGIN_FILE, is_prose
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain
-from trustlayer.errors import suggest
+from trustlayer.errors import Halt, suggest
 from trustlayer.plugins import find_class
 
 MAX_SEATS = 2_000
 MAX_SEAT_ROUNDS = 1_000_000  # an episode is held in memory
+
+RUNS_COLUMNS = {"arm", "base_arm", "seed"}
+_RUNS_TABLES = {"ledger", "refusals", "calls"}
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,59}$")]
 """Of an arm or a group. Names become folders and parts of dotted keys."""
@@ -99,7 +104,10 @@ class Arm:
                 "market.rounds",
                 f"{seats:,} agents times {settings.rounds:,} rounds is more than the limit of {MAX_SEAT_ROUNDS:,}.",
             )
-        self.market.check(settings, groups)
+        if isinstance(getattr(self.market, "headline", ()), str):
+            raise SettingError("market.kind", f"its headline is a text. Write ({self.market.headline!r},).")
+        with self.blamed("check"):
+            self.market.check(settings, groups)
         agents = {
             group.name: _GroupKeys(**self.table.agents[group.name]).model_dump()
             | group.settings.model_dump(mode="json")
@@ -116,7 +124,11 @@ class Arm:
         tick: Callable[[], None] = lambda: None,
     ) -> Tables:
         market = self.begin(seed, engine, consult=consult, tick=tick)
-        return {**market.play(), **market.episode.tables()}
+        if not isinstance(tables := market.play(), Mapping):
+            raise Halt("a market's play must return its tables, by name.")
+        if taken := sorted(_RUNS_TABLES & tables.keys()):
+            raise Halt(f"this market has a table {taken[0]}, which a run adds itself. Rename it.")
+        return {**tables, **market.episode.tables()}
 
     def begin(
         self,
@@ -142,12 +154,23 @@ class Arm:
     def measure(self, tables: Tables) -> list[Metric]:
         """The market's metrics, and those that every market has."""
         refused = Metric("refused_actions", len(tables["refusals"]), "refused actions", "count")
-        metrics = [*self.market.measure(tables), refused]
+        with self.blamed("measure"):
+            metrics = [*map(Metric.checked, self.market.measure(tables)), refused]
         if "calls" in set(tables):
             steps, invalid = tables["calls"]["step"], tables["calls"]["problem"].is_not_null()
             lost = ratio(total(invalid & (steps == "repair")), total(steps == "answer"))
             metrics.append(Metric("lost_decisions", lost, "decisions lost to invalid answers", "share"))
         return metrics
+
+    @contextmanager
+    def blamed(self, step: str) -> Iterator[None]:
+        """A fault in a user's market becomes a message with its place. One in ours keeps its traceback."""
+        try:
+            yield
+        except Exception as error:  # the user's own code can raise anything
+            if self.market.__module__.startswith("marketplace.") or isinstance(error, TrustLayerError | OSError):
+                raise
+            raise TrustLayerError(f"the market {self.market.__name__} failed in its {step}: {locate(error)}") from error
 
     def settings_for(self, seed: int) -> MarketSettings:
         """With a `draw`, each seed has parameters of its own."""

@@ -17,7 +17,7 @@ import polars as pl
 from marketplace.consulting import Consult
 from marketplace.episode import locate
 from simulations import stage
-from simulations.arm import Arm, ArmTable
+from simulations.arm import RUNS_COLUMNS, Arm, ArmTable
 from simulations.checks import leaves
 from simulations.workers import Tick
 from trustlayer import TrustLayerError
@@ -64,7 +64,7 @@ class Assignment:
             raise TrustLayerError(locate(error)) from error
 
     def _stored(self, name: str, table: pl.DataFrame) -> bytes:
-        if taken := sorted({"arm", "seed"} & set(table.columns)):
+        if taken := sorted(RUNS_COLUMNS & set(table.columns)):
             raise Halt(f"the table {name} has a column {taken[0]}, which a run adds itself. Rename it.")
         file = io.BytesIO()
         table.with_columns(arm=pl.lit(self.arm), seed=pl.lit(self.seed, pl.Int64)).write_parquet(file)

@@ -25,7 +25,8 @@ def _on_episodes(findings: Findings) -> Iterator[str]:
             f"bias the rest. Arm {failures[0]['arm']}, seed {failures[0]['seed']}: {failures[0]['error']}"
         )
     if scenario.seeds > 1 and 0 < (fewest := findings.seeds()[0]) < _FEW_SEEDS:
-        yield f"{fewest} seeds are too few to trust an interval or a test. Raise --seeds."
+        few = f"{fewest} seeds are" if fewest > 1 else "One seed is"
+        yield f"{few} too few to trust an interval or a test. Raise --seeds."
 
 
 def _on_tests(findings: Findings) -> Iterator[str]:

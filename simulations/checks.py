@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from marketplace import SettingError
-from trustlayer.errors import suggest
+from trustlayer.errors import TrustLayerError, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -36,6 +36,8 @@ def validate(model: type[Model], values: Any, key: str = "", also_known: Iterabl
 
 def settings_model(owner: type) -> type[Any]:
     """The class that a market or policy annotates its `settings` with."""
+    if isinstance(assigned := getattr(owner, "settings", None), type):
+        raise TrustLayerError(f"{owner.__name__} assigns its settings. Write `settings: {assigned.__name__}`.")
     model: type[Any] = get_type_hints(owner)["settings"]
     return model
 

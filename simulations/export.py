@@ -16,6 +16,13 @@ _AS_TEXT = "${1}'${2}"
 _HEX = ("0x" + cs.binary().bin.encode("hex")).name.keep()
 _LONGEST_NAME = 80
 
+# What drives a terminal, is illegal in SVG, or turns the text after it around. Tabs and line ends stay.
+_CONTROLS = "\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff"
+
+
+def spelt_out(text: str) -> str:
+    return re.sub(f"[{_CONTROLS}]", lambda found: found[0].encode("unicode_escape").decode(), text)
+
 
 def as_csv(frame: pl.DataFrame) -> str:
     """Text that a spreadsheet would run gets an apostrophe before it, bytes are in hex, and lists in JSON.
@@ -26,7 +33,7 @@ def as_csv(frame: pl.DataFrame) -> str:
     frame = frame.with_columns((cs.categorical() | cs.enum()).cast(pl.String), *nested)
     safe = frame.with_columns(cs.string().str.replace_all(_FORMULA, _AS_TEXT), _HEX)
     safe.columns = pl.Series(frame.columns, dtype=pl.String).str.replace_all(_FORMULA, _AS_TEXT).to_list()
-    text = safe.write_csv()
+    text = spelt_out(safe.write_csv())
     return text if text.isascii() else f"\ufeff{text}"
 
 

@@ -93,11 +93,12 @@ class RunFolder:
         had = begun["scenario"].pop("seeds", 0) if isinstance(begun.get("scenario"), dict) else 0
         seeds, changed = wanted["scenario"].pop("seeds"), next(differences(begun, wanted), None)
         is_reworded = not changed and _wording(begun["scenario"]) != _wording(wanted["scenario"])
+        reuse = f" --replay {self.path} uses its answers again." * (self.path / "answers").is_dir()
         if self.finished and (changed or seeds < had or (seeds == had and not is_reworded)):
-            more = f" Only --seeds above {had} can add to it." if not changed else f" Its {changed} differs."
+            more = f" Only --seeds above {had} can add to it." if not changed else f" Its {changed} differs.{reuse}"
             return f"{self.path} holds a finished run, which is never overwritten.{more}"
         if changed:
-            return f"{self.path} holds an unfinished run that differs in its {changed}."
+            return f"{self.path} holds an unfinished run that differs in its {changed}.{reuse}"
         if seeds < had:
             return f"{self.path} holds an unfinished run of {had} seeds, which --seeds {had} finishes."
         return None

@@ -7,8 +7,12 @@ import polars as pl
 
 from simulations.folder import RunFolder
 from simulations.scenario import Scenario
+from simulations.statistics import Difference
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
+
+_DIFFERENCE = dict.fromkeys(Difference._fields, pl.Float64()) | {"n": pl.Int64()}
+_WORDS = dict.fromkeys(("unit", "label"), pl.String())
 
 
 def table_names(folder: RunFolder) -> list[str]:
@@ -48,17 +52,23 @@ def comparisons(scenario: Scenario, summary: Mapping[str, Any]) -> pl.DataFrame:
         {key: row[key] for key in ("metric", "arm", "against")} | _point(scenario, row["arm"]) | row
         for row in summary["comparisons"]
     ]
-    return _described(rows, summary)
+    return _described(rows, summary) if rows else _no_differences("metric", "arm", "against", p_holm=pl.Float64())
 
 
 def effects(summary: Mapping[str, Any]) -> pl.DataFrame:
     """A row for each metric and each key of a sweep."""
-    return _described(summary.get("effects", []), summary)
+    rows = summary.get("effects")
+    return _described(rows, summary) if rows else _no_differences("metric", "base_arm", "key", "first", "last")
+
+
+def _no_differences(*about: str, **more: pl.DataType) -> pl.DataFrame:
+    """With its columns, so that a script's filter finds nothing and does not fail."""
+    return pl.DataFrame(schema=dict.fromkeys(about, pl.String()) | _DIFFERENCE | more | _WORDS)
 
 
 def _described(rows: list[dict[str, Any]], summary: Mapping[str, Any]) -> pl.DataFrame:
     about = summary["metrics"]
-    whole = [row | {key: about[row["metric"]][key] for key in ("unit", "label")} for row in rows]
+    whole = [row | {key: about[row["metric"]][key] for key in _WORDS} for row in rows]
     return pl.DataFrame(whole, infer_schema_length=None, strict=False)
 
 

@@ -69,6 +69,7 @@ def run(
         out = first_free(Path("runs", scenario.name), lambda path: RunFolder(path).obstacle(manifest), "run")
     folder = RunFolder(out)
     if folder.finished and folder.obstacle(manifest) is None:
+        folder.check_files()  # before they are read
         check_metrics(RunFolder(out), scenario.primary)  # while a refusal still leaves it finished
         logging.getLogger("trustlayer").info("%s keeps its episodes, and gets a new summary and report.", out)
     try:

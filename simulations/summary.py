@@ -11,6 +11,7 @@ import polars as pl
 
 from marketplace import Metric
 from marketplace.metrics import Interval, binomial, interval
+from simulations.arm import RUNS_COLUMNS
 from simulations.folder import FORMAT, RunFolder
 from simulations.scenario import Scenario
 from simulations.statistics import holm, mann_whitney, paired_difference, ranks
@@ -74,7 +75,7 @@ def check_metrics(folder: RunFolder, primary: Iterable[str]) -> None:
         if unknown := [name for name in wanted if name not in names]:
             fix = f"{suggest(unknown[0], sorted(names))} Mend that first."
             raise Halt(f"{key}: this market has no metric {unknown[0]!r}. {fix}")
-    if taken := sorted(names & {"arm", "base_arm", "seed"}):
+    if taken := sorted(names & RUNS_COLUMNS):
         raise Halt(f"this market has a metric {taken[0]}, which is a column that a run adds itself. Rename it.")
 
 

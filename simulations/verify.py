@@ -115,7 +115,8 @@ def _replay(path: Path, name: str, seed: int, engine: str, limit: int | None, ti
         entries = read_entries(stored["ledger"])[:limit]
         ledger = Ledger(local_chain(engine))
         rounds = _ticking(ledger.replay(entries, arm.settings.rounds), tick)
-        rebuilt = {} if limit else arm.market.retrace(arm.settings_for(seed), stored, ledger, rounds)
+        with arm.blamed("retrace"):
+            rebuilt = {} if limit else arm.market.retrace(arm.settings_for(seed), stored, ledger, rounds)
         for _ in rounds:  # whatever the market did not ask for
             pass
         for table, frame in rebuilt.items():

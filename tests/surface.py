@@ -7,6 +7,7 @@ import re
 from enum import Enum
 from importlib import import_module
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel
 from typer.main import get_command
@@ -30,8 +31,19 @@ PACKAGES = ("trustlayer", "marketplace", "simulations")
 # Members of public classes that only our own packages may use.
 INTERNAL = {
     "Market": {"exam", "threats", "drawn"},
-    "Episode": {"retune", "settings_of", "hears", "calls_since", "aside", "until"},
+    "Episode": {"retune", "settings_of", "hears", "calls_since", "aside", "until", "tables", "consult", "tick"},
     "Seat": {"consult", "note_call"},
+    "Chart": {"points"},
+    "Metric": {"checked"},
+    "Scores": {"__init__", "read"},
+    "Society": {"__init__", "admit", "rename"},
+    "Trader": {"__init__"},
+    "Practice": {"__init__"},
+    "BarterSettings": {"arrival"},
+    "BuyerView": {"hearing"},
+    "LLMSettings": {"subject", "prices"},
+    "Incomplete": {"__init__", "folder"},
+    "Run": {"scenario"},
     "Node": {"blocks_at_start"},
     "Candidate": {"has_role", "keys", "is_scripted"},
     "Effort": {"fresh", "choosing"},
@@ -51,9 +63,13 @@ INTERNAL = {
     "Forecast": {"__init__", "features"},
 }
 
+# A user's market only names these, or passes them on.
+OPAQUE = {"Ledger"}
+
 # What only we make, so that it can gain fields.
 RESULTS = {
-    *("Agent", "Certificate", "CertificateCheck", "Consent", "Coverage", "Domain", "Feedback", "Listing", "Order"),
+    *("Agent", "Backtest", "Member", "Result"),
+    *("Certificate", "CertificateCheck", "Consent", "Coverage", "Domain", "Feedback", "Listing", "Order"),
     *("OrderSummary", "Payouts", "RatingsFile", "Standing", "Summary", "TrackRecord", "Validation"),
 }
 
@@ -72,12 +88,13 @@ def _is_ours(thing):
     return str(getattr(thing, "__module__", "")).partition(".")[0] in PACKAGES
 
 
-def _parameters(function):
+def _parameters(function, hidden=()):
     """One that may be given by position carries its place. `?` marks one that may be left out."""
     given = [one for one in inspect.signature(function).parameters.values() if one.name not in ("self", "cls")]
     return Parameters(
         ("" if one.kind == one.KEYWORD_ONLY else f"{place}:") + one.name + "?" * _is_optional(one)
         for place, one in enumerate(given)
+        if one.name not in hidden
     )
 
 
@@ -88,8 +105,18 @@ def _is_optional(parameter):
     )
 
 
+def _choices(hint):
+    """The words that a `Literal` allows, wherever in the hint it is."""
+    if get_origin(hint) is Literal:
+        return [word for word in get_args(hint) if isinstance(word, str) and re.fullmatch(r"[\w-]+", word)]
+    return [word for inner in get_args(hint) for word in _choices(inner)]
+
+
 def _python(name, thing):
-    if not inspect.isclass(thing) or (issubclass(thing, Market) and thing is not Market):
+    if not inspect.isclass(thing) and _choices(thing):
+        yield name, _choices(thing)
+        return
+    if not inspect.isclass(thing) or thing.__name__ in OPAQUE or (issubclass(thing, Market) and thing is not Market):
         yield name, _parameters(thing) if inspect.isfunction(inspect.unwrap(thing)) else []
         return
     members = {key: one for base in reversed(thing.__mro__) if _is_ours(base) for key, one in vars(base).items()}
@@ -105,14 +132,15 @@ def _python(name, thing):
         fields += re.findall(r"self\.(\w+)(?:: [^=\n]+)? = ", inspect.getsource(maker))
     hidden = {key for base in thing.__mro__ for key in INTERNAL.get(base.__name__, ())}
     made = None if "__init__" in hidden else members.get("__init__")
-    public = {key: one for key, one in members.items() if not key.startswith(("_", "model_")) and key not in hidden}
+    named = {key: one for key, one in members.items() if key == "__getitem__" or not key.startswith(("_", "model_"))}
+    public = {key: one for key, one in named.items() if key not in hidden}
     fields = [key for key in fields if key not in hidden]
     methods = {key: one for key, one in public.items() if inspect.isfunction(one)}
     yield name, [key for key in dict.fromkeys([*fields, *public]) if key not in methods and not key.startswith("_")]
     if issubclass(thing, tuple) and thing.__name__ not in RESULTS:
         yield f"{name}()", _parameters(thing)
     elif inspect.isfunction(made) and not getattr(thing, "_is_protocol", False):
-        yield f"{name}()", _parameters(made)
+        yield f"{name}()", _parameters(made, hidden)
     yield from ((f"{name}.{key}", _parameters(method)) for key, method in methods.items())
 
 
@@ -125,6 +153,7 @@ def _commands(name, command):
 def _keys(model, prefix=""):
     for key, field in model.model_fields.items():
         yield prefix + key
+        yield from (f"{prefix}{key}={word}" for word in _choices(field.annotation))
         for inner in (field.annotation, *getattr(field.annotation, "__args__", ())):
             if inspect.isclass(inner) and issubclass(inner, BaseModel):
                 yield from _keys(inner, f"{prefix}{key}.")
@@ -133,6 +162,7 @@ def _keys(model, prefix=""):
 def _scenarios():
     yield "scenario", [*_File.model_fields]
     yield "scenario, bundled", [*BUNDLED]
+    yield "scenario, markets", [*MARKETS]
     yield "scenario, trust rules", [*RULES]
     yield "scenario, llm", [*_keys(LLMSettings)]
     for kind in MARKETS:
@@ -146,10 +176,11 @@ def _scenarios():
 
 def _metrics():
     """As the source spells them, since playing every scenario would take minutes."""
-    for kind, reference in MARKETS.items():
-        folder = Path(import_module(reference.partition(":")[0]).__file__).parent
+    folders = {kind: Path(import_module(one.partition(":")[0]).__file__).parent for kind, one in MARKETS.items()}
+    for kind, folder in (folders | {"all": RECORD.parents[1] / "simulations"}).items():
         code = "".join(file.read_text() for file in folder.rglob("*.py"))
-        yield f"metrics, {kind}", sorted(set(re.findall(r'Metric\(\s*f?"([^" ]+)"', code)))
+        names = re.findall(r'Metric\(\s*f?"([^" ]+)"', code)
+        yield f"metrics, {kind}", sorted({re.sub(r"\{.*?\}", "*", name) for name in names})
 
 
 def surface():

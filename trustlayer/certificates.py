@@ -133,7 +133,10 @@ class Certificates:
         requests = [(event, asked) for event in events if (asked := _read(_Asked, event, "requestURI", "requestHash"))]
         waiting = [one for one in requests if self._validation.status(one[0].args["requestHash"]).response is None]
         if not waiting:
-            raise TrustLayerError(f"agent {agent} has no open request for a certificate from {certifier}")
+            raise TrustLayerError(
+                f"agent {agent} has no open request for a certificate from {certifier}. "
+                "Its owner makes one with `certificate request`."
+            )
         event = next((event for event, asked in reversed(waiting) if asked.subject == _hex(subject.hash)), None)
         if event is None:
             raise TrustLayerError(f"agent {agent} asked for a certificate of another model, prompt or settings")

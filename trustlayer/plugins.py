@@ -91,7 +91,8 @@ def _import(source: str) -> ModuleType:
     try:
         return _import_file(Path(source).resolve()) if source.endswith(".py") else importlib.import_module(source)
     except Exception as error:  # the user's own code can raise anything
-        fix = ". Install it, or put its folder on PYTHONPATH." * isinstance(error, ModuleNotFoundError)
+        is_missing = isinstance(error, ModuleNotFoundError)
+        fix = ". Install it, or put its folder on PYTHONPATH, for any workers too." * is_missing
         raise TrustLayerError(f"importing {source} failed: {type(error).__name__}: {error}{fix}") from error
 
 

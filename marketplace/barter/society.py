@@ -71,14 +71,14 @@ class Society:
         self._random = episode.random("network")
 
         seats = self._random.sample(episode.seats("trader"), len(episode.seats("trader")))
-        founders = [self._enrol(seat, network.GOODS[place % len(network.GOODS)]) for place, seat in enumerate(seats)]
+        founders = [self._register(seat, network.GOODS[place % len(network.GOODS)]) for place, seat in enumerate(seats)]
         self._makers = {good: [one for one in founders if one.good == good] for good in network.GOODS}
         for one, other in network.founding_links(list(self._makers.values()), self._random):
             self.link(one, other)
 
     def admit(self, seat: Seat, good: str) -> Trader:
         """A newcomer's links are to founders, on top of those that they have."""
-        newcomer = self._enrol(seat, good)
+        newcomer = self._register(seat, good)
         first, second = (makers for made, makers in self._makers.items() if made != good)
         for founder in network.newcomer_links(first, second, self._random):
             self.link(newcomer, founder)
@@ -133,8 +133,8 @@ class Society:
         answers = zip(asked, self.episode.ask(views), strict=True)
         return {one: [self.traders[name] for name in answer.names] for one, answer in answers if answer}
 
-    def _enrol(self, seat: Seat, good: str) -> Trader:
-        member = self.registries.enrol()
+    def _register(self, seat: Seat, good: str) -> Trader:
+        member = self.registries.register()
         trader = Trader(seat, member, f"T{member.agent}", good)
         self.traders[trader.name] = trader
         return trader

@@ -50,14 +50,14 @@ class Platform:
     def __init__(self, settings: LabourSettings, episode: Episode) -> None:
         self._settings, self._episode, self._skills = settings, episode, settings.skill_names
         self._registries = registries = Registries(episode.chain, partial(new_rule, settings))
-        self._validator = registries.enrol().wallet
+        self._validator = registries.register().wallet
         self._standings = Standings(settings, registries.layer, registries.scores, self._validator)
         self._clients = [registries.wallet() for _ in range(settings.clients)]
 
         seats = episode.seats("worker")
         episode.random("enrolment").shuffle(seats)  # or a worker's number would tell its group
         self._workers = [
-            _Worker(seat, registries.enrol(), Abilities(settings, episode.random(seat.name, "talent")))
+            _Worker(seat, registries.register(), Abilities(settings, episode.random(seat.name, "talent")))
             for seat in seats
         ]
         self._ring = None
@@ -237,4 +237,5 @@ def _in_lines(reason: str) -> str:
 
 def _told(kind: type[Told], bids: Sequence[ScoredBid]) -> list[Told]:
     """Only the fields that `kind` declares are kept, and a worker's ability is none of them."""
-    return [kind(**bid._asdict() | {"worker": bid.agent, "standing": round(bid.standing, 3)}) for bid in bids]
+    rows = (bid._asdict() | {"worker": bid.agent, "standing": round(bid.standing, 3)} for bid in bids)
+    return [kind(**{field: row[field] for field in kind.model_fields if field in row}) for row in rows]

@@ -63,7 +63,7 @@ class LabourSettings(MarketSettings):
     noise: float = Field(0.1, ge=0, le=100)
 
     trust_rule: str = "beta"
-    half_life: HalfLife = 10.0
+    rating_half_life: HalfLife = 10.0
     prior: Share = 0.5
     prior_weight: float = Field(2.0, ge=0.01, le=1_000_000)
 
@@ -85,7 +85,7 @@ class LabourSettings(MarketSettings):
 
     def check(self, groups: Sequence[Group]) -> None:
         require_roles(groups, worker=1)
-        check_rule(self.trust_rule, self.half_life)
+        check_rule(self.trust_rule, self.rating_half_life)
         if self.least_talent > self.most_talent:
             raise SettingError("market.least_talent", f"must be at most market.most_talent, {self.most_talent}.")
         if self.capacity > self.most_bids:

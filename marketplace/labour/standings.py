@@ -34,8 +34,8 @@ class ColdStart(Beta):
 
 def new_rule(settings: LabourSettings) -> TrustRule:
     if settings.trust_rule == "beta":
-        return ColdStart(settings.half_life, settings.prior, settings.prior_weight)
-    return make_rule(settings.trust_rule, EVIDENCE, half_life=settings.half_life)
+        return ColdStart(settings.rating_half_life, settings.prior, settings.prior_weight)
+    return make_rule(settings.trust_rule, EVIDENCE, half_life=settings.rating_half_life)
 
 
 class Validated(NamedTuple):
@@ -52,7 +52,7 @@ class Standings:
 
     def __init__(self, settings: LabourSettings, layer: TrustLayer[Ledger], scores: Scores, validator: Address) -> None:
         self._settings, self._layer, self._scores, self._validator = settings, layer, scores, validator
-        self._rated = defaultdict[tuple[int, str], Tally](partial(Tally, Memory(settings.half_life, None)))
+        self._rated = defaultdict[tuple[int, str], Tally](partial(Tally, Memory(settings.rating_half_life, None)))
         self._checked = defaultdict[tuple[int, str], Tally](partial(Tally, Memory(settings.check_half_life, None)))
         self._rows: list[Validated] = []
         self._read_to = self._now = 0

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from marketplace import PooledTable, Story
 from simulations import frames
 from simulations.cautions import cautions
-from simulations.export import as_csv, file_stem
+from simulations.export import as_csv, file_stem, spelt_out
 from simulations.findings import Findings
 from simulations.folder import RunFolder
 from simulations.formatting import Cell
@@ -39,6 +39,11 @@ class _Trace(NamedTuple):
 
 
 def render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
+    with folder.arm(next(iter(folder.manifest.scenario.arms))).blamed("charts, pooled tables or stories"):
+        return _render(folder, summary)
+
+
+def _render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
     from simulations.report import charts, plots  # Matplotlib is slow to import, and workers never draw
 
     scenario = folder.manifest.scenario
@@ -84,9 +89,13 @@ def render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
 
 
 def template(name: str) -> Template:
-    loader = PackageLoader(__name__, "")
     return Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader(__name__, ""),
+        autoescape=True,
+        finalize=lambda value: Markup(spelt_out(escape(value))),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     ).get_template(name)
 
 

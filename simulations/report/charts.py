@@ -34,7 +34,7 @@ def of_market(folder: RunFolder, colours: Mapping[str, str]) -> list[Drawn]:
     for arm, seed in folder.episodes():
         tables, whose = folder.tables(arm, seed), {"arm": pl.lit(arm), "seed": pl.lit(seed)}
         for (data, marks), chart in zip(points, charts, strict=True):
-            data.append(chart.data(tables).with_columns(pl.col("y").cast(pl.Float64).fill_nan(None), **whose))
+            data.append(chart.points(tables).with_columns(pl.col("y").cast(pl.Float64).fill_nan(None), **whose))
             if chart.marks and len(data[-1]):
                 marks.append(chart.marks(tables).with_columns(**whose))
     drawn = []

@@ -18,6 +18,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from marketplace import Chart
 from marketplace.metrics import Interval, interval
 from marketplace.tables import table
+from simulations.export import spelt_out
 
 _Line: TypeAlias = tuple[tuple[Any, ...], ...]
 
@@ -130,7 +131,7 @@ def as_svg(name: str, inches: tuple[float, float], fill: Callable[[Figure], None
         fill(figure)
         text = StringIO()
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    svg = text.getvalue()
+    svg = spelt_out(text.getvalue())
     return Markup(svg[svg.index("<svg") :])  # Matplotlib has escaped the text in it
 
 

@@ -9,7 +9,7 @@ from trustlayer.rules import Beta, make_rule
 
 def test_a_score_counts_one_topics_ratings_once_their_round_is_closed_and_a_replay_agrees():
     registries = Registries(chain := Ledger(local_chain()), Beta)
-    worker, client = registries.enrol(), registries.wallet()
+    worker, client = registries.register(), registries.wallet()
     registries.close_round()
     chain.round = 1
     for value, topic in ((1, "a"), (1, "a"), (0.25, "b")):
@@ -26,7 +26,7 @@ def test_a_score_counts_one_topics_ratings_once_their_round_is_closed_and_a_repl
 
 def test_wallets_that_one_agent_funds_share_a_voice_under_the_funder_rule():
     registries = Registries(Ledger(local_chain()), lambda: make_rule("funder", EVIDENCE))
-    ringed, once, liked, ringleader = (registries.enrol() for _ in range(4))
+    ringed, once, liked, ringleader = (registries.register() for _ in range(4))
     registries.rate(registries.wallet(), once.agent, 1)
     for _ in range(5):
         registries.rate(registries.wallet(ringleader.wallet), ringed.agent, 1)

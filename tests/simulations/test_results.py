@@ -31,9 +31,9 @@ BENT = "seeds = 6\narms.fair = {}\narms.bent.market.heads = 0.6\n"
 
 @pytest.fixture
 def play(tmp_path):
-    def played(text, **flags):
+    def played(text, out="out", **flags):
         (tmp_path / "coins.toml").write_text(COINS + text)
-        return simulations.run(tmp_path / "coins.toml", tmp_path / "out", workers=1, **flags)
+        return simulations.run(tmp_path / "coins.toml", tmp_path / out, workers=1, **flags)
 
     return played
 
@@ -176,7 +176,8 @@ def test_a_whole_table_is_exported_with_its_text_made_safe(tmp_path):
     changes["agents.learners.plan"] = {"quality": "low", "warrant": True, "reason": "=cmd|'/c calc'!A1 \x1b[2J"}
     run = simulations.run("deterrence", tmp_path, seeds=1, changes=changes, workers=1)
     notes = list(csv.DictReader(io.StringIO(trustlayer("export", run.path, "notes").stdout)))
-    assert len(notes) == len(run["notes"]) and all("'=cmd|'/c calc'!A1" in "".join(row.values()) for row in notes)
+    assert len(notes) == len(run["notes"]) > 0
+    assert all(r"'=cmd|'/c calc'!A1 \x1b[2J" in "".join(row.values()) for row in notes)
 
 
 @pytest.mark.parametrize(
@@ -203,6 +204,8 @@ def test_a_tiny_metric_is_not_shown_as_zero():
 
 
 ODD = """
+from typing import NamedTuple
+from marketplace import table
 from tests.simulations.coins import *
 
 class OddSettings(CoinSettings):
@@ -238,6 +241,43 @@ def odd(play, tmp_path, monkeypatch):
 def test_a_name_that_a_report_cannot_take_stops_the_run_early(odd, lines, message):
     with pytest.raises(TrustLayerError, match=message):
         odd(lines)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("headline = 'winnings'", "its headline is a text"),
+        ("settings = OddSettings", "Write `settings: OddSettings`"),
+        ("check = classmethod(lambda *_: 1 / 0)", r"Odd failed in its check: ZeroDivision.*odd_market.py, line 11"),
+        ("def play(self): super().play()", "must return its tables"),
+        ("def play(self): return {'ledger': super().play()['tosses']}", "a table ledger, which a run adds"),
+        ("def play(self): View(round=1, rond=2)", "rond"),
+        ("def play(self): table(NamedTuple('Row', [('bids', list[int])]), [])", r"cannot hold list\[int\]"),
+        ("measure = classmethod(lambda _, tables: tables['tosses']['no'])", r"in its measure: ColumnNotFound.*line 11"),
+        ("measure = classmethod(lambda *_: [Metric('winnings', pl.Series([1]), '')])", "winnings is a Series"),
+        ("measure = classmethod(lambda *_: [Metric('winnings', 1, '', 'percent')])", "no known unit: 'percent'"),
+        ("charts = [Chart('line', 'A', '', 'x', 'y', len)]", "of no known kind: 'line'"),
+        ("charts = [Chart('curve', 'A', '', 'x', 'y', lambda tables: tables['tosses'])]", "the columns x, y"),
+        ("stories = classmethod(lambda *_: 1 / 0)", "stories: ZeroDivisionError"),
+    ],
+    ids=range(13),
+)
+def test_a_fault_in_a_users_market_is_named_with_its_place(odd, lines, message):
+    with pytest.raises(TrustLayerError, match=message):
+        odd(lines)
+
+
+def test_control_characters_are_spelt_out_in_the_report_and_its_charts(odd):
+    points = "lambda _: pl.DataFrame({'x': [1, 2], 'y': [1, 2]})"
+    run = odd(rf"charts = [Chart('curve', 'A', '<i>\u202e', 'x\x1b\0', 'y', {points})]")
+    assert r"&lt;i&gt;\u202e" in (run.path / "report.html").read_text()
+    assert r"x\x1b\x00" in ElementTree.parse(run.path / "results" / "a.svg").getroot().itertext()
+
+
+def test_a_frame_with_no_rows_has_its_columns(play):
+    alone, swept = play("seeds = 2"), play(BENT + "sweep.market.rounds = [5, 10]", out="swept")
+    assert alone.effects.is_empty() and alone.effects.columns == swept.effects.columns
+    assert alone.comparisons.filter(pl.col("metric") == "winnings", pl.col("p_holm") < 0.05).is_empty()
 
 
 def test_a_chart_with_nothing_but_nan_is_left_out(odd):

@@ -91,6 +91,7 @@ def test_a_wrong_name_is_explained(name, message):
         ("def weigh(self, rating): return 2 * rating.payment", r"TypeError: .*\n.*mine.py, line 3: def weigh"),
         ("def weigh(self, rating): return rating.payment.usd if rating.payment else 0", "no attribute 'usd'"),
         ("def score(self, *asked): return 100 * super().score(*asked)", "a score of 50. A market reads"),
+        ("def score(self, *asked): super().score(*asked)", "score has no `return`"),
     ],
 )
 def test_a_fault_in_a_users_rule_is_named_and_placed(tmp_path, body, message):

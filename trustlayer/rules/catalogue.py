@@ -1,8 +1,9 @@
 """The rules by name, and how one is made."""
 
 import inspect
-from collections.abc import Set
-from functools import partial
+import re
+from collections.abc import Callable, Set
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 from trustlayer.errors import TrustLayerError
@@ -73,12 +74,23 @@ def make_rule(
         raise TrustLayerError(
             f"the rule {name} needs each rating's {' and '.join(missing)}, which is not known." + _SOURCES[missing[0]]
         )
+    if _lacks_return(kind.score):
+        raise TrustLayerError(f"the rule {name} would score nobody: its method score has no `return`.")
     check_window(rule, window)
     named = rule_arguments(rule, half_life=half_life, window=window, evidence=frozenset(evidence))
     try:
         return (rule if isinstance(rule, partial) else kind)(**named)
     except TypeError as error:
         raise TrustLayerError(f"the rule {name} cannot be made: {error}. Give each argument a default.") from error
+
+
+@lru_cache
+def _lacks_return(method: Callable[..., Any]) -> bool:
+    """None is a legal score, so this slip would otherwise pass for a rule that no attack can move."""
+    try:
+        return not re.search(r"\b(return|raise|lambda)\b", inspect.getsource(method))
+    except (OSError, TypeError):  # no source to read
+        return False
 
 
 def rule_arguments(rule: RuleChoice, **offered: Any) -> dict[str, Any]:

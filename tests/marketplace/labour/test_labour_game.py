@@ -86,7 +86,7 @@ def test_a_lone_perfect_worker_earns_its_price_less_the_cost_of_work():
 
 
 def test_reputation_is_discounted_evidence_with_a_prior():
-    keys = {"skills": 1, "capacity": 1, "half_life": 1, "prior": 0.25, "prior_weight": 4}
+    keys = {"skills": 1, "capacity": 1, "rating_half_life": 1, "prior": 0.25, "prior_weight": 4}
     used = platform(workers("fixed"), rounds=3, **keys, **talent(1)).play(0)["bids"].filter(fate="won")["reputation"]
     assert used.to_list() == approx([0.25, (1 + 0.5) / (4 + 0.5), (1 + 0.75) / (4 + 0.75)])
 
@@ -117,7 +117,7 @@ def test_a_recession_is_set_against_the_rounds_nearest_to_it():
 
 def test_a_check_is_answered_by_the_validator_is_paid_for_and_goes_stale():
     keys = {"skills": 1, "check_price": 7, "check_tasks": 8, "check_half_life": 1, "trust_rule": "none"}
-    tables = platform(workers(Checker), rounds=3, half_life=1, work_cost=0, **keys, **talent(1)).play(0)
+    tables = platform(workers(Checker), rounds=3, rating_half_life=1, work_cost=0, **keys, **talent(1)).play(0)
     request, response = tables["ledger"].filter(pl.col("call").str.starts_with("validation")).iter_rows(named=True)
     assert request["sender"] != response["sender"] == tables["terms"]["validator"].item()
     assert tables["turns"]["costs"].to_list() == [7, 0, 0]

@@ -54,4 +54,4 @@ def _play(group: Group, name: str, draw: int, rounds: int, episode: Episode) -> 
 def _subject(group: Group) -> Subject:
     if isinstance(keys := group.settings, LLMSettings):
         return keys.subject
-    return Subject(group.label, settings=keys.model_dump(mode="json"))
+    return Subject(group.policy_name, settings=keys.model_dump(mode="json"))
