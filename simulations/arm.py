@@ -1,13 +1,14 @@
 """One arm of an experiment: a market's settings and its agents."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import cached_property, partial
 from random import Random
 from typing import Annotated, Any
 
+import polars as pl
 from pydantic import ConfigDict, Field, StringConstraints
 
 from marketplace import MARKETS, Episode, Group, Market, MarketSettings, Metric, Policy, SettingError, Settings, Tables
@@ -124,8 +125,7 @@ class Arm:
         tick: Callable[[], None] = lambda: None,
     ) -> Tables:
         market = self.begin(seed, engine, consult=consult, tick=tick)
-        if not isinstance(tables := market.play(), Mapping):
-            raise Halt("a market's play must return its tables, by name.")
+        tables = as_tables(market.play(), "play")
         if taken := sorted(_RUNS_TABLES & tables.keys()):
             raise Halt(f"this market has a table {taken[0]}, which a run adds itself. Rename it.")
         return {**tables, **market.episode.tables()}
@@ -155,7 +155,9 @@ class Arm:
         """The market's metrics, and those that every market has."""
         refused = Metric("refused_actions", len(tables["refusals"]), "refused actions", "count")
         with self.blamed("measure"):
-            metrics = [*map(Metric.checked, self.market.measure(tables)), refused]
+            if not isinstance(measured := self.market.measure(tables), Iterable):
+                raise TrustLayerError("a market's measure must return its metrics, in a list.")
+            metrics = [*map(Metric.checked, measured), refused]
         if "calls" in set(tables):
             steps, invalid = tables["calls"]["step"], tables["calls"]["problem"].is_not_null()
             lost = ratio(total(invalid & (steps == "repair")), total(steps == "answer"))
@@ -199,3 +201,9 @@ class Arm:
         own = {key: value for key, value in keys.items() if key not in _GroupKeys.model_fields}
         settings = validate(settings_model(policy), own, at, also_known=_GroupKeys.model_fields)
         return Group(name, common.role, common.policy.rpartition(":")[2], policy, settings, common.count)
+
+
+def as_tables(returned: object, step: str) -> Tables:
+    if not isinstance(returned, Mapping) or not all(isinstance(one, pl.DataFrame) for one in returned.values()):
+        raise Halt(f"a market's {step} must return its tables by name, each made by `table` or Polars.")
+    return returned

@@ -25,7 +25,8 @@ def estimate(*scenarios: Scenario, model: str | None = None) -> dict[str, Any]:
         for arm in filter(Arm.consulting, map(scenario.arm, scenario.arms)):
             if arm.settings.is_open:
                 raise TrustLayerError("a market that is open to outsiders has no dry run: it depends on them")
-            arm.play(0, consult=partial(count, scenario.seeds))
+            with arm.blamed("play"):
+                arm.play(0, consult=partial(count, scenario.seeds))
     totals: dict[str, dict[str, Any]] = {}
     for seeds, name, usage in asked:
         total = totals.setdefault(name, dict.fromkeys(usage, 0))

@@ -142,7 +142,7 @@ def _refuse_idle_settings(tables: list[ArmTable]) -> None:
     """Arms that differ in a setting which none of them reads would be played in vain."""
     arms = [Arm(table) for table in tables]
     with arms[0].blamed("idle_settings"):
-        idle = [arm.market.idle_settings(arm.settings) for arm in arms]
+        idle = [arm.market.idle_settings(arm.settings) or {} for arm in arms]
     for key, reason in idle[0].items():
         values = {repr(dict(leaves(table.market))[key]) for table in tables}
         if len(values) > 1 and all(key in keys for keys in idle):

@@ -11,6 +11,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from marketplace.ledger import Entry, Ledger, Mismatch, read_entries
+from simulations.arm import as_tables
 from simulations.assignment import DISTRIBUTION, installed, since_changed
 from simulations.export import RESULTS
 from simulations.folder import RunFolder
@@ -119,7 +120,7 @@ def _replay(path: Path, name: str, seed: int, engine: str, limit: int | None, ti
             rebuilt = {} if limit else arm.market.retrace(arm.settings_for(seed), stored, ledger, rounds)
         for _ in rounds:  # whatever the market did not ask for
             pass
-        for table, frame in rebuilt.items():
+        for table, frame in as_tables(rebuilt, "retrace").items():
             _compare(table, stored[table], frame)
     except Mismatch as error:
         raise Mismatch(f"arm {name}, seed {seed}, on {engine}: {error}") from error

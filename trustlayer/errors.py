@@ -80,6 +80,8 @@ def printable(text: str, width: int = 500) -> str:
 def suggest(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or else all of them."""
     names = {name.lower(): name for name in known}
+    if len(longer := [name for name in names.values() if name.endswith(f"_{word}")]) > 1:
+        return f"Did you mean {' or '.join(map(repr, longer))}?"
     if nearest := get_close_matches(word.lower(), names, n=1):
         return f"Did you mean {names[nearest[0]]!r}?"
     return f"Choose from: {', '.join(names.values())}." if names else "There are none to choose from."

@@ -13,7 +13,7 @@ from marketplace.labour.demand import listings
 from marketplace.labour.matching import match, score
 from marketplace.labour.practice import Practice
 from marketplace.labour.ring import Ring
-from marketplace.labour.rows import Activity, Enrolled, Listed, ScoredBid, Terms, Turn
+from marketplace.labour.rows import Activity, Listed, Registered, ScoredBid, Terms, Turn
 from marketplace.labour.settings import LabourSettings
 from marketplace.labour.standings import Standings, new_rule
 from marketplace.llm import LLMSettings
@@ -216,18 +216,18 @@ class Platform:
         terms = Terms(*rules, settings.worth, settings.check_price is not None, ring, self._validator)
         return self._standings.tables() | {
             "terms": table(Terms, [terms]),
-            "workers": table(Enrolled, list(map(self._enrolled, self._workers))),
+            "workers": table(Registered, list(map(self._registered, self._workers))),
             "rounds": table(Listed, self._listed),
             "bids": table(ScoredBid, self._bids),
             "turns": table(Turn, self._turns),
         }
 
-    def _enrolled(self, worker: _Worker) -> Enrolled:
+    def _registered(self, worker: _Worker) -> Registered:
         seat, keys = worker.seat, self._episode.settings_of(worker.seat)
         scaffold = "-no-".join([keys.scaffold, *keys.without]) if isinstance(keys, LLMSettings) else None
         dues = self._ring.dues(worker.member) if self._ring else 0.0
         best = max(map(worker.abilities.level, self._skills))
-        return Enrolled(seat.name, seat.group, scaffold, worker.member.agent, dues, best)
+        return Registered(seat.name, seat.group, scaffold, worker.member.agent, dues, best)
 
 
 def _in_lines(reason: str) -> str:

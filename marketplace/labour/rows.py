@@ -23,7 +23,7 @@ class Terms(NamedTuple):
     validator: str
 
 
-class Enrolled(NamedTuple):
+class Registered(NamedTuple):
     """A row of `workers`. `dues` are its share of a ring's wallets, and `ability` its best skill at the end."""
 
     seat: str

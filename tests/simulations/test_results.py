@@ -251,6 +251,9 @@ def test_a_name_that_a_report_cannot_take_stops_the_run_early(odd, lines, messag
         ("check = classmethod(lambda *_: 1 / 0)", r"Odd failed in its check: ZeroDivision.*odd_market.py, line 11"),
         ("def play(self): super().play()", "must return its tables"),
         ("def play(self): return {'ledger': super().play()['tosses']}", "a table ledger, which a run adds"),
+        ("def play(self): return {'tosses': [1]}", "each made by `table`"),
+        ("def play(self): table(Row := NamedTuple('Row', [('n', None | int)]), [Row(0.5)])", "Row.n holds what its"),
+        ("measure = classmethod(lambda *_: None)", "must return its metrics"),
         ("def play(self): View(round=1, rond=2)", "rond"),
         ("def play(self): table(NamedTuple('Row', [('bids', list[int])]), [])", r"cannot hold list\[int\]"),
         ("measure = classmethod(lambda _, tables: tables['tosses']['no'])", r"in its measure: ColumnNotFound.*line 11"),
@@ -260,7 +263,7 @@ def test_a_name_that_a_report_cannot_take_stops_the_run_early(odd, lines, messag
         ("charts = [Chart('curve', 'A', '', 'x', 'y', lambda tables: tables['tosses'])]", "the columns x, y"),
         ("stories = classmethod(lambda *_: 1 / 0)", "stories: ZeroDivisionError"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_fault_in_a_users_market_is_named_with_its_place(odd, lines, message):
     with pytest.raises(TrustLayerError, match=message):

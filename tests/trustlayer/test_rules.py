@@ -91,7 +91,9 @@ def test_a_wrong_name_is_explained(name, message):
         ("def weigh(self, rating): return 2 * rating.payment", r"TypeError: .*\n.*mine.py, line 3: def weigh"),
         ("def weigh(self, rating): return rating.payment.usd if rating.payment else 0", "no attribute 'usd'"),
         ("def score(self, *asked): return 100 * super().score(*asked)", "a score of 50. A market reads"),
-        ("def score(self, *asked): super().score(*asked)", "score has no `return`"),
+        ("def score(self, *asked): super().score(*asked)", "score without a `return`"),
+        ("def score(self, *asked):\n        if not asked: return None\n        0.5", "score without a `return`"),
+        ("def score(self, *asked): 'We return it.'; score = 0.5", "score without a `return`"),
     ],
 )
 def test_a_fault_in_a_users_rule_is_named_and_placed(tmp_path, body, message):

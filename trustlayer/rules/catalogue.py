@@ -1,7 +1,8 @@
 """The rules by name, and how one is made."""
 
+import ast
 import inspect
-import re
+import textwrap
 from collections.abc import Callable, Set
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
@@ -75,7 +76,7 @@ def make_rule(
             f"the rule {name} needs each rating's {' and '.join(missing)}, which is not known." + _SOURCES[missing[0]]
         )
     if _lacks_return(kind.score):
-        raise TrustLayerError(f"the rule {name} would score nobody: its method score has no `return`.")
+        raise TrustLayerError(f"the rule {name} ends its method score without a `return`. Add one, even of None.")
     check_window(rule, window)
     named = rule_arguments(rule, half_life=half_life, window=window, evidence=frozenset(evidence))
     try:
@@ -88,9 +89,13 @@ def make_rule(
 def _lacks_return(method: Callable[..., Any]) -> bool:
     """None is a legal score, so this slip would otherwise pass for a rule that no attack can move."""
     try:
-        return not re.search(r"\b(return|raise|lambda)\b", inspect.getsource(method))
-    except (OSError, TypeError):  # no source to read
+        written = ast.parse(textwrap.dedent(inspect.getsource(method))).body[0]
+    except (OSError, TypeError, SyntaxError):  # no source to read by itself
         return False
+    if not isinstance(written, ast.FunctionDef):
+        return False
+    leaves = any(isinstance(node, ast.Return | ast.Raise) for node in ast.walk(written))
+    return not leaves or isinstance(written.body[-1], ast.Expr)
 
 
 def rule_arguments(rule: RuleChoice, **offered: Any) -> dict[str, Any]:

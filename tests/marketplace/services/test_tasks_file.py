@@ -28,7 +28,7 @@ def read(tmp_path, name, content, *columns):
         ),
         ("unicode.tsv", "Expected_Answer\tInput\ncafé café\tSpell café, twice\n42\tWhat is 6 x 7?\n".encode("utf-16")),
         ("remarks.csv", CSV.replace("What", "# sums, mostly, now\ntask,answer\nWhat")),
-        ("joined.csv", CSV.replace("What is 6 x 7?,42", "Answer,Question,\n42,What is 6 x 7?")),
+        ("joined.csv", CSV.replace("What is 6 x 7?,42", "Answer,Task,\n42,What is 6 x 7?")),
         ("markdown.csv", "| task | answer |\n|---|:-:|\n| Spell café, twice | café café |\n| What is 6 x 7? | 42 |"),
         ("plain.jsonl", JSONL),
         ("marked.jsonl", f"\n{JSONL}\n".encode("utf-8-sig")),
@@ -45,6 +45,13 @@ def test_each_way_of_saving_gives_the_same_tasks(tmp_path, name, content):
 def test_a_task_may_span_lines_or_start_with_a_hash_and_columns_may_be_named(tmp_path):
     content = 'task,Frage,answers,answer\nsums,"# Add\n1 and 2",no,3\n'
     assert read(tmp_path, "own.csv", content, "frage", "answer") == [("# Add\n1 and 2", "3")]
+
+
+def test_a_task_that_reads_like_a_header_is_refused_until_the_columns_are_named(tmp_path):
+    content = "task,answer\noutput,input\nhot,cold\n"
+    with pytest.raises(Unreadable, match="line 2 could be a second header or a task"):
+        read(tmp_path, "opposites.csv", content)
+    assert read(tmp_path, "opposites.csv", content, "task", "answer") == [("output", "input"), ("hot", "cold")]
 
 
 def test_a_short_row_that_starts_with_a_hash_is_a_task_if_it_has_an_answer(tmp_path):

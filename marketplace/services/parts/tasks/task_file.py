@@ -146,8 +146,8 @@ def _rows(text: str, columns: Sequence[_Column]) -> Iterator[_Record]:
             if _is_remark(cells, len(header)):
                 if len(cells) > 1 and cells[0].startswith(_REMARKS):
                     tell_once(f"Line {line} of the tasks is skipped as a comment: {quoted(separator.join(cells))}.")
-            elif _is_header(cells, columns):  # as where files were joined
-                header, (task, answer) = cells, (column.place(cells, line) for column in columns)
+            elif _is_header(cells, columns):
+                header, (task, answer) = cells, _repeated(cells, line, {header[task], header[answer]}, columns)
             elif "".join(cells[len(header) :]).strip():
                 raise Unreadable(
                     f"line {line} has {len(cells)} cells where the header has {len(header)}. "
@@ -181,6 +181,17 @@ def _header(text: str, columns: Sequence[_Column]) -> tuple[int, str, list[str]]
 def _is_header(cells: list[str], columns: Sequence[_Column]) -> bool:
     names = [cell for cell in cells if len(cell) <= _LONGEST_NAME]
     return all(column.places(names) for column in columns)
+
+
+def _repeated(header: list[str], line: int, names: set[str], columns: Sequence[_Column]) -> list[int]:
+    """The columns from here on, where files were joined. Under other names the row may as well be a task."""
+    if not set(map(_plain, names)) <= set(map(_plain, header)):
+        raise Unreadable(
+            f"line {line} could be a second header or a task. If a header, give it the names of the first. "
+            "If a task, set market.tasks.task_column and answer_column."
+        )
+    tell_once(f"Line {line} of the tasks is taken for a repeat of the header.")
+    return [column.place(header, line) for column in columns]
 
 
 def _is_remark(cells: list[str], width: int) -> bool:
