@@ -64,6 +64,8 @@ def llama():
     model = Path(os.environ.get("TRUSTLAYER_TEST_MODEL") or installed(TOOLS / "model.gguf"))
     url = f"http://127.0.0.1:{(port := free_port())}"
     flags = ["--host", "127.0.0.1", "--port", port, "-c", 8192, "-t", 1, "-fa", "on", "--offline", "--no-ui"]
+    # One slot reads a shared prompt once, and a build without AVX is slow at a 16-bit cache.
+    flags += ["--parallel", 1, "--cache-type-k", "q8_0", "--cache-type-v", "q8_0"]
     with running(program("llama-server"), "-m", model, *flags, stderr=subprocess.DEVNULL) as process:
         eventually(lambda: process.poll() is not None or answers(f"{url}/health"), 120)
         assert process.poll() is None, "llama-server did not start"

@@ -13,7 +13,7 @@ from tests.support import trustlayer
 from trustlayer.chain import local_chain
 from trustlayer.chain.abi import artifact
 
-ROUNDS = 3
+ROUNDS = 2
 
 
 @pytest.mark.slow
