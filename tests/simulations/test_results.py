@@ -14,6 +14,7 @@ from scipy import stats
 import simulations
 from marketplace import Metric
 from simulations.cautions import cautions
+from simulations.dry_run import estimate
 from simulations.export import as_csv, file_stem
 from simulations.findings import Findings
 from simulations.formatting import as_cell
@@ -268,6 +269,20 @@ def test_a_name_that_a_report_cannot_take_stops_the_run_early(odd, lines, messag
 def test_a_fault_in_a_users_market_is_named_with_its_place(odd, lines, message):
     with pytest.raises(TrustLayerError, match=message):
         odd(lines)
+
+
+def test_a_retrace_with_no_return_is_named_and_idle_settings_need_none(odd):
+    run = odd("retrace = idle_settings = classmethod(lambda *_: None)")
+    with pytest.raises(TrustLayerError, match="retrace must return its tables"):
+        run.verify(workers=1)
+
+
+def test_a_dry_run_names_a_fault_in_a_users_market(odd, tmp_path):
+    with pytest.raises(TrustLayerError):
+        odd("def play(self): 1 / 0")
+    changes = ["market.kind=odd_market:Odd", "agents.players.policy=llm"]
+    with pytest.raises(TrustLayerError, match=r"Odd failed in its play: ZeroDivision.*line 11"):
+        estimate(load_scenario(tmp_path / "coins.toml", changes=changes))
 
 
 def test_control_characters_are_spelt_out_in_the_report_and_its_charts(odd):

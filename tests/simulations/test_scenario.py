@@ -168,3 +168,8 @@ def test_a_faulty_rule_is_refused_before_anything_runs(tmp_path, body, change, m
     (tmp_path / "rule.py").write_text(f"from trustlayer.rules import Beta\nclass Mine(Beta):\n    {body}")
     with pytest.raises(TrustLayerError, match=rf"market\.trust_rule: .*{message}"):
         load_scenario("warrants", [f"market.trust_rule={tmp_path}/rule.py:Mine", change])
+
+
+def test_the_end_of_several_keys_suggests_them_all():
+    with pytest.raises(TrustLayerError, match="Did you mean 'rating_half_life' or 'check_half_life'"):
+        load_scenario("labour", changes=["market.half_life=5"])
