@@ -77,6 +77,7 @@ def test_a_worker_with_other_versions_refuses_the_work():
             replace(work, **change)(lambda: None)
 
 
+@pytest.mark.slow
 def test_losing_the_scheduler_gives_one_message(tmp_path):
     command = [sys.executable, "-m", "simulations.cli", "run", "--out", tmp_path, "--scheduler"]
     serve = [

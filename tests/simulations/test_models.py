@@ -53,6 +53,7 @@ def answers(done):
     return [exchange for episode in done.scenario.episodes() for exchange in done.answers(*episode)]
 
 
+@pytest.mark.slow
 def test_a_replay_needs_no_endpoint_and_gives_the_same_run(run, mock, tmp_path):
     first = run()
     asked = len(mock.requests)

@@ -22,6 +22,7 @@ from trustlayer.warrants import WarrantMarket
 TINY = ["seeds=1", "market.rounds=1", "agents.learners.count=1", "agents.buyers.count=1"]
 
 
+@pytest.mark.slow
 def test_a_small_scenario_gives_the_same_metrics_on_anvil_as_in_process(anvil, tmp_path):
     url, size = anvil(), ["--seeds", 1, "--set", "market.rounds=3", "--set", "agents.buyers.count=6", "--json"]
     on_anvil, local = (

@@ -40,6 +40,7 @@ def test_a_seed_gives_the_same_tables_on_both_engines_and_another_seed_differs()
     assert not fast["trades"].drop("result_hash").equals(other["trades"].drop("result_hash"))
 
 
+@pytest.mark.slow
 def test_the_number_of_workers_changes_no_byte(finished_run, tmp_path):
     assert contents(run(load_scenario("warrants", SMALL), tmp_path, workers=2).path) == contents(finished_run.path)
 
