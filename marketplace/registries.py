@@ -15,9 +15,10 @@ from trustlayer import Deployment, Registration, TrustLayer, TrustLayerError
 from trustlayer.chain import Address
 from trustlayer.funding import Funding
 from trustlayer.identity import IdentityRegistry
-from trustlayer.reputation import STARRED, ReputationRegistry
+from trustlayer.reputation import ReputationRegistry
 from trustlayer.rules import DAY, Rating, TrustRule, make_rule
 from trustlayer.rules.faults import checked_score, try_rule
+from trustlayer.tags import STARRED
 from trustlayer.validation import ValidationRegistry
 
 EVIDENCE = frozenset({"funder"})

@@ -21,8 +21,9 @@ from trustlayer.identity import IdentityRegistry
 from trustlayer.index import Index
 from trustlayer.keys import signer_from_environment
 from trustlayer.orders import Terms
-from trustlayer.reputation import STARRED, ReputationRegistry
+from trustlayer.reputation import ReputationRegistry
 from trustlayer.rules.catalogue import RuleChoice
+from trustlayer.tags import STARRED
 from trustlayer.validation import ValidationRegistry
 from trustlayer.warrants import WarrantMarket
 

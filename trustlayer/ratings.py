@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 from trustlayer.chain import Address
 from trustlayer.chain.abi import Event
 from trustlayer.orders import Status
-from trustlayer.reputation import STARRED
 from trustlayer.rules import Rating
+from trustlayer.tags import STARRED
 from trustlayer.warrants import WarrantMarket
 
 FeedbackKey: TypeAlias = tuple[int, Address, int]

@@ -13,12 +13,10 @@ from trustlayer.documents import as_bytes, attach, inline
 from trustlayer.errors import TooHeavy, TrustLayerError
 from trustlayer.feedback_file import Payment, feedback_file
 from trustlayer.fetch import Fetcher
+from trustlayer.tags import STARRED, unit_of
 
 if TYPE_CHECKING:
     from trustlayer.warrants import WarrantMarket
-
-STARRED = "starred"
-"""The standard's tag for a rating from 0 to 100."""
 
 
 class Feedback(NamedTuple):
@@ -31,8 +29,8 @@ class Feedback(NamedTuple):
 
     @property
     def unit(self) -> tuple[str, ...]:
-        """The tags that decide it. Outside `starred` a second one can, as from a day's yield to a year's."""
-        return (self.tag, self.tag2) if self.tag2 and self.tag != STARRED else (self.tag,)
+        """The tags that decide the value's unit."""
+        return unit_of(self.tag, self.tag2)
 
 
 class Summary(NamedTuple):

@@ -58,7 +58,7 @@ class PublicRecord:
 
     def publish(self, ratings: Mapping[FeedbackKey, Rating], validators: Collection[int], informers: Set[int]) -> None:
         """Takes in the round's ratings, and turns the day."""
-        for key, (rater, agent, value, _, payment, _) in ratings.items():
+        for key, (rater, agent, value, _, payment, *_) in ratings.items():
             rating = Rating(rater, agent, value, self._now, payment, self.funding.root(rater))
             self.ratings[agent] += 1
             if agent in validators or agent in informers:

@@ -285,7 +285,7 @@ FUNDED = "rater,rated,value,time,payment,funder\na,s,1,1,$2.50,b\nb,s,1,2,,c\nc,
 def test_funders_are_followed_to_their_root_even_round_a_circle(read):
     ratings, evidence, _ = read(FUNDED)
     assert evidence == {"payment", "funder"}
-    assert [one[4:] for one in ratings] == [(2.5, "c"), (None, "c"), (0, "c"), (1, "y"), (1, "y")]
+    assert [one[4:6] for one in ratings] == [(2.5, "c"), (None, "c"), (0, "c"), (1, "y"), (1, "y")]
 
 
 def test_a_funder_that_a_data_frame_wrote_as_a_float_is_still_the_rater(read):

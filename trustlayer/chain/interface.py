@@ -10,8 +10,8 @@ Address: TypeAlias = str
 ZERO_ADDRESS: Address = "0x" + "00" * 20
 ZERO_HASH = bytes(32)
 
-Topics: TypeAlias = Sequence[bytes | None]
-"""What a log's topics must be, by position. None matches any."""
+Topics: TypeAlias = Sequence[bytes | Sequence[bytes] | None]
+"""What a log's topics must be, by position. None matches any, and a list any of its members."""
 
 
 class Log(NamedTuple):

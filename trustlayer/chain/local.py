@@ -58,7 +58,8 @@ class LocalChain(ABC, Generic[State]):
             found = [log for log in found if log.address in wanted]
         for position, topic in enumerate(topics):
             if topic is not None:
-                found = [log for log in found if log.topics[position : position + 1] == (topic,)]
+                choices = {topic} if isinstance(topic, bytes) else set(topic)
+                found = [log for log in found if len(log.topics) > position and log.topics[position] in choices]
         return found
 
     def log_pages(

@@ -19,7 +19,7 @@ def log_pages(
     rpc: Rpc, addresses: Collection[Address] | None, topics: Topics, from_block: int, to_block: int
 ) -> Iterator[tuple[int, list[Log]]]:
     """Nodes word their limits in many ways, so any refusal narrows the range, down to a single block."""
-    query: dict[str, Any] = {"topics": [topic and f"0x{topic.hex()}" for topic in topics]}
+    query: dict[str, Any] = {"topics": list(map(_filter, topics))}
     if addresses is not None:
         query["address"] = list(map(checksummed, addresses))
     span, ceiling, since_refusal = _FIRST_SPAN, _WIDEST_SPAN, 0
@@ -39,6 +39,12 @@ def log_pages(
         if since_refusal % _PATIENCE == 0:
             ceiling = min(ceiling + ceiling // 2 + 1, _WIDEST_SPAN)
         span = max(1, min(span * 2, ceiling, span * _FULL_PAGE // max(len(found), 1)))
+
+
+def _filter(topic: bytes | Sequence[bytes] | None) -> str | list[str] | None:
+    if topic is None:
+        return None
+    return f"0x{topic.hex()}" if isinstance(topic, bytes) else [f"0x{choice.hex()}" for choice in topic]
 
 
 def read_logs(rpc: Rpc, found: Sequence[dict[str, Any]]) -> list[Log]:

@@ -24,9 +24,9 @@ from trustlayer.index.sync import sync
 from trustlayer.proofs import Proofs
 from trustlayer.ratings import RatingReader
 from trustlayer.registration import Registration
-from trustlayer.reputation import STARRED
 from trustlayer.rules import Rating
 from trustlayer.rules.catalogue import RuleChoice, check_window
+from trustlayer.tags import STARRED
 from trustlayer.warrants import WarrantMarket
 
 _CONCURRENT_FETCHES = 16

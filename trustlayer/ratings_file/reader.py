@@ -17,10 +17,11 @@ from trustlayer.files import quoted, reading
 from trustlayer.funding import Funding
 from trustlayer.ratings_file.cells import ADDRESS, WORDS, Notation, is_blank, read_ids, read_numbers, refuse
 from trustlayer.ratings_file.columns import FUNDERS, RATINGS
-from trustlayer.ratings_file.scale import Scale, infer_scale
+from trustlayer.ratings_file.scale import infer_scale
 from trustlayer.ratings_file.table import read_table
 from trustlayer.ratings_file.times import DATE_ORDERS, read_times, tell_span
 from trustlayer.rules import Rating
+from trustlayer.tags import Scale
 
 _log = logging.getLogger("trustlayer")
 _DECIMALS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
@@ -97,7 +98,7 @@ def read_ratings(
     raters, agents = _shared(table["rater"]), _shared(table["rated"])
     payments = table["payment"].to_list() if "payment" in table else repeat(None)
     funders = _roots(table, hindsight) if "funder" in table else repeat(None)
-    ratings = list(map(Rating._make, zip(raters, agents, values.tolist(), times, payments, funders, strict=False)))
+    ratings = list(map(Rating, raters, agents, values.tolist(), times, payments, funders))
     return RatingsFile(ratings, frozenset({"payment", "funder"}.intersection(table.columns)), ends)
 
 

@@ -1,42 +1,18 @@
-"""The ends of a rating scale, given or inferred."""
+"""Infers the scale of ratings that have no tag."""
 
-from math import isfinite, log10
-from typing import NamedTuple
+from math import log10
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trustlayer.errors import TrustLayerError, Unreadable
+from trustlayer.errors import Unreadable
+from trustlayer.tags import Scale
 
 _USUAL_TOPS = (1.0, 5.0, 10.0, 100.0)
 _MANY = 100  # ratings, among which the ends of a scale will have been used, and of which one may be wild
 _ADVICE = "Give the scale with --scale LOW:HIGH."
 _RARE = 0.05
 _PLACEHOLDER = "it may stand for no rating. Remove its rows, or give the scale with --scale LOW:HIGH."
-
-
-class Scale(NamedTuple):
-    """The worst value and the best. A rating nearer to the worst is negative."""
-
-    worst: float
-    best: float
-
-    @staticmethod
-    def parse(text: str) -> "Scale":
-        """`100` is `0:100`. Marks where 1 is the best are `6:1`."""
-        try:
-            ends = [float(end) for end in text.replace("..", ":").split(":")]
-        except ValueError:
-            ends = []
-        if len(ends) == 1 and not ends[0] > 0:
-            raise TrustLayerError(f"the top of the scale must be above 0, not {text}")
-        ends = [0.0, *ends] if len(ends) == 1 else ends
-        if len(ends) != 2 or ends[0] == ends[1] or not isfinite(ends[1] - ends[0]):
-            raise TrustLayerError(f"a scale is two unlike ends, as in 1:5 or -10:10, or its top alone; not {text!r}")
-        return Scale(*ends)
-
-    def __str__(self) -> str:
-        return f"{self.worst:g} to {self.best:g}"
 
 
 def infer_scale(values: NDArray[np.float64]) -> Scale:

@@ -18,6 +18,11 @@ class Rating(NamedTuple):
     time: float
     payment: float | None = None
     funder: Hashable | None = None
+    tag: str = ""
+    tag2: str = ""
+    revoked: bool = False
+    outcome: str | None = None
+    owner: Hashable | None = None
 
 
 def as_sign(rating: Rating) -> Rating:
