@@ -13,6 +13,13 @@ import {IWarrantMarket} from "./interfaces/IWarrantMarket.sol";
 contract WarrantMarket is IWarrantMarket {
     using SafeERC20 for IERC20;
 
+    /// @dev The addresses that the registry names for an agent. Operators cannot be listed, only asked about.
+    struct Agent {
+        address owner;
+        address approved;
+        address wallet;
+    }
+
     /// @notice The tag that makes a validator's answer a verdict.
     string public constant VERDICT_TAG = "warrant-verdict";
     /// @notice The shortest window, in seconds, that a market can be deployed with.
@@ -75,6 +82,7 @@ contract WarrantMarket is IWarrantMarket {
         if (warrant > 0) {
             validator = IDENTITY.getAgentWallet(validatorId);
             require(validator != address(0), ValidatorHasNoWallet(validatorId));
+            _requireApart(msg.sender, _agent(agentId, IDENTITY.getAgentWallet(agentId)), _agent(validatorId, validator));
         } else {
             validatorId = 0;
         }
@@ -113,10 +121,14 @@ contract WarrantMarket is IWarrantMarket {
     function buy(uint256 listingId, bytes32 taskHash) external returns (uint256 orderId) {
         Listing storage listing = _listings[listingId];
         require(listing.units > 0, NotOnSale(listingId));
-        _requireControl(listing.seller, listing.agentId);
+        uint256 agentId = listing.agentId;
+        _requireControl(listing.seller, agentId);
         if (listing.warrant > 0) {
             uint256 validatorId = listing.validatorId;
             require(IDENTITY.getAgentWallet(validatorId) == listing.validator, ValidatorChanged(validatorId));
+            Agent memory validator = _agent(validatorId, listing.validator);
+            _requireApart(listing.seller, _agent(agentId, IDENTITY.getAgentWallet(agentId)), validator);
+            require(!_actsFor(msg.sender, validator), "Validator is tied to the buyer");
         }
 
         --listing.units;
@@ -290,6 +302,26 @@ contract WarrantMarket is IWarrantMarket {
             account == owner || IDENTITY.isApprovedForAll(owner, account) || account == IDENTITY.getApproved(agentId),
             NotController(account, agentId)
         );
+    }
+
+    /// @dev No later step checks this: anyone can make another its operator, and so could block that one's step.
+    function _requireApart(address seller, Agent memory agent, Agent memory validator) private view {
+        bool tied = _actsFor(seller, validator) || _actsFor(validator.wallet, agent)
+            || (agent.owner != seller && _actsFor(agent.owner, validator))
+            || (agent.wallet != seller && _actsFor(agent.wallet, validator))
+            || (validator.owner != validator.wallet && _actsFor(validator.owner, agent));
+        require(!tied, "Validator is tied to the seller");
+    }
+
+    /// @dev Zero stands for an unset wallet or approval, which ties nobody.
+    function _actsFor(address account, Agent memory agent) private view returns (bool) {
+        if (account == address(0)) return false;
+        return account == agent.owner || account == agent.wallet || account == agent.approved
+            || IDENTITY.isApprovedForAll(agent.owner, account);
+    }
+
+    function _agent(uint256 agentId, address wallet) private view returns (Agent memory) {
+        return Agent({owner: IDENTITY.ownerOf(agentId), approved: IDENTITY.getApproved(agentId), wallet: wallet});
     }
 
     /// @dev `None` while there is no verdict.

@@ -40,7 +40,6 @@ def sell(
     ] = None,
 ) -> None:
     """Put an agent's service on sale."""
-    is_own_validator = validator is not None and writer.layer.identity.wallet(validator) == writer.sender
     listing = writer.layer.warrants.list(
         agent,
         claim=claim,
@@ -51,8 +50,6 @@ def sell(
         approve=True,
         sender=writer.sender,
     )
-    if is_own_validator:
-        tell("Warning: you are this listing's validator too, so buyers have no reason to believe its warrant.")
     writer.report({"listing_id": listing}, f"Listing {listing} is on sale.")
 
 

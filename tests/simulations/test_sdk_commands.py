@@ -178,8 +178,10 @@ def test_a_lost_dispute_is_told_step_by_step_and_stands_beside_the_score(cli, re
 
 def test_trading_with_oneself_is_warned_of_and_a_lapsed_order_says_so(cli, node):
     cli("agent register agent.json --account 0")
-    cli("warrant sell 0 --claim 90 --price 8 --warrant 8 --validator 0 --account 0")
-    assert "you are this listing's validator too" in cli.err
+    assert "tied to the seller" in cli.error(
+        "warrant sell 0 --claim 90 --price 8 --warrant 8 --validator 0 --account 0"
+    )
+    cli("warrant sell 0 --claim 90 --price 8 --account 0")
     cli("warrant buy 1 --account 0")
     assert "that listing is your own" in cli.err
     rpc(node.url, "evm_increaseTime", 4000)

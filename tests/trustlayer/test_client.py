@@ -134,8 +134,9 @@ def test_an_unknown_agent_has_no_score(layer):
 
 
 def test_binding_an_unchallenged_order_files_nothing(layer, agent):
-    seller, buyer = layer.accounts[:2]
-    listing = layer.warrants.list(agent, claim=1, price=1, warrant=1, validator=agent, sender=seller)
+    seller, buyer, judge = layer.accounts[:3]
+    validator = layer.identity.register(sender=judge)
+    listing = layer.warrants.list(agent, claim=1, price=1, warrant=1, validator=validator, sender=seller)
     with pytest.raises(TrustLayerError, match="has no challenge to bind"):
         layer.warrants.bind(layer.warrants.buy(listing, sender=buyer), sender=seller)
     assert layer.validation.requests_of(agent) == []

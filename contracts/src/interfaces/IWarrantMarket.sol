@@ -107,6 +107,8 @@ interface IWarrantMarket {
     /// @notice Offers `units` of an agent's service and locks a warrant for each. The agent's controllers only.
     /// @dev The caller is the seller: it posts the warrants and is paid. Ids start at 1.
     /// Like `buy` and `challenge`, it spends the caller's credit before its tokens.
+    /// Reverts if the validator is tied to the seller: the seller, or its agent's owner or wallet, is the validator's
+    /// owner, wallet or operator; or the validator's owner or wallet is an operator of the agent.
     /// @param claim The verdict, from 0 to 100, that the work is promised to reach.
     /// @param validatorId The agent whose present wallet gives the verdicts. Ignored without a warrant.
     function list(uint256 agentId, uint8 claim, uint96 price, uint32 units, uint96 warrant, uint256 validatorId)
@@ -118,7 +120,8 @@ interface IWarrantMarket {
 
     /// @notice Orders one unit and locks its price. Ids start at 1.
     /// @dev Reverts once the seller no longer controls the agent, or the validator has changed its wallet:
-    /// the reputation that the buyer read would be somebody else's.
+    /// the reputation that the buyer read would be somebody else's. Reverts too if the validator has become tied to
+    /// the seller, as `list` defines it, or the caller is the validator's owner, wallet or operator.
     function buy(uint256 listingId, bytes32 taskHash) external returns (uint256 orderId);
 
     /// @notice Commits to the result and starts the challenge window. The seller only.

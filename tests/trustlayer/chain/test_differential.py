@@ -12,6 +12,7 @@ from trustlayer.chain import ZERO_ADDRESS
 from trustlayer.chain.abi import function_names
 from trustlayer.warrants import VERDICT_TAG
 
+VALIDATOR = 4  # an agent that neither of the two traders controls
 STEPS = 700
 
 
@@ -42,7 +43,7 @@ def next_legal_step(random, layer):
         on_sale = max(event.args["listingId"] for event in market.events() if event.name == "Listed")
         return random.choice(
             [
-                (layer.identity.owner(1), market, "list", 1, 2, 1, 9, 1, random.randrange(4)),
+                (layer.identity.owner(1), market, "list", 1, 2, 1, 9, 1, random.choice([1, VALIDATOR])),
                 (order.buyer, market, "buy", on_sale, salt),
             ]
         )
@@ -128,9 +129,11 @@ def test_both_engines_give_the_same_status_gas_logs_output_and_state(seed, monke
     fast, oracle = chains = [layer.chain for layer in layers]
     probe, _ = (Fixture(chain, "Probe") for chain in chains)
     for layer in layers:
-        for owner in layer.accounts[:2] * 2:
-            agent = layer.identity.register(sender=owner)
-            listing = layer.warrants.list(agent, claim=2, price=1, units=50, warrant=1, validator=0, sender=owner)
+        owners = {layer.identity.register(sender=owner): owner for owner in layer.accounts[:2] * 2}
+        assert layer.identity.register(sender=layer.accounts[2]) == VALIDATOR
+        for agent, owner in owners.items():
+            terms = {"claim": 2, "price": 1, "units": 50, "warrant": 1, "validator": VALIDATOR}
+            listing = layer.warrants.list(agent, **terms, sender=owner)
             layer.warrants.buy(listing, sender=layer.accounts[0])
 
     random, seen, outcomes = Random(seed), set(), Counter()
