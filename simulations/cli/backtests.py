@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simulations.cli.options import AsJson, command
-from simulations.cli.rating_options import HalfLife, Reading, Window
-from simulations.cli.terminal import progress_bar, show, show_json, show_table
+from simulations.cli.rating_options import HalfLife, Reading, Tag, Tag2, Window
+from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from simulations.backtest import Backtest, Result
+    from trustlayer.ratings_file import RatingsFile
 
 app = typer.Typer()
 
@@ -24,6 +25,8 @@ def backtest(
         list[str] | None,
         typer.Option(help="Built in, or your own as FILE.py:NAME. Repeat it for several.", show_default="all"),
     ] = None,
+    tag: Tag = None,
+    tag2: Tag2 = None,
     signs: Annotated[
         bool | None,
         typer.Option(
@@ -41,10 +44,14 @@ def backtest(
     from simulations.backtest import backtest
     from simulations.cli.sources import is_node
     from trustlayer import TrustLayerError
+    from trustlayer.tags import list_tags
 
     if is_node(file):
         raise TrustLayerError("backtest reads a file of ratings, not a URL. `score` ranks the agents of a node.")
-    read = reading.read(Path(file), hindsight=False)
+    read = reading.read(Path(file), hindsight=False, tag=tag, tag2=tag2)
+    read.check_fading(half_life, window)
+    if read.selection and read.selection.left_out:
+        tell(f"Left out, as their units differ: {list_tags(read.selection.left_out)}. Choose one with --tag.")
     with progress_bar("scoring", unless_quick=True) as progress:
         found = backtest(
             read.ratings,
@@ -58,17 +65,21 @@ def backtest(
         )
     if as_json:
         rules = {name: result._asdict() for name, result in found.rules.items()}
-        show_json(found._asdict() | {"rules": rules, "scale": read.scale._asdict()})
+        show_json(found._asdict() | {"rules": rules, "scale": read.scale._asdict(), "dated": read.dated})
     else:
-        _show(found, sum(read.scale) / 2)
+        _show(found, read)
 
 
-def _show(found: "Backtest", middle: float) -> None:
+def _show(found: "Backtest", read: "RatingsFile") -> None:
+    from trustlayer.tags import Scale
+
+    mark = datetime.fromtimestamp(found.mark, UTC).date() if read.dated else f"block {found.mark:,.0f}"
+    middle = f"{sum(read.scale) / 2:g}" if isinstance(read.scale, Scale) else "a grade of 0.5"
     best_first = sorted(found.rules.items(), key=lambda item: -item[1].auc)
     show_table(["rule", "AUC", "95% interval", "scored on", "no score"], [_row(*item) for item in best_first])
     show(
-        f"{found.cases:,} cases from {datetime.fromtimestamp(found.mark, UTC).date()} on, of {found.agents:,} "
-        f"agents. {found.negative:,} are negative: worse than {middle:g}.\n"
+        f"{found.cases:,} cases from {mark} on, of {found.agents:,} "
+        f"agents. {found.negative:,} are negative: worse than {middle}.\n"
         "AUC is the chance that a negative case had the lower score. A coin gets 0.5."
     )
     for name, reason in found.skipped.items():

@@ -19,6 +19,10 @@ def _days(days: float | None) -> float | None:
 
 HalfLife = Annotated[float | None, typer.Option(callback=_days, help="Days in which a rating loses half its weight.")]
 Window = Annotated[float | None, typer.Option(callback=_days, help="Days after which a rating is dropped.")]
+Tag = Annotated[
+    str | None, typer.Option(help="The one tag whose feedback counts.", show_default="the only one, or starred")
+]
+Tag2 = Annotated[str | None, typer.Option(help="And the one second tag.")]
 
 
 @dataclass
@@ -27,7 +31,7 @@ class Reading:
         str | None,
         typer.Option(
             metavar="[LOW:]HIGH",
-            help="The worst value and the best, as in 1:5 or 100. By default inferred for a file, and 100 for a node.",
+            help="The worst value and the best, as in 1:5 or 100. By default the tag's, or else inferred.",
         ),
     ] = None
     columns: Annotated[
@@ -37,7 +41,7 @@ class Reading:
     date_order: Annotated[str | None, typer.Option(metavar="dmy|mdy|ymd", help="For dates like 01/02/2024.")] = None
     decimal: Annotated[str | None, typer.Option(metavar="point|comma", help="For numbers like 1,234.")] = None
 
-    def read(self, path: Path, *, hindsight: bool) -> "RatingsFile":
+    def read(self, path: Path, *, hindsight: bool, tag: str | None = None, tag2: str | None = None) -> "RatingsFile":
         from trustlayer import TrustLayerError
         from trustlayer.ratings_file import Scale, read_ratings
 
@@ -47,5 +51,12 @@ class Reading:
             raise TrustLayerError(f"--columns takes each role once, as in rater=buyer,time=4; not {self.columns!r}")
         scale = None if self.scale is None else Scale.parse(self.scale)
         return read_ratings(
-            path, scale=scale, columns=columns, date_order=self.date_order, decimal=self.decimal, hindsight=hindsight
+            path,
+            tag=tag,
+            tag2=tag2,
+            scale=scale,
+            columns=columns,
+            date_order=self.date_order,
+            decimal=self.decimal,
+            hindsight=hindsight,
         )

@@ -33,7 +33,7 @@ def is_node(source: str) -> bool:
 
 def from_file(path: Path, reading: Reading, viewer: str | None) -> Source:
     """Scores are as of the file's last rating."""
-    ratings, evidence, _ = reading.read(path, hindsight=True)
+    ratings, evidence, *_ = reading.read(path, hindsight=True)
     viewer = None if viewer is None else plain_id(viewer)
     if viewer is not None and not any(viewer in (one.rater, one.agent) for one in ratings):
         raise TrustLayerError(f"the viewer {viewer!r} is in no row of {path}")

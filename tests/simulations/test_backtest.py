@@ -113,7 +113,7 @@ def test_changing_later_ratings_cannot_change_an_earlier_score(tmp_path, rule):
 
     def scores(rows):
         (tmp_path / "ratings.csv").write_text("rater,rated,value,time,payment,funder\n" + "".join(rows))
-        ratings, evidence, _ = read_ratings(tmp_path / "ratings.csv", hindsight=False)
+        ratings, evidence, *_ = read_ratings(tmp_path / "ratings.csv", hindsight=False)
         return [score for case, score in replay(make_rule(rule, evidence), ratings) if case.time <= 1e9 + turn * 86_400]
 
     rows = [row(place // 4, range(1, 6), lambda rater: f"f{rater % 5}") for place in range(240)]

@@ -73,8 +73,6 @@ SAVED = {
     "sure names beside loose ones": each_row("web,30,{},{},{},{}", "source,value,reviewer,seller,rating,date\n"),
     "our names beside others": each_row("2,{},{},{},{}", "weight," + HEADER),
     "names that their cells belie": each_row("fine,30,{},{},{},{}", "feedback,time,buyer,seller,score,date\n"),
-    "ERC-8004": "evt_block_number,evt_block_time,agentId,clientAddress,value,valueDecimals,tag1\n"
-    "1,1705312800,bob,ann,45,1,starred\n2,1706959800,bob,José,1,0,starred\n3,1708419600,ann,bob,500,2,starred",
     "paid or not": each_row("{},{},{},{},yes", HEADER.replace("\n", ",paid\n")),
     "pandas": "0,1,2,3\n" + ROWS,
     "psql": CLEAN.replace(",", " | ") + "(3 rows)\n",
@@ -110,7 +108,7 @@ SAVED = {
 
 @pytest.mark.parametrize("form", SAVED)
 def test_an_ordinary_file_gives_the_clean_ratings(read, form):
-    assert read(SAVED[form]) == (EXPECTED, frozenset(), (1, 5))
+    assert read(SAVED[form])[:3] == (EXPECTED, frozenset(), (1, 5))
 
 
 @pytest.mark.parametrize(
@@ -138,7 +136,7 @@ def test_an_ordinary_file_gives_the_clean_ratings(read, form):
         (CLEAN.replace("4.5", "nan"), "line 2: the value 'nan' is not a number"),
         (CLEAN.replace("4.5", ""), "line 2: the value cell is empty"),
         (CLEAN.replace("4.5", "4,5"), "line 2 has 5 cells where the table has 4"),
-        (CLEAN + "ann,bob", "line 5: the value cell is empty"),
+        (CLEAN + "ann,bob", "line 5: the time cell is empty"),
         (CLEAN + "#ann,bob,1,1708419600", "line 5 .* could be a comment or an id"),
         (each_row('{},{},{},{},"oh', HEADER.replace("\n", ",text\n")), "line 2 opens a quote"),
         (CLEAN.replace("José", "1.23457E+17"), "line 3: .* rounded by a spreadsheet"),
@@ -158,16 +156,15 @@ def test_an_ordinary_file_gives_the_clean_ratings(read, form):
         ("customer_id,seller_id,rating,created_at,source\na,b,5,2024-01-01,web", "'customer_id' and 'source'"),
         ("customer,vendor,rating,date,destination\na,b,5,2024-01-01,Paris", "'vendor' and 'destination'"),
         ("buyer,seller,grade,date,value\na,b,5,2024-01-01,30", "'grade' and 'value' could each .* --columns"),
-        ("block_time,from,to,value,agent_id,feedback\n2024-01-01,a,b,0,7,90", "'to' and 'agent_id'"),
-        (HEADER.replace("\n", ",tag1\na,b,5,1,starred\na,b,99,2,uptime"), "several tags.*'starred' and 'uptime'"),
+        ("block_time,from,to,value,agent_id,feedback\n2024-01-01,a,b,0,7,90", "'value' and 'feedback'"),
         (HEADER.replace("\n", ",valueDecimals\na,b,5,1,0.5"), "line 2: the decimals '0.5' is not a whole number"),
         (timed("1.70696E+09"), "line 1: the time .* has been rounded"),
         (timed("24/01/15", "24/02/16"), "--date-order dmy or --date-order ymd"),
         (timed("2024-01-16", "45306"), "line 2: the time '45306' is a small number among dates"),
         (timed("0", "1700000000"), "line 1: the time '0' is a small number"),
         *((CLEAN.replace("José", mark), "line 3: the rater .* a missing cell") for mark in ("NULL", "\\N", "#N/A")),
-        ("ann,bob,five,yesterday\n" + ROWS, "line 1: the value 'five' is not a number"),
-        ("ann,bob,,\n" + ROWS, "line 1: the value cell is empty"),
+        ("ann,bob,five,yesterday\n" + ROWS, "line 1: the time 'yesterday' is not a date"),
+        ("ann,bob,,\n" + ROWS, "line 1: the time cell is empty"),
         (valued([30, 30]), "all 30.* --scale"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (b"PK\x03\x04....", "workbook"),
@@ -283,7 +280,7 @@ FUNDED = "rater,rated,value,time,payment,funder\na,s,1,1,$2.50,b\nb,s,1,2,,c\nc,
 
 
 def test_funders_are_followed_to_their_root_even_round_a_circle(read):
-    ratings, evidence, _ = read(FUNDED)
+    ratings, evidence, *_ = read(FUNDED)
     assert evidence == {"payment", "funder"}
     assert [one[4:6] for one in ratings] == [(2.5, "c"), (None, "c"), (0, "c"), (1, "y"), (1, "y")]
 

@@ -16,12 +16,15 @@ WORDS = {
     **dict.fromkeys(["negative", "false", "f", "no"], -1.0),
 }
 
+_ROUNDED = "was rounded by a spreadsheet or as a float, so two ids may have become one. Export that column as text."
 _NOT_IDS = {
     "^$": "",
     "\n": "runs over two lines. Is a quote left open?",
     r"^(NULL|null|\\N|#?N/A|n/a|NaN)$": "stands for a missing cell. Fill it in, or remove the row.",
     f"^{SHEET_ERROR.pattern}$": "is a spreadsheet's error. Mend it, or remove the row.",
-    r"^[0-9][.,][0-9]+E\+[0-9]{2}$": "was rounded by a spreadsheet. Export that column as text.",
+    r"^([0-9]([.,][0-9]+)?[eE]\+[0-9]+|[0-9]\.[0-9]+[eE][0-9]+|[0-9]{16,}\.0+)$": _ROUNDED,
+    r"^[0-9]+:[0-5][0-9]:00$": "is what a spreadsheet makes of an id like 8453:12. Export that column as text.",
+    r"^[? ]+$": "has lost its letters. Save the file again as UTF-8.",
 }
 _NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-"]
 _NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*%?\s*", re.IGNORECASE)
@@ -69,11 +72,24 @@ def read_ids(table: pl.DataFrame, role: str) -> pl.Series:
     for pattern, cause in _NOT_IDS.items():
         if (wrong := names.filter(names.str.contains(pattern))).len():
             refuse(table, role, cells.is_in(wrong.implode()), cause)
+    long = names.filter(names.str.contains("^[0-9]{17,}$"))
+    if len(long) and long.str.contains("^[0-9]{15}0+$").all():  # a spreadsheet keeps 15 digits
+        refuse(table, role, cells.is_in(long.implode()), _ROUNDED)
     if names.str.contains(r"^[0-9]+\.0+$").all():  # a data frame wrote whole numbers as floats
         plain = names.str.replace(r"\.0+$", "")
     else:
         plain = names.str.to_lowercase().zip_with(names.str.contains(ADDRESS), names.str.normalize("NFC"))
     return cells if (plain == names).all() else cells.replace(names, plain)
+
+
+def read_count(table: pl.DataFrame, role: str, *, needed: bool) -> pl.Series:
+    """Reads whole numbers from 0 on, which a node gives in hex. A blank is null, unless the cell is `needed`."""
+    cells = table[role].str.replace(r"[.,]0{1,2}$", "").str.replace_all(r"[\s'.,]([0-9]{3})", "$1")
+    counts = cells.str.to_integer(strict=False).fill_null(
+        cells.str.extract("^0x(.+)").str.to_integer(base=16, strict=False)
+    )
+    refuse(table, role, (counts.fill_null(-1) < 0) & (~is_blank(cells) | needed), "is not a whole number of 0 or more.")
+    return counts.cast(pl.Float64)
 
 
 class Notation(NamedTuple):

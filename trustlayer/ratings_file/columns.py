@@ -11,13 +11,13 @@ from trustlayer.ratings_file.times import is_clock, is_time
 
 
 class Layout(NamedTuple):
-    """`names` has each role's sure names in a header, and then those that could mean something else.
+    """`names` has each role's names in a header, in tiers that a bar parts. The first tier that a column is in counts.
 
-    The latter count if no column has a sure one. Two columns with names of one kind are ambiguous.
+    Two columns in one tier are ambiguous. A name that ends in `?` counts only beside one that is ERC-8004's own.
     """
 
     required: tuple[str, ...]
-    names: Mapping[str, tuple[str, str]]
+    names: Mapping[str, str]
     remedy: str
 
 
@@ -25,50 +25,66 @@ _FUNDER = "funder firstfunder fundedby raterfunder"
 RATINGS = Layout(
     ("rater", "rated", "value", "time"),
     {
-        "rater": (
-            "rater reviewer truster trustor voter giver ratedby",
-            "source src from client buyer customer sender author user",
-        ),
-        "rated": (
-            "rated ratee reviewee reviewed trustee",
-            "target tgt dst dest destination to agent subject seller vendor provider business receiver recipient "
-            "item product movie",
-        ),
-        "value": ("rating stars", "value score weight vote sign trust feedback grade rate"),
-        "time": ("time timestamp datetime unixtime epoch ts ratedat reviewedat", "date day when created createdat"),
-        "payment": ("payment paid paymentamount amountpaid", ""),
-        "funder": (_FUNDER, ""),
-        "decimals": ("valuedecimals", ""),  # this and the tag are ERC-8004's
-        "tag": ("tag1", ""),
+        "rater": "clientaddress | rater reviewer truster trustor voter giver ratedby"
+        " | source src from client buyer customer sender author user",
+        "rated": "rated ratee reviewee reviewed trustee | agentid? | agentagentid | target tgt dst dest destination to"
+        " agent subject seller vendor provider business receiver recipient item product movie",
+        "value": "rating stars | value score weight vote sign trust feedback grade rate",
+        "time": "time timestamp datetime unixtime epoch ts ratedat reviewedat | date day when created createdat",
+        "payment": "payment paid paymentamount amountpaid",
+        "funder": _FUNDER,
+        "outcome": "orderoutcome orderending | outcome",
+        "owner": "agentowner ratedowner | owner?",
+        "raw": "valueraw rawvalue",
+        "decimals": "valuedecimals | decimals?",
+        "tag": "tag1 | tag | tags tags0",
+        "tag2": "tag2 tags1",
+        "revoked": "isrevoked revoked | revokedat | revokedblock | revokedtxhash | status",
+        "event": "event eventname eventtype",
+        "entry": "feedbackindex",
+        "block": "blocknumber blocknum blockno blockheight evtblocknumber | block? height?",
+        "log": "logindex evtindex eventindex",
+        "chain": "chainid agentchainid | chain blockchain chainname | network | id?",
+        "registry": "agentregistry identityregistry | registry reputationregistry | contractaddress contract? address?",
     },
     "Say which is which with --columns, by name or number, as in --columns rater=1,rated=2,value=3,time=4",
 )
 FUNDERS = Layout(
     ("wallet", "funder"),
-    {"wallet": ("wallet funded rater", "address account client to"), "funder": (_FUNDER, "from source parent")},
+    {"wallet": "wallet funded rater | address account client to", "funder": f"{_FUNDER} | from source parent"},
     "Head the columns wallet and funder",
 )
 
+_STANDARD = {"agentid", "clientaddress", "valuedecimals", "valueraw", "tag1"}
+_STAND_INS = {"value": "raw", "time": "block"}
 _AFFIXES = re.compile(
     r"(?<=.)(id|address|addr|name|node|user|wallet|utc|ms|usd){1,2}$"
     r"|^(rating|review(?!e[der])|feedback|(evt)?block)(?=.)"
 )
 
 
+def plain_name(name: str) -> str:
+    """Returns a column's name without its case, punctuation, unit, or the wrapper of an event's arguments."""
+    return re.sub(r"^(args|returnValues)\.|\(.*\)|\[.*\]|[\W_]", "", name[:100]).casefold()
+
+
 def _claims(cells: Sequence[str], layout: Layout) -> dict[str, list[list[int]]]:
-    """For each role that a header names, the columns with a sure name for it, and those with another."""
-    plain = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell[:100]).casefold() for cell in cells]
-    own = set(layout.required) if set(layout.required) <= set(plain) else set()  # our own header is never in doubt
+    """Returns, for each role that a header names, the columns in each of its tiers."""
+    plain = list(map(plain_name, cells))
     # Beside `seller`, `seller_name` is no rival.
-    bare = [name if (stem := _AFFIXES.sub("", name)) in plain else stem for name in plain]
-    found = {
-        role: [
-            [place for place, name in enumerate(plain) if {name, bare[place]} & set(tier.split())]
-            for tier in ((role,) if role in own else tiers)
+    known = [{name} if (stem := _AFFIXES.sub("", name)) in plain else {name, stem} for name in plain]
+    if _STANDARD.intersection(plain):
+        known = [{*names, f"{name}?"} for name, names in zip(plain, known, strict=True)]
+    found = {}
+    for role, names in layout.names.items():
+        tiers = [
+            [place for place, one in enumerate(known) if one.intersection(tier.split())] for tier in names.split("|")
         ]
-        for role, tiers in layout.names.items()
-    }
-    return {role: tiers for role, tiers in found.items() if any(tiers)}
+        if role in plain and set(layout.required[:2]) <= set(plain):  # our own header is never in doubt
+            tiers = [[place for place, name in enumerate(plain) if name == role]]
+        if any(tiers):
+            found[role] = tiers
+    return found
 
 
 def is_header(cells: Sequence[str], layout: Layout, chosen: Mapping[str, str]) -> bool:
@@ -87,7 +103,7 @@ def assign(
         raise Unreadable("--columns gives one column two roles")
     if header:
         places |= _from_header(header, columns, layout, places)
-    missing = [role for role in layout.required if role not in places]
+    missing = [role for role in layout.required if role not in places and _STAND_INS.get(role) not in places]
     if missing:
         places |= _from_order(missing, header, columns, layout, places)
     if "time" in places and (after := places["time"] + 1) not in places.values() and _all_clocks(columns, after):

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,28 +15,46 @@ import polars as pl
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.files import quoted, reading
 from trustlayer.funding import Funding
-from trustlayer.ratings_file.cells import ADDRESS, WORDS, Notation, is_blank, read_ids, read_numbers, refuse
-from trustlayer.ratings_file.columns import FUNDERS, RATINGS
+from trustlayer.ratings_file import feedback
+from trustlayer.ratings_file.cells import ADDRESS, WORDS, Notation, is_blank, read_count, read_ids, read_numbers, refuse
+from trustlayer.ratings_file.columns import FUNDERS, RATINGS, plain_name
 from trustlayer.ratings_file.scale import infer_scale
 from trustlayer.ratings_file.table import read_table
 from trustlayer.ratings_file.times import DATE_ORDERS, read_times, tell_span
 from trustlayer.rules import Rating
-from trustlayer.tags import Scale
+from trustlayer.tags import PERCENT, STARRED, Curve, Scale, Selection, scale_of
 
 _log = logging.getLogger("trustlayer")
 _DECIMALS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
 _WILDEST = 1e100  # so that no sum of values overflows
 _OF_WORDS = Scale(-1.0, 1.0)
 _UNSEEN = r"""[\s\p{Cf}="']"""  # in an id: what a paste leaves, and a spreadsheet's ways to keep 007 as text
-_FLAGS = [*WORDS, "y", "n", "1", "0", "1.0", "0.0"]
+_OPTIONAL_IDS = ("funder", "owner")
 
 
 class RatingsFile(NamedTuple):
-    """`ratings` are in order of time, with ids as text. `evidence` names the optional fields that have a column."""
+    """`ratings` are the chosen tag's that stand, in order, with ids as text; `revoked` are those that do not.
+
+    `evidence` names the optional fields that have a column. `selection` is None if there is no column of tags.
+    `agents` has every agent in the file, and `until` is the time of its last row, of any tag. Unless the file is
+    `dated`, each time is a block's number.
+    """
 
     ratings: list[Rating]
     evidence: frozenset[str]
-    scale: Scale
+    scale: Scale | Curve
+    selection: Selection | None
+    revoked: list[Rating]
+    agents: list[str]
+    dated: bool
+    until: float
+
+    def check_fading(self, half_life: float | None, window: float | None) -> None:
+        """Refuses to count days in a file that has none."""
+        if not self.dated and (half_life or window):
+            raise TrustLayerError(
+                "--half-life and --window count days, and the file has only block numbers. Add a column of times."
+            )
 
 
 def before_mark(times: Sequence[float]) -> int:
@@ -60,16 +78,19 @@ def _uncollected() -> Iterator[None]:
 def read_ratings(
     path: str | Path,
     *,
+    tag: str | None = None,
+    tag2: str | None = None,
     scale: tuple[float, float] | str | None = None,
     columns: Mapping[str, str] | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
     hindsight: bool = True,
 ) -> RatingsFile:
-    """`columns` maps a role to a name in the header or a number from 1. `decimal` is `point` or `comma`.
+    """Reads the ratings of one `tag`, by default the only one or else `starred`, and grades them on its scale.
 
-    Without `hindsight`, as for a backtest, the scale is inferred from before the 70% mark, and a funder is followed
-    only through rows up to the rating's own.
+    `columns` maps a role to a name in the header or a number from 1. `decimal` is `point` or `comma`. Without
+    `hindsight`, as for a backtest, the scale is inferred from before the 70% mark, and a funder is followed only
+    through rows up to the rating's own.
     """
     if date_order not in (None, *DATE_ORDERS):
         raise TrustLayerError(f"the order of a date is one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
@@ -77,35 +98,26 @@ def read_ratings(
         raise TrustLayerError(f"the decimal mark is point or comma, not {decimal!r}")
     given = None if scale is None else Scale.parse(scale if isinstance(scale, str) else f"{scale[0]}:{scale[1]}")
     with reading(path):
-        table, separator = read_table(Path(path), RATINGS, columns or {})
-        if "payment" in table and "payment" not in (columns or {}):
-            table = _without_flags(table)
-        if worded := table["value"][0].lower() in WORDS:
-            table = _from_words(table, given)
+        table, names, separator = read_table(Path(path), RATINGS, columns or {})
+        names = {role: plain_name(name) for role, name in names.items()}
+        table = feedback.drop_unrelated(table, names, columns or {})
         notation = Notation(_DECIMALS[decimal], separator == ";" or _has_decimal_commas(table))
-        table = _typed(table, notation, date_order).sort("time", maintain_order=True)
-        tell_span(table)
-        times = table["time"].to_list()
-        shown = len(times) if hindsight else before_mark(times) or len(times)
-        ends = _OF_WORDS if worded else given or _inferred(table, shown)
-    values = (table["value"].to_numpy() - ends.worst) / (ends.best - ends.worst)
-    if (beyond := np.flatnonzero((values < 0) | (values > 1))).size:
-        first = table.row(int(beyond[0]), named=True)
-        _log.warning(
-            f"values off the scale of {ends}: {beyond.size:,}, such as {first['value']:g} on line {first['line']}."
-        )
-
-    raters, agents = _shared(table["rater"]), _shared(table["rated"])
-    payments = table["payment"].to_list() if "payment" in table else repeat(None)
-    funders = _roots(table, hindsight) if "funder" in table else repeat(None)
-    ratings = list(map(Rating, raters, agents, values.tolist(), times, payments, funders))
-    return RatingsFile(ratings, frozenset({"payment", "funder"}.intersection(table.columns)), ends)
+        dated = "time" in table
+        table = feedback.mark_revoked(_in_order(_with_ids(table), notation, date_order), names)
+        agents, until = table["rated"].unique(maintain_order=True).to_list(), table["time"][-1]
+        if "funder" in table:
+            table = table.with_columns(funder=pl.Series(_roots(table, hindsight)))
+        table, selection = feedback.select_tag(table, names, tag, tag2)
+        table, ends = _graded(_with_payments(table, notation), notation, given, selection, hindsight)
+    evidence = frozenset({"payment", "funder", "outcome", "owner"}.intersection(table.columns))
+    standing, revoked = _ratings(table.filter(~pl.col("revoked"))), _ratings(table.filter("revoked"))
+    return RatingsFile(standing, evidence, ends, selection, revoked, agents, dated, until)
 
 
 def read_funders(path: str | Path) -> dict[str, str]:
     """Each wallet's first funder, from a table of the two. Of several rows for a wallet, the first counts."""
     with reading(path):
-        table, _ = read_table(Path(path), FUNDERS, {})
+        table, _, _ = read_table(Path(path), FUNDERS, {})
         for role in FUNDERS.required:
             cells = table[role]
             fits = cells.str.contains(ADDRESS) | (is_blank(cells) & (role == "funder"))
@@ -114,63 +126,78 @@ def read_funders(path: str | Path) -> dict[str, str]:
     return dict(table.unique("wallet", keep="first", maintain_order=True).iter_rows())
 
 
-def _without_flags(table: pl.DataFrame) -> pl.DataFrame:
-    cells = table["payment"].unique()
-    cells = cells.filter(~is_blank(cells))
-    if cells.is_empty() or not cells.str.to_lowercase().is_in(_FLAGS).all():
-        return table
-    _log.info(
-        "The payment column is left out, as it says only whether a rating was paid for. "
-        "If it holds amounts, name it with --columns payment=COLUMN."
-    )
-    return table.drop("payment")
-
-
-def _from_words(table: pl.DataFrame, given: Scale | None) -> pl.DataFrame:
-    """A word carries its own sign, whichever others occur."""
-    if given not in (None, _OF_WORDS):
-        raise Unreadable(f"its values are words, whose scale is {_OF_WORDS}. Leave out --scale.")
-    numbers = table["value"].str.to_lowercase().replace_strict(WORDS, default=None)
-    refuse(table, "value", numbers.is_null(), "is not a word like positive, neutral or negative, as the first is.")
-    _log.info(f"The scale is taken to be {_OF_WORDS}, as the values are words.")
-    return table.with_columns(value=numbers.cast(pl.String))
-
-
 def _has_decimal_commas(table: pl.DataFrame) -> bool:
     """Beside a value of 4,5, a payment of 1.250 is not plainly one and a quarter."""
     return any(table[role].str.contains(",[0-9]{1,2}$").any() for role in ("value", "payment") if role in table)
 
 
-def _typed(table: pl.DataFrame, notation: Notation, date_order: str | None) -> pl.DataFrame:
-    typed = {role: read_ids(table, role) for role in ("rater", "rated")}
-    typed["value"] = read_numbers(table, "value", notation)
-    refuse(table, "value", typed["value"].is_null(), "is not a number.")
-    refuse(table, "value", typed["value"].abs() > _WILDEST, "is too large for any scale.")
-    if "decimals" in table:
-        places = read_numbers(table, "decimals", notation)
-        refuse(table, "decimals", ~places.is_in(np.arange(19.0)).fill_null(False), "is not a whole number up to 18.")
-        typed["value"] /= 10.0**places
-    if "tag" in table and (other := table["tag"] != table["tag"][0]).any():
-        tags = " and ".join(map(quoted, (table["tag"][0], table["tag"].filter(other)[0])))
-        raise Unreadable(f"it has several tags, such as {tags}, whose units may differ. Keep the rows of one.")
-    typed["time"] = read_times(table, notation, date_order)
+def _with_ids(table: pl.DataFrame) -> pl.DataFrame:
+    table = table.with_columns(table[role].set(is_blank(table[role]), None) for role in _OPTIONAL_IDS if role in table)
+    table = table.with_columns(read_ids(table, role) for role in ("rater", "rated", *_OPTIONAL_IDS) if role in table)
+    _warn_of_twins(pl.concat([table["rater"].unique(), table["rated"].unique()]).unique())
+    return feedback.qualify_agents(table)
+
+
+def _in_order(table: pl.DataFrame, notation: Notation, date_order: str | None) -> pl.DataFrame:
+    order = [role for role in ("block", "log", "entry") if role in table]
+    table = table.with_columns(
+        read_count(table, role, needed=role == "block" and "time" not in table) for role in order
+    )
+    if "time" not in table:
+        return table.with_columns(time=pl.col("block")).sort(order, maintain_order=True)
+    table = table.with_columns(time=read_times(table, notation, date_order)).sort("time", *order, maintain_order=True)
+    tell_span(table)
+    return table
+
+
+def _with_payments(table: pl.DataFrame, notation: Notation) -> pl.DataFrame:
     if "payment" in table:
         paid = read_numbers(table, "payment", notation)
         wrong = ~paid.is_between(0, _WILDEST).fill_null(False) & ~is_blank(table["payment"])
         refuse(table, "payment", wrong, "is not an amount of 0 or more.")
-        typed["payment"] = paid
-    if "funder" in table:
-        known = table.with_columns(table["funder"].set(is_blank(table["funder"]), None))
-        typed["funder"] = read_ids(known, "funder").fill_null(typed["rater"])
-    ids = pl.concat([typed[role].unique().alias("id") for role in ("rater", "rated")]).unique().sort()
-    _warn_of_twins(ids)
-    if len(odd := ids.filter(is_blank(ids))):
-        _log.warning(f"{quoted(odd[0])} counts as an id. If it stands for a missing cell, remove its rows.")
-    return table.with_columns(**typed)
+        table = table.with_columns(paid)
+    return feedback.read_outcomes(table) if "outcome" in table else table
+
+
+def _graded(
+    table: pl.DataFrame, notation: Notation, given: Scale | None, selection: Selection | None, hindsight: bool
+) -> tuple[pl.DataFrame, Scale | Curve]:
+    """Returns the table with its values from 0 for the worst to 1 for the best, and the scale that they were on."""
+    scale: Scale | Curve
+    if "raw" in table and ("decimals" in table or "value" not in table):
+        if "decimals" not in table:
+            raise Unreadable("it has raw values, and no column of their decimals. Add one, headed valueDecimals.")
+        table = table.with_columns(value="raw")
+    if len(table) and table["value"][0].lower() in WORDS:  # a word carries its own sign, whichever others occur
+        if given not in (None, scale := _OF_WORDS):
+            raise Unreadable(f"its values are words, whose scale is {scale}. Leave out --scale.")
+        values = table["value"].str.to_lowercase().replace_strict(WORDS, default=None)
+        refuse(table, "value", values.is_null(), "is not a word like positive, neutral or negative, as the first is.")
+        _log.info(f"The scale is taken to be {scale}, as the values are words.")
+    else:
+        values = read_numbers(table, "value", notation)
+        refuse(table, "value", values.is_null(), "is not a number.")
+        refuse(table, "value", values.abs() > _WILDEST, "is too large for any scale.")
+        if "decimals" in table:
+            values = feedback.apply_decimals(table, values)
+        standing, times = values.filter(~table["revoked"]), table["time"].filter(~table["revoked"])
+        if "tag" in table:
+            scale = scale_of(selection.tag if selection else STARRED, given, standing)
+        elif given or standing.is_empty():
+            scale = given or PERCENT
+        else:
+            scale = infer_scale(standing.to_numpy(), 0 if hindsight else before_mark(times.to_list()))
+    grades = pl.Series("value", scale.grade(values.to_numpy()))
+    if (beyond := (~grades.is_between(0, 1) & ~table["revoked"]).arg_true()).len():
+        first = f"{values[beyond[0]]:g} on line {table['line'][beyond[0]]}"
+        _log.warning(f"values off the scale of {scale}: {len(beyond):,}, such as {first}.")
+    return table.with_columns(grades), scale
 
 
 def _warn_of_twins(ids: pl.Series) -> None:
     """They may be one trader or two, and other chains' addresses do differ by case alone."""
+    if len(odd := ids.filter(is_blank(ids))):
+        _log.warning(f"{quoted(odd.sort()[0])} counts as an id. If it stands for a missing cell, remove its rows.")
     loose = (
         ids.str.normalize("NFKC")
         .str.to_lowercase()
@@ -178,35 +205,34 @@ def _warn_of_twins(ids: pl.Series) -> None:
         .str.replace(r"^0*([0-9]+)(\.0)?$", "$1")
     )
     if (twins := loose.is_duplicated()).any():
-        first, second = ids.filter(loose == loose.filter(twins)[0])[:2]
+        first, second = ids.filter(loose == loose.filter(twins).min()).sort()[:2]
         _log.warning(
             f"ids such as {quoted(first)} and {quoted(second)} count as two. Respell one if they are the same."
         )
 
 
-def _inferred(table: pl.DataFrame, shown: int) -> Scale:
-    values = table["value"].to_numpy()
-    scale = infer_scale(values[:shown])
-    in_lower_half = (values > 0) & (values < (scale.worst + scale.best) / 2)
-    if scale.worst >= 0 and (values[shown:] < 0).sum() > max(len(values) / 100, 1) and in_lower_half.any():
-        raise Unreadable("values below zero come only after the 70% mark. Give the scale with --scale LOW:HIGH.")
-    source = "the values" if shown == len(values) else "the first 70% of the ratings"
-    _log.info(f"The scale is taken to be {scale}, from {source}. If it is not, pass --scale LOW:HIGH.")
-    return scale
+def _ratings(table: pl.DataFrame) -> list[Rating]:
+    table = table.rename({"rated": "agent"})
+    fields = [
+        _listed(table[name]) if name in table else repeat(Rating._field_defaults[name]) for name in Rating._fields
+    ]
+    return list(map(Rating._make, zip(*fields, strict=False)))
 
 
-def _shared(ids: pl.Series) -> list[str]:
-    """One string for each id, rather than one for each row."""
-    names = ids.unique().to_list()
-    shared: list[str] = np.array(names, dtype=object)[ids.cast(pl.Enum(names)).to_physical().to_numpy()].tolist()
-    return shared
+def _listed(cells: pl.Series) -> list[Any]:
+    """Makes one string for each id, rather than one for each row."""
+    if cells.dtype != pl.String:
+        return cells.to_list()
+    names = cells.drop_nulls().unique().to_list()
+    places = cells.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(-1)
+    return list(np.array([*names, None], dtype=object)[places.to_numpy()])
 
 
 def _roots(table: pl.DataFrame, hindsight: bool) -> list[Hashable]:
     pairs = list(zip(table["funder"].to_list(), table["rater"].to_list(), strict=True))
     funding, roots = Funding(), []
     for funder, rater in pairs:
-        if funder != rater:
+        if funder not in (None, rater):
             funding.note(funder, rater)
         if not hindsight:
             roots.append(funding.root(rater))

@@ -1,5 +1,6 @@
 """Infers the scale of ratings that have no tag."""
 
+import logging
 from math import log10
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from trustlayer.errors import Unreadable
 from trustlayer.tags import Scale
 
+_log = logging.getLogger("trustlayer")
 _USUAL_TOPS = (1.0, 5.0, 10.0, 100.0)
 _MANY = 100  # ratings, among which the ends of a scale will have been used, and of which one may be wild
 _ADVICE = "Give the scale with --scale LOW:HIGH."
@@ -15,7 +17,18 @@ _RARE = 0.05
 _PLACEHOLDER = "it may stand for no rating. Remove its rows, or give the scale with --scale LOW:HIGH."
 
 
-def infer_scale(values: NDArray[np.float64]) -> Scale:
+def infer_scale(values: NDArray[np.float64], shown: int) -> Scale:
+    """Returns the scale that the first `shown` values suggest, or all of them if that is 0."""
+    scale = _filled_scale(values[: shown or None])
+    in_lower_half = (values > 0) & (values < sum(scale) / 2)
+    if shown and scale.worst >= 0 and (values[shown:] < 0).sum() > max(len(values) / 100, 1) and in_lower_half.any():
+        raise Unreadable(f"values below zero come only after the 70% mark. {_ADVICE}")
+    source = "the first 70% of the ratings" if shown else "the values"
+    _log.info(f"The scale is taken to be {scale}, from {source}. If it is not, pass --scale LOW:HIGH.")
+    return scale
+
+
+def _filled_scale(values: NDArray[np.float64]) -> Scale:
     """The usual scale that the values fill, or else their own range. Wild values have no say.
 
     The middle decides each rating's sign, so a scale is refused if a likely other one has another middle.

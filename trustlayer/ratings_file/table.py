@@ -23,8 +23,8 @@ _MOST_TITLES = 30
 _TOTALS = {"Total", "TOTAL", "total", "Grand Total", "Sum", "Average"}
 
 
-def read_table(path: Path, layout: Layout, chosen: Mapping[str, str]) -> tuple[pl.DataFrame, str]:
-    """A column of text for each role and the `line` of each row; and the separator."""
+def read_table(path: Path, layout: Layout, chosen: Mapping[str, str]) -> tuple[pl.DataFrame, dict[str, str], str]:
+    """A column of text for each role and the `line` of each row; each role's heading; and the separator."""
     text = read_text(path, MAX_TABLE_BYTES)
     if text[:100].lstrip().startswith(('{"', "[{", "{\n", "[\n", "<?xml", "<!")):
         raise Unreadable("it is JSON or markup, not a table. Save it as CSV.")
@@ -54,7 +54,8 @@ def read_table(path: Path, layout: Layout, chosen: Mapping[str, str]) -> tuple[p
         _log.info(f"Lines of {path.name} skipped as titles, comments, footers or repeated headers: {named}.")
     if not chunks:
         raise Unreadable("it has no rows under its header")
-    return pl.concat(chunks, rechunk=True).with_columns(pl.col(pl.String).str.strip_chars()), separator
+    names = {role: header[1][place] for role, place in places.items() if header and place < len(header[1])}
+    return pl.concat(chunks, rechunk=True).with_columns(pl.col(pl.String).str.strip_chars()), names, separator
 
 
 def _described(places: Mapping[str, int], by_order: list[str], header: Row | None) -> str:
