@@ -15,6 +15,7 @@ from eth_hash.auto import keccak
 
 from trustlayer.amounts import plain
 from trustlayer.chain import ZERO_HASH
+from trustlayer.chain.accounts import HashLike, to_hash
 from trustlayer.errors import Unreadable
 from trustlayer.files import WINDOWS, check_guess, decode, too_large
 
@@ -52,9 +53,11 @@ def is_uri(text: str) -> bool:
     return bool(_SCHEME.match(text) or CID.fullmatch(text.strip()))
 
 
-def attach(content: bytes | str | None, uri: str, content_hash: bytes = ZERO_HASH) -> tuple[str, bytes]:
+def attach(content: bytes | str | None, uri: str, content_hash: HashLike = ZERO_HASH) -> tuple[str, bytes]:
     """The URI and hash to put on the chain. Content goes inline unless `uri` says where those very bytes are."""
-    return (uri, content_hash) if content is None else (uri or inline(as_bytes(content)), keccak(as_bytes(content)))
+    if content is None:
+        return uri, to_hash(content_hash)
+    return uri or inline(as_bytes(content)), keccak(as_bytes(content))
 
 
 def read_inline(uri: str, limit: int = MAX_BYTES) -> bytes:

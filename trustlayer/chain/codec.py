@@ -8,7 +8,8 @@ from typing import Any
 import eth_abi.abi as eth_abi
 from eth_abi.exceptions import DecodingError, EncodingError
 
-from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.accounts import AddressLike, checksummed, describe, to_bytes, to_hash
+from trustlayer.errors import TrustLayerError
 
 WORD = 32
 _DYNAMIC = ("string", "bytes")
@@ -29,7 +30,7 @@ class Layout:
     def encode(self, values: Sequence[Any]) -> bytes:
         if not self._flat:
             try:
-                return eth_abi.encode(self.types, values)
+                return eth_abi.encode(self.types, [_normalize(*pair) for pair in zip(self.types, values, strict=True)])
             except EncodingError as error:
                 raise ValueError(str(error)) from error
         head, tail = b"", b""
@@ -75,16 +76,7 @@ def decoder(kind: str) -> Callable[[bytes], Any]:
 
 
 def _encoder(kind: str) -> Callable[[Any], bytes]:
-    if "int" in kind:
-        return _integer_encoder(kind)
-    expected, encode = _ENCODERS[kind]
-
-    def checked(value: Any) -> bytes:
-        if not isinstance(value, expected) or (kind == "bytes32" and len(value) != WORD):
-            raise ValueError(f"{value!r} is not a {kind}")
-        return encode(value)
-
-    return checked
+    return _integer_encoder(kind) if "int" in kind else _ENCODERS[kind]
 
 
 def _integer_encoder(kind: str) -> Callable[[Any], bytes]:
@@ -93,28 +85,73 @@ def _integer_encoder(kind: str) -> Callable[[Any], bytes]:
 
     def encode(value: Any) -> bytes:
         if type(value) is not int or not low <= value < high:
-            raise ValueError(f"{value!r} is not a {kind}")
+            raise ValueError(f"{describe(value)} is not a {kind}")
         return value.to_bytes(WORD, signed=signed)
 
     return encode
 
 
+def _encode_address(address: AddressLike) -> bytes:
+    return _address_word(checksummed(address))
+
+
 @lru_cache(maxsize=1 << 16)
 def _address_word(address: str) -> bytes:
-    return bytes.fromhex(checksummed(address)[2:]).rjust(WORD, b"\0")
+    return bytes.fromhex(address[2:]).rjust(WORD, b"\0")
+
+
+def _encode_bool(value: Any) -> bytes:
+    if not isinstance(value, bool):
+        raise ValueError(f"{describe(value)} is not a bool")
+    return value.to_bytes(WORD)
+
+
+def _encode_string(value: Any) -> bytes:
+    if not isinstance(value, str):
+        raise ValueError(f"{describe(value)} is not a string")
+    return _padded(value.encode())
+
+
+def _as_bytes32(value: Any) -> bytes:
+    if type(value) is bytes and len(value) == WORD:
+        return value
+    try:
+        return to_hash(value, "it")
+    except TrustLayerError as error:
+        raise ValueError(f"an argument is not a bytes32: {error}") from None
+
+
+def _as_bytes(value: Any) -> bytes:
+    """Text must start with `0x` here, since a word such as "face" is hex too."""
+    if isinstance(value, str) and value[:2].lower() != "0x":
+        raise ValueError(f"{describe(value)} is not a bytes: encode text, or start hex with 0x")
+    try:
+        return to_bytes(value, "it")
+    except TrustLayerError as error:
+        raise ValueError(f"an argument is not a bytes: {error}") from None
 
 
 def _padded(content: bytes) -> bytes:
     return len(content).to_bytes(WORD) + content + bytes(-len(content) % WORD)
 
 
-_ENCODERS: dict[str, tuple[type[Any], Callable[[Any], bytes]]] = {
-    "address": (str, _address_word),
-    "bool": (bool, lambda flag: flag.to_bytes(WORD)),
-    "bytes32": (bytes, bytes),
-    "bytes": (bytes, _padded),
-    "string": (str, lambda text: _padded(text.encode())),
+_ENCODERS: dict[str, Callable[[Any], bytes]] = {
+    "address": _encode_address,
+    "bool": _encode_bool,
+    "bytes32": _as_bytes32,
+    "bytes": lambda value: _padded(_as_bytes(value)),
+    "string": _encode_string,
 }
+_NORMALIZERS: dict[str, Callable[[Any], Any]] = {"address": checksummed, "bytes32": _as_bytes32, "bytes": _as_bytes}
+
+
+def _normalize(kind: str, value: Any) -> Any:
+    """Brings the addresses and bytes inside an array or a struct to the forms that eth-abi takes."""
+    if kind.endswith("[]") and isinstance(value, list | tuple):
+        return [_normalize(kind[:-2], item) for item in value]
+    if kind.startswith("(") and isinstance(value, list | tuple):
+        return [_normalize(*pair) for pair in zip(kind[1:-1].split(","), value, strict=True)]
+    return _NORMALIZERS[kind](value) if kind in _NORMALIZERS else value
 
 
 def _tail(data: bytes, offset: int) -> bytes:
