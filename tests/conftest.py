@@ -1,5 +1,8 @@
+import atexit
 import os
 import shutil
+import socket
+import sys
 
 import pytest
 from hypothesis import settings
@@ -9,6 +12,7 @@ from simulations.scenario import load_scenario
 from tests.support import need_revm
 from trustlayer import TrustLayer
 from trustlayer.chain import ENGINES
+from trustlayer.ipfs.gateways import is_public_gateway
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("fuzz", derandomize=False, deadline=None, database=None, max_examples=2_000, print_blob=True)
@@ -19,7 +23,23 @@ for name in [name for name in os.environ if name.startswith(("OPENAI_", "TRUSTLA
     if name != "TRUSTLAYER_TEST_MODEL":
         del os.environ[name]
 
-pytest_plugins = ["tests.servers"]
+# Nor a public IPFS gateway. With a gateway of the user's own none is asked, and subprocesses inherit this one: a port
+# that is held but never listens, so every connection is refused.
+_no_gateway = socket.socket()
+_no_gateway.bind(("127.0.0.1", 0))
+atexit.register(_no_gateway.close)
+os.environ["TRUSTLAYER_IPFS_GATEWAY"] = f"http://127.0.0.1:{_no_gateway.getsockname()[1]}"
+
+
+def _refuse_public_gateways(event, arguments):
+    """Stops a test that unsets the variable, before the name is even looked up."""
+    if event == "socket.getaddrinfo" and is_public_gateway(str(arguments[0])):
+        raise AssertionError(f"a test tried to reach {arguments[0]}")
+
+
+sys.addaudithook(_refuse_public_gateways)
+
+pytest_plugins = ["tests.servers", "tests.gateways"]
 
 
 @pytest.fixture(params=ENGINES)

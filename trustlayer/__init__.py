@@ -5,7 +5,7 @@ from trustlayer.certificates import Certificate, CertificateCheck, Certificates,
 from trustlayer.deployments import Deployment
 from trustlayer.dollar import Authorization, Dollar
 from trustlayer.domains import Domain
-from trustlayer.errors import NodeError, Reverted, TrustLayerError, Unconfirmed, Unreadable
+from trustlayer.errors import NodeError, Reverted, TrustLayerError, Unavailable, Unconfirmed, Unreadable
 from trustlayer.feedback_file import Payment
 from trustlayer.fetch import Fetcher
 from trustlayer.identity import Consent, IdentityRegistry
@@ -46,6 +46,7 @@ __all__ = [
     "Terms",
     "TrustLayer",
     "TrustLayerError",
+    "Unavailable",
     "Unconfirmed",
     "Unreadable",
     "Validation",

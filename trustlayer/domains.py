@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from trustlayer import ipfs
 from trustlayer.documents import write_json
 from trustlayer.errors import Unreadable
 from trustlayer.fetch import Fetcher
@@ -33,7 +34,8 @@ def check(agent: int, registry: str, uri: str, fetcher: Fetcher) -> list[Domain]
         raise Unreadable(f"agent {agent}'s file cannot be read: {file.problems[-1]}")
     direct = replace(fetcher, max_redirects=0)
     names = [name for name in dict.fromkeys(_domain(service.endpoint) for service in file.services) if name]
-    home = _domain(uri) if uri.lower().startswith("https:") and Registration.load(uri, direct).services else None
+    is_hosted = uri.lower().startswith("https:") and not ipfs.locate(uri)  # a gateway serves anyone's file
+    home = _domain(uri) if is_hosted and Registration.load(uri, direct).services else None
     checked = [
         Domain(name, True, "it serves the agent's file") if name == home else _ask(name, agent, registry, direct)
         for name in names[:_MAX_DOMAINS]
@@ -43,7 +45,7 @@ def check(agent: int, registry: str, uri: str, fetcher: Fetcher) -> list[Domain]
 
 def _ask(name: str, agent: int, registry: str, fetcher: Fetcher) -> Domain:
     try:
-        named = Registration.read(fetcher.fetch(f"https://{name}{WELL_KNOWN}")).registrations or ()
+        named = Registration.read(fetcher.fetch_from_host(f"https://{name}{WELL_KNOWN}")).registrations or ()
     except Unreadable as error:
         return Domain(name, False, str(error))
     proven = any(entry.agent_id == agent and entry.is_in(registry) for entry in named)

@@ -56,6 +56,10 @@ class Unreadable(TrustLayerError):
     """A URI's content cannot be had, or is not what it should be."""
 
 
+class Unavailable(Unreadable):
+    """A gateway, a server or the network failed or throttled us, which says nothing of the content. Try again later."""
+
+
 class Unconfirmed(TrustLayerError):
     """A transaction was sent, and may yet be mined. Do not repeat it: `chain.wait(error.transaction)` waits on."""
 

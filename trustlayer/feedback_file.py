@@ -1,26 +1,48 @@
 """The file that can stand behind a piece of feedback."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+from eth_hash.auto import keccak
 
 from trustlayer.chain import Address
-from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, describe, to_hash
 from trustlayer.documents import read_json, write_json
 from trustlayer.errors import TrustLayerError, Unreadable
+from trustlayer.fetch import Fetcher, WrongHash
 
-_ADDRESS = "0x[0-9a-f]{40}"
-_PROOF = {"fromAddress": _ADDRESS, "toAddress": _ADDRESS, "chainId": "[0-9]{1,20}", "txHash": "0x[0-9a-f]{64}"}
+_PROOF_KEYS = ("fromAddress", "toAddress", "chainId", "txHash")
 
 
-class Payment(NamedTuple):
-    """The standard's proof of payment. No registry checks it, but the index does: see `trustlayer.proofs`."""
-
+class _PaymentFields(NamedTuple):
     payer: Address
     payee: Address
     chain_id: int
     transaction: bytes
+
+
+class Payment(_PaymentFields):
+    """The standard's proof of payment. No registry checks it, but the index does: see `trustlayer.proofs`.
+
+    It takes addresses and the transaction's hash in any usual form, and the chain's id as a number, as decimal or hex
+    text, or as `eip155:N`. Its fields are checksummed addresses, a number and plain bytes.
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, payer: AddressLike, payee: AddressLike, chain_id: int | str, transaction: HashLike) -> Self:
+        chain = _read_chain_id(chain_id)
+        parties = checksummed(payer, chain), checksummed(payee, chain)
+        return super().__new__(cls, *parties, chain, to_hash(transaction, "the payment's transaction hash"))
+
+    @classmethod
+    def _make(cls, iterable: Iterable[Any]) -> Self:  # type: ignore[override]
+        """`_replace` goes through this, and would otherwise skip the checks."""
+        return cls(*iterable)
 
 
 def feedback_file(
@@ -30,12 +52,8 @@ def feedback_file(
     file = {key: value for key, value in standard.items() if value != ""}
     file["createdAt"] = datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     if payment is not None:
-        file["proofOfPayment"] = {
-            "fromAddress": payment.payer,
-            "toAddress": payment.payee,
-            "chainId": str(payment.chain_id),
-            "txHash": f"0x{payment.transaction.hex()}",
-        }
+        values = payment.payer, payment.payee, str(payment.chain_id), f"0x{payment.transaction.hex()}"
+        file["proofOfPayment"] = dict(zip(_PROOF_KEYS, values, strict=True))
     if clash := sorted((details or {}).keys() & {*standard, *file}):
         raise TrustLayerError(f"a feedback file's {', '.join(clash)} comes from the feedback itself: leave it out")
     try:
@@ -44,17 +62,50 @@ def feedback_file(
         raise TrustLayerError(f"the feedback's details are not JSON: {error}") from error
 
 
-def claimed_payment(file: bytes) -> Payment | None:
-    """The proof in anyone's file. None if it has none, or a malformed one."""
-    if not (file.lstrip().startswith(b"{") and b"proofOfPayment" in file):
-        return None
+def fetch_file(uri: str, feedback_hash: HashLike, fetcher: Fetcher) -> bytes:
+    """Returns a feedback's file, checked against its hash. A hash of zeros promises nothing, as the standard allows.
+
+    agent0-sdk publishes indented JSON, but hashes the same JSON on one line with sorted keys. That counts as a match.
+    """
+    promised = to_hash(feedback_hash, "the feedback's hash")
     try:
-        proof = read_json(file, []).get("proofOfPayment")
+        return fetcher.fetch(uri, promised if any(promised) else None)
+    except WrongHash as error:
+        with suppress(Unreadable):
+            if keccak(json.dumps(read_json(error.content, []), sort_keys=True).encode()) == promised:
+                return error.content
+        raise
+
+
+def claimed_payment(file: bytes) -> Payment | None:
+    """Returns the proof of payment in anyone's file, or None if it has none or a malformed one."""
+    try:
+        found = read_json(file, [])
     except Unreadable:
         return None
+    if not isinstance(found, dict):
+        return None
+    proof = _by_plain_key(found).get("proofofpayment")
     if not isinstance(proof, dict):
         return None
-    payer, payee, chain_id, transaction = fields = [str(proof.get(key)).lower() for key in _PROOF]
-    if not all(map(re.fullmatch, _PROOF.values(), fields)):
+    payer, payee, chain_id, transaction = (_by_plain_key(proof).get(key.lower()) for key in _PROOF_KEYS)
+    if not (isinstance(payer, str) and isinstance(payee, str) and isinstance(transaction, str)):
         return None
-    return Payment(checksummed(payer), checksummed(payee), int(chain_id), bytes.fromhex(transaction[2:]))
+    try:
+        return Payment(
+            payer.lower(), payee.lower(), str(chain_id), transaction
+        )  # the chain checks more than a checksum
+    except TrustLayerError:
+        return None
+
+
+def _by_plain_key(table: dict[str, Any]) -> dict[str, Any]:
+    """The standard's drafts wrote `proof_of_payment`."""
+    return {key.replace("_", "").lower(): value for key, value in table.items()}
+
+
+def _read_chain_id(chain_id: int | str) -> int:
+    text = str(chain_id).strip().lower().removeprefix("eip155:")
+    if not re.fullmatch("[0-9]{1,20}|0x[0-9a-f]{1,16}", text):
+        raise TrustLayerError(f"a chain's id is a whole number, such as 8453, not {describe(chain_id)}")
+    return int(text, 16 if text.startswith("0x") else 10)

@@ -11,7 +11,6 @@ import pytest
 from trustlayer import Fetcher, Registration, Service, Unreadable
 from trustlayer.domains import WELL_KNOWN
 
-CID = "QmRkM7e5AeKBe6BvKgTw2ktmMxH9p8X7k8dPSFwvyaKptG"
 LOCAL = Fetcher(allow_private=True, max_bytes=1000)
 PUBLIC = "93.184.216.34"
 
@@ -149,17 +148,6 @@ def test_https_needs_the_right_certificate_and_stays_https(website):
         LOCAL.fetch(website({"/": b"content"}, tls="other.test").url)
     with pytest.raises(Unreadable, match="from HTTPS to plain HTTP"):
         LOCAL.fetch(website({"/": redirect(plain.url)}, tls="127.0.0.1").url)
-
-
-def test_ipfs_goes_through_the_users_gateway_which_may_be_private_but_leads_nowhere_else(website, monkeypatch):
-    inside = website({"/": b"secret"})
-    gateway = website({f"/ipfs/{CID}": b"content", f"/ipfs/{CID}/trap": redirect(inside.url)})
-    monkeypatch.setenv("TRUSTLAYER_IPFS_GATEWAY", f"{gateway.url}/ipfs/")
-    assert {Fetcher().fetch(uri) for uri in (f"ipfs://{CID}", f"ipfs://ipfs/{CID}", CID)} == {b"content"}
-    for path, message in [("trap", "private address"), ("%2e%2e/../api", "cannot climb")]:
-        with pytest.raises(Unreadable, match=message):
-            Fetcher().fetch(f"ipfs://{CID}/{path}")
-    assert inside.asked == []
 
 
 def test_a_domain_is_proven_only_by_its_own_file_naming_this_agent_and_registry(layer, website):
