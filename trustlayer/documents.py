@@ -17,7 +17,7 @@ from trustlayer.amounts import plain
 from trustlayer.chain import ZERO_HASH
 from trustlayer.chain.accounts import HashLike, to_hash
 from trustlayer.errors import Unreadable
-from trustlayer.files import WINDOWS, check_guess, decode, too_large
+from trustlayer.files import decode, too_large
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 64
@@ -170,9 +170,7 @@ def _decoded(content: bytes, problems: list[str]) -> str:
         problems.append("the file is compressed")
         content = inflate(content)
     text, encoding = decode(content)
-    if encoding == WINDOWS:
-        problems.append(f"the file {check_guess(text)}")
-    elif encoding == "utf-8-sig":
+    if content.startswith(b"\xef\xbb\xbf"):
         problems.append("the file starts with a byte order mark")
     elif encoding != "utf-8":
         problems.append(f"the file is {encoding}, not UTF-8")

@@ -1,9 +1,9 @@
 """From a user's file to its bytes, its text and its lines, within limits. docs/files.md lists them."""
 
 import bz2
+import codecs
 import gzip
 import io
-import json
 import logging
 import lzma
 import re
@@ -14,6 +14,8 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from trustlayer.errors import Unreadable
 
 MAX_TABLE_BYTES = 512 * 2**20
@@ -21,10 +23,11 @@ MAX_LINES = 10_000_000
 MAX_LINE = 100_000  # characters
 MAX_COLUMNS = 1_000
 
-WINDOWS = "Windows-1252"
 SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|##+)")
 
 _BLOCK = 2**20
+# With more code pages to choose from, most short Western files are misread.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252", "cp1251"]
 _OPENERS: dict[bytes, Callable[[io.BufferedReader], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY&SY": bz2.open,
@@ -70,12 +73,11 @@ def too_large(limit: int) -> Unreadable:
 
 
 def decode(content: bytes) -> tuple[str, str]:
-    """The text and its encoding: one of Unicode's, or else the one that Excel and Notepad long had by default."""
-    encoding = json.detect_encoding(content)  # by a byte order mark or by zeros, which suits any text
-    try:
-        return content.decode(encoding), encoding
-    except UnicodeDecodeError:
-        return content.decode(WINDOWS, errors="replace"), WINDOWS
+    """Returns the text and the name of its encoding, such as `utf-8`, `cp1252`, or `binary` if it is no text."""
+    # The threshold of mess is high so that UTF-8 stays among the answers however many symbols it has, and so wins.
+    found = from_bytes(content, cp_isolation=_ENCODINGS, threshold=3, steps=50, preemptive_behaviour=False)
+    best = min(found, key=lambda one: one.encoding != "utf_8", default=None)
+    return ("\ufffd", "binary") if best is None else (str(best), codecs.lookup(best.encoding).name)
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -89,18 +91,12 @@ def read_text(path: Path, limit: int) -> str:
     text = text.replace("\ufeff", "").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > MAX_LINES:
         raise Unreadable(f"it has more than the limit of {MAX_LINES:,} lines")
-    _refuse_sign(text, "\0")
-    if encoding == WINDOWS:
-        tell_once(f"{path} {check_guess(text)}.")
+    if encoding == "binary" or "\0" in text:
+        raise Unreadable(f"it is not text in an encoding known here. {_SAVE}")
+    if not encoding.startswith("utf") and (guessed := re.search(r"[^\0-\x7f].{0,30}", text)):
+        sample = f"line {_line_at(text, guessed.start())} has {quoted(guessed[0])}"
+        tell_once(f"{path} is not UTF-8, and is read as {encoding}: {sample}. If that looks wrong, save it as UTF-8.")
     return text
-
-
-def check_guess(text: str) -> str:
-    """For text that was read as Windows-1252: refuses it if a byte was lost, and else says how it came out."""
-    _refuse_sign(text, "\ufffd")
-    guessed = re.search(r"[^\0-\x7f].{0,30}", text)
-    sample = f": line {_line_at(text, guessed.start())} has {quoted(guessed[0])}" if guessed else ""
-    return f"is not UTF-8, and is read as {WINDOWS}{sample}. If that looks wrong, save it as UTF-8"
 
 
 def lines(text: str) -> Iterator[str]:
@@ -138,11 +134,6 @@ def _unpacked(path: Path, limit: int) -> bytes:
                 return read_stream(packed, limit)
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise Unreadable(f"it is compressed, and damaged or cut short ({error})") from error
-
-
-def _refuse_sign(text: str, sign: str) -> None:
-    if sign in text:
-        raise Unreadable(f"line {_line_at(text, text.index(sign))} is not text in an encoding known here. {_SAVE}")
 
 
 def _line_at(text: str, place: int) -> int:

@@ -193,7 +193,7 @@ def test_every_line_that_is_passed_over_is_named(read, caplog):
 
 def test_the_encoding_the_columns_and_the_span_of_time_are_told(read, caplog):
     read(("from,to,stars,when\n" + ROWS).encode("cp1252"))
-    assert "read as Windows-1252: line 3 has 'é,bob," in caplog.text
+    assert "read as cp1252: line 3 has 'é,bob," in caplog.text
     assert "rater = 'from', rated = 'to', value = 'stars', time = 'when'." in caplog.text
     assert "from 2024-01-15 10:00 UTC to 2024-02-20 09:00 UTC" in caplog.text
     assert "WARNING" not in caplog.text

@@ -99,10 +99,9 @@ def test_a_file_saved_another_way_gives_the_same_agent_and_one_problem(content):
     assert (file.to_dict(), len(file.problems)) == (CLEAN, 1)
 
 
-def test_another_code_page_is_shown_as_it_came_out_and_refused_if_a_byte_would_be_lost():
-    assert "line 1 has 'Ïåðå" in Registration.read('{"name": "Переводчик"}'.encode("cp1251")).problems[0]
-    with pytest.raises(TrustLayerError, match="line 1 is not text in an encoding known here"):
-        Registration.read('{"name": "翻訳、者"}'.encode("shift_jis")).require_standard()
+def test_another_code_page_is_read_and_named():
+    found = Registration.read('{"name": "Переводчик"}'.encode("cp1251"))
+    assert (found.name, found.problems[0]) == ("Переводчик", "the file is cp1251, not UTF-8")
 
 
 @pytest.mark.parametrize(
