@@ -19,7 +19,6 @@ from simulations.scenario_file import BUNDLED
 from simulations.verify import verify
 from tests.support import TESTS, trustlayer
 from trustlayer.duties import ValidatorLoop
-from trustlayer.plugins import find_object
 
 ROOT = TESTS.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -92,8 +91,11 @@ def test_the_certificate_examples_run_as_printed(node, tmp_path, monkeypatch, ca
 def test_the_example_judge_judges(layer, tmp_path):
     (tmp_path / "judge.py").write_text(examples("docs/your-own-agents.md", "python")[0])
     owner, validator = layer.accounts[:2]
-    layer.validation.request(layer.identity.register(sender=owner), validator, work=b"-> Hello", sender=owner)
-    assert ValidatorLoop(layer, validator, find_object(f"{tmp_path}/judge.py:judge")).step()[0].endswith("scored 100")
+    agent = layer.identity.register(sender=owner)
+    for work in (b"-> Hello\n", b"\xff"):
+        layer.validation.request(agent, validator, work=work, sender=owner)
+    done = ValidatorLoop(layer, validator, f"{tmp_path}/judge.py:judge").step()
+    assert [deed.partition(": ")[2] for deed in done] == ["scored 100", "scored 0"]
 
 
 def test_every_setting_of_the_market_is_documented():

@@ -1,5 +1,7 @@
 """`validation`: the Validation Registry, and a validator's loop."""
 
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -87,35 +89,44 @@ def serve(
     fetching: Fetching,
     tag: Annotated[str, typer.Option(help="For answers outside disputes.")] = "",
     disputes_only: Annotated[bool, typer.Option("--disputes-only", help="Ignore requests that pay no fee.")] = False,
+    control: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Good work, to show whether a judge that fails is up.")
+    ] = None,
     fallback: Annotated[
-        int | None, typer.Option(min=0, max=100, help="The verdict if the judge keeps failing.", show_default="none")
+        int | None,
+        typer.Option(min=0, max=100, help="The verdict if the judge keeps failing, even in an outage."),
     ] = None,
     poll: Poll = 2,
     once: Once = False,
 ) -> None:
     """Be a validator: judge each request that names you, and settle each dispute."""
     from trustlayer.duties import ValidatorLoop
-    from trustlayer.plugins import find_object
 
     loop = ValidatorLoop(
         writer.layer,
         writer.sender,
-        find_object(judge),
+        judge,
         tag=tag,
         disputes_only=disputes_only,
+        control=read_file(control) if control else None,
         fallback=fallback,
         fetcher=fetching.fetcher,
     )
-    run_duty(loop, writer, poll, once)
+    run_duty(loop, writer, poll, once, is_busy=lambda: loop.is_judging)
 
 
-def run_duty(duty: "Duty", writer: Writer, poll: float, once: bool) -> None:
+def run_duty(
+    duty: "Duty", writer: Writer, poll: float, once: bool, is_busy: Callable[[], bool] = lambda: False
+) -> None:
     from trustlayer import TrustLayerError
 
     if not once:
         tell(f"Watching for {writer.sender}. Stop with Ctrl-C.")
         duty.run(poll=poll)
     done = duty.step()
+    while is_busy():
+        time.sleep(poll)
+        done += duty.step()
     writer.report(done, f"{len(done)} done.")
     if duty.failures:
         raise TrustLayerError(f"{duty.failures} could not be done.")

@@ -129,8 +129,8 @@ def test_the_watcher_takes_a_result_as_text_or_by_its_uri(shop, result, given):
     assert ValidatorLoop(shop.layer, shop.judge, fair).step() == ["order 1: scored 100, and settled as dismissed"]
 
 
-@pytest.mark.parametrize(("fallback", "ending"), [(None, Status.UNRESOLVED), (0, Status.UPHELD)])
-def test_work_that_crashes_the_judge_is_tried_four_times_and_then_gets_the_fallback(shop, fallback, ending):
+@pytest.mark.parametrize(("fallback", "ending"), [(None, Status.UPHELD), (0, Status.UPHELD), (80, Status.DISMISSED)])
+def test_work_that_crashes_the_judge_is_tried_four_times_and_then_gets_0_or_the_fallback(shop, fallback, ending):
     order = shop.challenged(b"\xff", publish=True)
     loop = ValidatorLoop(shop.layer, shop.judge, lambda case: len(case.work.decode()), fallback=fallback)
     shop.market.bind(order, sender=shop.seller)

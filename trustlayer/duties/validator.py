@@ -1,40 +1,61 @@
 """A validator's loop: gets the work, checks it against its hash, has it judged, and answers."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from math import floor
 
 from trustlayer.chain import Address, Chain
-from trustlayer.documents import inline
+from trustlayer.chain.abi import Event
+from trustlayer.documents import MAX_URL, as_bytes, inline, is_uri
 from trustlayer.duties.duty import Duty, EventsByKey
-from trustlayer.errors import TrustLayerError, Unreadable
+from trustlayer.duties.hearing import HANG, Hearing, ask_once, ask_with_controls
+from trustlayer.duties.judges import Case, Failure, ProcessJudge, ThreadJudge
+from trustlayer.errors import TrustLayerError, Unavailable, Unreadable, printable
 from trustlayer.fetch import Fetcher
 from trustlayer.layer import TrustLayer
 from trustlayer.orders import Order, Status
 from trustlayer.warrants import MAX_PUBLISHED_BYTES
 
+_log = logging.getLogger("trustlayer")
 _ATTEMPTS = 3
 _REQUESTS_A_STEP = 5  # anyone can file slow ones for free, and disputes must not wait behind them
+_REQUEST_SECONDS = 600  # that a judge has for a request, which has no window
+_PASSED_CASES = 3  # that are tried as controls
 
 
-class Case(NamedTuple):
-    """`work` matches the hash on the chain, and is a stranger's bytes. The last three are set for a dispute."""
+@dataclass
+class _Dispute:
+    """What has been tried for a bound order. Times are shares of its verdict window.
 
-    agent: int
-    work: bytes
-    order: int | None = None
-    claim: int | None = None
-    task_hash: bytes | None = None
+    The `score` is kept, so that a send that fails does not ask a costly or fickle judge again.
+    """
+
+    deadline: int
+    fetches: int = 0
+    next_fetch: float = 0
+    missing_since: float | None = None
+    case: Case | None = None
+    hearing: Hearing | None = None
+    next_hearing: float = 0
+    failure: Failure | None = None
+    score: int | None = None
 
 
 class ValidatorLoop(Duty):
-    """`judge` scores a case from 0 to 100.
+    """Answers the disputes and requests that name `validator`, with the scores that `judge` gives, from 0 to 100.
+
+    `judge` is a function of a `Case`, which runs in a thread, or its name as `FILE.py:NAME`, which runs in a child
+    process. Only the second outlives a judge that crashes or locks the interpreter.
 
     A dispute is answered only once it is bound, as an earlier answer would cost the seller its warrant, and is then
-    settled, which pays the fee. Its work scores 0 if it still cannot be had halfway through the verdict window.
-    A judge that fails is asked four times by then. After that the verdict is `fallback`, or there is none, which
-    leaves the warrant with the seller.
+    settled, which pays the fee. From halfway through the verdict window, work scores 0 if the seller is why it cannot
+    be had, or if it makes the judge fail while control cases do not. `control` is good work to use as one. While the
+    judge, the gateways or the network are down there is no verdict. With a `fallback`, that is the verdict whenever the
+    judge fails, whatever the cause.
 
     Any other request is answered, under `tag`, if its URI gives the bytes that it is the hash of. Nobody pays for
     those, so `disputes_only` leaves them alone.
@@ -44,23 +65,44 @@ class ValidatorLoop(Duty):
         self,
         layer: TrustLayer[Chain],
         validator: Address,
-        judge: Callable[[Case], int],
+        judge: Callable[[Case], int] | str,
         *,
         tag: str = "",
         disputes_only: bool = False,
+        control: bytes | str | None = None,
         fallback: int | None = None,
         fetcher: Fetcher | None = None,
     ) -> None:
         super().__init__(layer, validator)
-        self._judge = judge
+        if fallback is not None and (type(fallback) is not int or not 0 <= fallback <= 100):
+            raise TrustLayerError(f"a fallback is a whole number from 0 to 100, not {fallback!r}")
+        self._judge = ProcessJudge(judge) if isinstance(judge, str) else ThreadJudge(judge)
         self._tag = tag
         self._disputes_only = disputes_only
+        self._control = None if control is None else as_bytes(control)
         self._fetcher = fetcher or Fetcher()
         self._fallback = fallback
         self._requests, self._answered, self._bound, self._settled = (EventsByKey() for _ in range(4))
-        self._failed: dict[int, int] = {}  # by order: the last eighth of its window in which the judge failed
         self._attempts = Counter[bytes]()
-        self._scores: dict[Case, int] = {}
+        self._disputes: dict[bytes, _Dispute] = {}  # by request, as the next
+        self._hearings: dict[bytes, Hearing] = {}  # outside disputes
+
+    @property
+    def is_judging(self) -> bool:
+        """Whether a step has left the judge at work, so that a later one has its answer to send."""
+        hearings = [*self._hearings.values(), *(dispute.hearing for dispute in self._disputes.values())]
+        return any(hearing is not None and hearing.conclusion is None for hearing in hearings)
+
+    def step(self) -> list[str]:
+        """Does all that is due now, and returns what it did. A slow judge's answer is left to a later step."""
+        done = super().step()
+        for hearing in self._hearings.values():
+            hearing.advance()  # even if its request is no longer due, so that it ends
+        now = self.layer.chain.now() if self._disputes else 0
+        for request in [request for request, dispute in self._disputes.items() if dispute.deadline < now]:
+            if overtaken := self._disputes.pop(request).hearing:
+                overtaken.stop()
+        return done
 
     def _notice(self, from_block: int) -> None:
         market = self.layer.warrants if self.layer.deployment.warrants else None
@@ -102,57 +144,152 @@ class ValidatorLoop(Duty):
 
     def _give_verdict(self, number: int, order: Order, uri: str) -> int | None:
         market = self.layer.warrants
-        window = market.terms.verdict_window
-        eighths = 8 * (self.layer.chain.now() - order.deadline + window) // window
-        try:
-            work = market.result(number)
-            if work is None:
-                work = self._fetcher.fetch(uri, order.result_hash)
-        except Unreadable as error:
-            if eighths < 4:
+        dispute = self._disputes.setdefault(order.request_hash, _Dispute(order.deadline))
+        if dispute.case is None:
+            work: bytes | Unreadable | None = market.result(number)
+            if work is None and (work := self._fetch_work(dispute, order, uri)) is None:
                 return None
-            why = inline(f"The result cannot be had: {error}".encode(), "text/plain")
-            market.give_verdict(number, 0, uri=why, sender=self.sender)
-            return 0
-        listing, bought = market.listing(order.listing), next(market.find("Bought", orderId=number))
-        if number not in self._failed or self._failed[number] < eighths < 4:
-            try:
-                score = self._score(Case(listing.agent, work, number, listing.claim, bought.args["taskHash"]))
-            except TrustLayerError:
-                self._failed[number] = eighths
-                raise
-            self._failed.pop(number, None)
-        elif eighths >= 4 and self._fallback is not None:
-            score = self._fallback
-        else:
+            if isinstance(work, Unreadable):
+                why = inline(f"The result cannot be had: {printable(str(work))}".encode(), "text/plain")
+                market.give_verdict(number, 0, uri=why, sender=self.sender)
+                return 0
+            dispute.case = self._make_case(number, work)
+        if dispute.score is None:
+            dispute.score = self._hear(dispute, dispute.case)
+        if dispute.score is not None:
+            published = _choose_uri(dispute.case.work, uri)
+            market.give_verdict(
+                number, dispute.score, uri=published, response_hash=order.result_hash, sender=self.sender
+            )
+        return dispute.score
+
+    def _fetch_work(self, dispute: _Dispute, order: Order, uri: str) -> bytes | Unreadable | None:
+        """Returns the work, or the error for which the seller must now answer, or None to try again later."""
+        elapsed = self._elapsed(dispute)
+        if dispute.fetches >= _ATTEMPTS and elapsed < dispute.next_fetch:  # or we would get ourselves throttled
             return None
-        published = inline(work) if len(work) <= MAX_PUBLISHED_BYTES else uri
-        market.give_verdict(number, score, uri=published, response_hash=order.result_hash, sender=self.sender)
-        self._scores.clear()
-        return score
+        dispute.fetches += 1
+        dispute.next_fetch = _next_tick(elapsed, 64)
+        found = self._try_fetch(dispute, order, uri)
+        if isinstance(found, bytes):
+            return found
+        if dispute.missing_since is None:
+            dispute.missing_since = elapsed
+        # A server may fail for a moment, just as the loop restarts. Late in the window there is no time to find out.
+        may_recover = isinstance(found, Unavailable) and elapsed < min(dispute.missing_since + 1 / 8, 7 / 8)
+        if elapsed < 1 / 2 or may_recover:
+            return None
+        # Once more, as an outage may have ended between the fetch and its check.
+        return self._try_fetch(dispute, order, uri)
+
+    def _try_fetch(self, dispute: _Dispute, order: Order, uri: str) -> bytes | Unreadable:
+        """Returns the work, or an error that is the seller's fault. Raises one that is ours."""
+        try:
+            return self._fetcher.fetch(uri, order.result_hash)
+        except Unreadable as error:
+            if self._fetcher.is_outage(error):
+                dispute.missing_since = None
+                raise Unavailable(f"no verdict while our gateways or network are down ({error})") from error
+            return error
+
+    def _hear(self, dispute: _Dispute, case: Case) -> int | None:
+        """Returns the score, once there is one. Raises each time that the judge fails and the work is not to blame."""
+        elapsed, last = self._elapsed(dispute), dispute.failure
+        is_late = elapsed >= 1 / 2
+        if dispute.hearing is None:
+            if last and is_late and self._fallback is not None:
+                return self._fallback
+            if elapsed < dispute.next_hearing:
+                return None
+            dispute.next_hearing = _next_tick(elapsed, 32 if is_late else 8)
+            if is_late and self._fallback is None:
+                questions = ask_with_controls(case, last, self._find_passed(case))
+            else:
+                questions = ask_once(case)
+            # A sixth, so that work which first appears halfway through can hang twice, with time left to say so.
+            limit, hung = self.layer.warrants.terms.verdict_window // 6, case if last and last.kind == HANG else None
+            dispute.hearing = Hearing(questions, self._judge.start, self.layer.chain.now, limit, hung)
+        if (outcome := dispute.hearing.advance()) is None:
+            return None
+        dispute.hearing = None
+        if not isinstance(outcome, Failure):
+            return outcome
+        dispute.failure = outcome
+        if is_late and self._fallback is not None:
+            return self._fallback
+        if is_late and outcome.points_to_work:
+            _log.warning("order %d: the work scores 0, as it is why %s", case.order, outcome.message)
+            return 0
+        error = TrustLayerError(outcome.message)
+        if is_late:
+            error.hint = "no control case shows the work to be the cause; if the judge is up, give it one as --control"
+        raise error
+
+    def _find_passed(self, case: Case) -> list[Case]:
+        """Returns the user's control, and the cases that we scored highest, which the chain has after a restart."""
+        passed = [] if self._control is None else [case._replace(work=self._control)]
+        answers = sorted(self._answered.values(), key=lambda answer: (-answer.args["response"], answer.block))
+        for answer in answers[: _PASSED_CASES - len(passed)]:
+            if answer.args["response"] > 0 and answer.args["requestHash"] in self._requests:
+                with suppress(Unreadable):
+                    passed.append(self._recall_case(answer))
+        return passed
+
+    def _recall_case(self, answer: Event) -> Case:
+        request, market = answer.args["requestHash"], self.layer.warrants
+        uri = self._requests[request].args["requestURI"]
+        for number, bound in self._bound.items():
+            if bound.args["requestHash"] == request:
+                work = market.result(number) or self._fetcher.fetch(
+                    answer.args["responseURI"] or uri, market.order(number).result_hash
+                )
+                return self._make_case(number, work)
+        return Case(answer.args["agentId"], self._fetcher.fetch(uri, request))
+
+    def _make_case(self, number: int, work: bytes) -> Case:
+        market = self.layer.warrants
+        listing = market.listing(market.order(number).listing)
+        for bought in market.find("Bought", orderId=number):
+            return Case(listing.agent, work, number, listing.claim, bought.args["taskHash"])
+        raise Unreadable(f"the node's logs do not show the purchase of order {number}")
+
+    def _elapsed(self, dispute: _Dispute) -> float:
+        window = self.layer.warrants.terms.verdict_window
+        return (self.layer.chain.now() - dispute.deadline + window) / window
 
     def _answer(self, request: bytes) -> str | None:
-        self._attempts[request] += 1
-        agent, uri = (self._requests[request].args[key] for key in ("agentId", "requestURI"))
-        try:
-            work = self._fetcher.fetch(uri, request)
-        except Unreadable as error:
-            if self._attempts[request] < _ATTEMPTS:  # it may be a dispute that is about to be bound
-                return None
-            raise Unreadable(f"left unanswered, as {error}") from error
-        score = self._score(Case(agent, work))
-        self.layer.validation.respond(request, score, tag=self._tag, sender=self.sender)
-        self._scores.clear()
-        return f"scored {score}"
-
-    def _score(self, case: Case) -> int:
-        """Kept until it is sent, so that a send that fails does not ask a costly or fickle judge again."""
-        if case not in self._scores:
+        if request not in self._hearings:
+            if any(hearing.conclusion is None for hearing in self._hearings.values()):
+                return None  # one at a time, as anyone can file work that hangs the judge
+            agent, uri = (self._requests[request].args[key] for key in ("agentId", "requestURI"))
             try:
-                score = self._judge(case)
-            except Exception as error:  # the user's own code can raise anything
-                raise TrustLayerError(f"the judge failed: {type(error).__name__}: {error}") from error
-            if type(score) is not int or not 0 <= score <= 100:
-                raise TrustLayerError(f"the judge gave {score!r}, not a whole number from 0 to 100")
-            self._scores[case] = score
-        return self._scores[case]
+                case = Case(agent, self._fetcher.fetch(uri, request))
+            except Unreadable as error:
+                self._attempts[request] += 1
+                if self._attempts[request] < _ATTEMPTS:  # it may be a dispute that is about to be bound
+                    return None
+                raise Unreadable(f"left unanswered, as {error}") from error
+            self._hearings[request] = Hearing(ask_once(case), self._judge.start, self.layer.chain.now, _REQUEST_SECONDS)
+        if (outcome := self._hearings[request].advance()) is None:
+            return None
+        self._attempts[request] += 1
+        if isinstance(outcome, Failure):
+            del self._hearings[request]
+            if outcome.kind == HANG:
+                self._attempts[request] = _ATTEMPTS
+            raise TrustLayerError(outcome.message)
+        self.layer.validation.respond(request, outcome, tag=self._tag, sender=self.sender)
+        del self._hearings[request]  # only now, so that a send that fails does not ask the judge again
+        return f"scored {outcome}"
+
+
+def _next_tick(elapsed: float, ticks: int) -> float:
+    """Returns the next multiple of 1 / `ticks` after `elapsed`."""
+    return (floor(elapsed * ticks) + 1) / ticks
+
+
+def _choose_uri(work: bytes, served_at: str) -> str:
+    """Returns where a verdict says the work is. The seller wrote `served_at`, so it must not make the verdict fail."""
+    if len(work) <= MAX_PUBLISHED_BYTES:
+        return inline(work)
+    return served_at if is_uri(served_at) and len(served_at) <= MAX_URL else ""
