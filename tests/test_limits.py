@@ -19,10 +19,11 @@ from simulations.cli import certificates, options
 from simulations.cli.files import from_disk
 from simulations.scenario import load_scenario
 from tests.support import TESTS
-from trustlayer import Fetcher, Registration, TrustLayerError, compiled, documents, files
+from trustlayer import Fetcher, Registration, TrustLayerError, compiled, documents
 from trustlayer.chain import rpc
 from trustlayer.node import chain, dispatch, methods, server, wire
-from trustlayer.ratings_file import read_funders, read_ratings, table
+from trustlayer.ratings_file import read_funders, read_ratings
+from trustlayer.tables import formats
 
 ROW = b"ann,bob,4,2024-01-15\n"
 
@@ -45,10 +46,10 @@ def test_the_documented_limits_are_the_codes():
     assert stated == {
         "Scenario: size": scenario_file.MAX_BYTES,
         "Scenario: nesting": scenario_file.MAX_DEPTH,
-        "Ratings: size": files.MAX_TABLE_BYTES,
-        "Ratings: lines": files.MAX_LINES,
-        "Ratings: characters in a line": files.MAX_LINE,
-        "Ratings: columns": files.MAX_COLUMNS,
+        "Ratings: size": formats.MAX_BYTES,
+        "Ratings: lines": formats.MAX_LINES,
+        "Ratings: characters in a line": formats.MAX_LINE,
+        "Ratings: columns": formats.MAX_COLUMNS,
         "Tasks: number": task_file.MAX_TASKS,
         "Tasks: characters in a task": task_file.MAX_TASK,
         "Tasks: characters in an answer": words.MAX_WORDS,
@@ -79,10 +80,9 @@ def read_registration(path):
 
 @pytest.fixture
 def small_tables(monkeypatch):
-    monkeypatch.setattr(table, "MAX_TABLE_BYTES", 2**20)
-    monkeypatch.setattr(task_file, "MAX_TABLE_BYTES", 2**20)
+    monkeypatch.setattr(formats, "MAX_BYTES", 2**20)
     monkeypatch.setattr(compiled, "MAX_BYTES", 2**20)
-    monkeypatch.setattr(files, "MAX_LINES", 1000)
+    monkeypatch.setattr(formats, "MAX_LINES", 1000)
 
 
 BEYOND = [

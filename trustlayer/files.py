@@ -1,4 +1,4 @@
-"""From a user's file to its bytes, its text and its lines, within limits. docs/files.md lists them."""
+"""From a user's file to its bytes and its text, within limits. docs/files.md lists them."""
 
 import bz2
 import codecs
@@ -11,19 +11,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from itertools import chain
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
 from trustlayer.errors import Unreadable
-
-MAX_TABLE_BYTES = 512 * 2**20
-MAX_LINES = 10_000_000
-MAX_LINE = 100_000  # characters
-MAX_COLUMNS = 1_000
-
-SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|##+)")
 
 _BLOCK = 2**20
 # With more code pages to choose from, most short Western files are misread.
@@ -33,13 +25,6 @@ _OPENERS: dict[bytes, Callable[[io.BufferedReader], io.BufferedIOBase]] = {
     b"BZh91AY&SY": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_NOT_TEXT = {
-    b"PK\x03\x04": "a workbook, a document or a zip archive",
-    b"\xd0\xcf\x11\xe0": "a workbook or a document",
-    b"PAR1": "Parquet",
-    b"{\\rtf": "rich text",
-}
-_SAVE = "Save it as plain text in UTF-8, or a table as CSV."
 
 
 @contextmanager
@@ -80,51 +65,8 @@ def decode(content: bytes) -> tuple[str, str]:
     return ("\ufffd", "binary") if best is None else (str(best), codecs.lookup(best.encoding).name)
 
 
-def read_text(path: Path, limit: int) -> str:
-    """Unpacked and decoded, with plain line ends. Call it within `reading`."""
-    content = _unpacked(path, limit)
-    for start, kind in _NOT_TEXT.items():
-        if content.startswith(start):
-            raise Unreadable(f"it is {kind}. {_SAVE}")
-    text, encoding = decode(content)
-    # Files that were joined have a mark at each seam, and DOS ends a file with Ctrl-Z.
-    text = text.replace("\ufeff", "").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    if text.count("\n") > MAX_LINES:
-        raise Unreadable(f"it has more than the limit of {MAX_LINES:,} lines")
-    if encoding == "binary" or "\0" in text:
-        raise Unreadable(f"it is not text in an encoding known here. {_SAVE}")
-    if not encoding.startswith("utf") and (guessed := re.search(r"[^\0-\x7f].{0,30}", text)):
-        sample = f"line {_line_at(text, guessed.start())} has {quoted(guessed[0])}"
-        tell_once(f"{path} is not UTF-8, and is read as {encoding}: {sample}. If that looks wrong, save it as UTF-8.")
-    return text
-
-
-def lines(text: str) -> Iterator[str]:
-    """A block at a time, since a list of them all would double the memory."""
-    return chain.from_iterable(map(io.StringIO, blocks(text)))
-
-
-def blocks(text: str, start: int = 0) -> Iterator[str]:
-    """Runs of whole lines."""
-    while start < len(text):
-        end = len(text) if len(text) - start <= MAX_LINE else text.rfind("\n", start, start + MAX_LINE + 1) + 1
-        if not end:
-            raise Unreadable(f"line {_line_at(text, start)} is longer than the limit of {MAX_LINE:,} characters")
-        yield text[start:end]
-        start = end
-
-
-def refuse_wide(line: int, cells: list[str]) -> None:
-    if len(cells) > MAX_COLUMNS:
-        raise Unreadable(f"line {line} has more than the limit of {MAX_COLUMNS:,} columns")
-
-
-def quoted(text: str) -> str:
-    """Others' text, short and with its control characters spelt out."""
-    return repr(text if len(text) <= 50 else f"{text[:47]}...")
-
-
-def _unpacked(path: Path, limit: int) -> bytes:
+def read_unpacked(path: Path, limit: int) -> bytes:
+    """Returns the file's bytes, out of gzip, bzip2 or xz if it is packed. Call it within `reading`."""
     with path.open("rb") as file:
         opener = next((opener for start, opener in _OPENERS.items() if file.peek().startswith(start)), None)
         if opener is None:
@@ -136,8 +78,26 @@ def _unpacked(path: Path, limit: int) -> bytes:
             raise Unreadable(f"it is compressed, and damaged or cut short ({error})") from error
 
 
-def _line_at(text: str, place: int) -> int:
-    return text.count("\n", 0, place) + 1
+def as_text(content: bytes, path: Path) -> str:
+    """Decodes the content of a file, with plain line ends. Shows how a code page came out, as that is a guess."""
+    text, encoding = decode(content)
+    if encoding == "binary" or "\0" in text or text.startswith("{\\rtf"):
+        raise Unreadable("it is not text in an encoding known here. Save it as plain UTF-8, or a table as CSV or xlsx.")
+    # Files that were joined have a mark at each seam, and DOS ends a file with Ctrl-Z.
+    text = text.replace("\ufeff", "").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    if not encoding.startswith("utf") and (guessed := re.search(r"[^\0-\x7f].{0,30}", text)):
+        line = text.count("\n", 0, guessed.start()) + 1
+        tell_once(f"{path} is read as {encoding}: line {line} has {quoted(guessed[0])}. If wrong, save it as UTF-8.")
+    return text
+
+
+def read_text(path: Path, limit: int) -> str:
+    return as_text(read_unpacked(path, limit), path)
+
+
+def quoted(text: str) -> str:
+    """Others' text, short and with its control characters spelt out."""
+    return repr(text if len(text) <= 50 else f"{text[:47]}...")
 
 
 @cache

@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 from math import isfinite
 
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fuzz.mutation import examples, mangled
-from tests.trustlayer.test_ratings_file import CLEAN, FUNDED, HEADER, ROWS, SAVED, A, B
+from tests.trustlayer.test_ratings_file import CLEAN, FUNDED, HEADER, SAVED, A, B
 from trustlayer import Unreadable
-from trustlayer.ratings_file import read_funders, read_ratings, table
+from trustlayer.ratings_file import read_funders, read_ratings
 
 IDS = st.sampled_from(["ann", "José", "O'Neil, Pat", 'the "best"', "a;b", "x|y", "007", "7", "1e3", "User", A])
 ROW = st.tuples(IDS, IDS, st.integers(2, 10).map(lambda halves: halves / 2), st.integers(10**9, 2 * 10**9))
@@ -91,17 +91,6 @@ def test_a_mangled_file_gives_sound_ratings_or_is_refused(path, content):
         times = [one.time for one in found.ratings]
         assert times and times == sorted(times) and times[0] >= 0
         assert all(one.rater and one.agent and isfinite(one.value + one.time) for one in found.ratings)
-
-
-@examples(60)
-@given(mangled(st.just(ROWS * 2), PIECES))
-@example(ROWS + "(9 rows)")
-def test_the_fast_way_through_a_plain_file_agrees_with_the_careful_one(path, rest):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(table, "SAMPLE", 4)
-        fast = outcome(path, CLEAN + rest)
-        patch.setattr(table, "read_plain", lambda *_: None)
-        assert fast == outcome(path, CLEAN + rest)
 
 
 @examples(60)

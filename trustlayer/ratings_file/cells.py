@@ -7,7 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from trustlayer.errors import Unreadable
-from trustlayer.files import SHEET_ERROR, quoted
+from trustlayer.files import quoted
+from trustlayer.tables import SHEET_ERROR
 
 ADDRESS = r"^0[xX][0-9a-fA-F]{40}$"
 WORDS = {
@@ -23,7 +24,7 @@ _NOT_IDS = {
     r"^(NULL|null|\\N|#?N/A|n/a|NaN)$": "stands for a missing cell. Fill it in, or remove the row.",
     f"^{SHEET_ERROR.pattern}$": "is a spreadsheet's error. Mend it, or remove the row.",
     r"^([0-9]([.,][0-9]+)?[eE]\+[0-9]+|[0-9]\.[0-9]+[eE][0-9]+|[0-9]{16,}\.0+)$": _ROUNDED,
-    r"^[0-9]+:[0-5][0-9]:00$": "is what a spreadsheet makes of an id like 8453:12. Export that column as text.",
+    r"^([0-9]+ days?, )?[0-9]+:[0-5][0-9]:00$": "is what a spreadsheet makes of an id like 8453:12. Save it as text.",
     r"^[? ]+$": "has lost its letters. Save the file again as UTF-8.",
 }
 _NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-"]

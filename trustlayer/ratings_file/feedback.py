@@ -33,7 +33,7 @@ def _is_meant(role: str, cells: pl.Series, names: Mapping[str, str]) -> bool:
     match role, names[role]:
         case "payment", _:
             return cells.is_empty() or not cells.is_in(_YES + _NO).all()
-        case "tag", "tag" | "tags" | "tags0":
+        case "tag", "tag" | "tags" | "tagslist":
             return _is_standard(names) or "tag2" in names or cells.str.contains_any(list(map(str.lower, SCALES))).any()
         case "outcome", "outcome":
             return cells.is_in(_ENDINGS).all()
@@ -105,7 +105,7 @@ def select_tag(
             raise Unreadable("it has no column of tags to choose from. Name one with --columns tag=COLUMN.")
         if "tag2" not in table:
             return table, None
-    if names.get("tag") == "tags":  # agent0 lists both in one cell
+    if names.get("tag") in ("tags", "tagslist"):  # agent0 lists both in one cell
         both = table["tag"].str.replace_all(r"""[\[\]'"]""", "").str.extract_groups(r"^([^,;|]*)[,;|]? *(.*)")
         table = table.with_columns(both.struct.rename_fields(["tag", "tag2"]).struct.unnest())
     if "tag2" not in table:

@@ -5,6 +5,7 @@ import logging
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,11 +18,11 @@ from trustlayer.files import quoted, reading
 from trustlayer.funding import Funding
 from trustlayer.ratings_file import feedback
 from trustlayer.ratings_file.cells import ADDRESS, WORDS, Notation, is_blank, read_count, read_ids, read_numbers, refuse
-from trustlayer.ratings_file.columns import FUNDERS, RATINGS, plain_name
+from trustlayer.ratings_file.columns import FUNDERS, RATINGS
 from trustlayer.ratings_file.scale import infer_scale
-from trustlayer.ratings_file.table import read_table
 from trustlayer.ratings_file.times import DATE_ORDERS, read_times, tell_span
 from trustlayer.rules import Rating
+from trustlayer.tables import read_table
 from trustlayer.tags import PERCENT, STARRED, Curve, Scale, Selection, scale_of
 
 _log = logging.getLogger("trustlayer")
@@ -98,8 +99,7 @@ def read_ratings(
         raise TrustLayerError(f"the decimal mark is point or comma, not {decimal!r}")
     given = None if scale is None else Scale.parse(scale if isinstance(scale, str) else f"{scale[0]}:{scale[1]}")
     with reading(path):
-        table, names, separator = read_table(Path(path), RATINGS, columns or {})
-        names = {role: plain_name(name) for role, name in names.items()}
+        table, names, separator = read_table(Path(path), replace(RATINGS, chosen=columns or {}))
         table = feedback.drop_unrelated(table, names, columns or {})
         notation = Notation(_DECIMALS[decimal], separator == ";" or _has_decimal_commas(table))
         dated = "time" in table
@@ -117,7 +117,7 @@ def read_ratings(
 def read_funders(path: str | Path) -> dict[str, str]:
     """Each wallet's first funder, from a table of the two. Of several rows for a wallet, the first counts."""
     with reading(path):
-        table, _, _ = read_table(Path(path), FUNDERS, {})
+        table, _, _ = read_table(Path(path), FUNDERS)
         for role in FUNDERS.required:
             cells = table[role]
             fits = cells.str.contains(ADDRESS) | (is_blank(cells) & (role == "funder"))
@@ -229,14 +229,9 @@ def _listed(cells: pl.Series) -> list[Any]:
 
 
 def _roots(table: pl.DataFrame, hindsight: bool) -> list[Hashable]:
-    pairs = list(zip(table["funder"].to_list(), table["rater"].to_list(), strict=True))
     funding, roots = Funding(), []
-    for funder, rater in pairs:
+    for funder, rater in table.select("funder", "rater").iter_rows():
         if funder not in (None, rater):
             funding.note(funder, rater)
-        if not hindsight:
-            roots.append(funding.root(rater))
-    if hindsight:
-        root = {rater: funding.root(rater) for rater in table["rater"].unique()}
-        return [root[rater] for _, rater in pairs]
-    return roots
+        roots.append(funding.root(rater))
+    return list(map(funding.root, roots)) if hindsight else roots

@@ -61,7 +61,7 @@ def test_a_short_row_that_starts_with_a_hash_is_a_task_if_it_has_an_answer(tmp_p
 def test_a_comment_that_could_be_a_task_is_pointed_out(tmp_path, caplog):
     caplog.set_level("INFO", "trustlayer")
     assert read(tmp_path, "a.csv", f"{CSV}# of legs, in all?,4\n") == TASKS
-    assert "Line 4 of the tasks is skipped as a comment" in caplog.text
+    assert "skipped as titles, comments, footers or repeated headers: 4." in caplog.text
 
 
 @pytest.mark.parametrize("number", ["3.10", "1e999", "12345678901234567890.5"])
@@ -77,8 +77,8 @@ def test_a_zero_after_the_point_counts_only_in_text():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "", "no tasks"),
-        ("a.csv", "task,answer\n", "no tasks"),
+        ("a.csv", "", "no rows"),
+        ("a.csv", "task,answer\n", "no rows"),
         ("a.csv", "What is 6 x 7?,42\n", "line 1 names no task"),
         ("a.csv", "Quiz\ntask,result\nWhy?,So.\n", "line 2 names no answer: it has 'task', 'result'"),
         ("a.csv", "task,question,answer\nsums,6 x 7?,42\n", "'task' and 'question'.*task_column"),
@@ -95,7 +95,7 @@ def test_a_zero_after_the_point_counts_only_in_text():
         ("a.csv", f"{CSV}A fiftieth?,Jan-50\n", "line 4 is Jan-50, as a spreadsheet rewrites"),
         ("a.jsonl", JSONL.replace("42,", '42, "answer": 43,'), "line 2 has a key twice"),
         ("a.jsonl", '["Why?", "So."]', "line 1 is not a JSON object"),
-        ("a.jsonl", JSONL.replace("42", "[42, 43]"), "answer on line 2 is a list"),
+        ("a.jsonl", JSONL.replace("42", "[42, 43]"), "line 2 has no answer. Give one text or number"),
         ("a.jsonl", JSONL.replace("42", "null"), "line 2 has no answer"),
     ],
     ids=range(20),
@@ -106,6 +106,6 @@ def test_what_cannot_be_read_is_refused_with_its_line_and_cause(tmp_path, name, 
 
 
 def test_more_tasks_than_the_limit_are_refused_and_not_cut_off(tmp_path, monkeypatch):
-    monkeypatch.setattr(task_file, "MAX_TASKS", 1)
-    with pytest.raises(Unreadable, match="limit of 1 tasks"):
+    monkeypatch.setattr(task_file._Tasks, "most", 1)
+    with pytest.raises(Unreadable, match="limit of 1 rows"):
         read(tmp_path, "a.csv", CSV)
