@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from trustlayer.chain import ZERO_ADDRESS, Address, Receipt
 from trustlayer.chain.abi import Event
-from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, to_hash
 from trustlayer.documents import read_inline, write_json
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.identity import IdentityRegistry
@@ -110,9 +110,9 @@ class Certificates:
         """Says what the agent runs from now on. That voids every certificate for anything else."""
         return self._identity.set_metadata(agent, DECLARATION, subject.hash, sender=sender)
 
-    def request(self, agent: int, certifier: Address, subject: Subject, *, sender: Address) -> bytes:
+    def request(self, agent: int, certifier: AddressLike, subject: Subject, *, sender: Address) -> bytes:
         """For the agent's controllers. It declares the subject, and returns the request's hash."""
-        certifier = checksummed(certifier)
+        certifier = checksummed(certifier, self._identity.chain.chain_id)
         self._refuse_own_agent(agent, certifier)
         asked = _Asked(
             registry=self._identity.registry_id,
@@ -126,8 +126,9 @@ class Certificates:
             self.declare(agent, subject, sender=sender)
         return request
 
-    def pending(self, agent: int, certifier: Address, subject: Subject) -> bytes:
+    def pending(self, agent: int, certifier: AddressLike, subject: Subject) -> bytes:
         """The latest open request for this subject. Raises if there is none that could give a valid certificate."""
+        certifier = checksummed(certifier)
         self._refuse_own_agent(agent, certifier)
         events = self._validation.find("ValidationRequest", validatorAddress=certifier, agentId=agent)
         requests = [(event, asked) for event in events if (asked := _read(_Asked, event, "requestURI", "requestHash"))]
@@ -149,7 +150,7 @@ class Certificates:
         agent: int,
         subject: Subject,
         traits: Mapping[str, Verdict],
-        evidence_hash: bytes,
+        evidence_hash: HashLike,
         *,
         age: float = 0,
         sender: Address,
@@ -158,6 +159,7 @@ class Certificates:
 
         `age` is the days since the test.
         """
+        evidence_hash = to_hash(evidence_hash, "the evidence's hash")
         request = self.pending(agent, sender, subject)
         try:
             answer = _Answered(
@@ -170,9 +172,7 @@ class Certificates:
                 traits=dict(traits),
             )
         except ValidationError:
-            raise TrustLayerError(
-                "a certificate takes a hash of 32 bytes, and pass, fail or inconclusive for each trait"
-            ) from None
+            raise TrustLayerError("a certificate takes pass, fail or inconclusive for each trait") from None
         response, document = _RESPONSES[overall(traits.values())], write_json(answer.model_dump())
         self._validation.respond(request, response, evidence=document, tag=TAG, sender=sender)
         return request
@@ -184,7 +184,7 @@ class Certificates:
             self._validation.respond(certificate.request_hash, 0, tag=TAG, sender=sender)
         return len(issued)
 
-    def of(self, agent: int, certifiers: Iterable[Address]) -> list[Certificate]:
+    def of(self, agent: int, certifiers: Iterable[AddressLike]) -> list[Certificate]:
         """What those certifiers say of the agent, oldest first, with the void ones and without the revoked."""
         self._identity.owner(agent)  # so that an unknown agent is an error
         events = [
@@ -201,7 +201,7 @@ class Certificates:
     def check(
         self,
         agent: int,
-        certifiers: Iterable[Address],
+        certifiers: Iterable[AddressLike],
         *,
         traits: Collection[str] = (),
         subject: Subject | None = None,

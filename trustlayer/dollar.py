@@ -10,7 +10,7 @@ from eth_typing import Hash32
 
 from trustlayer.amounts import Amount, from_units, to_units
 from trustlayer.chain import Address, Receipt
-from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, describe, to_hash
 from trustlayer.chain.codec import WORD, Layout
 from trustlayer.contract import Contract
 from trustlayer.errors import TooHeavy, TrustLayerError
@@ -59,39 +59,40 @@ class Dollar(Contract):
     def amount(self, units: int) -> Decimal:
         return from_units(units, self.decimals)
 
-    def balance(self, account: Address) -> Decimal:
+    def balance(self, account: AddressLike) -> Decimal:
         return self.amount(self.read("balanceOf", account))
 
-    def allowance(self, owner: Address, spender: Address) -> Decimal:
+    def allowance(self, owner: AddressLike, spender: AddressLike) -> Decimal:
         return self.amount(self.read("allowance", owner, spender))
 
-    def mint(self, to: Address, amount: Amount, *, sender: Address) -> Receipt:
-        return self.send("mint", to, self.units(amount), sender=sender)
+    def mint(self, to: AddressLike, amount: Amount, *, sender: Address) -> Receipt:
+        return self.send("mint", self._recipient(to), self.units(amount), sender=sender)
 
-    def transfer(self, to: Address, amount: Amount, *, sender: Address) -> Receipt:
-        return self.send("transfer", to, self.units(amount), sender=sender)
+    def transfer(self, to: AddressLike, amount: Amount, *, sender: Address) -> Receipt:
+        return self.send("transfer", self._recipient(to), self.units(amount), sender=sender)
 
-    def approve(self, spender: Address, amount: Amount | None = None, *, sender: Address) -> Receipt:
+    def approve(self, spender: AddressLike, amount: Amount | None = None, *, sender: Address) -> Receipt:
         """With no amount, without limit."""
-        return self.send("approve", spender, UNLIMITED if amount is None else self.units(amount), sender=sender)
+        units = UNLIMITED if amount is None else self.units(amount)
+        return self.send("approve", self._recipient(spender), units, sender=sender)
 
     def authorize(
         self,
         signer: "LocalAccount",
-        to: Address,
+        to: AddressLike,
         amount: Amount,
         *,
-        nonce: bytes | int | None = None,
+        nonce: HashLike | int | None = None,
         valid_before: int | None = None,
     ) -> Authorization:
         """Signs a payment and sends nothing. By default its 32-byte nonce is random, and it never lapses."""
-        if isinstance(nonce, int) and 0 <= nonce <= UNLIMITED:
+        if isinstance(nonce, int):
+            if not 0 <= nonce <= UNLIMITED:
+                raise TrustLayerError(f"a nonce is 32 bytes, or a number that fits them, not {describe(nonce)}")
             nonce = nonce.to_bytes(WORD)
-        nonce = secrets.token_bytes(WORD) if nonce is None else nonce
-        if not isinstance(nonce, bytes) or len(nonce) != WORD:
-            raise TrustLayerError(f"a nonce is 32 bytes, or a number that fits them, not {nonce!r}")
+        nonce = secrets.token_bytes(WORD) if nonce is None else to_hash(nonce, "a nonce")
         lapses = UNLIMITED if valid_before is None else valid_before
-        transfer = (signer.address, checksummed(to), self.units(amount), 0, lapses, nonce)
+        transfer = (signer.address, self._recipient(to), self.units(amount), 0, lapses, nonce)
         try:
             message = keccak(_TRANSFER_TYPE + _TRANSFER.encode(transfer))
         except ValueError as error:
@@ -103,6 +104,10 @@ class Dollar(Contract):
     def redeem(self, authorization: Authorization, *, sender: Address) -> Receipt:
         """Moves the money. `sender` pays the gas, and need be neither party."""
         return self.send(_REDEEM, *authorization, sender=sender)
+
+    def _recipient(self, account: AddressLike) -> Address:
+        """Money sent to the same address on another chain than the one meant may be lost."""
+        return checksummed(account, self.chain.chain_id)
 
     @cached_property
     def _domain(self) -> bytes:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from trustlayer.chain import ZERO_HASH, Address, Receipt
-from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, to_hash
 from trustlayer.contract import Contract
 from trustlayer.documents import attach
 from trustlayer.errors import Reverted, TooHeavy, TrustLayerError
@@ -30,8 +30,8 @@ class ValidationRegistry(Contract):
     def request(
         self,
         agent: int,
-        validator: Address,
-        request_hash: bytes | None = None,
+        validator: AddressLike,
+        request_hash: HashLike | None = None,
         *,
         work: bytes | str | None = None,
         uri: str = "",
@@ -43,7 +43,8 @@ class ValidationRegistry(Contract):
         """
         if (work is None) == (request_hash is None):
             raise TrustLayerError("a request needs either the work or its hash")
-        uri, request_hash = attach(work, uri, request_hash or ZERO_HASH)
+        validator = checksummed(validator, self.chain.chain_id)
+        uri, request_hash = attach(work, uri, ZERO_HASH if request_hash is None else _request_hash(request_hash))
         try:
             self.send("validationRequest", validator, agent, uri, request_hash, sender=sender)
         except Reverted as error:
@@ -54,26 +55,28 @@ class ValidationRegistry(Contract):
 
     def respond(
         self,
-        request_hash: bytes,
+        request_hash: HashLike,
         response: int,
         *,
         evidence: bytes | str | None = None,
         uri: str = "",
-        response_hash: bytes = ZERO_HASH,
+        response_hash: HashLike = ZERO_HASH,
         tag: str = "",
         sender: Address,
     ) -> Receipt:
         """For the validator named in the request. A later answer replaces an earlier one."""
-        attached = attach(evidence, uri, response_hash)
-        return self.send("validationResponse", request_hash, response, *attached, tag, sender=sender)
+        attached = attach(evidence, uri, to_hash(response_hash, "the response's hash"))
+        return self.send("validationResponse", _request_hash(request_hash), response, *attached, tag, sender=sender)
 
-    def status(self, request_hash: bytes) -> Validation:
+    def status(self, request_hash: HashLike) -> Validation:
+        request_hash = _request_hash(request_hash)
         status = Validation(*self.read("getValidationStatus", request_hash))
         is_bare = not (status.response or status.tag or any(status.response_hash))
         return status._replace(response=None) if is_bare and not self._was_answered(request_hash, status) else status
 
-    def wait(self, request_hash: bytes, *, timeout: float = 300, poll: float = 1) -> Validation:
+    def wait(self, request_hash: HashLike, *, timeout: float = 300, poll: float = 1) -> Validation:
         """Until the validator answers. Both times are in seconds."""
+        request_hash = _request_hash(request_hash)
         deadline, seen = time.monotonic() + timeout, self.chain.height()
         status = self.status(request_hash)
         while status.response is None:
@@ -87,7 +90,9 @@ class ValidationRegistry(Contract):
                 status = self.status(request_hash)
         return status
 
-    def summary(self, agent: int, *, validators: Sequence[Address] | None = None, tag: str | None = None) -> Summary:
+    def summary(
+        self, agent: int, *, validators: Sequence[AddressLike] | None = None, tag: str | None = None
+    ) -> Summary:
         """Over the latest answers. None stands for every validator, or for any one tag."""
         wanted = None if validators is None else set(map(checksummed, validators))
         return Summary.of(
@@ -103,8 +108,8 @@ class ValidationRegistry(Contract):
     def requests_of(self, agent: int) -> list[bytes]:
         return self._requests("getAgentValidations", agentId=agent)
 
-    def requests_to(self, validator: Address) -> list[bytes]:
-        return self._requests("getValidatorRequests", validatorAddress=validator)
+    def requests_to(self, validator: AddressLike) -> list[bytes]:
+        return self._requests("getValidatorRequests", validatorAddress=checksummed(validator))
 
     def _requests(self, view: str, **party: int | Address) -> list[bytes]:
         try:
@@ -120,3 +125,7 @@ class ValidationRegistry(Contract):
         except TooHeavy:
             pass
         return any(self.find("ValidationResponse", requestHash=request_hash))
+
+
+def _request_hash(value: HashLike) -> bytes:
+    return to_hash(value, "the request's hash")
