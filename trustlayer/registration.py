@@ -1,22 +1,60 @@
 """The file that describes an agent. Reading one forgives; making one does not."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
 
+from trustlayer.chain.accounts import CHAIN_ID
 from trustlayer.documents import CID, inline, read_json, write_json
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.fetch import Fetcher
-from trustlayer.registration_repair import repair
+from trustlayer.registration_addresses import find_faults, find_faults_in_own_keys
+from trustlayer.registration_repair import guess_key, repair
+
+_AS_FOUND = "as found"
+_LABELS = ("tags", "skills", "domains")
+_LOCAL_CHAINS = (CHAIN_ID, 1337)  # those of development nodes
+_MOST_PROBLEMS = 100
 
 
 class _Document(BaseModel):
-    """Keys beyond those declared are kept as given."""
+    """A file that is read keeps any key. Code may give only the declared ones and those in common use."""
 
     # Not `Field(alias=...)`, from which type checkers would demand the standard's spelling in Python too.
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, extra="allow")
+
+    common_keys: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_slips(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, Mapping) and info.context != _AS_FOUND:
+            aliases = {field.alias for field in cls.model_fields.values()}
+            for key in given:
+                if key not in aliases:
+                    cls._require_known(str(key))
+        return given
+
+    if not TYPE_CHECKING:  # or type checkers would allow any attribute
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if not (name.startswith("_") or name in self.model_extra):
+                self._require_known(name)
+            super().__setattr__(name, value)
+
+    @classmethod
+    def _require_known(cls, key: str) -> None:
+        if key in cls.model_fields or key in cls.common_keys:
+            return
+        names = {field.alias or name: name for name, field in cls.model_fields.items()}
+        names |= {name: name for name in cls.common_keys}
+        meant = guess_key(key, names)
+        advice = f"Did you mean {names[meant]!r}?" if meant else f"Its fields are {', '.join(cls.model_fields)}."
+        raise TrustLayerError(
+            f"{cls.__name__} has no field {key!r}. {advice} For keys of your own, use Registration.read({{...}})."
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """With the standard's keys. Those that are optional and unset are left out."""
@@ -25,6 +63,8 @@ class _Document(BaseModel):
 
 class Service(_Document):
     """A way to reach the agent, such as `web`, `A2A` or `MCP`."""
+
+    common_keys = (*_LABELS, "description", "a2aSkills", "mcpTools", "mcpPrompts", "mcpResources")
 
     name: str
     endpoint: str
@@ -43,6 +83,8 @@ class AgentId(_Document):
 
 class Registration(_Document):
     """An ERC-8004 registration file. `read` and `load` take one as found, and never raise for what it holds."""
+
+    common_keys = _LABELS
 
     type: Literal["https://eips.ethereum.org/EIPS/eip-8004#registration-v1"] = (
         "https://eips.ethereum.org/EIPS/eip-8004#registration-v1"
@@ -77,7 +119,9 @@ class Registration(_Document):
         except Unreadable as error:
             return cls(name="")._with([str(error)])
         mended, deviations = repair(found)
-        return cls.model_validate(mended, by_name=False)._with(problems + deviations)
+        problems += deviations
+        problems += (fault.message for fault in (*find_faults(mended), *find_faults_in_own_keys(mended)))
+        return cls.model_validate(mended, by_name=False, context=_AS_FOUND)._with(_first_of(problems))
 
     @classmethod
     def load(cls, uri: str, fetcher: Fetcher | None = None) -> Self:
@@ -105,19 +149,32 @@ class Registration(_Document):
         others = [entry for entry in self.registrations or () if not entry.is_in(registry)]
         return self.model_copy(update={"registrations": [*others, AgentId(agent_id=agent, agent_registry=registry)]})
 
-    def require_standard(self) -> None:
-        """Raises if the file, as it would be written, departs from the standard."""
+    def require_standard(self, chain_id: int | None = None) -> None:
+        """Raises if the file, as it would be written, departs from the standard or has an address that cannot work.
+
+        Local and private addresses are refused only for the `chain_id` of a chain that others use.
+        """
+        problems: list[str] = []
         try:
-            problems = self.read(self.to_json()).problems
-        except ValueError as error:
-            problems = [str(error)]
+            mended, deviations = repair(read_json(self.to_json(), problems))
+        except (ValueError, TypeError, Unreadable) as error:
+            problems.append(str(error))
+        else:
+            is_shared = chain_id is not None and chain_id not in _LOCAL_CHAINS
+            problems += deviations + [fault.message for fault in find_faults(mended) if is_shared or not fault.is_local]
         if problems:
-            causes = problems if self.name or not self.problems else self.problems
+            causes = _first_of(problems) if self.name or not self.problems else self.problems
             raise TrustLayerError(f"this registration cannot be published: {'; '.join(causes)}")
 
     def _with(self, problems: list[str]) -> Self:
         self._problems = [*problems, *self._problems]
         return self
+
+
+def _first_of(problems: list[str]) -> list[str]:
+    if len(problems) <= _MOST_PROBLEMS:
+        return problems
+    return [*problems[:_MOST_PROBLEMS], f"and {len(problems) - _MOST_PROBLEMS:,} more"]
 
 
 def _plain(document: _Document) -> dict[str, Any]:

@@ -12,10 +12,17 @@ SET_ASIDE = "unrecognized"
 
 Json: TypeAlias = dict[str, Any]
 
-_MOST_PROBLEMS = 100
 _KEYS = ("type", "name", "description", "image", "services", "x402Support", "active", "registrations", "supportedTrust")
 _OTHER_NAMES = {"endpoints": "services", "service": "services", "title": "name", "agentname": "name"}
 _SERVICE_KEYS = {"name": ("type", "id", "protocol"), "endpoint": ("url", "serviceEndpoint", "uri", "href")}
+_SHORT_FORMS = {"desc": "description", "descr": "description", "img": "image", "imageurl": "image", "imageuri": "image"}
+_SYNONYMS = {
+    "description": ("about", "summary", "bio"),
+    "image": ("icon", "logo", "avatar", "picture"),
+    "services": ("endpoint", "url"),
+    "supportedTrust": ("trust", "trustModels"),
+    "x402Support": ("x402",),
+}
 _REGISTRY = re.compile(r"eip155:[0-9]+:0x[0-9a-fA-F]{40}|(?!eip155:)[-a-z0-9]+:[^:\s]+:\S+")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://\S+", re.IGNORECASE)
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -24,8 +31,16 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 def repair(found: Json) -> tuple[Json, list[str]]:
     """The result fits `Registration`, and holds every value of `found`."""
     mender = _Mender()
-    mended, more = mender.file(found), len(mender.problems) - _MOST_PROBLEMS
-    return mended, mender.problems[:_MOST_PROBLEMS] + [f"and {more:,} more"] * (more > 0)
+    return mender.file(found), mender.problems
+
+
+def guess_key(key: str, known: Collection[str]) -> str | None:
+    """Returns the one of the `known` keys that this may have been meant as, by its spelling or by its sense."""
+    for name, others in (_SERVICE_KEYS | _SYNONYMS).items():
+        if name in known and plain_key(key) in map(plain_key, others):
+            return name
+    meant = _meant(key[:40])
+    return meant if meant in known else _slip_for(key[:40], tuple(known))
 
 
 class _Mender:
@@ -38,7 +53,7 @@ class _Mender:
         if "name" not in file and file.keys() & {"error", "message", "msg"}:
             self.problems.append("this looks like a server's error, not a registration file")
         if file.get("type") != TYPE:
-            self.problems.append(f"type is {_shown(file['type']) if 'type' in file else 'missing'}, not {TYPE}")
+            self.problems.append(f"type is {shown(file['type']) if 'type' in file else 'missing'}, not {TYPE}")
             if file.get("type"):
                 self._aside["type"] = file["type"]
         file["type"] = TYPE
@@ -52,6 +67,7 @@ class _Mender:
         for key, mend in (("registrations", self._agent_id), ("supportedTrust", self._trust)):
             if file.get(key) is not None:
                 file[key] = self._each(file[key], key, mend)
+        self._name_slips(file, _KEYS, "")
         if self._aside:
             earlier = {"earlier": file[SET_ASIDE]} if SET_ASIDE in file else {}
             file[SET_ASIDE] = earlier | self._aside
@@ -64,12 +80,19 @@ class _Mender:
             if meant is None or meant == key:
                 continue
             if meant not in file or (found[key] and file[meant] in (None, [], "")):
-                self.problems.append(f"{_shown(key)} should be spelt {meant}")
+                self.problems.append(f"{shown(key)} should be spelt {meant}")
                 file[meant] = file.pop(key)
-            elif _plain(key) not in _OTHER_NAMES:
-                self.problems.append(f"{_shown(key)} repeats {meant}")
+            elif plain_key(key) not in _OTHER_NAMES:
+                self.problems.append(f"{shown(key)} repeats {meant}")
                 self._aside[key] = file.pop(key)
         return file
+
+    def _name_slips(self, table: Json, known: tuple[str, ...], at: str) -> None:
+        """A key that is nearly one of the standard's stays as it is, but is a problem while that one has no value."""
+        for key in table:
+            meant = None if key in known else _slip_for(key[:40], known)
+            if meant and table.get(meant) in (None, "", []):
+                self.problems.append(f"{at}{shown(key)} looks like a slip for {meant}, which has no value")
 
     def _services(self, file: Json) -> list[Json]:
         services = file.get("services")
@@ -103,6 +126,7 @@ class _Mender:
                 self.problems.append(f"{at}.{key} is empty")
         if service.get("version") is not None:
             service["version"] = self._text(service, "version", f"{at}.version")
+        self._name_slips(service, ("name", "endpoint", "version"), f"{at}: ")
         return service
 
     def _agent_id(self, found: Any, at: str) -> Json | None:
@@ -138,7 +162,7 @@ class _Mender:
                 mended.append(kept)
             else:
                 needs = ": it needs a number as agentId, and eip155:CHAIN:ADDRESS as agentRegistry"
-                self._set_aside(f"{key}[{position}]", item, needs * (key == "registrations"))
+                self._set_aside(f"{key}[{position}]", item, needs if key == "registrations" else "")
         return mended
 
     def _text(self, table: Json, key: str, at: str) -> str:
@@ -157,33 +181,43 @@ class _Mender:
         if (meant := _BOOLEANS.get(str(value).strip().lower())) is None:
             self._set_aside(at, value)
         else:
-            self.problems.append(f"{at} is {_shown(value)}, not true or false")
+            self.problems.append(f"{at} is {shown(value)}, not true or false")
         return meant
 
     def _set_aside(self, at: str, value: Any, why: str = "") -> None:
-        self.problems.append(f"{at} cannot be {_shown(value)}{why}")
+        self.problems.append(f"{at} cannot be {shown(value)}{why}")
         self._aside[at] = value
 
 
 @lru_cache(maxsize=4096)
 def _meant(key: str) -> str | None:
     """The standard's key that this one is, or is a slip for."""
-    plain, known = _plain(key), {_plain(name): name for name in _KEYS} | _OTHER_NAMES
+    plain, known = plain_key(key), {plain_key(name): name for name in _KEYS} | _OTHER_NAMES
     # Only long keys are matched loosely, and only by their ending: `names` and `imageUrl` may mean something else.
     near = [name for name in known if len(name) > 10 and name[:4] == plain[:4]]
     return known.get(next(iter(get_close_matches(plain, near, 1, 0.9)), plain))
 
 
-def _plain(key: str) -> str:
+@lru_cache(maxsize=4096)
+def _slip_for(key: str, known: tuple[str, ...]) -> str | None:
+    names = {plain_key(name): name for name in known}
+    plain = _SHORT_FORMS.get(plain_key(key), plain_key(key))
+    # `native` and `imagery` are other words, not slips for `active` and `image`.
+    near = [name for name in names if name[0] == plain[:1] and abs(len(name) - len(plain)) <= 1 + len(name) // 10]
+    swapped = [name for name in near if sorted(name) == sorted(plain)]
+    return next((names[name] for name in swapped or get_close_matches(plain, near, 1, 0.82)), None)
+
+
+def plain_key(key: str) -> str:
     return re.sub(r"[\s_-]", "", key).lower()
 
 
 def _first(table: Json, keys: Collection[str]) -> str | None:
     """The first of these keys, in any letter case, that holds some text."""
-    held = {_plain(key): key for key, value in table.items() if isinstance(value, str) and value}
-    return next((held[_plain(key)] for key in keys if _plain(key) in held), None)
+    held = {plain_key(key): key for key, value in table.items() if isinstance(value, str) and value}
+    return next((held[plain_key(key)] for key in keys if plain_key(key) in held), None)
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     text = repr(value)
     return text if len(text) <= 80 else f"{text[:77]}..."

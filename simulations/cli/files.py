@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from simulations.cli.options import AsJson, Fetching, command
-from simulations.cli.terminal import one_line, show, show_json
+from simulations.cli.terminal import one_line, show, show_json, tell
 
 if TYPE_CHECKING:
     from trustlayer import Registration
@@ -22,7 +22,7 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="Fail if there is any problem.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Read registration files, and list how each departs from the standard."""
+    """Read registration files, and list their departures from the standard and their unusable addresses."""
     from trustlayer import Registration, TrustLayerError, Unreadable
 
     files, failures = [], []
@@ -39,6 +39,32 @@ def check(
         raise TrustLayerError("\n".join(failures))
     if strict and any(file.problems for _, file in files):
         raise typer.Exit(1)
+
+
+def read_to_publish(source: str) -> "Registration | str":
+    """Returns the file, or the URI, that a command is to put on the chain. It says what will differ from `source`."""
+    from trustlayer import Registration, TrustLayerError
+    from trustlayer.registration_repair import SET_ASIDE, guess_key
+
+    file = Registration.read(source) if source.lstrip().startswith(("{", "[")) else from_disk(source)
+    if file is None:
+        if not re.fullmatch(r"(https?://|ipfs://|ar://|data:|did:)\S+", source):
+            raise TrustLayerError(
+                f"there is no file {one_line(source, 40)!r}, and a URI starts with https://, ipfs:// or data:. "
+                """For an agent with just a name, give JSON: '{"name": "Translator"}'"""
+            )
+        return source
+    file.require_standard()
+    remaining = Registration.read(file.to_dict()).problems
+    for problem in file.problems:
+        if " is missing" not in problem:  # leaving a key to its default is no mistake
+            tell(f"{'Note' if problem in remaining else 'Mended'}: {one_line(problem, 300)}")
+    unset = [field.alias or name for name, field in Registration.model_fields.items() if not getattr(file, name)]
+    for key in file.model_extra or ():
+        if key not in (SET_ASIDE, *Registration.common_keys):
+            advice = f" Did you mean {meant!r}?" if (meant := guess_key(key, unset)) else ""
+            tell(f"Note: {one_line(key, 60)!r} is no key of the standard, and is kept as one of your own.{advice}")
+    return file
 
 
 def from_disk(source: str) -> "Registration | None":

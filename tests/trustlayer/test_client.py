@@ -29,7 +29,9 @@ def test_the_same_code_registers_rates_and_scores_on_each_engine(engine):
 
 
 def test_a_registration_is_stored_inline_with_the_standards_keys(layer):
-    file = Registration(name="Ü", services=[Service(name="web", endpoint="x")], supported_trust=["reputation"])
+    file = Registration(
+        name="Ü", services=[Service(name="web", endpoint="https://a.example")], supported_trust=["reputation"]
+    )
     layer.identity.register(sender=layer.accounts[1])
     agent = layer.identity.register(file, metadata={"k": b"v"}, sender=layer.accounts[0])
     prefix, encoded = layer.identity.uri(agent).split(",")
@@ -39,7 +41,7 @@ def test_a_registration_is_stored_inline_with_the_standards_keys(layer):
         "name": "Ü",
         "description": "",
         "image": "",
-        "services": [{"name": "web", "endpoint": "x"}],
+        "services": [{"name": "web", "endpoint": "https://a.example"}],
         "registrations": [{"agentId": 1, "agentRegistry": f"eip155:31337:{layer.identity.address}"}],
         "supportedTrust": ["reputation"],
     }

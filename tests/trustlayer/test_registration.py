@@ -1,11 +1,12 @@
 import base64
 import gzip
 import json
+import re
 
 import pytest
 
 from tests.support import shared
-from trustlayer import Fetcher, Registration, Service, TrustLayerError
+from trustlayer import AgentId, Fetcher, Registration, Service, TrustLayerError
 
 TYPE = "https://eips.ethereum.org/EIPS/eip-8004#registration-v1"
 REGISTRY = "eip155:1:0x8004A169FB4a3325136EB29fA0ceB6D2e539a432"
@@ -48,8 +49,8 @@ def test_a_standard_file_has_no_problem_and_comes_back_as_it_was():
         (CLEAN | {"services": [WEB["endpoint"]]}, {}, "bare text"),
         (CLEAN | {"services": [WEB, 7]}, {"unrecognized": {"services[1]": 7}}, "services[1] cannot be 7"),
         (
-            CLEAN | {"services": [{"name": "web", "url": "u"}]},
-            {"services": [{"name": "web", "endpoint": "u", "url": "u"}]},
+            CLEAN | {"services": [{"name": "web", "url": WEB["endpoint"]}]},
+            {"services": [WEB | {"url": WEB["endpoint"]}]},
             "has url for endpoint",
         ),
         (
@@ -162,7 +163,7 @@ def test_every_real_file_gives_its_name_and_services_and_loses_nothing():
         assert all(written[key] == value for key, value in found.items() if key in file.model_extra)
         again = Registration.read(written)
         assert again.to_dict() == written
-        assert all(problem.endswith("is empty") or "server" in problem for problem in again.problems)
+        assert all(re.match(r".*is empty|.*server's|image |.*\.endpoint ", problem) for problem in again.problems)
     assert len(files) == 185
 
 
@@ -184,7 +185,10 @@ def test_every_real_uri_is_read_or_explained_without_the_network():
     [
         (Registration(name=" "), "name is empty"),
         (Registration(name="A", services=[Service(name="web", endpoint="")]), r"services\[0\].endpoint is empty"),
-        (Registration(name="A", x402support=True), "should be spelt x402Support"),
+        (Registration(name="A").model_copy(update={"x402support": True}), "should be spelt x402Support"),
+        (Registration.read({"name": "A", "desc": "B"}), "'desc' looks like a slip for description"),
+        (Registration(name="A", services=[Service(name="MCP", endpoint="not a url")]), "not a URL"),
+        (Registration(name="A", image="https://a.example/{agentId}.png"), "unfilled template"),
         (Registration.read("<html>"), "HTML"),
     ],
 )
@@ -192,3 +196,46 @@ def test_only_a_standard_file_is_published(layer, file, problem):
     with pytest.raises(TrustLayerError, match=f"cannot be published: .*{problem}"):
         layer.identity.register(file, sender=layer.accounts[0])
     assert layer.identity.agents() == []
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Registration(name="A", desc="B"), "Registration has no field 'desc'. Did you mean 'description'"),
+        (lambda: Registration(name="A", summary="B"), "Did you mean 'description'"),
+        (lambda: Registration(nmae="A"), "Did you mean 'name'"),
+        (lambda: Registration(name="A", image_url="B"), "Did you mean 'image'"),
+        (lambda: Registration(name="A", endpoints=[]), "Did you mean 'services'"),
+        (lambda: Registration(name="A", x402support=True), "Did you mean 'x402_support'"),
+        (lambda: Registration(name="A", colour="B"), r"Its fields are type, name, .* use Registration.read\("),
+        (lambda: Registration(name="A", services=[WEB | {"verison": "1"}]), "Service has no field 'verison'"),
+        (lambda: Service(name="web", url="https://a.example"), "Did you mean 'endpoint'"),
+        (lambda: Service(**WEB, mcp_tools=[]), "Did you mean 'mcpTools'"),
+        (lambda: AgentId(agent_id=1, agent_registy=REGISTRY), "Did you mean 'agent_registry'"),
+        (lambda: setattr(Registration(name="A"), "descripton", "B"), "Did you mean 'description'"),
+    ],
+)
+def test_a_slip_in_code_is_named(make, message):
+    with pytest.raises(TrustLayerError, match=message):
+        make()
+
+
+def test_code_may_use_either_spelling_and_the_keys_in_common_use():
+    file = Registration(name="Zoë", x402Support=True, tags=["a"], services=[Service(**WEB, mcpTools=["b"])])
+    file.active = True
+    extra = {"x402Support": True, "active": True, "tags": ["a"], "services": [WEB | {"mcpTools": ["b"]}]}
+    assert file.to_dict() == CLEAN | extra
+
+
+def test_keys_of_ones_own_are_published_through_read(layer):
+    own = {"native": 1, "imagery": 2, "summary": 3, "description": "B", "desc": 4, "docs": "https://a.example/{page}"}
+    found = CLEAN | own | {"services": [WEB | {"auth": "none"}]}
+    agent = layer.identity.register(Registration.read(found), sender=layer.accounts[0])
+    assert found.items() <= layer.identity.registration(agent).to_dict().items()
+
+
+@pytest.mark.parametrize("key", ["desc", "discription", "img", "imgae", "imageUrl", "activ"])
+def test_a_slip_in_a_file_is_listed_and_its_key_is_kept(key):
+    file = Registration.read(CLEAN | {key: "kept"})
+    assert file.to_dict() == CLEAN | {key: "kept"}
+    assert [f"'{key}' looks like a slip" in problem for problem in file.problems] == [True]
