@@ -196,7 +196,7 @@ class IdentityRegistry(Contract):
             return registration
         if not isinstance(registration, Registration):
             raise TrustLayerError("an agent is described by a URI, or by a Registration such as Registration(name=...)")
-        registration.require_standard()
+        registration.require_standard(self.chain.chain_id)
         return registration.naming(agent, self.registry_id).to_uri()
 
     def _is(self, agent: int, registration: Registration | str) -> bool:

@@ -13,8 +13,10 @@ from trustlayer.fetch import Fetcher
 from trustlayer.registration_addresses import find_faults, find_faults_in_own_keys
 from trustlayer.registration_repair import guess_key, repair
 
+LABELS = ("tags", "skills", "domains")
+"""Keys beyond the standard's fields that are in common use, in a file and in a service."""
+
 _AS_FOUND = "as found"
-_LABELS = ("tags", "skills", "domains")
 _LOCAL_CHAINS = (CHAIN_ID, 1337)  # those of development nodes
 _MOST_PROBLEMS = 100
 
@@ -25,7 +27,7 @@ class _Document(BaseModel):
     # Not `Field(alias=...)`, from which type checkers would demand the standard's spelling in Python too.
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, extra="allow")
 
-    common_keys: ClassVar[tuple[str, ...]] = ()
+    _common_keys: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -46,10 +48,10 @@ class _Document(BaseModel):
 
     @classmethod
     def _require_known(cls, key: str) -> None:
-        if key in cls.model_fields or key in cls.common_keys:
+        if key in cls.model_fields or key in cls._common_keys:
             return
         names = {field.alias or name: name for name, field in cls.model_fields.items()}
-        names |= {name: name for name in cls.common_keys}
+        names |= {name: name for name in cls._common_keys}
         meant = guess_key(key, names)
         advice = f"Did you mean {names[meant]!r}?" if meant else f"Its fields are {', '.join(cls.model_fields)}."
         raise TrustLayerError(
@@ -64,7 +66,7 @@ class _Document(BaseModel):
 class Service(_Document):
     """A way to reach the agent, such as `web`, `A2A` or `MCP`."""
 
-    common_keys = (*_LABELS, "description", "a2aSkills", "mcpTools", "mcpPrompts", "mcpResources")
+    _common_keys = (*LABELS, "description", "a2aSkills", "mcpTools", "mcpPrompts", "mcpResources")
 
     name: str
     endpoint: str
@@ -84,7 +86,7 @@ class AgentId(_Document):
 class Registration(_Document):
     """An ERC-8004 registration file. `read` and `load` take one as found, and never raise for what it holds."""
 
-    common_keys = _LABELS
+    _common_keys = LABELS
 
     type: Literal["https://eips.ethereum.org/EIPS/eip-8004#registration-v1"] = (
         "https://eips.ethereum.org/EIPS/eip-8004#registration-v1"

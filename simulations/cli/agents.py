@@ -1,13 +1,12 @@
 """`agent`: the Identity Registry."""
 
 import json
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simulations.cli.files import about, from_disk, told
+from simulations.cli.files import about, read_to_publish, told
 from simulations.cli.options import (
     AgentId,
     Fetching,
@@ -22,7 +21,6 @@ from simulations.cli.options import (
 from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
-    from trustlayer import Registration
     from trustlayer.index import Standing, TrackRecord
 
 app = typer.Typer(
@@ -38,7 +36,7 @@ Account = Annotated[str, typer.Argument(metavar="ADDRESS")]
 @command(app, """agent register '{"name": "Translator"}' --account 0""")
 def register(source: Source, writer: Writer) -> None:
     """Register a new agent."""
-    registration = _registration(source)
+    registration = read_to_publish(source)
     agent = writer.layer.identity.register(registration, sender=writer.sender)
     writer.report({"agent_id": agent}, f"Registered agent {agent}.")
 
@@ -46,7 +44,7 @@ def register(source: Source, writer: Writer) -> None:
 @command(app, "agent ensure agent.json --account 0")
 def ensure(source: Source, writer: Writer) -> None:
     """Register an agent, unless you own one of this name or URI. Its file is brought up to date."""
-    registration = _registration(source)
+    registration = read_to_publish(source)
     agent = writer.layer.identity.ensure_registered(registration, sender=writer.sender)
     writer.report({"agent_id": agent}, f"Agent {agent} is registered and up to date.")
 
@@ -54,7 +52,7 @@ def ensure(source: Source, writer: Writer) -> None:
 @command(app, "agent update 0 agent.json --account 0")
 def update(agent: AgentId, source: Source, writer: Writer) -> None:
     """Replace an agent's file or URI."""
-    registration = _registration(source)
+    registration = read_to_publish(source)
     writer.done(writer.layer.identity.update(agent, registration, sender=writer.sender), f"Updated agent {agent}.")
 
 
@@ -250,21 +248,3 @@ def _scored(standing: "Standing[int]", rule: str, record: "TrackRecord") -> str:
             "Only ratings move the score, and disputes do not.",
         ]
     return "\n".join(lines)
-
-
-def _registration(source: str) -> "Registration | str":
-    from trustlayer import Registration, TrustLayerError
-
-    file = Registration.read(source) if source.lstrip().startswith(("{", "[")) else from_disk(source)
-    if file is None:
-        if not re.fullmatch(r"(https?://|ipfs://|ar://|data:|did:)\S+", source):
-            raise TrustLayerError(
-                f"there is no file {one_line(source, 40)!r}, and a URI starts with https://, ipfs:// or data:. "
-                """For an agent with just a name, give JSON: '{"name": "Translator"}'"""
-            )
-        return source
-    file.require_standard()
-    for problem in file.problems:
-        if " is missing" not in problem:  # leaving a key to its default is no mistake
-            tell(f"Mended: {one_line(problem, 300)}")
-    return file

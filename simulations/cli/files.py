@@ -44,6 +44,7 @@ def check(
 def read_to_publish(source: str) -> "Registration | str":
     """Returns the file, or the URI, that a command is to put on the chain. It says what will differ from `source`."""
     from trustlayer import Registration, TrustLayerError
+    from trustlayer.registration import LABELS
     from trustlayer.registration_repair import SET_ASIDE, guess_key
 
     file = Registration.read(source) if source.lstrip().startswith(("{", "[")) else from_disk(source)
@@ -61,7 +62,7 @@ def read_to_publish(source: str) -> "Registration | str":
             tell(f"{'Note' if problem in remaining else 'Mended'}: {one_line(problem, 300)}")
     unset = [field.alias or name for name, field in Registration.model_fields.items() if not getattr(file, name)]
     for key in file.model_extra or ():
-        if key not in (SET_ASIDE, *Registration.common_keys):
+        if key not in (SET_ASIDE, *LABELS):
             advice = f" Did you mean {meant!r}?" if (meant := guess_key(key, unset)) else ""
             tell(f"Note: {one_line(key, 60)!r} is no key of the standard, and is kept as one of your own.{advice}")
     return file

@@ -143,7 +143,7 @@ def test_a_contract_wallet_pays_only_what_it_approves(dollar):
 
 @pytest.mark.parametrize("fault", [{"nonce": b"short"}, {"nonce": -1}, {"nonce": 2**256}, {"valid_before": 1.5}])
 def test_terms_that_the_token_cannot_hold_are_refused(dollar, fault):
-    with pytest.raises(TrustLayerError, match=r"nonce is 32 bytes|not a uint256"):
+    with pytest.raises(TrustLayerError, match=r"nonce (is|must be) 32 bytes|not a uint256"):
         dollar.authorize(PAYER, PAYEE.address, 1, **fault)
 
 

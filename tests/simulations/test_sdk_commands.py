@@ -264,6 +264,17 @@ def test_check_lists_services_and_problems_and_fetches_only_what_it_may(cli, web
     assert cli.run("check --strict agent.json") == 1
 
 
+def test_a_slip_in_a_file_is_refused_and_a_key_of_ones_own_is_noted(cli, remote):
+    register = "agent register --account 0"
+    assert "'desc' looks like a slip for description" in cli.error(register, '{"name": "A", "desc": "B"}')
+    assert "unfilled template" in cli.error(register, '{"name": "A", "image": "https://a.example/{id}.png"}')
+    assert cli(register, '{"name": "A", "about": "B", "tags": []}') == {"agent_id": 0}
+    assert cli.err.splitlines() == [
+        "Note: 'about' is no key of the standard, and is kept as one of your own. Did you mean 'description'?"
+    ]
+    assert remote.identity.registration(0).to_dict()["about"] == "B"
+
+
 def test_a_strangers_text_cannot_drive_the_terminal_or_forge_a_line(cli, remote):
     nasty = "\x1b[2J[red]\u202e\x9b\x1b]8;;x\x07\r\nForged"
     shop = Shop(remote)

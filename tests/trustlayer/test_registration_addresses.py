@@ -141,11 +141,14 @@ def test_images_names_and_resources():
     assert only(problems(description="{{description}}"), "unfilled template")
 
 
-def test_a_local_address_may_be_published_only_on_a_development_chain(layer):
+def test_a_local_address_may_be_published_only_on_a_development_chain(layer, monkeypatch):
     file = Registration(name="A", services=[Service(name="web", endpoint="http://127.0.0.1:8000")])
     assert layer.identity.register(file, sender=layer.accounts[0]) == 0
+    monkeypatch.setattr(layer.chain, "chain_id", 8453)
     with pytest.raises(TrustLayerError, match="nobody else can reach"):
-        file.require_standard(8453)
+        layer.identity.register(file, sender=layer.accounts[0])
+    layer.identity.update(0, file.to_uri(), sender=layer.accounts[0])  # how a private network publishes it
+    assert layer.identity.registration(0).services == file.services
 
 
 def test_only_the_faulty_addresses_in_real_files_are_reported():
