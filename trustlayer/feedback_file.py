@@ -26,7 +26,7 @@ class _PaymentFields(NamedTuple):
 
 
 class Payment(_PaymentFields):
-    """The standard's proof of payment. No registry checks it, but the index does: see `trustlayer.proofs`.
+    """The standard's proof of payment. No registry checks it, but the index does, from the chain.
 
     It takes addresses and the transaction's hash in any usual form, and the chain's id as a number, as decimal or hex
     text, or as `eip155:N`. Its fields are checksummed addresses, a number and plain bytes.
@@ -92,9 +92,8 @@ def claimed_payment(file: bytes) -> Payment | None:
     if not (isinstance(payer, str) and isinstance(payee, str) and isinstance(transaction, str)):
         return None
     try:
-        return Payment(
-            payer.lower(), payee.lower(), str(chain_id), transaction
-        )  # the chain checks more than a checksum
+        # In lower case, a wrong checksum is forgiven: the addresses must still be those of a real transfer.
+        return Payment(payer.lower(), payee.lower(), str(chain_id), transaction)
     except TrustLayerError:
         return None
 
