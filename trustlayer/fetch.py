@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -11,8 +13,9 @@ from trustlayer import ipfs
 from trustlayer.chain.accounts import HashLike, to_hash
 from trustlayer.documents import CID, MAX_BYTES, read_inline
 from trustlayer.errors import TrustLayerError, Unreadable
+from trustlayer.ipfs import gateways
 from trustlayer.ipfs.gateways import PROBE, NotServed, retrieve
-from trustlayer.web import Client, split_url
+from trustlayer.web import Client, Misdirected, Unreachable, split_url
 
 
 class WrongHash(Unreadable):
@@ -62,18 +65,27 @@ class Fetcher:
         return self._client().get(url, self.max_bytes)
 
     def is_outage(self, error: Unreadable) -> bool:
-        """Whether `fetch` just raised this because our gateways are down, throttle us or lie.
+        """Whether `fetch` just raised this because our network is down, or our gateways are down, throttle us or lie.
 
-        If not, the publisher answers for it: the content is wrong, the publisher's own server fails, or a gateway
-        searched for the id in vain although it serves a well-known file, which it is asked for now.
+        If not, the publisher answers for it: the content is wrong, the publisher's own server fails while other hosts
+        can be reached, or a gateway searched for the id in vain although it serves a well-known file. Those other hosts
+        and that file are tried now, which can take twice `seconds`.
         """
-        if not isinstance(error, NotServed):
-            return False
-        if error.searched:
-            with suppress(Unreadable):
-                retrieve(PROBE, error.searched, self._client(), MAX_BYTES)
-                return False
-        return True
+        if isinstance(error, NotServed) and not self._serves_probe(error.searched):
+            return True
+        causes = error.causes if isinstance(error, NotServed) else [error]
+        return any(isinstance(cause, Unreachable | Misdirected) for cause in causes) and not self._is_online()
+
+    def _serves_probe(self, searched: Sequence[str]) -> bool:
+        with suppress(Unreadable):
+            return bool(searched and retrieve(PROBE, searched, self._client(), MAX_BYTES))
+        return False
+
+    def _is_online(self) -> bool:
+        """Whether any gateway on the internet accepts a connection. The public ones are hosts that no seller chose."""
+        witnesses = [*self._own_gateways, *gateways.DEFAULT_GATEWAYS]
+        with ThreadPoolExecutor(len(witnesses)) as pool:
+            return any(list(pool.map(self._client().reaches, witnesses)))
 
     def _fetch(self, uri: str, promised: bytes | None) -> bytes:
         if uri[:5].lower() == "data:":

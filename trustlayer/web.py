@@ -33,6 +33,14 @@ class Throttled(Unavailable):
     wait: float | None = None
 
 
+class Unreachable(Unavailable):
+    """No whole answer came from a host on the internet. The fault may be at either end."""
+
+
+class Misdirected(Unreadable):
+    """A name led into a private network. A captive portal or a VPN's resolver does that to every name."""
+
+
 @dataclass(frozen=True)
 class Client:
     """The requests of one fetch, which share a `deadline` by `time.monotonic`, `seconds` after the fetch began.
@@ -58,6 +66,22 @@ class Client:
                 self.pause(error.wait)
         return self._follow(url, limit, accept)
 
+    def reaches(self, url: str) -> bool:
+        """Whether a name resolves to a public host that accepts a connection and, for HTTPS, has its certificate.
+
+        No request is sent. A bare IP address is never reached, as it would show nothing about our resolver.
+        """
+        parts = split_url(url)
+        host, port = _find_host_and_port(parts)
+        with suppress(OSError, ValueError):
+            if _is_name(host) and all(map(is_public, addresses := _look_up(host, port, self.deadline))):
+                with _connect(addresses, port, self.deadline) as plain:
+                    if parts.scheme == "https":
+                        plain.settimeout(_time_left(self.deadline))
+                        ssl.create_default_context().wrap_socket(plain, server_hostname=host).close()
+                    return True
+        return False
+
     def _may_be_private(self, host: str) -> bool:
         """An IPFS node on `localhost` redirects to `CID.ipfs.localhost`."""
         return self.allow_private or self.own_host in (host, host.partition(".ipfs.")[2])
@@ -75,12 +99,17 @@ class Client:
 
     def _request(self, url: SplitResult, limit: int, accept: str) -> bytes | str:
         """Returns the content, or the URL that it redirects to."""
-        host, port = str(url.hostname), url.port or (443 if url.scheme == "https" else 80)
+        host, port = _find_host_and_port(url)
+        failure: type[Unavailable] = Unreachable
         try:
             addresses = _look_up(host, port, self.deadline)
             private = next((one for one in addresses if not is_public(one)), None)
             if private and not self._may_be_private(url.netloc):
-                raise Unreadable(f"{host} is at the private address {private}, which is not allowed")
+                is_misdirected = _is_name(host) and not ipaddress.ip_address(private).is_loopback
+                refusal = Misdirected if is_misdirected else Unreadable
+                raise refusal(f"{host} is at the private address {private}, which is not allowed")
+            if private:
+                failure = Unavailable
             # Connects to the address that was checked: a second lookup could be given another.
             with _connect(addresses, port, self.deadline) as plain, plain.dup() as handle:
                 # A drip beats any read timeout.
@@ -95,8 +124,8 @@ class Client:
                 return outcome
         except (OSError, http.client.HTTPException, ValueError) as error:
             if time.monotonic() < self.deadline and not isinstance(error, TimeoutError):
-                raise Unavailable(f"{host} cannot be read: {str(error)[:150] or type(error).__name__}") from error
-        raise Unavailable(f"{host} did not answer within {self.seconds:g} seconds")
+                raise failure(f"{host} cannot be read: {str(error)[:150] or type(error).__name__}") from error
+        raise failure(f"{host} did not answer within {self.seconds:g} seconds")
 
 
 def is_public(address: str) -> bool:
@@ -122,6 +151,22 @@ def split_url(url: str) -> SplitResult:
     raise Unreadable(f"{url[:60]!r} is not a web address")
 
 
+def _find_host_and_port(url: SplitResult) -> tuple[str, int]:
+    return str(url.hostname), url.port or (443 if url.scheme == "https" else 80)
+
+
+def _is_name(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return True
+    return False
+
+
+def _time_left(deadline: float) -> float:
+    return max(deadline - time.monotonic(), 0.001)
+
+
 def _look_up(host: str, port: int, deadline: float) -> list[str]:
     """In a thread, because the stranger's own name server can stall a lookup, which has no timeout."""
     answer: Future[Any] = Future()
@@ -139,10 +184,10 @@ def _look_up(host: str, port: int, deadline: float) -> list[str]:
 def _connect(addresses: list[str], port: int, deadline: float) -> socket.socket:
     for address in addresses[:-1]:
         with suppress(OSError):
-            found = socket.create_connection((address, port), max(deadline - time.monotonic(), 0.001) / 2)
+            found = socket.create_connection((address, port), _time_left(deadline) / 2)
             found.settimeout(None)
             return found
-    return socket.create_connection((addresses[-1], port), max(deadline - time.monotonic(), 0.001))
+    return socket.create_connection((addresses[-1], port), _time_left(deadline))
 
 
 def _cut(connection: socket.socket) -> None:

@@ -28,9 +28,13 @@ _OTHER_PUBLIC_HOSTS = ("dweb.link", "w3s.link", "nftstorage.link", "cloudflare-i
 
 
 class NotServed(Unavailable):
-    """No gateway gave the content. `searched` are those of ours that looked for it, and neither throttled nor lied."""
+    """No gateway gave the content.
+
+    `searched` are those of ours that looked for it, and neither throttled nor lied. `causes` are all gateways' errors.
+    """
 
     searched: Sequence[str] = ()
+    causes: Sequence[Unreadable] = ()
 
 
 class _Failed(Exception):
@@ -159,6 +163,7 @@ def _explain(attempts: Sequence[_Attempt], ours: Sequence[str]) -> Unreadable:
     if all(isinstance(attempt.failure.cause, Missing) for attempt in attempts):
         return Unreadable(message)
     error = NotServed(message)
+    error.causes = [attempt.failure.cause for attempt in attempts if attempt.failure.cause]
     error.searched = [
         attempt.gateway
         for attempt in attempts
