@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from itertools import count
 
 from trustlayer.chain.accounts import FUNDED_ACCOUNTS, mnemonic_account
+from trustlayer.chain.failures import Refusal
+from trustlayer.chain.fees import Quote
 from trustlayer.chain.interface import Address
 from trustlayer.chain.remote import Web3Chain
-from trustlayer.chain.rpc import Endpoint, Refusal
+from trustlayer.chain.rpc import Endpoint
 from trustlayer.errors import NodeError, TrustLayerError
 
 
@@ -56,6 +58,7 @@ class DevChain(Web3Chain):
             raise TrustLayerError(f"there is no snapshot {snapshot}: restoring an earlier one drops the later ones")
         if not self.rpc.once("evm_revert", self._snapshots[snapshot][0]):
             raise NodeError(f"{self.rpc.name} has lost its snapshot: it was restarted, or somebody else reverted it")
+        self._head.forget()
         self._accounts_used = self._snapshots[snapshot][1]
         del self._snapshots[snapshot:]
         self.snapshot()  # the node's own is spent
@@ -63,3 +66,10 @@ class DevChain(Web3Chain):
     def _tip(self, base_fee: int) -> int:
         """Nobody competes for these blocks, and a simulation's smallest wallets must last."""
         return 0
+
+    def _present(self) -> str:
+        """A development node has no replicas."""
+        return "latest"
+
+    def _is_idle(self, quote: Quote) -> bool:
+        return True

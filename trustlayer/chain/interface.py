@@ -1,5 +1,6 @@
 """What everything above an engine knows of a chain. Bytes go in; gas, logs and revert data come out."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
@@ -87,7 +88,37 @@ class KeepsReceipts(Protocol):
     """A chain whose transactions have hashes, which one in this process lacks."""
 
     def receipt(self, transaction: bytes) -> Receipt | None:
-        """None unless it is known and mined. Raises `TooHeavy` if the node cannot hand over so large a one."""
+        """None means unknown, not false: nodes forget old transactions, and replicas lack new ones.
+
+        Raises `TooHeavy` if the node cannot hand over so large a one.
+        """
+
+
+class RemoteChain(ABC):
+    """What only a chain behind a node needs, since a node is slow, may lag and may have pruned its history."""
+
+    @abstractmethod
+    def call_each(self, to: Address, calls: Sequence[bytes]) -> list[Receipt]:
+        """Many calls at one block, in batches."""
+
+    @abstractmethod
+    def at_block(self, number: int) -> AbstractContextManager[None]:
+        """Makes this thread's reads of state be of that block. Most nodes keep only the last 128."""
+
+    @abstractmethod
+    def code(self, address: Address) -> bytes: ...
+
+    @abstractmethod
+    def has_pruned(self, block: int) -> bool:
+        """Whether the node is seen to lack the logs of that block or of those just after it."""
+
+    @abstractmethod
+    def displacing(self, sender: Address) -> AbstractContextManager[None]:
+        """Makes this thread's sends outbid and replace the sender's pending transactions, whatever those are."""
+
+    @abstractmethod
+    def secret(self, sender: Address, label: str) -> bytes:
+        """32 bytes that only the holder of the key can work out, and that are the same each time."""
 
 
 class TestChain(Chain, Protocol):

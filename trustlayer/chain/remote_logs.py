@@ -1,44 +1,114 @@
 """Reads logs from a node, in ranges as wide as it will take."""
 
+import threading
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.failures import Behind, Overload, Pruned, Refusal, may_be_throttle, pruned
+from trustlayer.chain.head import LAG_SECONDS
 from trustlayer.chain.interface import Address, Log, Topics
-from trustlayer.chain.rpc import Overload, Refusal, Rpc, address, data, items, quantity
+from trustlayer.chain.rpc import Rpc, address, data, items, polls, quantity
 from trustlayer.errors import NodeError
 
-_FIRST_SPAN = 64
+_FIRST_SPAN = 2_000
 _WIDEST_SPAN = 100_000
 _FULL_PAGE = 2_000  # logs; keeps memory flat where blocks are dense
 _PATIENCE = 20  # pages before a refused width is tried again, as the cause may have been a dense stretch
-_BATCH = 100
+_BLOOMS_SAMPLED = (1, 32)  # nearly every block of a public chain has logs, so the first try is mostly enough
 
 
-def log_pages(
-    rpc: Rpc, addresses: Collection[Address] | None, topics: Topics, from_block: int, to_block: int
-) -> Iterator[tuple[int, list[Log]]]:
-    """Nodes word their limits in many ways, so any refusal narrows the range, down to a single block."""
-    query: dict[str, Any] = {"topics": list(map(_filter, topics))}
-    if addresses is not None:
-        query["address"] = list(map(checksummed, addresses))
-    span, ceiling, since_refusal = _FIRST_SPAN, _WIDEST_SPAN, 0
-    while from_block <= to_block:
-        span = min(span, to_block - from_block + 1)
-        last = from_block + span - 1
+class _Width:
+    """Finds by bisection how many blocks the node takes in one query. Safe across threads."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._taken, self._refused, self._pages = 0, 0, 0
+
+    def next(self) -> int:
+        with self._lock:
+            if not self._refused:
+                return min(max(4 * self._taken, _FIRST_SPAN), _WIDEST_SPAN)
+            if self._pages >= _PATIENCE:
+                return min(2 * self._refused, _WIDEST_SPAN)
+            if self._refused - self._taken <= self._taken // 16:
+                return self._taken
+            return max((self._taken + self._refused) // 2, 1)
+
+    def note_taken(self, span: int) -> None:
+        with self._lock:
+            self._taken, self._pages = max(self._taken, span), self._pages + 1
+            if span >= self._refused:
+                self._refused = 0
+
+    def note_refused(self, span: int) -> None:
+        with self._lock:
+            self._refused, self._pages = min(span, self._refused or span), 0
+            if span <= self._taken:
+                self._taken = 0
+
+
+class LogReader:
+    """Remembers from one search to the next how wide a range the node takes."""
+
+    def __init__(self, rpc: Rpc) -> None:
+        self._rpc = rpc
+        self._width = _Width()
+
+    def pages(
+        self, addresses: Collection[Address] | None, topics: Topics, from_block: int, to_block: int
+    ) -> Iterator[tuple[int, list[Log]]]:
+        """Nodes word their limits in many ways, so any refusal narrows the range, down to a single block."""
+        query: dict[str, Any] = {"topics": list(map(_filter, topics))}
+        if addresses is not None:
+            query["address"] = list(map(checksummed, addresses))
+        full_span = _WIDEST_SPAN
+        while from_block <= to_block:
+            span = min(self._width.next(), full_span, to_block - from_block + 1)
+            last = from_block + span - 1
+            try:
+                found = self._ask(query, from_block, last)
+            except Pruned as error:
+                raise pruned(self._rpc.name, from_block) from error
+            except (Refusal, Overload) as error:
+                if span > 1:
+                    self._width.note_refused(span)
+                    continue
+                self._width = _Width()  # since the width was not the cause
+                found = self._ask_again(query, last, error)
+            else:
+                self._width.note_taken(span)
+            logs = read_logs(self._rpc, found)
+            yield last, logs
+            from_block, full_span = last + 1, max(span * _FULL_PAGE // len(logs), 1) if logs else _WIDEST_SPAN
+
+    def has_pruned(self, block: int, height: int) -> bool:
+        """Looks for a block whose header's bloom filter shows logs that the node does not give."""
         try:
-            found = rpc.read("eth_getLogs", query | {"fromBlock": hex(from_block), "toBlock": hex(last)})
+            for count in _BLOOMS_SAMPLED:
+                numbers = range(block, min(block + count, height + 1))
+                headers = self._rpc.read_each("eth_getBlockByNumber", [(hex(one), False) for one in numbers])
+                for number, header in zip(numbers, headers, strict=True):
+                    if isinstance(header, dict) and any(data(header.get("logsBloom") or "0x")):
+                        # A replica that has not reached one of the newest blocks may give no logs for it either.
+                        seconds = min(LAG_SECONDS, self._rpc.patience) if height - number < count + 64 else 0
+                        return not any(self._ask({}, number, number) for _ in polls(seconds))
         except (Refusal, Overload) as error:
-            if span == 1:
-                raise NodeError(f"cannot read the logs of even the one block {last}: {error}") from error
-            span = ceiling = span // 2
-            since_refusal = 0
-            continue
-        yield last, read_logs(rpc, found)
-        from_block, since_refusal = last + 1, since_refusal + 1
-        if since_refusal % _PATIENCE == 0:
-            ceiling = min(ceiling + ceiling // 2 + 1, _WIDEST_SPAN)
-        span = max(1, min(span * 2, ceiling, span * _FULL_PAGE // max(len(found), 1)))
+            return isinstance(error, Pruned)
+        return False
+
+    def _ask(self, query: dict[str, Any], first: int, last: int) -> Any:
+        return self._rpc.read("eth_getLogs", query | {"fromBlock": hex(first), "toBlock": hex(last)})
+
+    def _ask_again(self, query: dict[str, Any], block: int, error: NodeError) -> Any:
+        """A refusal of one block may be a throttle or a lag, in words that are not known."""
+        is_limit = isinstance(error, Refusal) and may_be_throttle(error)
+        for _ in polls(self._rpc.patience if is_limit else min(LAG_SECONDS, self._rpc.patience)):
+            try:
+                return self._ask(query, block, block)
+            except (Refusal, Overload) as again:
+                error = again
+        raise NodeError(f"cannot read the logs of even the one block {block}: {error}") from error
 
 
 def _filter(topic: bytes | Sequence[bytes] | None) -> str | list[str] | None:
@@ -55,11 +125,7 @@ def read_logs(rpc: Rpc, found: Sequence[dict[str, Any]]) -> list[Log]:
             key=lambda log: (quantity(log["blockNumber"]), quantity(log["logIndex"])),
         )
         times = {log["blockNumber"]: quantity(log.get("blockTimestamp") or 0) for log in kept}
-        unknown = [block for block, time in times.items() if not time]
-        for start in range(0, len(unknown), _BATCH):
-            blocks = unknown[start : start + _BATCH]
-            headers = rpc.read_each("eth_getBlockByNumber", [(hex(quantity(block)), False) for block in blocks])
-            times.update((block, quantity(header["timestamp"])) for block, header in zip(blocks, headers, strict=True))
+        times |= _block_times(rpc, [block for block, time in times.items() if not time])
         return [
             Log(
                 address(log["address"]),
@@ -72,4 +138,19 @@ def read_logs(rpc: Rpc, found: Sequence[dict[str, Any]]) -> list[Log]:
             for log in kept
         ]
     except (AttributeError, KeyError, TypeError) as error:
-        raise NodeError(f"{rpc.name} gave logs that are malformed, or whose blocks it does not have") from error
+        raise NodeError(f"{rpc.name} gave logs that are malformed") from error
+
+
+def _block_times(rpc: Rpc, blocks: Sequence[Any]) -> dict[Any, int]:
+    times: dict[Any, int] = {}
+    for _ in polls(min(LAG_SECONDS, rpc.patience)):
+        unknown = [block for block in blocks if block not in times]
+        headers = rpc.read_each("eth_getBlockByNumber", [(hex(quantity(block)), False) for block in unknown])
+        for block, header in zip(unknown, headers, strict=True):
+            if isinstance(header, Refusal):
+                raise header
+            if header is not None:
+                times[block] = quantity(header["timestamp"])
+        if len(times) == len(blocks):
+            return times
+    raise Behind(f"{rpc.name} gave logs whose blocks it does not have")

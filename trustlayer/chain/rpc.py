@@ -1,19 +1,24 @@
 """JSON-RPC to a node, with each way that it can fail turned into an error that names the cause."""
 
 import ast
-import re
+import logging
+import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 from urllib.parse import urlsplit
 
 import requests
 from pydantic_core import from_json
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.codec import Layout
+from trustlayer.chain.failures import Behind, Overload, Refusal, Silence, Throttled, classify
 from trustlayer.chain.interface import Address
 from trustlayer.errors import NodeError, TrustLayerError
 
@@ -25,35 +30,23 @@ Endpoint: TypeAlias = "str | BaseProvider"
 
 MAX_REPLY_BYTES = 16 * 2**20  # more than one block's logs can fill
 _REPLY_SECONDS = 30.0
-_PAUSES = (0.1, 0.4, 1.5)  # between attempts at a read
+_PAUSES = (0.05, 0.1, 0.2, 0.4, 1.25)  # between attempts at a read
+_LAG_SECONDS = 30.0  # that a read waits for a replica to reach its block
+_ASKED_SECONDS = 60.0  # that a node may ask us to wait, however short the timeout
+_FIRST_BACKOFF, _LAST_BACKOFF = 0.1, 8.0
+_BATCH = 50
 _ERROR_SELECTOR = bytes.fromhex("08c379a0")
 
 
-class Refusal(NodeError):
-    """The node answered, and said no. `revert_data` is set if the cause was a contract's revert."""
-
-    def __init__(self, message: str, reason: str = "", revert_data: bytes | None = None) -> None:
-        super().__init__(message)
-        self.reason = reason
-        self.revert_data = revert_data
-
-
-class Silence(NodeError):
-    """No usable answer came, so the node may or may not have acted."""
-
-
-class Throttled(Silence):
-    """The request was turned away unread."""
-
-
-class Overload(Silence):
-    """The answer was too slow or too large. Asking for less may work; asking again will not."""
-
-
 class Rpc:
-    """Safe across threads. Messages name only the node's host, since the rest of a URL often holds an API key."""
+    """Safe across threads. Messages name only the node's host, since the rest of a URL often holds an API key.
+
+    A node that limits the rate is waited for, by all threads, for up to `timeout` seconds a request.
+    """
 
     def __init__(self, endpoint: Endpoint, timeout: float = _REPLY_SECONDS) -> None:
+        self.patience = timeout
+        self._not_before = 0.0
         self._timeout = min(timeout, _REPLY_SECONDS)
         self._local = threading.local()
         self._url = endpoint if isinstance(endpoint, str) else None
@@ -66,50 +59,92 @@ class Rpc:
             self._exchange = _through(endpoint, self.name)
 
     def read(self, method: str, *params: Any) -> Any:
-        """For what is harmless to repeat: a passing failure is tried again."""
-        for pause in _PAUSES:
+        """For what is harmless to repeat: a passing failure is tried again, and a replica that lags is waited for."""
+        pauses, lag = iter(_PAUSES), polls(min(self.patience, _LAG_SECONDS))
+        while True:
             try:
-                return self.once(method, *params)
-            except Overload:
+                return self.write(method, *params)
+            except (Overload, Throttled):
                 raise
-            except Silence:
-                time.sleep(pause)
-        return self.once(method, *params)
+            except Behind:
+                if next(lag, None) is None:
+                    raise
+            except Silence as error:
+                if (pause := next(pauses, None)) is None:
+                    raise
+                time.sleep(max(pause, min(error.wait or 0, self.patience / len(_PAUSES))))
 
     def write(self, method: str, *params: Any) -> Any:
         """Tried again only when it was turned away unread."""
-        for pause in _PAUSES:
-            try:
-                return self.once(method, *params)
-            except Throttled:
-                time.sleep(pause)
-        return self.once(method, *params)
+        return self._unthrottled(partial(self.once, method, *params))
 
     def once(self, method: str, *params: Any) -> Any:
-        result = self._result(method, self._exchange(_request(method, params)))
-        return _SHAPES[method](result, *params) if method in _SHAPES and result is not None else result
+        return self._result(method, params, self._exchange(_request(method, params)))
 
     def read_each(self, method: str, params: Sequence[Sequence[Any]]) -> list[Any]:
-        """In one batch if the node takes it."""
+        """Many reads, in batches if the node takes them. A `Refusal` stands in the place of its result."""
+        results: list[Any] = []
+        for start in range(0, len(params), _BATCH):
+            batch = params[start : start + _BATCH]
+            replies = self._batch(method, batch)
+            for number, one in enumerate(batch):
+                try:
+                    results.append(self._result(method, one, replies.get(number)))
+                except NodeError as error:
+                    is_revert = isinstance(error, Refusal) and error.revert_data is not None
+                    results.append(error if is_revert else self._read_alone(method, one))
+        return results
+
+    def _read_alone(self, method: str, params: Sequence[Any]) -> Any:
+        try:
+            return self.read(method, *params)
+        except Refusal as refusal:
+            return refusal
+
+    def _batch(self, method: str, params: Sequence[Sequence[Any]]) -> dict[int, Any]:
+        """The replies by their requests' places. It is tried once, as a batch may be larger than any rate allows."""
         if self._url and len(params) > 1:
+            self._hold()
             try:
                 replies = self._post([_request(method, one, number) for number, one in enumerate(params)])
-                results = {reply["id"]: reply["result"] for reply in replies}
-                return [results[number] for number in range(len(params))]
+                return {reply["id"]: reply for reply in replies}
+            except Throttled as error:
+                self._not_before = max(self._not_before, time.monotonic() + min(error.wait or 0, _ASKED_SECONDS))
             except (NodeError, KeyError, TypeError):
                 pass
-        return [self.read(method, *one) for one in params]
+        return {}
 
-    def _result(self, method: str, reply: Any) -> Any:
+    def _unthrottled(self, ask: Callable[[], Any]) -> Any:
+        deadline, backoff = time.monotonic() + self.patience, _FIRST_BACKOFF
+        while True:
+            self._hold()
+            try:
+                return ask()
+            except Throttled as error:
+                now, asked = time.monotonic(), error.wait or 0
+                if asked > max(self.patience, _ASKED_SECONDS):
+                    error.hint = f"it asks for a wait of {asked:,.0f} seconds"
+                    raise
+                if now >= deadline:
+                    raise
+                if asked > _LAST_BACKOFF:
+                    logging.getLogger("trustlayer").warning("%s. Waiting %g seconds, as it asks.", error, asked)
+                self._not_before = max(self._not_before, now + (asked or min(backoff, deadline - now)))
+                backoff = min(2 * backoff, _LAST_BACKOFF)
+
+    def _hold(self) -> None:
+        """Sleeps until the node will hear us again, and a little longer, so that threads do not wake together."""
+        while (left := self._not_before - time.monotonic()) > 0:
+            time.sleep(left * random.uniform(1, 1.1))
+
+    def _result(self, method: str, params: Sequence[Any], reply: Any) -> Any:
         if isinstance(reply, dict) and reply.get("error"):
             error = reply["error"] if isinstance(reply["error"], dict) else {"message": reply["error"]}
-            reason = str(error.get("message"))[:300]
-            if re.search("rate.?limit|too many requests", reason, re.IGNORECASE):
-                raise Throttled(f"{self.name} is limiting requests: {reason}")
-            raise Refusal(f"{self.name} refused {method}: {reason}", reason, _revert_data(reason, error.get("data")))
+            raise classify(self.name, method, error)
         if not (isinstance(reply, dict) and "result" in reply):
             raise Refusal(f"{self.name} did not answer in JSON-RPC. Is that a node's URL?")
-        return reply["result"]
+        result = reply["result"]
+        return _SHAPES[method](result, *params) if method in _SHAPES and result is not None else result
 
     def _post(self, payload: Any) -> Any:
         body, deadline = bytearray(), time.monotonic() + self._timeout
@@ -134,9 +169,9 @@ class Rpc:
 
         status = f"{self.name} answered HTTP {response.status_code}"
         if response.status_code == 429:
-            raise Throttled(f"{status}: it is limiting requests")
-        if response.status_code in (502, 503, 504):
-            raise Silence(f"{status}: it is unavailable")
+            raise Throttled(f"{status}: it is limiting requests", _retry_after(response))
+        if response.status_code in (408, 502, 503, 504):
+            raise Silence(f"{status}: it is unavailable", _retry_after(response))
         try:
             reply = from_json(body)  # unlike `json`, it limits nesting
         except ValueError:
@@ -243,19 +278,19 @@ def _host(url: str) -> str:
     raise TrustLayerError("a node's URL starts with http:// or https://, as in http://127.0.0.1:8545")
 
 
-def _revert_data(reason: str, detail: Any) -> bytes | None:
-    """Nodes put it in `data`, or in `data.data`, with or without words before it."""
-    if isinstance(detail, dict):
-        detail = detail.get("data")
-    if isinstance(detail, str) and (found := re.search(r"0x((?:[0-9a-fA-F]{2})*+)$", detail)):
-        return bytes.fromhex(found[1])
-    return b"" if "revert" in reason.lower() else None
+def _retry_after(response: requests.Response) -> float | None:
+    """The header is a number of seconds or a date. Some servers send a fraction, which the standard does not allow."""
+    header = response.headers.get("Retry-After", "")
+    try:
+        return float(header) if header.replace(".", "", 1).isdecimal() else Retry().parse_retry_after(header)
+    except (InvalidHeader, OverflowError, ValueError):
+        return None
 
 
 def _through(provider: "BaseProvider", name: str) -> Callable[[Any], Any]:
     from eth_tester.exceptions import TransactionFailed
     from eth_utils.exceptions import ValidationError
-    from web3 import Web3
+    from web3 import EthereumTesterProvider, Web3
     from web3.exceptions import ContractLogicError
 
     if provider.is_async:
@@ -264,9 +299,12 @@ def _through(provider: "BaseProvider", name: str) -> Callable[[Any], Any]:
     ask = provider.request_func(web3, web3.middleware_onion)
 
     def exchange(request: Any) -> Any:
+        method, params = request["method"], request["params"]
+        if method == "eth_estimateGas" and isinstance(provider, EthereumTesterProvider):
+            params = params[:1]  # it takes no block in hex here, and has no replicas to lag
         try:
             with lock:
-                return ask(request["method"], request["params"])
+                return ask(method, params)
         except TransactionFailed as error:
             return {"error": {"message": "execution reverted", "data": f"0x{_tester_revert(str(error)).hex()}"}}
         except ContractLogicError as error:
@@ -274,6 +312,9 @@ def _through(provider: "BaseProvider", name: str) -> Callable[[Any], Any]:
         except ValidationError as error:
             return {"error": {"message": str(error)}}
         except Exception as error:  # each provider has failures of its own, whose text may quote its URL
+            response = error.response if isinstance(error, requests.HTTPError) else None
+            if response is not None and response.status_code == 429:
+                raise Throttled(f"{name} is limiting requests", _retry_after(response)) from None
             raise Silence(f"{name} failed: {type(error).__name__}") from error
 
     return exchange

@@ -251,7 +251,9 @@ class Methods:
         return block if isinstance(block, int) else 0 if block == "earliest" else self._store.height()
 
     def _past(self, block: Block | None) -> int | None:
-        return None if block in (None, "latest", "pending") else self._number(block)
+        """None for the latest block, whether it is named by a tag, its number or its hash."""
+        number = self._number(block)
+        return None if number == self._store.height() else number
 
     def _state(self, block: Block) -> Any:
         return self._chain.state(self._past(block))
