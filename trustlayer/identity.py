@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from eth_hash.auto import keccak
 
 from trustlayer import domains
 from trustlayer.chain import ZERO_ADDRESS, Address, Receipt
-from trustlayer.chain.accounts import checksummed
-from trustlayer.contract import Contract
+from trustlayer.chain.accounts import checksummed, to_bytes
+from trustlayer.chain.failures import Pruned
+from trustlayer.contract import Contract, count_ids
 from trustlayer.documents import is_uri
 from trustlayer.errors import Overtaken, Reverted, TrustLayerError
 from trustlayer.fetch import Fetcher
@@ -24,6 +26,7 @@ _CONSENT_SECONDS = 240  # the registry allows 300; the rest is room for a node w
 _CONSENT_FIELDS = {"agentId": "uint256", "newWallet": "address", "owner": "address", "deadline": "uint256"}
 _DOMAIN_FIELDS = {"name": "string", "version": "string", "chainId": "uint256", "verifyingContract": "address"}
 _ATTEMPTS = 5
+_OWNERS_A_READ = 500
 
 
 class Consent(NamedTuple):
@@ -108,26 +111,21 @@ class IdentityRegistry(Contract):
 
     def agents(self) -> list[int]:
         """Ids have no gaps, so a few calls find the last one, with no logs. `TrustLayer.index` can search them."""
-        known, beyond = 0, 1
-        while self._exists(beyond - 1):
-            known, beyond = beyond, 2 * beyond
-        while beyond - known > 1:
-            middle = (known + beyond) // 2
-            known, beyond = (middle, beyond) if self._exists(middle - 1) else (known, middle)
-        return list(range(known))
+        return list(range(count_ids(lambda count: self._exists(count - 1))))
 
     def owned_by(self, owner: Address) -> Iterator[int]:
-        """In the order in which they came to the owner."""
-        owner, found = checksummed(owner), set[int]()
+        """In the order in which they came to the owner. Those that the node's logs do not show come first, by id."""
+        owner, found = checksummed(owner), list[int]()
         if not (held := self.read("balanceOf", owner)):
             return
-        for event in self.find("Transfer", to=owner):
-            if (agent := event.args["tokenId"]) not in found and self.owner(agent) == owner:
-                yield agent
-                found.add(agent)
-                if len(found) == held:
-                    return
-        raise TrustLayerError(f"{owner} has an agent that the logs from block {self.first_block} do not show")
+        with suppress(Pruned):
+            for event in self.find_back("Transfer", to=owner):
+                if (agent := event.args["tokenId"]) not in found and self.owner(agent) == owner:
+                    found.append(agent)
+                    if len(found) == held:
+                        break
+        unlogged = (agent for agent in self._ask_each_owner(owner) if agent not in found)
+        yield from [*islice(unlogged, held - len(found)), *reversed(found)]
 
     def metadata(self, agent: int, key: str) -> bytes:
         return bytes(self.read("getMetadata", agent, key))
@@ -142,7 +140,8 @@ class IdentityRegistry(Contract):
 
     def consent(self, agent: int, wallet: Address, deadline: int | None = None) -> Consent:
         """For a wallet whose key is elsewhere, or that is a contract."""
-        wallet, deadline = checksummed(wallet), self.chain.now() + _CONSENT_SECONDS if deadline is None else deadline
+        wallet = checksummed(wallet, self.chain.chain_id)
+        deadline = self.chain.now() + _CONSENT_SECONDS if deadline is None else deadline
         kinds = {"EIP712Domain": _DOMAIN_FIELDS, "AgentWalletSet": _CONSENT_FIELDS}
         domain = ("ERC8004IdentityRegistry", "1", self.chain.chain_id, self.address)
         typed_data = {
@@ -154,7 +153,7 @@ class IdentityRegistry(Contract):
         return Consent(wallet, deadline, typed_data)
 
     def set_wallet(
-        self, agent: int, wallet: "LocalAccount | Consent", signature: bytes = b"", *, sender: Address
+        self, agent: int, wallet: "LocalAccount | Consent", signature: bytes | str = b"", *, sender: Address
     ) -> Receipt:
         """Takes an account, which signs here, or a `consent` with the wallet's signature of it."""
         if isinstance(wallet, str):
@@ -162,6 +161,7 @@ class IdentityRegistry(Contract):
         if not isinstance(wallet, Consent):
             signer, wallet = wallet, self.consent(agent, wallet.address)
             signature = bytes(signer.sign_typed_data(full_message=wallet.typed_data).signature)
+        signature = to_bytes(signature, "the signature")
         return self.send("setAgentWallet", agent, wallet.wallet, wallet.deadline, signature, sender=sender)
 
     def unset_wallet(self, agent: int, *, sender: Address) -> Receipt:
@@ -169,13 +169,14 @@ class IdentityRegistry(Contract):
 
     def approve(self, agent: int, account: Address | None, *, sender: Address) -> Receipt:
         """Makes one more address a controller of this agent. None takes that back."""
-        return self.send("approve", account or ZERO_ADDRESS, agent, sender=sender)
+        return self.send("approve", checksummed(account or ZERO_ADDRESS, self.chain.chain_id), agent, sender=sender)
 
     def set_operator(self, operator: Address, approved: bool = True, *, sender: Address) -> Receipt:
         """For all of the sender's agents."""
-        return self.send("setApprovalForAll", operator, approved, sender=sender)
+        return self.send("setApprovalForAll", checksummed(operator, self.chain.chain_id), approved, sender=sender)
 
     def transfer(self, agent: int, to: Address, *, sender: Address) -> Receipt:
+        to = checksummed(to, self.chain.chain_id)
         return self.send("safeTransferFrom(address,address,uint256)", self.owner(agent), to, agent, sender=sender)
 
     def domain_proof(self, agent: int) -> bytes:
@@ -203,6 +204,13 @@ class IdentityRegistry(Contract):
         if not isinstance(registration, Registration):
             return self.uri(agent) == registration
         return self.registration(agent, Fetcher(offline=True)).name == registration.name
+
+    def _ask_each_owner(self, owner: Address) -> Iterator[int]:
+        agents = self.agents()
+        for start in range(0, len(agents), _OWNERS_A_READ):
+            some = agents[start : start + _OWNERS_A_READ]
+            owners = self.read_each("ownerOf", ([agent] for agent in some))
+            yield from (agent for agent, holder in zip(some, owners, strict=True) if holder == owner)
 
     def _exists(self, agent: int) -> bool:
         try:

@@ -1,6 +1,7 @@
 """The warrant market: escrow for claims of quality. `contracts/src/interfaces/IWarrantMarket.sol` has the rules."""
 
 import secrets
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -10,8 +11,10 @@ from eth_hash.auto import keccak
 from trustlayer.amounts import Amount
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
 from trustlayer.chain.abi import Event, Function
-from trustlayer.chain.accounts import checksummed
-from trustlayer.contract import Contract
+from trustlayer.chain.accounts import HashLike, checksummed, to_hash
+from trustlayer.chain.history import FirstLog
+from trustlayer.chain.interface import RemoteChain
+from trustlayer.contract import Contract, count_ids
 from trustlayer.documents import as_bytes, inline, is_uri
 from trustlayer.dollar import Dollar
 from trustlayer.errors import Reverted, TrustLayerError
@@ -23,6 +26,11 @@ from trustlayer.validation import ValidationRegistry
 
 VERDICT_TAG = "warrant-verdict"
 MAX_PUBLISHED_BYTES = 8192  # about six million gas to store
+
+_RESULT_OR_HASH = "a delivery takes either the result, as result=, or its hash of 32 bytes"
+_DERIVED_SALTS = 8
+_LONG_SEARCH = 100_000  # blocks
+_REORGANISED = 64  # blocks by which the first listing could yet move
 
 
 class WarrantMarket(Contract):
@@ -82,13 +90,14 @@ class WarrantMarket(Contract):
     def buy(
         self,
         listing: int,
-        task_hash: bytes = ZERO_HASH,
+        task_hash: HashLike = ZERO_HASH,
         *,
         task: bytes | str | None = None,
         approve: bool = False,
         sender: Address,
     ) -> int:
         """Locks the price of one unit and returns the order's id. Of the `task`, only its keccak-256 is sent."""
+        task_hash = to_hash(task_hash, "task_hash")
         if task is not None and task_hash != ZERO_HASH:
             raise TrustLayerError("an order takes either the task, as task=, or its hash")
         call = ("buy", listing, task_hash if task is None else keccak(as_bytes(task)))
@@ -99,13 +108,18 @@ class WarrantMarket(Contract):
         return self._emitted(receipt, "Bought", "orderId")
 
     def deliver(
-        self, order: int, result_hash: bytes | None = None, *, result: bytes | str | None = None, sender: Address
+        self, order: int, result_hash: HashLike | None = None, *, result: bytes | str | None = None, sender: Address
     ) -> Receipt:
         """Commits to a `result`, or to its keccak-256. It must reach the buyer some other way: see `publish`."""
         if result is not None and result_hash is None:
             result_hash = keccak(as_bytes(result))
-        elif result is not None or not isinstance(result_hash, bytes) or len(result_hash) != len(ZERO_HASH):
-            raise TrustLayerError("a delivery takes either the result, as result=, or its hash of 32 bytes")
+        elif result is not None or result_hash is None:
+            raise TrustLayerError(_RESULT_OR_HASH)
+        try:
+            result_hash = to_hash(result_hash, "result_hash")
+        except TrustLayerError as error:
+            error.hint = _RESULT_OR_HASH
+            raise
         return self.send("deliver", order, result_hash, sender=sender)
 
     def publish(self, order: int, result: bytes | str, *, sender: Address) -> Receipt:
@@ -146,7 +160,7 @@ class WarrantMarket(Contract):
         result: bytes | str | None = None,
         uri: str = "",
         no_result: bool = False,
-        salt: bytes | None = None,
+        salt: HashLike | None = None,
         sender: Address,
     ) -> bytes:
         """The seller's answer to a challenge: files a validation request and binds it. Returns the request's hash.
@@ -154,10 +168,9 @@ class WarrantMarket(Contract):
         A validator scores work that it cannot get as 0. So unless the result was published, give it, which makes it
         public, or the `uri` that serves it; or else say `no_result`, if the validator gets it some other way.
 
-        A salt that others can guess lets them take the hash first; the default is random. Given the same salt again,
-        it goes on from a request that is already filed.
+        A salt that others can guess lets them take the hash first. The default is a secret of the sender's key, so a
+        call that broke off, even in another program, goes on from the request that it filed.
         """
-        salt = secrets.token_bytes(32) if salt is None else salt
         found = self.order(order)
         listing = self.listing(found.listing)
         if found.status != Status.CHALLENGED or listing.validator_wallet is None:
@@ -170,13 +183,17 @@ class WarrantMarket(Contract):
                 f"the result of order {order} was not published, and a validator scores work that it cannot get as 0. "
                 "An order binds once, so give its result or uri, or say no_result (--result FILE, --uri, --no-result)."
             )
-        request = self.request_hash(order, salt)
-        try:
-            self.validation.request(listing.agent, listing.validator_wallet, request, uri=uri, sender=sender)
-        except Reverted as error:
-            if error.reason != "exists":
-                raise
-        self.send("bind", order, salt, sender=sender)
+        for chosen in self._salts(order, uri, sender) if salt is None else [to_hash(salt, "the salt")]:
+            request = self.request_hash(order, chosen)
+            try:
+                self.validation.request(listing.agent, listing.validator_wallet, request, uri=uri, sender=sender)
+                break
+            except Reverted as error:
+                if error.reason != "exists":
+                    raise
+                if self._can_bind(request, listing):
+                    break
+        self.send("bind", order, chosen, sender=sender)
         return request
 
     def give_verdict(
@@ -186,14 +203,15 @@ class WarrantMarket(Contract):
         *,
         result: bytes | str | None = None,
         uri: str = "",
-        response_hash: bytes = ZERO_HASH,
+        response_hash: HashLike = ZERO_HASH,
         sender: Address,
     ) -> Receipt:
         """The validator's answer to the bound request. It should publish the `result`, or the `uri` that serves it."""
         found = self.order(order)
         if found.status != Status.BOUND:
             raise TrustLayerError(f"order {order} awaits no verdict. It is {found.status.describe()}.")
-        uri, response_hash = _uri_of(result, uri, found), response_hash if result is None else found.result_hash
+        uri = _uri_of(result, uri, found)
+        response_hash = to_hash(response_hash, "response_hash") if result is None else found.result_hash
         return self.validation.respond(
             found.request_hash, score, uri=uri, response_hash=response_hash, tag=VERDICT_TAG, sender=sender
         )
@@ -203,23 +221,27 @@ class WarrantMarket(Contract):
         return Status(self._emitted(self.send("settle", order, sender=sender), "Settled", "ending"))
 
     def can_settle(self, order: int) -> bool:
-        found = self.order(order)
-        if not found.status.is_open:
-            return False
-        return self.chain.now() > found.deadline or self._pending_verdict(found) is not None
+        return bool(self.settleable({order: self.order(order)}))
+
+    def settleable(self, orders: Mapping[int, Order]) -> set[int]:
+        """The ids of those that have a verdict or are past their deadline."""
+        still_open = {number: order for number, order in orders.items() if order.status.is_open}
+        now = self.chain.now() if still_open else 0
+        lapsed = {number for number, order in still_open.items() if now > order.deadline}
+        return lapsed | self._pending_verdicts({one: still_open[one] for one in still_open.keys() - lapsed}).keys()
 
     def verdict(self, order: int) -> int | None:
         """The score that decides the order, or decided it, whatever the validator has answered since."""
         found = self.order(order)
         if found.status not in (Status.UPHELD, Status.DISMISSED):
-            return self._pending_verdict(found)
+            return self._pending_verdicts({order: found}).get(order)
         settled = self._event("Settled", order).block
-        answers = self.validation.find("ValidationResponse", requestHash=found.request_hash)
-        scores = [one.args["response"] for one in answers if one.block <= settled and one.args["tag"] == VERDICT_TAG]
-        return scores[-1] if scores else None
+        answers = self.validation.find_back("ValidationResponse", requestHash=found.request_hash)
+        scores = (one.args["response"] for one in answers if one.block <= settled and one.args["tag"] == VERDICT_TAG)
+        return next(scores, None)
 
     def payouts(self, order: int, from_block: int = 0) -> Payouts | None:
-        """None while the order is open. On a long chain, a block before its ending shortens the search."""
+        """None while the order is open."""
         if self.order(order).status.is_open:
             return None
         paid = self._event("Settled", order, from_block).args
@@ -232,14 +254,21 @@ class WarrantMarket(Contract):
         return self.dollar.amount(self.read("credit", account))
 
     def listing(self, listing: int) -> Listing:
-        seller, price, agent, warrant, units, claim, wallet, validator = self.read("getListing", listing)
-        if seller == ZERO_ADDRESS:
+        if (found := self._listing(*self.read("getListing", listing))) is None:
             raise TrustLayerError(f"there is no listing {listing}")
-        named = (validator, wallet) if warrant else (None, None)
-        return Listing(seller, agent, claim, self.dollar.amount(price), units, self.dollar.amount(warrant), *named)
+        return found
+
+    def read_listings(self, numbers: Sequence[int]) -> dict[int, Listing]:
+        """Those of these listings that exist, in few requests."""
+        rows = zip(numbers, self.read_each("getListing", ([number] for number in numbers)), strict=True)
+        return {number: listing for number, row in rows if row and (listing := self._listing(*row))}
 
     def on_sale(self, agent: int | None = None, from_block: int = 0) -> dict[int, Listing]:
         """The listings with units left, by id. Of all agents by default, and made in `from_block` or later."""
+        if isinstance(self.chain, RemoteChain) and not from_block:  # state is whole, whatever logs the node keeps
+            count = count_ids(lambda number: bool(self.read_listings([number])))
+            listings = self.read_listings(range(1, count + 1))
+            return {number: one for number, one in listings.items() if one.units and agent in (None, one.agent)}
         units = {
             event.args["listingId"]: event.args["units"]
             for event in self.find("Listed", from_block, **({} if agent is None else {"agentId": agent}))
@@ -257,12 +286,20 @@ class WarrantMarket(Contract):
         return Payment(bought.args["buyer"], seller, self.chain.chain_id, bought.transaction)
 
     def order(self, order: int) -> Order:
-        buyer, listing, deadline, status, result_hash, request_hash = self.read("getOrder", order)
-        if not status:
+        if (found := _order(*self.read("getOrder", order))) is None:
             raise TrustLayerError(f"there is no order {order}")
-        return Order(buyer, listing, deadline, Status(status), result_hash, request_hash)
+        return found
 
-    def request_hash(self, order: int, salt: bytes) -> bytes:
+    def read_orders(self, numbers: Sequence[int]) -> dict[int, Order]:
+        """Those of these orders that exist, in few requests."""
+        rows = zip(numbers, self.read_each("getOrder", ([number] for number in numbers)), strict=True)
+        return {number: order for number, row in rows if row and (order := _order(*row))}
+
+    def count_orders(self, known: int = 0) -> int:
+        """Ids run from 1 without gaps, so a few calls find the last, and fewer if `known` are known to exist."""
+        return count_ids(lambda number: bool(self.read_orders([number])), known)
+
+    def request_hash(self, order: int, salt: HashLike) -> bytes:
         return bytes(self.read("requestHash", order, salt))
 
     def reference(self, order: int) -> str:
@@ -276,16 +313,54 @@ class WarrantMarket(Contract):
         names_one = endpoint.lower().startswith(prefix) and number.isascii() and number.isdigit() and len(number) < 20
         return int(number) if names_one else None
 
-    def _pending_verdict(self, order: Order) -> int | None:
-        if order.status != Status.BOUND:
+    def _listing(self, *row: Any) -> Listing | None:
+        seller, price, agent, warrant, units, claim, wallet, validator = row
+        if seller == ZERO_ADDRESS:
             return None
-        _, _, response, _, tag, answered = self.validation.read("getValidationStatus", order.request_hash)
-        return int(response) if tag == VERDICT_TAG and answered <= order.deadline else None
+        named = (validator, wallet) if warrant else (None, None)
+        return Listing(seller, agent, claim, self.dollar.amount(price), units, self.dollar.amount(warrant), *named)
+
+    def _salts(self, order: int, uri: str, sender: Address) -> Iterator[bytes]:
+        """Several, since whoever sees a request pending can take its hash."""
+        if isinstance(self.chain, RemoteChain):
+            for attempt in range(_DERIVED_SALTS):
+                yield self.chain.secret(sender, f"{self.reference(order)} {keccak(as_bytes(uri)).hex()} {attempt}")
+        yield secrets.token_bytes(32)
+
+    def _can_bind(self, request: bytes, listing: Listing) -> bool:
+        validator, agent, response, response_hash, tag, _ = self.validation.read("getValidationStatus", request)
+        is_answered = response or tag or any(response_hash)
+        return (validator, agent) == (listing.validator_wallet, listing.agent) and not is_answered
+
+    def _pending_verdicts(self, orders: Mapping[int, Order]) -> dict[int, int]:
+        bound = {number: order for number, order in orders.items() if order.status == Status.BOUND}
+        if not bound:
+            return {}
+        statuses = self.validation.read_each("getValidationStatus", ([one.request_hash] for one in bound.values()))
+        verdicts = {}
+        for (number, order), status in zip(bound.items(), statuses, strict=True):
+            if status:
+                _, _, response, _, tag, answered = status
+                if tag == VERDICT_TAG and answered <= order.deadline:
+                    verdicts[number] = response
+        return verdicts
 
     def _event(self, name: str, order: int, from_block: int = 0) -> Event:
-        for event in self.find(name, from_block, orderId=order):
+        for event in self.find_back(name, from_block, orderId=order):
             return event
         raise TrustLayerError(f"the logs from block {self.first_block} do not show order {order}")
+
+    def _start(self, from_block: int) -> int:
+        """A market can be millions of blocks younger than the registries, so a long search starts at its own block."""
+        start = super()._start(from_block)
+        if not isinstance(self.chain, RemoteChain) or (height := self.chain.height()) - start < _LONG_SEARCH:
+            return start
+        opened = self._first_log.block(start) if self.read_listings([1]) else height
+        return start if opened is None else max(start, opened - _REORGANISED)
+
+    @cached_property
+    def _first_log(self) -> FirstLog:
+        return FirstLog(self.chain, self.address, self.artifact.events["Listed"].topics(listingId=1))
 
     def _pay(self, units: int, function: str, *arguments: Any, sender: Address) -> Receipt:
         """Approves what credit does not cover, and sends. An approval replaces the last, so threads take turns."""
@@ -309,6 +384,10 @@ class WarrantMarket(Contract):
     @cached_property
     def _reference_prefix(self) -> str:
         return f"eip155:{self.chain.chain_id}:{self.address.lower()}/orders/"
+
+
+def _order(buyer: Address, listing: int, deadline: int, status: int, *hashes: bytes) -> Order | None:
+    return Order(buyer, listing, deadline, Status(status), *hashes) if status else None
 
 
 def _uri_of(result: bytes | str | None, uri: str, order: Order) -> str:
