@@ -1,19 +1,23 @@
 """A seller that misses a challenge forfeits its warrant, however good its work. This answers them for it."""
 
 import logging
-import secrets
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from eth_hash.auto import keccak
 
 from trustlayer.chain import Address, Chain
+from trustlayer.chain.interface import RemoteChain
 from trustlayer.documents import as_bytes, inline, is_uri
-from trustlayer.duties.duty import Duty, EventsByKey
+from trustlayer.duties.duty import Duty, Task
 from trustlayer.errors import Reverted, printable
 from trustlayer.layer import TrustLayer
-from trustlayer.orders import Status
+from trustlayer.orders import Order, Status
 from trustlayer.warrants import MAX_PUBLISHED_BYTES
+
+_ORDERS_A_PASS = 500  # of the market's older ones
 
 
 class SellerWatcher(Duty):
@@ -21,7 +25,11 @@ class SellerWatcher(Duty):
 
     A validator scores work that it cannot get as 0. So unless results are delivered with `warrants.publish`, give
     `results`: from an order's id to its result, or to a URI that serves it. It is asked only for challenged orders.
+
+    It reads the market's orders by their ids and needs no logs, so a node's pruning and caps on ranges cannot blind it.
     """
+
+    _workers = 8  # one order at a time would bind only 150 an hour on Ethereum, and pools keep 16 for a sender
 
     def __init__(
         self, layer: TrustLayer[Chain], seller: Address, results: Callable[[int], bytes | str | None] | None = None
@@ -29,46 +37,90 @@ class SellerWatcher(Duty):
         super().__init__(layer, seller)
         self._market = layer.warrants
         self._results = results
-        self._listings, self._bought, self._settled = EventsByKey(), EventsByKey(), EventsByKey()
-        self._challenged: set[int] = set()
-        self._salts: dict[int, bytes] = {}
+        self._asking = threading.Lock()  # `results` need not be safe across threads
+        self._start_over()
 
-    def _notice(self, from_block: int) -> None:
-        find = self._market.find
-        bought = list(find("Bought", from_block))  # first, so that each one's listing is found
-        self._listings.refresh(from_block, find("Listed", from_block, seller=self.sender), "listingId")
-        self._bought.refresh(from_block, (one for one in bought if one.args["listingId"] in self._listings), "orderId")
-        settled = (one for one in find("Settled", from_block) if one.args["orderId"] in self._bought)
-        self._settled.refresh(from_block, settled, "orderId")
-        self._challenged = {event.args["orderId"] for event in find("Challenged", from_block)}
+    def _start_over(self) -> None:
+        self._open: dict[int, Order] = {}
+        self._is_ours: dict[int, bool] = {}  # by listing
+        self._count: int | None = None
+        self._unread = 0  # the orders up to this id
+        self._block: tuple[int, bytes | None] | None = None
 
-    def _tasks(self) -> Iterator[tuple[str, Callable[[], str | None]]]:
-        for order in sorted(self._bought.keys() - self._settled, key=lambda one: (one not in self._challenged, one)):
-            yield f"order {order}", partial(self._attend, order)
+    def _notice(self) -> None:
+        with self._at_head():
+            count = self._market.count_orders(self._count or 0)
+            known = max(count - _ORDERS_A_PASS, 0) if self._count is None else self._count
+            self._read([*self._open, *range(known + 1, count + 1)])
+            if self._count is None:
+                self._unread = known
+            self._count = count
 
-    def _attend(self, order: int) -> str | None:
-        if self._market.can_settle(order):
-            return f"settled as {self._market.settle(order, sender=self.sender).name.lower()}"
-        if self._market.order(order).status != Status.CHALLENGED:
-            return None
-        # Kept, so that a request which was mined late is bound and not filed again; changed if its hash is spoilt.
-        salt = self._salts.setdefault(order, secrets.token_bytes(32))
-        try:
-            request = self._market.bind(order, uri=self._evidence(order), no_result=True, salt=salt, sender=self.sender)
-        except Reverted:
-            del self._salts[order]
-            raise
+    def _look_back(self) -> bool:
+        if not self._unread:
+            return False
+        with self._at_head():
+            rest = max(self._unread - _ORDERS_A_PASS, 0)
+            self._read(range(rest + 1, self._unread + 1))
+            self._unread = rest
+        return True
+
+    def _at_head(self) -> AbstractContextManager[None]:
+        """Has state read at the latest block. If the one that was read last has been replaced, it starts over."""
+        chain = self.layer.chain
+        head = (height := chain.height()), chain.block_hash(height)
+        if self._block and self._block != head and chain.block_hash(self._block[0]) != self._block[1]:
+            self._start_over()
+        self._block = head
+        return chain.at_block(height) if isinstance(chain, RemoteChain) else nullcontext()
+
+    def _read(self, numbers: Sequence[int]) -> None:
+        orders = self._market.read_orders(numbers)
+        unknown = {order.listing for order in orders.values() if order.status.is_open} - self._is_ours.keys()
+        for number, listing in self._market.read_listings(sorted(unknown)).items():
+            self._is_ours[number] = listing.seller == self.sender
+        for number in numbers:
+            if (order := orders.get(number)) and order.status.is_open and self._is_ours[order.listing]:
+                self._open[number] = order
+            else:
+                self._open.pop(number, None)
+
+    def _urgent_tasks(self) -> Iterator[Task]:
+        challenged = [(order.deadline, one) for one, order in self._open.items() if order.status == Status.CHALLENGED]
+        now = self.layer.chain.now() if challenged else 0
+        for deadline, order in sorted(challenged):
+            if now <= deadline:
+                yield f"order {order}", partial(self._bind, order)
+
+    def _other_tasks(self) -> Iterator[Task]:
+        for order in sorted(self._market.settleable(self._open)):
+            yield f"order {order}", partial(self._settle, order)
+
+    def _bind(self, order: int) -> str:
+        request = self._market.bind(order, uri=self._evidence(order), no_result=True, sender=self.sender)
         return f"bound to the request 0x{request.hex()}"
 
+    def _settle(self, order: int) -> str | None:
+        if not self._market.can_settle(order):
+            return None
+        try:
+            return f"settled as {self._market.settle(order, sender=self.sender).name.lower()}"
+        except Reverted as error:
+            if error.reason.startswith("WrongStatus"):  # somebody else was first
+                return None
+            raise
+
     def _evidence(self, order: int) -> str:
-        """Never raises: a bound order without evidence may still end well, and an unbound one cannot."""
+        """Only the node's failure is raised: a bound order without evidence may end well, and an unbound one cannot."""
         if self._market.result(order) is not None:
             return ""
+        delivered = self._open[order].result_hash
         try:
-            result = self._results(order) if self._results else None
+            with self._asking:
+                result = self._results(order) if self._results else None
             if result is None:
                 cause = "none was given"
-            elif keccak(content := as_bytes(result)) != self._market.order(order).result_hash:
+            elif keccak(content := as_bytes(result)) != delivered:
                 if isinstance(result, str) and is_uri(result):
                     return result
                 cause = "the one given is not what was delivered"

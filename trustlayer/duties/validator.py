@@ -11,10 +11,10 @@ from math import floor
 from trustlayer.chain import Address, Chain
 from trustlayer.chain.abi import Event
 from trustlayer.documents import MAX_URL, as_bytes, inline, is_uri
-from trustlayer.duties.duty import Duty, EventsByKey
+from trustlayer.duties.duty import EventsByKey, LogDuty, Task
 from trustlayer.duties.hearing import HANG, Hearing, ask_once, ask_with_controls
 from trustlayer.duties.judges import Case, Failure, ProcessJudge, ThreadJudge
-from trustlayer.errors import TrustLayerError, Unavailable, Unreadable, printable
+from trustlayer.errors import TooHeavy, TrustLayerError, Unavailable, Unreadable, printable
 from trustlayer.fetch import Fetcher
 from trustlayer.layer import TrustLayer
 from trustlayer.orders import Order, Status
@@ -45,7 +45,7 @@ class _Dispute:
     score: int | None = None
 
 
-class ValidatorLoop(Duty):
+class ValidatorLoop(LogDuty):
     """Answers the disputes and requests that name `validator`, with the scores that `judge` gives, from 0 to 100.
 
     `judge` is a function of a `Case`, which runs in a thread, or its name as `FILE.py:NAME`, which runs in a child
@@ -104,21 +104,34 @@ class ValidatorLoop(Duty):
                 overtaken.stop()
         return done
 
-    def _notice(self, from_block: int) -> None:
+    def _read(self, first: int, last: int | None) -> None:
         market = self.layer.warrants if self.layer.deployment.warrants else None
-        bound = list(market.find("Bound", from_block)) if market else []  # first, so that each one's request is found
-        find = partial(self.layer.validation.find, validatorAddress=self.sender)
-        self._requests.refresh(from_block, find("ValidationRequest", from_block), "requestHash")
-        self._answered.refresh(from_block, find("ValidationResponse", from_block), "requestHash")
-        self._bound.refresh(from_block, (one for one in bound if one.args["requestHash"] in self._requests), "orderId")
-        settled = market.find("Settled", from_block) if market else ()
-        self._settled.refresh(from_block, (one for one in settled if one.args["orderId"] in self._bound), "orderId")
+        # These come first, so that each one's request is found.
+        bound = list(market.find_between("Bound", first, last)) if market else []
+        find = partial(self.layer.validation.find_between, validatorAddress=self.sender)
+        self._requests.refresh(first, last, find("ValidationRequest", first, last), "requestHash")
+        self._answered.refresh(first, last, find("ValidationResponse", first, last), "requestHash")
+        self._settled.refresh(first, last, market.find_between("Settled", first, last) if market else (), "orderId")
+        self._bound.refresh(first, last, bound, "orderId")
+        if not self._read_from:  # until then, an order's request may be in a block that is yet to be read
+            for order in [one for one, event in self._bound.items() if event.args["requestHash"] not in self._requests]:
+                del self._bound[order]
+            for order in self._settled.keys() - self._bound:
+                del self._settled[order]
 
-    def _tasks(self) -> Iterator[tuple[str, Callable[[], str | None]]]:
-        disputed = {event.args["requestHash"]: order for order, event in self._bound.items()}
-        for request, order in disputed.items():
-            if order not in self._settled:
-                yield f"order {order}", partial(self._rule, order, self._requests[request].args["requestURI"])
+    def _lacks_history(self) -> bool:
+        try:
+            return len(self.layer.validation.read("getValidatorRequests", self.sender)) > len(self._requests)
+        except TooHeavy:
+            return True
+
+    def _urgent_tasks(self) -> Iterator[Task]:
+        for order, bound in sorted(self._bound.items(), key=lambda item: item[1].block):
+            if order not in self._settled and (request := self._requests.get(bound.args["requestHash"])):
+                yield f"order {order}", partial(self._rule, order, request.args["requestURI"])
+
+    def _other_tasks(self) -> Iterator[Task]:
+        disputed = {event.args["requestHash"] for event in self._bound.values()}
         due = [
             request
             for request, event in self._requests.items()
@@ -249,7 +262,7 @@ class ValidatorLoop(Duty):
     def _make_case(self, number: int, work: bytes) -> Case:
         market = self.layer.warrants
         listing = market.listing(market.order(number).listing)
-        for bought in market.find("Bought", orderId=number):
+        for bought in market.find_back("Bought", orderId=number):
             return Case(listing.agent, work, number, listing.claim, bought.args["taskHash"])
         raise Unreadable(f"the node's logs do not show the purchase of order {number}")
 
