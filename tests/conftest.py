@@ -39,7 +39,7 @@ def _refuse_public_gateways(event, arguments):
 
 sys.addaudithook(_refuse_public_gateways)
 
-pytest_plugins = ["tests.servers", "tests.gateways"]
+pytest_plugins = ["tests.servers", "tests.faults", "tests.gateways"]
 
 
 @pytest.fixture(params=ENGINES)

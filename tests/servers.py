@@ -1,4 +1,4 @@
-"""Servers on loopback: real ones, and some that inject faults."""
+"""Servers on loopback: real nodes and models, and web and model servers that inject faults."""
 
 import json
 import os
@@ -89,51 +89,6 @@ class _Quiet(BaseHTTPRequestHandler):
 class _Server(ThreadingHTTPServer):
     def handle_error(self, *arguments):
         """Clients hang up on purpose here."""
-
-
-class Proxy(_Server):
-    """Before a real node. `faults[method](request, forward)` gives a reply, an HTTP status, or None to hang up."""
-
-    def __init__(self, target):
-        super().__init__(("127.0.0.1", 0), _Relay)
-        self.target, self.faults, self.seen = target, {}, []
-        self.url = f"http://127.0.0.1:{self.server_port}/secret-api-key"
-
-    def forward(self, request):
-        return requests.post(self.target, json=request, timeout=60).json()
-
-    def count(self, method):
-        return sum(request["method"] == method for request in self.seen)
-
-
-class _Relay(_Quiet):
-    def do_POST(self):
-        request, proxy = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server
-        proxy.seen += request if isinstance(request, list) else [request]
-        fault = proxy.faults.get("batch" if isinstance(request, list) else request.get("method"), proxy.faults.get("*"))
-        reply = fault(request, proxy.forward) if fault else proxy.forward(request)
-        if isinstance(reply, int):
-            self.reply(reply)
-        elif reply is not None:
-            self.reply(200, json.dumps(reply).encode(), Content_Type="application/json")
-
-
-def refusal(message):
-    return {"jsonrpc": "2.0", "id": 1, "error": {"code": -32005, "message": message}}
-
-
-def log_range_limit(blocks):
-    def fault(request, forward):
-        first, last = (int(request["params"][0][end], 16) for end in ("fromBlock", "toBlock"))
-        return refusal("upgrade your plan") if last - first >= blocks else forward(request)
-
-    return fault
-
-
-@pytest.fixture
-def proxy():
-    with ExitStack() as stack:
-        yield lambda target: stack.enter_context(serving(Proxy(target)))
 
 
 class _Pages(_Quiet):

@@ -13,7 +13,7 @@ from simulations.folder import RunFolder
 from simulations.runner import run
 from simulations.scenario import load_scenario
 from simulations.verify import verify
-from tests.servers import refusal
+from tests.faults import refusal
 from tests.support import TESTS, rpc, running, trustlayer
 from trustlayer import Registration, TrustLayerError
 from trustlayer.duties import SellerWatcher

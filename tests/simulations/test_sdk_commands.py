@@ -10,7 +10,7 @@ import pytest
 from eth_account import Account
 
 from simulations.cli import main
-from tests.servers import refusal
+from tests.faults import refusal
 from tests.support import Fixture, Shop, eventually, free_port, node_process, rpc, running
 from trustlayer import Registration, Status, TrustLayer
 from trustlayer.chain.accounts import mnemonic_account

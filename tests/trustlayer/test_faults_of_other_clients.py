@@ -9,7 +9,7 @@ from decimal import Decimal
 import pytest
 from eth_utils import keccak
 
-from tests.servers import log_range_limit
+from tests.faults import log_range_limit
 from tests.support import Fixture, reverts, rpc
 from trustlayer import Fetcher, Payment, Registration, TrustLayer, TrustLayerError, Unreadable
 from trustlayer.chain.accounts import mnemonic_account

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.servers import log_range_limit, refusal
+from tests.faults import log_range_limit, refusal
 from tests.support import rpc
 from trustlayer import Fetcher, NodeError, Registration, Service, TrustLayer, TrustLayerError
 from trustlayer.chain.dev import DevChain
@@ -195,14 +195,15 @@ def test_a_reorganisation_in_the_middle_of_a_query_leaves_nothing_of_the_old_bra
     assert names(TrustLayer.connect(through.url).index) == ["new"]
 
 
-def test_logs_that_a_lagging_node_left_out_are_found_next_time(node, remote, proxy):
+def test_logs_that_a_lagging_node_left_out_are_missed_and_then_found(node, remote, proxy):
     through = proxy(node.url)
     index = TrustLayer.connect(through.url).index
     register(remote, *"abcdefghij")
     index.sync()
     register(remote, "k")
     through.faults["eth_getLogs"] = lambda ask, forward: {"result": []}
-    assert names(index) == list("abcdefghij")
+    with pytest.raises(NodeError, match="do not show the registration of agent 10"):
+        index.sync()
     through.faults.clear()
     register(remote, "l")
     assert index.events(*EVENTS) == remote.events()

@@ -8,7 +8,7 @@ import pytest
 from eth_utils import keccak
 from web3 import EthereumTesterProvider
 
-from tests.servers import refusal
+from tests.faults import refusal
 from tests.support import Fixture, rpc
 from trustlayer import NodeError, Payment, TrustLayer
 from trustlayer.chain.accounts import mnemonic_account

@@ -8,7 +8,7 @@ from eth_account import Account
 from eth_tester import PyEVMBackend
 from web3 import EthereumTesterProvider, HTTPProvider
 
-from tests.servers import refusal
+from tests.faults import refusal
 from tests.support import eventually, free_port, reverts, rpc
 from trustlayer import Deployment, NodeError, Registration, Status, TrustLayer, TrustLayerError, Unconfirmed
 from trustlayer.chain.accounts import MNEMONIC, mnemonic_account
