@@ -2,7 +2,7 @@
 
 from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
-from decimal import Decimal
+from decimal import MAX_PREC, Decimal, localcontext
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -71,6 +71,16 @@ class Terms:
         """As the contract takes them, for a token with these decimals."""
         fee, *rest = astuple(self)
         return to_units(fee, decimals), *rest
+
+    def shortfall(self, listing: "Listing") -> Decimal:
+        """Returns what a buyer still loses on worthless work if it wins the dispute: 0 if the warrant makes it whole.
+
+        A dispute refunds neither the price nor the challenge fee. Where none can be won, or the warrant does not
+        repay the fee, the buyer does best not to challenge, and loses the price.
+        """
+        with localcontext(prec=MAX_PREC):
+            recovered = max(listing.warrant - Decimal(str(self.challenge_fee)), Decimal(0)) if listing.claim else 0
+            return max(listing.price - recovered, Decimal(0))
 
 
 class Listing(NamedTuple):

@@ -1,5 +1,6 @@
 """`warrant`: the warrant market, and a seller's watcher."""
 
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -40,7 +41,10 @@ def sell(
     ] = None,
 ) -> None:
     """Put an agent's service on sale."""
-    listing = writer.layer.warrants.list(
+    from trustlayer import TrustLayerError
+
+    market = writer.layer.warrants
+    listing = market.list(
         agent,
         claim=claim,
         price=price,
@@ -51,15 +55,22 @@ def sell(
         sender=writer.sender,
     )
     writer.report({"listing_id": listing}, f"Listing {listing} is on sale.")
+    with suppress(TrustLayerError):  # it must not fail now, or the user would list again
+        _warn_of_shortfall(market, listing)
 
 
 @command(app, "warrant offers")
 def offers(reader: Reader, agent: OnlyAgent = None) -> None:
-    """Show the listings that are on sale."""
-    found = [{"listing_id": number} | one._asdict() for number, one in reader.layer.warrants.on_sale(agent).items()]
-    _list(
-        reader, found, ["listing_id", "agent", "claim", "price", "units", "warrant", "validator"], "Nothing is on sale."
-    )
+    """Show the listings that are on sale, and by how much each warrant falls short of making a buyer whole."""
+    market = reader.layer.warrants
+    found: list[dict[str, Any]] = [
+        {"listing_id": number, **one._asdict(), "shortfall": market.terms.shortfall(one)}
+        for number, one in market.on_sale(agent).items()
+    ]
+    columns = ["listing_id", "agent", "claim", "price", "units", "warrant", "validator", "shortfall"]
+    _list(reader, found, columns, "Nothing is on sale.")
+    if not reader.as_json and any(row["shortfall"] for row in found):
+        reader.report(found, "A shortfall means that the warrant is too small: a cheated buyer still loses that much.")
 
 
 @command(app, "warrant orders --agent 0 --open")
@@ -93,6 +104,7 @@ def buy(
     content, market = read_file(task) if task else None, writer.layer.warrants
     if market.listing(listing).seller == writer.sender:
         tell("Warning: that listing is your own.")
+    _warn_of_shortfall(market, listing)
     order = market.buy(listing, task=content, approve=True, sender=writer.sender)
     writer.report({"order_id": order}, _read_back(market, order))
 
@@ -240,6 +252,15 @@ def watch(
         return max(contents, key=lambda content: keccak(content) == delivered, default=None)
 
     run_duty(SellerWatcher(writer.layer, writer.sender, result), writer, poll, once)
+
+
+def _warn_of_shortfall(market: "WarrantMarket", number: int) -> None:
+    from trustlayer.amounts import plain
+
+    listing = market.listing(number)
+    if listing.warrant and (shortfall := market.terms.shortfall(listing)):
+        cause = "does not cover the price and the challenge fee" if listing.claim else "backs a claim of 0"
+        tell(f"Warning: the warrant {cause}, so a cheated buyer still loses {plain(shortfall)}.")
 
 
 def _read_back(market: "WarrantMarket", order: int, from_block: int = 0) -> str:

@@ -132,8 +132,12 @@ def test_the_warrant_flow_on_a_deployment_of_ones_own_on_anvil(cli, anvil, monke
     for account in (0, 1):
         cli("warrant mint 100 --account", account)
     assert cli(sell) == {"listing_id": 1}
+    assert "still loses 2.5" in cli.err  # the price of 8 and the fee of 0.5, less the warrant of 6
+    assert cli("warrant offers")[0]["shortfall"] == "2.5"
+    assert all(words in cli.text("warrant offers") for words in ("shortfall", "2.5", "too small"))
     for order in (1, 2, 3):
         assert cli("warrant buy 1 --task work.txt --account 1") == {"order_id": order}
+        assert "still loses 2.5" in cli.err
         cli(f"warrant deliver {order} work.txt --account 0" + " --publish" * (order == 1))
     assert (cli("warrant offers")[0]["units"], cli("warrant show 1")["result"]) == (1, "good work")
     cli("warrant close 1 --account 0")
