@@ -1,7 +1,7 @@
 """One play of a market with one seed: its seats, its chain, its random streams and its asks."""
 
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Episode:
     """`engine` is the name of one, or a chain to play on.
 
     `consult` answers questions to models, from any thread, and `tick` is called after a round. `rounds` stops after
-    the round `until`, and goes on from there when it is called again.
+    the round `until`, and goes on from there when it is called again. `contracts` is for the `Ledger`.
     """
 
     def __init__(
@@ -57,11 +57,13 @@ class Episode:
         instructions: Callable[[str], str] = lambda role: "",
         consult: Consult | None = None,
         tick: Callable[[], None] = lambda: None,
+        contracts: Mapping[str, bytes] | None = None,
     ) -> None:
         self.groups = groups
         self._seed = seed
         self.until = rounds
         self._engine = engine
+        self._contracts = contracts
         self._consult = consult or no_model
         self._tick = tick
         self._refusals: list[Refusal] = []
@@ -83,7 +85,8 @@ class Episode:
     @cached_property
     def chain(self) -> Ledger:
         """Started on first use, so a market with no chain pays for none."""
-        ledger = Ledger(local_chain(self._engine) if isinstance(self._engine, str | None) else self._engine)
+        chain = local_chain(self._engine) if isinstance(self._engine, str | None) else self._engine
+        ledger = Ledger(chain, self._contracts)
         ledger.round = self.round
         return ledger
 
@@ -122,7 +125,15 @@ class Episode:
             return self._consult(question._replace(seat=alias(question.seat)), check)
 
         seed, engine = f"{self._seed}/{payer.name}/{name}", self._engine if isinstance(self._engine, str) else None
-        side = Episode(groups, seed=seed, rounds=rounds, engine=engine, instructions=instructions, consult=consult)
+        side = Episode(
+            groups,
+            seed=seed,
+            rounds=rounds,
+            engine=engine,
+            instructions=instructions,
+            consult=consult,
+            contracts=self._contracts,
+        )
         yield side
         self._calls += [call._replace(seat=alias(call.seat)) for call in side.calls_since()]
 

@@ -1,7 +1,7 @@
 """The record of an episode's transactions, and its replay."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import polars as pl
 from marketplace.tables import table
 from trustlayer import TrustLayerError
 from trustlayer.chain import ZERO_ADDRESS, Address, Log, Receipt, TestChain, Topics
-from trustlayer.chain.abi import function_names
+from trustlayer.chain.abi import artifact, function_names
 
 _PACKED_AT = 50_000  # entries
 
@@ -37,10 +37,14 @@ class Entry(NamedTuple):
 
 
 class Ledger:
-    """A chain that writes down what is sent to it. It has no snapshots, since nothing may be unwritten."""
+    """A chain that writes down what is sent to it. It has no snapshots, since nothing may be unwritten.
 
-    def __init__(self, chain: TestChain) -> None:
+    `contracts` holds creation code, by name, to deploy in the place of this release's.
+    """
+
+    def __init__(self, chain: TestChain, contracts: Mapping[str, bytes] | None = None) -> None:
         self._chain = chain
+        self._contracts = contracts or {}
         self._names = function_names()
         self.chain_id = chain.chain_id
         self.accounts = chain.accounts
@@ -49,6 +53,9 @@ class Ledger:
         self.round = 0
 
     def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
+        for name, replacement in self._contracts.items():
+            if code.startswith(ours := artifact(name).bytecode):
+                code = replacement + code.removeprefix(ours)
         return self._note(self._chain.deploy(sender, code, value), sender, None, "deploy", code, value)
 
     def send(self, sender: Address, to: Address, data: bytes = b"", value: int = 0) -> Receipt:

@@ -123,8 +123,9 @@ class Arm:
         *,
         consult: Consult | None = None,
         tick: Callable[[], None] = lambda: None,
+        contracts: Mapping[str, bytes] | None = None,
     ) -> Tables:
-        market = self.begin(seed, engine, consult=consult, tick=tick)
+        market = self.begin(seed, engine, consult=consult, tick=tick, contracts=contracts)
         tables = as_tables(market.play(), "play")
         if taken := sorted(_RUNS_TABLES & tables.keys()):
             raise Halt(f"this market has a table {taken[0]}, which a run adds itself. Rename it.")
@@ -137,6 +138,7 @@ class Arm:
         *,
         consult: Consult | None = None,
         tick: Callable[[], None] = lambda: None,
+        contracts: Mapping[str, bytes] | None = None,
     ) -> Market:
         """An episode that is yet to be played."""
         settings = self.settings_for(seed)
@@ -148,6 +150,7 @@ class Arm:
             instructions=partial(self.market.instructions, settings),
             consult=consult,
             tick=tick,
+            contracts=contracts,
         )
         return self.market(settings, episode)
 

@@ -34,7 +34,10 @@ _PYTHON_OBJECT = re.compile(r"(.+\.py|[\w.]+(?<!\.json)):[^\W\d]\w*")
 
 @dataclass(frozen=True)
 class Assignment:
-    """`plugins` holds the user's own files, by the path that the scenario names."""
+    """`plugins` holds the user's own files, by the path that the scenario names.
+
+    `contracts` holds the creation code, by name, of those that a replay deploys in the place of this release's.
+    """
 
     arm: str
     seed: int
@@ -44,12 +47,13 @@ class Assignment:
     versions: Mapping[str, str]
     bytecode: Mapping[str, str]
     rpc: str | None = None
+    contracts: Mapping[str, bytes] | None = None
 
     def __call__(self, tick: Tick, consult: Consult | None = None) -> dict[str, bytes]:
         """Each table as Parquet, with the columns `arm` and `seed`, so that one glob reads a whole run."""
         with self.opened() as played:
             with stage.borrow(self.rpc, played.settings.is_open) if self.rpc else nullcontext(self.engine) as engine:
-                tables = played.play(self.seed, engine, consult=consult, tick=tick)
+                tables = played.play(self.seed, engine, consult=consult, tick=tick, contracts=self.contracts)
             return {name: self._stored(name, table) for name, table in tables.items()}
 
     @contextmanager

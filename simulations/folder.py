@@ -15,15 +15,25 @@ from pydantic import BaseModel, ValidationError
 
 from marketplace import Market, Metric
 from simulations.arm import Arm
+from simulations.assignment import bytecode_hashes
 from simulations.export import write_results
 from simulations.recording import Recording
 from simulations.scenario import Scenario
-from simulations.storage import PARTIAL, differences, plugin_copy, read_json, read_versioned, write_whole
+from simulations.storage import (
+    PARTIAL,
+    differences,
+    name_other_release,
+    plugin_copy,
+    read_json,
+    read_versioned,
+    write_whole,
+)
 from trustlayer import TrustLayerError
 
 FORMAT = 1
 
 _LOCK = ".lock"
+_WORD = 32  # bytes
 
 
 class Manifest(BaseModel):
@@ -94,6 +104,8 @@ class RunFolder:
         seeds, changed = wanted["scenario"].pop("seeds"), next(differences(begun, wanted), None)
         is_reworded = not changed and _wording(begun["scenario"]) != _wording(wanted["scenario"])
         reuse = f" --replay {self.path} uses its answers again." * (self.path / "answers").is_dir()
+        if release := name_other_release(begun, wanted):
+            return f"{self.path} holds a run of {release}, which alone can finish it or add to it.{reuse}"
         if self.finished and (changed or seeds < had or (seeds == had and not is_reworded)):
             more = f" Only --seeds above {had} can add to it." if not changed else f" Its {changed} differs.{reuse}"
             return f"{self.path} holds a finished run, which is never overwritten.{more}"
@@ -154,6 +166,17 @@ class RunFolder:
 
     def recording(self, arm: str, seed: int) -> Recording:
         return Recording(self.path / "answers" / arm / f"{seed}.jsonl", seed)
+
+    def read_contracts(self) -> dict[str, bytes]:
+        """Returns the creation code, by name, of each contract that the run deployed and this release has changed."""
+        changed = {digest: name for name, digest in self.manifest.bytecode.items() - bytecode_hashes().items()}
+        found = {}
+        for arm, seed in dict(self.episodes()).items() if changed else ():
+            for data in self.tables(arm, seed)["ledger"].filter(pl.col("to").is_null())["data"]:
+                for end in range(len(data), 0, -_WORD):  # the constructor's arguments follow the code
+                    if name := changed.get(hashlib.sha256(data[:end]).hexdigest()):
+                        found[name] = data[:end]
+        return found
 
     def summary(self) -> dict[str, Any]:
         if not self.summary_file.exists():

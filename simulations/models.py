@@ -2,16 +2,19 @@
 
 import logging
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from marketplace.consulting import Check, Completion, Consult, Question
 from marketplace.llm.endpoint import Endpoint
+from simulations.assignment import bytecode_hashes, versions
 from simulations.budget import Budget
 from simulations.folder import RunFolder
-from simulations.recording import completion
+from simulations.recording import completion, describe_change
 from simulations.scenario import Scenario
+from simulations.storage import name_other_release
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
 
@@ -67,6 +70,15 @@ class Dispatcher:
                     group["model"] = only[endpoint] = only.get(endpoint) or endpoint.only_model()
         return scenario
 
+    def read_contracts(self) -> dict[str, bytes]:
+        """Returns the replayed run's own code for contracts that have changed since, as their gas reaches prompts."""
+        if self._source is None or not (contracts := self._source.read_contracts()):
+            return {}
+        logging.getLogger("trustlayer").info(
+            "The replay deploys the %s that %s used, not this release's.", ", ".join(contracts), self._source.path
+        )
+        return contracts
+
     def open(self, folder: RunFolder) -> None:
         """Counts what earlier attempts spent, at today's prices where they had none."""
         for arm, seed in folder.manifest.scenario.episodes():
@@ -100,7 +112,7 @@ class Dispatcher:
             else:
                 raise TrustLayerError(
                     f"{self._source.path} has no answer to what {question.seat} asks in round {question.round}: "
-                    "that run had another scenario, or did not get this far"
+                    f"{self._explain_gap(question, replayed.values())}"
                 )
             try:
                 recording.add(question, given, check(given))
@@ -110,6 +122,15 @@ class Dispatcher:
             return given
 
         return answer
+
+    def _explain_gap(self, question: Question, recorded: Iterable[Mapping[str, Any]]) -> str:
+        assert self._source is not None
+        if (change := describe_change(question, recorded)) is None:
+            return "that run had another scenario, or did not get this far"
+        ours = {"versions": versions(), "bytecode": bytecode_hashes()}
+        if release := name_other_release(self._source.manifest.model_dump(), ours):
+            return f"{change}. Unless the scenario has changed, replay it with what made it: {release}"
+        return f"{change}, so that run had another scenario"
 
     def _endpoint(self, base_url: str | None, variable: str | None) -> Endpoint:
         if (base_url, variable) not in self._endpoints:

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import threading
+from collections.abc import Iterable, Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,8 @@ from marketplace.consulting import Completion, Question
 from trustlayer import TrustLayerError
 
 FORMAT = 1
+
+_CONTEXT = 24  # characters
 
 
 class Recording:
@@ -52,6 +56,18 @@ class Recording:
 
 def completion(exchange: dict[str, Any]) -> Completion:
     return Completion(*(exchange[field] for field in Completion._fields))
+
+
+def describe_change(question: Question, recorded: Iterable[Mapping[str, Any]]) -> str | None:
+    """Says where a question first departs from the one that was recorded in its place. None if there is none."""
+    for exchange in recorded:
+        if (exchange.get("seat"), exchange.get("number")) == (question.seat, question.number):
+            for field, value in _asked(question).items():
+                if (was := repr(exchange.get(field))) != (now := repr(value)):
+                    same = next(place for place, (old, new) in enumerate(zip_longest(was, now)) if old != new)
+                    shown = slice(max(same - _CONTEXT, 0), same + _CONTEXT // 2)
+                    return f"its {field} had `{was[shown]}` where this run has `{now[shown]}`"
+    return None
 
 
 def _asked(question: Question) -> dict[str, Any]:

@@ -57,11 +57,12 @@ def run(
     dispatcher = Dispatcher(models or ModelOptions())
     scenario = dispatcher.name_models(scenario)
     plugins, sources = read_plugins(scenario.files()), source_digests(*scenario.arms.values())
+    contracts = dispatcher.read_contracts()
     manifest = Manifest(
         scenario=scenario,
         engine=stage.choose(scenario, engine, rpc),
         versions=versions(),
-        bytecode=bytecode_hashes(),
+        bytecode=bytecode_hashes() | digests(contracts),
         plugins=digests(plugins),
         sources={file: digest for file, digest in sources.items() if file not in plugins},
     )
@@ -75,10 +76,9 @@ def run(
     try:
         with cluster.connected(scheduler) if scheduler else nullcontext() as client, folder.begun(manifest, plugins):
             dispatcher.open(folder)
+            shared = manifest.engine, plugins, manifest.versions, bytecode_hashes(), rpc, contracts
             work = [
-                Assignment(
-                    arm, seed, scenario.arms[arm], manifest.engine, plugins, manifest.versions, manifest.bytecode, rpc
-                )
+                Assignment(arm, seed, scenario.arms[arm], *shared)
                 for arm, seed in scenario.episodes()
                 if not folder.has_episode(arm, seed)
             ]

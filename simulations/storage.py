@@ -2,12 +2,12 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from simulations.assignment import INCIDENTAL
+from simulations.assignment import DISTRIBUTION, INCIDENTAL
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
 
@@ -33,6 +33,18 @@ def differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
                 yield from differences(old.get(key), new.get(key), f"{at}.{key}".lstrip("."))
     elif old != new:
         yield at
+
+
+def name_other_release(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
+    """Names the release that wrote the manifest `old`, unless it is the one that wrote `new`."""
+    versions = old.get("versions")
+    if not isinstance(versions, dict) or DISTRIBUTION not in versions:
+        return None
+    contracts = ", ".join(filter(None, differences(old.get("bytecode"), new["bytecode"])))
+    if not contracts and versions[DISTRIBUTION] == new["versions"][DISTRIBUTION]:
+        return None
+    detail = f", with another {contracts}" if contracts else ""
+    return f"another release ({DISTRIBUTION} {versions[DISTRIBUTION]}{detail})"
 
 
 def first_free(path: Path, obstacle: Callable[[Path], str | None], noun: str) -> Path:

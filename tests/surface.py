@@ -31,7 +31,10 @@ PACKAGES = ("trustlayer", "marketplace", "simulations")
 # Members of public classes that only our own packages may use.
 INTERNAL = {
     "Market": {"exam", "threats", "drawn"},
-    "Episode": {"retune", "settings_of", "hears", "calls_since", "aside", "until", "tables", "consult", "tick"},
+    "Episode": {
+        *("retune", "settings_of", "hears", "calls_since", "aside", "until", "tables"),
+        *("consult", "tick", "contracts"),
+    },
     "Seat": {"consult", "note_call"},
     "Chart": {"points"},
     "Metric": {"checked"},

@@ -10,7 +10,7 @@ from typing import Any
 
 from simulations.audit.parcel import Outcome
 from simulations.audit.request import REQUEST_FILE, Subject
-from simulations.storage import differences, first_free, plugin_copy, write_whole
+from simulations.storage import differences, first_free, name_other_release, plugin_copy, write_whole
 from trustlayer import TrustLayerError
 from trustlayer.database import open_database
 
@@ -45,6 +45,8 @@ class AuditFolder:
             wanted = {**request, **{key: {name: request[key].get(name) for name in begun[key]} for key in _GROWING}}
         except (ValueError, LookupError, TypeError):
             return f"{self.request_file} is damaged."
+        if release := name_other_release(begun, request):
+            return f"{self.path} holds an audit of {release}, which alone can finish it or add to it."
         for file, digest in begun["sources"].items():
             if request["sources"].get(file, digest) != digest:
                 return f"{self.path} holds the audit of an earlier {Path(file).name}."

@@ -13,7 +13,8 @@ import simulations
 from simulations.audit import Effort, audit
 from simulations.audit.folder import open_record
 from simulations.certify import verify_certification
-from tests.support import rpc, trustlayer
+from simulations.folder import RunFolder
+from tests.support import free_port, rpc, trustlayer
 from trustlayer import Status, TrustLayer, TrustLayerError
 from trustlayer.node import Node
 
@@ -52,7 +53,36 @@ def test_recorded_answers_open_and_replay_the_run_with_no_model(stored, tmp_path
     run = simulations.load(stored("run"))
     assert sum(len(run.answers("model", seed)) for seed in range(2)) == len(run["calls"]) >= 6
     again = simulations.run(out=tmp_path / "again", replay=run.path, workers=1)
-    assert again["trades"].equals(run["trades"])
+    assert again["trades"].equals(run["trades"]) and again["ledger"].equals(run["ledger"])
+    assert again.verify(workers=1).other_contracts
+    replay_of_replay = simulations.run(out=tmp_path / "third", replay=again.path, workers=1)
+    assert replay_of_replay["ledger"].equals(run["ledger"])
+
+
+def test_a_question_that_has_changed_since_is_shown_beside_the_recorded_one(stored, tmp_path):
+    folder = stored("run")
+    scenario = RunFolder(folder).manifest.scenario
+    scenario.arms["model"].market["trust_rule"] = "beta"  # the run's own rule halves this one's scores
+    with pytest.raises(TrustLayerError, match=r'"score":0\.25.*"score":0\.5.*another release .* 0\.1\.0'):
+        simulations.run(scenario, tmp_path / "again", replay=folder, workers=1)
+
+
+def test_an_unfinished_run_is_left_to_its_release_and_its_answers_still_replay(stored, tmp_path):
+    folder = stored("run")
+    trades = simulations.load(folder)["trades"]
+    (folder / "SHA256SUMS").unlink()
+    shutil.rmtree(folder / "episodes" / "model")
+    with pytest.raises(TrustLayerError, match=r"another release .* 0\.1\.0, with another WarrantMarket.*--replay"):
+        simulations.run(
+            out=folder, scenario=RunFolder(folder).manifest.scenario, base_url=f"http://127.0.0.1:{free_port()}"
+        )
+    assert simulations.run(out=tmp_path / "again", replay=folder, workers=1)["trades"].equals(trades)
+
+
+def test_an_audit_is_not_mixed_with_episodes_on_other_contracts(stored):
+    folder = stored("audit")
+    with pytest.raises(TrustLayerError, match=r"an audit of another release .* 0\.1\.0, with another WarrantMarket"):
+        audit(rules=str(folder), out=folder, workers=1)
 
 
 def test_a_certification_verifies(stored):

@@ -67,7 +67,9 @@ def test_a_replay_needs_no_endpoint_and_gives_the_same_run(run, mock, tmp_path):
         for path in (tmp_path / "again", first.path)
     )
     assert (again, len(mock.requests)) == (original, asked)
-    with pytest.raises(Incomplete, match=r"has no answer to what sellers-\d asks in round 1"):
+    with pytest.raises(
+        Incomplete, match=r"has no answer to what sellers-\d asks in round 1: .*costs you 4.*costs you 5"
+    ):
         run("other", {"market.high.cost": 5}, replay=first.path, base_url=None)
 
 
