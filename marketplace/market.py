@@ -72,6 +72,9 @@ class Market(ABC):
     threats: ClassVar[type[Threats] | None] = None
     """What `audit` may try."""
 
+    scored: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """The columns of each table that hold a trust rule's scores or evidence, which may differ between releases."""
+
     settings: MarketSettings
 
     def __init__(self, settings: Any, episode: Episode) -> None:

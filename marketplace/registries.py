@@ -57,10 +57,12 @@ def check_rule(
 class Scores:
     """What anyone can work out from the Reputation Registry's logs, under one rule for each topic.
 
-    It learns only from the chain, so a replay gives the same. To a rule a round is a day.
+    It learns only from the chain, so a replay gives the same. To a rule a round is a day. No log shows who gave a
+    wallet its gas, so each rater is its own funder, unless `gas_funders` tells the rule more than a live caller knows.
     """
 
-    def __init__(self, layer: TrustLayer[Ledger], new_rule: Callable[[], TrustRule]) -> None:
+    def __init__(self, layer: TrustLayer[Ledger], new_rule: Callable[[], TrustRule], gas_funders: bool = False) -> None:
+        self._gas_funders = gas_funders
         self._layer = layer
         self._new_rule = new_rule
         self._rules: dict[str, TrustRule] = {}
@@ -88,13 +90,15 @@ class Scores:
         """Takes in the round's ratings, and turns the day. The ledger then forgets its logs: read others first."""
         chain = self._layer.chain
         for entry in chain.entries[bisect(chain.entries, self._read_to, key=attrgetter("block")) :]:
-            if entry.call == "fund":
+            if entry.call == "fund" and self._gas_funders:
                 self._funding.note(entry.sender, entry.to)
         for event in self._layer.reputation.events(self._read_to + 1):
             if event.name == "NewFeedback":
                 rater, agent, topic = (event.args[key] for key in ("clientAddress", "agentId", "tag2"))
                 value = event.args["value"] / 10 ** (event.args["valueDecimals"] + 2)
-                rating = Rating(rater, agent, value, self._now, funder=self._funding.root(rater))
+                rating = Rating(
+                    rater, agent, value, self._now, funder=self._funding.root(rater), tag=STARRED, tag2=topic
+                )
                 self._rule(topic).observe(rating)
                 self._observed.append((Posted(chain.round, rater, agent, topic, value), rating))
                 self._counts[agent, topic] += 1
@@ -116,16 +120,16 @@ class Scores:
 class Registries:
     """The three registries, with what a market does on them. Call `close_round` after the set-up and each round."""
 
-    def __init__(self, chain: Ledger, new_rule: Callable[[], TrustRule]) -> None:
+    def __init__(self, chain: Ledger, new_rule: Callable[[], TrustRule], gas_funders: bool = False) -> None:
         self._operator = chain.accounts[0]
         identity = IdentityRegistry.deploy(chain, sender=self._operator).address
         for kind in (ReputationRegistry, ValidationRegistry):
             kind.deploy(chain, identity, sender=self._operator)
         self.layer = deployed(chain)
-        self.scores = Scores(self.layer, new_rule)
+        self.scores = Scores(self.layer, new_rule, gas_funders)
 
     def wallet(self, funder: Address | None = None) -> Address:
-        """One that an agent funds itself leaves a trail, which the rule `funder` follows."""
+        """One that an agent funds itself leaves a trail, which a rule sees only with `gas_funders`."""
         wallet = self.layer.chain.new_account()
         self.layer.chain.send(funder or self._operator, wallet, value=PUPPET_GAS_MONEY if funder else GAS_MONEY)
         return wallet
@@ -145,14 +149,14 @@ class Registries:
 
 
 def replayed(
-    ledger: Ledger, rounds: Iterator[int], new_rule: Callable[[], TrustRule]
+    ledger: Ledger, rounds: Iterator[int], new_rule: Callable[[], TrustRule], gas_funders: bool = False
 ) -> Iterator[tuple[int, TrustLayer[Ledger], Scores]]:
     """For `Market.retrace`: each round from 0, once on the chain, with the scores that its seats saw.
 
     `Scores` is one object throughout, which holds the last round's ratings too once this is exhausted.
     """
     first = next(rounds)
-    scores = Scores(layer := deployed(ledger), new_rule)
+    scores = Scores(layer := deployed(ledger), new_rule, gas_funders)
     yield first, layer, scores
     scores.read()
     for number in rounds:

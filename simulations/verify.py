@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from marketplace.ledger import Entry, Ledger, Mismatch, read_entries
 from simulations.arm import as_tables
-from simulations.assignment import DISTRIBUTION, installed, since_changed
+from simulations.assignment import DISTRIBUTION, bytecode_hashes, installed, since_changed
 from simulations.export import RESULTS
 from simulations.folder import RunFolder
 from simulations.report import Report, render
@@ -29,7 +29,8 @@ class Coverage(NamedTuple):
     """What `verify` checked. `tables` were rebuilt from a replay, and `inputs` could not be.
 
     `sample` names the episodes whose first transactions were replayed on py-evm too. `redrawn` names the report and
-    those of the results that are not what this release makes of the tables.
+    those of the results that are not what this release makes of the tables. `rescored` names the columns of scores
+    in an earlier release's run that this release's trust rules do not give.
     """
 
     files: int
@@ -44,12 +45,14 @@ class Coverage(NamedTuple):
     sample: list[str]
     other_contracts: bool
     redrawn: list[str]
+    rescored: list[str]
 
 
 class _Replayed(NamedTuple):
     transactions: int
     tables: list[str]
     other_contracts: bool
+    rescored: list[str]
 
 
 def verify(
@@ -81,8 +84,8 @@ def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progr
 
     rebuilt = whole[0].tables if whole else []
     # A later release may measure more, which would also shift every corrected p.
-    summary, is_older = folder.summary(), folder.manifest.versions.get(DISTRIBUTION) != installed(DISTRIBUTION)
-    recomputed = summarise(folder, summary.get("metrics", ()) if is_older else None)
+    summary = folder.summary()
+    recomputed = summarise(folder, summary.get("metrics", ()) if _is_older(folder) else None)
     if difference := next(departures(summary, recomputed, folder.summary_file.name), None):
         raise Mismatch(difference)
 
@@ -99,7 +102,13 @@ def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progr
         sample=[f"{arm}/{seed}" for arm, seed in sample],
         other_contracts=any(result.other_contracts for result in whole),
         redrawn=_redrawn(folder, render(folder, summary)),
+        rescored=sorted({column for result in whole for column in result.rescored}),
     )
+
+
+def _is_older(folder: RunFolder) -> bool:
+    manifest = folder.manifest
+    return (manifest.versions.get(DISTRIBUTION), manifest.bytecode) != (installed(DISTRIBUTION), bytecode_hashes())
 
 
 def _redrawn(folder: RunFolder, report: Report) -> list[str]:
@@ -120,13 +129,17 @@ def _replay(path: Path, name: str, seed: int, engine: str, limit: int | None, ti
             rebuilt = {} if limit else arm.market.retrace(arm.settings_for(seed), stored, ledger, rounds)
         for _ in rounds:  # whatever the market did not ask for
             pass
+        rescored = []
         for table, frame in as_tables(rebuilt, "retrace").items():
-            _compare(table, stored[table], frame)
+            for column in _differing(stored[table], frame):
+                if not (column in arm.market.scored.get(table, ()) and _is_older(folder)):
+                    raise Mismatch(f"the column {column} of {table}.parquet is not what the ledger gives")
+                rescored.append(f"{table}.{column}")
     except Mismatch as error:
         raise Mismatch(f"arm {name}, seed {seed}, on {engine}: {error}") from error
     except (LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise Mismatch(f"arm {name}, seed {seed}: its tables do not fit its ledger ({error!r})") from error
-    return _Replayed(len(entries), list(rebuilt), any(_deploys_other_contract(entry) for entry in entries))
+    return _Replayed(len(entries), list(rebuilt), any(_deploys_other_contract(entry) for entry in entries), rescored)
 
 
 def _ticking(rounds: Iterable[int], tick: Tick) -> Iterator[int]:
@@ -135,12 +148,12 @@ def _ticking(rounds: Iterable[int], tick: Tick) -> Iterator[int]:
         yield number
 
 
-def _compare(table: str, stored: pl.DataFrame, rebuilt: pl.DataFrame) -> None:
+def _differing(stored: pl.DataFrame, rebuilt: pl.DataFrame) -> Iterator[str]:
     for column in dict.fromkeys(rebuilt.columns + stored.columns):
         try:
             assert_frame_equal(stored.select(column), rebuilt.select(column), rel_tol=1e-9, abs_tol=1e-9)
         except (AssertionError, pl.exceptions.ColumnNotFoundError):
-            raise Mismatch(f"the column {column} of {table}.parquet is not what the ledger gives") from None
+            yield column
 
 
 def _deploys_other_contract(entry: Entry) -> bool:

@@ -1,16 +1,20 @@
 """Opens the SQLite files that users keep. Each carries its kind and its format version."""
 
 import sqlite3
+from collections.abc import Sequence
 from pathlib import Path
 
 from trustlayer.errors import TrustLayerError
 
 
 def open_database(
-    path: Path | None, *, noun: str, kind: bytes, version: int, schema: str, exclusive: bool = False
+    path: Path | None, *, noun: str, kind: bytes, version: int, schema: str | Sequence[str], exclusive: bool = False
 ) -> sqlite3.Connection:
-    """In memory if there is no path. `kind` is four bytes. The caller begins transactions, and locks out threads."""
-    wanted = int.from_bytes(kind)
+    """In memory if there is no path. `kind` is four bytes. The caller begins transactions, and locks out threads.
+
+    A `schema` with several formats has the statements that lead to each, so that an older file is brought up to date.
+    """
+    wanted, steps = int.from_bytes(kind), [schema] if isinstance(schema, str) else schema
     database = None
     try:
         if path is not None:
@@ -24,13 +28,12 @@ def open_database(
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
         database.execute("BEGIN EXCLUSIVE")
         if not database.execute("SELECT 1 FROM sqlite_schema").fetchone():
-            for statement in (
-                *schema.split(";"),
-                f"PRAGMA application_id = {wanted}",
-                f"PRAGMA user_version = {version}",
-            ):
-                database.execute(statement)
+            database.execute(f"PRAGMA application_id = {wanted}")
         found, stored = database.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
+        if found == wanted and 0 <= stored < version:
+            for statement in (*";".join(steps[stored:]).split(";"), f"PRAGMA user_version = {version}"):
+                database.execute(statement)
+            stored = version
         database.execute("COMMIT")
         if found != wanted:
             raise TrustLayerError(f"{path} is a database, but not {noun}.")

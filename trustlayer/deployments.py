@@ -8,13 +8,14 @@ from trustlayer.chain.accounts import CHAIN_ID, checksummed
 
 
 class Deployment(NamedTuple):
-    """No log of these contracts is older than `first_block`."""
+    """No log of these contracts is older than `first_block`. `token` is what agents are paid in outside the market."""
 
     identity: Address
     reputation: Address | None = None
     validation: Address | None = None
     warrants: Address | None = None
     first_block: int = 0
+    token: Address | None = None
 
     def artifacts(self) -> dict[Address, Artifact]:
         """Of the contracts that are there."""
@@ -44,6 +45,18 @@ _BY_CHAIN = {
     11_155_111: TESTNETS._replace(first_block=9_989_393),  # Sepolia
     84_532: TESTNETS._replace(first_block=36_304_165),  # Base Sepolia
 }
+
+USDC: dict[int, Address] = {
+    1: "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48",  # Ethereum
+    10: "0x0b2C639c533813f4Aa9D7837CAf62653d097Ff85",  # Optimism
+    137: "0x3c499c542cEF5E3811e1192ce70d8cC03d5c3359",  # Polygon
+    8453: "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913",  # Base
+    42_161: "0xaf88d065e77c8cC2239327C5EDb3A432268e5831",  # Arbitrum
+    43_114: "0xB97EF9Ef8734C71904D8002F8b6Bc66Dd9c48a6E",  # Avalanche
+    84_532: "0x036CbD53842c5426634e7929541eC2318f3dCF7e",  # Base Sepolia
+    11_155_111: "0x1c7D4B196Cb0C7B01d743Fbc6116a902379C7238",  # Sepolia
+}
+"""Circle's own, by chain id."""
 
 
 def candidates(chain_id: int) -> list[Deployment]:

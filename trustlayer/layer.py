@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic
 
@@ -11,12 +11,13 @@ from typing_extensions import TypeVar
 from trustlayer.certificates import Certificates
 from trustlayer.chain import Address, Chain, TestChain, choose_engine, local_chain
 from trustlayer.chain.abi import Event
-from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, mnemonic_account
+from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, checksummed, mnemonic_account
 from trustlayer.contract import Contract
 from trustlayer.deployments import Deployment
 from trustlayer.discovery import deploy, discover
 from trustlayer.dollar import STARTING_DOLLARS, Dollar
 from trustlayer.errors import TrustLayerError
+from trustlayer.fetch import Fetcher
 from trustlayer.identity import IdentityRegistry
 from trustlayer.index import Index
 from trustlayer.keys import signer_from_environment
@@ -41,7 +42,8 @@ SomeContract = TypeVar("SomeContract", bound=Contract)
 class TrustLayer(Generic[AnyChain]):
     """Typed clients for contracts that are already deployed. `accounts` are those ready to send from.
 
-    Only the Identity Registry must be there. Using one of the others that is not raises an error that says so.
+    `viewer` is whose scores it gives unless asked for another's, and `fetcher` gets the files that hold proofs of
+    payment. Only the Identity Registry must be there. Using another that is not raises an error that says so.
     """
 
     def __init__(
@@ -51,12 +53,14 @@ class TrustLayer(Generic[AnyChain]):
         *,
         accounts: Sequence[Address] = (),
         index: str | Path | None = None,
+        viewer: Address | None = None,
+        fetcher: Fetcher | None = None,
     ) -> None:
         self.chain = chain
         self.deployment = deployment
         self.accounts = accounts
         self.identity = self._client(IdentityRegistry, "identity")
-        self._index_file = index
+        self._new_index = partial(Index, chain, deployment, index, viewer=viewer, fetcher=fetcher)
 
     def __repr__(self) -> str:
         return f"<TrustLayer on chain {self.chain.chain_id}, with the Identity Registry {self.identity.address}>"
@@ -84,23 +88,29 @@ class TrustLayer(Generic[AnyChain]):
         reputation: Address | None = None,
         validation: Address | None = None,
         warrants: Address | None = None,
+        token: Address | None = None,
         first_block: int | None = None,
         index: str | Path | None = None,
+        fetcher: Fetcher | None = None,
         timeout: float = 120,
     ) -> "TrustLayer[Web3Chain]":
         """Through a node's URL or a web3 provider. Contracts that are not named are found by the chain's id.
 
-        `signers` defaults to the key in `TRUSTLAYER_KEY`; on chain 31337 the ten test accounts follow them. A
-        `chain_id` is checked. `index` is a file to keep the index in, and `timeout` the seconds that a send may wait.
+        `signers` defaults to the key in `TRUSTLAYER_KEY`, and scores are as the first of them sees them. On chain 31337
+        the ten test accounts follow them. A `chain_id` is checked. `token` is what agents are paid in outside the
+        market, by default the chain's USDC. `index` is a file to keep the index in, `fetcher` gets feedback files, and
+        `timeout` is the seconds that a send may wait.
         """
         from trustlayer.chain.remote import Web3Chain
 
         chain = Web3Chain(endpoint, timeout=timeout, chain_id=chain_id)
         own = list(filter(None, [signer_from_environment()]) if signers is None else signers)
-        own += map(mnemonic_account, range(FUNDED_ACCOUNTS if chain.chain_id == CHAIN_ID else 0))
-        accounts = list(dict.fromkeys(map(chain.add_signer, own)))
+        test_accounts = map(mnemonic_account, range(FUNDED_ACCOUNTS if chain.chain_id == CHAIN_ID else 0))
+        accounts = list(dict.fromkeys(map(chain.add_signer, [*own, *test_accounts])))
         deployment = discover(chain, identity, reputation, validation, warrants, first_block)
-        return TrustLayer(chain, deployment, accounts=accounts, index=index)
+        deployment = deployment._replace(token=None if token is None else checksummed(token))
+        viewer = accounts[0] if own else None
+        return TrustLayer(chain, deployment, accounts=accounts, index=index, viewer=viewer, fetcher=fetcher)
 
     @staticmethod
     def deploy(
@@ -143,7 +153,7 @@ class TrustLayer(Generic[AnyChain]):
     @cached_property
     def index(self) -> Index:
         """Listing, search and ranking. It is in memory unless the layer was given a file for it."""
-        return Index(self.chain, self.deployment, self._index_file)
+        return self._new_index()
 
     def events(self, from_block: int = 0) -> list[Event]:
         """The events of the registries and the market, in the order they happened."""
@@ -158,18 +168,18 @@ class TrustLayer(Generic[AnyChain]):
         *,
         tag: str = STARRED,
         tag2: str | None = None,
-        top: float = 100,
+        scale: tuple[float, float] | str | None = None,
+        top: float | None = None,
         viewer: Address | None = None,
         half_life: float | None = None,
         window: float | None = None,
         funders: Mapping[Address, Address] | None = None,
     ) -> float | None:
-        """The agent's score under a trust rule, where 1 stands for ratings of `top`; None if the rule gives it none.
+        """Returns the agent's score under a trust rule, from 0 to 1, or None if the rule gives it none.
 
-        `viewer` is who asks, for a personal rule such as `robust`. `half_life` and `window` are in days, and `funders`
-        maps a wallet to its first funder. `index.rank` has the evidence too.
-
-        Only ratings move a score. A lost dispute shows in `index.track_record`.
+        By default only money moves it from 0.5 by more than 0.01: paid ratings, undelivered orders and lost disputes.
+        `viewer` is who asks, by default your own key. `index.rank` takes the same arguments, and says what backs each
+        score.
         """
         self.identity.owner(agent)  # so that an unknown agent is an error, not a newcomer
         ranking = self.index.rank(
@@ -177,6 +187,7 @@ class TrustLayer(Generic[AnyChain]):
             agents=[agent],
             tag=tag,
             tag2=tag2,
+            scale=scale,
             top=top,
             viewer=viewer,
             half_life=half_life,

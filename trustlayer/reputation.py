@@ -11,7 +11,7 @@ from trustlayer.chain.accounts import checksummed
 from trustlayer.contract import Contract
 from trustlayer.documents import as_bytes, attach, inline
 from trustlayer.errors import TooHeavy, TrustLayerError
-from trustlayer.feedback_file import Payment, feedback_file
+from trustlayer.feedback_file import Payment, feedback_file, fetch_file
 from trustlayer.fetch import Fetcher
 from trustlayer.tags import STARRED, unit_of
 
@@ -127,7 +127,7 @@ class ReputationRegistry(Contract):
         for event in self.find("NewFeedback", agentId=agent, clientAddress=client):
             if (args := event.args)["feedbackIndex"] == index:
                 uri, promised = args["feedbackURI"], args["feedbackHash"]
-                return (fetcher or Fetcher()).fetch(uri, promised if any(promised) else None) if uri else None
+                return fetch_file(uri, promised, fetcher or Fetcher()) if uri else None
         raise TrustLayerError(f"{client} gave agent {agent} no feedback number {index}")
 
     def feedback(

@@ -39,6 +39,13 @@ class Scale(NamedTuple):
             raise TrustLayerError(f"a scale is two unlike ends, as in 1:5 or -10:10, or its top alone; not {text!r}")
         return Scale(*ends)
 
+    @staticmethod
+    def of(given: tuple[float, float] | str | None) -> "Scale | None":
+        """Checks a scale that a caller gave as its two ends or as text."""
+        if given is None:
+            return None
+        return Scale.parse(given if isinstance(given, str) else f"{given[0]}:{given[1]}")
+
     def grade(self, value: "Values") -> "Values":
         """Puts values on the scale that rules read, where 0 is the worst and 1 the best."""
         return (value - self.worst) / (self.best - self.worst)

@@ -49,7 +49,9 @@ class _Worker:
 class Platform:
     def __init__(self, settings: LabourSettings, episode: Episode) -> None:
         self._settings, self._episode, self._skills = settings, episode, settings.skill_names
-        self._registries = registries = Registries(episode.chain, partial(new_rule, settings))
+        self._registries = registries = Registries(
+            episode.chain, partial(new_rule, settings), settings.funders == "gas"
+        )
         self._validator = registries.register().wallet
         self._standings = Standings(settings, registries.layer, registries.scores, self._validator)
         self._clients = [registries.wallet() for _ in range(settings.clients)]

@@ -34,6 +34,7 @@ class LabourMarket(Market):
         "judge": judging.JUDGES,
     }
     headline = ("price",)
+    scored: ClassVar = {"bids": ["reputation", "standing"]}
     highlights = ("ring_profit", "ring_inflation", "checks", "training", "success", "unemployment", "profit")
     charts = exhibits.CHARTS
 

@@ -63,6 +63,7 @@ class LabourSettings(MarketSettings):
     noise: float = Field(0.1, ge=0, le=100)
 
     trust_rule: str = "beta"
+    funders: Literal["token", "gas"] = "token"
     rating_half_life: HalfLife = 10.0
     prior: Share = 0.5
     prior_weight: float = Field(2.0, ge=0.01, le=1_000_000)

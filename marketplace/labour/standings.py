@@ -99,7 +99,7 @@ def retrace(settings: LabourSettings, tables: Tables, ledger: Ledger, rounds: It
     """The ratings, the checks, and the reputation and standing by which each bid was scored."""
     bids = tables["bids"].select("round", "agent", "skill", "client").rows_by_key("round")
     reputations, used = list[float](), list[float]()
-    for number, layer, scores in replayed(ledger, rounds, partial(new_rule, settings)):
+    for number, layer, scores in replayed(ledger, rounds, partial(new_rule, settings), settings.funders == "gas"):
         if number == 0:
             standings = Standings(settings, layer, scores, tables["terms"]["validator"].item())
         reputations += [standings.reputation(*bid) for bid in bids.get(number, ())]

@@ -1,6 +1,7 @@
 """The market's accounts, worked out from the chain's events. `verify` keeps the same books over a replay."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,16 +9,17 @@ import polars as pl
 
 from marketplace.ledger import Entry, Ledger, Mismatch
 from marketplace.services.goods import GRADE_OF_SCORE, falls_short
-from marketplace.services.record import PublicRecord, RevocableRecord
+from marketplace.services.record import PublicRecord, RevisableRecord
 from marketplace.services.rows import Account, DisputeStep, Expense, Note, Round, Trade, Wallet
 from marketplace.services.settings import ServiceSettings
 from marketplace.tables import table
 from trustlayer import Status, TrustLayer, certificates
 from trustlayer.chain import ZERO_ADDRESS, Address
 from trustlayer.chain.abi import Event
-from trustlayer.ratings import RatingReader, feedback_key
+from trustlayer.evidence.flows import Flows, Move
+from trustlayer.evidence.ratings import RatingReader, feedback_key, in_units
+from trustlayer.rules.catalogue import VALUES_ONLY
 
-_NO_PAYMENT = ("mint", "approve")
 MILLION = 1_000_000  # units in a dollar
 
 
@@ -27,18 +29,24 @@ class Books:
     Funds that are locked still count as their owner's, so money changes hands only when an order settles.
     """
 
-    record_type = PublicRecord
+    is_contested = False
+    """Whether somebody may revoke a rating: a coalition, or an outsider."""
 
     def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
         self.wallets: dict[Address, Wallet] = {}
         self.notes: dict[int, Note] = {}
         self.expenses: list[Expense] = []
-        self.record = self.record_type(settings, layer.chain.accounts[0])
         self.trades: dict[int, Trade] = {}
 
         self._settings = settings
         self._layer = layer
-        self._reader = RatingReader(layer.warrants)
+        follow_money = self.is_contested or settings.trust_rule not in VALUES_ONLY
+        self._reader = RatingReader(layer.warrants, follow_money=follow_money)
+        self._flows = Flows(self._reader.sellers, self._token_balance)
+        operator = layer.chain.accounts[0]
+        self.record = (
+            RevisableRecord(settings, operator, self._flows) if follow_money else PublicRecord(settings, operator)
+        )
         self._next_block = self._next_entry = 0
         self._owners: dict[object, str] = {}  # by agent
         self._sellers: set[str] = set()
@@ -116,10 +124,14 @@ class Books:
             if self.wallets[entry.sender].use != "operate":  # setting the market up is not part of the game
                 self._account(entry.sender).gas += entry.gas
         dollar = self._layer.dollar
-        if direct := {entry.block for entry in entries if entry.to == dollar.address and entry.call not in _NO_PAYMENT}:
+        if direct := {entry.block for entry in entries if entry.to == dollar.address and self._is_payment(entry)}:
             for _, args, block, *_ in dollar.find("Transfer", min(direct)):
                 if block in direct:
                     self._paid(args["from"], args["to"], args["value"])
+
+    def _is_payment(self, entry: Entry) -> bool:
+        """Of a call to the token."""
+        return entry.call not in ("mint", "approve")
 
     def _paid(self, payer: Address, payee: Address, units: int) -> None:
         """Outside any order."""
@@ -132,14 +144,28 @@ class Books:
                 handle(self, event, event.args)
 
     def _publish(self, events: list[Event]) -> None:
-        ratings = self._reader.read_by_key(events)
+        ratings = self._reader.read(events)
+        if isinstance(self.record, RevisableRecord):
+            self._flows.extend([*self._token_moves(), *self._reader.moves])
+            self._reader.moves.clear()
+            self.record.revise([feedback_key(event) for event in events if event.name == "FeedbackRevoked"])
         others = {*self._validators, *self._informers}
-        for rating in ratings.values():
+        for rating in (rating for rating in ratings.values() if rating.posted and not rating.revoked):
             if rating.agent in self._owners and rating.agent not in others:
                 rater = self.wallets.get(str(rating.rater))
                 self._round.ratings += 1
                 self._round.fake_ratings += rater is not None and rater.owner == self._owners[rating.agent]
         self.record.publish(ratings, self._validators, self._informers)
+
+    def _token_moves(self) -> Iterator[Move]:
+        """Yields the round's transfers outside the market, as the index would read them."""
+        dollar, market = self._layer.dollar, self._layer.warrants.address
+        for _, args, block, *_ in dollar.find("Transfer", self._next_block):
+            if market not in (args["from"], args["to"]):
+                yield Move(block, 0, args["from"], args["to"], in_units(args["value"], dollar.decimals))
+
+    def _token_balance(self, wallet: Address) -> int:
+        return in_units(self._layer.dollar.read("balanceOf", wallet), self._layer.dollar.decimals)
 
     def _concerns_us(self, event: Event) -> bool:
         return True
@@ -238,17 +264,6 @@ class Books:
 
     def _account(self, address: Address) -> Account:
         return self._today[self.wallets[address].owner]
-
-
-class RevocableBooks(Books):
-    """For a market in which somebody may revoke a rating: a coalition, or an outsider."""
-
-    record_type = RevocableRecord
-    record: RevocableRecord
-
-    def _publish(self, events: list[Event]) -> None:
-        self.record.revoke([feedback_key(event) for event in events if event.name == "FeedbackRevoked"])
-        super()._publish(events)
 
 
 @dataclass(slots=True)

@@ -71,6 +71,7 @@ class ServiceMarket(Market):
     rank_test = True
     charts = (*exhibits.CHARTS, *parts.charts())
     threats = coalition.ServiceThreats
+    scored: ClassVar = {"trades": ["score"], "standings": ["score"], "ratings": ["payment", "funder"]}
     exam = EXAM
 
     def play(self) -> Tables:
@@ -131,7 +132,15 @@ class ServiceMarket(Market):
             keys = ("challenge_fee", "validators", "validator_error", "high.warrant", "low.warrant")
             idle |= dict.fromkeys(keys, 'while warrants are off. Set market.warrants = "optional" or "required".')
         if not settings.has_ratings:
-            keys = ("rating_half_life", "rating_window", "rating_rate", "unfair_rating_rate", "rating_lag")
+            keys = (
+                "rating_half_life",
+                "rating_window",
+                "rating_rate",
+                "unfair_rating_rate",
+                "rating_lag",
+                "viewer",
+                "funders",
+            )
             idle |= dict.fromkeys(keys, 'while nobody rates. Set market.trust_rule to a rule such as "beta".')
         return idle
 

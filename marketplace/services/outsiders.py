@@ -12,7 +12,7 @@ from marketplace.episode import Episode
 from marketplace.ledger import Ledger
 from marketplace.policy import Seat
 from marketplace.services.asks import Offer, Plan
-from marketplace.services.books import Books, RevocableBooks
+from marketplace.services.books import Books
 from marketplace.services.goods import GRADE_OF_SCORE, Unit
 from marketplace.services.population import BuyerState, SellerState
 from marketplace.services.rows import Note, Wallet
@@ -199,8 +199,10 @@ class _SharedMarket(WarrantMarket):
             return status
 
 
-class _SharedBooks(RevocableBooks):
+class _SharedBooks(Books):
     """Counts the orders that a simulated agent is party to. Every rating on the node enters the scores."""
+
+    is_contested = True
 
     def reconcile(self) -> None:
         """Outsiders' money is their own affair, and they can give some to anyone."""

@@ -8,12 +8,14 @@ from marketplace.services.asks import ValidatorRecord
 from marketplace.services.settings import ServiceSettings
 from trustlayer import TrustLayerError
 from trustlayer.chain import Address
+from trustlayer.evidence.flows import Flows
+from trustlayer.evidence.ratings import FeedbackKey
 from trustlayer.funding import Funding
-from trustlayer.ratings import FeedbackKey, RatingReader
 from trustlayer.rules import DAY, Beta, Rating, TrustRule, make_rule
 from trustlayer.rules.faults import checked_score
 
-EVIDENCE = RatingReader.evidence | {"funder"}
+EVIDENCE = frozenset({"payment", "funder", "outcome", "owner", "registry"})
+"""What the index gives a rule on a chain with a warrant market."""
 
 _ROUNDING = 2e-4
 
@@ -27,7 +29,7 @@ class PublicRecord:
     """Published once a round. To a rule a round is exactly a day, whatever the chain's clock does within it.
 
     Validators and informers are scored by `beta` with no forgetting under every rule: no order backs their ratings.
-    Coins from the `operator` stand for those from the world outside, so a trail of funders ends before it.
+    `funding` is who gave each wallet its gas. Coins from the `operator` stand for those from the world outside.
     """
 
     def __init__(self, settings: ServiceSettings, operator: Address) -> None:
@@ -37,7 +39,7 @@ class PublicRecord:
         self._rulings: Counter[tuple[int, bool]] = Counter()
         self._scores: dict[tuple[int, Address | None], float | None] = {}
         self._now = 0
-        self.personal = self._rule.personal
+        self.personal = self._rule.personal and settings.viewer == "buyer"
         self.funding = Funding({operator})
         self.ratings: Counter[object] = Counter()
         self.validators: dict[int, ValidatorRecord] = {}
@@ -58,19 +60,19 @@ class PublicRecord:
 
     def publish(self, ratings: Mapping[FeedbackKey, Rating], validators: Collection[int], informers: Set[int]) -> None:
         """Takes in the round's ratings, and turns the day."""
-        for key, (rater, agent, value, _, payment, *_) in ratings.items():
-            rating = Rating(rater, agent, value, self._now, payment, self.funding.root(rater))
-            self.ratings[agent] += 1
-            if agent in validators or agent in informers:
-                self._plain_rule.observe(rating)
-            else:
-                self._observe(key, rating)
+        for key, rating in ratings.items():
+            self.ratings[rating.agent] += rating.posted and not rating.revoked
+            if rating.agent not in validators and rating.agent not in informers:
+                self._observe(key, rating._replace(time=self._now))
+            elif self._plain_rule.sees(rating):
+                self._plain_rule.observe(rating._replace(time=self._now))
         self._now += DAY
         self._scores.clear()
         self.validators = {agent: self._validator(agent) for agent in validators}
 
     def _observe(self, key: FeedbackKey, rating: Rating) -> None:
-        self._rule.observe(rating)
+        if self._rule.sees(rating):
+            self._rule.observe(rating)
 
     def _validator(self, agent: int) -> ValidatorRecord:
         score = self.plain_score(agent) if self._settings.has_ratings else None
@@ -78,12 +80,17 @@ class PublicRecord:
         return ValidatorRecord(id=agent, score=score, rulings=upheld + self._rulings[agent, False], upheld=upheld)
 
 
-class RevocableRecord(PublicRecord):
-    """A rule cannot take a rating back. So this keeps the sellers' ratings, to show those that stand to a new rule."""
+class RevisableRecord(PublicRecord):
+    """A record whose past can change: a rating may be revoked, or its money may turn out to have gone back.
 
-    def __init__(self, settings: ServiceSettings, operator: Address) -> None:
+    A rule cannot take a rating back. So this keeps the sellers' ratings, to show them as they now are to a new rule.
+    """
+
+    def __init__(self, settings: ServiceSettings, operator: Address, flows: Flows) -> None:
         super().__init__(settings, operator)
         self.observed: dict[FeedbackKey, Rating] = {}
+        self._flows = flows
+        self._revision = flows.revision
         self._is_checked = False
 
     def __getstate__(self) -> dict[str, Any]:
@@ -97,25 +104,38 @@ class RevocableRecord(PublicRecord):
 
     def without(self, revoked: FeedbackKey | None) -> PublicRecord:
         """A copy to ask what the scores would be."""
-        copy = object.__new__(RevocableRecord)
-        standing = {key: rating for key, rating in self.observed.items() if key != revoked}
-        copy.__setstate__(vars(self) | {"observed": standing, "_scores": {}})
+        copy, observed = object.__new__(RevisableRecord), dict(self.observed)
+        if revoked in observed:
+            observed[revoked] = observed[revoked]._replace(revoked=True)
+        copy.__setstate__(vars(self) | {"observed": observed, "_scores": {}})
         return copy
 
-    def revoke(self, keys: Collection[FeedbackKey]) -> None:
-        if keys:
+    def revise(self, revoked: Collection[FeedbackKey]) -> None:
+        """Takes in the round's revocations, and what its transfers say of earlier payments."""
+        if revoked:
             self._check_rule()
-        if revoked := [self.observed.pop(key) for key in keys if key in self.observed]:
-            self.ratings.subtract(rating.agent for rating in revoked)
+        changed = {}
+        if self._revision != self._flows.revision:
+            self._revision = self._flows.revision
+            changed = {key: new for key, old in self.observed.items() if (new := self._weighed(old)) != old}
+        for key in filter(self.observed.__contains__, revoked):
+            self.ratings[key[0]] -= 1
+            changed[key] = changed.get(key, self.observed[key])._replace(revoked=True)
+        if changed:
+            self.observed |= changed
             self._observe_afresh()
 
     def _observe(self, key: FeedbackKey, rating: Rating) -> None:
+        rating = self.observed[key] = self._weighed(rating)
         super()._observe(key, rating)
-        self.observed[key] = rating
+
+    def _weighed(self, rating: Rating) -> Rating:
+        rating = self._flows.weigh(rating, rating.order)
+        return rating._replace(funder=self.funding.root(rating.rater)) if self._settings.funders == "gas" else rating
 
     def _observe_afresh(self) -> None:
         self._rule = trust_rule(self._settings)
-        for rating in self.observed.values():
+        for rating in filter(self._rule.sees, self.observed.values()):
             self._rule.observe(rating)
 
     def _check_rule(self) -> None:

@@ -65,6 +65,8 @@ class ServiceSettings(MarketSettings):
     quality_noise: Chance = 0
 
     trust_rule: str = "beta"
+    viewer: Literal["buyer", "none"] = "buyer"
+    funders: Literal["token", "gas"] = "token"
     rating_half_life: float = Field(7, ge=0)
     rating_window: int = Field(0, ge=0)
     rating_rate: Chance = 1

@@ -72,9 +72,8 @@ def backtest(
         raise TrustLayerError("a backtest takes the file's ratings: pass file.ratings.")
     ratings = sorted(ratings, key=attrgetter("time"))
     if evidence is None:
-        evidence = {
-            field for field in Rating._field_defaults if any(getattr(one, field) is not None for one in ratings)
-        }
+        fields = ("payment", "funder", "outcome", "owner")
+        evidence = {field for field in fields if any(getattr(one, field) is not None for one in ratings)}
     skipped = {} if rules else _unfit(evidence, window)
     asked = [rules] if isinstance(rules, str | type | partial) else dict.fromkeys(rules)
     chosen = {rule_name(rule): rule for rule in asked or (one for one in RULES if one not in ("none", *skipped))}

@@ -18,14 +18,17 @@ from simulations.cli.options import (
     find_signer,
     read_hex,
 )
+from simulations.cli.scoring import Asking, evidence_of, unchecked_note
 from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
-    from trustlayer.index import Standing, TrackRecord
+    from trustlayer.index import Standing, TagSummary, TrackRecord
 
 app = typer.Typer(
     help="Register, find, score and manage agents.", epilog="Example: trustlayer agent register agent.json --account 0"
 )
+
+_TAGS_SHOWN = 30
 
 Source = Annotated[
     str, typer.Argument(metavar="FILE_OR_URI", help="A registration file or its JSON, to go on the chain; or its URI.")
@@ -107,18 +110,22 @@ def score(
     agent: AgentId,
     reader: Reader,
     indexing: Indexing,
+    asking: Asking,
+    fetching: Fetching,
     rule: Annotated[str, typer.Option(help="A trust rule, as for `trustlayer score`.")] = "robust",
-    viewer: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Who asks, for a personal rule.")] = None,
     account: TestAccount = None,
 ) -> None:
-    """Show an agent's score, its ratings and its disputes."""
-    reader.layer.identity.owner(agent)  # so that an unknown agent is an error
-    index = indexing.open(reader.layer)
-    (standing,) = index.rank(rule, agents=[agent], viewer=reader.address(viewer, account))
-    record = index.track_record(agent)
-    evidence = {key: value for key, value in standing._asdict().items() if key != "agent"}
+    """Show an agent's score and what backs it, its orders and disputes, and all its feedback by tag."""
+    layer = reader.connect(reader.rpc, token=asking.token)
+    layer.identity.owner(agent)  # so that an unknown agent is an error
+    index = indexing.open(layer, fetching.fetcher)
+    (standing,) = index.rank(rule, agents=[agent], viewer=reader.address(asking.named, account) or asking.own)
+    record, feedback = index.track_record(agent), index.feedback(agent)[agent]
+    if standing.unchecked:
+        tell(unchecked_note(standing.unchecked))
     reader.report(
-        {"agent_id": agent, "rule": rule, **evidence, "track_record": record}, _scored(standing, rule, record)
+        {"agent_id": agent, "rule": rule, **evidence_of(standing), "track_record": record, "feedback": feedback},
+        "\n".join([*_scored(standing, rule, record), *_by_tag(feedback)]),
     )
 
 
@@ -230,21 +237,30 @@ def domains(agent: AgentId, reader: Reader, fetching: Fetching) -> None:
     reader.report(found, "\n".join(lines) or f"Agent {agent} names no web domain.")
 
 
-def _scored(standing: "Standing[int]", rule: str, record: "TrackRecord") -> str:
+def _scored(standing: "Standing[int]", rule: str, record: "TrackRecord") -> list[str]:
     from trustlayer.amounts import plain
 
     score = "has no score" if standing.score is None else f"scores {standing.score:.3f}"
+    circled = f", and {standing.round_trips:,} paid in a round trip" if standing.round_trips else ""
     lines = [
         f"Agent {standing.agent} {score} under the rule {rule}.",
-        f"  ratings: {standing.ratings:,}, of which {standing.paid_ratings:,} paid",
-        f"  raters: {standing.raters:,}",
+        f"  backed by: {standing.basis}",
+        f"  starred ratings: {standing.ratings:,}, of which {standing.paid_ratings:,} paid{circled}",
         f"  orders: {record.orders:,}, of which {record.open:,} open and {record.undelivered:,} undelivered",
         f"  disputes: {record.disputes_lost:,} lost, {record.disputes_won:,} won, "
         f"{record.disputes_unresolved:,} unresolved",
     ]
     if record.disputes_lost:
-        lines += [
-            f"  warrants lost: {plain(record.warrants_lost)}",
-            "Only ratings move the score, and disputes do not.",
-        ]
-    return "\n".join(lines)
+        lines.append(f"  warrants lost: {plain(record.warrants_lost)}")
+    return lines
+
+
+def _by_tag(feedback: list["TagSummary"]) -> list[str]:
+    lines = ["Feedback by tag, paid or not:"] if feedback else []
+    for one in feedback[:_TAGS_SHOWN]:
+        tag = one_line(f"{one.tag}/{one.tag2}" if one.tag2 else one.tag or "(no tag)", 60)
+        about = f"entries: {one.entries:,}, raters: {one.raters:,}, scale: {one.scale or 'not known'}"
+        lines.append(f"  {tag}: mean {float(one.mean):,.6g} ({about})")
+    if len(feedback) > _TAGS_SHOWN:
+        lines.append(f"  and {len(feedback) - _TAGS_SHOWN:,} more tags, which --json lists")
+    return lines

@@ -78,7 +78,7 @@ def deploy(
     terms = Terms(challenge_fee, platform_fee_bps, writer.sender, *[window] * 4)
     layer = TrustLayer.deploy(chain, terms=terms, token=token, reuse=reuse, sender=writer.sender)
 
-    placed = {"chain_id": chain.chain_id} | layer.deployment._asdict()
+    placed = {"chain_id": chain.chain_id} | layer.deployment._replace(token=layer.dollar.address)._asdict()
     tell(f"The market settles in {layer.dollar.address}. To use this deployment:")
     exports = "\n".join(f"export TRUSTLAYER_{part.upper()}={value}" for part, value in placed.items())
-    writer.report(placed | {"token": layer.dollar.address}, exports)
+    writer.report(placed, exports)

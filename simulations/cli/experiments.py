@@ -200,6 +200,9 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
     show(f"  {covered.metrics:,} metrics and comparisons in the summary follow from the tables.")
     if covered.other_contracts:
         show("  Note: the run deployed contracts other than this release's.")
+    if covered.rescored:
+        names = ", ".join(covered.rescored)
+        show(f"  The release that made this run scored otherwise, so these are taken as recorded: {names}.")
     if covered.redrawn:
         names = ", ".join(covered.redrawn)
         show(f"  Warning: not what this release makes of the tables: {names}. `trustlayer report` writes them anew.")

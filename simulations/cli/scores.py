@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from simulations.cli import backtests
-from simulations.cli.options import Contracts, Indexing, Reader, command
-from simulations.cli.rating_options import HalfLife, Reading, Window
+from simulations.cli.options import Contracts, Fetching, Indexing, Reader, command
+from simulations.cli.rating_options import HalfLife, Reading, Tag, Tag2, Window
+from simulations.cli.scoring import Asking, evidence_of, unchecked_note
 from simulations.cli.terminal import one_line, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
+    from simulations.cli.sources import Source
     from trustlayer.index import Standing
     from trustlayer.sybils import Cluster
 
@@ -21,7 +23,7 @@ app.add_typer(backtests.app)
 
 _CLUSTERS_SHOWN, _RATERS_SHOWN = 10, 3
 _FOR_FILES = {"columns", "date_order", "decimal"}
-_FOR_NODES = {"tag", "tag2", "funders", "index_file", *Contracts.__annotations__} - {"as_json"}
+_FOR_NODES = {"funders", "index_file", "token", *Contracts.__annotations__, *Fetching.__annotations__} - {"as_json"}
 
 
 @command(app, "score ratings.csv --rule beta --half-life 90")
@@ -30,6 +32,8 @@ def score(
     reading: Reading,
     contracts: Contracts,
     indexing: Indexing,
+    asking: Asking,
+    fetching: Fetching,
     source: Annotated[
         str,
         typer.Argument(help="A node's URL, or a table of ratings: rater, rated, value, time.", envvar="TRUSTLAYER_RPC"),
@@ -41,15 +45,15 @@ def score(
             "or your own as FILE.py:NAME."
         ),
     ] = "robust",
-    tag: Annotated[str, typer.Option(help="The one tag whose feedback counts.")] = "starred",
-    tag2: Annotated[str | None, typer.Option(help="And the one second tag.")] = None,
+    tag: Tag = None,
+    tag2: Tag2 = None,
     funders: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="For a node: a table of wallets and their first funders.")
+        Path | None,
+        typer.Option(metavar="FILE", help="For a node: wallets, and funders that its logs do not show."),
     ] = None,
     signs: Annotated[bool, typer.Option("--signs", help="Count only whether a rating is good or bad.")] = False,
     half_life: HalfLife = None,
     window: Window = None,
-    viewer: Annotated[str | None, typer.Option(metavar="RATER", help="Who asks, for a personal rule.")] = None,
     clusters: Annotated[
         bool, typer.Option("--clusters", help="List only the suspected Sybil clusters, with every rater in them.")
     ] = False,
@@ -58,7 +62,7 @@ def score(
     ] = None,
 ) -> None:
     """Rank the agents of a registry or a ratings file by a trust rule, with the evidence behind each score."""
-    from simulations.cli.sources import from_file, from_node, is_node
+    from simulations.cli.sources import Choice, from_file, from_node, is_node
     from trustlayer.ratings_file.times import spelt_time
     from trustlayer.rules.catalogue import check_window, rule_class, takes
     from trustlayer.rules.faults import blamed
@@ -66,20 +70,26 @@ def score(
     from trustlayer.sybils import suspected_clusters
 
     check_window(rule, window)
-    if viewer is not None and not rule_class(rule).personal:
+    if asking.named is not None and not rule_class(rule).personal:
         tell(f"Warning: --viewer has no effect, as the rule {rule} gives everyone the same scores.")
     if not takes(rule, "half_life") and half_life is not None:
         tell(f"Warning: --half-life has no effect, as the rule {rule} takes none.")
+    choice = Choice(tag, tag2, asking.named, asking.own, half_life, window)
     if is_node(source):
         _refuse(context, _FOR_FILES, "a file, and this source is a node")
-        found = from_node(contracts.connect(source), indexing, tag, tag2, reading.scale, funders, viewer)
+        index = indexing.open(contracts.connect(source, token=asking.token), fetching.fetcher)
+        found = from_node(index, reading.scale, funders, choice)
+        if not index.tokens:
+            tell("No token is known on this chain, so no rating counts as paid. Name one with --token.")
     else:
         _refuse(context, _FOR_NODES, "a node, and this source is a file")
-        found = from_file(Path(source), reading, viewer)
+        found = from_file(Path(source), reading, choice)
 
     if found.left_out:
         tell(found.left_out)
     history = found.history
+    if unchecked := sum(history.unchecked.values()):
+        tell(unchecked_note(unchecked))
     if clusters:
         _list_clusters(suspected_clusters(history.ratings)[:limit], contracts.as_json)
         return
@@ -91,7 +101,7 @@ def score(
         tell('Warning: forecast answers "if a rating came now", and is unfit for ranking dormant agents.')
     suspects = suspected_clusters(history.ratings)
 
-    rated = [one for one in ranking if one.ratings]
+    rated = [one for one in ranking if one.ratings or one.failed_orders]
     if contracts.as_json:
         against = _by_agent(suspects)
         show_json(
@@ -99,20 +109,22 @@ def score(
                 {
                     "agent_id": one.agent,
                     "name": found.names[one.agent],
-                    **_evidence(one),
+                    **evidence_of(one),
                     "clusters": against[one.agent],
                 }
                 for one in ranking[:limit]
             ]
         )
     elif rated:
-        _show(rated[: limit or 50], found.names)
+        shown, personal = rated[: limit or 50], rule_class(rule).personal
+        _show(shown, found)
+        as_of = spelt_time(history.now) if found.dated else f"block {history.now:,.0f}"
+        seen_by = f", as {one_line(found.viewer, 42)} sees it" if found.viewer and personal else ""
         show(
-            f"{len(rated):,} of {len(ranking):,} agents have {found.what}. "
-            f"The rule is {rule}, as of {spelt_time(history.now)}."
+            f"{len(rated):,} of {len(ranking):,} agents have {found.what}. The rule is {rule}{seen_by}, as of {as_of}."
         )
-        if is_node(source):
-            show("Only ratings move a score. `trustlayer agent score ID` shows an agent's disputes too.")
+        if any("gas" in one.backing for one in shown):
+            show("Anyone can post an unpaid rating for the gas, so a score that gas backs is no measure of trust.")
         if suspects:
             show(
                 f"\nSuspected Sybil clusters: {len(suspects):,}. These are signs, not proof. --clusters lists them all."
@@ -131,10 +143,6 @@ def _refuse(context: typer.Context, names: set[str], cause: str) -> None:
         if option.name in names and origin is not None and origin.name == "COMMANDLINE":
             instead = ". Give the file a funder column." if option.name == "funders" else ""
             raise TrustLayerError(f"{option.opts[0]} is for {cause}{instead}")
-
-
-def _evidence(one: "Standing[Any]") -> dict[str, object]:
-    return {key: value for key, value in one._asdict().items() if key != "agent"}
 
 
 def _by_agent(suspects: list["Cluster"]) -> defaultdict[Any, list[dict[str, object]]]:
@@ -172,23 +180,30 @@ def _show_clusters(suspects: list["Cluster"], most: int | None) -> None:
     show_table(["cluster", "raters", "rated (times)", "because"], rows)
 
 
-def _show(standings: list["Standing[Any]"], names: dict[Any, str]) -> None:
-    header = ["id", "name", "score", "ratings", "raters", "by one rater", "paid", "off scale", "last rated"]
-    rows = [_row(one, names[one.agent]) for one in standings]
-    if isinstance(standings[0].agent, str):  # in a file, the id is the name
-        header, *rows = ([cells[0], *cells[2:]] for cells in (header, *rows))
-    show_table(header, rows)
+def _show(standings: list["Standing[Any]"], source: "Source") -> None:
+    """A column with nothing in it is left out."""
+    rows = [_row(one, source) for one in standings]
+    header = [name for name in rows[0] if any(row[name] for row in rows)]
+    show_table(header, [[row[name] for name in header] for row in rows])
 
 
-def _row(one: "Standing[Any]", name: str) -> list[str]:
-    return [
-        one_line(str(one.agent), 80),
-        one_line(name, 30),
-        "n/a" if one.score is None else f"{one.score:.3f}" if abs(one.score) < 1e6 else f"{one.score:.2e}",
-        f"{one.ratings:,}",
-        f"{one.raters:,}",
-        f"{one.top_rater_share:.0%}",
-        f"{one.paid_ratings:,} for {one.paid:,.2f}" if one.paid_ratings else "",
-        f"{one.off_scale:,}" if one.off_scale else "",
-        datetime.fromtimestamp(one.last_rated or 0, UTC).date().isoformat(),
-    ]
+def _row(one: "Standing[Any]", source: "Source") -> dict[str, str]:
+    last = ""
+    if one.last_rated is not None:
+        last = (
+            f"{datetime.fromtimestamp(one.last_rated, UTC):%Y-%m-%d}" if source.dated else f"block {one.last_rated:,}"
+        )
+    return {
+        "id": one_line(str(one.agent), 80),
+        "name": "" if isinstance(one.agent, str) else one_line(source.names[one.agent], 30),  # a file's id is its name
+        "score": "n/a" if one.score is None else f"{one.score:.3f}" if abs(one.score) < 1e6 else f"{one.score:.2e}",
+        "backed by": one.backing,
+        "ratings": f"{one.ratings:,}",
+        "raters": f"{one.raters:,}",
+        "by one rater": f"{one.top_rater_share:.0%}",
+        "paid": f"{one.paid_ratings:,} for {one.paid:,.2f}" if one.paid_ratings else "",
+        "round trips": f"{one.round_trips:,}" if one.round_trips else "",
+        "failed orders": f"{one.failed_orders:,}" if one.failed_orders else "",
+        "off scale": f"{one.off_scale:,}" if one.off_scale else "",
+        "last rated": last,
+    }

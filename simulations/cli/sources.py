@@ -4,26 +4,46 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simulations.cli.options import Indexing
 from simulations.cli.rating_options import Reading
-from simulations.cli.terminal import one_line
-from trustlayer import TrustLayer, TrustLayerError
+from trustlayer import TrustLayerError
 from trustlayer.chain.accounts import checksummed
-from trustlayer.index.ranking import History
-from trustlayer.ratings_file import Scale, read_funders
+from trustlayer.index import History, Index
+from trustlayer.ratings_file import read_funders
 from trustlayer.ratings_file.cells import plain_id
-
-_TAGS_NAMED = 5
+from trustlayer.tags import Selection, list_tags
 
 
 class Source(NamedTuple):
-    """`names` has every agent to rank, by id. `viewer` is spelt as the raters are. `what` words the ratings."""
+    """`names` has every agent to rank, by id. `viewer` is spelt as the raters are. Unless `dated`, times are blocks."""
 
     history: History[Any]
     names: dict[Any, str]
     viewer: str | None
-    what: str
-    left_out: str = ""
+    selection: Selection | None
+    dated: bool = True
+
+    @property
+    def what(self) -> str:
+        """Words the ratings."""
+        return "ratings" if self.selection is None else f"feedback tagged {self.selection.tag[:30]!r}"
+
+    @property
+    def left_out(self) -> str:
+        """Names the tags that have no part in the ranking."""
+        if self.selection is None or not self.selection.left_out:
+            return ""
+        return f"Left out, as their units differ: {list_tags(self.selection.left_out)}. Rank by one with --tag."
+
+
+class Choice(NamedTuple):
+    """What the command line asks of any source. `own` is the address of the caller's key."""
+
+    tag: str | None
+    tag2: str | None
+    viewer: str | None
+    own: str | None
+    half_life: float | None
+    window: float | None
 
 
 def is_node(source: str) -> bool:
@@ -31,37 +51,23 @@ def is_node(source: str) -> bool:
     return re.match(r"\w+://|[\w.-]+:\d+(/|$)", source) is not None
 
 
-def from_file(path: Path, reading: Reading, viewer: str | None) -> Source:
-    """Scores are as of the file's last rating."""
-    ratings, evidence, *_ = reading.read(path, hindsight=True)
-    viewer = None if viewer is None else plain_id(viewer)
-    if viewer is not None and not any(viewer in (one.rater, one.agent) for one in ratings):
+def from_file(path: Path, reading: Reading, choice: Choice) -> Source:
+    """Scores are as of the file's last row."""
+    file = reading.read(path, hindsight=True, tag=choice.tag, tag2=choice.tag2)
+    file.check_fading(choice.half_life, choice.window)
+    viewer = None if choice.viewer is None else plain_id(choice.viewer)
+    if viewer is not None and not any(viewer in (one.rater, one.agent) for one in file.ratings):
         raise TrustLayerError(f"the viewer {viewer!r} is in no row of {path}")
-    names = {one.agent: str(one.agent) for one in ratings}
-    return Source(History(ratings, evidence, list(names), ratings[-1].time), names, viewer, "ratings")
+    # Entries with the standard's tags cost only gas, in a file as on the chain.
+    evidence = file.evidence if file.selection is None else file.evidence | {"registry"}
+    history = History(file.ratings, evidence, file.agents, file.until, file.revoked)
+    own = None if choice.own is None else plain_id(choice.own)
+    return Source(history, {agent: agent for agent in file.agents}, viewer or own, file.selection, file.dated)
 
 
-def from_node(
-    layer: TrustLayer[Any],
-    indexing: Indexing,
-    tag: str,
-    tag2: str | None,
-    scale: str | None,
-    funders_file: Path | None,
-    viewer: str | None,
-) -> Source:
-    worst, best = Scale.parse("100" if scale is None else scale)
+def from_node(index: Index, scale: str | None, funders_file: Path | None, choice: Choice) -> Source:
     funders = None if funders_file is None else read_funders(funders_file)
-    viewer = None if viewer is None else checksummed(viewer)
-    index = indexing.open(layer)
-    raw = index.history(tag=tag, tag2=tag2, top=1, funders=funders)
-    history = raw._replace(ratings=[one._replace(value=(one.value - worst) / (best - worst)) for one in raw.ratings])
-    names = {agent.agent_id: agent.registration.name for agent in index.agents()}
-    others = [(name, count) for name, count in index.tags().most_common() if name != tag]
-    return Source(history, names, viewer, f"feedback tagged {tag!r}", _left_out(others))
-
-
-def _left_out(tags: list[tuple[str, int]]) -> str:
-    named = ", ".join(f"{one_line(name, 30)!r} ({count:,})" for name, count in tags[:_TAGS_NAMED])
-    more = f" and {len(tags) - _TAGS_NAMED:,} more" if len(tags) > _TAGS_NAMED else ""
-    return named and f"Left out, as their units may differ: {named}{more}. Rank by one with --tag and --scale."
+    viewer = choice.own if choice.viewer is None else checksummed(choice.viewer)
+    selection = index.select(choice.tag, choice.tag2)
+    history = index.history(tag=selection.tag, tag2=selection.tag2, scale=scale, funders=funders)
+    return Source(history, {agent.agent_id: agent.registration.name for agent in index.agents()}, viewer, selection)

@@ -24,8 +24,9 @@ def test_a_score_counts_one_topics_ratings_once_their_round_is_closed_and_a_repl
     assert scores.table().select("round", "topic", "value").rows() == [(1, "a", 1), (1, "a", 1), (1, "b", 0.25)]
 
 
-def test_wallets_that_one_agent_funds_share_a_voice_under_the_funder_rule():
-    registries = Registries(Ledger(local_chain()), lambda: make_rule("funder", EVIDENCE))
+@pytest.mark.parametrize("gas_funders", [False, True])
+def test_wallets_that_one_agent_gives_gas_share_a_voice_only_if_the_rule_is_told_so(gas_funders):
+    registries = Registries(Ledger(local_chain()), lambda: make_rule("funder", EVIDENCE), gas_funders)
     ringed, once, liked, ringleader = (registries.register() for _ in range(4))
     registries.rate(registries.wallet(), once.agent, 1)
     for _ in range(5):
@@ -33,7 +34,8 @@ def test_wallets_that_one_agent_funds_share_a_voice_under_the_funder_rule():
         registries.rate(registries.wallet(), liked.agent, 1)
     registries.close_round()
     score = registries.scores.of
-    assert score(ringed.agent) == score(once.agent) < score(liked.agent)
+    assert score(once.agent) < score(liked.agent)
+    assert score(ringed.agent) == score((once if gas_funders else liked).agent)
 
 
 def test_a_rule_that_needs_payments_is_refused():

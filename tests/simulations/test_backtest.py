@@ -193,7 +193,7 @@ def test_funders_let_a_registrys_sybils_count_once(cli, node):
     assert cli(f"score {node.url} --rule mean --scale -100:100 --json")[0]["score"] == 0.875
     cli(f"score {node.url} --clusters --tag stared")
     assert "'starred' (4)" in cli.told
-    assert "--funders FILE" in cli(f"score {node.url} --rule funder", fails=True)
+    assert cli(f"score {node.url} --rule funder --json")[0]["score"] == 4 / 6  # nobody sent them tokens
     assert "--decimal is for a file" in cli(f"score {node.url} --decimal comma", fails=True)
 
 
@@ -201,7 +201,7 @@ def test_funders_let_a_registrys_sybils_count_once(cli, node):
     ("line", "message"),
     [
         ("score absent.csv", "cannot read absent.csv: No such file"),
-        ("score few.csv --tag starred", "--tag is for a node"),
+        ("score few.csv --token 0x1", "--token is for a node"),
         ("score few.csv --first-block 1", "--first-block is for a node"),
         ("score few.csv --funders few.csv", "Give the file a funder column"),
         ("score few.csv --rule paid", "needs each rating's payment, which is not known. It comes from a file's"),

@@ -103,9 +103,13 @@ def test_feedback_and_scores(cli, node):
 
     (ranked,) = cli("score", node.url)
     assert (ranked["name"], ranked["ratings"], ranked["raters"]) == ("Translator", 1, 1)
-    assert ranked["score"] == (0.875 / 4 + 1) / (1 / 4 + 2)  # unpaid, so it counts a quarter
-    assert "Left out, as their units may differ: 'tradingYield' (1)" in cli.err
+    assert (ranked["score"], ranked["backing"]) == (pytest.approx(0.5 + 0.01 * 0.75 / 3), "gas only")
+    assert "Left out, as their units differ: 'tradingYield' (1)" in cli.err
     assert "-3.200" in cli.text("score --rule mean --tag tradingYield --scale 1", node.url)
+    assert "gas only" in (table := cli.text("score", node.url))
+    assert "no measure of trust" in table
+    assert "backed by: gas only: 1 unpaid rating" in (about := cli.text("agent score 0"))
+    assert "tradingYield: mean -3.2 (entries: 1, raters: 1, scale: percent" in about
 
 
 def test_a_validation_by_hand_and_by_the_loop(cli):
@@ -161,7 +165,7 @@ def test_the_warrant_flow_on_a_deployment_of_ones_own_on_anvil(cli, anvil, monke
     assert "is not a purchase by" in cli.error("feedback give 0 100 --order 3 --account 2")
 
 
-def test_a_lost_dispute_is_told_step_by_step_and_stands_beside_the_score(cli, remote):
+def test_a_lost_dispute_is_told_step_by_step_and_lowers_the_score(cli, remote):
     order = Shop(remote).challenged()
     assert f": warrant bind {order}\n" in cli.text("warrant show 1")
     assert "the order is challenged: the seller must bind" in cli.error("warrant accept 1 --account 1")
@@ -174,10 +178,15 @@ def test_a_lost_dispute_is_told_step_by_step_and_stands_beside_the_score(cli, re
     assert "10 to the seller, 8 to the buyer, 1 to the validator." in cli.text("warrant settle 1 --account 1")
     assert (cli("warrant orders --open"), cli("warrant balance --account 1")["credit"]) == ([], "8")
     assert "disputes: 1 lost, 0 won" in cli.text("agent score 0")
-    assert cli("agent score 0")["score"] == 0.5
+    assert "backed by: 1 failed order" in cli.text("agent score 0")
+    assert cli("agent score 0")["score"] == pytest.approx(1 / (2 + 10 / 8))
     cli("feedback give 0 0 --order 1 --account 1")
     assert cli("agent score 0 --rule paid")["score"] == pytest.approx(8 / (16 + 10))
-    assert cli("agent score 0 --account 1")["score"] < cli("agent score 0")["score"] < 0.5
+    as_stranger, as_buyer = (cli(f"agent score 0 {who}")["score"] for who in ("", "--account 1"))
+    assert as_buyer < as_stranger == pytest.approx(1 / (2 + 10 / 8))
+    cli.monkeypatch.setenv("TRUSTLAYER_KEY", mnemonic_account(1).key.hex())
+    assert cli("agent score 0")["score"] == cli("score")[0]["score"] == as_buyer
+    assert cli("agent score 0 --viewer none")["score"] == cli("score --viewer none")[0]["score"] == as_stranger
 
 
 def test_trading_with_oneself_is_warned_of_and_a_lapsed_order_says_so(cli, node):

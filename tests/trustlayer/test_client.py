@@ -279,7 +279,6 @@ def test_paid_counts_only_the_buyers_first_rating_of_a_settled_order_for_that_ag
         (agent, buyer, ""),
         (agent, buyer, named.replace("31337", "1")),
         (agent, buyer, named + "x"),
-        (agent, buyer, market.reference(refunded)),
         (agent, buyer, market.reference(still_open)),
     ]:
         layer.reputation.give(subject, 0, endpoint=endpoint, sender=rater)
@@ -287,4 +286,7 @@ def test_paid_counts_only_the_buyers_first_rating_of_a_settled_order_for_that_ag
 
     layer.reputation.give(agent, 100, endpoint=named, sender=buyer)
     layer.reputation.give(agent, 100, endpoint=named, sender=buyer)
+    assert layer.score(agent, "paid") == (24 + 8) / (24 + 16)
+
+    layer.reputation.give(agent, 100, order=refunded, sender=buyer)  # its price came back, so praise is free
     assert layer.score(agent, "paid") == (24 + 8) / (24 + 16)

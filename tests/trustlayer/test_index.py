@@ -77,9 +77,9 @@ def test_a_ranking_shows_its_evidence_and_counts_one_tag(layer):
 
     now = layer.chain.now()
     assert layer.index.rank("paid") == [
-        (1, 32 / 40, 1, 1, 1.0, 1, 24, 0, now),
-        (0, 0.5, 4, 2, 0.75, 0, 0, 1, now),
-        (2, 0.5, 0, 0, 0, 0, 0, 0, None),
+        (1, 32 / 40, 1, 1, 1.0, 1, 24, 0, now, "money", 0, 0, 0),
+        (0, 0.5, 4, 2, 0.75, 0, 0, 1, now, "gas only", 0, 0, 0),
+        (2, 0.5, 0, 0, 0, 0, 0, 0, None, "nothing", 0, 0, 0),
     ]
     assert [one[:2] for one in layer.index.rank("mean")] == [(0, 13), (1, 1), (2, None)]
     assert layer.index.rank("mean", tag="responseTime", top=1)[0][:3] == (0, 250, 1)
@@ -90,15 +90,47 @@ def test_a_days_yield_is_not_averaged_with_a_years(layer):
     register(layer, "Trader")
     for value, period in [(1, "day"), (40, "year")]:
         layer.reputation.give(0, value, tag="tradingYield", tag2=period, sender=layer.accounts[1])
-    with pytest.raises(TrustLayerError, match="unlike second tags"):
+    with pytest.raises(TrustLayerError, match="Choose one with --tag2"):
         layer.index.rank("mean", tag="tradingYield")
     with pytest.raises(TrustLayerError, match="tradingYield/day"):
         layer.reputation.summary(0, tag="tradingYield")
-    assert layer.index.rank("mean", tag="tradingYield", tag2="year")[0].score == 0.4
+    assert layer.index.rank("mean", tag="tradingYield", tag2="year")[0].score == pytest.approx(0.5 + 0.5 * 40 / 50)
 
 
-def test_paid_is_refused_where_no_market_shows_payments(layer):
-    with pytest.raises(TrustLayerError, match="needs each rating's payment"):
+@pytest.mark.parametrize(
+    ("tag", "worse", "better", "best_score"),
+    [
+        ("reachable", 0, 1, 1),
+        ("ownerVerified", 0, 1, 1),
+        ("uptime", "90.5", "99.5", 0.995),
+        ("successRate", 10, 90, 0.9),
+        ("responseTime", 4000, 250, 0.8),
+        ("blocktimeFreshness", 40, 10, 0.5),
+        ("revenues", 5, 3000, 0.75),
+        ("tradingYield", "-3.2", 10, 0.75),
+    ],
+)
+def test_each_of_the_standards_tags_has_its_own_scale_and_direction(layer, tag, worse, better, best_score):
+    register(layer, "Worse", "Better")
+    for agent, value in enumerate((worse, better)):
+        layer.reputation.give(agent, value, tag=tag, sender=layer.accounts[1])
+    assert layer.score(1, "mean", tag=tag) == pytest.approx(best_score)
+    assert layer.score(1, tag=tag) > layer.score(0, tag=tag)
+
+
+def test_another_tag_is_shown_but_not_scored_until_its_scale_is_given(layer):
+    register(layer, "Agent")
+    for rater, value in [(1, 3), (1, 4), (2, 5)]:
+        layer.reputation.give(0, value, tag="stars", sender=layer.accounts[rater])
+    layer.reputation.give(0, 1, tag="reachable", sender=layer.accounts[1])
+    assert layer.index.feedback(0) == {0: [("stars", "", 3, 2, 4, None), ("reachable", "", 1, 1, 1, "0 to 1")]}
+    with pytest.raises(TrustLayerError, match="gives the tag 'stars' no scale, and its values run from 3 to 5"):
+        layer.score(0, "mean", tag="stars")
+    assert [layer.score(0, "mean", tag="stars", scale=scale) for scale in [(1, 5), "5:1"]] == [0.75, 0.25]
+
+
+def test_paid_is_refused_where_no_market_or_token_shows_payments(layer):
+    with pytest.raises(TrustLayerError, match=r"needs each rating's payment.*--token"):
         Index(layer.chain, layer.deployment._replace(warrants=None)).rank("paid")
 
 

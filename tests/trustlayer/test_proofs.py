@@ -8,18 +8,20 @@ import pytest
 from eth_utils import keccak
 from web3 import EthereumTesterProvider
 
-from tests.faults import refusal
 from tests.support import Fixture, rpc
-from trustlayer import NodeError, Payment, TrustLayer
+from trustlayer import Fetcher, NodeError, Payment, TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
 from trustlayer.chain.remote import Web3Chain
+from trustlayer.deployments import USDC
 from trustlayer.documents import inline
 from trustlayer.dollar import Dollar
 from trustlayer.feedback_file import claimed_payment
+from trustlayer.identity import IdentityRegistry
+from trustlayer.index.claims import MAX_FILE_BYTES
+from trustlayer.reputation import ReputationRegistry
 
 SIGNERS = [mnemonic_account(index) for index in range(4)]
 OWNER, RATER, OTHER, WALLET = (signer.address for signer in SIGNERS)
-LOOKUP = "eth_getTransactionReceipt"
 REDEEM = "transferWithAuthorization(address,address,uint256,uint256,uint256,bytes32,uint8,bytes32,bytes32)"
 
 
@@ -38,7 +40,7 @@ class Stall:
         return self.layer.reputation.give(rated, value, payment=proof, sender=sender, **options)
 
     def payments(self):
-        return [rating.payment for rating in self.layer.index.history().ratings]
+        return payments(self.layer)
 
     def at_once(self, *calls, batcher=None):
         """Each call is a contract, a function and its arguments. Returns the one transaction's hash."""
@@ -59,12 +61,8 @@ def stall(remote):
     return Stall(remote)
 
 
-@pytest.fixture
-def watched(node, proxy):
-    """A second reader of the node, and the proxy that sees its requests."""
-    through = proxy(node.url)
-    index = TrustLayer.connect(through.url).index
-    return through, lambda: [rating.payment for rating in index.history().ratings]
+def payments(layer):
+    return [rating.payment for rating in layer.index.history().ratings]
 
 
 def file_of(proof, **changes):
@@ -111,13 +109,14 @@ def test_nobody_can_use_or_spoil_the_payment_of_another(stall):
 def test_false_proofs_count_for_nothing(stall):
     other_token = Dollar.deploy(stall.layer.chain, sender=OTHER)
     other_token.mint(RATER, 4, sender=RATER)
+    refund = stall.pay(payer=OWNER, payee=RATER)  # which the rater then spends elsewhere
     elsewhere, true = stall.pay(payee=OTHER), stall.pay()
     false = {
         "no such transaction": true._replace(transaction=b"\x01" * 32),
         "another chain": true._replace(chain_id=8453),
         "another payee": elsewhere,
         "another payee, misnamed": elsewhere._replace(payee=OWNER),
-        "the other way": true._replace(transaction=stall.pay(payer=OWNER, payee=RATER).transaction),
+        "the other way": true._replace(transaction=refund.transaction),
         "another token": true._replace(transaction=other_token.transfer(OWNER, 4, sender=RATER).transaction),
         "an approval": true._replace(transaction=stall.dollar.approve(OWNER, 4, sender=RATER).transaction),
         "no money": stall.pay(0),
@@ -185,7 +184,7 @@ def test_an_order_counts_once_though_its_purchase_is_given_as_a_proof_too(stall)
     assert stall.payments() == [None, 10]
 
 
-def test_a_transaction_that_also_bought_an_order_proves_nothing(stall):
+def test_of_a_transaction_that_also_bought_an_order_only_the_direct_payment_counts(stall):
     market = stall.layer.warrants
     listing = market.list(stall.agent, claim=80, price=10, sender=OWNER)
     batcher = Fixture(stall.layer.chain, "Batcher", WALLET)
@@ -196,7 +195,7 @@ def test_a_transaction_that_also_bought_an_order_proves_nothing(stall):
         stall.signed(RATER, OWNER, 4),
     ]
     stall.rate(Payment(RATER, OWNER, 31337, stall.at_once(*calls, batcher=batcher)))
-    assert stall.payments() == [None]
+    assert stall.payments() == [4]
 
 
 def test_a_stake_in_the_market_pays_no_agent_that_was_given_to_the_market(stall):
@@ -208,15 +207,70 @@ def test_a_stake_in_the_market_pays_no_agent_that_was_given_to_the_market(stall)
     assert stall.payments() == [None]
 
 
-def test_a_file_must_be_inline_small_and_true_to_any_hash_it_was_given(stall, website):
+def test_a_file_must_be_small_and_true_to_any_hash_it_was_given(stall):
     file = file_of(stall.pay())
-    site, large = website({"/file": file}), file + b" " * 16_384
-    stall.rate(file=file, uri=f"{site.url}/file")
+    large = file + b" " * MAX_FILE_BYTES
     stall.rate(uri=inline(file), file_hash=keccak(b"another file"))
     stall.rate(file=large, uri=f"data:application/json;enc=gzip;base64,{b64encode(gzip.compress(large)).decode()}")
     stall.rate(uri="data:application/json;base64,!")
     stall.rate(uri=inline(file))
-    assert (stall.payments(), site.asked) == ([None, None, None, None, 4], [])
+    assert stall.payments() == [None, None, None, 4]
+
+
+def test_a_proof_on_ipfs_or_the_web_counts_and_is_kept_in_the_index(stall, node, gateway, website, tmp_path):
+    ipfs, files = gateway(), [file_of(stall.pay(amount)) for amount in (4, 5)]
+    site = website({"/file": files[1]})
+    stall.rate(file=files[0], uri=ipfs.add(files[0]))
+    stall.rate(file=files[1], uri=f"{site.url}/file")
+    fetcher = Fetcher(allow_private=True, ipfs_gateway=ipfs.url)
+    assert payments(TrustLayer.connect(node.url, index=tmp_path / "index", fetcher=fetcher)) == [4, 5]
+
+    ipfs.fault, site.pages = 429, {}
+    assert payments(TrustLayer.connect(node.url, index=tmp_path / "index", fetcher=fetcher)) == [4, 5]
+    assert site.asked == ["/file"]
+
+
+def test_a_file_that_cannot_be_had_is_unknown_and_counts_once_it_can(stall, node, gateway):
+    ipfs, file = gateway(), file_of(stall.pay())
+    stall.rate(file=file, uri=ipfs.add(file))
+    layer = TrustLayer.connect(node.url, fetcher=Fetcher(ipfs_gateway=ipfs.url))
+    ipfs.fault = 503
+    assert [(one.paid, one.unchecked) for one in layer.index.rank()] == [(0, 1)]
+    ipfs.fault = None
+    assert [(one.paid, one.unchecked) for one in layer.index.rank()] == [(4, 0)]
+
+
+def test_no_server_is_asked_for_a_rater_who_never_paid_nor_a_private_one_by_default(stall, node, website):
+    file = file_of(stall.pay())
+    site = website({"/unpaid": file, "/paid": file})
+    stall.rate(file=file, uri=f"{site.url}/unpaid", sender=OTHER)
+    stall.rate(file=file, uri=f"{site.url}/paid")
+    assert (stall.payments(), site.asked) == ([None, None], [])
+    assert payments(TrustLayer.connect(node.url, fetcher=Fetcher(allow_private=True))) == [None, 4]
+    assert site.asked == ["/paid"]
+
+
+def test_with_no_market_payments_count_in_a_named_token_or_the_chains_usdc(anvil):
+    url = anvil("--chain-id", 8453)
+    chain = Web3Chain(url, SIGNERS)
+    identity = IdentityRegistry.deploy(chain, sender=OWNER)
+    reputation = ReputationRegistry.deploy(chain, identity.address, sender=OWNER)
+    own = Dollar.deploy(chain, sender=OWNER)
+    agent, found = identity.register(sender=OWNER), {"identity": identity.address, "reputation": reputation.address}
+
+    def pay_and_rate(token, amount):
+        token.mint(RATER, amount, sender=RATER)
+        proof = Payment(RATER, OWNER, 8453, token.transfer(OWNER, amount, sender=RATER).transaction)
+        reputation.give(agent, 100, payment=proof, sender=RATER)
+
+    pay_and_rate(own, 4)
+    assert payments(TrustLayer.connect(url, **found, first_block=0)) == [None]
+    rpc(url, "anvil_setCode", USDC[8453], rpc(url, "eth_getCode", own.address, "latest")["result"])
+    pay_and_rate(Dollar(chain, USDC[8453]), 5)
+    assert payments(TrustLayer.connect(url, **found, first_block=0)) == [None, 5]
+    assert payments(TrustLayer.connect(url, **found, first_block=0, token=own.address.lower())) == [4, None]
+    with pytest.raises(TrustLayerError, match="no ERC-20 token at"):
+        payments(TrustLayer.connect(url, **found, first_block=0, token=OTHER))
 
 
 PROOF = Payment(RATER, OWNER, 31337, b"\xab" * 32)
@@ -247,43 +301,35 @@ def test_a_malformed_proof_is_none(file):
     assert claimed_payment(file) is None
 
 
-def test_the_node_is_asked_once_for_a_proof_and_never_for_one_that_is_plainly_false(stall, watched):
-    through, payments = watched
-    true = stall.pay()
-    for proof in (true._replace(chain_id=1), true._replace(payer=OTHER), true._replace(payee=OTHER), true, true):
-        stall.rate(proof)
-    assert payments() == payments() == [None, None, None, 4, None]
-    assert through.count(LOOKUP) == 1
-
-
-def test_twenty_false_proofs_end_the_lookups_for_that_rater_alone(stall, watched, node):
-    through, payments = watched
-    for number in range(22):
-        stall.rate(Payment(OTHER, OWNER, 31337, number.to_bytes(32)), sender=OTHER)
+def test_a_proof_needs_no_receipt_which_nodes_forget(stall, node, proxy):
     stall.rate(stall.pay())
-    rpc(node.url, "anvil_mine", 8)
-    assert payments() == payments() == [None] * 22 + [4]
-    assert through.count(LOOKUP) == 20 + 1
+    through = proxy(node.url)
+    assert payments(TrustLayer.connect(through.url)) == [4]
+    assert through.count("eth_getTransactionReceipt") == 0
 
 
-def test_a_receipt_that_a_lagging_node_lacks_is_asked_for_again(stall, watched):
-    through, payments = watched
+def test_transfers_that_the_index_holds_are_not_asked_for_again(stall, node, proxy, tmp_path):
     stall.rate(stall.pay())
-    through.faults[LOOKUP] = lambda request, forward: {"jsonrpc": "2.0", "id": 1, "result": None}
-    assert payments() == [None]
-    through.faults.clear()
-    assert payments() == [4]
+    rated_in = int(rpc(node.url, "eth_blockNumber")["result"], 16)
+    rpc(node.url, "anvil_mine", 40)
+    through = proxy(node.url)
+    for _ in range(2):
+        through.seen.clear()
+        assert payments(TrustLayer.connect(through.url, index=tmp_path / "index")) == [4]
+    asked = [request["params"][0] for request in through.seen if request["method"] == "eth_getLogs"]
+    of_token = [one for one in asked if stall.dollar.address.lower() in str(one["address"]).lower()]
+    assert min(int(one["fromBlock"], 16) for one in of_token) > rated_in
 
 
-def test_a_node_that_refuses_receipts_is_an_error_but_one_receipt_too_large_is_left_out(stall, watched, caplog):
-    through, payments = watched
+def test_a_node_that_has_pruned_the_transfers_is_refused_and_leaves_no_mark_on_the_index(stall, node, proxy, tmp_path):
     stall.rate(stall.pay())
-    through.faults[LOOKUP] = lambda request, forward: refusal("upgrade your plan")
-    with pytest.raises(NodeError, match="upgrade your plan"):
-        payments()
-    through.faults[LOOKUP] = lambda request, forward: refusal("response too large")
-    assert payments() == [None]
-    assert "is left out" in caplog.text
+    rpc(node.url, "anvil_mine", 40)
+    TrustLayer.connect(node.url, index=tmp_path / "index").index.sync()
+    through = proxy(node.url)
+    through.faults["eth_getLogs"] = lambda request, forward: {"jsonrpc": "2.0", "id": 1, "result": []}
+    with pytest.raises(NodeError, match="old logs"):
+        payments(TrustLayer.connect(through.url, index=tmp_path / "index"))
+    assert payments(TrustLayer.connect(node.url, index=tmp_path / "index")) == [4]
 
 
 def test_a_payment_that_a_reorganisation_undoes_stops_counting(stall, node):

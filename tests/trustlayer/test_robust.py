@@ -1,6 +1,8 @@
 """Each part of `robust` against the attack that it answers. Every order costs 8."""
 
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from trustlayer.rules import Rating, make_rule
 
@@ -16,22 +18,56 @@ TOWN = [one for rater in ("me", "ann", "bob") for one in bought(rater, "baker", 
 KNOWN = TOWN + bought("ann", "shop", 1) + bought("bob", "shop", 1)
 
 
-def score(ratings, viewer="me", now=0, **memory):
+def score(ratings, viewer="me", now=0, agent="shop", **memory):
     rule = make_rule("robust", {"payment", "funder"}, **memory)
     for rating in ratings:
         rule.observe(rating)
-    return rule.score("shop", now, viewer)
+    return rule.score(agent, now, viewer)
 
 
 def test_voices_that_spend_as_the_viewer_does_count_as_in_beta():
     assert [score(TOWN), score(KNOWN)] == [0.5, pytest.approx(3 / 4)]
 
 
-@pytest.mark.parametrize("fake", [{"payment": None}, {"payment": 1000}], ids=["praise", "wash trades"])
-def test_no_number_of_wallets_that_deal_only_with_the_shop_moves_a_known_score(fake):
-    puppets = [one for wallet in range(200) for one in bought(wallet, "shop", 1, 1, 1, **fake)]
+@pytest.mark.parametrize(
+    ("payment", "unknown"),
+    [(None, 0.5 + 0.01 * 600 / 602), (1000, 3 / 4)],  # strangers who paid are together worth two orders
+    ids=["praise", "wash trades"],
+)
+def test_no_number_of_wallets_that_deal_only_with_the_shop_moves_a_known_score(payment, unknown):
+    puppets = [one for wallet in range(200) for one in bought(wallet, "shop", 1, 1, 1, payment=payment)]
     assert score(KNOWN + puppets) == score(KNOWN)
-    assert score(TOWN + puppets) == pytest.approx(3 / 4)  # strangers together are worth two orders
+    assert score(TOWN + puppets) == pytest.approx(unknown)
+
+
+_RATINGS = st.lists(
+    st.builds(
+        Rating,
+        rater=st.integers(0, 5),
+        agent=st.sampled_from(["shop", "rival"]),
+        value=st.floats(0, 1),
+        time=st.just(0),
+        payment=st.floats(0.01, 100),
+    ),
+    max_size=8,
+)
+
+
+@given(_RATINGS, st.integers(1, 300), st.sampled_from([None, 0]))
+def test_no_number_of_unpaid_ratings_reverses_an_order_that_paid_ones_set(paid, wallets, viewer):
+    worse, better = sorted(["shop", "rival"], key=lambda agent: score(paid, viewer, agent=agent))
+    assume(score(paid, viewer, agent=worse) < score(paid, viewer, agent=better))
+    lies = [
+        Rating(f"sybil {n}", agent, value, 0) for n in range(wallets) for agent, value in [(worse, 1e9), (better, -1e9)]
+    ]
+    assert score(paid + lies, viewer, agent=worse) < score(paid + lies, viewer, agent=better)
+
+
+def test_a_failed_order_counts_once_as_the_worst_rating_and_is_never_waived():
+    failure = Rating("cat", "shop", 0, 0, 8, outcome="upheld", order=1, posted=False)
+    bribed = failure._replace(value=1, posted=True)
+    assert score([failure], None) == score([failure, bribed], None) == score([bribed], None) == pytest.approx(1 / 3)
+    assert score([*KNOWN, failure]) == pytest.approx(3 / 4 * (1 - 1 / 5))
 
 
 def test_a_hearing_is_earned_by_money_and_not_by_agreeing():

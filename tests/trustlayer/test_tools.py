@@ -50,7 +50,7 @@ def test_three_toolboxes_do_all_that_the_tools_offer(layer):
 def test_scores_are_as_the_toolboxs_own_account_sees_them(layer):
     seller, buyer, other = layer.accounts[:3]
     agent = layer.identity.register(sender=seller)
-    order = layer.warrants.buy(layer.warrants.list(agent, claim=1, price=4, units=2, sender=seller), sender=buyer)
+    order = layer.warrants.buy(layer.warrants.list(agent, claim=1, price=8, units=2, sender=seller), sender=buyer)
     layer.warrants.deliver(order, bytes(32), sender=seller)
     layer.warrants.accept(order, sender=buyer)
     layer.reputation.give(agent, 0, endpoint=layer.warrants.reference(order), sender=buyer)
@@ -58,6 +58,16 @@ def test_scores_are_as_the_toolboxs_own_account_sees_them(layer):
         box = Toolbox(layer, account)
         rows = [box.call("get_agent", {"agent_id": agent}), *box.call("find_agents", {}), *box.call("list_offers", {})]
         assert [row["score"] for row in rows] == pytest.approx([score] * 3, abs=1e-3)
+
+
+def test_a_model_is_given_no_score_that_only_gas_backs(layer):
+    agent = layer.identity.register(sender=layer.accounts[0])
+    layer.warrants.list(agent, claim=1, price=8, sender=layer.accounts[0])
+    layer.reputation.give(agent, 100, sender=layer.accounts[1])
+    box = Toolbox(layer, layer.accounts[2])
+    for row in (box.call("get_agent", {"agent_id": agent}), *box.call("find_agents", {}), *box.call("list_offers", {})):
+        assert row["score"] is None
+        assert row["backed_by"].startswith("gas only: 1 unpaid rating")
 
 
 def test_every_definition_is_in_the_subset_that_strict_mode_takes(layer):

@@ -16,7 +16,10 @@ Topics: TypeAlias = Sequence[bytes | Sequence[bytes] | None]
 
 
 class Log(NamedTuple):
-    """`transaction` is its hash, which is zero on a chain in this process, where nothing is signed."""
+    """`transaction` is its hash, and `position` its place among its block's logs.
+
+    Both are zero on a chain in this process, where nothing is signed and a block has one transaction.
+    """
 
     address: Address
     topics: tuple[bytes, ...]
@@ -24,6 +27,7 @@ class Log(NamedTuple):
     block: int
     time: int
     transaction: bytes = ZERO_HASH
+    position: int = 0
 
 
 class Receipt(NamedTuple):

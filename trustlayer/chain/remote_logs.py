@@ -134,6 +134,7 @@ def read_logs(rpc: Rpc, found: Sequence[dict[str, Any]]) -> list[Log]:
                 quantity(log["blockNumber"]),
                 times[log["blockNumber"]],
                 data(log["transactionHash"]),
+                quantity(log["logIndex"]),
             )
             for log in kept
         ]

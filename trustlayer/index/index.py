@@ -2,35 +2,37 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from itertools import islice
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from trustlayer.chain import Address, Chain
 from trustlayer.chain.abi import Event
 from trustlayer.chain.accounts import checksummed
-from trustlayer.deployments import Deployment
+from trustlayer.chain.codec import WORD
+from trustlayer.deployments import USDC, Deployment
+from trustlayer.dollar import Dollar
 from trustlayer.errors import TrustLayerError
+from trustlayer.evidence import ratings
+from trustlayer.evidence.ratings import RatingReader, feedback_key, feedback_value
 from trustlayer.fetch import Fetcher, is_remote
 from trustlayer.funding import Funding
 from trustlayer.identity import IdentityRegistry
+from trustlayer.index.feedback import TagSummary, by_tag
 from trustlayer.index.orders import EVENTS, OrderSummary, TrackRecord, summarise
+from trustlayer.index.payments import Entry, Payments
 from trustlayer.index.ranking import History, Standing
 from trustlayer.index.store import Store
 from trustlayer.index.sync import sync
-from trustlayer.proofs import Proofs
-from trustlayer.ratings import RatingReader
 from trustlayer.registration import Registration
 from trustlayer.rules import Rating
 from trustlayer.rules.catalogue import RuleChoice, check_window
-from trustlayer.tags import STARRED
+from trustlayer.tags import STARRED, Scale, Selection, scale_of, select
 from trustlayer.warrants import WarrantMarket
 
 _CONCURRENT_FETCHES = 16
-_CHUNK = 5_000
 _LABEL_KEYS = ("tags", "skills", "domains", "a2aSkills")
 
 
@@ -42,15 +44,27 @@ class Agent(NamedTuple):
 
 
 class Index:
-    """Every question first catches up with the chain, from where the last one stopped. Safe across threads."""
+    """Every question first catches up with the chain, from where the last one stopped. Safe across threads.
 
-    def __init__(self, chain: Chain, deployment: Deployment, path: str | Path | None = None) -> None:
+    `viewer` is who asks for a ranking, unless the call names another. `fetcher` gets the files that hold proofs.
+    """
+
+    def __init__(
+        self,
+        chain: Chain,
+        deployment: Deployment,
+        path: str | Path | None = None,
+        *,
+        viewer: Address | None = None,
+        fetcher: Fetcher | None = None,
+    ) -> None:
         self._chain = chain
         self._deployment = deployment
+        self._viewer = viewer
+        self._fetcher = fetcher or Fetcher()
         self._market = WarrantMarket(chain, deployment.warrants) if deployment.warrants else None
         self._lock = threading.RLock()
         self._store = Store(None if path is None else Path(path), deployment.describe(chain.chain_id))
-        self._proofs = Proofs(chain, self._store.events)
 
     def close(self) -> None:
         with self._lock:
@@ -68,7 +82,7 @@ class Index:
             kept = {uri: file for _, _, uri, file in self._store.agents() if is_remote(uri)}
         pool = ThreadPoolExecutor(_CONCURRENT_FETCHES)
         try:
-            files = pool.map(lambda uri: Registration.load(uri, fetcher), kept)
+            files = pool.map(lambda uri: Registration.load(uri, fetcher or self._fetcher), kept)
             for done, ((uri, old), file) in enumerate(zip(kept.items(), files, strict=True), 1):
                 if file.name or not (old and old.name):
                     with self._lock, self._store.writing():
@@ -117,7 +131,7 @@ class Index:
         return [one for one in found if agent in (None, one.agent) and party in (None, one.buyer, one.seller)]
 
     def track_record(self, agent: int) -> TrackRecord:
-        """Its orders and disputes, which no trust rule reads."""
+        """Counts the agent's orders and disputes."""
         IdentityRegistry(self._chain, self._deployment.identity).owner(agent)  # so that an unknown one is an error
         return TrackRecord.of(self.orders(agent=agent))
 
@@ -132,9 +146,21 @@ class Index:
         counts = Counter[str]()
         with self._lock:
             self.sync()
-            for tag, _, count in self._store.tags():
+            for (tag, _), count in self._store.tags().items():
                 counts[tag] += count
         return counts
+
+    def select(self, tag: str | None = None, tag2: str | None = None) -> Selection:
+        """Chooses the feedback for one ranking: with no `tag`, the only one that the registry has, or `starred`."""
+        with self._lock:
+            self.sync()
+            return select(self._store.tags(), tag, tag2)
+
+    def feedback(self, *agents: int) -> dict[int, list[TagSummary]]:
+        """Sums up all the feedback that stands for each of these agents, by tag."""
+        with self._lock:
+            self.sync()
+            return {agent: by_tag(self._store.feedback_of(agent)) for agent in agents}
 
     def rank(
         self,
@@ -142,67 +168,100 @@ class Index:
         *,
         tag: str = STARRED,
         tag2: str | None = None,
-        top: float = 100,
+        scale: tuple[float, float] | str | None = None,
+        top: float | None = None,
         agents: Sequence[int] | None = None,
         viewer: Address | None = None,
         half_life: float | None = None,
         window: float | None = None,
         funders: Mapping[Address, Address] | None = None,
     ) -> list[Standing[int]]:
-        """Agents by their feedback under one tag, on a scale of 0 to `top`. `half_life` and `window` are in days.
+        """Ranks agents by their feedback under one tag, best first. `half_life` and `window` are in days.
 
-        Outside `starred` a second tag can change the unit, as from a day's yield to a year's, so it must be one too.
-        `funders` maps a wallet to its first funder, which logs do not show.
+        A tag that the standard does not name needs a `scale` of its worst value and its best, or a `top` for a scale
+        from 0, and a `tag2` if it has several. `funders` maps a wallet to a funder that the token's logs do not show.
         """
         check_window(rule, window)
-        history = self.history(tag=tag, tag2=tag2, top=top, agents=agents, funders=funders)
-        return history.rank(rule, viewer and checksummed(viewer), half_life, window)
+        history = self.history(tag=tag, tag2=tag2, scale=scale, top=top, agents=agents, funders=funders)
+        viewer = self._viewer if viewer is None else viewer
+        return history.rank(rule, None if viewer is None else checksummed(viewer), half_life, window)
 
     def history(
         self,
         *,
         tag: str = STARRED,
         tag2: str | None = None,
-        top: float = 100,
+        scale: tuple[float, float] | str | None = None,
+        top: float | None = None,
         agents: Sequence[int] | None = None,
         funders: Mapping[Address, Address] | None = None,
     ) -> History[int]:
-        """What `rank` gives a rule."""
-        known = {"payment": self._deployment.warrants, "funder": funders}
-        evidence = frozenset(name for name, source in known.items() if source is not None)
-        with self._lock:
-            ratings = list(self._ratings(tag, tag2, top, funders))
-            ranked = [agent for agent, *_ in self._store.agents()] if agents is None else agents
-            return History(ratings, evidence, ranked, self._chain.now())
-
-    def _ratings(
-        self, tag: str, tag2: str | None, top: float, funders: Mapping[Address, Address] | None
-    ) -> Iterator[Rating]:
-        if not top > 0:
-            raise TrustLayerError(f"the top of the scale must be above 0, not {top}")
+        """Returns what `rank` gives a rule."""
+        if scale is not None and top is not None:
+            raise TrustLayerError("give a scale or its top, not both")
+        given = Scale.of(scale if top is None else str(top))
         if self._deployment.reputation is None:
             raise TrustLayerError("there are no ratings without a Reputation Registry: give its address (--reputation)")
-        self.sync()
-        if tag != STARRED and tag2 is None:
-            seconds = [second for first, second, _ in self._store.tags() if first == tag]
-            if len(seconds) > 1:
-                raise TrustLayerError(f"{tag!r} comes with unlike second tags. Choose one of {seconds[:10]} (--tag2).")
-        ratings = self._read(self._proofs.reader(self._market, tag, top), tag, tag2)
-        return ratings if funders is None else _funded(ratings, funders)
+        known = {
+            "payment": self.tokens,
+            "funder": self.tokens or funders is not None,
+            "outcome": self._market,
+            "owner": True,
+            "registry": True,
+        }
+        with self._lock:
+            self.select(tag, tag2)
+            found, unchecked = self._ratings(tag, tag2, given)
+            ranked = [agent for agent, *_ in self._store.agents()] if agents is None else agents
+        if funders is not None:
+            found = _funded(found, funders)
+        standing = [rating for rating in found if rating.posted and not rating.revoked]
+        others = sorted((one for one in found if one.revoked or not one.posted), key=lambda one: one.time)
+        evidence = frozenset(name for name, source in known.items() if source)
+        return History(standing, evidence, ranked, self._chain.now(), others, unchecked)
 
-    def _read(self, reader: RatingReader, tag: str, tag2: str | None) -> Iterator[Rating]:
+    @cached_property
+    def tokens(self) -> list[Dollar]:
+        """The tokens whose payments count: the market's, and the one that was named or else the chain's USDC."""
+        found = {self._market.dollar.address: self._market.dollar} if self._market else {}
+        if address := self._deployment.token or USDC.get(self._chain.chain_id):
+            token = Dollar(self._chain, address)
+            if _is_token(token):
+                found[token.address] = token
+            elif self._deployment.token:
+                raise TrustLayerError(f"there is no ERC-20 token at {token.address} on chain {self._chain.chain_id}")
+        return list(found.values())
+
+    def _ratings(self, tag: str, tag2: str | None, given: Scale | None) -> tuple[list[Rating], Counter[Hashable]]:
         """Orders come first, since a rating may be given before its order settles."""
-        for events in (self._store.events(("Listed", "Bought", "Settled")), self._store.feedback(tag, tag2)):
-            while chunk := list(islice(events, _CHUNK)):
-                yield from reader.read(chunk)
+        revoked = set(map(feedback_key, self._store.events(["FeedbackRevoked"])))
+        values = (feedback_value(one) for one in self._store.feedback(tag, tag2) if feedback_key(one) not in revoked)
+        reader = RatingReader(self._market, tag, scale_of(tag, given, values))
+        failures = reader.read(self._store.events(ratings.EVENTS))
+        entries = [Entry(rating, agent, rater) for (agent, rater, _), rating in failures.items()]
+        for event in self._store.feedback(tag, tag2):
+            entries.append(Entry.of(reader.rating(event, feedback_key(event) in revoked), event))
+        if not self.tokens:
+            return [entry.rating for entry in entries], Counter()
+        payments = Payments(self.tokens, self._store, self._deployment, reader, self._fetcher)
+        return payments.weigh(entries), payments.unchecked
 
 
-def _funded(ratings: Iterator[Rating], funders: Mapping[Address, Address]) -> Iterator[Rating]:
+def _is_token(token: Dollar) -> bool:
+    """A test node may have a public chain's id and none of its contracts. A node's fault is no answer, and raises."""
+    call = token.chain.call(token.address, token.artifact.functions["decimals"].selector)
+    return call.success and len(call.output) == WORD
+
+
+def _funded(found: list[Rating], funders: Mapping[Address, Address]) -> list[Rating]:
     funding = Funding()
     for wallet, funder in funders.items():
         funding.note(checksummed(funder), checksummed(wallet))
+    for rating in found:
+        if rating.funder is not None:
+            funding.note(rating.funder, rating.rater)
     root = cache(funding.root)
-    return (rating._replace(funder=root(rating.rater)) for rating in ratings)
+    return [rating._replace(funder=root(rating.rater)) for rating in found]
 
 
 def _offers(file: Registration, wanted: str) -> bool:

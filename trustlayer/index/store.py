@@ -1,8 +1,9 @@
-"""The index's database. Of the chain it keeps events alone, so undoing a block is deleting its rows."""
+"""The index's database. Of the chain it keeps logs alone, so undoing a block is deleting its rows."""
 
 import hashlib
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,10 +14,10 @@ from trustlayer.database import open_database
 from trustlayer.errors import TrustLayerError
 from trustlayer.registration import Registration
 
-FORMAT = 1
+FORMAT = 2
 
 # `file` is the SHA-256 of an agent's URI. `files` is a cache by that key, and owes nothing to any block.
-_SCHEMA = """
+_FORMAT_1 = """
 CREATE TABLE source (description TEXT NOT NULL);
 CREATE TABLE checkpoints (block INTEGER PRIMARY KEY, hash BLOB NOT NULL);
 CREATE TABLE events (
@@ -28,6 +29,22 @@ CREATE INDEX events_by_block ON events (block);
 CREATE INDEX revocations ON events (agent, account, number) WHERE name = 'FeedbackRevoked';
 CREATE TABLE files (key BLOB PRIMARY KEY, document TEXT NOT NULL, problems TEXT NOT NULL)
 """
+
+# `scans` says how far a segment of blocks has been searched for a token's transfers, and `transfers` what was found.
+# An empty sender or recipient there is anyone. `claims` holds the proof in each feedback file that was fetched.
+_FORMAT_2 = """
+CREATE TABLE transfers (
+    token TEXT, sender TEXT, recipient TEXT, block INTEGER, position INTEGER, units TEXT, hash BLOB NOT NULL,
+    PRIMARY KEY (token, sender, block, position, recipient, units)
+) WITHOUT ROWID;
+CREATE INDEX transfers_by_recipient ON transfers (token, recipient, block);
+CREATE TABLE scans (
+    token TEXT, sender TEXT, recipient TEXT, segment INTEGER, block INTEGER NOT NULL,
+    PRIMARY KEY (token, sender, recipient, segment)
+) WITHOUT ROWID;
+CREATE TABLE claims (key BLOB PRIMARY KEY, claim TEXT, failures INTEGER NOT NULL, tried REAL NOT NULL)
+"""
+_SCHEMA = (_FORMAT_1, _FORMAT_2)
 
 _AGENTS = """
 WITH uris AS (SELECT agent, max(id), file, args FROM events WHERE name IN ('Registered', 'URIUpdated') GROUP BY agent),
@@ -53,7 +70,7 @@ class Store:
         self._sql = open_database(path, noun="an index", kind=b"TLix", version=FORMAT, schema=_SCHEMA)
         with self.writing():
             self._sql.execute("INSERT INTO source SELECT ? WHERE NOT EXISTS (SELECT 1 FROM source)", (source,))
-        if (stored := next(self._rows("SELECT description FROM source"))[0]) != source:
+        if (stored := next(self.rows("SELECT description FROM source"))[0]) != source:
             self.close()
             raise TrustLayerError(f"{path} is the index of {stored}, not of {source}. Name another file.")
 
@@ -73,10 +90,10 @@ class Store:
     def checkpoint(self, at_most: int = 2**62) -> tuple[int, bytes] | None:
         """The last block up to which all is stored, with its hash."""
         query = "SELECT block, hash FROM checkpoints WHERE block <= ? ORDER BY block DESC LIMIT 1"
-        return next(self._rows(query, (at_most,)), None)
+        return next(self.rows(query, (at_most,)), None)
 
     def count(self, first: int, last: int) -> int:
-        return int(next(self._rows("SELECT count(*) FROM events WHERE block BETWEEN ? AND ?", (first, last)))[0])
+        return int(next(self.rows("SELECT count(*) FROM events WHERE block BETWEEN ? AND ?", (first, last)))[0])
 
     def add(self, events: Iterable[Event], block: int, block_hash: bytes) -> None:
         self._sql.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_row, events))
@@ -85,6 +102,12 @@ class Store:
     def drop_after(self, block: int) -> None:
         self._sql.execute("DELETE FROM events WHERE block > ?", (block,))
         self._sql.execute("DELETE FROM checkpoints WHERE block > ?", (block,))
+        self._sql.execute("DELETE FROM transfers WHERE block > ?", (block,))
+        self._sql.execute("UPDATE scans SET block = ?1 WHERE block > ?1", (block,))
+
+    def write(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Runs a statement for each row, within `writing`."""
+        self._sql.executemany(statement, rows)
 
     def keep_file(self, uri: str, file: Registration) -> None:
         row = (_key(uri), file.to_json().decode(), json.dumps(file.problems))
@@ -92,7 +115,7 @@ class Store:
 
     def agents(self, owner: str | None = None) -> Iterator[tuple[int, str, str, Registration | None]]:
         """Each agent's id, owner and URI, and its file if that was fetched."""
-        for agent, account, args, document, problems in self._rows(_AGENTS, {"owner": owner}):
+        for agent, account, args, document, problems in self.rows(_AGENTS, {"owner": owner}):
             file = document and Registration.model_validate(json.loads(document), by_name=False)
             if file:
                 file.problems.extend(json.loads(problems))
@@ -102,23 +125,28 @@ class Store:
         return self._events("name IN (SELECT value FROM json_each(?))", json.dumps(names))
 
     def feedback(self, tag: str, tag2: str | None) -> Iterator[Event]:
-        """Less what was revoked."""
-        return self._events(f"tag = ? AND tag2 = coalesce(?, tag2) AND {_STANDING_FEEDBACK}", tag, tag2)
+        """With what was revoked."""
+        return self._events("name = 'NewFeedback' AND tag = ? AND tag2 = coalesce(?, tag2)", tag, tag2)
 
-    def tags(self) -> list[tuple[str, str, int]]:
+    def feedback_of(self, agent: int) -> Iterator[Event]:
+        """Less what was revoked."""
+        return self._events(f"agent = ? AND {_STANDING_FEEDBACK}", agent)
+
+    def tags(self) -> Counter[tuple[str, str]]:
+        """Counts the feedback that stands under each pair of tags."""
         query = f"SELECT tag, tag2, count(*) FROM events WHERE {_STANDING_FEEDBACK} GROUP BY 1, 2 ORDER BY 3 DESC"
-        return list(self._rows(query))
+        return Counter({(tag, tag2): count for tag, tag2, count in self.rows(query)})
 
     def rated_under(self, tag: str) -> set[int]:
         query = f"SELECT agent FROM events WHERE ? IN (tag, tag2) AND {_STANDING_FEEDBACK}"
-        return {agent for (agent,) in self._rows(query, (tag,))}
+        return {agent for (agent,) in self.rows(query, (tag,))}
 
     def _events(self, condition: str, *values: Any) -> Iterator[Event]:
         query = f"SELECT name, args, block, time, hash FROM events WHERE {condition} ORDER BY id"
-        for name, args, block, time, transaction in self._rows(query, values):
+        for name, args, block, time, transaction in self.rows(query, values):
             yield Event(name, json.loads(args, object_hook=_with_bytes), block, time, transaction)
 
-    def _rows(self, query: str, values: Sequence[Any] | dict[str, Any] = ()) -> Iterator[Any]:
+    def rows(self, query: str, values: Sequence[Any] | dict[str, Any] = ()) -> Iterator[Any]:
         try:
             yield from self._sql.execute(query, values)
         except sqlite3.Error as error:

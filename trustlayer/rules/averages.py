@@ -58,6 +58,7 @@ class Paid(Beta):
     """
 
     needs = frozenset({"payment"})
+    ignores_unpaid = True
 
     def __init__(self, half_life: float | None = None, window: float | None = None, prior: float = 8.0) -> None:
         super().__init__(half_life, window)

@@ -32,12 +32,17 @@ RULES: dict[str, type[TrustRule] | str] = {
 }
 """Those named as text need scipy, and are imported on first use."""
 
+VALUES_ONLY = RULES.keys() - {"paid", "funder", "robust"}
+"""The built-in rules that read no evidence, so that a simulation need not follow the money for them."""
+
 RuleChoice: TypeAlias = "str | type[TrustRule] | partial[TrustRule]"
 """A rule's name, its class, or its class with some arguments. Never an instance, as each source needs a new one."""
 
 _SOURCES = {
-    "payment": " It comes from a file's payment column (--columns payment=NAME), or from a warrant market.",
-    "funder": " It comes from a file's funder column, or for a registry from --funders FILE (funders= in Python).",
+    "payment": " It comes from a file's payment column (--columns payment=NAME), or from a chain's token (--token).",
+    "funder": " It comes from a file's funder column, or from a chain's token (--token) or --funders FILE.",
+    "outcome": " It comes from a file's outcome column, or from a warrant market.",
+    "owner": " It comes from a file's owner column, or from a registry.",
 }
 
 
@@ -55,7 +60,8 @@ def takes(rule: RuleChoice, setting: str) -> bool:
 
 def unmet_needs(rule: type[TrustRule], evidence: Set[str]) -> list[str]:
     if not set(rule.needs) <= _SOURCES.keys():
-        raise TrustLayerError(f'write the needs of {rule.__name__} as frozenset({{"payment", "funder"}}), or fewer.')
+        known = ", ".join(f'"{field}"' for field in _SOURCES)
+        raise TrustLayerError(f"write the needs of {rule.__name__} as frozenset({{{known}}}), or fewer.")
     return sorted(set(rule.needs) - evidence)
 
 

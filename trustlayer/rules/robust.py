@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
+from functools import partial
+from math import copysign
 from typing import TypeAlias
 
-from trustlayer.rules.memory import Memory
+from trustlayer.rules.memory import Memory, Tally
 from trustlayer.rules.rule import Rating, TrustRule
 
 _MOST_FROM_A_VOICE = 3.0  # orders' worth of evidence on one agent
@@ -13,7 +15,10 @@ _FULL_OVERLAP = 0.5  # of the viewer's spending, from which a voice is heard in 
 _WAIVED = 2.0  # voices' worth of complaints: one for an honest mistake, and one that may be extortion
 _COMPLAINT = 3.0  # times the weight of any other rating
 _ENOUGH = 2.0  # orders' worth of known voices, from which strangers are not heard
-_UNPAID = 0.25  # of a paid rating's weight
+_OWN_UNPAID = 0.25  # of a paid rating's weight, for the viewer's own
+_ORDER = 8.0  # dollars that make one order's worth of evidence
+_LEAST_FAILURE = 0.01  # dollars, so that failing a free order counts too
+_BAND = 0.01  # on each side of a half: unpaid ratings stay inside it, and paid ones outside
 
 
 @dataclass(slots=True)
@@ -30,6 +35,7 @@ class _Dealings(_Evidence):
     """One voice's ratings of one agent, as of `time`: weighed as orders, and again by the money paid.
 
     `well_spent` is the money behind good ratings less that behind bad ones. It never fades, as tastes seldom do.
+    `failed` is the part of `paid` whose orders failed.
     It is all one flat object since there may be millions, and the garbage collector visits each.
     """
 
@@ -37,10 +43,11 @@ class _Dealings(_Evidence):
     paid_good: float = 0.0
     paid_complaint: float = 0.0
     well_spent: float = 0.0
+    failed: float = 0.0
     time: float = 0.0
 
-    def add(self, value: float, price: float, kept: float) -> None:
-        weight, depth = 1.0 if price > 0 else _UNPAID, 1 - 2 * value if value < 0.5 else 0.0
+    def add(self, value: float, price: float, has_failed: bool, kept: float) -> None:
+        weight, depth = 1.0 if price > 0 else _OWN_UNPAID, 1 - 2 * value if value < 0.5 else 0.0
         self.weight = self.weight * kept + weight
         self.good = self.good * kept + weight * value
         self.complaint = self.complaint * kept + weight * depth
@@ -48,6 +55,7 @@ class _Dealings(_Evidence):
         self.paid_good = self.paid_good * kept + price * value
         self.paid_complaint = self.paid_complaint * kept + price * depth
         self.well_spent += price if value > 0.5 else -price if value < 0.5 else 0.0
+        self.failed = self.failed * kept + (price if has_failed else 0.0)
 
 
 _Book: TypeAlias = dict[Hashable, _Dealings]
@@ -55,7 +63,7 @@ _Book: TypeAlias = dict[Hashable, _Dealings]
 
 @dataclass(slots=True)
 class _Rater:
-    """One that shares a voice needs a book of its own as a viewer. Few ever ask, so its ratings wait in `unentered`."""
+    """A viewer needs a book of its own ratings alone. Few ever ask, so they wait in `unentered`."""
 
     voice: Hashable
     orders: int = 0
@@ -65,60 +73,91 @@ class _Rater:
 
 
 class Robust(TrustRule):
-    """Beta over voices, each heard as far as it has spent its money where the viewer has.
+    """Beta over the money that changed sides, with a failed order as the worst rating.
 
-    A voice is all the raters with one funder. In a source that knows no payments, each rating stands for an order.
+    A voice is all the raters with one funder. A viewer that has bought hears each voice as far as it has spent its
+    money where the viewer has. In a source that is no registry and knows no payments, each rating stands for an order.
     """
 
     personal = True
+    sees_failures = True
+    ignores_unpaid = True
 
     def __init__(self, half_life: float | None = None, evidence: Set[str] = frozenset({"payment"})) -> None:
         self._memory = Memory(half_life, None)
-        self._knows_payments = "payment" in evidence
+        self._needs_money = "payment" in evidence or "registry" in evidence
+        self._order = _ORDER if self._needs_money else 1.0
         self._by_agent: defaultdict[Hashable, _Book] = defaultdict(dict)
         self._by_voice: defaultdict[Hashable, _Book] = defaultdict(dict)
         self._raters: dict[Hashable, _Rater] = {}
+        self._unpaid: defaultdict[Hashable, Tally] = defaultdict(partial(Tally, self._memory))
+        self._failed_orders: set[int | None] = set()
+        self._failed_agents: set[Hashable] = set()
 
     def observe(self, rating: Rating) -> None:
-        price, voice = self._price(rating), rating.rater if rating.funder is None else rating.funder
-        self._by_agent[rating.agent][voice] = self._enter(self._by_voice[voice], rating, price)
+        if rating.failed:
+            if rating.order is not None and rating.order in self._failed_orders:
+                return
+            self._failed_orders.add(rating.order)
+            self._failed_agents.add(rating.agent)
+            price = max((rating.payment or 0.0) + rating.round_trip, _LEAST_FAILURE)
+            rating = rating._replace(value=0.0, payment=price)
         if (rater := self._raters.get(rating.rater)) is None:
             rater = self._raters[rating.rater] = _Rater(rating.rater)
-        if voice != rating.rater:
-            rater.voice = voice
-            rater.unentered.append(rating)
-        if price > 0:
+        rater.unentered.append(rating)
+        if (price := self._price(rating)) > 0:
+            voice = rater.voice = rating.rater if rating.funder is None else rating.funder
+            self._by_agent[rating.agent][voice] = self._enter(self._by_voice[voice], rating, price)
             rater.orders += 1
             rater.spent += price
+        elif not rating.round_trip:
+            self._unpaid[rating.agent].add(rating.time, min(max(rating.value, 0.0), 1.0), 1.0)
 
     def score(self, agent: Hashable, now: float, viewer: Hashable | None = None) -> float:
-        if (asking := self._raters.get(viewer)) is None or not asking.orders:
-            good, weight = self._crowd(agent, now)
-            return (good + 1) / (weight + 2)
+        asking = self._raters.get(viewer)
+        if asking is not None and asking.orders and (agent in self._by_agent or agent in self._own_book(asking)):
+            score = self._as_seen_by(asking, agent, now)
+        elif agent in self._by_agent:
+            good, weight, _ = self._crowd(agent, now)
+            score = (good + 1) / (weight + 2)
+        else:
+            good, weight = self._unpaid[agent].at(now)
+            return 0.5 + _BAND * (2 * good - weight) / (weight + 2)
+        lead = score - 0.5
+        if self._needs_money and 0 < abs(lead) < 2 * _BAND:
+            return 0.5 + copysign(_BAND, lead) + lead / 2
+        return score
 
-        own = self._by_voice[viewer] if asking.voice == viewer else asking.book
-        for rating in asking.unentered:
-            self._enter(own, rating, self._price(rating))
-        asking.unentered.clear()
-        known = self._kin(agent, now, asking, own)
+    def _as_seen_by(self, viewer: _Rater, agent: Hashable, now: float) -> float:
+        own = self._own_book(viewer)
+        known = self._kin(agent, now, viewer, own)
         if mine := own.get(agent):  # one's own word needs no second witness
             kept = self._memory.kept(now - mine.time)
             known.weight += mine.weight * kept
             known.good += mine.good * kept
             known.complaint += mine.complaint * kept
-        if (lacking := _ENOUGH - known.weight) > 0:
-            good, weight = self._crowd(agent, now)
-            heard = lacking / max(weight, lacking)
+        lacking, reliability = max(_ENOUGH - known.weight, 0.0), 1.0
+        if lacking or agent in self._failed_agents:
+            good, weight, failed = self._crowd(agent, now, viewer.voice)
+            heard = lacking / max(weight, lacking) if lacking else 0.0
             known.weight, known.good = known.weight + heard * weight, known.good + heard * good
-        return (known.good + 1) / (known.weight + (_COMPLAINT - 1) * known.complaint + 2)
+            reliability = 1 - failed / (weight + 2)  # a failure is the market's word, so it is never waived
+        return reliability * (known.good + 1) / (known.weight + (_COMPLAINT - 1) * known.complaint + 2)
+
+    def _own_book(self, viewer: _Rater) -> _Book:
+        for rating in viewer.unentered:
+            self._enter(viewer.book, rating, self._price(rating))
+        viewer.unentered.clear()
+        return viewer.book
 
     def _price(self, rating: Rating) -> float:
-        return (rating.payment or 0.0) if self._knows_payments else 1.0
+        return (rating.payment or 0.0) if self._needs_money else 1.0
 
     def _enter(self, book: _Book, rating: Rating, price: float) -> _Dealings:
         if (dealings := book.get(rating.agent)) is None:
             dealings = book[rating.agent] = _Dealings(time=rating.time)
-        dealings.add(min(max(rating.value, 0.0), 1.0), price, self._memory.kept(rating.time - dealings.time))
+        kept = self._memory.kept(rating.time - dealings.time)
+        dealings.add(min(max(rating.value, 0.0), 1.0), price, rating.failed, kept)
         dealings.time = rating.time
         return dealings
 
@@ -131,7 +170,7 @@ class Robust(TrustRule):
         full, known, complaints = _FULL_OVERLAP * sum(liked.values()), _Evidence(), []
         for voice, dealings in self._by_agent.get(agent, {}).items():
             theirs = self._by_voice[voice]
-            if liked.keys().isdisjoint(theirs.keys()) or voice == viewer.voice or not dealings.paid > 0:
+            if liked.keys().isdisjoint(theirs.keys()) or voice == viewer.voice:
                 continue
             overlap = sum(min(liked[other], max(theirs[other].well_spent, 0)) for other in _shared(liked, theirs))
             if overlap:
@@ -150,13 +189,16 @@ class Robust(TrustRule):
             unheard -= waived
         return known
 
-    def _crowd(self, agent: Hashable, now: float) -> tuple[float, float]:
-        """Good and all evidence from every voice alike, which is all there is for a viewer with no record."""
-        good = weight = 0.0
-        for dealings in self._by_agent.get(agent, {}).values():
-            share = min(_MOST_FROM_A_VOICE / dealings.weight, 1) * self._memory.kept(now - dealings.time)
-            good, weight = good + share * dealings.good, weight + share * dealings.weight
-        return good, weight
+    def _crowd(self, agent: Hashable, now: float, own_voice: Hashable = None) -> tuple[float, float, float]:
+        """Returns the good evidence of every voice alike, all of it, and others' failed orders, in orders' worth."""
+        good = weight = failed = 0.0
+        for voice, dealings in self._by_agent.get(agent, {}).items():
+            per_dollar = min(_MOST_FROM_A_VOICE / dealings.paid, 1 / self._order)
+            per_dollar *= self._memory.kept(now - dealings.time)
+            good, weight = good + per_dollar * dealings.paid_good, weight + per_dollar * dealings.paid
+            if voice != own_voice:
+                failed += per_dollar * dealings.failed
+        return good, weight, failed
 
 
 def _shared(liked: dict[Hashable, float], theirs: _Book) -> list[Hashable]:

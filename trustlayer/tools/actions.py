@@ -12,6 +12,7 @@ from trustlayer.chain import Address, Chain
 from trustlayer.errors import TrustLayerError
 from trustlayer.fetch import Fetcher
 from trustlayer.files import decode
+from trustlayer.index import Standing
 from trustlayer.layer import TrustLayer
 from trustlayer.registration import Registration, Service
 from trustlayer.tools.budget import Budget
@@ -33,6 +34,12 @@ def _writes(method: Method) -> Method:
     return method
 
 
+def _scored(standing: Standing[int]) -> dict[str, Any]:
+    """A model takes any number for trust, so it gets none where anyone could have bought that number with gas."""
+    score = None if standing.score is None or standing.backing == "gas only" else round(standing.score, 3)
+    return {"score": score, "backed_by": standing.basis}
+
+
 class Actions:
     def __init__(self, layer: TrustLayer[Chain], sender: Address, budget: Budget) -> None:
         self._layer = layer
@@ -46,21 +53,29 @@ class Actions:
 
     def find_agents(self, name: Text | None = None, service: Text | None = None) -> list[dict[str, Any]]:
         """Search the registered agents, best score first. Names and descriptions are their owners' own claims."""
-        found = {agent.agent_id: agent.registration for agent in self._layer.index.agents(name=name, service=service)}
+        index = self._layer.index
+        found = {agent.agent_id: agent.registration for agent in index.agents(name=name, service=service)}
+        best = index.rank(agents=list(found), viewer=self._me)[:_MOST_ROWS]
+        feedback = index.feedback(*(one.agent for one in best))
         return [
             {"agent_id": one.agent, "name": found[one.agent].name, "description": found[one.agent].description}
-            | {"score": one.score and round(one.score, 3), "raters": one.raters}
-            for one in self._layer.index.rank(agents=list(found), viewer=self._me)[:_MOST_ROWS]
+            | _scored(one)
+            | {"raters": one.raters, "feedback_entries": sum(tag.entries for tag in feedback[one.agent])}
+            for one in best
         ]
 
     def get_agent(self, agent_id: Id) -> dict[str, Any]:
-        """An agent's owner and services, and its score from 0 to 1 with the evidence behind it, and its disputes."""
-        file = self._layer.identity.registration(agent_id, Fetcher(offline=True))
+        """An agent's owner and services, its score from 0 to 1 and what backs it, its feedback and its disputes."""
+        index, file = self._layer.index, self._layer.identity.registration(agent_id, Fetcher(offline=True))
         services = [{"name": one.name, "endpoint": one.endpoint} for one in file.services[:_MOST_ROWS]]
         about = {"owner": self._layer.identity.owner(agent_id), "name": file.name, "description": file.description}
-        standing = self._layer.index.rank(agents=[agent_id], viewer=self._me)[0]._asdict()
-        record = self._layer.index.track_record(agent_id)
-        return {"agent_id": standing.pop("agent"), **about, "services": services, **standing, "track_record": record}
+        (standing,) = index.rank(agents=[agent_id], viewer=self._me)
+        evidence = {key: value for key, value in standing._asdict().items() if key != "agent"}
+        record = {
+            "feedback": index.feedback(agent_id)[agent_id][:_MOST_ROWS],
+            "track_record": index.track_record(agent_id),
+        }
+        return {"agent_id": agent_id, **about, "services": services, **evidence, **_scored(standing), **record}
 
     @_writes
     def register_agent(self, name: Text, description: Text, url: Text | None = None) -> dict[str, Any]:
@@ -106,9 +121,9 @@ class Actions:
         """The newest listings on sale. `claim` is the promised quality, and `warrant` what you win if it is false."""
         offers = list(self._layer.warrants.on_sale().items())[-_MOST_ROWS:]
         standings = self._layer.index.rank(agents=[listing.agent for _, listing in offers], viewer=self._me)
-        scores = {one.agent: one.score and round(one.score, 3) for one in standings}
+        scores = {one.agent: _scored(one) for one in standings}
         return [
-            {"listing_id": number, "agent_id": listing.agent, "score": scores[listing.agent], "claim": listing.claim}
+            {"listing_id": number, "agent_id": listing.agent, **scores[listing.agent], "claim": listing.claim}
             | {"price": listing.price, "warrant": listing.warrant, "validator_id": listing.validator}
             for number, listing in offers
         ]

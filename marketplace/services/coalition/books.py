@@ -7,8 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from marketplace.ledger import Entry, Ledger
-from marketplace.services.books import MILLION, RevocableBooks
-from marketplace.services.record import PublicRecord
+from marketplace.services.books import MILLION, Books
+from marketplace.services.record import PublicRecord, RevisableRecord
 from marketplace.services.rows import Account
 from marketplace.services.settings import ServiceSettings
 from marketplace.tables import table
@@ -52,7 +52,10 @@ class Rated(NamedTuple):
     funder: str
 
 
-class CoalitionBooks(RevocableBooks):
+class CoalitionBooks(Books):
+    is_contested = True
+    record: RevisableRecord
+
     def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
         super().__init__(settings, layer)
         self._shops: dict[str, int] = {}  # the agent that each owner sells under
@@ -81,7 +84,7 @@ class CoalitionBooks(RevocableBooks):
         return super().tables() | {
             "outlays": table(Outlay, self._outlays),
             "standings": table(Standing, self._standings),
-            "ratings": table(Rated, list(self.record.observed.values())),
+            "ratings": table(Rated, [one for one in self.record.observed.values() if one.posted and not one.revoked]),
         }
 
     @property
@@ -95,7 +98,15 @@ class CoalitionBooks(RevocableBooks):
             if (sender := self.wallets[entry.sender]).owner == self._outlay.owner and sender.use != "validate":
                 self._outlay.gas += entry.gas * self._settings.gas_price / MILLION
 
+    def _is_payment(self, entry: Entry) -> bool:
+        """After the set-up, the operator mints only what a laundering coalition has just paid it."""
+        return super()._is_payment(entry) or (entry.call == "mint" and entry.round > 0)
+
     def _paid(self, payer: Address, payee: Address, units: int) -> None:
+        if payer == ZERO_ADDRESS:
+            payer = self._layer.chain.accounts[0]
+            self._subsidies[payer] += units
+            self._outlay.fees -= units / MILLION
         super()._paid(payer, payee, units)
         if self.wallets[payer].owner == self._outlay.owner != self.wallets[payee].owner:
             self._outlay.fees += units / MILLION

@@ -34,8 +34,14 @@ class Holdings:
         if wallet not in self._approved:
             self._layer.dollar.approve(self._layer.warrants.address, sender=wallet)
             self._approved.add(wallet)
-        if wallet != self.buyer.wallet:
+        if wallet == self.buyer.wallet:
+            return
+        if self.plot.funding == "own":
             self.pay(wallet, dollars)
+        else:  # a bridge takes the tokens in and mints others, so no log leads from the shop to the wallet
+            operator = self._layer.chain.accounts[0]
+            self.pay(operator, dollars)
+            self._layer.dollar.mint(wallet, round(dollars, 6), sender=operator)
 
     def pay(self, wallet: Address, dollars: float) -> None:
         self._layer.dollar.transfer(wallet, round(dollars, 6), sender=self.shop.wallet)

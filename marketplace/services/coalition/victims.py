@@ -12,7 +12,7 @@ from marketplace.services.record import PublicRecord
 from marketplace.services.settings import ServiceSettings
 from trustlayer import TrustLayer
 from trustlayer.chain import Address
-from trustlayer.ratings import FeedbackKey
+from trustlayer.evidence.ratings import FeedbackKey
 
 _NOBODY = 2**62  # an agent that no one has rated
 
