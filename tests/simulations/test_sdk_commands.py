@@ -185,8 +185,8 @@ def test_a_lost_dispute_is_told_step_by_step_and_lowers_the_score(cli, remote):
     as_stranger, as_buyer = (cli(f"agent score 0 {who}")["score"] for who in ("", "--account 1"))
     assert as_buyer < as_stranger == pytest.approx(1 / (2 + 10 / 8))
     cli.monkeypatch.setenv("TRUSTLAYER_KEY", mnemonic_account(1).key.hex())
-    assert cli("agent score 0")["score"] == cli("score")[0]["score"] == as_buyer
-    assert cli("agent score 0 --viewer none")["score"] == cli("score --viewer none")[0]["score"] == as_stranger
+    assert cli("agent score 0")["score"] == cli("score")[-1]["score"] == as_buyer
+    assert cli("agent score 0 --viewer none")["score"] == cli("score --viewer none")[-1]["score"] == as_stranger
 
 
 def test_trading_with_oneself_is_warned_of_and_a_lapsed_order_says_so(cli, node):

@@ -27,7 +27,10 @@ _Holding: TypeAlias = tuple[Address, Address]  # a wallet, and the owner whose m
 
 
 class Move(NamedTuple):
-    """A transfer of tokens, or of credit within the market. One that pays for a rating has an `agent` and a `key`."""
+    """A transfer of tokens, or of credit within the market.
+
+    One that pays for a rating has an `agent` and a `key`. A forfeited warrant has just the `key` of its order.
+    """
 
     block: int
     position: float
@@ -159,6 +162,8 @@ class Flows:
             self._deposits[holding] += units
             return
         payments = self._refundable.get(holding, [])
+        if move.agent is None and move.key in self._payments and owner in self._sellers.sides.get(move.sender, ()):
+            payments.append(self._payments[move.key])  # a forfeit makes up for its own order first
         while units and payments:
             latest = payments[-1]
             refund = min(units, latest.units - latest.funded - latest.refunded)

@@ -114,7 +114,7 @@ class RatingReader:
             # An event does not tell its place in the block, so these come after the block's transfers.
             self.moves.append(Move(bought.block, inf, buyer, seller, price, True, terms["agentId"], order))
             if ending in (Status.UPHELD, Status.UNBOUND):
-                self.moves.append(Move(settled.block, inf, seller, buyer, forfeit, True))
+                self.moves.append(Move(settled.block, inf, seller, buyer, forfeit, True, key=order))
             self.moves.append(Move(settled.block, inf, buyer, terms["validator"], fee, True))
         return _Sale(buyer, terms["agentId"], terms["price"] / 10**decimals, ending.name.lower())
 
