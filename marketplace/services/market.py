@@ -129,7 +129,7 @@ class ServiceMarket(Market):
     def idle_settings(cls, settings: FullSettings) -> Mapping[str, str]:
         idle: dict[str, str] = {}
         if settings.warrants == "off":
-            keys = ("challenge_fee", "validators", "validator_error", "high.warrant", "low.warrant")
+            keys: tuple[str, ...] = ("challenge_fee", "validators", "validator_error", "high.warrant", "low.warrant")
             idle |= dict.fromkeys(keys, 'while warrants are off. Set market.warrants = "optional" or "required".')
         if not settings.has_ratings:
             keys = (

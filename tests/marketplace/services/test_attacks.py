@@ -3,11 +3,14 @@
 import polars as pl
 import pytest
 
+from marketplace.ledger import Ledger, read_entries
+from marketplace.registries import deployed
 from marketplace.services.coalition.attacker import AttackerSettings
 from marketplace.services.coalition.catalogue import ATTACKS, MOVES
 from marketplace.services.coalition.threats import ServiceThreats
 from simulations.arm import Arm, ArmTable
 from tests.support import arm
+from trustlayer.chain import local_chain
 
 ROUNDS = 4
 US = "coalition-1"
@@ -89,11 +92,13 @@ def test_only_buyers_who_share_a_funder_are_weak_while_all_rate_alike():
     assert set(sold.filter("counterfeit")["buyer"]) == sharing & set(sold["buyer"])
 
 
-def test_a_wash_trade_loses_only_the_platform_fee_and_is_no_trade():
-    tables = play({"trades": False, "praise": 2, "wash_price": 25}, trust_rule="paid", platform_fee=0.02)
+@pytest.mark.parametrize("launder", [False, True])
+def test_a_wash_trade_loses_only_its_fees_is_no_trade_and_has_weight_only_if_laundered(launder):
+    moves = {"trades": False, "praise": 2, "wash_price": 25, "launder": launder}
+    tables = play(moves, trust_rule="paid", platform_fee=0.02, laundering_fee=0)
     volume = 2 * 25 * ROUNDS
     assert total(tables, "profit") == pytest.approx(-0.02 * volume)
-    assert score(tables) == pytest.approx((volume + 8) / (volume + 16), abs=1e-4)
+    assert score(tables) == pytest.approx((volume + 8) / (volume + 16) if launder else 0.5, abs=1e-4)
     assert tables["rounds"]["trades"].sum() == len(tables["trades"].filter(seller="s0-1"))
     assert ServiceThreats(None).spending(tables) == pytest.approx((0, 0.02 * volume, 0, 50, ROUNDS))
 
@@ -110,18 +115,34 @@ def test_every_move_pays_the_gas_that_the_ledger_shows():
     assert len(calls(tables, "giveFeedback")) == (3 + 1 + 2 + 1) * ROUNDS
 
 
-@pytest.mark.parametrize(("launder", "voices", "fees"), [(False, 1, 0), (True, 6, 6 * 0.5)])
-def test_puppets_have_one_vote_unless_their_funding_is_laundered(launder, voices, fees):
-    tables = play({"trades": False, "praise": 6, "launder": launder}, trust_rule="funder")
+@pytest.mark.parametrize(
+    ("funders", "launder", "voices", "fees"), [("gas", False, 1, 0), ("gas", True, 6, 3), ("token", False, 6, 0)]
+)
+def test_puppets_have_one_vote_only_if_the_rule_is_told_who_gave_them_gas(funders, launder, voices, fees):
+    tables = play({"trades": False, "praise": 6, "launder": launder}, trust_rule="funder", funders=funders)
     assert score(tables) == pytest.approx((voices + 1) / (voices + 2), abs=1e-4)
     assert total(tables, "profit") == -fees
 
 
-def test_puppets_funded_at_the_exchange_share_its_customers_funder():
-    ratings = play({"praise": 2, "launder": True, "via_exchange": True}, ("honest",), CROWD, exchange_share=1)[
-        "ratings"
-    ]
+def test_puppets_given_gas_at_the_exchange_share_its_customers_funder():
+    moves = {"praise": 2, "launder": True, "via_exchange": True}
+    ratings = play(moves, ("honest",), CROWD, exchange_share=1, funders="gas")["ratings"]
     assert sorted(ratings.group_by("funder").agg(pl.col("rater").n_unique())["rater"]) == [1, 4 + 2]
+
+
+@pytest.mark.parametrize("launder", [False, True])
+def test_a_rule_in_a_market_is_given_what_the_index_would_give_a_live_caller(launder):
+    moves = {"praise": 3, "wash_price": 8, "slander": 1, "launder": launder, "lie_share": 1, "warrant_lies": True}
+    market = {"trust_rule": "robust", "viewer": "none", "rating_half_life": 0, "warrants": "optional"}
+    tables = play(moves, ("honest",), CROWD, **market)
+    ledger = Ledger(local_chain())
+    list(ledger.replay(read_entries(tables["ledger"]), ROUNDS))
+    index = deployed(ledger).index
+
+    fields = ("rater", "agent", "value", "payment", "funder")
+    of_sellers = [rating for rating in index.history().ratings if rating.agent in tables["ratings"]["agent"]]
+    live = [tuple(getattr(rating, field) for field in fields) for rating in of_sellers]
+    assert live == tables["ratings"].select(fields).rows()
 
 
 def test_a_token_that_costs_more_than_its_capital_is_not_bought():
