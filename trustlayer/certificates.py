@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from trustlayer.chain import ZERO_ADDRESS, Address, Receipt
 from trustlayer.chain.abi import Event
-from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, to_hash
+from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, checksummed_each, to_hash
 from trustlayer.documents import read_inline, write_json
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.identity import IdentityRegistry
@@ -184,12 +184,12 @@ class Certificates:
             self._validation.respond(certificate.request_hash, 0, tag=TAG, sender=sender)
         return len(issued)
 
-    def of(self, agent: int, certifiers: Iterable[AddressLike]) -> list[Certificate]:
+    def of(self, agent: int, certifiers: Iterable[AddressLike] | AddressLike) -> list[Certificate]:
         """What those certifiers say of the agent, oldest first, with the void ones and without the revoked."""
         self._identity.owner(agent)  # so that an unknown agent is an error
         events = [
             event
-            for certifier in set(map(checksummed, certifiers))
+            for certifier in checksummed_each(certifiers)
             for event in self._validation.find("ValidationResponse", validatorAddress=certifier, agentId=agent)
         ]
         latest: dict[bytes, Event] = {}
@@ -201,7 +201,7 @@ class Certificates:
     def check(
         self,
         agent: int,
-        certifiers: Iterable[AddressLike],
+        certifiers: Iterable[AddressLike] | AddressLike,
         *,
         traits: Collection[str] = (),
         subject: Subject | None = None,

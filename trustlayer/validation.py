@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from trustlayer.chain import ZERO_HASH, Address, Receipt
-from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, to_hash
+from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, checksummed_each, to_hash
 from trustlayer.contract import Contract
 from trustlayer.documents import attach
 from trustlayer.errors import Reverted, TooHeavy, TrustLayerError
@@ -91,10 +91,10 @@ class ValidationRegistry(Contract):
         return status
 
     def summary(
-        self, agent: int, *, validators: Sequence[AddressLike] | None = None, tag: str | None = None
+        self, agent: int, *, validators: Sequence[AddressLike] | AddressLike | None = None, tag: str | None = None
     ) -> Summary:
         """Over the latest answers. None stands for every validator, or for any one tag."""
-        wanted = None if validators is None else set(map(checksummed, validators))
+        wanted = None if validators is None else set(checksummed_each(validators))
         return Summary.of(
             [
                 ((status.tag,), Decimal(status.response))

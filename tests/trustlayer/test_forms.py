@@ -61,10 +61,13 @@ def test_validations_certificates_and_nonces_take_every_form(layer, form):
     assert validation.status(form(HASH))[:4] == (BOB, agent, 80, HASH)
     assert validation.requests_to(bob) == [HASH]
     assert validation.summary(agent, validators=[bob]) == validation.summary(agent)
+    assert validation.summary(agent, validators=bob) == validation.summary(agent)
 
     layer.certificates.request(agent, bob, Subject("model"), sender=ALICE)
     layer.certificates.issue(agent, Subject("model"), {"honesty": "pass"}, form(HASH), sender=bob)
     assert layer.certificates.check(agent, [bob]).certificate.evidence_hash == HASH
+    assert layer.certificates.check(agent, bob) and layer.certificates.check(agent, mnemonic_account(1))
+    assert len(layer.certificates.of(agent, [bob, BOB])) == 1
 
     signed = layer.dollar.authorize(mnemonic_account(0), bob, 1, nonce=form(HASH))
     assert signed == layer.dollar.authorize(mnemonic_account(0), BOB, 1, nonce=HASH)

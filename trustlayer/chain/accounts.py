@@ -1,6 +1,7 @@
 """Addresses and hashes in the forms that users hold them, and the well-known test accounts."""
 
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
@@ -46,6 +47,13 @@ def checksummed(address: AddressLike, chain_id: int | None = None) -> Address:
     if chain_id is not None and (named := chain_of(address)) not in (None, chain_id):
         raise TrustLayerError(f"{address!s} is an account on chain {named}, and this is chain {chain_id}")
     return _checksummed(address)
+
+
+def checksummed_each(addresses: Iterable[AddressLike] | AddressLike) -> list[Address]:
+    """Returns the distinct addresses, in order. One that is given alone stands for a list of itself."""
+    if isinstance(addresses, str | bytes | bytearray) or not isinstance(addresses, Iterable):
+        return [checksummed(addresses)]
+    return list(dict.fromkeys(map(checksummed, addresses)))
 
 
 def chain_of(address: AddressLike) -> int | None:
