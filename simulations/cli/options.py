@@ -158,8 +158,9 @@ class Fetching:
         bool, typer.Option("--allow-private", help="Let URIs reach loopback and private addresses.")
     ] = False
     ipfs_gateway: Annotated[
-        str, typer.Option(metavar="URL", envvar="TRUSTLAYER_IPFS_GATEWAY", help="For ipfs:// URIs.")
-    ] = "https://ipfs.io"
+        str,
+        typer.Option(metavar="URL", envvar="TRUSTLAYER_IPFS_GATEWAY", help="Your own, in place of the public ones."),
+    ] = ""
 
     @property
     def fetcher(self) -> "Fetcher":
@@ -221,7 +222,7 @@ def read_hex(text: str, what: str, size: int | None = 32) -> bytes:
     from trustlayer import TrustLayerError
 
     try:
-        found = bytes.fromhex(text.strip().removeprefix("0x"))
+        found = bytes.fromhex(text.strip().lower().removeprefix("0x"))
         if size in (None, len(found)):
             return found
     except ValueError:

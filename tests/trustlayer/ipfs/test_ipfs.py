@@ -18,7 +18,9 @@ from pathlib import Path
 
 import pytest
 from eth_hash.auto import keccak
+from typer.testing import CliRunner
 
+from simulations.cli import app
 from trustlayer import Fetcher, Registration, Service, TrustLayerError, Unavailable, Unreadable
 from trustlayer.ipfs import gateways
 
@@ -143,6 +145,13 @@ def test_a_default_gateway_that_fails_or_lies_is_passed_over(defaults, fault):
     uri = defaults[2].add(b"work")
     defaults[0].fault = defaults[1].fault = fault
     assert Fetcher(allow_private=True).fetch(uri, keccak(b"work")) == b"work"
+
+
+def test_a_command_asks_the_same_default_gateways(defaults):
+    defaults[0].fault = 429
+    uri = defaults[2].add(Registration(name="Pinned").to_json())
+    result = CliRunner().invoke(app, ["check", "--allow-private", uri], catch_exceptions=False)
+    assert "name: Pinned" in result.output
 
 
 def test_the_first_gateway_that_has_it_is_the_last_asked(defaults):
