@@ -120,7 +120,7 @@ class Completeness:
         return [one for (one,) in self._rows(query, event)]
 
     def _rows(self, query: str, *values: Any) -> list[Any]:
-        return list(self._store._rows(query, values))
+        return list(self._store.rows(query, values))
 
 
 def _missing(ids: Sequence[int], first: int, is_whole: bool) -> list[int]:
