@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trustlayer.amounts import Amount, from_units, mean, to_fixed_point
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
-from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.accounts import HashLike, checksummed, checksummed_each
 from trustlayer.contract import Contract
 from trustlayer.documents import as_bytes, attach, inline
 from trustlayer.errors import TooHeavy, TrustLayerError
@@ -70,7 +70,7 @@ class ReputationRegistry(Contract):
         publish: Callable[[bytes], str] = inline,
         file: bytes | str | None = None,
         uri: str = "",
-        file_hash: bytes = ZERO_HASH,
+        file_hash: HashLike = ZERO_HASH,
         sender: Address,
     ) -> int:
         """Returns the feedback's index, counted from 1 for this agent and sender.
@@ -113,7 +113,7 @@ class ReputationRegistry(Contract):
         uri: str = "",
         *,
         file: bytes | str | None = None,
-        file_hash: bytes = ZERO_HASH,
+        file_hash: HashLike = ZERO_HASH,
         sender: Address,
     ) -> Receipt:
         """Anyone may answer feedback. A `file` goes inline unless `uri` serves it."""
@@ -140,7 +140,7 @@ class ReputationRegistry(Contract):
         revoked: bool = False,
     ) -> list[Feedback]:
         """By client, then index, however much there is. `revoked` includes what was withdrawn."""
-        listed = None if clients is None else list(dict.fromkeys(map(checksummed, clients)))
+        listed = None if clients is None else checksummed_each(clients)
         try:
             found = self._from_storage(agent, self.clients(agent) if listed is None else listed, tag or "", tag2 or "")
         except TooHeavy:
@@ -172,7 +172,7 @@ class ReputationRegistry(Contract):
         self, agent: int, client: Address = ZERO_ADDRESS, index: int = 0, *, responders: Sequence[Address] = ()
     ) -> int:
         """Each default means all."""
-        return int(self.read("getResponseCount", agent, client, index, list(responders)))
+        return int(self.read("getResponseCount", agent, client, index, checksummed_each(responders)))
 
     def _purchase(self, order: int, agent: int, buyer: Address) -> tuple[str, Payment]:
         if self.market is None:

@@ -21,7 +21,7 @@ def test_three_toolboxes_do_all_that_the_tools_offer(layer):
     for box, name in [(seller, "Translator"), (judge, "Judge"), (seller, "Translator")]:
         call(box, "register_agent", name=name, description="", url="https://a.example")
     call(seller, "sell", agent_id=0, claim=90, price="2.50", units=3, warrant="8", validator_id=1)
-    assert [offer["price"] for offer in call(buyer, "list_offers")] == ["2.5"]
+    assert [(offer["price"], offer["shortfall"]) for offer in call(buyer, "list_offers")] == [("2.5", "0")]
     for order in (1, 2):
         assert call(buyer, "buy", listing_id=1, task="Bonjour") == {"order_id": order}
         call(seller, "deliver", order_id=order, result="Goodbye")
@@ -68,6 +68,7 @@ def test_a_model_is_given_no_score_that_only_gas_backs(layer):
     for row in (box.call("get_agent", {"agent_id": agent}), *box.call("find_agents", {}), *box.call("list_offers", {})):
         assert row["score"] is None
         assert row["backed_by"].startswith("gas only: 1 unpaid rating")
+    assert box.call("list_offers", {})[0]["shortfall"] == "8"
 
 
 def test_every_definition_is_in_the_subset_that_strict_mode_takes(layer):

@@ -118,13 +118,18 @@ class Actions:
         self._layer.validation.respond(bytes.fromhex(request[2:]), score, sender=self._me)
 
     def list_offers(self) -> list[dict[str, Any]]:
-        """The newest listings on sale. `claim` is the promised quality, and `warrant` what you win if it is false."""
-        offers = list(self._layer.warrants.on_sale().items())[-_MOST_ROWS:]
+        """The newest listings on sale. `claim` is the promised quality, and `warrant` what you win if it is false.
+
+        `shortfall` is what you would still lose on worthless work, as neither the price nor the fee is refunded.
+        """
+        market = self._layer.warrants
+        offers = list(market.on_sale().items())[-_MOST_ROWS:]
         standings = self._layer.index.rank(agents=[listing.agent for _, listing in offers], viewer=self._me)
         scores = {one.agent: _scored(one) for one in standings}
         return [
             {"listing_id": number, "agent_id": listing.agent, **scores[listing.agent], "claim": listing.claim}
-            | {"price": listing.price, "warrant": listing.warrant, "validator_id": listing.validator}
+            | {"price": listing.price, "warrant": listing.warrant, "shortfall": market.terms.shortfall(listing)}
+            | {"validator_id": listing.validator}
             for number, listing in offers
         ]
 
