@@ -14,7 +14,7 @@ from trustlayer.errors import Unreadable, suggest
 from trustlayer.files import quoted, read_text, reading
 
 BUNDLED = dict(sorted((path.stem, path) for path in (Path(__file__).parent / "scenarios").glob("*.toml")))
-PLUGIN_FILE = re.compile(r"(.+\.(?:py|json)(?=:)|.+\.(?:csv|tsv|jsonl)$)(:\w+|)", re.IGNORECASE)
+PLUGIN_FILE = re.compile(r"(.+\.(?:py|json)(?=:)|.+\.(?:csv|tsv|jsonl|parquet|xlsx)$)(:\w+|)", re.IGNORECASE)
 """A file of the user's: code, with the name of something in it, or data."""
 
 MAX_BYTES = 2**20

@@ -11,6 +11,7 @@ from trustlayer.files import quoted
 from trustlayer.tables import SHEET_ERROR
 
 ADDRESS = r"^0[xX][0-9a-fA-F]{40}$"
+_WITH_ADDRESS = r"(?i)^(eip155:)?([0-9]+:)?0x[0-9a-f]{40}([:#/][0-9]+)?$"  # its chain and a token's id may go with it
 WORDS = {
     **dict.fromkeys(["positive", "true", "t", "yes"], 1.0),
     "neutral": 0.0,
@@ -63,7 +64,7 @@ def is_blank(cells: pl.Series) -> pl.Series:
 def plain_id(name: str) -> str:
     """An id as `read_ids` spells it."""
     name = name.strip()
-    return name.lower() if re.match(ADDRESS, name) else unicodedata.normalize("NFC", name)
+    return name.lower() if re.match(_WITH_ADDRESS, name) else unicodedata.normalize("NFC", name)
 
 
 def read_ids(table: pl.DataFrame, role: str) -> pl.Series:
@@ -79,7 +80,7 @@ def read_ids(table: pl.DataFrame, role: str) -> pl.Series:
     if names.str.contains(r"^[0-9]+\.0+$").all():  # a data frame wrote whole numbers as floats
         plain = names.str.replace(r"\.0+$", "")
     else:
-        plain = names.str.to_lowercase().zip_with(names.str.contains(ADDRESS), names.str.normalize("NFC"))
+        plain = names.str.to_lowercase().zip_with(names.str.contains(_WITH_ADDRESS), names.str.normalize("NFC"))
     return cells if (plain == names).all() else cells.replace(names, plain)
 
 

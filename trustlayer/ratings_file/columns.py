@@ -66,10 +66,6 @@ class Columns(Layout):
 
     def is_remark(self, line: int, cells: list[str], width: int) -> bool:
         first = cells[0]
-        if "\n" in (whole := "\t".join(cells)):  # a cell may hold lines of text, but not later ratings
-            for held in whole.split("\n")[1:]:
-                if len(parts := re.split("[,;|\t]", held)) >= len(cells) and _figures(parts) >= 2:
-                    raise Unreadable(f"line {line} opens a quote that takes in later rows. Close it or remove it.")
         if first[:1].isalnum():  # a rater named Total would have someone rated beside it
             return first in _TOTALS and not "".join(cells[1:2]).strip()
         if _COMMENT.match(first) or (first.startswith(("#", "%", "//")) and not _figures(cells)):

@@ -61,6 +61,7 @@ def qualify_agents(table: pl.DataFrame) -> pl.DataFrame:
             homes = table[role].str.to_lowercase().str.replace(rf"{_ENTRY_ID}.*|\.0$", "$1")
             if homes.n_unique() > 1:
                 refuse(table, role, is_blank(homes), "stands for a missing cell. Fill it in.")
+                _log.info(f"The file has more than one {role}, so each agent's id starts with its {role}.")
                 rated, prefix = pl.col("rated"), pl.lit(homes) + ":"
                 table = table.with_columns(rated=prefix + rated.str.strip_prefix(prefix))
     return table
@@ -103,7 +104,7 @@ def select_tag(
             table = table.with_columns(tag=pl.lit(STARRED))
         if tag not in (None, STARRED) or (tag2 is not None and "tag2" not in table):
             raise Unreadable("it has no column of tags to choose from. Name one with --columns tag=COLUMN.")
-        if "tag2" not in table:
+        if "tag" not in table:
             return table, None
     if names.get("tag") in ("tags", "tagslist"):  # agent0 lists both in one cell
         both = table["tag"].str.replace_all(r"""[\[\]'"]""", "").str.extract_groups(r"^([^,;|]*)[,;|]? *(.*)")

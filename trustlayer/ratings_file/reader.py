@@ -23,7 +23,7 @@ from trustlayer.ratings_file.scale import infer_scale
 from trustlayer.ratings_file.times import DATE_ORDERS, read_times, tell_span
 from trustlayer.rules import Rating
 from trustlayer.tables import read_table
-from trustlayer.tags import PERCENT, STARRED, Curve, Scale, Selection, scale_of
+from trustlayer.tags import PERCENT, Curve, Scale, Selection, scale_of
 
 _log = logging.getLogger("trustlayer")
 _DECIMALS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
@@ -181,8 +181,8 @@ def _graded(
         if "decimals" in table:
             values = feedback.apply_decimals(table, values)
         standing, times = values.filter(~table["revoked"]), table["time"].filter(~table["revoked"])
-        if "tag" in table:
-            scale = scale_of(selection.tag if selection else STARRED, given, standing)
+        if selection:
+            scale = scale_of(selection.tag, given, standing)
         elif given or standing.is_empty():
             scale = given or PERCENT
         else:
@@ -216,7 +216,7 @@ def _ratings(table: pl.DataFrame) -> list[Rating]:
     fields = [
         _listed(table[name]) if name in table else repeat(Rating._field_defaults[name]) for name in Rating._fields
     ]
-    return list(map(Rating._make, zip(*fields, strict=False)))
+    return list(map(tuple.__new__, repeat(Rating), zip(*fields, strict=False)))  # twice as fast as `_make`
 
 
 def _listed(cells: pl.Series) -> list[Any]:

@@ -28,6 +28,7 @@ RECORDS, SHEET = "records", "sheet"
 Row: TypeAlias = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
 
+_BLANK = " \t\xa0-:=+"  # Markdown and psql draw a rule under the header
 _REMARK = r"[ \t]*(#|//|```)"
 _DAY_AND_CLOCK = re.compile(r"(?<!\S)([\d./-]+ \d\d?:[\d:.+Z-]+(?: [AP]M)?|date time)(?!\S)", re.IGNORECASE)
 
@@ -87,13 +88,24 @@ def _delimited(lines: Iterable[str], separator: str, strict: bool) -> Iterator[R
     reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 1
     try:
         for cells in reader:
-            yield line, cells
+            if not strict and cells and (reader.line_num > line or "\n" in cells[-1]):
+                _refuse_swallowed_rows(line, cells, separator)
+            if cells and (cells[0].strip(_BLANK) or "".join(cells).strip(_BLANK)):
+                yield line, cells
             line = reader.line_num + 1
     except csv.Error:
         raise Unreadable(
             f"line {line} has a quote that is never closed, or text after a closing one. "
             "Put the whole cell in quotes, and double those inside it."
         ) from None
+
+
+def _refuse_swallowed_rows(line: int, cells: list[str], separator: str) -> None:
+    """A cell may hold several lines of text, but a stray quote must not turn later rows of figures into text."""
+    for held in chain.from_iterable(cell.split("\n")[1:] for cell in cells):
+        parts = held.split(separator)
+        if len(parts) >= len(cells) and sum(part.strip()[-1:].isdigit() for part in parts) >= 2:
+            raise Unreadable(f"line {line} opens a quote that takes in later rows. Close it or remove it.")
 
 
 def _json_lines(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -147,7 +159,7 @@ def _workbook(content: bytes, is_header: Callable[[list[str]], bool]) -> Iterato
             book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         tops = {one.title: list(islice(_sheet(one), 60)) for one in book.worksheets if one.sheet_state == "visible"}
         headed = [title for title, rows in tops.items() if any(is_header(cells) for _, cells in rows)]
-        titles = headed or [title for title, rows in tops.items() if any(any(cells) for _, cells in rows)]
+        titles = headed or [title for title, rows in tops.items() if rows]
         if len(titles) > 1:
             raise Unreadable(f"the sheets {' and '.join(map(quoted, titles[:5]))} could each be the table. Keep one.")
         yield from _sheet(book[titles[0]]) if titles else ()
@@ -161,14 +173,17 @@ def _sheet(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly, which would hide rows
     for line, cells in enumerate(sheet.iter_rows(), 1):
         refuse_over(line, MAX_LINES, "lines")
-        yield line, [_shown(cell) for cell in cells]
+        if "".join(shown := [_shown(cell) for cell in cells]).strip(_BLANK):
+            yield line, shown
 
 
 def _shown(cell: Any) -> str:
-    """Spells a number with the 15 digits that a spreadsheet keeps, and a percentage as it shows one."""
+    """Spells a number with the 15 digits that a spreadsheet keeps, and as it shows a percentage or an id like 007."""
     if type(cell.value) not in (int, float):
-        return _spelt(cell.value)
-    return f"{cell.value * 100:.15g}%" if cell.number_format.endswith("%") else f"{cell.value:.15g}"
+        return _spelt(cell.value).strip()
+    if cell.number_format.endswith("%"):
+        return f"{cell.value * 100:.15g}%"
+    return f"{cell.value:.15g}".zfill(0 if cell.number_format.strip("0") else len(cell.number_format))
 
 
 def _spelt(value: Any) -> str:

@@ -3,9 +3,10 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-from operator import itemgetter
+from dataclasses import dataclass, field
+from itertools import chain, islice, repeat
 from pathlib import Path
+from statistics import median_low
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -17,7 +18,7 @@ from trustlayer.tables.formats import MAX_COLUMNS, MAX_LINES, RECORDS, SHEET, Ro
 SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|##+)")
 
 _SAMPLE = 200  # rows that a file's layout is judged by
-_BLANK = " \t\xa0-:=+"  # Markdown and psql draw a rule under the header
+_CHUNK = 5_000
 _LINES_NAMED = 5
 
 
@@ -58,79 +59,91 @@ def plain_name(name: str) -> str:
 def read_table(path: Path, layout: Layout) -> Table:
     """Reads a table in any format. Call it within `reading`, which names the file in a refusal."""
     separator, rows = read_rows(path, layout.is_header, layout.prose, layout.most)
-    if separator != RECORDS:
-        rows = (row for row in rows if "".join(row[1]).strip(_BLANK))
     if not (sample := list(islice(rows, _SAMPLE))):
         raise Unreadable("it has no rows")
     for line, cells in sample:
         refuse_over(len(cells), MAX_COLUMNS, "columns", f"line {line}")
     start, header, places = layout.locate(sample)
     names = header[1] if header else []
-    widths = sorted(len(cells) for _, cells in sample[start:])
-    width = max(len(names) or widths[(len(widths) - 1) // 2], max(places.values()) + 1)
-    skipped = [row[0] for row in sample[:start] if header is None or row[0] != header[0]]
+    width = max(len(names) or median_low(len(cells) for _, cells in sample[start:]), max(places.values()) + 1)
+    body = _Body(layout, separator, [name.strip().casefold() for name in names], width, list(places.values()))
+    body.skipped += [line for line, _ in sample[:start] if header is None or line != header[0]]
 
-    kept = _records(chain(sample[start:], rows), layout, separator, names, width, list(places.values()), skipped)
-    schema = dict.fromkeys(places, pl.String) | {"line": pl.Int64}
-    chunks = [
-        pl.DataFrame(list(zip(*chunk, strict=True)), schema, orient="col") for chunk in _chunks(kept, layout.most)
-    ]
-    if not chunks:
+    rows, frame = chain(sample[start:], rows), pl.DataFrame()
+    while chunk := list(islice(rows, _CHUNK)):
+        if columns := body.columns(chunk):
+            frame = frame.vstack(pl.DataFrame(dict(zip([*places, "line"], columns, strict=True))))
+        refuse_over(len(frame), layout.most, "rows")
+    if frame.is_empty():
         raise Unreadable("it has no rows under its header")
-    if skipped:
+    if skipped := body.skipped:
         named = ", ".join(map(str, skipped[:_LINES_NAMED])) + (" and more" if len(skipped) > _LINES_NAMED else "")
         tell_once(f"Lines of {path} skipped as titles, comments, footers or repeated headers: {named}.")
-    frame = pl.concat(chunks, rechunk=True).with_columns(pl.col(pl.String).str.strip_chars())
+    frame = frame.rechunk().with_columns(pl.col(pl.String).str.strip_chars())
     return Table(frame, {role: plain_name(names[at]) for role, at in places.items() if at < len(names)}, separator)
 
 
-def _records(
-    rows: Iterable[Row],
-    layout: Layout,
-    separator: str,
-    header: list[str],
-    width: int,
-    places: list[int],
-    skipped: list[int],
-) -> Iterator[tuple[Any, ...]]:
-    """Yields each row's cells at `places`, and its line. Where files were joined, a header may give a new order."""
-    names = [name.strip().casefold() for name in header]
-    firsts, pick = set(names), itemgetter(*places)
-    widest, narrowest = (0, 0), (MAX_COLUMNS, 0)  # a count of cells, and the first line to have it
-    for line, cells in rows:
-        if separator != RECORDS:
-            if cells[0].casefold() in firsts and {*(again := [c.strip().casefold() for c in cells]), ""} == {
-                *names,
-                "",
-            }:
-                pick = itemgetter(*(places if again == names else [again.index(names[place]) for place in places]))
-                width, widest, narrowest = len(cells), (0, 0), (MAX_COLUMNS, 0)
-                skipped.append(line)
+@dataclass
+class _Body:
+    """The rows under the header. `shortest` and `fullest` are a count of cells, and the first line to have it."""
+
+    layout: Layout
+    separator: str
+    header: list[str]
+    width: int
+    places: list[int]
+    skipped: list[int] = field(default_factory=list)
+    shortest: tuple[int, int] = (MAX_COLUMNS, 0)
+    fullest: tuple[int, int] = (0, 0)
+
+    def columns(self, chunk: list[Row]) -> list[tuple[Any, ...]]:
+        """Returns the columns at `places`, and the lines. Most chunks need no look at each row."""
+        lines, rows = zip(*chunk, strict=True)
+        if not self.layout.prose and self.separator != RECORDS and set(map(len, rows)) == {self.width}:
+            columns = list(zip(*rows, strict=True))
+            has_header = not set(self.header).isdisjoint(map(str.casefold, map(str.strip, columns[0])))
+            if not has_header and not any(map(self.layout.is_remark, lines, rows, repeat(self.width))):
+                return [*(columns[place] for place in self.places), lines]
+        return list(zip(*self._records(chunk), strict=True))
+
+    def _records(self, rows: Iterable[Row]) -> Iterator[tuple[Any, ...]]:
+        has_remarks, may_split = self.separator != RECORDS, self.layout.prose and self.separator in (",", ";")
+        for line, cells in rows:
+            if has_remarks and (self._follow_header(cells) or self.layout.is_remark(line, cells, self.width)):
+                self.skipped.append(line)
                 continue
-            if layout.is_remark(line, cells, width):
-                skipped.append(line)
-                continue
-        if len(cells) > width and separator != SHEET and "".join(cells[width:]).strip():
-            raise _split_cell(line, len(cells), f"the table has {width}", separator)
-        if layout.prose and separator in ",;" and len(cells) > max(places):
-            # Where some rows leave out the last columns, one that fills them may as well have a cell that was split.
-            narrowest = min(narrowest, (len(cells), line))
-            if len(cells) > widest[0] and "".join(cells[max(places) + 1 :]).strip():
-                widest = len(cells), line
-            if widest[0] > narrowest[0]:
-                raise _split_cell(widest[1], widest[0], f"line {narrowest[1]} has {narrowest[0]}", separator)
-        yield *pick(cells if len(cells) >= width else cells + [""] * (width - len(cells))), line
+            if self.separator != SHEET and "".join(cells[self.width :]).strip():  # a sheet may have notes beside it
+                raise self._split_cell(len(cells), line, f"the table has {self.width}")
+            if may_split:
+                self._refuse_ragged(line, cells)
+            yield *(cells[place] if place < len(cells) else "" for place in self.places), line
 
+    def _follow_header(self, cells: list[str]) -> bool:
+        """Returns whether a row repeats the header, as where files were joined. Its order holds from there on."""
+        if cells[0].strip().casefold() not in self.header:
+            return False
+        again = [cell.strip().casefold() for cell in cells]
+        if {*again, ""} != {*self.header, ""}:
+            return False
+        if again != self.header:
+            if any(again.count(self.header[place]) != 1 for place in self.places):
+                return False
+            self.places = [again.index(self.header[place]) for place in self.places]
+        self.header, self.width = again, max(len(again), max(self.places) + 1)
+        self.shortest, self.fullest = (MAX_COLUMNS, 0), (0, 0)
+        return True
 
-def _split_cell(line: int, count: int, others: str, separator: str) -> Unreadable:
-    return Unreadable(
-        f"line {line} has {count} cells where {others}. "
-        f"Put quotes round a cell that holds {quoted(separator)}, and give every row the same number of cells."
-    )
+    def _refuse_ragged(self, line: int, cells: list[str]) -> None:
+        """Where some rows leave out the last columns, one that fills them may as well have a cell that was split."""
+        if max(self.places) < len(cells) <= self.width:
+            self.shortest = min(self.shortest, (len(cells), line))
+            if len(cells) > self.fullest[0] and "".join(cells[max(self.places) + 1 :]).strip():
+                self.fullest = len(cells), line
+            if self.fullest[0] > self.shortest[0]:
+                raise self._split_cell(*self.fullest, f"line {self.shortest[1]} has {self.shortest[0]}")
 
-
-def _chunks(records: Iterator[tuple[Any, ...]], most: int) -> Iterator[list[tuple[Any, ...]]]:
-    count = 0
-    while chunk := list(islice(records, 5_000)):
-        refuse_over(count := count + len(chunk), most, "rows")
-        yield chunk
+    def _split_cell(self, count: int, line: int, others: str) -> Unreadable:
+        return Unreadable(
+            f"line {line} has {count} cells where {others}. "
+            f"Put quotes round a cell that holds {quoted(self.separator)}, and give every row the same number of cells."
+        )

@@ -166,7 +166,7 @@ def test_answers_agree_in_substance_and_not_in_spelling(one, other, same):
         ({"validator_error": 0.2}, "market.validator_error"),
         ({"tasks": {"task_column": "q"}}, "market.tasks.task_column"),
         ({"tasks": {"file": "mine.csv", "size": 9}}, "market.tasks.size"),
-        ({"tasks": {"file": "mine.xlsx"}}, "market.tasks.file"),
+        ({"tasks": {"file": "mine.docx"}}, "market.tasks.file"),
         ({"tasks": {"file": "absent.csv"}}, "market.tasks.file"),
     ],
 )

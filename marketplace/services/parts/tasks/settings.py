@@ -9,8 +9,8 @@ from marketplace.services.settings import Money
 
 
 def _travels_with_the_run(name: str) -> str:
-    if not name.lower().endswith((".jsonl", ".csv", ".tsv")):
-        raise ValueError("must name a file that ends in .jsonl, .csv or .tsv")
+    if not name.lower().endswith((".jsonl", ".csv", ".tsv", ".parquet", ".xlsx")):
+        raise ValueError("must name a file that ends in .jsonl, .csv, .tsv, .parquet or .xlsx")
     return name
 
 
