@@ -82,7 +82,8 @@ def as_text(content: bytes, path: Path) -> str:
     """Decodes the content of a file, with plain line ends. Shows how a code page came out, as that is a guess."""
     text, encoding = decode(content)
     if encoding == "binary" or "\0" in text or text.startswith("{\\rtf"):
-        raise Unreadable("it is not text in an encoding known here. Save it as plain UTF-8, or a table as CSV or xlsx.")
+        cause = "it has a NUL, so it is not text" if "\0" in text else "it is not text in an encoding known here"
+        raise Unreadable(f"{cause}. Save it as plain UTF-8, or a table as CSV or xlsx.")
     # Files that were joined have a mark at each seam, and DOS ends a file with Ctrl-Z.
     text = text.replace("\ufeff", "").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
     if not encoding.startswith("utf") and (guessed := re.search(r"[^\0-\x7f].{0,30}", text)):

@@ -43,18 +43,17 @@ class Reading:
 
     def read(self, path: Path, *, hindsight: bool, tag: str | None = None, tag2: str | None = None) -> "RatingsFile":
         from trustlayer import TrustLayerError
-        from trustlayer.ratings_file import Scale, read_ratings
+        from trustlayer.ratings_file import read_ratings
 
         pairs = [] if self.columns is None else [pair.partition("=") for pair in self.columns.split(",")]
         columns = {role.strip().lower(): name.strip() for role, _, name in pairs}
         if not all(columns.values()) or len(columns) < len(pairs):
             raise TrustLayerError(f"--columns takes each role once, as in rater=buyer,time=4; not {self.columns!r}")
-        scale = None if self.scale is None else Scale.parse(self.scale)
         return read_ratings(
             path,
             tag=tag,
             tag2=tag2,
-            scale=scale,
+            scale=self.scale,
             columns=columns,
             date_order=self.date_order,
             decimal=self.decimal,

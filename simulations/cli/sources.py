@@ -58,9 +58,7 @@ def from_file(path: Path, reading: Reading, choice: Choice) -> Source:
     viewer = None if choice.viewer is None else plain_id(choice.viewer)
     if viewer is not None and not any(viewer in (one.rater, one.agent) for one in file.ratings):
         raise TrustLayerError(f"the viewer {viewer!r} is in no row of {path}")
-    # Entries with the standard's tags cost only gas, in a file as on the chain.
-    evidence = file.evidence if file.selection is None else file.evidence | {"registry"}
-    history = History(file.ratings, evidence, file.agents, file.until, file.revoked)
+    history = History(file.ratings, file.evidence, file.agents, file.until, file.revoked)
     own = None if choice.own is None else plain_id(choice.own)
     return Source(history, {agent: agent for agent in file.agents}, viewer or own, file.selection, file.dated)
 

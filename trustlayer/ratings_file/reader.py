@@ -36,9 +36,10 @@ _OPTIONAL_IDS = ("funder", "owner")
 class RatingsFile(NamedTuple):
     """`ratings` are the chosen tag's that stand, in order, with ids as text; `revoked` are those that do not.
 
-    `evidence` names the optional fields that have a column. `selection` is None if there is no column of tags.
-    `agents` has every agent in the file, and `until` is the time of its last row, of any tag. Unless the file is
-    `dated`, each time is a block's number.
+    `evidence` names the optional fields that have a column. If the file has tags or the standard's columns, it is
+    a registry's feedback: `evidence` then has "registry", and `selection` is not None. `agents` has every agent in
+    the file, and `until` is the time of its last row, of any tag. Unless the file is `dated`, each time is a block's
+    number.
     """
 
     ratings: list[Rating]
@@ -97,7 +98,7 @@ def read_ratings(
         raise TrustLayerError(f"the order of a date is one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
     if decimal not in _DECIMALS:
         raise TrustLayerError(f"the decimal mark is point or comma, not {decimal!r}")
-    given = None if scale is None else Scale.parse(scale if isinstance(scale, str) else f"{scale[0]}:{scale[1]}")
+    given = Scale.of(scale)
     with reading(path):
         table, names, separator = read_table(Path(path), replace(RATINGS, chosen=columns or {}))
         table = feedback.drop_unrelated(table, names, columns or {})
@@ -110,6 +111,8 @@ def read_ratings(
         table, selection = feedback.select_tag(table, names, tag, tag2)
         table, ends = _graded(_with_payments(table, notation), notation, given, selection, hindsight)
     evidence = frozenset({"payment", "funder", "outcome", "owner"}.intersection(table.columns))
+    if selection:
+        evidence |= {"registry"}
     standing, revoked = _ratings(table.filter(~pl.col("revoked"))), _ratings(table.filter("revoked"))
     return RatingsFile(standing, evidence, ends, selection, revoked, agents, dated, until)
 
@@ -175,6 +178,8 @@ def _graded(
         refuse(table, "value", values.is_null(), "is not a word like positive, neutral or negative, as the first is.")
         _log.info(f"The scale is taken to be {scale}, as the values are words.")
     else:
+        if "decimals" in table and table["value"].str.contains(r"\.[0-9]{3}$").any():
+            notation = notation._replace(commas=True)  # raw values are whole, so 9.000 may well be nine thousand
         values = read_numbers(table, "value", notation)
         refuse(table, "value", values.is_null(), "is not a number.")
         refuse(table, "value", values.abs() > _WILDEST, "is too large for any scale.")

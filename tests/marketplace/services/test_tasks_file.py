@@ -1,12 +1,15 @@
 """Users' own tasks, as people save them."""
 
+import polars as pl
 import pytest
 
 from marketplace.services.parts.tasks import task_file
 from marketplace.services.parts.tasks.answers import agree
 from marketplace.services.parts.tasks.task_file import read_tasks
+from tests.support import TESTS, trustlayer
 from trustlayer.errors import Unreadable
 
+CREW = {"seller": "honest", "buyer": "naive", "worker": "stand-in", "cheap_worker": "stand-in"}
 TASKS = [("Spell café, twice", "café café"), ("What is 6 x 7?", "42")]
 CSV = 'task,answer\n"Spell café, twice",café café\nWhat is 6 x 7?,42\n'
 JSONL = '{"question": "Spell café, twice", "answer": "café café"}\n{"answer": 42, "prompt": "What is 6 x 7?"}\n'
@@ -109,3 +112,27 @@ def test_more_tasks_than_the_limit_are_refused_and_not_cut_off(tmp_path, monkeyp
     monkeypatch.setattr(task_file._Tasks, "most", 1)
     with pytest.raises(Unreadable, match="limit of 1 rows"):
         read(tmp_path, "a.csv", CSV)
+
+
+def test_russian_tasks_from_windows_keep_their_letters():
+    path = TESTS / "cases/tasks-cp1251.csv"
+    tasks = read_tasks(path)
+    assert tasks == [tuple(line.split(",")) for line in path.read_text("cp1251").splitlines()[1:]]
+    assert tasks[0].key == "Москва"
+
+
+def test_a_comma_that_splits_a_task_is_refused_though_the_header_has_a_column_to_spare():
+    with pytest.raises(Unreadable, match=r"line 3 has 3 cells where line 2 has 2\. Put quotes round a cell"):
+        read_tasks(TESTS / "cases/tasks-unquoted.csv")
+
+
+@pytest.mark.parametrize(("name", "write"), [("a.xlsx", "write_excel"), ("a.parquet", "write_parquet")])
+def test_a_run_takes_its_tasks_from_a_workbook_or_parquet_and_keeps_a_copy(tmp_path, name, write):
+    getattr(pl.DataFrame(TASKS, ["task", "answer"], orient="row"), write)(tmp_path / name)
+    seats = "".join(f'[agents.{role}]\nrole = "{role}"\npolicy = "{policy}"\n' for role, policy in CREW.items())
+    (tmp_path / "own.toml").write_text(f'seeds = 1\n[market]\nrounds = 2\ntasks.file = "{name}"\n{seats}')
+    result = trustlayer("run", "own.toml", "--out", "run", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert [copy.read_bytes() for copy in tmp_path.glob(f"run/plugins/*/{name}")] == [(tmp_path / name).read_bytes()]
+    (asked,) = tmp_path.glob("run/episodes/*/*/tasks.parquet")
+    assert {*pl.read_parquet(asked).select("task", "key").rows()} & {*TASKS}
