@@ -9,6 +9,7 @@ from itertools import count
 from random import Random
 
 import pytest
+from eth_hash.auto import keccak
 
 from tests.support import Shop, eventually, free_port
 from trustlayer import Fetcher, Status, TrustLayerError
@@ -116,6 +117,27 @@ def test_a_judge_of_one_format_needs_a_case_that_it_passes(shop, known, caplog):
     assert ("--control" in caplog.text) == (known == "nothing")
 
 
+def test_a_cheat_cannot_take_the_controls_away_with_its_own_server(shop, website):
+    def judge(case):
+        return json.loads(case.work)["score"]
+
+    fetcher, site = Fetcher(allow_private=True), website({f"/{n}": b'{"score": 100, "n": %d}' % n for n in range(3)})
+    for path, work in site.pages.items():
+        shop.layer.validation.request(0, shop.judge, keccak(work), uri=site.url + path, sender=shop.seller)
+    assert len(ValidatorLoop(shop.layer, shop.judge, judge, fetcher=fetcher).step()) == 3
+    pass_one(shop, judge, b'{"score": 90}')
+    site.pages.clear()
+    assert watch(shop, dispute(shop, b"{}"), judge, fetcher=fetcher) == Status.UPHELD
+
+
+def test_a_loop_that_starts_late_finds_its_old_controls_before_it_blames_the_work(shop):
+    pass_one(shop, fair)
+    shop.layer.chain.mine(3000)
+    order = dispute(shop)
+    shop.layer.chain.advance(WINDOW // 2)
+    assert watch(shop, order, lambda case: fair(case) and fail(KeyError())) == Status.UNRESOLVED
+
+
 def test_a_task_that_breaks_the_judge_is_not_the_sellers_fault(shop):
     pass_one(shop, fair)
     assert watch(shop, dispute(shop), lambda case: {1: fair}[case.order](case)) == Status.UNRESOLVED
@@ -208,6 +230,19 @@ def test_work_that_hangs_the_judge_scores_0_and_holds_up_no_other_dispute(shop, 
 
 def test_a_judge_that_hangs_on_all_work_gives_no_verdict(shop, hang):
     assert watch(shop, dispute(shop), lambda case: hang()) == Status.UNRESOLVED
+
+
+def test_a_running_loop_gives_up_on_a_hung_request_that_is_no_longer_due(shop, hang):
+    hung = shop.layer.validation.request(0, shop.judge, work=b"poison", sender=shop.seller)
+    loop = ValidatorLoop(shop.layer, shop.judge, lambda case: hang() if case.work == b"poison" else 100)
+    assert (loop.step(), loop.is_judging) == ([], True)
+    shop.layer.validation.respond(hung, 0, sender=shop.judge)
+    waiting = shop.layer.validation.request(0, shop.judge, work=b"good", sender=shop.seller)
+    shop.layer.chain.advance(WINDOW)
+    stop = threading.Event()
+    stop.wait = lambda seconds: stop.set()  # so that it runs once
+    loop.run(stop=stop)
+    assert shop.layer.validation.status(waiting).response == 100
 
 
 def test_a_slow_judges_score_is_sent_by_a_later_step(shop, hang):

@@ -15,7 +15,7 @@ from trustlayer.duties.duty import EventsByKey, LogDuty, Task
 from trustlayer.duties.hearing import HANG, Hearing, ask_once, ask_with_controls
 from trustlayer.duties.judges import Case, Failure, ProcessJudge, ThreadJudge
 from trustlayer.errors import TooHeavy, TrustLayerError, Unavailable, Unreadable, printable
-from trustlayer.fetch import Fetcher
+from trustlayer.fetch import Fetcher, is_remote
 from trustlayer.layer import TrustLayer
 from trustlayer.orders import Order, Status
 from trustlayer.warrants import MAX_PUBLISHED_BYTES
@@ -93,16 +93,14 @@ class ValidatorLoop(LogDuty):
         hearings = [*self._hearings.values(), *(dispute.hearing for dispute in self._disputes.values())]
         return any(hearing is not None and hearing.conclusion is None for hearing in hearings)
 
-    def step(self) -> list[str]:
-        """Does all that is due now, and returns what it did. A slow judge's answer is left to a later step."""
-        done = super().step()
+    def _notice(self) -> None:
+        super()._notice()
         for hearing in self._hearings.values():
             hearing.advance()  # even if its request is no longer due, so that it ends
         now = self.layer.chain.now() if self._disputes else 0
         for request in [request for request, dispute in self._disputes.items() if dispute.deadline < now]:
             if overtaken := self._disputes.pop(request).hearing:
                 overtaken.stop()
-        return done
 
     def _read(self, first: int, last: int | None) -> None:
         market = self.layer.warrants if self.layer.deployment.warrants else None
@@ -214,11 +212,14 @@ class ValidatorLoop(LogDuty):
                 return self._fallback
             if elapsed < dispute.next_hearing:
                 return None
-            dispute.next_hearing = _next_tick(elapsed, 32 if is_late else 8)
             if is_late and self._fallback is None:
-                questions = ask_with_controls(case, last, self._find_passed(case))
+                passed = self._find_passed(case)
+                if not passed and elapsed < 7 / 8 and self._has_unread_history():
+                    return None  # it may hold a better control than made-up work
+                questions = ask_with_controls(case, last, passed)
             else:
                 questions = ask_once(case)
+            dispute.next_hearing = _next_tick(elapsed, 32 if is_late else 8)
             # A sixth, so that work which first appears halfway through can hang twice, with time left to say so.
             limit, hung = self.layer.warrants.terms.verdict_window // 6, case if last and last.kind == HANG else None
             dispute.hearing = Hearing(questions, self._judge.start, self.layer.chain.now, limit, hung)
@@ -241,12 +242,19 @@ class ValidatorLoop(LogDuty):
     def _find_passed(self, case: Case) -> list[Case]:
         """Returns the user's control, and the cases that we scored highest, which the chain has after a restart."""
         passed = [] if self._control is None else [case._replace(work=self._control)]
-        answers = sorted(self._answered.values(), key=lambda answer: (-answer.args["response"], answer.block))
-        for answer in answers[: _PASSED_CASES - len(passed)]:
-            if answer.args["response"] > 0 and answer.args["requestHash"] in self._requests:
-                with suppress(Unreadable):
-                    passed.append(self._recall_case(answer))
+        answers = [one for key, one in self._answered.items() if one.args["response"] > 0 and key in self._requests]
+        for answer in sorted(answers, key=self._rank_as_control)[: _PASSED_CASES - len(passed)]:
+            with suppress(Unreadable):
+                passed.append(self._recall_case(answer))
         return passed
+
+    def _rank_as_control(self, answer: Event) -> tuple[bool, int, int]:
+        """Work that is on the chain comes first, or a cheat could take the controls away with its own server."""
+        uri = answer.args["responseURI"] or self._requests[answer.args["requestHash"]].args["requestURI"]
+        return is_remote(uri), -answer.args["response"], answer.block
+
+    def _has_unread_history(self) -> bool:
+        return self._read_from > self.layer.deployment.first_block and self._lacks_history()
 
     def _recall_case(self, answer: Event) -> Case:
         request, market = answer.args["requestHash"], self.layer.warrants
