@@ -19,6 +19,9 @@ from eth_utils import keccak
 from hexbytes import HexBytes
 
 from tests.servers import _Quiet, _Server, serving
+from tests.support import Shop
+from trustlayer import TrustLayer
+from trustlayer.chain.dev import DevChain
 
 
 class Status(NamedTuple):
@@ -92,6 +95,25 @@ def proxy():
     """Starts one before the node at a URL."""
     with ExitStack() as stack:
         yield lambda target: stack.enter_context(serving(Proxy(target)))
+
+
+@pytest.fixture
+def shop_behind(anvil, proxy):
+    """A shop on anvil, a proxy before it, and a function that connects through the proxy."""
+    shop = open_shop(url := anvil())
+    through = proxy(url)
+    named = {"warrants": shop.market.address, "reputation": shop.layer.deployment.reputation}
+    return shop, through, partial(TrustLayer.connect, through.url, **named)
+
+
+def open_shop(url):
+    chain = DevChain(url)
+    layer = TrustLayer.deploy(chain, sender=chain.accounts[0])
+    layer.accounts = chain.accounts
+    for party in chain.accounts[:2]:
+        layer.dollar.mint(party, 10_000, sender=party)
+        layer.dollar.approve(layer.warrants.address, sender=party)
+    return Shop(layer)
 
 
 def refusal(message, code=-32000, data=None):
@@ -242,17 +264,17 @@ class Pool:
         return int(_ask(forward, "eth_getTransactionCount", sender, "latest"), 16)
 
 
-def pruned(blocks, address=None, *, silent=True):
-    """Has no logs for this range of blocks, or just none of one contract's. geth says so, and older reth does not."""
+def pruned(blocks, *, silent=True):
+    """Has no logs for this range of blocks. geth says so, and older reth does not."""
 
     def fault(request, forward):
         if request["method"] != "eth_getLogs":
             return forward(request)
         if not silent and _range(request)[0] < blocks.stop:
             return refusal("pruned history unavailable", 4444)
-        logs = forward(request)["result"]
-        ours = [log for log in logs if address is None or log["address"].lower() == address.lower()]
-        return result([log for log in logs if not (log in ours and int(log["blockNumber"], 16) in blocks)])
+        if (logs := (reply := forward(request)).get("result")) is None:
+            return reply
+        return result([log for log in logs if int(log["blockNumber"], 16) not in blocks])
 
     return fault
 

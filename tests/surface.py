@@ -50,7 +50,7 @@ INTERNAL = {
     "Node": {"blocks_at_start"},
     "Candidate": {"has_role", "keys", "is_scripted"},
     "Effort": {"fresh", "choosing"},
-    "Contract": {"artifact", "name", "deploy", "read_each", "find_between", "find_back"},
+    "Contract": {"artifact", "name", "deploy", "read_each", "find_between", "find_back", "require_all_logs"},
     "ReputationRegistry": {"market"},
     "WarrantMarket": {"referenced_order", "read_listings", "read_orders", "count_orders", "settleable"},
     "Chain": {"drain", "exclusive", "log_pages"},

@@ -90,7 +90,7 @@ class Contract:
         """One kind of event, by the values of its indexed fields. Reads no further than it is asked to."""
         yield from self.find_between(event, from_block or 0, None, **indexed)
         if not from_block:
-            self._require_all_logs()
+            self.require_all_logs()
 
     def find_between(self, event: str, first: int, last: int | None, /, **indexed: Any) -> Iterator[Event]:
         """The same within these blocks, or with no `last` up to the latest. It does not check for pruning."""
@@ -105,19 +105,19 @@ class Contract:
         first = max(from_block or 0, self.first_block)
         yield from map(kind.decode, logs_back(self.chain, self.address, topics, first, self.chain.height()))
         if not from_block:
-            self._require_all_logs()
+            self.require_all_logs()
 
     def events(self, from_block: int = 0) -> list[Event]:
         logs = self.chain.logs([self.address], from_block=self._start(from_block))
         if not from_block:
-            self._require_all_logs()
+            self.require_all_logs()
         return [event for log in logs if (event := self.artifact.decode_log(log))]
 
     def _start(self, from_block: int) -> int:
         return max(from_block, self.first_block)
 
-    def _require_all_logs(self) -> None:
-        """Pruning does no harm if it ends before the contract's first event."""
+    def require_all_logs(self) -> None:
+        """Raises if the node has pruned logs, unless only those from before the contract's first event."""
         is_pruned = isinstance(self.chain, RemoteChain) and self.chain.has_pruned(self.first_block)
         if is_pruned and (self._first_log is None or self._first_log.block(self.first_block) is None):
             raise pruned("the node", self.first_block)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Generic
 
 from typing_extensions import TypeVar
 
+from trustlayer.amounts import Amount
 from trustlayer.certificates import Certificates
 from trustlayer.chain import Address, Chain, TestChain, choose_engine, local_chain
 from trustlayer.chain.abi import Event
@@ -93,17 +94,18 @@ class TrustLayer(Generic[AnyChain]):
         index: str | Path | None = None,
         fetcher: Fetcher | None = None,
         timeout: float = 120,
+        max_fee: Amount | None = None,
     ) -> "TrustLayer[Web3Chain]":
         """Through a node's URL or a web3 provider. Contracts that are not named are found by the chain's id.
 
         `signers` defaults to the key in `TRUSTLAYER_KEY`, and scores are as the first of them sees them. On chain 31337
         the ten test accounts follow them. A `chain_id` is checked. `token` is what agents are paid in outside the
         market, by default the chain's USDC. `index` is a file to keep the index in, `fetcher` gets feedback files, and
-        `timeout` is the seconds that a send may wait.
+        `timeout` is the seconds that a send may wait. `max_fee` is the most that one transaction may cost, in ether.
         """
         from trustlayer.chain.remote import Web3Chain
 
-        chain = Web3Chain(endpoint, timeout=timeout, chain_id=chain_id)
+        chain = Web3Chain(endpoint, timeout=timeout, chain_id=chain_id, max_fee=max_fee)
         own = list(filter(None, [signer_from_environment()]) if signers is None else signers)
         test_accounts = map(mnemonic_account, range(FUNDED_ACCOUNTS if chain.chain_id == CHAIN_ID else 0))
         accounts = list(dict.fromkeys(map(chain.add_signer, [*own, *test_accounts])))
@@ -159,6 +161,8 @@ class TrustLayer(Generic[AnyChain]):
         """The events of the registries and the market, in the order they happened."""
         artifacts = self.deployment.artifacts()
         logs = self.chain.logs(artifacts, from_block=max(from_block, self.deployment.first_block))
+        if not from_block:
+            self.identity.require_all_logs()
         return [event for log in logs if (event := artifacts[log.address].decode_log(log))]
 
     def score(

@@ -11,9 +11,10 @@ from eth_hash.auto import keccak
 from trustlayer.amounts import Amount
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
 from trustlayer.chain.abi import Event, Function
-from trustlayer.chain.accounts import HashLike, checksummed, to_hash
+from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, to_hash
 from trustlayer.chain.history import FirstLog
 from trustlayer.chain.interface import RemoteChain
+from trustlayer.chain.waiting import LAG_SECONDS, polls
 from trustlayer.contract import Contract, count_ids
 from trustlayer.documents import as_bytes, inline, is_uri
 from trustlayer.dollar import Dollar
@@ -175,7 +176,7 @@ class WarrantMarket(Contract):
         listing = self.listing(found.listing)
         if found.status != Status.CHALLENGED or listing.validator_wallet is None:
             raise TrustLayerError(f"order {order} has no challenge to bind. It is {found.status.describe()}.")
-        if checksummed(sender) != listing.seller:
+        if checksummed(sender, self.chain.chain_id) != listing.seller:
             raise TrustLayerError(f"only its seller, {listing.seller}, can bind order {order}")
         uri = _uri_of(result, uri, found)
         if not (uri or no_result) and self.result(order) is None:
@@ -250,8 +251,8 @@ class WarrantMarket(Contract):
     def withdraw(self, *, sender: Address) -> Decimal:
         return self.dollar.amount(self._emitted(self.send("withdraw", sender=sender), "Withdrawn", "amount"))
 
-    def credit(self, account: Address) -> Decimal:
-        return self.dollar.amount(self.read("credit", account))
+    def credit(self, account: AddressLike) -> Decimal:
+        return self.dollar.amount(self.read("credit", checksummed(account, self.chain.chain_id)))
 
     def listing(self, listing: int) -> Listing:
         if (found := self._listing(*self.read("getListing", listing))) is None:
@@ -300,7 +301,7 @@ class WarrantMarket(Contract):
         return count_ids(lambda number: bool(self.read_orders([number])), known)
 
     def request_hash(self, order: int, salt: HashLike) -> bytes:
-        return bytes(self.read("requestHash", order, salt))
+        return bytes(self.read("requestHash", order, to_hash(salt, "the salt")))
 
     def reference(self, order: int) -> str:
         """How feedback names the order it is about, in its `endpoint`."""
@@ -346,8 +347,10 @@ class WarrantMarket(Contract):
         return verdicts
 
     def _event(self, name: str, order: int, from_block: int = 0) -> Event:
-        for event in self.find_back(name, from_block, orderId=order):
-            return event
+        """For an event that the market's state shows. A replica that lags may leave it out for a moment."""
+        for _ in polls(LAG_SECONDS if isinstance(self.chain, RemoteChain) else 0):
+            for event in self.find_back(name, from_block, orderId=order):
+                return event
         raise TrustLayerError(f"the logs from block {self.first_block} do not show order {order}")
 
     def _start(self, from_block: int) -> int:

@@ -69,7 +69,9 @@ def deploy(
     from trustlayer import Terms, TrustLayer
     from trustlayer.chain import Web3Chain
 
-    chain = Web3Chain(writer.rpc, [writer.signer], timeout=writer.timeout, chain_id=writer.chain_id)
+    chain = Web3Chain(
+        writer.rpc, [writer.signer], timeout=writer.timeout, chain_id=writer.chain_id, max_fee=writer.max_fee
+    )
     writer.check_chain(chain.chain_id, writer.account)
     reuse = None
     if market_only or writer.identity or writer.reputation or writer.validation:

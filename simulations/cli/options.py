@@ -31,7 +31,8 @@ DEFAULT_RPC = "http://127.0.0.1:8545"
 FAILED = 3  # an exit status that no error shares
 
 _MAX_FILE_BYTES = 64 * 2**20
-_SELDOM_NEEDED = {"chain_id", "identity", "reputation", "validation", "warrants", "first_block"}  # so last in --help
+# These come last in --help.
+_SELDOM_NEEDED = {"chain_id", "identity", "reputation", "validation", "warrants", "first_block", "max_fee"}
 
 
 def command(app: typer.Typer, example: str, name: str | None = None) -> Callable[[Callable[..., None]], Any]:
@@ -117,10 +118,14 @@ class Writer(Reader):
         int | None, typer.Option(min=0, max=9, metavar="N", help="On a local node, send from test account N.")
     ] = None
     timeout: Annotated[float, typer.Option(min=0.1, help="Seconds to wait for a transaction to be mined.")] = 120
+    max_fee: Annotated[
+        str | None,
+        typer.Option(metavar="ETHER", envvar="TRUSTLAYER_MAX_FEE", help="The most that one transaction may cost."),
+    ] = None
 
     @cached_property
     def layer(self) -> "TrustLayer[Web3Chain]":
-        layer = self.connect(self.rpc, signers=[self.signer], timeout=self.timeout)
+        layer = self.connect(self.rpc, signers=[self.signer], timeout=self.timeout, max_fee=self.max_fee)
         self.check_chain(layer.chain.chain_id, self.account)
         return layer
 

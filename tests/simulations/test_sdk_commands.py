@@ -325,3 +325,11 @@ def test_the_node_and_the_watcher_run_until_they_are_stopped():
         assert rpc(url, "eth_chainId")["result"] == "0x7a69"
         node.send_signal(signal.SIGTERM)
         assert node.wait(30) == 0
+
+
+def test_a_command_sends_nothing_that_would_cost_more_than_its_cap(cli, remote):
+    assert "--max-fee" in cli.error("agent register ipfs://elsewhere --account 0 --max-fee 0.000000000001")
+    assert "max_fee" in cli.error("agent register ipfs://elsewhere --account 0 --max-fee plenty")
+    assert remote.identity.agents() == []
+    cli("agent register ipfs://elsewhere --account 0 --max-fee 0.01")
+    assert remote.identity.agents() == [0]

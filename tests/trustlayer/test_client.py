@@ -290,3 +290,11 @@ def test_paid_counts_only_the_buyers_first_rating_of_a_settled_order_for_that_ag
 
     layer.reputation.give(agent, 100, order=refunded, sender=buyer)  # its price came back, so praise is free
     assert layer.score(agent, "paid") == (24 + 8) / (24 + 16)
+
+
+def test_a_validator_that_is_tied_to_a_party_is_refused_with_the_way_out(layer):
+    shop = Shop(layer)
+    with pytest.raises(Reverted, match=r"tied to the seller \(.*name another validator\)"):
+        shop.market.list(0, claim=1, price=1, warrant=1, validator=0, sender=shop.seller)
+    with pytest.raises(Reverted, match=r"tied to the buyer \(.*cannot buy what it would judge\)"):
+        shop.market.buy(shop.listing, sender=shop.judge)

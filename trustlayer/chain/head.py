@@ -6,10 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from trustlayer.chain.failures import Behind, Refusal
-from trustlayer.chain.rpc import Rpc, polls, quantity
-
-LAG_SECONDS = 3.0
-"""A head that stays lower than it was for this long belongs to a chain that got shorter."""
+from trustlayer.chain.rpc import Rpc, quantity
+from trustlayer.chain.waiting import LAG_SECONDS, polls
 
 _DEVELOPMENT_NODE = re.compile("anvil|hardhat|ganache|tester", re.IGNORECASE)
 

@@ -15,7 +15,8 @@ from trustlayer.chain import failures
 from trustlayer.chain.failures import Refusal, Silence, Stuck, Throttled
 from trustlayer.chain.fees import Fees, Quote, first_offer, price_cap, replacement, should_replace
 from trustlayer.chain.head import Head
-from trustlayer.chain.rpc import Rpc, data, polls, quantity
+from trustlayer.chain.rpc import Rpc, data, quantity
+from trustlayer.chain.waiting import polls
 from trustlayer.errors import NodeError, Overtaken, Unconfirmed
 
 if TYPE_CHECKING:

@@ -28,7 +28,8 @@ from trustlayer.chain.head import Head
 from trustlayer.chain.interface import ZERO_ADDRESS, Address, Log, Receipt, RemoteChain, Topics
 from trustlayer.chain.lane import Lane, Pending
 from trustlayer.chain.remote_logs import LogReader, read_logs
-from trustlayer.chain.rpc import Endpoint, Rpc, data, polls, quantity
+from trustlayer.chain.rpc import Endpoint, Rpc, data, quantity
+from trustlayer.chain.waiting import polls
 from trustlayer.errors import NodeError, TooHeavy, TrustLayerError, Unconfirmed
 
 if TYPE_CHECKING:
@@ -56,7 +57,11 @@ class Web3Chain(RemoteChain):
         chain_id: int | None = None,
         max_fee: Amount | None = None,
     ) -> None:
-        self._max_fee = None if max_fee is None else to_units(max_fee, _ETHER_DECIMALS)
+        try:
+            self._max_fee = None if max_fee is None else to_units(max_fee, _ETHER_DECIMALS)
+        except TrustLayerError as error:
+            error.hint = "max_fee (--max-fee) is in ether, such as 0.01"
+            raise
         self.rpc = Rpc(endpoint, timeout)
         self.chain_id = quantity(self.rpc.read("eth_chainId"))
         if chain_id not in (None, self.chain_id):

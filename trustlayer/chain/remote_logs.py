@@ -6,9 +6,9 @@ from typing import Any
 
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.failures import Behind, Overload, Pruned, Refusal, may_be_throttle, pruned
-from trustlayer.chain.head import LAG_SECONDS
 from trustlayer.chain.interface import Address, Log, Topics
-from trustlayer.chain.rpc import Rpc, address, data, items, polls, quantity
+from trustlayer.chain.rpc import Rpc, address, data, items, quantity
+from trustlayer.chain.waiting import LAG_SECONDS, polls
 from trustlayer.errors import NodeError
 
 _FIRST_SPAN = 2_000

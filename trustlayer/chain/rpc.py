@@ -5,7 +5,7 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
@@ -20,6 +20,7 @@ from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.codec import Layout
 from trustlayer.chain.failures import Behind, Overload, Refusal, Silence, Throttled, classify
 from trustlayer.chain.interface import Address
+from trustlayer.chain.waiting import polls
 from trustlayer.errors import NodeError, TrustLayerError
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ class Rpc:
     def read(self, method: str, *params: Any) -> Any:
         """For what is harmless to repeat: a passing failure is tried again, and a replica that lags is waited for."""
         pauses, lag = iter(_PAUSES), polls(min(self.patience, _LAG_SECONDS))
+        deadline = time.monotonic() + self.patience
         while True:
             try:
                 return self.write(method, *params)
@@ -72,7 +74,7 @@ class Rpc:
             except Silence as error:
                 if (pause := next(pauses, None)) is None:
                     raise
-                time.sleep(max(pause, min(error.wait or 0, self.patience / len(_PAUSES))))
+                time.sleep(max(pause, min(error.wait or 0, deadline - time.monotonic())))
 
     def write(self, method: str, *params: Any) -> Any:
         """Tried again only when it was turned away unread."""
@@ -187,16 +189,6 @@ class Rpc:
             session.trust_env = urlsplit(str(self._url)).hostname not in ("localhost", "127.0.0.1", "::1")  # no proxy
         found: requests.Session = self._local.session
         return found
-
-
-def polls(seconds: float) -> Iterator[bool]:
-    """Pauses ever longer between turns, until the time is up. Yields True once, when the wait has grown long."""
-    deadline, pause = time.monotonic() + seconds, 0.002
-    yield False
-    while (left := deadline - time.monotonic()) > 0:
-        time.sleep(min(pause, left))
-        pause, was = min(2 * pause, 1.0), pause
-        yield was < pause == 1.0
 
 
 def quantity(value: Any) -> int:
