@@ -10,7 +10,7 @@ from eth_hash.auto import keccak
 
 from trustlayer import domains
 from trustlayer.chain import ZERO_ADDRESS, Address, Receipt
-from trustlayer.chain.accounts import checksummed, to_bytes
+from trustlayer.chain.accounts import AddressLike, checksummed, to_bytes
 from trustlayer.chain.failures import Pruned
 from trustlayer.contract import Contract, count_ids
 from trustlayer.documents import is_uri
@@ -27,6 +27,8 @@ _CONSENT_FIELDS = {"agentId": "uint256", "newWallet": "address", "owner": "addre
 _DOMAIN_FIELDS = {"name": "string", "version": "string", "chainId": "uint256", "verifyingContract": "address"}
 _ATTEMPTS = 5
 _OWNERS_A_READ = 500
+_RECENT_BLOCKS = 100_000
+_BLOCKS_A_CALL = 2_000  # whose logs cost about as much as one call, where a query is capped at 10,000
 
 
 class Consent(NamedTuple):
@@ -106,20 +108,20 @@ class IdentityRegistry(Contract):
     def owner(self, agent: int) -> Address:
         return Address(self.read("ownerOf", agent))
 
-    def is_controller(self, agent: int, account: Address) -> bool:
-        return bool(self.read("isAuthorizedOrOwner", account, agent))
+    def is_controller(self, agent: int, account: AddressLike) -> bool:
+        return bool(self.read("isAuthorizedOrOwner", checksummed(account, self.chain.chain_id), agent))
 
     def agents(self) -> list[int]:
         """Ids have no gaps, so a few calls find the last one, with no logs. `TrustLayer.index` can search them."""
         return list(range(count_ids(lambda count: self._exists(count - 1))))
 
-    def owned_by(self, owner: Address) -> Iterator[int]:
-        """In the order in which they came to the owner. Those that the node's logs do not show come first, by id."""
-        owner, found = checksummed(owner), list[int]()
+    def owned_by(self, owner: AddressLike) -> Iterator[int]:
+        """In the order in which they came to the owner. Those that are found without logs come first, by id."""
+        owner, found = checksummed(owner, self.chain.chain_id), list[int]()
         if not (held := self.read("balanceOf", owner)):
             return
         with suppress(Pruned):
-            for event in self.find_back("Transfer", to=owner):
+            for event in self.find_back("Transfer", self._search_start(), to=owner):
                 if (agent := event.args["tokenId"]) not in found and self.owner(agent) == owner:
                     found.append(agent)
                     if len(found) == held:
@@ -138,7 +140,7 @@ class IdentityRegistry(Contract):
         wallet: Address = self.read("getAgentWallet", agent)
         return None if wallet == ZERO_ADDRESS else wallet
 
-    def consent(self, agent: int, wallet: Address, deadline: int | None = None) -> Consent:
+    def consent(self, agent: int, wallet: AddressLike, deadline: int | None = None) -> Consent:
         """For a wallet whose key is elsewhere, or that is a contract."""
         wallet = checksummed(wallet, self.chain.chain_id)
         deadline = self.chain.now() + _CONSENT_SECONDS if deadline is None else deadline
@@ -167,15 +169,15 @@ class IdentityRegistry(Contract):
     def unset_wallet(self, agent: int, *, sender: Address) -> Receipt:
         return self.send("unsetAgentWallet", agent, sender=sender)
 
-    def approve(self, agent: int, account: Address | None, *, sender: Address) -> Receipt:
+    def approve(self, agent: int, account: AddressLike | None, *, sender: Address) -> Receipt:
         """Makes one more address a controller of this agent. None takes that back."""
         return self.send("approve", checksummed(account or ZERO_ADDRESS, self.chain.chain_id), agent, sender=sender)
 
-    def set_operator(self, operator: Address, approved: bool = True, *, sender: Address) -> Receipt:
+    def set_operator(self, operator: AddressLike, approved: bool = True, *, sender: Address) -> Receipt:
         """For all of the sender's agents."""
         return self.send("setApprovalForAll", checksummed(operator, self.chain.chain_id), approved, sender=sender)
 
-    def transfer(self, agent: int, to: Address, *, sender: Address) -> Receipt:
+    def transfer(self, agent: int, to: AddressLike, *, sender: Address) -> Receipt:
         to = checksummed(to, self.chain.chain_id)
         return self.send("safeTransferFrom(address,address,uint256)", self.owner(agent), to, agent, sender=sender)
 
@@ -204,6 +206,12 @@ class IdentityRegistry(Contract):
         if not isinstance(registration, Registration):
             return self.uri(agent) == registration
         return self.registration(agent, Fetcher(offline=True)).name == registration.name
+
+    def _search_start(self) -> int | None:
+        """Where a search for an owner's agents leaves the logs, if asking for each agent's owner is then cheaper."""
+        start = self.chain.height() - _RECENT_BLOCKS
+        affordable = (start - self.first_block) // _BLOCKS_A_CALL
+        return start if affordable > 0 and not self._exists(affordable) else None
 
     def _ask_each_owner(self, owner: Address) -> Iterator[int]:
         agents = self.agents()

@@ -143,7 +143,9 @@ class LogDuty(Duty):
         height = self.layer.chain.height()
         if self._seen is None:
             self._read_from, _ = next(windows_back(0, height))
-        self._read(self._read_from if self._seen is None else max(min(self._seen, height) - _OVERLAP, 0), None)
+            self._read_from = self._read_kept(self._read_from, None, height)
+        else:
+            self._read_kept(max(min(self._seen, height) - _OVERLAP, 0), None, height)
         self._seen = height
 
     def _look_back(self) -> bool:
@@ -152,7 +154,7 @@ class LogDuty(Duty):
             span = min(4 * max(chain.height() - self._read_from, _OVERLAP), _BLOCKS_A_PASS)
             start = max(self._read_from - span, first)
             try:
-                self._read(start, self._read_from - 1)
+                start = self._read_kept(start, self._read_from - 1, self._read_from - 1)
                 is_pruned = isinstance(chain, RemoteChain) and chain.has_pruned(start)
             except Pruned:
                 is_pruned = True
@@ -162,6 +164,18 @@ class LogDuty(Duty):
             return True
         self._read_from = 0
         return False
+
+    def _read_kept(self, first: int, last: int | None, end: int) -> int:
+        """Reads the blocks up to `end`, or their newer part if the node has pruned some. Returns the first read."""
+        while True:
+            try:
+                self._read(first, last)
+            except Pruned:
+                if first >= end:
+                    raise
+                first = (first + end + 1) // 2
+            else:
+                return first
 
     @abstractmethod
     def _read(self, first: int, last: int | None) -> None:

@@ -73,7 +73,7 @@ class Index:
     def sync(self, progress: Callable[[int, int], None] | None = None) -> None:
         """`progress` is told how many blocks are done, and of how many. Each page is kept, whatever happens next."""
         with self._lock:
-            sync(self._chain, self._deployment, self._store, progress or (lambda done, total: None))
+            sync(self._chain, self._deployment, self._store, progress)
 
     def fetch_files(self, fetcher: Fetcher | None = None, progress: Callable[[int, int], None] | None = None) -> None:
         """Fetches each file that is not inline, so that search sees it too. One that fails keeps its last copy."""
@@ -159,7 +159,7 @@ class Index:
     def feedback(self, *agents: int) -> dict[int, list[TagSummary]]:
         """Sums up all the feedback that stands for each of these agents, by tag."""
         with self._lock:
-            self.sync()
+            sync(self._chain, self._deployment, self._store, agents=agents)
             return {agent: by_tag(self._store.feedback_of(agent)) for agent in agents}
 
     def rank(
@@ -210,7 +210,8 @@ class Index:
             "registry": True,
         }
         with self._lock:
-            self.select(tag, tag2)
+            sync(self._chain, self._deployment, self._store, agents=agents or ())
+            select(self._store.tags(), tag, tag2)
             found, unchecked = self._ratings(tag, tag2, given)
             ranked = [agent for agent, *_ in self._store.agents()] if agents is None else agents
         if funders is not None:

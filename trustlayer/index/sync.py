@@ -28,12 +28,14 @@ _Progress: TypeAlias = Callable[[int, int], None]
 _checked = WeakKeyDictionary[Store, tuple[tuple[int, bytes], frozenset[int]]]()
 
 
-def sync(chain: Chain, deployment: Deployment, store: Store, progress: _Progress, agents: Collection[int] = ()) -> None:
+def sync(
+    chain: Chain, deployment: Deployment, store: Store, progress: _Progress | None = None, agents: Collection[int] = ()
+) -> None:
     """Raises if the contracts hold something that the node's logs do not show. `agents` are checked in any case.
 
     What was read in a sync that ends so is not kept. A store that was short already is mended if the node allows it.
     """
-    before = store.checkpoint()
+    before, progress = store.checkpoint(), progress or (lambda done, total: None)
     _level(chain, deployment, store, progress)
     if not isinstance(chain, RemoteChain):
         return
