@@ -89,6 +89,11 @@ SAVED = {
     "month first": timed("1/15/24 10:00 AM", "2/3/24 11:30 AM", "2/20/24 9:00 AM"),
     "dots": timed("15.01.2024 10:00", "03.02.2024 11:30", "20.02.2024 09:00", separator=";"),
     "month names": timed("Mon, 15 Jan 2024 10:00:00 GMT", "February 3rd, 2024 at 11:30 am", "20-Feb-24 09:00"),
+    "title, no header and dates with commas": "Ratings of our shop, 2024\n"
+    + timed("Jan 15, 2024 10:00", "Feb 3, 2024 11:30", "Feb 20, 2024 09:00", separator=";").replace('"', ""),
+    "no header and more spaces than tabs": timed(
+        "Mon, 15 Jan 2024 10:00 GMT", "Sat, 03 Feb 2024 11:30 GMT", "Tue, 20 Feb 2024 09:00 GMT", separator="\t"
+    ).replace('"', ""),
     "compact": timed("20240115T100000Z", "20240203113000", "20240220090000"),
     "compact, as floats": timed("202401151000.0", "202402031130.0", "202402200900.0"),
     "Japanese": timed("2024年1月15日 10:00", "2024年2月3日 11:30", "2024年2月20日 9:00"),

@@ -8,7 +8,7 @@ import polars as pl
 
 from trustlayer.errors import Unreadable
 from trustlayer.files import quoted
-from trustlayer.tables import SHEET_ERROR
+from trustlayer.tables.reader import SHEET_ERROR
 
 ADDRESS = r"^0[xX][0-9a-fA-F]{40}$"
 _WITH_ADDRESS = r"(?i)^(eip155:)?([0-9]+:)?0x[0-9a-f]{40}([:#/][0-9]+)?$"  # its chain and a token's id may go with it

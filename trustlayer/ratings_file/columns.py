@@ -9,7 +9,8 @@ from trustlayer.errors import Unreadable, suggest
 from trustlayer.files import quoted
 from trustlayer.ratings_file.cells import WORDS, is_number
 from trustlayer.ratings_file.times import is_clock, is_time
-from trustlayer.tables import SHEET_ERROR, Layout, Row, plain_name
+from trustlayer.tables.formats import Row
+from trustlayer.tables.reader import SHEET_ERROR, Layout, plain_name
 
 _FUNDER = "funder firstfunder fundedby raterfunder"
 _OF_RATINGS = {
@@ -58,6 +59,10 @@ class Columns(Layout):
     remedy: str
     chosen: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def least(self) -> int:
+        return len(self.required)
+
     def is_header(self, cells: list[str]) -> bool:
         chosen = {cell.strip().casefold() for cell in cells if not is_number(cell)}.intersection(
             map(str.casefold, self.chosen.values())
@@ -103,7 +108,7 @@ class Columns(Layout):
 
     def _find_start(self, sample: list[Row]) -> tuple[int, Row | None]:
         """Returns where the data starts, and the header. Nothing that looks like a record is passed over."""
-        needed, header = len(self.required), None
+        needed, header = self.least, None
         rows = [cells for _, cells in sample if not _COMMENT.match(cells[0])] or [[]]
         headed = any(map(self.is_header, rows[:30]))
         for place, (line, cells) in enumerate(sample):
@@ -205,7 +210,7 @@ def _figures(cells: list[str]) -> int:
 def _could_be_record(filled: list[str], needed: int, headed: bool) -> bool:
     """Above a header a title may hold a figure. With no header to come, that row may be a damaged record."""
     if needed == 2:  # a wallet and its funder are just two names
-        return len(filled) >= 2 or filled[0].lower().startswith("0x")
+        return len(filled) >= 2 or "".join(filled).lower().startswith("0x")
     return len(filled) >= needed - 1 and _figures(filled) >= (2 if headed else 1)
 
 

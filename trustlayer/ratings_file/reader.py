@@ -22,7 +22,7 @@ from trustlayer.ratings_file.columns import FUNDERS, RATINGS
 from trustlayer.ratings_file.scale import infer_scale
 from trustlayer.ratings_file.times import DATE_ORDERS, read_times, tell_span
 from trustlayer.rules import Rating
-from trustlayer.tables import read_table
+from trustlayer.tables.reader import read_table
 from trustlayer.tags import PERCENT, Curve, Scale, Selection, scale_of
 
 _log = logging.getLogger("trustlayer")

@@ -5,8 +5,9 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any, TypeAlias
 from zipfile import ZipFile
@@ -28,28 +29,46 @@ RECORDS, SHEET = "records", "sheet"
 Row: TypeAlias = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
 
+_SEPARATORS = "\t;|,"  # a comma last, since it also stands in numbers
 _BLANK = " \t\xa0-:=+"  # Markdown and psql draw a rule under the header
 _REMARK = r"[ \t]*(#|//|```)"
 _DAY_AND_CLOCK = re.compile(r"(?<!\S)([\d./-]+ \d\d?:[\d:.+Z-]+(?: [AP]M)?|date time)(?!\S)", re.IGNORECASE)
 
 
-def read_rows(path: Path, is_header: Callable[[list[str]], bool], strict: bool, most: int) -> tuple[str, Iterator[Row]]:
+class Kind(ABC):
+    """What a kind of table tells of its format: its header, the `least` cells of a record and the `most` rows.
+
+    Cells of `prose` may well hold the separator or a quote, so they are read more strictly.
+    """
+
+    prose = False
+    most = MAX_LINES
+
+    @property
+    def least(self) -> int:
+        return 2
+
+    @abstractmethod
+    def is_header(self, cells: list[str]) -> bool: ...
+
+
+def read_rows(path: Path, kind: Kind) -> tuple[str, Iterator[Row]]:
     """Returns the separator and the rows. The content tells the format, and a header the sheet or the separator."""
     content = read_unpacked(path, MAX_BYTES)
     if content.startswith(b"PAR1"):
-        return RECORDS, _flattened(_parquet(content, most))
+        return RECORDS, _flattened(_parquet(content, kind.most))
     if content.startswith(b"PK\x03\x04"):
-        return SHEET, _workbook(content, is_header)
+        return SHEET, _workbook(content, kind)
     text = as_text(content, path)
     refuse_over(text.count("\n"), MAX_LINES, "lines")
     if re.match(rf"(\s|{_REMARK}.*\n)*+(\[\s*)?[{{]\s*\"", text) or path.suffix.lower() == ".jsonl":
-        return RECORDS, _flattened(islice(_json_lines(text), most + 1))
+        return RECORDS, _flattened(islice(_json_lines(text), kind.most + 1))
     if re.match(r"\s*<(\?xml|!|html)", text):
         raise Unreadable("it is markup, not a table. Save it as CSV or xlsx.")
     if declared := re.match(r'(?i)"?sep=([^"\n])"?[,;\t ]*(?=\n)', text):
-        return declared[1], _delimited(_lines(text[declared.end() :]), declared[1], strict)
-    separator = _separator(list(islice(_lines(text), 60)), is_header)
-    return separator, _delimited(_lines(text), separator, strict)
+        return declared[1], _delimited(_lines(text[declared.end() :]), declared[1], kind.prose)
+    separator = _separator(list(islice(_lines(text), 60)), kind)
+    return separator, _delimited(_lines(text), separator, kind.prose)
 
 
 def refuse_over(count: int, limit: int, unit: str, holder: str = "it") -> None:
@@ -69,16 +88,24 @@ def _lines(text: str) -> Iterator[str]:
         start = end
 
 
-def _separator(lines: list[str], is_header: Callable[[list[str]], bool]) -> str:
-    for line in lines:
-        for separator in "\t;|,":
-            if is_header(next(csv.reader([line], delimiter=separator), [])):
-                return separator
-    from clevercsv import Detector  # slow to import
+def _separator(lines: list[str], kind: Kind) -> str:
+    """Returns the separator that makes a header, or else that gives most lines the cells of a record."""
+    for line, separator in product(lines, _SEPARATORS):
+        if kind.is_header(_split(line, separator)):
+            return separator
+    lines = [line for line in lines if line.strip() and not re.match(_REMARK, line)]
 
-    sample = "".join(line[:300].strip() + "\n" for line in lines if line.strip() and not re.match(_REMARK, line))
-    dialect = Detector().detect(sample, delimiters=list("\t;|, "))
-    return (dialect and dialect.delimiter) or ","
+    def count(separator: str, cells: int) -> int:
+        return sum(len(_split(line, separator)) >= cells for line in lines)
+
+    best = max(_SEPARATORS, key=lambda one: (count(one, kind.least), count(one, 2)))
+    # Titles, names and dates have spaces too, so those separate only where nothing else does.
+    spaced = sum(len(line.split()) >= kind.least for line in lines) > 3 * count(best, kind.least) or not count(best, 2)
+    return " " if spaced and count(best, 3) < len(lines) / 2 else best
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
 def _delimited(lines: Iterable[str], separator: str, strict: bool) -> Iterator[Row]:
@@ -149,7 +176,7 @@ def _flattened(records: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[Row]:
     yield from [(rows[0][0], list(names)), *rows] if rows else []
 
 
-def _workbook(content: bytes, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
+def _workbook(content: bytes, kind: Kind) -> Iterator[Row]:
     from openpyxl import load_workbook
 
     try:
@@ -158,7 +185,7 @@ def _workbook(content: bytes, is_header: Callable[[list[str]], bool]) -> Iterato
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which are not read
             book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         tops = {one.title: list(islice(_sheet(one), 60)) for one in book.worksheets if one.sheet_state == "visible"}
-        headed = [title for title, rows in tops.items() if any(is_header(cells) for _, cells in rows)]
+        headed = [title for title, rows in tops.items() if any(kind.is_header(cells) for _, cells in rows)]
         titles = headed or [title for title, rows in tops.items() if rows]
         if len(titles) > 1:
             raise Unreadable(f"the sheets {' and '.join(map(quoted, titles[:5]))} could each be the table. Keep one.")

@@ -1,7 +1,7 @@
 """Finds the table among a file's titles and comments, and keeps the columns that have a role."""
 
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice, repeat
@@ -13,7 +13,7 @@ import polars as pl
 
 from trustlayer.errors import Unreadable
 from trustlayer.files import quoted, tell_once
-from trustlayer.tables.formats import MAX_COLUMNS, MAX_LINES, RECORDS, SHEET, Row, read_rows, refuse_over
+from trustlayer.tables.formats import MAX_COLUMNS, RECORDS, SHEET, Kind, Row, read_rows, refuse_over
 
 SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|##+)")
 
@@ -22,17 +22,8 @@ _CHUNK = 5_000
 _LINES_NAMED = 5
 
 
-class Layout(ABC):
-    """What one kind of table looks like, and the `most` rows that it may have.
-
-    Cells of `prose` may well hold the separator or a quote, so they are read more strictly.
-    """
-
-    prose = False
-    most = MAX_LINES
-
-    @abstractmethod
-    def is_header(self, cells: list[str]) -> bool: ...
+class Layout(Kind):
+    """Where the data lies in one kind of table."""
 
     @abstractmethod
     def is_remark(self, line: int, cells: list[str], width: int) -> bool:
@@ -58,7 +49,7 @@ def plain_name(name: str) -> str:
 
 def read_table(path: Path, layout: Layout) -> Table:
     """Reads a table in any format. Call it within `reading`, which names the file in a refusal."""
-    separator, rows = read_rows(path, layout.is_header, layout.prose, layout.most)
+    separator, rows = read_rows(path, layout)
     if not (sample := list(islice(rows, _SAMPLE))):
         raise Unreadable("it has no rows")
     for line, cells in sample:

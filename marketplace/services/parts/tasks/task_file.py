@@ -8,7 +8,8 @@ from marketplace.services.parts.tasks.answers import Task
 from marketplace.words import MAX_WORDS, clipped
 from trustlayer.errors import Unreadable
 from trustlayer.files import quoted, reading
-from trustlayer.tables import SHEET_ERROR, Layout, Row, plain_name, read_table
+from trustlayer.tables.formats import Row
+from trustlayer.tables.reader import SHEET_ERROR, Layout, plain_name, read_table
 
 MAX_TASKS = 100_000
 MAX_TASK = 8_000  # characters
