@@ -130,6 +130,24 @@ def test_a_row_without_its_chain_is_refused_among_several_chains(scores):
     assert "line 3: the chain cell is empty" in scores(content, fails=True)
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "stands", "revoked"),
+    [
+        ("agent_id,client,value,value_raw,value_decimals,created_at,revoked_at", "7,{},1,905,1,{},{}", "", "1780"),
+        ("agent.id,clientAddress,value,tags,createdAt,status", '7,{},90.5,"starred, speed",{},{}', "active", "revoked"),
+        (
+            "contract_address,evt_tx_from,agentId,clientAddress,value,valueDecimals,tag1,evt_block_time,revoked",
+            f"{A},{B},7,{{}},9050,2,starred,{{}},{{}}",
+            "FALSE",
+            "TRUE",
+        ),
+    ],
+)
+def test_each_indexers_columns_give_the_same_score(scores, header, row, stands, revoked):
+    rows = [row.format("ann", "2026-05-28 10:00", stands), row.format("bob", "2026-05-28 11:00", revoked)]
+    assert scores("\n".join([header, rows[0], rows[1].replace("90", "10")])) == {"7": 0.905}
+
+
 def test_a_log_of_events_revokes_by_index_and_counts_an_entry_once(scores):
     rows = [
         "event,agentId,clientAddress,feedbackIndex,value,blockNumber",

@@ -290,6 +290,13 @@ def test_funders_are_followed_to_their_root_even_round_a_circle(read):
     assert [one[4:6] for one in ratings] == [(2.5, "c"), (None, "c"), (0, "c"), (1, "y"), (1, "y")]
 
 
+def test_an_orders_outcome_and_the_agents_owner_come_with_a_rating(read):
+    content = f"rater,rated,value,time,order_outcome,agentOwner\na,s,5,1,Upheld,{A.upper()}\nb,s,1,2,,"
+    assert [(one.outcome, one.owner) for one in read(content).ratings] == [("upheld", A), (None, None)]
+    with pytest.raises(TrustLayerError, match="line 2: the outcome 'lost' is not one of undelivered, accepted"):
+        read(content.replace("Upheld", "lost"))
+
+
 def test_a_funder_that_a_data_frame_wrote_as_a_float_is_still_the_rater(read):
     content = "rater,rated,value,time,funder\n1,9,5,1,\n2,9,5,2,1.0\n3,9,5,3,2.0"
     assert [one.funder for one in read(content).ratings] == ["1", "1", "1"]
