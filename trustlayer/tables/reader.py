@@ -126,7 +126,7 @@ class _Body:
 
     def _refuse_ragged(self, line: int, cells: list[str]) -> None:
         """Where some rows leave out the last columns, one that fills them may as well have a cell that was split."""
-        if max(self.places) < len(cells) <= self.width:
+        if len(cells) > max(self.places):
             self.shortest = min(self.shortest, (len(cells), line))
             if len(cells) > self.fullest[0] and "".join(cells[max(self.places) + 1 :]).strip():
                 self.fullest = len(cells), line

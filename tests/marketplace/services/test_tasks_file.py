@@ -86,6 +86,7 @@ def test_a_zero_after_the_point_counts_only_in_text():
         ("a.csv", "Quiz\ntask,result\nWhy?,So.\n", "line 2 names no answer: it has 'task', 'result'"),
         ("a.csv", "task,question,answer\nsums,6 x 7?,42\n", "'task' and 'question'.*task_column"),
         ("a.csv", f"{CSV}Sort 2, 1,1, 2\n", "line 4 has 4 cells"),
+        ("a.csv", "task,answer,notes\nWhy?,So.,\nSort 2, 1,12,\n", "line 3 has 4 cells where line 2 has 3"),
         ("a.csv", f'{CSV}"Two\nlines",2\nWhy?,\n', "line 6 has no answer"),
         ("a.csv", f'{CSV}"Why?,So.\nHow?,Thus.\n', "line 4 has a quote that is never closed"),
         ("a.csv", f"{CSV}Why?,#N/A\n", "line 4 is the spreadsheet error"),
@@ -101,7 +102,7 @@ def test_a_zero_after_the_point_counts_only_in_text():
         ("a.jsonl", JSONL.replace("42", "[42, 43]"), "line 2 has no answer. Give one text or number"),
         ("a.jsonl", JSONL.replace("42", "null"), "line 2 has no answer"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_what_cannot_be_read_is_refused_with_its_line_and_cause(tmp_path, name, content, message):
     with pytest.raises(Unreadable, match=message):
