@@ -116,6 +116,18 @@ def open_shop(url):
     return Shop(layer)
 
 
+def skip_pauses(monkeypatch):
+    """Makes the client's pauses between requests pass at once. Returns the list that gathers their seconds."""
+    slept = []
+
+    class Clock:
+        sleep = staticmethod(slept.append)
+        monotonic = staticmethod(lambda: time.monotonic() + sum(slept))
+
+    monkeypatch.setattr("trustlayer.chain.rpc.time", Clock)
+    return slept
+
+
 def refusal(message, code=-32000, data=None):
     return {"jsonrpc": "2.0", "id": 1, "error": {"code": code, "message": message} | ({"data": data} if data else {})}
 

@@ -9,6 +9,7 @@ import requests
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from tests.faults import skip_pauses
 from tests.fuzz.mutation import altered, examples, json_values, mangled
 from trustlayer import TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
@@ -23,7 +24,7 @@ LOG = {
     "logIndex": "0x0",
     "transactionHash": HASH,
 }
-BLOCK = {"hash": HASH, "timestamp": "0x64", "baseFeePerGas": "0x7"}
+BLOCK = {"number": "0x2", "gasLimit": "0x1c9c380", "hash": HASH, "timestamp": "0x64", "baseFeePerGas": "0x7"}
 RESULTS = {
     "eth_chainId": "0x7a69",
     "eth_blockNumber": "0x2",
@@ -49,6 +50,8 @@ REFUSALS = [
     {"code": 3, "message": "execution reverted", "data": {"data": "0x07"}},
     {"code": -32000, "message": "nonce too low"},
     {"code": -32000, "message": "insufficient funds"},
+    {"code": -32000, "message": "header not found"},
+    {"code": -32005, "message": "rate exceeded", "data": {"rate": {"backoff_seconds": 30}}},
 ]
 ODD = st.sampled_from(
     [
@@ -108,8 +111,9 @@ def answering(bodies, status=200):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(requests.adapters.HTTPAdapter, "send", send)
         patch.setattr("trustlayer.chain.rpc._PAUSES", ())
-        for module in ("remote", "lane"):
-            patch.setattr(f"trustlayer.chain.{module}.polls", lambda seconds: [False])
+        skip_pauses(patch)
+        for module in ("remote", "remote_logs", "lane", "head", "rpc"):
+            patch.setattr(f"trustlayer.chain.{module}.polls", lambda seconds: iter([False]))
         yield
 
 

@@ -22,7 +22,7 @@ REJECTED = _any_of(
     "intrinsic gas|floor data gas|gas.?limit|initcode size|oversized|negative value",
     "base.?fee|fee.?cap|tip cap|underpriced|below (the )?minimum|(price|fee).{0,20}too.?(low|high)|fee per gas",
     "exceeds the configured cap|pool is full|already reserved|future transaction",
-    "chain ?id|invalid sender|not an eoa|replay-protected|not (supported|available|allowed|permitted)|does not exist",
+    "chain ?id|invalid sender|not an eoa|replay-protected|not (supported|allowed|permitted)|does not exist",
 )
 """The node looked at a transaction, and neither kept it nor passed it on."""
 TOO_HEAVY = _any_of("gas", "time.?out", "timed out", "too (large|big)", "size", "exceed")

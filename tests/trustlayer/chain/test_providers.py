@@ -9,7 +9,7 @@ import pytest
 from eth_account.typed_transactions import TypedTransaction
 from hexbytes import HexBytes
 
-from tests.faults import THROTTLES, Lag, Pool, Status, refusal, result
+from tests.faults import THROTTLES, Lag, Pool, Status, refusal, result, skip_pauses
 from tests.support import eventually, rpc
 from trustlayer import NodeError, Registration, Unconfirmed
 from trustlayer.chain import Web3Chain
@@ -42,15 +42,7 @@ def bare(anvil, proxy):
 
 @pytest.fixture
 def pauses(monkeypatch):
-    """The seconds that the client waited between requests, which pass at once."""
-    slept = []
-
-    class Clock:
-        sleep = staticmethod(slept.append)
-        monotonic = staticmethod(lambda: time.monotonic() + sum(slept))
-
-    monkeypatch.setattr("trustlayer.chain.rpc.time", Clock)
-    return slept
+    return skip_pauses(monkeypatch)
 
 
 @pytest.mark.parametrize("lags", [[0.6], [0, 0.3, 2]], ids=["preconfirmations", "a balancer"])
@@ -78,6 +70,15 @@ def test_the_loops_clear_good_work_behind_replicas_whose_logs_lag(shop_behind, s
     assert len(watcher.step()) == 1
     eventually(lambda: loop.step() or not shop.status(order).is_open)
     assert (shop.status(order).name, len(shop.layer.validation.requests_of(0))) == ("DISMISSED", 1)
+
+
+def test_a_score_counts_a_new_rating_though_a_replica_leaves_its_log_out(shop_behind):
+    shop, through, connect = shop_behind
+    layer = connect()
+    assert layer.score(0, "mean") is None
+    shop.layer.reputation.give(0, 20, sender=shop.buyer)
+    through.faults["eth_getLogs"] = first(4, result([]))
+    assert layer.score(0, "mean") == 0.2
 
 
 def test_a_purchase_is_found_though_a_replica_leaves_its_log_out(shop_behind):
@@ -197,6 +198,7 @@ def test_a_certain_refusal_is_reported_at_once_and_leaves_its_nonce_free(bare):
         "transaction gas limit too high (cap: 16777216, tx: 18250000)",
         "oversized data",
         "invalid sender",
+        "the method eth_sendRawTransaction does not exist/is not available",
         "max fee per gas less than block base fee",
         "only replay-protected (EIP-155) transactions allowed over RPC",
     ]:

@@ -120,8 +120,9 @@ def test_a_send_that_times_out_reports_its_hash_and_is_sent_once(anvil, proxy):
         lambda ask, forward: forward(ask) and forward(ask),
         lambda ask, forward: forward(ask) and refusal("nonce too low"),
         lambda ask, forward: forward(ask) and refusal("upstream request timeout"),
+        lambda ask, forward: forward(ask) and refusal("the backend is not available"),
     ],
-    ids=["hangs up", "gateway timeout", "stalls", "retries by itself", "retries after the block", "odd words"],
+    ids=["hangs up", "gateway timeout", "stalls", "retries by itself", "retries after the block", "odd words", "down"],
 )
 def test_a_send_whose_answer_is_lost_is_found_by_its_hash(faulty, fault):
     layer, through = faulty
