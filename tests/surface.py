@@ -30,7 +30,7 @@ PACKAGES = ("trustlayer", "marketplace", "simulations")
 
 # Members of public classes that only our own packages may use.
 INTERNAL = {
-    "Market": {"exam", "threats", "drawn"},
+    "Market": {"exam", "threats", "drawn", "scored"},
     "Episode": {
         *("retune", "settings_of", "hears", "calls_since", "aside", "until", "tables"),
         *("consult", "tick", "contracts"),
@@ -57,7 +57,7 @@ INTERNAL = {
     "TestChain": {"forget_logs"},
     "Web3Chain": {"rpc", "drain", "exclusive", "log_pages"},
     "RemoteChain": {"call_each", "at_block", "has_pruned", "displacing", "secret"},
-    "Deployment": {"artifacts", "describe"},
+    "Deployment": {"artifacts", "describe", "on_chain"},
     "Terms": {"encoded"},
     "Feedback": {"unit"},
     "Summary": {"of"},
@@ -65,6 +65,12 @@ INTERNAL = {
     "Registration": {"naming"},
     "AgentId": {"is_in"},
     "Forecast": {"__init__", "features"},
+    "Fetcher": {"fetch_from_host"},
+    "ValidatorLoop": {"is_judging"},
+    "Index": {"tokens", "select"},
+    "RatingsFile": {"check_fading"},
+    "Scale": {"of"},
+    "TrustRule": {"sees"},
 }
 
 # A user's market only names these, or passes them on.
@@ -74,7 +80,7 @@ OPAQUE = {"Ledger"}
 RESULTS = {
     *("Agent", "Backtest", "Member", "Result"),
     *("Certificate", "CertificateCheck", "Consent", "Coverage", "Domain", "Feedback", "Listing", "Order"),
-    *("OrderSummary", "Payouts", "RatingsFile", "Standing", "Summary", "TrackRecord", "Validation"),
+    *("OrderSummary", "Payouts", "RatingsFile", "Standing", "Summary", "TagSummary", "TrackRecord", "Validation"),
 }
 
 

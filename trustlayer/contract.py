@@ -47,7 +47,7 @@ class Contract:
 
     def __init__(self, chain: Chain, address: Address, first_block: int = 0) -> None:
         self.chain = chain
-        self.address = checksummed(address)
+        self.address = checksummed(address, chain.chain_id)
         self.first_block = first_block
         self.artifact = artifact(self.name)
 

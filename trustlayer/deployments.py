@@ -17,6 +17,13 @@ class Deployment(NamedTuple):
     first_block: int = 0
     token: Address | None = None
 
+    def on_chain(self, chain_id: int) -> "Deployment":
+        """Returns it with each address checksummed. One that names another chain is refused."""
+        others = (self.reputation, self.validation, self.warrants, self.token)
+        reputation, validation, warrants, token = (None if at is None else checksummed(at, chain_id) for at in others)
+        identity = checksummed(self.identity, chain_id)
+        return Deployment(identity, reputation, validation, warrants, self.first_block, token)
+
     def artifacts(self) -> dict[Address, Artifact]:
         """Of the contracts that are there."""
         names = ("IdentityRegistry", "ReputationRegistry", "ValidationRegistry", "WarrantMarket")

@@ -38,7 +38,7 @@ def discover(
 ) -> Deployment:
     """What is named must be right. The rest is what those name, or else the standard's deployment on this chain."""
     given = zip(_MARKS, (identity, reputation, validation, warrants), strict=True)
-    named = {part: checksummed(address) for part, address in given if address is not None}
+    named = {part: checksummed(address, chain.chain_id) for part, address in given if address is not None}
     ties = {part: _identity_of(chain, part, address) for part, address in named.items()}
     if len(set(ties.values())) > 1:
         listed = ", ".join(f"{part} uses {tie}" for part, tie in ties.items() if part != "identity")
@@ -76,7 +76,7 @@ def deploy(
     def place(part: str, kind: type[Contract], *arguments: Any, bytecode: bytes | None = None) -> Address:
         if part not in placed:
             placed[part] = kind.deploy(chain, *arguments, bytecode=bytecode, sender=sender).address
-        return checksummed(placed[part])
+        return checksummed(placed[part], chain.chain_id)
 
     try:
         identity = place("identity", IdentityRegistry)

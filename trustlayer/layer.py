@@ -58,10 +58,10 @@ class TrustLayer(Generic[AnyChain]):
         fetcher: Fetcher | None = None,
     ) -> None:
         self.chain = chain
-        self.deployment = deployment
-        self.accounts = accounts
+        self.deployment = deployment.on_chain(chain.chain_id)
+        self.accounts: Sequence[Address] = [checksummed(account, chain.chain_id) for account in accounts]
         self.identity = self._client(IdentityRegistry, "identity")
-        self._new_index = partial(Index, chain, deployment, index, viewer=viewer, fetcher=fetcher)
+        self._new_index = partial(Index, chain, self.deployment, index, viewer=viewer, fetcher=fetcher)
 
     def __repr__(self) -> str:
         return f"<TrustLayer on chain {self.chain.chain_id}, with the Identity Registry {self.identity.address}>"
@@ -109,8 +109,7 @@ class TrustLayer(Generic[AnyChain]):
         own = list(filter(None, [signer_from_environment()]) if signers is None else signers)
         test_accounts = map(mnemonic_account, range(FUNDED_ACCOUNTS if chain.chain_id == CHAIN_ID else 0))
         accounts = list(dict.fromkeys(map(chain.add_signer, [*own, *test_accounts])))
-        deployment = discover(chain, identity, reputation, validation, warrants, first_block)
-        deployment = deployment._replace(token=None if token is None else checksummed(token))
+        deployment = discover(chain, identity, reputation, validation, warrants, first_block)._replace(token=token)
         viewer = accounts[0] if own else None
         return TrustLayer(chain, deployment, accounts=accounts, index=index, viewer=viewer, fetcher=fetcher)
 

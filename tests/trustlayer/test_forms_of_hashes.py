@@ -5,11 +5,16 @@ from eth_utils import keccak
 from hexbytes import HexBytes
 
 from tests.support import Shop
-from trustlayer import TrustLayerError
+from trustlayer import IdentityRegistry, TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
 
 FORMS = {"HexBytes": HexBytes, "hex": lambda raw: f"0x{raw.hex()}", "bare hex": lambda raw: raw.hex().upper()}
 each_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+
+
+@pytest.fixture(params=["layer", "remote"])
+def any_layer(request):
+    return request.getfixturevalue(request.param)
 
 
 @each_form
@@ -58,3 +63,29 @@ def test_a_transaction_is_looked_up_by_its_hash_in_any_form(remote):
         assert remote.chain.wait(form(sent.transaction)) == remote.chain.receipt(form(sent.transaction)) == sent
     with pytest.raises(TrustLayerError, match="the transaction's hash"):
         remote.chain.wait("0x1234")
+
+
+@each_form
+def test_the_chain_takes_topics_and_data_in_any_form(any_layer, form):
+    alice, bob = any_layer.accounts[:2]
+    chain, dollar, padded = any_layer.chain, any_layer.dollar, bytes(12) + bytes(HexBytes(bob))
+    start, transfer = chain.height() + 1, keccak(b"Transfer(address,address,uint256)")
+    chain.send(alice, dollar.address, form(keccak(b"transfer(address,uint256)")[:4] + padded + (7).to_bytes(32)))
+    [log] = chain.logs(dollar.address, [form(transfer), None, [form(padded), form(bytes(32))]], start)
+    assert int.from_bytes(log.data) == 7
+    assert int.from_bytes(chain.call(dollar.address, form(keccak(b"decimals()")[:4])).output) == 6
+
+
+def test_no_sender_or_contract_may_be_named_on_another_chain(any_layer):
+    alice, chain, deployment = any_layer.accounts[0], any_layer.chain, any_layer.deployment
+    for call in (
+        lambda: any_layer.identity.register(sender=f"eip155:1:{alice}"),
+        lambda: chain.send(alice, f"eip155:1:{alice}", value=1),
+        lambda: IdentityRegistry(chain, f"eip155:1:{deployment.identity}"),
+        lambda: TrustLayer(chain, deployment._replace(token=f"eip155:1:{alice}")),
+    ):
+        with pytest.raises(TrustLayerError, match="an account on chain 1, and this is chain 31337"):
+            call()
+    given = deployment._replace(identity=HexBytes(deployment.identity), warrants=f"eip155:31337:{deployment.warrants}")
+    again = TrustLayer(chain, given, accounts=[mnemonic_account(0)])
+    assert (again.deployment, again.accounts) == (deployment, [alice])

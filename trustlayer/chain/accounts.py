@@ -42,11 +42,7 @@ def checksummed(address: AddressLike, chain_id: int | None = None) -> Address:
 
     With a `chain_id`, CAIP-10 text that names another chain is refused.
     """
-    if not isinstance(address, str | bytes):
-        address = _address_in(address)
-    if chain_id is not None and (named := chain_of(address)) not in (None, chain_id):
-        raise TrustLayerError(f"{address!s} is an account on chain {named}, and this is chain {chain_id}")
-    return _checksummed(address)
+    return _checksummed(address if isinstance(address, str | bytes) else _address_in(address), chain_id)
 
 
 def checksummed_each(addresses: Iterable[AddressLike] | AddressLike) -> list[Address]:
@@ -68,6 +64,11 @@ def to_hash(value: HashLike, what: str = "the hash") -> bytes:
         likeness = ", like an address" if len(found) == _ADDRESS_BYTES else ""
         raise TrustLayerError(f"{what} must be 32 bytes, or 64 hex digits, but it is {len(found)} bytes{likeness}")
     return found
+
+
+def topic_choices(topic: HashLike | Iterable[HashLike]) -> list[bytes]:
+    """Returns the topics that one place in a filter of logs allows."""
+    return [to_hash(one, "a topic") for one in ([topic] if isinstance(topic, HashLike) else topic)]
 
 
 def to_bytes(value: bytes | bytearray | str, what: str) -> bytes:
@@ -104,12 +105,14 @@ def _address_in(holder: object) -> str | bytes:
 
 
 @lru_cache(maxsize=1 << 16)
-def _checksummed(address: str | bytes) -> Address:
+def _checksummed(address: str | bytes, chain_id: int | None) -> Address:
     text = bytes(address).hex() if isinstance(address, bytes) else address.strip()
     if (found := _ADDRESS.fullmatch(text)) is None:
         if re.fullmatch("(0x)?[0-9a-f]{64}", text, re.IGNORECASE):
             raise TrustLayerError("expected an address, and got what looks like a private key or a hash")
         raise _not_an_address(address)
+    if chain_id is not None and (named := chain_of(text)) not in (None, chain_id):
+        raise TrustLayerError(f"{text} is an account on chain {named}, and this is chain {chain_id}")
     digits = found["digits"]
     if digits not in (digits.lower(), digits.upper()) and not is_checksum_address(f"0x{digits}"):
         raise TrustLayerError(f"0x{digits} has a wrong checksum: look for a typing mistake")

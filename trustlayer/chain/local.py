@@ -7,7 +7,15 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Generic, NamedTuple, TypeVar
 
-from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, checksummed, mnemonic_account
+from trustlayer.chain.accounts import (
+    CHAIN_ID,
+    FUNDED_ACCOUNTS,
+    checksummed,
+    checksummed_each,
+    mnemonic_account,
+    to_bytes,
+    topic_choices,
+)
 from trustlayer.chain.interface import ZERO_ADDRESS, Address, Log, Receipt, Topics
 from trustlayer.errors import TrustLayerError
 
@@ -43,22 +51,24 @@ class LocalChain(ABC, Generic[State]):
         self._branches = [(0, secrets.token_bytes(24))]  # the first block of each, and a mark for its blocks' hashes
 
     def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
-        return self._mine(checksummed(sender), None, code, value)
+        return self._mine(checksummed(sender, CHAIN_ID), None, to_bytes(code, "the code"), value)
 
     def send(self, sender: Address, to: Address, data: bytes = b"", value: int = 0) -> Receipt:
-        return self._mine(checksummed(sender), checksummed(to), data, value)
+        return self._mine(checksummed(sender, CHAIN_ID), checksummed(to, CHAIN_ID), to_bytes(data, "the data"), value)
 
     def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
-        return self._execute(checksummed(sender), checksummed(to), data, 0, keep=False)
+        return self._execute(
+            checksummed(sender, CHAIN_ID), checksummed(to, CHAIN_ID), to_bytes(data, "the data"), 0, keep=False
+        )
 
     def logs(self, addresses: Collection[Address] | None = None, topics: Topics = (), from_block: int = 0) -> list[Log]:
         found = self._logs[bisect_left(self._logs, from_block, key=lambda log: log.block) :]
         if addresses is not None:
-            wanted = {checksummed(address) for address in addresses}
+            wanted = set(checksummed_each(addresses))
             found = [log for log in found if log.address in wanted]
         for position, topic in enumerate(topics):
             if topic is not None:
-                choices = {topic} if isinstance(topic, bytes) else set(topic)
+                choices = set(topic_choices(topic))
                 found = [log for log in found if len(log.topics) > position and log.topics[position] in choices]
         return found
 

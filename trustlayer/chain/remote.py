@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from eth_hash.auto import keccak
 
 from trustlayer.amounts import Amount, to_units
-from trustlayer.chain.accounts import HashLike, checksummed, to_hash
+from trustlayer.chain.accounts import HashLike, checksummed, to_bytes, to_hash
 from trustlayer.chain.failures import (
     NO_BLOCK_ARGUMENT,
     NO_FUNDS,
@@ -85,19 +85,19 @@ class Web3Chain(RemoteChain):
         return signer.address
 
     def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
-        return self._transact(checksummed(sender), None, code, value)
+        return self._transact(self._here(sender), None, to_bytes(code, "the code"), value)
 
     def send(self, sender: Address, to: Address, data: bytes = b"", value: int = 0) -> Receipt:
-        return self._transact(checksummed(sender), checksummed(to), data, value)
+        return self._transact(self._here(sender), self._here(to), to_bytes(data, "the data"), value)
 
     def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
         """A node does not tell a call's gas or logs."""
-        return self._call(_message(checksummed(sender), checksummed(to), data, 0))
+        return self._call(_message(self._here(sender), self._here(to), to_bytes(data, "the data"), 0))
 
     def call_each(self, to: Address, calls: Sequence[bytes]) -> list[Receipt]:
         if not calls:
             return []
-        messages, block = [_message(ZERO_ADDRESS, checksummed(to), one, 0) for one in calls], self._tag()
+        messages, block = [_message(ZERO_ADDRESS, self._here(to), one, 0) for one in calls], self._tag()
         try:
             results = self.rpc.read_each("eth_call", [(message, block) for message in messages])
         except Overload as error:
@@ -181,16 +181,19 @@ class Web3Chain(RemoteChain):
         return self._head.number()
 
     def balance(self, address: Address) -> int:
-        return quantity(self._state("eth_getBalance", checksummed(address)))
+        return quantity(self._state("eth_getBalance", self._here(address)))
 
     def nonce(self, address: Address) -> int:
-        return quantity(self._state("eth_getTransactionCount", checksummed(address)))
+        return quantity(self._state("eth_getTransactionCount", self._here(address)))
 
     def code(self, address: Address) -> bytes:
-        return data(self._state("eth_getCode", checksummed(address)))
+        return data(self._state("eth_getCode", self._here(address)))
 
     def storage(self, address: Address, slot: int) -> int:
-        return quantity(self._state("eth_getStorageAt", checksummed(address), hex(slot)))
+        return quantity(self._state("eth_getStorageAt", self._here(address), hex(slot)))
+
+    def _here(self, address: Address) -> Address:
+        return checksummed(address, self.chain_id)
 
     def _tag(self) -> str:
         return getattr(self._local, "block", None) or self._present()
@@ -205,7 +208,7 @@ class Web3Chain(RemoteChain):
             return self.rpc.read(method, *params, self._tag())
 
     def _lane(self, sender: Address) -> Lane:
-        if (lane := self._lanes.get(checksummed(sender))) is None:
+        if (lane := self._lanes.get(self._here(sender))) is None:
             raise TrustLayerError(f"there is no key for {sender}: set TRUSTLAYER_KEY, or connect with its signer")
         return lane
 

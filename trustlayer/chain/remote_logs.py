@@ -4,7 +4,7 @@ import threading
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.accounts import checksummed_each, topic_choices
 from trustlayer.chain.failures import Behind, Overload, Pruned, Refusal, may_be_throttle, pruned
 from trustlayer.chain.interface import Address, Log, Topics
 from trustlayer.chain.rpc import Rpc, address, data, items, quantity
@@ -61,7 +61,7 @@ class LogReader:
         """Nodes word their limits in many ways, so any refusal narrows the range, down to a single block."""
         query: dict[str, Any] = {"topics": list(map(_filter, topics))}
         if addresses is not None:
-            query["address"] = list(map(checksummed, addresses))
+            query["address"] = checksummed_each(addresses)
         full_span = _WIDEST_SPAN
         while from_block <= to_block:
             span = min(self._width.next(), full_span, to_block - from_block + 1)
@@ -114,7 +114,8 @@ class LogReader:
 def _filter(topic: bytes | Sequence[bytes] | None) -> str | list[str] | None:
     if topic is None:
         return None
-    return f"0x{topic.hex()}" if isinstance(topic, bytes) else [f"0x{choice.hex()}" for choice in topic]
+    choices = [f"0x{choice.hex()}" for choice in topic_choices(topic)]
+    return choices[0] if len(choices) == 1 else choices
 
 
 def read_logs(rpc: Rpc, found: Sequence[dict[str, Any]]) -> list[Log]:
