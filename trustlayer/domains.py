@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from trustlayer import ipfs
 from trustlayer.documents import write_json
 from trustlayer.errors import Unreadable
 from trustlayer.fetch import Fetcher
+from trustlayer.ipfs.location import locate
 from trustlayer.registration import AgentId, Registration
 
 WELL_KNOWN = "/.well-known/agent-registration.json"
@@ -34,7 +34,7 @@ def check(agent: int, registry: str, uri: str, fetcher: Fetcher) -> list[Domain]
         raise Unreadable(f"agent {agent}'s file cannot be read: {file.problems[-1]}")
     direct = replace(fetcher, max_redirects=0)
     names = [name for name in dict.fromkeys(_domain(service.endpoint) for service in file.services) if name]
-    is_hosted = uri.lower().startswith("https:") and not ipfs.locate(uri)  # a gateway serves anyone's file
+    is_hosted = uri.lower().startswith("https:") and not locate(uri)  # a gateway serves anyone's file
     home = _domain(uri) if is_hosted and Registration.load(uri, direct).services else None
     checked = [
         Domain(name, True, "it serves the agent's file") if name == home else _ask(name, agent, registry, direct)

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 from eth_hash.auto import keccak
 
-from trustlayer import ipfs
 from trustlayer.chain.accounts import HashLike, to_hash
 from trustlayer.documents import CID, MAX_BYTES, read_inline
 from trustlayer.errors import TrustLayerError, Unreadable
 from trustlayer.ipfs import gateways
 from trustlayer.ipfs.gateways import PROBE, NotServed, retrieve
+from trustlayer.ipfs.location import locate
 from trustlayer.web import Client, Misdirected, Unreachable, split_url
 
 
@@ -92,7 +92,7 @@ class Fetcher:
             return read_inline(uri, self.max_bytes)
         if not is_remote(uri):
             raise Unreadable(f"{uri[:60]!r} is no data:, https: or ipfs: URI" if uri else "the URI is empty")
-        if (location := ipfs.locate(uri)) is None:
+        if (location := locate(uri)) is None:
             return self.fetch_from_host(uri)
         return retrieve(location, self._own_gateways, self._client(), self.max_bytes, promised)
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from trustlayer import ipfs
 from trustlayer.chain.accounts import checksummed
 from trustlayer.documents import MAX_URL
 from trustlayer.errors import TrustLayerError, Unreadable
+from trustlayer.ipfs.location import locate
 from trustlayer.registration_repair import SET_ASIDE, Json, plain_key, shown
 from trustlayer.web import is_public
 
@@ -121,7 +121,7 @@ def _find_flaw(address: str) -> str | None:
         return "which is not a well-formed URL"
     try:
         if scheme == "ipfs":
-            ipfs.locate(address)
+            locate(address)
         elif re.fullmatch("(eip155:[0-9]+:)?0x[0-9a-fA-F]{40}", address):
             checksummed(address)
     except Unreadable:
