@@ -139,7 +139,8 @@ def verdicts(summary: Mapping[str, Any]) -> list[str]:
     sentences = []
     for row in summary["comparisons"]:
         if row["metric"] == "exploitability" and row["low"] is not None:
-            how = "less" if row["high"] < 0 else "more" if row["low"] > 0 else "not clearly more or less"
+            low, high = round(row["low"], 2), round(row["high"], 2)  # a steady speck of gas is no difference
+            how = "less" if high < 0 else "more" if low > 0 else "not clearly more or less"
             sentences.append(
                 f"{row['variant'].capitalize()}, {row['rule']} is {how} exploitable than {row['against']}: the "
                 f"difference is {as_cell(row['difference'], row, 'money', '+')} a round, on {row['n']} paired seeds."
