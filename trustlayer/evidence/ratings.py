@@ -106,13 +106,15 @@ class RatingReader:
         assert self._market is not None
         terms, buyer = self._listings[bought.args["listingId"]].args, bought.args["buyer"]
         ending, decimals = Status(settled.args["ending"]), self._market.dollar.decimals
-        if self._follow_money and ending != Status.UNDELIVERED:
-            seller, order = terms["seller"], settled.args["orderId"]
+        if self._follow_money:
+            seller, agent, order = terms["seller"], terms["agentId"], settled.args["orderId"]
             price, forfeit, fee = (
                 in_units(amount, decimals) for amount in (terms["price"], terms["warrant"], settled.args["toValidator"])
             )
+            is_returned = ending == Status.UNDELIVERED
+            payee = buyer if is_returned else seller
             # An event does not tell its place in the block, so these come after the block's transfers.
-            self.moves.append(Move(bought.block, inf, buyer, seller, price, True, terms["agentId"], order))
+            self.moves.append(Move(bought.block, inf, buyer, payee, price, True, agent, order, is_returned))
             if ending in (Status.UPHELD, Status.UNBOUND):
                 self.moves.append(Move(settled.block, inf, seller, buyer, forfeit, True, key=order))
             self.moves.append(Move(settled.block, inf, buyer, terms["validator"], fee, True))

@@ -2,14 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 from trustlayer.chain import Address
 from trustlayer.chain.abi import Event
 from trustlayer.deployments import Deployment
 from trustlayer.dollar import Dollar
-from trustlayer.evidence.flows import MOST_HOPS, Flows, Move
+from trustlayer.evidence.flows import Flows, Mark, Move, Returned
 from trustlayer.evidence.ratings import RatingReader, feedback_key, in_units
 from trustlayer.feedback_file import Payment
 from trustlayer.fetch import Fetcher, is_remote
@@ -17,6 +17,9 @@ from trustlayer.index.claims import File, fetched_claims, file_of, inline_claim
 from trustlayer.index.store import Store
 from trustlayer.index.transfers import Span, Stream, Transfers
 from trustlayer.rules import Rating
+
+MOST_HOPS = 32
+"""A seller's money that is still on the move after so many wallets is taken to have come back."""
 
 _LOOK_BACK = 200_000  # blocks before a payment in which its funder is looked for
 _WIDEST = 200  # wallets that one seller's money is followed into at each hop, those with most of it first
@@ -115,12 +118,13 @@ class Payments:
             busy = {stream.sender for ledger in self._ledgers for stream in ledger.busy if stream.sender}
             flows = Flows(self._sellers, self._balance, busy)
             flows.extend(moves + orders)
-            before = dict(wanted)
-            for stream, span in _next_hop(flows, owners, before):
+            read = dict(wanted)
+            for stream, span in _next_hop(flows, owners, read):
                 if self._deployment.warrants not in stream:
                     _widen(wanted, stream, span)
-            if wanted == before:
-                break
+            if wanted == read:
+                return flows
+        flows.write_off(partial(_is_followed, read))
         return flows
 
     def _read(self, wanted: Mapping[Stream, Span]) -> Iterator[tuple[Move, _Proof]]:
@@ -141,10 +145,10 @@ class Payments:
 
 def _next_hop(flows: Flows, owners: set[Address], known: Mapping[Stream, Span]) -> Iterator[tuple[Stream, Span]]:
     """Yields what must be read to follow marked money further, and to find funders and tell which are exchanges."""
-    ahead: defaultdict[Address, list[Move]] = defaultdict(list)
-    for (wallet, owner), move in flows.reached.items():
-        if owner in owners and known.get(Stream(wallet), (0, 0))[1] < _NOW:
-            ahead[owner].append(move)
+    ahead: defaultdict[Mark, list[Move]] = defaultdict(list)
+    for (wallet, mark), move in flows.reached.items():
+        if (mark in owners or isinstance(mark, Returned)) and not _is_followed(known, wallet):
+            ahead[mark].append(move)
     for moves in ahead.values():
         for move in sorted(moves, key=lambda move: -move.units)[:_WIDEST]:
             yield Stream(move.recipient), (move.block - _LOOK_BACK, _NOW)
@@ -152,6 +156,10 @@ def _next_hop(flows: Flows, owners: set[Address], known: Mapping[Stream, Span]) 
         yield Stream(recipient=wallet), (block - _LOOK_BACK, block)
         if funder is not None:
             yield Stream(funder), (block - _LOOK_BACK, block + _LOOK_BACK)
+
+
+def _is_followed(read: Mapping[Stream, Span], wallet: Address) -> bool:
+    return read.get(Stream(wallet), (0, 0))[1] == _NOW
 
 
 def _widen(spans: dict[Stream, Span], key: Stream, span: Span) -> None:

@@ -46,7 +46,8 @@ class Standing(NamedTuple, Generic[Id]):
     @property
     def basis(self) -> str:
         """What backs the score, in words."""
-        paid = f"{_count(self.paid_ratings, 'paid rating')} for {self.paid:,.2f} dollars" if self.paid_ratings else ""
+        dollars = f"{self.paid:,.2f} dollars" if self.paid >= 0.01 else "less than a cent"
+        paid = f"{_count(self.paid_ratings, 'paid rating')} for {dollars}" if self.paid_ratings else ""
         failed = _count(self.failed_orders, "failed order") if self.failed_orders else ""
         money = " and ".join(filter(None, (paid, failed)))
         unpaid = _count(self.ratings - self.paid_ratings, "unpaid rating")
