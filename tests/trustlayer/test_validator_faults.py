@@ -1,9 +1,12 @@
 """Work that breaks a judge, or that cannot be had, loses its warrant. An outage costs an honest seller nothing."""
 
+import ast
+import io
 import json
 import sys
 import threading
 import urllib.request
+import zipfile
 from functools import cache
 from itertools import count
 from random import Random
@@ -97,8 +100,41 @@ def test_work_that_cannot_be_parsed_scores_0_though_no_control_could_pass(shop, 
     assert watch(shop, dispute(shop, work), lambda case: json.loads(case.work)["score"]) == Status.UPHELD
 
 
-def test_a_reply_of_the_judges_service_that_cannot_be_parsed_is_not_the_works_fault(shop):
-    assert watch(shop, dispute(shop), lambda case: json.loads("<html>Bad Gateway</html>")) == Status.UNRESOLVED
+def two_keys(work):
+    reply = json.loads(work)
+    return reply["answer"].strip() + reply["reasons"]
+
+
+@pytest.mark.parametrize(
+    ("read", "work"),
+    [
+        *((two_keys, work) for work in (b"[]", b"{}", b"null", b'{"answer": 1}', b'{"answer": "a"}')),
+        (lambda work: work.decode().split("->")[1], b"junk"),
+        (lambda work: work.splitlines()[1], b"junk"),
+        (lambda work: float(work), b"the server is down"),
+        (lambda work: zipfile.ZipFile(io.BytesIO(work)), b"junk"),
+        (lambda work: ast.parse(work.decode()), b"def ("),
+    ],
+)
+def test_work_of_the_wrong_shape_scores_0_before_a_validator_that_has_passed_nothing(shop, read, work):
+    assert watch(shop, dispute(shop, work), lambda case: 100 * (read(case.work) == "right")) == Status.UPHELD
+
+
+@pytest.mark.parametrize(
+    "ask_service",
+    [
+        lambda: json.loads("<html>Bad Gateway</html>"),
+        lambda: ast.parse("<html>Bad Gateway</html>"),
+        lambda: {"error": "try later"}["choices"],
+    ],
+    ids=["JSON", "code", "a key"],
+)
+def test_a_reply_of_the_judges_service_that_cannot_be_parsed_is_not_the_works_fault(shop, ask_service):
+    def judge(case):
+        work = case.work
+        return json.loads(work)["answer"] and ask_service()
+
+    assert watch(shop, dispute(shop, b'{"answer": "good"}'), judge) == Status.UNRESOLVED
 
 
 @pytest.mark.parametrize("known", ["nothing", "a passed dispute", "a passed request", "a control"])
@@ -154,11 +190,14 @@ def test_a_judge_that_comes_back_late_still_rules(shop, work, ending, restarts):
     assert watch(shop, dispute(shop, work), judge, {3300: outage.clear}, restarts) == ending
 
 
-@pytest.mark.parametrize(("error", "has_passed"), [(ConnectionError, False), (ConnectionError, True), (KeyError, True)])
+@pytest.mark.parametrize(
+    ("error", "has_passed"),
+    [(ConnectionError(), False), (RuntimeError("model server is down"), False), (OSError(), True), (KeyError(), True)],
+)
 def test_a_judge_that_rejects_junk_without_its_service_does_not_pass_for_one_that_is_up(shop, error, has_passed):
     if has_passed:
         pass_one(shop, fair)
-    assert watch(shop, dispute(shop), lambda case: fair(case) and fail(error())) == Status.UNRESOLVED
+    assert watch(shop, dispute(shop), lambda case: fair(case) and fail(error)) == Status.UNRESOLVED
 
 
 def test_a_cache_does_not_pass_for_a_judge_that_is_up(shop):

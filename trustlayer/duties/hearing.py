@@ -1,5 +1,6 @@
 """Asks a judge about a case, and tells work that breaks the judge from a judge that is down, by control cases."""
 
+import json
 import secrets
 import time
 from collections.abc import Callable, Generator, Sequence
@@ -13,6 +14,7 @@ HANG = "hang"
 Questions = Generator[Case, Outcome, Outcome]
 """Yields each case to put to the judge, is sent the outcome, and returns the conclusion."""
 
+_MOST_KEYS = 12
 _TRIES = (2, 3)  # of the work, between controls. They differ so that no steady rate limit fails only the work.
 
 
@@ -115,7 +117,10 @@ def _check_judge(case: Case, failure: Failure, passed: Sequence[Case]) -> Genera
         if any(one.points_to_judge or one.kind == failure.kind for one in failures):
             return False
     for work in stand_ins:
-        if not isinstance(outcome := (yield case._replace(work=work)), Failure):
+        outcome = yield case._replace(work=work)
+        if failure.is_misshapen and work.startswith(b'{"sample"'):
+            outcome = yield from _add_missing_keys(case, json.loads(work), outcome)
+        if not isinstance(outcome, Failure):
             # A judge may give 0 without asking the service that is down, so then only a higher score shows it to be up.
             return max(best, outcome) > 0 or not failure.points_to_judge
         if outcome.points_to_judge or outcome.kind == HANG or outcome.message == failure.message:
@@ -123,7 +128,16 @@ def _check_judge(case: Case, failure: Failure, passed: Sequence[Case]) -> Genera
     return False
 
 
+def _add_missing_keys(case: Case, fields: dict[str, object], outcome: Outcome) -> Questions:
+    """Gives a made-up JSON object each key that the judge misses. No key mends one that its service's reply lacks."""
+    while isinstance(outcome, Failure) and outcome.missing_key not in (None, *fields) and len(fields) < _MOST_KEYS:
+        fields[str(outcome.missing_key)] = str(fields["sample"])
+        outcome = yield case._replace(work=json.dumps(fields).encode())
+    return outcome
+
+
 def _make_up_work() -> list[bytes]:
-    """Returns harmless work in the commonest forms: a sentence, a JSON object and a number."""
+    """Returns harmless work in the commonest forms: text with the usual separators, a JSON object and a number."""
     number = secrets.randbelow(10**9)
-    return [b"This is sample number %d." % number, b'{"sample": %d}' % number, b"%d" % number]
+    line = b"This is sample number %d: one, two; three -> four = five | six." % number
+    return [b"\n".join([line] * 3), b'{"sample": %d}' % number, b"%d" % number]

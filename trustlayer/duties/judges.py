@@ -1,25 +1,35 @@
 """Runs a validator's judge apart from its loop, so that no work can stop the loop by crashing or hanging the judge."""
 
+import binascii
+import io
 import json
 import numbers
 import os
 import pickle
+import re
 import reprlib
 import signal
 import subprocess
 import sys
+import tarfile
 import threading
+import tomllib
 import weakref
+import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
+from traceback import walk_tb
+from types import FrameType
 from typing import Any, NamedTuple
 
 from trustlayer.errors import NodeError, TrustLayerError, Unavailable, printable
 from trustlayer.plugins import find_object
 
 _OUTAGE_STATUSES = (401, 402, 403, 408, 429, 502, 503, 504, 529)  # of the judge's key, credit, quota or service
+_OUTAGE_WORDS = re.compile(r"\bdown\b|outage|unavailable|unreachable|overload|offline|connect|timed? ?out|rate.?limit")
+_MALFORMED = (SyntaxError, tomllib.TOMLDecodeError, zipfile.BadZipFile, tarfile.ReadError, binascii.Error)
 
 
 class Case(NamedTuple):
@@ -36,13 +46,16 @@ class Failure(NamedTuple):
     """Why a judge gave no score. `kind` is the name of its exception, or else a word such as "hang".
 
     `points_to_judge` is set for what usually has nothing to do with the work, such as a refused connection.
-    `points_to_work` is set if the exception itself shows that the work could not be parsed.
+    `points_to_work` is set if the exception itself shows that the work could not be parsed. `is_misshapen` is set for
+    the exceptions that data of the wrong shape gives, and `missing_key` is what a `KeyError` looked for.
     """
 
     kind: str
     message: str
     points_to_judge: bool = False
     points_to_work: bool = False
+    is_misshapen: bool = False
+    missing_key: str | None = None
 
 
 Outcome = int | Failure
@@ -175,8 +188,10 @@ def _ask(function: Callable[[Case], int], case: Case) -> Outcome:
         return Failure(
             kind,
             f"the judge failed: {kind}: {printable(str(error))}",
-            points_to_judge=any(map(_looks_like_outage, causes)),
+            points_to_judge=any(_looks_like_outage(cause, case.work) for cause in causes),
             points_to_work=any(_failed_to_parse(cause, case.work) for cause in causes),
+            is_misshapen=isinstance(error, LookupError | TypeError | ValueError | AttributeError),
+            missing_key=str(error.args[0]) if isinstance(error, KeyError) and error.args else None,
         )
     if type(score) is int and 0 <= score <= 100:
         return score
@@ -192,16 +207,32 @@ def _trace_causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _looks_like_outage(error: BaseException) -> bool:
+def _looks_like_outage(error: BaseException, work: bytes) -> bool:
     """HTTP clients keep the status in one of three places: httpx, requests and the models' SDKs in the first."""
     places = ((getattr(error, "response", None), "status_code"), (error, "status_code"), (error, "status"))
     for holder, name in places:
         if isinstance(status := getattr(holder, name, None), int):
             return status in _OUTAGE_STATUSES
-    return isinstance(error, OSError | Unavailable | NodeError)
+    # An exception may quote the work, whose seller must not be able to supply the words.
+    quoted = work.decode(errors="replace").lower()
+    words = _OUTAGE_WORDS.findall(f"{type(error).__name__} {error}".lower())
+    return isinstance(error, OSError | Unavailable | NodeError) or any(word not in quoted for word in words)
 
 
 def _failed_to_parse(error: BaseException, work: bytes) -> bool:
     if isinstance(error, json.JSONDecodeError):
         return error.doc == work.decode(errors="replace")
+    if isinstance(error, _MALFORMED):
+        frames = [frame for frame, _ in walk_tb(error.__traceback__) if _is_standard_library(frame)]
+        return any(_is_work(value, work) for frame in frames for value in frame.f_locals.values())
     return isinstance(error, UnicodeDecodeError) and error.object == work
+
+
+def _is_standard_library(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] in sys.stdlib_module_names
+
+
+def _is_work(value: object, work: bytes) -> bool:
+    if isinstance(value, io.BytesIO) and not value.closed:
+        value = value.getvalue()
+    return isinstance(value, bytes | str) and value in (work, work.decode(errors="replace"))
