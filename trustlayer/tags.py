@@ -1,5 +1,6 @@
 """What a feedback tag measures: its scale, and which way is better. A node and a file both go by this."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from math import isfinite
@@ -122,15 +123,19 @@ def select(counts: Mapping[tuple[str, str], int], tag: str | None, tag2: str | N
     return Selection(tag, tag2, left_out)
 
 
-def scale_of(tag: str, given: Scale | None, values: Iterable[float]) -> Scale | Curve:
+def scale_of(tag: str, tag2: str | None, given: Scale | None, values: Iterable[float]) -> Scale | Curve:
     """Returns the scale that was given, or else the standard's for the tag.
 
-    Any other tag is refused, unless its `values` are plainly marks out of 100: whole, within it, and reaching it.
+    Any other tag is refused, unless a `tag2` has picked out `values` that are whole, from 0 to 100, and reach 100.
     """
     if known := given or SCALES.get(tag):
         return known
-    seen = set(values)
-    if not seen or (PERCENT.best in seen and seen <= set(range(101))):
+    if not (seen := set(values)):
+        return PERCENT
+    if tag2 is not None and PERCENT.best in seen and seen <= set(range(101)):
+        logging.getLogger("trustlayer").warning(
+            f"the values of {_quoted(tag2)} are taken as marks out of 100. If they are not, pass --scale WORST:BEST."
+        )
         return PERCENT
     raise TrustLayerError(
         f"the standard gives the tag {_quoted(tag)} no scale, and its values run from {min(seen):g} to {max(seen):g}. "

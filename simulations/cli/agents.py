@@ -18,6 +18,7 @@ from simulations.cli.options import (
     find_signer,
     read_hex,
 )
+from simulations.cli.rating_options import Ends, Tag2
 from simulations.cli.scoring import Asking, evidence_of, unchecked_note
 from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell
 
@@ -113,19 +114,23 @@ def score(
     asking: Asking,
     fetching: Fetching,
     rule: Annotated[str, typer.Option(help="A trust rule, as for `trustlayer score`.")] = "robust",
+    tag: Annotated[str, typer.Option(help="The one tag whose feedback counts.")] = "starred",
+    tag2: Tag2 = None,
+    scale: Ends = None,
     account: TestAccount = None,
 ) -> None:
     """Show an agent's score and what backs it, its orders and disputes, and all its feedback by tag."""
     layer = reader.connect(reader.rpc, token=asking.token)
     layer.identity.owner(agent)  # so that an unknown agent is an error
     index = indexing.open(layer, fetching.fetcher)
-    (standing,) = index.rank(rule, agents=[agent], viewer=reader.address(asking.named, account) or asking.own)
+    viewer = reader.address(asking.named, account) or asking.own
+    (standing,) = index.rank(rule, tag=tag, tag2=tag2, scale=scale, agents=[agent], viewer=viewer)
     record, feedback = index.track_record(agent), index.feedback(agent)[agent]
     if standing.unchecked:
         tell(unchecked_note(standing.unchecked))
     reader.report(
         {"agent_id": agent, "rule": rule, **evidence_of(standing), "track_record": record, "feedback": feedback},
-        "\n".join([*_scored(standing, rule, record), *_by_tag(feedback)]),
+        "\n".join([*_scored(standing, rule, tag, record), *_by_tag(feedback)]),
     )
 
 
@@ -237,7 +242,7 @@ def domains(agent: AgentId, reader: Reader, fetching: Fetching) -> None:
     reader.report(found, "\n".join(lines) or f"Agent {agent} names no web domain.")
 
 
-def _scored(standing: "Standing[int]", rule: str, record: "TrackRecord") -> list[str]:
+def _scored(standing: "Standing[int]", rule: str, tag: str, record: "TrackRecord") -> list[str]:
     from trustlayer.amounts import plain
 
     score = "has no score" if standing.score is None else f"scores {standing.score:.3f}"
@@ -245,7 +250,7 @@ def _scored(standing: "Standing[int]", rule: str, record: "TrackRecord") -> list
     lines = [
         f"Agent {standing.agent} {score} under the rule {rule}.",
         f"  backed by: {standing.basis}",
-        f"  starred ratings: {standing.ratings:,}, of which {standing.paid_ratings:,} paid{circled}",
+        f"  {one_line(tag, 30)} ratings: {standing.ratings:,}, of which {standing.paid_ratings:,} paid{circled}",
         f"  orders: {record.orders:,}, of which {record.open:,} open and {record.undelivered:,} undelivered",
         f"  disputes: {record.disputes_lost:,} lost, {record.disputes_won:,} won, "
         f"{record.disputes_unresolved:,} unresolved",

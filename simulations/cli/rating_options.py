@@ -23,17 +23,18 @@ Tag = Annotated[
     str | None, typer.Option(help="The one tag whose feedback counts.", show_default="the only one, or starred")
 ]
 Tag2 = Annotated[str | None, typer.Option(help="And the one second tag.")]
+Ends = Annotated[
+    str | None,
+    typer.Option(
+        metavar="[LOW:]HIGH",
+        help="The worst value and the best, as in 1:5 or 100. By default the tag's, or inferred if there are none.",
+    ),
+]
 
 
 @dataclass
 class Reading:
-    scale: Annotated[
-        str | None,
-        typer.Option(
-            metavar="[LOW:]HIGH",
-            help="The worst value and the best, as in 1:5 or 100. By default the tag's, or else inferred.",
-        ),
-    ] = None
+    scale: Ends = None
     columns: Annotated[
         str | None,
         typer.Option(metavar="ROLE=COLUMN,...", help="By name or number, as in rater=buyer,rated=2,value=3,time=4."),

@@ -59,6 +59,19 @@ def test_second_tags_that_may_be_two_units_are_not_averaged(scores):
     assert "gives the tag 'job' no scale" in scores("two-units-tag2.csv", "--tag2 fee", fails=True)
 
 
+@pytest.mark.parametrize("flags", ["", "--tag latencyMs"])
+def test_no_scale_is_guessed_for_a_tag_that_the_standard_does_not_name(scores, flags):
+    content = f"{HEADER},tag1\n1,ann,100,1780000000,latencyMs\n2,bob,12,1780000100,latencyMs"
+    assert "gives the tag 'latencyMs' no scale" in scores(content, flags, fails=True)
+    assert scores(content, f"{flags} --scale 200:0") == {"1": 0.5, "2": 0.94}
+
+
+def test_a_column_of_addresses_that_may_part_two_agents_is_not_left_out(scores):
+    content = f"address,{HEADER}\n{A},7,ann,90,1780000000\n{B},{{}},bob,40,1780000000"
+    assert "it may be two agents" in scores(content.format(7), fails=True)
+    assert scores(content.format(8)) == {"7": 0.9, "8": 0.4}
+
+
 def test_blocks_give_the_order_and_are_never_taken_for_days(cli):
     Path("last.py").write_text(
         "from trustlayer.rules import TrustRule\n"

@@ -108,6 +108,7 @@ def test_feedback_and_scores(cli, node):
     assert "-3.200" in cli.text("score --rule mean --tag tradingYield --scale 1", node.url)
     assert "gas only" in (table := cli.text("score", node.url))
     assert "no measure of trust" in table
+    assert "speed ratings: 0," in cli.text("agent score 0 --tag speed --scale 5")
     assert "backed by: gas only: 1 unpaid rating" in (about := cli.text("agent score 0"))
     assert "tradingYield: mean -3.2 (entries: 1, raters: 1, scale: percent" in about
 

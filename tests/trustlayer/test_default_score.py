@@ -1,12 +1,13 @@
 """What a stranger sees with no arguments, after real orders and transfers. Every order costs 8 unless it says."""
 
+from itertools import pairwise
 from typing import ClassVar
 
 import pytest
 
 from trustlayer import Status, TrustLayer
 from trustlayer.chain.accounts import mnemonic_account
-from trustlayer.evidence.flows import MOST_HOPS
+from trustlayer.index.payments import MOST_HOPS
 from trustlayer.rules import TrustRule
 
 
@@ -103,7 +104,7 @@ def test_a_crowd_of_unpaid_praise_stays_below_one_good_sale_for_a_cent(layer):
     assert praised.standing().backing == "gas only"
 
 
-@pytest.mark.parametrize("hops", [1, 2, MOST_HOPS, MOST_HOPS + 4])
+@pytest.mark.parametrize("hops", [1, 2, 12, MOST_HOPS + 12])
 def test_money_from_the_seller_buys_no_weight_through_any_number_of_wallets(seller, hops):
     for _ in range(2):
         seller.sell(seller.pass_on(seller.owner, 800, hops), price=800)
@@ -193,11 +194,98 @@ def test_a_wallet_that_poses_as_an_exchange_with_the_sellers_money_is_none(selle
     assert seller.standing().paid == 0
 
 
+def pay_dust(seller, wallet):
+    for _ in range(8):
+        seller.dollar.transfer(seller.layer.chain.new_account(), "0.000001", sender=wallet)
+
+
+def test_dust_does_not_part_a_funders_wallets_into_voices(seller):
+    pay_dust(seller, boss := seller.wallet(49))
+    for _ in range(6):
+        seller.sell(seller.wallet(8, boss))
+    assert seller.score() == pytest.approx(4 / 5)
+
+
+@pytest.mark.parametrize("hops", [11, MOST_HOPS + 12])
+def test_a_decoy_funder_at_the_end_of_a_long_chain_hides_nothing(seller, hops):
+    chain = [seller.wallet(0) for _ in range(hops)]
+    seller.dollar.transfer(chain[-1], 1000, sender=seller.wallet(1000))
+    for _ in range(9):
+        for sender, recipient in pairwise([seller.owner, *chain]):
+            seller.dollar.transfer(recipient, 24, sender=sender)
+        seller.sell(seller.wallet(24, chain[-1]), price=24)
+    assert seller.standing().paid == 0
+
+
+def test_a_strangers_money_counts_however_many_wallets_it_came_through(seller):
+    seller.sell(seller.pass_on(seller.wallet(), 8, 12), 0)
+    assert seller.score() == pytest.approx(1 / 3)
+
+
+def test_a_wallet_with_some_capital_and_made_up_turnover_is_no_exchange(seller):
+    front = seller.wallet(1000)
+    seller.dollar.transfer(other := seller.wallet(0), 999, sender=front)
+    seller.dollar.transfer(front, 999, sender=other)
+    for _ in range(12):
+        seller.sell(seller.wallet(24, front), price=24)
+        seller.dollar.transfer(front, 24, sender=seller.owner)
+    assert seller.standing().paid == 0
+
+
+@pytest.mark.parametrize("event", ["moves its reserves", "registers an agent"])
+def test_what_an_exchange_does_later_takes_no_sales_from_a_seller_that_cashed_out_there(layer, seller, event):
+    wallet, customers = exchange(seller)
+    for customer in customers:
+        seller.sell(customer)
+    seller.dollar.transfer(wallet, 80, sender=seller.owner)
+    if event == "moves its reserves":
+        seller.wallet(seller.dollar.balance(wallet), wallet)
+    else:
+        layer.identity.register(sender=wallet)
+    assert seller.standing().paid == 80
+
+
+def test_a_refunded_rating_keeps_its_weight_only_as_far_as_it_is_a_complaint(seller):
+    seller.sell(buyer := seller.wallet(), 45)
+    seller.dollar.transfer(buyer, 8, sender=seller.owner)
+    assert seller.standing().paid == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("hops", [0, 10])
+def test_one_sum_that_goes_from_wallet_to_wallet_backs_one_undelivered_order(seller, hops):
+    for _ in range(4):
+        seller.sell(seller.wallet())
+    boss = seller.wallet()
+    for _ in range(10):
+        seller.fail_to_deliver(puppet := seller.pass_on(boss, 8, hops + 1))
+        seller.market.withdraw(sender=puppet)
+        seller.dollar.transfer(boss, 8, sender=puppet)
+    assert seller.score() == pytest.approx(5 / 7, abs=0.002)
+
+
+def test_the_undelivered_orders_of_an_exchanges_customers_all_count(seller):
+    wallet, customers = exchange(seller)
+    for customer in customers[:2]:
+        for _ in range(2):
+            seller.fail_to_deliver(customer)
+        seller.market.withdraw(sender=customer)
+        seller.dollar.transfer(wallet, 100, sender=customer)
+    seller.fail_to_deliver(seller.wallet(100, wallet))
+    assert seller.score() == pytest.approx(1 / 7)
+
+
 def test_an_undelivered_order_counts_against_the_seller_once_with_or_without_a_rating(layer, seller):
     order = seller.fail_to_deliver(buyer := seller.wallet())
     assert (seller.score(), seller.standing().basis) == (pytest.approx(1 / 3), "1 failed order")
     layer.reputation.give(seller.agent, 0, order=order, sender=buyer)
     assert [seller.score(), seller.score("paid")] == pytest.approx([1 / 3, 8 / 24])
+
+
+def test_feedback_of_another_tag_does_not_hide_a_failed_order(layer, seller):
+    layer.reputation.give(seller.agent, 100, tag="uptime", sender=seller.wallet(0))
+    assert layer.index.select().tag == "uptime"
+    seller.fail_to_deliver(seller.wallet())
+    assert layer.index.select().tag == "starred"
 
 
 @pytest.mark.parametrize(("verdict", "score"), [(0, 1 / 3), (None, 1 / 3), (100, 1 / 2)])

@@ -26,9 +26,11 @@ from trustlayer.index.payments import Entry, Payments
 from trustlayer.index.ranking import History, Standing
 from trustlayer.index.store import Store
 from trustlayer.index.sync import sync
+from trustlayer.orders import Status
 from trustlayer.registration import Registration
 from trustlayer.rules import Rating
 from trustlayer.rules.catalogue import RuleChoice, check_window
+from trustlayer.rules.rule import FAILURES
 from trustlayer.tags import STARRED, Scale, Selection, scale_of, select
 from trustlayer.warrants import WarrantMarket
 
@@ -151,9 +153,15 @@ class Index:
         return counts
 
     def select(self, tag: str | None = None, tag2: str | None = None) -> Selection:
-        """Chooses the feedback for one ranking: with no `tag`, the only one that the registry has, or `starred`."""
+        """Chooses the feedback for one ranking: with no `tag`, the only one that the registry has, or `starred`.
+
+        Failed orders count under `starred`, so a market that has one is ranked by that.
+        """
         with self._lock:
             self.sync()
+            endings = (Status(event.args["ending"]).name.lower() for event in self._store.events(["Settled"]))
+            if tag is None and tag2 is None and not FAILURES.isdisjoint(endings):
+                tag = STARRED
             return select(self._store.tags(), tag, tag2)
 
     def feedback(self, *agents: int) -> dict[int, list[TagSummary]]:
@@ -237,7 +245,7 @@ class Index:
         """Orders come first, since a rating may be given before its order settles."""
         revoked = set(map(feedback_key, self._store.events(["FeedbackRevoked"])))
         values = (feedback_value(one) for one in self._store.feedback(tag, tag2) if feedback_key(one) not in revoked)
-        reader = RatingReader(self._market, tag, scale_of(tag, given, values))
+        reader = RatingReader(self._market, tag, scale_of(tag, tag2, given, values))
         failures = reader.read(self._store.events(ratings.EVENTS))
         entries = [Entry(rating, agent, rater) for (agent, rater, _), rating in failures.items()]
         for event in self._store.feedback(tag, tag2):

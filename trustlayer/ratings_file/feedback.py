@@ -24,9 +24,20 @@ def drop_unrelated(table: pl.DataFrame, names: Mapping[str, str], chosen: Collec
     for role in sorted(names.keys() - {"rater", "rated", "value", "time", *chosen}):
         cells = table[role].unique().str.to_lowercase()
         if not _is_meant(role, cells.filter(~is_blank(cells)), names):
+            if role == "registry" and _parts_agents(table):
+                raise Unreadable(
+                    "one agent has rows with two values of 'address', so it may be two agents. If that column is "
+                    "the registry, head it agentRegistry. If not, give it another name."
+                )
             _log.info(f"{quoted(names[role])} does not seem to be the {role}. If it is, pass --columns {role}=COLUMN.")
             table = table.drop(role)
     return table
+
+
+def _parts_agents(table: pl.DataFrame) -> bool:
+    homes = table.filter(pl.col("registry").str.contains(ADDRESS)).select(pl.col(pl.String).str.to_lowercase())
+    homes = homes.filter(pl.col("registry") != pl.col("rater"))
+    return homes.n_unique(["rated", "registry"]) > homes.n_unique(["rated"])
 
 
 def _is_meant(role: str, cells: pl.Series, names: Mapping[str, str]) -> bool:

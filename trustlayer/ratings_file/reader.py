@@ -187,7 +187,7 @@ def _graded(
             values = feedback.apply_decimals(table, values)
         standing, times = values.filter(~table["revoked"]), table["time"].filter(~table["revoked"])
         if selection:
-            scale = scale_of(selection.tag, given, standing)
+            scale = scale_of(selection.tag, selection.tag2, given, standing)
         elif given or standing.is_empty():
             scale = given or PERCENT
         else:
