@@ -5,8 +5,11 @@ from typing import ClassVar
 
 import pytest
 
-from trustlayer import Status, TrustLayer
+from tests.faults import pruned
+from tests.support import rpc
+from trustlayer import NodeError, Status, TrustLayer
 from trustlayer.chain.accounts import mnemonic_account
+from trustlayer.index import transfers
 from trustlayer.index.payments import MOST_HOPS
 from trustlayer.rules import TrustRule
 
@@ -232,6 +235,49 @@ def test_a_wallet_with_some_capital_and_made_up_turnover_is_no_exchange(seller):
     assert seller.standing().paid == 0
 
 
+def test_a_loan_that_a_front_pays_back_is_no_reserve(seller):
+    lender, front = seller.wallet(100_000), seller.wallet(24)
+    seller.dollar.transfer(front, 5000, sender=lender)
+    seller.dollar.transfer(lender, 5000, sender=front)
+    for _ in range(12):
+        seller.sell(seller.wallet(24, front), price=24)
+        seller.dollar.transfer(front, 24, sender=seller.owner)
+    assert seller.standing().paid == 0
+
+
+def test_one_reserve_does_not_back_many_fronts(seller):
+    reserve = seller.wallet(300)
+    for _ in range(3):
+        front = seller.wallet(300, reserve)
+        for _ in range(8):
+            seller.dollar.transfer(front, 1, sender=seller.wallet(1, front))
+        seller.dollar.transfer(reserve, 300, sender=front)
+        seller.dollar.transfer(front, 24, sender=seller.owner)
+        seller.sell(seller.wallet(24, front), price=24)
+    assert seller.standing().paid == 0
+
+
+@pytest.mark.parametrize("is_own", [False, True], ids=["a front", "the seller"])
+def test_dust_that_makes_a_wallet_too_busy_to_read_hides_nothing(seller, is_own, monkeypatch):
+    monkeypatch.setattr(transfers, "BUSY", 8)
+    monkeypatch.setattr(transfers, "SEGMENT", 20)
+    busy = seller.owner if is_own else seller.wallet(1)
+    pay_dust(seller, busy)
+    seller.layer.chain.mine(20)
+    for _ in range(3):
+        seller.dollar.transfer(busy, 24, sender=seller.owner)
+        seller.sell(seller.pass_on(busy, 24, 11), price=24)
+    assert seller.standing().paid == 0
+
+
+def test_a_past_owner_cannot_erase_later_sales_by_circling_its_money(layer, seller):
+    past, seller.owner = seller.owner, seller.wallet(0)
+    layer.identity.transfer(seller.agent, seller.owner, sender=past)
+    seller.sell(seller.wallet())
+    seller.dollar.transfer(past, 8, sender=seller.pass_on(past, 8, MOST_HOPS + 4))
+    assert seller.standing().paid == 8
+
+
 @pytest.mark.parametrize("event", ["moves its reserves", "registers an agent"])
 def test_what_an_exchange_does_later_takes_no_sales_from_a_seller_that_cashed_out_there(layer, seller, event):
     wallet, customers = exchange(seller)
@@ -300,6 +346,19 @@ def test_praise_or_its_revocation_does_not_undo_a_lost_dispute(layer, seller):
     assert seller.score() == pytest.approx(1 / 3)
     layer.reputation.revoke(seller.agent, index, sender=buyer)
     assert seller.score() == pytest.approx(1 / 3)
+
+
+def test_a_node_that_has_pruned_just_the_funding_of_a_buyer_is_refused(node, remote, proxy, tmp_path):
+    seller, through, index = Seller(remote, remote.accounts[0]), proxy(node.url), tmp_path / "index"
+    seller.sell(remote.accounts[1])
+    remote.dollar.transfer(remote.accounts[2], 8, sender=remote.accounts[3])
+    through.add(pruned(range(remote.chain.height() + 1)))
+    rpc(node.url, "anvil_mine", 40)
+    assert TrustLayer.connect(node.url, index=index).score(seller.agent) == pytest.approx(2 / 3)
+    seller.sell(remote.accounts[2])
+    rpc(node.url, "anvil_mine", 40)
+    with pytest.raises(NodeError, match="old logs"):
+        TrustLayer.connect(through.url, index=index).score(seller.agent)
 
 
 def test_the_viewer_is_the_callers_own_key(node, remote, monkeypatch):

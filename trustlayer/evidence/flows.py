@@ -82,6 +82,8 @@ class Flows:
         self._customers: defaultdict[Address, set[Address]] = defaultdict(set)
         self._exchanges = set(busy)
         self._fronts: set[_Holding] = set()  # wallets that pass for exchanges, but mostly move one seller's money
+        self.heirs: dict[Address, Address] = {}
+        """For each exchange that is short of reserves, the wallet that it has paid most."""
         self.revision = 0
         """Goes up whenever `weigh` may answer otherwise for an earlier payment."""
         self._start()
@@ -108,10 +110,14 @@ class Flows:
             self._replay()
 
     def write_off(self, is_followed: Callable[[Address], bool]) -> None:
-        """Takes a seller's money to have come back, if it was last seen in a wallet that was not followed."""
+        """Takes a seller's money to have come back, if it was last seen in a wallet whose transfers were not all read.
+
+        A busy wallet with real turnover is spared, since a router or a bridge holds nothing either.
+        """
         for wallet, held in self._held.items():
             for mark, units in held.items():
-                if not isinstance(mark, Returned) and not is_followed(wallet):
+                is_lost = not self._has_turnover(wallet, units) if wallet in self._busy else not is_followed(wallet)
+                if is_lost and not isinstance(mark, Returned):
                     self._refund(self._refundable[mark, mark], units)
 
     def weigh(self, rating: Rating, key: Hashable | None) -> Rating:
@@ -176,8 +182,10 @@ class Flows:
         trail, payment = self._open(move)
         payment.funded += min(move.units, sum(marked.get(owner, 0) for owner in owners))
         for owner in owners:
-            for wallet in dict.fromkeys([*trail, owner]):
+            for wallet in trail:
                 self._refundable[wallet, owner].append(payment)
+        for owner in self._sellers.sides.get(move.recipient, ()):  # for `write_off`, which spares later owners' sales
+            self._refundable[owner, owner].append(payment)
 
     def _return(self, move: Move, agent: int) -> None:
         held, own = self._held[move.sender], Returned(agent, move.sender)
@@ -246,18 +254,29 @@ class Flows:
         return trail[-2] if len(trail) > 1 and is_exchange else trail[-1]
 
     def _new_fronts(self) -> set[_Holding]:
-        """Gas buys any number of payees and any turnover, but not reserves."""
+        """Gas buys any number of payees and any turnover, but not reserves. One balance backs each deposit once."""
+        keepers = {holding: self._keeper(holding[0], units) for holding, units in self._deposits.items()}
+        claims = Counter[_Holding]()
+        for (wallet, mark), units in self._deposits.items():
+            claims[keepers[wallet, mark], mark] += units
         return {
             (wallet, mark)
             for (wallet, mark), units in self._deposits.items()
-            if (wallet not in self._busy and self._paid_out[wallet].total() < _TURNOVER * units)
-            or self._reserves(wallet) < _RESERVES * units
+            if not self._has_turnover(wallet, units)
+            or self._balance(keeper := keepers[wallet, mark]) < _RESERVES * claims[keeper, mark]
         }
 
-    def _reserves(self, wallet: Address) -> int:
-        """Returns its balance and what is left of its largest payout, as an exchange may move to another wallet."""
-        moved = (min(units, self._balance(payee)) for payee, units in self._paid_out[wallet].most_common(1))
-        return self._balance(wallet) + sum(moved)
+    def _has_turnover(self, wallet: Address, units: int) -> bool:
+        return self._paid_out[wallet].total() >= _TURNOVER * units
+
+    def _keeper(self, wallet: Address, units: int) -> Address:
+        """Returns where an exchange's reserves are: in its wallet, or in the one that it has moved them to for good."""
+        if self._balance(wallet) < _RESERVES * units:
+            for heir, moved in self._paid_out[wallet].most_common(1):
+                self.heirs[wallet] = heir
+                if moved - self._paid_out[heir][wallet] >= _RESERVES * units:
+                    return heir
+        return wallet
 
 
 def _is_funding(move: Move) -> bool:

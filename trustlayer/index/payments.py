@@ -51,7 +51,7 @@ class Payments:
         self, tokens: Sequence[Dollar], store: Store, deployment: Deployment, reader: RatingReader, fetcher: Fetcher
     ) -> None:
         self.unchecked = Counter[Hashable]()
-        self._ledgers = [Transfers(token, store, deployment) for token in tokens]
+        self._ledgers = [Transfers(token, store, deployment, reader.sellers.active) for token in tokens]
         self._store = store
         self._deployment = deployment
         self._reader = reader
@@ -123,7 +123,7 @@ class Payments:
                 if self._deployment.warrants not in stream:
                     _widen(wanted, stream, span)
             if wanted == read:
-                return flows
+                break
         flows.write_off(partial(_is_followed, read))
         return flows
 
@@ -152,6 +152,8 @@ def _next_hop(flows: Flows, owners: set[Address], known: Mapping[Stream, Span]) 
     for moves in ahead.values():
         for move in sorted(moves, key=lambda move: -move.units)[:_WIDEST]:
             yield Stream(move.recipient), (move.block - _LOOK_BACK, _NOW)
+    for wallet, heir in flows.heirs.items():
+        yield Stream(heir, wallet), (known.get(Stream(wallet), (0, 0))[0], _NOW)
     for wallet, (block, funder) in flows.traced.items():
         yield Stream(recipient=wallet), (block - _LOOK_BACK, block)
         if funder is not None:

@@ -4,12 +4,13 @@ A token such as USDC has far too many to read them all.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from trustlayer.chain import Address, Log
 from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.interface import RemoteChain
 from trustlayer.deployments import Deployment
 from trustlayer.dollar import Dollar
 from trustlayer.errors import NodeError
@@ -48,9 +49,13 @@ Span: TypeAlias = tuple[int, int]
 
 
 class Transfers:
-    """Serves one question, as of the store's last checkpoint. `busy` gathers the streams that were cut short."""
+    """Serves one question, as of the store's last checkpoint. `busy` gathers the streams that were cut short.
 
-    def __init__(self, token: Dollar, store: Store, deployment: Deployment) -> None:
+    What `sellers` send is never cut short, or they could hide it behind dust.
+    """
+
+    def __init__(self, token: Dollar, store: Store, deployment: Deployment, sellers: Set[Address]) -> None:
+        self._sellers = sellers
         self.token = token
         self._deployment = deployment
         self.busy: set[Stream] = set()
@@ -58,7 +63,7 @@ class Transfers:
         self._head = store.checkpoint() or (-1, b"")
         self._scanned: dict[tuple[Stream, int], int] = {}  # by this question, up to the very head
         self._counts = Counter[Stream]()
-        self._is_node_checked = False
+        self._checked_from = self._head[0] - 2 * _RECHECKED + 1
 
     def read(self, wanted: Mapping[Stream, Span]) -> set[Transfer]:
         """Returns each stream's transfers within its span. The node is asked only for what the index lacks."""
@@ -104,7 +109,7 @@ class Transfers:
 
     def _count(self, stream: Stream, count: int) -> None:
         self._counts[stream] = count
-        if count >= BUSY:
+        if count >= BUSY and stream.sender not in self._sellers:
             self.busy.add(stream)
 
     def _keep(self, streams: Sequence[Stream], found: Sequence[Transfer], end: int) -> None:
@@ -134,18 +139,18 @@ class Transfers:
 
     def _check_node(self, first: int) -> None:
         """A node that has pruned old logs answers that there are none. So it must show one that the index knows."""
-        if self._is_node_checked or first > self._head[0] - 2 * _RECHECKED:
+        if first >= self._checked_from:
             return
+        chain = self.token.chain
         (known,) = next(self._store.rows("SELECT min(block) FROM events WHERE block >= ?", (first,)))
-        if known is None:
-            return
-        self._is_node_checked = True
-        pages = self.token.chain.log_pages(self._deployment.artifacts(), (), known, known)
-        if not any(logs for _, logs in pages):
+        pages = () if known is None else chain.log_pages(self._deployment.artifacts(), (), known, known)
+        lacks_known = known is not None and not any(logs for _, logs in pages)
+        if lacks_known or (isinstance(chain, RemoteChain) and chain.has_pruned(first)):
             raise NodeError(
-                f"the node has no logs for block {known:,}, where the index has some, so it cannot show who paid whom. "
-                "Use a node that keeps old logs."
+                f"the node has pruned the logs of block {known if lacks_known else first:,}, so it cannot show who "
+                "paid whom. Use a node that keeps old logs."
             )
+        self._checked_from = first
 
 
 def _topics(wallets: Iterable[Address]) -> list[bytes] | None:
