@@ -147,6 +147,8 @@ THROTTLES = {
     "Alchemy": refusal("Your app has exceeded its compute units per second capacity.", 429),
     "Infura": refusal("daily request count exceeded", -32005, {"rate": {"backoff_seconds": 0.2}}),
     "a bare code": refusal("limit exceeded", -32005),
+    "a code alone": refusal("please upgrade your plan", -32005),
+    "a firewall": Status(403, {"Retry_After": 1}),
     "QuickNode": refusal("20/second request limit reached - reduce calls per second", -32007),
     "credits": refusal("credits limited to 6000/sec", -32012),
 }

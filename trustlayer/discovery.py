@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 from trustlayer.chain import Address, Chain
 from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.failures import TIMED_OUT
 from trustlayer.contract import Contract
 from trustlayer.deployments import Deployment, candidates
 from trustlayer.dollar import TEST_DOLLAR_DECIMALS, Dollar
-from trustlayer.errors import Reverted, TooHeavy, TrustLayerError
+from trustlayer.errors import NodeError, Reverted, TooHeavy, TrustLayerError
 from trustlayer.identity import IdentityRegistry
 from trustlayer.orders import Terms
 from trustlayer.reputation import ReputationRegistry
@@ -104,4 +105,6 @@ def _identity_of(chain: "Web3Chain", part: str, address: Address) -> Address:
         contract.read(mark, *arguments)
         return Address(contract.read(tie)) if tie else address
     except (Reverted, TooHeavy) as error:
+        if isinstance(error, TooHeavy) and TIMED_OUT.search(str(error)):  # which says nothing of the contract
+            raise NodeError(str(error)) from error
         raise TrustLayerError(f"the contract at {address} on chain {chain.chain_id} is no {kind.name}") from error

@@ -337,7 +337,7 @@ def test_a_loop_that_could_give_no_verdict_is_refused_at_once(shop, options, mes
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-@pytest.mark.parametrize("fault", [429, 504, 403, b"a lie"])
+@pytest.mark.parametrize("fault", [429, 504, 403, 404, 410, 451, b"a lie"])
 def test_an_outage_of_the_gateway_gives_no_verdict(shop, gateway, fault, restarts):
     ours = gateway()
     order, ours.fault = dispute(shop, uri=ours.add(b"good work")), fault
@@ -371,7 +371,7 @@ def test_a_gateway_is_not_asked_at_every_step(shop, gateway):
     ours = gateway()
     dispute(shop, uri=gateway().add(b"good work"))
     loop = ValidatorLoop(shop.layer, shop.judge, fair, fetcher=Fetcher(ipfs_gateway=ours.url))
-    assert ([loop.step() for _ in range(20)], len(ours.asked)) == ([[]] * 20, 3)
+    assert ([loop.step() for _ in range(20)], len(ours.asked)) == ([[]] * 20, 3 * 2)  # the work, and the probe
 
 
 @pytest.mark.parametrize("status", [None, 429, 500])

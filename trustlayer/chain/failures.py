@@ -26,6 +26,7 @@ REJECTED = _any_of(
 )
 """The node looked at a transaction, and neither kept it nor passed it on."""
 TOO_HEAVY = _any_of("gas", "time.?out", "timed out", "too (large|big)", "size", "exceed")
+TIMED_OUT = _any_of("time.?out", "timed out", "did not answer within")
 NO_BLOCK_ARGUMENT = _any_of("too many (arguments|param)", "invalid (number of )?(param|argument)", "not supported")
 TOO_LARGE = _any_of("too (large|big)", "size")
 
@@ -94,7 +95,7 @@ def classify(node: str, method: str, error: dict[str, Any]) -> NodeError:
         return Refusal(refused, reason)
     wait = _asked_wait(reason, detail)
     # Infura has this code for too many requests and also for too many logs, which waiting would not mend.
-    is_limit = code == _LIMIT_EXCEEDED and _SOME_LIMIT.search(reason) and not _SIZE_LIMIT.search(reason)
+    is_limit = code == _LIMIT_EXCEEDED and not _SIZE_LIMIT.search(reason)
     if code == 429 or wait is not None or _THROTTLED.search(reason) or (is_limit and method != "eth_getLogs"):
         return Throttled(f"{node} is limiting requests: {reason}", wait)
     if _BEHIND.search(reason):

@@ -71,9 +71,13 @@ class Lane:
         self._pending: dict[int, Pending] = {}
         self._pinned: int | None = None
         self._displace_below = 0
+        self._blocked: int | None = None  # a nonce that the pool holds, though the node's count leaves it out
 
     def drain(self) -> int:
         """Waits for what is pending now, raising the fees of our own, and returns the nonce that follows it."""
+        blocked, self._blocked = self._blocked, None
+        if blocked is not None and self._count(self._head.tag()) == blocked:
+            raise Stuck(f"{self.signer.address} is held up by a pending transaction that no block has taken.")
         following, mined = self._count("pending"), 0
         for _ in polls(self._timeout):
             if (mined := self._count(self._head.tag())) >= following:
@@ -96,7 +100,7 @@ class Lane:
     @contextmanager
     def displacing(self) -> Iterator[None]:
         with self._lock:
-            self._displace_below = self._count("pending")
+            self._displace_below = max(self._count("pending"), self._count(self._head.tag()) + 1)
             try:
                 yield
             finally:
@@ -260,6 +264,7 @@ class Lane:
                             return holder
                     searched.add(number)
             self.review(sent.nonce)
+        self._blocked = sent.nonce
         raise Unconfirmed(sent.hashes[-1], f"{self._rpc.name} said that its nonce is taken, but no block shows by what")
 
     def _awaited(self) -> list[Pending]:

@@ -18,7 +18,7 @@ from urllib3.util import Retry
 
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.codec import Layout
-from trustlayer.chain.failures import Behind, Overload, Refusal, Silence, Throttled, classify
+from trustlayer.chain.failures import TIMED_OUT, Behind, Overload, Refusal, Silence, Throttled, classify
 from trustlayer.chain.interface import Address
 from trustlayer.chain.waiting import polls
 from trustlayer.errors import NodeError, TrustLayerError
@@ -35,6 +35,7 @@ _PAUSES = (0.05, 0.1, 0.2, 0.4, 1.25)  # between attempts at a read
 _LAG_SECONDS = 30.0  # that a read waits for a replica to reach its block
 _ASKED_SECONDS = 60.0  # that a node may ask us to wait, however short the timeout
 _FIRST_BACKOFF, _LAST_BACKOFF = 0.1, 8.0
+_TIMEOUTS = 2  # of one call, that are tried again
 _BATCH = 50
 _ERROR_SELECTOR = bytes.fromhex("08c379a0")
 
@@ -62,7 +63,7 @@ class Rpc:
     def read(self, method: str, *params: Any) -> Any:
         """For what is harmless to repeat: a passing failure is tried again, and a replica that lags is waited for."""
         pauses, lag = iter(_PAUSES), polls(min(self.patience, _LAG_SECONDS))
-        deadline = time.monotonic() + self.patience
+        deadline, timeouts = time.monotonic() + self.patience, 0
         while True:
             try:
                 return self.write(method, *params)
@@ -75,6 +76,11 @@ class Rpc:
                 if (pause := next(pauses, None)) is None:
                     raise
                 time.sleep(max(pause, min(error.wait or 0, deadline - time.monotonic())))
+            except Refusal as refusal:
+                # A call that times out may be too heavy, or may have met a busy moment.
+                is_slow = method == "eth_call" and refusal.revert_data is None and TIMED_OUT.search(refusal.reason)
+                if not is_slow or (timeouts := timeouts + 1) > _TIMEOUTS:
+                    raise
 
     def write(self, method: str, *params: Any) -> Any:
         """Tried again only when it was turned away unread."""
@@ -170,9 +176,9 @@ class Rpc:
             raise Silence(f"{self.name} cannot be reached, or dropped the connection. Is it running?") from None
 
         status = f"{self.name} answered HTTP {response.status_code}"
-        if response.status_code == 429:
+        if response.status_code == 429 or (response.status_code == 403 and "Retry-After" in response.headers):
             raise Throttled(f"{status}: it is limiting requests", _retry_after(response))
-        if response.status_code in (408, 502, 503, 504):
+        if response.status_code in (408, 499, 502, 503, 504):
             raise Silence(f"{status}: it is unavailable", _retry_after(response))
         try:
             reply = from_json(body)  # unlike `json`, it limits nesting

@@ -158,10 +158,8 @@ def _race(attempts: Sequence[_Attempt], client: Client) -> bytes | None:
         over.set()
 
 
-def _explain(attempts: Sequence[_Attempt], ours: Sequence[str]) -> Unreadable:
+def _explain(attempts: Sequence[_Attempt], ours: Sequence[str]) -> NotServed:
     message = f"no IPFS gateway gave the content: {'; '.join(str(attempt.failure) for attempt in attempts)}"
-    if all(isinstance(attempt.failure.cause, Missing) for attempt in attempts):
-        return Unreadable(message)
     error = NotServed(message)
     error.causes = [attempt.failure.cause for attempt in attempts if attempt.failure.cause]
     error.searched = [

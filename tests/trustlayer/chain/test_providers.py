@@ -324,3 +324,31 @@ def test_a_restarted_watcher_outbids_what_it_left_pending_to_meet_a_deadline(sho
     pool.suggested = None
     SellerWatcher(connect(timeout=2), shop.seller).step()
     assert (shop.status(order).name, len(shop.layer.validation.requests_of(0))) == ("BOUND", 1)
+
+
+def test_a_watcher_outbids_a_pending_transaction_that_the_nodes_count_leaves_out(shop_behind):
+    def uncounted(request, forward):
+        if request["method"] == "eth_getTransactionCount" and request["params"][1] == "pending":
+            request = request | {"params": [request["params"][0], "latest"]}
+        return forward(request)
+
+    shop, through, connect = shop_behind
+    order, pool = shop.challenged(publish=True), Pool(4 * GWEI, suggested=2 * GWEI)
+    through.add(uncounted, pool)
+    with pytest.raises(Unconfirmed):
+        connect(timeout=0.1).chain.send(shop.seller, shop.seller)
+    pool.tip, pool.suggested = 0, GWEI
+    watcher = SellerWatcher(connect(timeout=2), shop.seller)
+    assert watcher.step() == []
+    watcher.step()
+    assert (shop.status(order).name, len(shop.layer.validation.requests_of(0))) == ("BOUND", 1)
+
+
+def test_a_call_that_times_out_is_tried_again_and_says_nothing_of_the_contract(shop_behind):
+    shop, through, connect = shop_behind
+    timeout = refusal("request timed out", -32002)
+    through.faults["eth_call"] = first(2, timeout)
+    assert connect().identity.owner(0) == shop.seller
+    through.faults["eth_call"] = first(100, timeout)
+    with pytest.raises(NodeError, match="timed out"):
+        connect()

@@ -231,7 +231,7 @@ def test_content_that_is_wrong_too_large_or_denied_by_all_is_no_outage(gateway):
     ]:
         error = failure(fetcher, uri, keccak(b"work"))
         assert message in str(error)
-        assert not isinstance(error, Unavailable)
+        assert isinstance(error, Unavailable) == (uri == HELLO)  # it may yet be published
         assert not fetcher.is_outage(error)
 
 
