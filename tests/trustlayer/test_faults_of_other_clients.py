@@ -109,7 +109,7 @@ def test_a_tag_matches_only_itself_in_every_filter(layer, parties):
     for value, tag in [(1, "star"), (3, "")]:
         assert [one.value for one in layer.reputation.feedback(0, tag=tag)] == [value]
         assert layer.reputation.summary(0, tag=tag) == layer.validation.summary(0, tag=tag) == (1, value)
-        assert layer.score(0, "mean", tag=tag) == value / 100
+        assert layer.score(0, "mean", tag=tag, scale="100") == value / 100
     assert (len(layer.index.agents(tag="star")), layer.index.agents(tag="sta")) == (1, [])
     with pytest.raises(TrustLayerError, match="unlike tags have no mean"):
         layer.reputation.summary(0)

@@ -89,7 +89,7 @@ class LogReader:
                 numbers = range(block, min(block + count, height + 1))
                 headers = self._rpc.read_each("eth_getBlockByNumber", [(hex(one), False) for one in numbers])
                 for number, header in zip(numbers, headers, strict=True):
-                    if isinstance(header, dict) and any(data(header.get("logsBloom") or "0x")):
+                    if isinstance(header, dict) and _shows_logs(header.get("logsBloom")):
                         # A replica that has not reached one of the newest blocks may give no logs for it either.
                         seconds = min(LAG_SECONDS, self._rpc.patience) if height - number < count + 64 else 0
                         return not any(self._ask({}, number, number) for _ in polls(seconds))
@@ -109,6 +109,11 @@ class LogReader:
             except (Refusal, Overload) as again:
                 error = again
         raise NodeError(f"cannot read the logs of even the one block {block}: {error}") from error
+
+
+def _shows_logs(bloom: Any) -> bool:
+    """eth-tester gives a bloom filter as a number."""
+    return bool(bloom) and (isinstance(bloom, int) or any(data(bloom)))
 
 
 def _filter(topic: bytes | Sequence[bytes] | None) -> str | list[str] | None:
