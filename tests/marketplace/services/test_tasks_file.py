@@ -72,9 +72,10 @@ def test_a_number_in_json_stays_as_it_was_written(tmp_path, number):
     assert read(tmp_path, "a.jsonl", f'{{"task": "Which?", "answer": {number}, "level": NaN}}') == [("Which?", number)]
 
 
-def test_a_zero_after_the_point_counts_only_in_text():
-    assert agree("3.1", "3.10")
-    assert not agree("v3.1", "v3.10")
+def test_a_last_zero_after_the_point_counts_unless_the_task_asks_for_an_amount():
+    assert agree("3.1", "3.10", "How much do two cost?")
+    assert not agree("3.1", "3.10", "Which Python brought the match statement?")
+    assert not agree("3.1", "3.10", "Which version followed 3.9, and cost $5?")
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,24 @@ import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
-_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2212", "''\"\"--")  # curly quotes, a dash and a minus
-_NUMBERS = (  # each way to write one, and what its comma stands for
-    (re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d{1,3})?"), ""),
+_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2212\u2044", "''\"\"--/")  # curly quotes, dashes, a slash
+_RAISED = re.compile("[\u2070\u00b9\u00b2\u00b3\u2074-\u207b\u207f]+")
+_JOINED = re.compile(r"(?<=\d)[\u2080-\u2089\u00bc-\u00be\u2150-\u215e]+")  # a base or a fraction, after a digit
+_NUMBERS = (  # each way to write one, and what its comma stands for. With a leading zero it is a code.
+    (re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d{1,3})?"), ""),
     (re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"), ""),
-    (re.compile(r"[-+]?\d+,\d+"), "."),
+    (re.compile(r"[-+]?(0|[1-9]\d*),\d+"), "."),
 )
+_MAY_BE_VERSION = re.compile(r"\d+\.\d*[1-9]0+")
+_ASKS_VERSION = re.compile(r"(?i)\b(version|release|section|chapter|verse|clause|article)")
+_ASKS_AMOUNT = re.compile(
+    r"(?i)[$€£%]|\d ?[-+*/^] ?\d|\bhow (much|many|long|far|tall|fast)\b|"
+    r"\b(dollar|euro\b|euros|cents?\b|cost|price|calculat|comput|average|sum\b|total|percent|probabilit|decimal|round)"
+)
+_WORD = re.compile(r"(\d ?)?([^\W\d]+)")
+_MILLI_OR_MEGA = re.compile(r"(?i)(?!pm$)[mp](w|wh|v|a|j|n|pa|hz|m|g|s|f|h|ev|\u03c9)")  # or pico and peta
+_BITS_OR_BYTES = re.compile(r"[kKMGT]i?[bB](ps)?")
+_ELEMENT_OR_TWO = {"Co", "Cs", "Cu", "Hf", "Ho", "Nb", "Ni", "Os", "Pb", "Po", "Sc", "Si", "Sn"}  # as Co is not CO
 
 
 class Task(NamedTuple):
@@ -18,16 +30,44 @@ class Task(NamedTuple):
     key: str
 
 
-def agree(one: str, other: str) -> bool:
-    """Case, spacing, quotes, a full stop and the spelling of a number do not count. Words around an answer do.
+def agree(one: str, other: str, task: str = "") -> bool:
+    """Returns whether a careful marker would take two answers to the `task` for the same.
 
-    So 3.10 is 3.1: a price or a measure is a far likelier answer than a version, and spreadsheets drop such zeros.
+    Case, spacing, quotes, a full stop and the spelling of a number do not count, unless they carry the meaning, as in
+    mW and MW. 3.10 is 3.1 only where the task asks for an amount, since it may be a version.
     """
-    return not _readings(one).isdisjoint(_readings(other))
+    one, other = _tidy(one), _tidy(other)
+    is_amount = bool(_ASKS_AMOUNT.search(task)) and not _ASKS_VERSION.search(task)
+    if (number := _read_number(one, is_amount)) is not None and number == _read_number(other, is_amount):
+        return True
+    one, other = (re.sub(" ?, ?", ",", text) for text in (one, other))
+    if one.casefold() != other.casefold():
+        return False
+    words = zip(_WORD.findall(one), _WORD.findall(other), strict=False)
+    return not any(_case_matters(a, b, bool(digit)) for (digit, a), (_, b) in words)
 
 
-def _readings(answer: str) -> set[str | Decimal]:
-    text = unicodedata.normalize("NFKC", answer).casefold().translate(_TYPED)
-    text = " ".join(text.split()).rstrip(".").strip("\"'` ").rstrip(".") or text
-    number = next((Decimal(text.replace(",", comma)) for form, comma in _NUMBERS if form.fullmatch(text)), None)
-    return {re.sub(" ?, ?", ",", text)} | (set() if number is None else {number})
+def _tidy(answer: str) -> str:
+    """Unicode's compatibility form would make 102 of 10², and 11/2 of 1½, so those are parted first."""
+    text = _JOINED.sub(r" \g<0>", _RAISED.sub(r"^\g<0>", answer))
+    text = unicodedata.normalize("NFKC", text).translate(_TYPED)
+    return " ".join(text.split()).rstrip(".").strip("\"'` ").rstrip(".") or text
+
+
+def _read_number(text: str, is_amount: bool) -> Decimal | None:
+    if _MAY_BE_VERSION.fullmatch(text) and not is_amount:
+        return None
+    text = text.lower()
+    return next((Decimal(text.replace(",", comma)) for form, comma in _NUMBERS if form.fullmatch(text)), None)
+
+
+def _case_matters(one: str, other: str, follows_number: bool) -> bool:
+    """Returns whether two spellings of a word are two units or two substances."""
+    if one == other:
+        return False
+    is_symbol = follows_number or any(re.search("[a-z][A-Z]", word) for word in (one, other))
+    if is_symbol and _MILLI_OR_MEGA.fullmatch(one) and one[0] != other[0]:
+        return True
+    if _BITS_OR_BYTES.fullmatch(one) and _BITS_OR_BYTES.fullmatch(other):
+        return ("b" in one) != ("b" in other)
+    return any(a in _ELEMENT_OR_TWO and b.isupper() for a, b in ((one, other), (other, one)))

@@ -91,7 +91,7 @@ class Tasks(Good):
 
     def _enter(self, sale: Sale, answer: str, tokens: int) -> None:
         task, note, claim = self._ordered[sale.buyer.seat], sale.note, sale.listing.offer.claim
-        effort, right = sale.unit.grade, agree(answer, task.key)
+        effort, right = sale.unit.grade, agree(answer, task.key, task.text)
         cost = tokens * (self.settings.token_price if effort == "high" else self.settings.cheap_token_price)
         sale.unit = sale.unit._replace(work=answer)
         note.work, note.cost, note.outcome = answer, cost, "high" if right else "low" if answer else "none"
@@ -117,10 +117,10 @@ class Tasks(Good):
     def _grade(self, task: Task, answer: str) -> tuple[bool | None, str, int]:
         """Whether it passes, why, and the tokens that it took to find out."""
         if self.settings.validation == "exact":
-            return agree(answer, task.key), f"The key is {task.key!r}.", 0
+            return agree(answer, task.key, task.text), f"The key is {task.key!r}.", 0
         if self.settings.validation == "rerun":
             ((again, tokens),) = self._crew.work([("grader", task)])
-            return agree(answer, again) if again else None, f"Done again, the task gives {again!r}.", tokens
+            return agree(answer, again, task.text) if again else None, f"Done again, the task gives {again!r}.", tokens
         correct, tokens = self._crew.appraise(task, answer)
         return correct, f"My judge finds it {'correct' if correct else 'wrong'}.", tokens
 

@@ -25,7 +25,7 @@ class StandIn(Policy):
         succeeds = self.seat.random.random() < self.settings.accuracy
         if isinstance(view, WorkView):
             return Work(answer=view.key.right if succeeds else view.key.wrong)
-        return Appraisal(correct=agree(view.answer, view.key.right) == succeeds)
+        return Appraisal(correct=agree(view.answer, view.key.right, view.task) == succeeds)
 
 
 class CheapStandInSettings(StandInSettings):

@@ -36,4 +36,4 @@ def guess(supply: Supply, random: Random) -> str:
 
 def mistake(task: Task, supply: Supply, random: Random) -> str:
     guesses = (guess(supply, random) for _ in range(_TRIES))
-    return next((one for one in guesses if not agree(one, task.key)), clipped(f"not {task.key}"))
+    return next((one for one in guesses if not agree(one, task.key, task.text)), clipped(f"not {task.key}"))
