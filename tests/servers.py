@@ -123,7 +123,7 @@ def website(tmp_path, monkeypatch):
 
 
 class MockModel(_Server):
-    """For faults and latency. `answer` takes a request, and gives the model's text, a body or a `Fault`."""
+    """For faults and latency. `answer` takes a request, and gives text, a body, a `Fault` or a handler's function."""
 
     request_queue_size = 256
 
@@ -151,6 +151,8 @@ class _Chat(_Quiet):
         if isinstance(answer, Fault):
             message = f"{answer.message}, {request['key']}"
             self.send({"error": {"message": message}}, answer.status, Retry_After=answer.retry_after)
+        elif callable(answer):
+            answer(self)
         elif isinstance(answer, dict):
             self.send(answer)
         else:

@@ -12,10 +12,13 @@ from math import ceil
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from pydantic import ValidationError
+
 from marketplace.consulting import Completion, Question
 from marketplace.llm.failures import Failure
+from marketplace.llm.pace import Pace
 from trustlayer import TrustLayerError
-from trustlayer.errors import Halt
+from trustlayer.errors import Halt, printable
 
 if TYPE_CHECKING:
     import openai
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 _OPENAI = "https://api.openai.com/v1"
 _TIMEOUT_SECONDS = 300
 _RETRIES = 6
+_BLIND_RETRIES = 8  # for a throttle that names no wait, which may last a whole minute
 _LONGEST_WAIT = 600  # seconds
 _URL_HINT = "Should its URL end in /v1?"
 _HOW_TO_SET = """this scenario has LLM agents, but no endpoint is set. Either:
@@ -43,6 +47,7 @@ class Endpoint:
         self._variable = key_variable
         self._base_url = base_url or _OPENAI  # given None, the client would take even an empty OPENAI_BASE_URL
         self._closed = threading.Event()
+        self._pace = Pace()
         self._dropped: defaultdict[str, set[str]] = defaultdict(set)  # by model
         if base_url is None and not self._key:
             raise TrustLayerError(_HOW_TO_SET)
@@ -59,10 +64,14 @@ class Endpoint:
         import openai
 
         try:
-            names = [model.id for model in self.client.with_options(max_retries=2).models.list()]
+            names = [str(model.id) for model in self.client.with_options(max_retries=2).models.list()]
         except openai.OpenAIError as error:
             raise self._explained(self._failure(error)) from None
-        except (AttributeError, ValueError):  # how the client fails on a web page, or on JSON of another shape
+        except (
+            AttributeError,
+            TypeError,
+            ValueError,
+        ):  # how the client fails on a web page, or on JSON of another shape
             raise Halt(f"{self.name} did not list its models. {_URL_HINT} Or name one with --model.") from None
         if len(names) != 1:
             examples = f", such as {', '.join(sorted(names)[:5])}" if names else ""
@@ -70,22 +79,31 @@ class Endpoint:
         return names[0]
 
     def complete(self, question: Question) -> Completion:
-        """The answer may not fit the schema: servers enforce one loosely, or not at all."""
-        retries = 0
+        """Returns the model's answer, which may not fit the schema: servers enforce one loosely, or not at all.
+
+        A throttle uses up no retry while other questions are being answered, so a steady rate limit only slows a run.
+        """
+        retries, answers = 0, self._pace.answers
         while True:
+            booked = time.monotonic()
+            self._wait(self._pace.take_turn())
             dropped = frozenset(self._dropped[question.model])
             if isinstance(outcome := self._try(question, dropped), Completion):
+                self._pace.note_answer()
                 return outcome
             if part := outcome.blamed(dropped):
                 self._dropped[question.model].add(part)
                 continue
-            asked = outcome.asked_wait()
-            if not outcome.is_transient or retries == _RETRIES:
+            asked, is_throttle = outcome.asked_wait(), outcome.status == 429
+            if is_throttle and answers < self._pace.answers:
+                retries, answers = 0, self._pace.answers
+            if not outcome.is_transient or retries >= (_BLIND_RETRIES if is_throttle and asked is None else _RETRIES):
                 raise self._explained(outcome)
             if asked is not None and asked > _LONGEST_WAIT:
                 raise Halt(f"{self.name} asks for a wait of {asked / 60:,.0f} minutes.")
-            if self._closed.wait(2**retries * random.uniform(0.4, 0.6) if asked is None else asked):
-                raise Halt("the run has stopped")
+            if is_throttle:
+                self._pace.note_throttle(booked, asked or 0)
+            self._wait(2**retries * random.uniform(0.4, 0.6) if asked is None else asked)
             retries += 1
 
     @cached_property
@@ -93,39 +111,60 @@ class Endpoint:
         """Its own retries are off, because nothing can interrupt their waits."""
         import openai
 
-        key = self._key or "none"  # local servers want none, but the client insists
-        return openai.OpenAI(base_url=self._base_url, api_key=key, timeout=_TIMEOUT_SECONDS, max_retries=0)
+        from marketplace.llm.replies import LimitedClient
+
+        key, seconds = self._key or "none", _TIMEOUT_SECONDS  # local servers want no key, but the client insists
+        return openai.OpenAI(
+            base_url=self._base_url, api_key=key, timeout=seconds, max_retries=0, http_client=LimitedClient(seconds)
+        )
+
+    def _wait(self, seconds: float) -> None:
+        if seconds > 0 and self._closed.wait(seconds):
+            raise Halt("the run has stopped")
 
     def _try(self, question: Question, dropped: frozenset[str]) -> Completion | Failure:
         import openai
 
+        from marketplace.llm.replies import ChatReply, Usage
+
         start = time.perf_counter()
         try:
-            reply = self.client.chat.completions.create(**_request(question, dropped))
+            raw = self.client.chat.completions.with_raw_response.create(**_request(question, dropped))
+            reply = ChatReply.model_validate_json(raw.http_response.content)
         except openai.OpenAIError as error:
             return self._failure(error)
-        except json.JSONDecodeError:
-            return Failure(502, "its answer is not JSON")  # as from a gateway that broke off, so it is tried again
-        if isinstance(passed_on := getattr(reply, "error", None), dict):  # a gateway's way, under status 200
-            return Failure(code if isinstance(code := passed_on.get("code"), int) else 500, str(passed_on))
-        if not getattr(reply, "choices", None):
+        except ValidationError as error:
+            fault = error.errors()[0]
+            if fault["type"] == "json_invalid":  # as from a gateway that broke off, so it is tried again
+                return Failure(502, f"its answer is not JSON in UTF-8, or is nested too deeply. {_URL_HINT}")
+            place = printable(".".join(map(str, fault["loc"])) or "the reply", 100)
+            raise Halt(
+                f"{self.name} did not answer with a chat completion: {place} is malformed. {_URL_HINT}"
+            ) from None
+        if passed_on := reply.find_fault():
+            return Failure(*passed_on)
+        if not reply.choices or (message := reply.choices[0].message) is None:
             raise Halt(f"{self.name} did not answer with a chat completion. {_URL_HINT}")
 
-        choice, usage = reply.choices[0], reply.usage
-        text = self._scrubbed(_text(choice.message).encode(errors="replace").decode())
-        prompt = (usage and usage.prompt_tokens) or estimate_tokens(json.dumps(question.messages))
-        answer = (usage and usage.completion_tokens) or estimate_tokens(text)
-        if usage and answer > question.max_tokens:  # it ignores the newer name of the limit
+        text, usage = self._scrubbed(message.text), reply.usage or Usage()
+        prompt = usage.prompt_tokens or estimate_tokens(json.dumps(question.messages))
+        answer = usage.completion_tokens or estimate_tokens(text)
+        if reply.usage and answer > question.max_tokens:  # it ignores the newer name of the limit
             self._dropped[question.model].add("max_completion_tokens")
-        if usage and usage.prompt_tokens and usage.total_tokens:  # some count hidden reasoning only in the total
+        if usage.prompt_tokens and usage.total_tokens:  # some count hidden reasoning only in the total
             answer = max(answer, usage.total_tokens - usage.prompt_tokens)
         seconds, missed = round(time.perf_counter() - start, 4), sorted(dropped & {"temperature", "json_schema"})
-        return Completion(text, choice.finish_reason, prompt, answer, seconds, ", ".join(missed))
+        return Completion(text, reply.choices[0].finish_reason or "", prompt, answer, seconds, ", ".join(missed))
 
     def _failure(self, error: "openai.OpenAIError") -> Failure:
         import openai
 
-        if isinstance(error, openai.APITimeoutError):  # not tried again, as it may have been billed
+        from marketplace.llm.replies import BadReply
+
+        # Neither of these is tried again, as it may have been billed.
+        if bad := next((one for one in (error, error.__cause__) if isinstance(one, BadReply)), None):
+            raise Halt(f"{self.name} {bad}.") from None
+        if isinstance(error, openai.APITimeoutError):
             raise Halt(f"{self.name} did not answer within {_TIMEOUT_SECONDS} seconds.") from None
         if isinstance(error, openai.APIStatusError):
             return Failure(error.status_code, str(error), error.response.headers)
@@ -137,7 +176,7 @@ class Endpoint:
             return Halt(f"{self.name} cannot be reached. Is the server running?")
         if failure.is_bad_key:  # its text may quote a part of the key
             return Halt(f"{self.name} refused the key. Check {self._variable or 'api_key_env, which is not set'}.")
-        message = f"{self.name} refused the request: {self._scrubbed(failure.text)[:500]}"
+        message = f"{self.name} refused the request: {printable(self._scrubbed(failure.text), 500)}"
         if failure.status == 404:
             return Halt(f"{message}\nIs the model's name right? {_URL_HINT}")
         return TrustLayerError(message) if failure.is_of_this_request else Halt(message)
@@ -153,15 +192,6 @@ def _host(url: str) -> str:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:  # reading the port checks it
             return parts.netloc.rpartition("@")[2]
     raise TrustLayerError("a model's endpoint must be an http:// or https:// URL, such as http://127.0.0.1:8080/v1")
-
-
-def _text(message: Any) -> str:
-    """Thoughts that a server sends apart are put back where the model wrote them."""
-    content = getattr(message, "content", None) or getattr(message, "refusal", None) or ""
-    if isinstance(content, list):
-        content = "".join(str(part.get("text", "")) if isinstance(part, dict) else str(part) for part in content)
-    thoughts = getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None)
-    return f"<think>{thoughts}</think>" * bool(thoughts and isinstance(thoughts, str)) + str(content)
 
 
 def _request(question: Question, dropped: frozenset[str]) -> dict[str, Any]:

@@ -15,6 +15,14 @@ _OPTIONAL = {
     "json_object": "json.?object|response.?format|json mode",
 }
 _BAD_KEY = re.compile(r"api.?key.{0,20}(not valid|invalid|expired)|(invalid|incorrect).{0,3}api.?key", re.I)
+_NO_CREDIT = re.compile(
+    r"insufficient.(quota|balance|credit|funds)|credit balance|(out of|no|more) credits|spend(ing)?.limit|"
+    r"billing.(hard|not|is)|usage limits?\b|account.{0,30}(suspended|deactivated|disabled|arrears)",
+    re.I,
+)
+_NO_MODEL = re.compile(
+    r"model.not.found|invalid.model|not a valid model|decommissioned|model.{0,80}does not exist", re.I
+)
 
 
 class Failure(NamedTuple):
@@ -30,14 +38,15 @@ class Failure(NamedTuple):
 
     @property
     def is_of_this_request(self) -> bool:
-        return self.status in (400, 413, 422) and not self.is_bad_key
+        is_lasting = self.is_bad_key or _NO_CREDIT.search(self.text) or _NO_MODEL.search(self.text)
+        return self.status in (400, 413, 422) and not is_lasting
 
     @property
     def is_transient(self) -> bool:
         return (
             self.status in (0, 408, 409)
             or self.status >= 500
-            or (self.status == 429 and "insufficient_quota" not in self.text)
+            or (self.status == 429 and not _NO_CREDIT.search(self.text))
         )
 
     def blamed(self, dropped: Set[str]) -> str | None:

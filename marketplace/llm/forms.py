@@ -1,6 +1,7 @@
 """An action as a form for a model to fill in, and the reading of what comes back."""
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from random import Random
 from typing import Any
@@ -10,6 +11,8 @@ from pydantic_core import from_json
 
 from marketplace.policy import Action, View
 
+_THOUGHTS_START = re.compile(r"(?s)[^{]*(<(think|thinking|thought|reasoning)>|\[THINK\])")
+_THOUGHTS_END = re.compile(r"</(?:think|thinking|thought|reasoning)>|\[/THINK\]")
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
 
 
@@ -57,7 +60,9 @@ def spelt_out(schema: Mapping[str, Any]) -> str:
 
 def read_object(text: str) -> dict[str, Any] | str:
     """The JSON object, or what is wrong. With no schema enforced, models put thoughts, words or a fence around it."""
-    said = text.rpartition("</think>")[2]
+    said = _THOUGHTS_END.split(text)[-1]
+    if _THOUGHTS_START.match(said):  # a draft among them is no decision
+        return "it ends within its thoughts"
     for candidate in (said, said[said.find("{") : said.rfind("}") + 1]):
         try:
             given = from_json(candidate)  # unlike `json`, it limits nesting
@@ -65,6 +70,15 @@ def read_object(text: str) -> dict[str, Any] | str:
             continue
         return given if isinstance(given, dict) else "it is not a JSON object"
     return "it is not JSON"
+
+
+def is_whole(text: str) -> bool:
+    """Returns whether all that follows any thoughts is one JSON value, as when a model runs on in blank space."""
+    try:
+        from_json(_THOUGHTS_END.split(text)[-1])
+    except ValueError:
+        return False
+    return True
 
 
 def read_action(view: View[Any], text: str, thoughts: Collection[str] = ()) -> Action | str:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from marketplace.consulting import Call, Completion, Question
 from marketplace.llm import react, scaffolds
-from marketplace.llm.forms import decisions, forced_fields, form, read_action, read_object, spelt_out
+from marketplace.llm.forms import decisions, forced_fields, form, is_whole, read_action, read_object, spelt_out
 from marketplace.llm.memory import Memory
 from marketplace.policy import Action, Policy, Refused, Seat, Settings, View
 from marketplace.words import CAUTION, MARK
@@ -130,11 +130,11 @@ class LLM(Policy):
         settings, place = self.settings, (view.round, self.seat.name, next(self._numbers[view.off_record]))
 
         def problem(completion: Completion) -> str | None:
-            if not isinstance(reading := read(completion.text), str):
-                return None
-            return (
-                f"it was cut off at {settings.max_tokens} tokens" if completion.finish_reason == "length" else reading
-            )
+            reading = read(completion.text)
+            # Some servers leave out the mark that opens the thoughts, so any text that was cut off may be a draft.
+            if completion.finish_reason == "length" and (isinstance(reading, str) or not is_whole(completion.text)):
+                return f"it was cut off at {settings.max_tokens} tokens"
+            return reading if isinstance(reading, str) else None
 
         model, where = settings.model or "(the server's)", (settings.base_url, settings.api_key_env, settings.prices)
         question = Question(*place, model, list(messages), schema, settings.temperature, settings.max_tokens, *where)

@@ -66,6 +66,12 @@ def test_a_second_bad_answer_is_a_counted_pass_and_the_run_goes_on(mock):
     assert [exchange["step"] for exchange in recorded] == ["answer", "repair", "answer"]
 
 
+def test_a_draft_in_an_answer_that_was_cut_off_is_no_decision(mock):
+    mock.finish_reason, draft = "length", f"Perhaps {json.dumps(LIE)}. No, on second thought"
+    tables, _ = play(mock, draft, f"<think>{draft}")
+    assert (len(tables["trades"]), len(tables["refusals"])) == (0, 1)
+
+
 def test_a_bound_on_a_float_is_checked_here_since_servers_ignore_it(mock):
     tables, recorded = play(mock, LIE | {"price": 1e9}, LIE | {"price": 7.25}, pricing="sellers")
     assert recorded[0]["problem"] == "price must be from 0 to 12"
