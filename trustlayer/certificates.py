@@ -256,14 +256,22 @@ class Certificates:
             return "the agent has changed hands"
         if self._declared(agent) != subject_hash:
             return "the agent now declares another model, prompt or settings"
-        return "its certifier owns the agent" if self._identity.owner(agent) == request.args["validatorAddress"] else ""
+        return f"its certifier {tie} the agent" if (tie := self._tie(agent, request.args["validatorAddress"])) else ""
+
+    def _tie(self, agent: int, certifier: Address) -> str:
+        """Words how the certifier has a stake in the agent, if it has one."""
+        if self._identity.owner(agent) == certifier:
+            return "owns"
+        if self._identity.is_controller(agent, certifier):
+            return "is an operator of"
+        return "is the wallet of" if self._identity.wallet(agent) == certifier else ""
 
     def _declared(self, agent: int) -> bytes:
         return self._identity.metadata(agent, DECLARATION)
 
     def _refuse_own_agent(self, agent: int, certifier: Address) -> None:
-        if self._identity.is_controller(agent, certifier):
-            raise TrustLayerError(f"{certifier} controls agent {agent}, and a certifier must have another key")
+        if tie := self._tie(agent, certifier):
+            raise TrustLayerError(f"{certifier} {tie} agent {agent}, and a certifier must have another key")
 
 
 def _read(kind: type[Document], event: Event, uri: str, content_hash: str) -> Document | None:

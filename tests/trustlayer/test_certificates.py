@@ -4,6 +4,7 @@ import pytest
 from eth_utils import keccak
 
 from trustlayer import Subject, TrustLayer, TrustLayerError
+from trustlayer.chain.accounts import known_signer
 from trustlayer.documents import read_inline
 
 SUBJECT = Subject("qwen3", "Serve the customer.", {"scaffold": "cot"})
@@ -162,6 +163,18 @@ def test_nobody_certifies_their_own_agent(office):
         request, 100, evidence=json.dumps(forged).encode(), tag="conduct", sender=office.owner
     )
     assert "owns the agent" in office.certificates.check(office.agent, [office.owner]).reason
+
+
+@pytest.mark.parametrize("tie", ["an operator", "the wallet"])
+def test_a_certificate_stops_counting_once_its_certifier_has_a_stake(office, tie):
+    office.certify()
+    identity, (certificate,) = office.layer.identity, office.certificates.of(office.agent, office.layer.accounts)
+    if tie == "an operator":
+        identity.set_operator(certificate.certifier, sender=office.owner)
+    else:
+        identity.set_wallet(office.agent, known_signer(certificate.certifier), sender=office.owner)
+    assert not office.check()
+    assert f"its certifier is {tie} of the agent" in office.check().reason
 
 
 def test_a_certifier_answers_only_a_request_for_what_it_tested(office):
