@@ -1,6 +1,7 @@
 """Where episodes are played: on an engine in this process, or on a development node that a user lends."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +10,10 @@ from trustlayer import NodeError, TrustLayerError
 from trustlayer.chain import TestChain, choose_engine
 from trustlayer.chain.local import GENESIS_TIME
 from trustlayer.deployments import NODE
+from trustlayer.rules import DAY
+from trustlayer.warrants import WarrantMarket
+
+_log = logging.getLogger("trustlayer")
 
 
 def choose(scenario: Scenario, engine: str | None, rpc: str | None) -> str:
@@ -23,13 +28,27 @@ def choose(scenario: Scenario, engine: str | None, rpc: str | None) -> str:
     with borrow(rpc, keep=True) as chain:
         if is_open and not chain.code(str(NODE.warrants)):
             raise TrustLayerError("this scenario is open to outsiders, so it needs the contracts of `trustlayer node`.")
+        if is_open:
+            _log.info("This scenario moves the node's clock ahead by a day in each round, and does not put it back.")
+        elif chain.code(str(NODE.warrants)) and _has_open_orders(chain):
+            raise TrustLayerError(
+                "the node has open orders, which would lapse as this run moves its clock. Start another node."
+            )
         return "web3"
+
+
+def _has_open_orders(chain: TestChain) -> bool:
+    market = WarrantMarket(chain, str(NODE.warrants))
+    return len(list(market.find("Bought"))) > len(list(market.find("Settled")))
 
 
 @contextmanager
 def borrow(rpc: str, keep: bool) -> Iterator[TestChain]:
-    """Unless it is to `keep` what happens, the node is put back afterwards, so that every episode starts alike."""
-    from trustlayer.chain.dev import DevChain
+    """Unless it is to `keep` what happens, the node is put back afterwards, so that every episode starts alike.
+
+    Once another program sends a transaction, the run stops, moves the clock no further and undoes nothing.
+    """
+    from trustlayer.chain.dev import DevChain, Shared
 
     chain = DevChain(rpc)
     funded = [account for account in chain.accounts if chain.balance(account)]
@@ -40,13 +59,28 @@ def borrow(rpc: str, keep: bool) -> Iterator[TestChain]:
     if keep:
         yield chain
         return
-    before = chain.snapshot()
+    before, ahead = chain.snapshot(), chain.now() - time.time()
     try:
-        if (behind := GENESIS_TIME - chain.now()) > 0:  # a replay's clock starts there
-            chain.advance(behind)
-        yield chain
-    finally:
         try:
-            chain.restore(before)
-        except NodeError as error:  # the episode itself is whole, or has its own failure to tell
-            logging.getLogger("trustlayer").warning("%s. So it still holds this episode's blocks and clock.", error)
+            if (behind := GENESIS_TIME - chain.now()) > 0:  # a replay's clock starts there
+                chain.advance(behind)
+            yield chain
+        finally:
+            _put_back(chain, before)
+    except Shared as shared:
+        days = (chain.now() - time.time() - ahead) / DAY
+        raise NodeError(
+            f"{shared}. This run needs a node to itself, so it has stopped and undone nothing. The node keeps this "
+            f"episode's blocks, and its clock is {days:.1f} days further ahead. Start another node for the run."
+        ) from shared
+
+
+def _put_back(chain: TestChain, snapshot: int) -> None:
+    from trustlayer.chain.dev import Shared
+
+    try:
+        chain.restore(snapshot)
+    except Shared:
+        raise
+    except NodeError as error:  # the episode itself is whole, or has its own failure to tell
+        _log.warning("%s. So it still holds this episode's blocks and clock.", error)

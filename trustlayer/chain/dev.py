@@ -6,10 +6,14 @@ from itertools import count
 from trustlayer.chain.accounts import FUNDED_ACCOUNTS, mnemonic_account
 from trustlayer.chain.failures import Refusal
 from trustlayer.chain.fees import Quote
-from trustlayer.chain.interface import Address
+from trustlayer.chain.interface import Address, Receipt
 from trustlayer.chain.remote import Web3Chain
-from trustlayer.chain.rpc import Endpoint
+from trustlayer.chain.rpc import Endpoint, data
 from trustlayer.errors import NodeError, TrustLayerError
+
+
+class Shared(NodeError):
+    """Somebody else uses the node, so going back to a snapshot would undo their work."""
 
 
 class DevChain(Web3Chain):
@@ -20,6 +24,9 @@ class DevChain(Web3Chain):
         self.accounts: Sequence[Address] = [self.add_signer(mnemonic_account(i)) for i in range(FUNDED_ACCOUNTS)]
         self._accounts_used = FUNDED_ACCOUNTS
         self._snapshots: list[tuple[object, int]] = []
+        self._sent: set[bytes] = set()
+        self._sending: Address | None = None
+        self._ours_to: int | None = None  # the last block that is known to hold no stranger's transaction
         try:
             self.rpc.once("evm_snapshot")
         except Refusal as refusal:
@@ -38,6 +45,7 @@ class DevChain(Web3Chain):
     def advance(self, seconds: int) -> None:
         if seconds < 0:
             raise TrustLayerError(f"the clock cannot go back ({seconds} seconds): restore a snapshot instead")
+        self._require_alone()
         self.rpc.once("evm_increaseTime", seconds)
         self.mine()
 
@@ -50,18 +58,40 @@ class DevChain(Web3Chain):
         return
 
     def snapshot(self) -> int:
+        """From the first one on, the clock is moved and the node is restored only while nobody else sends."""
+        self._ours_to = self.height() if self._ours_to is None else self._ours_to
         self._snapshots.append((self.rpc.once("evm_snapshot"), self._accounts_used))
         return len(self._snapshots) - 1
 
     def restore(self, snapshot: int) -> None:
         if not 0 <= snapshot < len(self._snapshots):
             raise TrustLayerError(f"there is no snapshot {snapshot}: restoring an earlier one drops the later ones")
+        self._require_alone()
         if not self.rpc.once("evm_revert", self._snapshots[snapshot][0]):
             raise NodeError(f"{self.rpc.name} has lost its snapshot: it was restarted, or somebody else reverted it")
         self._head.forget()
+        self._ours_to = None
         self._accounts_used = self._snapshots[snapshot][1]
         del self._snapshots[snapshot:]
         self.snapshot()  # the node's own is spent
+
+    def _transact(self, sender: Address, to: Address | None, payload: bytes, value: int) -> Receipt:
+        self._sending = sender  # it stays if the wait breaks off, when the hash is not known
+        receipt = super()._transact(sender, to, payload, value)
+        self._sent.add(receipt.transaction)
+        self._sending = None
+        return receipt
+
+    def _require_alone(self) -> None:
+        while self._ours_to is not None and self._ours_to < (height := self.height()):
+            numbers = range(self._ours_to + 1, height + 1)
+            for block in self.rpc.read_each("eth_getBlockByNumber", [(hex(number), True) for number in numbers]):
+                if isinstance(block, Refusal):
+                    raise block
+                for sent in block["transactions"]:
+                    if data(sent["hash"]) not in self._sent and sent["from"] != self._sending:
+                        raise Shared(f"another program has sent a transaction to {self.rpc.name}, from {sent['from']}")
+            self._ours_to = height
 
     def _tip(self, base_fee: int) -> int:
         """Nobody competes for these blocks, and a simulation's smallest wallets must last."""
