@@ -4,7 +4,7 @@ from marketplace.episode import Episode, Group
 from marketplace.exhibits import Chart, Metric, PooledTable, Step, Story
 from marketplace.ledger import Ledger
 from marketplace.market import Market, MarketSettings, SettingError, Tables, require_roles
-from marketplace.policy import Action, Facts, Policy, Refused, Seat, Settings, View
+from marketplace.policy import Action, Facts, Pass, Policy, Refused, Seat, Settings, View
 from marketplace.registries import Member, Registries, Scores, replayed
 from marketplace.tables import table
 from marketplace.words import Words
@@ -21,6 +21,7 @@ __all__ = [
     "MarketSettings",
     "Member",
     "Metric",
+    "Pass",
     "Policy",
     "PooledTable",
     "Refused",

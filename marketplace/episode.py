@@ -1,6 +1,7 @@
 """One play of a market with one seed: its seats, its chain, its random streams and its asks."""
 
 import traceback
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,17 +15,21 @@ import polars as pl
 
 from marketplace.consulting import Call, Check, Completion, Consult, Question
 from marketplace.ledger import Entry, Ledger
-from marketplace.policy import Answer, Policy, Refused, Seat, Settings, View, no_model
+from marketplace.policy import Action, Answer, Pass, Policy, Refused, Seat, Settings, View, no_model
 from marketplace.tables import table
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain, local_chain
+from trustlayer.errors import Halt
 
 _MAX_CONCURRENT_ASKS = 256  # threads; whoever answers may allow fewer
 
 
 @dataclass(frozen=True)
 class Group:
-    """`count` seats with the same role and policy. `policy_name` is what tables and `Seat.policy` call it."""
+    """`count` seats with the same role and policy. `policy_name` is what tables and `Seat.policy` call it.
+
+    A `blinded` group is shown only what a model would be, and is given no game to practise on.
+    """
 
     name: str
     role: str
@@ -32,12 +37,22 @@ class Group:
     policy: type[Policy]
     settings: Settings
     count: int
+    blinded: bool = False
 
 
 class Refusal(NamedTuple):
     round: int
     seat: str
     reason: str
+
+
+class Participation(NamedTuple):
+    """How a group answered in one episode. `passed` includes actions that do nothing."""
+
+    group: str
+    acted: int
+    passed: int
+    refused: int
 
 
 class Episode:
@@ -60,6 +75,7 @@ class Episode:
         contracts: Mapping[str, bytes] | None = None,
     ) -> None:
         self.groups = groups
+        self._blinded = {group.name for group in groups if group.blinded}
         self._seed = seed
         self.until = rounds
         self._engine = engine
@@ -67,6 +83,7 @@ class Episode:
         self._consult = consult or no_model
         self._tick = tick
         self._refusals: list[Refusal] = []
+        self._answers = Counter[tuple[str, str]]()  # by group, and by a column of `Participation`
         self._calls: list[Call] = []
         self._policies: dict[Seat, Policy] = {}
         self.round = 0
@@ -94,8 +111,9 @@ class Episode:
         return [seat for seat in self._policies if seat.role == role]
 
     def train(self, game: Any) -> None:
-        for kind in dict.fromkeys(type(policy) for policy in self._policies.values()):
-            kind.train([policy for policy in self._policies.values() if type(policy) is kind], game)
+        policies = [policy for seat, policy in self._policies.items() if seat.group not in self._blinded]
+        for kind in dict.fromkeys(type(policy) for policy in policies):
+            kind.train([policy for policy in policies if type(policy) is kind], game)
 
     def retune(self, seats: Iterable[Seat], settings: Settings) -> None:
         """Their policies keep what they have learnt."""
@@ -106,6 +124,8 @@ class Episode:
         return self._policies[seat].settings
 
     def hears(self, seat: Seat, question: type[View[Any]]) -> bool:
+        if question.action is Action and seat.group in self._blinded:  # a view that only tells goes to no model
+            return False
         return issubclass(question, self._policies[seat].hears)
 
     def calls_since(self, count: int = 0) -> list[Call]:
@@ -161,7 +181,12 @@ class Episode:
             with ThreadPoolExecutor(min(len(waiting), _MAX_CONCURRENT_ASKS)) as pool:
                 answered = dict(zip(waiting, pool.map(self._answer_in_turn, waiting, waiting.values()), strict=True))
         results = [next(answered[seat]) if seat in answered else self._answer(seat, view) for seat, view in asks]
-        self._refusals += [result for result in results if isinstance(result, Refusal)]
+        for (seat, _), result in zip(asks, results, strict=True):
+            if isinstance(result, Refusal):
+                self._refusals.append(result)
+                self._answers[seat.group, "refused"] += 1
+            else:
+                self._answers[seat.group, "passed" if result is None or result.is_idle else "acted"] += 1
         return [None if isinstance(result, Refusal) else result for result in results]
 
     def poll(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Answer | None]:
@@ -173,7 +198,16 @@ class Episode:
     def tables(self) -> dict[str, pl.DataFrame]:
         ledger = self.chain.table() if self._on_chain else table(Entry, [])
         calls = {"calls": table(Call, sorted(self._calls))} if self._calls else {}
-        return {"ledger": ledger, "refusals": table(Refusal, self._refusals), **calls}
+        answered = [
+            Participation(group.name, *(self._answers[group.name, way] for way in Participation._fields[1:]))
+            for group in self.groups
+        ]
+        return {
+            "ledger": ledger,
+            "refusals": table(Refusal, self._refusals),
+            "participation": table(Participation, answered),
+            **calls,
+        }
 
     @property
     def _on_chain(self) -> bool:
@@ -185,15 +219,25 @@ class Episode:
 
     def _answer(self, seat: Seat, view: View[Answer]) -> Answer | Refusal | None:
         try:
-            action: Any = self._policies[seat].act(view)
+            action: Any = self._policies[seat].act(view.blinded() if seat.group in self._blinded else view)
         except Refused as refused:
             return Refusal(view.round, seat.name, str(refused))
         except TrustLayerError:
             raise
         except Exception as error:  # a fault in a user's policy is theirs to mend, so say where it is
+            if isinstance(error, AttributeError) and seat.group in self._blinded:
+                for name in vars(view).keys() - vars(view.blinded()).keys():
+                    if f"'{name}'" in str(error):
+                        raise Halt(f"the policy {seat.policy} reads {name}, which a model is not shown.") from error
             raise TrustLayerError(f"the policy {seat.policy} failed in round {view.round}: {locate(error)}") from error
-        if action is None:
+        if isinstance(action, Pass) or (action is None and view.action is Action):  # some views only tell
             return None
+        if action is None:
+            raise Halt(
+                f"the policy {type(self._policies[seat]).__name__} returned None for its {type(view).__name__} "
+                f"in round {view.round}. Is a `return` missing? Return {view.action.__name__}(...), "
+                "or marketplace.Pass() to pass."
+            )
         if not isinstance(action, view.action):
             return Refusal(view.round, seat.name, f"expected a {view.action.__name__}, not a {type(action).__name__}")
         legal: Any = action

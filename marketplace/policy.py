@@ -35,6 +35,15 @@ class Action(BaseModel):
     reason: str = ""
     """Why, in a sentence or two. No other agent sees this."""
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether it comes to the same as a pass, as a plan to list nothing does."""
+        return False
+
+
+class Pass(Action):
+    """Answers any view by doing nothing. A policy must say so, since `None` is what a forgotten `return` gives."""
+
 
 Answer = TypeVar("Answer", bound=Action)
 
@@ -48,7 +57,18 @@ class View(Facts, Generic[Answer]):
     off_record: ClassVar[bool] = False
     """Whether answering must leave the policy as it was, as in an interview."""
 
+    told: ClassVar[tuple[str, ...]] = ()
+    """The excluded fields that a model learns anyway, from its instructions or the limits on its answer."""
+
     round: int
+
+    def blinded(self) -> Self:
+        """Returns a copy that lacks the fields which are hidden from a model."""
+        copy = self.model_copy()
+        for name, field in type(self).model_fields.items():
+            if field.exclude and name not in self.told:
+                del vars(copy)[name]
+        return copy
 
     def options(self) -> Mapping[str, Sequence[Any]]:
         """What each of the action's restricted fields may be now. For a list, what its items may be."""
@@ -116,5 +136,5 @@ class Policy(ABC):
         return
 
     @abstractmethod
-    def act(self, view: Any) -> Action | None:
-        """None passes."""
+    def act(self, view: Any) -> Action:
+        """Returns the view's action, or `Pass()`."""

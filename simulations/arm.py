@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import cached_property, partial
+from operator import not_
 from random import Random
 from typing import Annotated, Any
 
@@ -27,7 +28,9 @@ MAX_SEATS = 2_000
 MAX_SEAT_ROUNDS = 1_000_000  # an episode is held in memory
 
 RUNS_COLUMNS = {"arm", "base_arm", "seed"}
-_RUNS_TABLES = {"ledger", "refusals", "calls"}
+_CLASS_KEYS = ("kind", "trust_rule", "institution")  # every key of our own markets that can name a class
+_UNOPENED = "simulations.unopened:UnopenedMarket"
+_RUNS_TABLES = {"ledger", "refusals", "participation", "calls"}
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,59}$")]
 """Of an arm or a group. Names become folders and parts of dotted keys."""
@@ -41,6 +44,7 @@ class _GroupKeys(Settings):
     role: str
     policy: str
     count: int = Field(1, ge=0, le=MAX_SEATS)
+    blinded: bool = Field(False, exclude_if=not_)
 
 
 class ArmTable(Settings):
@@ -50,6 +54,24 @@ class ArmTable(Settings):
 
     def files(self) -> set[str]:
         return {named[1] for _, _, named in self._references()}
+
+    def market_code(self) -> list[str]:
+        """Returns the user's own classes that the market names, as they are written."""
+        return [str(self.market[key]) for key in _CLASS_KEYS if _is_code(self.market.get(key))]
+
+    def code(self) -> list[str]:
+        """Returns all of the user's own classes that playing this would import."""
+        policies = (group.get("policy") for group in self.agents.values())
+        return [*self.market_code(), *(str(policy) for policy in policies if _is_code(policy))]
+
+    def without_code(self) -> "ArmTable":
+        """Returns a copy that imports nothing. A user's rule becomes the default, and a user's market a blank."""
+        if _is_code(self.market.get("kind")):
+            return ArmTable(market={"kind": _UNOPENED, "rounds": self.market.get("rounds")})
+        return ArmTable(
+            market={key: value for key, value in self.market.items() if not (key in _CLASS_KEYS and _is_code(value))},
+            agents={name: group for name, group in self.agents.items() if not _is_code(group.get("policy"))},
+        )
 
     def with_files(self, moved: Mapping[str, str]) -> "ArmTable":
         """A copy that names each of the user's own files where it now is."""
@@ -66,6 +88,16 @@ class ArmTable(Settings):
                     tables.append(value)
                 elif not is_prose(key, value) and (named := PLUGIN_FILE.fullmatch(str(value))):
                     yield table, key, named
+
+
+def names_class(key: str, value: object) -> bool:
+    """Returns whether a scenario's dotted key names a class of the user's."""
+    return key.rpartition(".")[2] in (*_CLASS_KEYS, "policy") and (_is_code(value) or ".py" in str(value))
+
+
+def _is_code(name: object) -> bool:
+    """Whether `find_class` might import it."""
+    return ":" in str(name) or str(name).endswith(".py")
 
 
 class Arm:
@@ -203,7 +235,9 @@ class Arm:
             raise SettingError(f"{at}.policy", f"{common.policy} plays the role {policy.role!r}. Change one of them.")
         own = {key: value for key, value in keys.items() if key not in _GroupKeys.model_fields}
         settings = validate(settings_model(policy), own, at, also_known=_GroupKeys.model_fields)
-        return Group(name, common.role, common.policy.rpartition(":")[2], policy, settings, common.count)
+        return Group(
+            name, common.role, common.policy.rpartition(":")[2], policy, settings, common.count, common.blinded
+        )
 
 
 def as_tables(returned: object, step: str) -> Tables:

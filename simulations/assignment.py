@@ -17,7 +17,7 @@ import polars as pl
 from marketplace.consulting import Consult
 from marketplace.episode import locate
 from simulations import stage
-from simulations.arm import RUNS_COLUMNS, Arm, ArmTable
+from simulations.arm import RUNS_COLUMNS, Arm, ArmTable, names_class
 from simulations.checks import leaves
 from simulations.workers import Tick
 from trustlayer import TrustLayerError
@@ -86,9 +86,23 @@ def read_plugins(files: Iterable[str]) -> dict[str, bytes]:
 
 def source_digests(*tables: ArmTable) -> dict[str, str]:
     """The hash of each of the user's own files and modules, and of those that they import."""
-    values = {str(value) for table in tables for _, value in leaves(table.model_dump())}
-    modules = [str(file) for name in sorted(values) if _PYTHON_OBJECT.fullmatch(name) for file in source_files(name)]
+    modules = map(str, _source_files(tables))
     return digests(read_plugins([*(file for table in tables for file in table.files()), *modules]))
+
+
+def read_modules(*tables: ArmTable) -> dict[str, bytes]:
+    """Returns the user's modules that these import, each by its path from the folder that it is imported from."""
+    return {name: file.read_bytes() for file, name in _source_files(tables).items() if name}
+
+
+def _source_files(tables: Iterable[ArmTable]) -> dict[Path, str]:
+    """Finding them imports them, so in our own markets only the keys that name classes are looked at."""
+    values = set[str]()
+    for table in tables:
+        is_own_market = names_class("kind", table.market.get("kind"))
+        values.update((str(value) for _, value in leaves(table.model_dump())) if is_own_market else table.code())
+    found = (source_files(name) for name in sorted(values) if _PYTHON_OBJECT.fullmatch(name))
+    return {file: name for files in found for file, name in files.items()}
 
 
 def digests(contents: Mapping[str, bytes]) -> dict[str, str]:

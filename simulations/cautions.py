@@ -31,7 +31,7 @@ def _on_episodes(findings: Findings) -> Iterator[str]:
 
 def _on_tests(findings: Findings) -> Iterator[str]:
     """Of the headline's comparison."""
-    if findings.scenario.sweep or not findings.scenario.compare:
+    if findings.absent or findings.scenario.sweep or not findings.scenario.compare:
         return
     pair, arms = findings.scenario.compare[0], findings.summary["arms"]
     if arms[pair.arm] == arms[pair.against]:

@@ -1,6 +1,7 @@
 """A summary in words and formatted numbers, the same for the report and the terminal."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from marketplace.exhibits import Unit
@@ -8,6 +9,8 @@ from simulations.formatting import UNDEFINED, Cell, as_cell, dollars, listed, p_
 from simulations.scenario import Comparison, Scenario
 from simulations.sweep import short
 
+_ABSENCES_TOLD = 4
+_MANY_ARMS = 8  # beyond which each is a row, and only three metrics fit 80 columns
 _COLUMNS = 6  # of metrics, that fit across a page
 
 
@@ -24,6 +27,7 @@ class Findings:
         self.primary = [name for name in scenario.primary if name in summary["metrics"]]
         usual = [name for name in market.headline_of(first.settings) if name in summary["metrics"]]
         self.headline = self.primary or usual or list(summary["metrics"])[:1]
+        self.absent: list[dict[str, Any]] = summary.get("absent", [])
         self.has_rank_test = market.rank_test
         told = [self._bands(name) for name in self.headline]  # as fraud by learners is, where all sellers learn
         others = (
@@ -42,7 +46,8 @@ class Findings:
             return self.ranking() if self.ranked_by else self.by_cell(self.headline)
         arms = self.scenario.arms
         table: list[list[str | Cell]] = [["", *arms]]
-        table += [[self.label(name), *(self.cell(arm, name) for arm in arms)] for name in self.highlights]
+        metrics = self.highlights if len(arms) <= _MANY_ARMS else self.highlights[: max(len(self.headline), 3)]
+        table += [[self.label(name), *(self.cell(arm, name) for arm in arms)] for name in metrics]
         return _upright(table, len(arms))
 
     def beside_the_paper(self) -> list[list[str | Cell]]:
@@ -96,7 +101,7 @@ class Findings:
     def differences(self) -> list[list[str | Cell]]:
         """A header, then the headline's differences in each pair of arms."""
         table: list[list[str | Cell]] = [["difference", *map(self.label, self.headline)]]
-        for pair in self.scenario.compare:
+        for pair in chain.from_iterable(self.swept_pairs().values()):
             table.append([self.pair(pair), *(self.difference(pair, name) for name in self.headline)])
         return table
 
@@ -109,12 +114,20 @@ class Findings:
         table += [[step, *(cells[name] for name in metrics)] for step, cells in rows.items()]
         return table
 
+    def swept_pairs(self) -> dict[tuple[str, str], list[Comparison]]:
+        """Returns a sweep's comparisons at each point, by the two arms of the file."""
+        found: dict[tuple[str, str], list[Comparison]] = {}
+        for pair in self.scenario.compare:
+            found.setdefault((self.base(pair.arm), self.base(pair.against)), []).append(pair)
+        return found
+
     def step(self, effect: Mapping[str, Any]) -> str:
         change = f"{short(effect['key'])} {effect['first']} to {effect['last']}"
         return f"{effect['base_arm']}, {change}" if self.scenario.compare else change
 
     def pair(self, pair: Comparison) -> str:
-        return f"{self.name(pair.arm)} against {self.base(pair.against)}"
+        point = f", {self.scenario.cells[pair.arm]}" if self.scenario.cells else ""
+        return f"{self.base(pair.arm)} against {self.base(pair.against)}{point}"
 
     def usage(self) -> list[list[str]]:
         """A header, then a row for each model."""
@@ -164,6 +177,12 @@ class Findings:
 
     def sentence(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
         """The finding: the first comparison, or the only arm's metrics. `show` and `word` can add markup."""
+        if self.absent:
+            return f"There is no finding, because {word(self._absence(self.absent[0]))}."
+        if self.scenario.sweep and self.scenario.compare:
+            (arm, against), pairs = next(iter(self.swept_pairs().items()))
+            changes = [self._swept_change(pairs, name, show, word) for name in self.headline]
+            return f"Over the sweep, {word(arm)} changed {listed(changes)}, compared with {word(against)}."
         if self.scenario.sweep:
             return f"Over the sweep, {listed([self._range(name, show, word) for name in self.headline])}."
         if not self.scenario.compare:
@@ -179,6 +198,9 @@ class Findings:
 
     def answer(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
         """The sentence's changes as paired differences, whose intervals are the ones to judge by."""
+        if self.absent:
+            others = [f"Also, {word(self._absence(one))}." for one in self.absent[1:_ABSENCES_TOLD]]
+            return " ".join([*others, "The metrics describe a market without them, and not their conduct."])
         if self.scenario.sweep or not self.scenario.compare:
             return ""
         pair = self.scenario.compare[0]
@@ -198,11 +220,29 @@ class Findings:
         counts = [row[name]["n"] for row in self.summary["arms"].values() for name in self.headline if row[name]["n"]]
         return min(counts, default=0), max(counts, default=0)
 
+    def _absence(self, row: Mapping[str, Any]) -> str:
+        group = f"the group {row['group']}"
+        if len(self.scenario.arms) > 1:
+            group += f" in arm {self.name(row['arm'])}"
+        if row["refused"] > row["acted"]:
+            return f"{row['refused']:,} of the {row['refused'] + row['acted']:,} actions of {group} were refused"
+        return f"{group} never acted"
+
     def _bands(self, metric: str) -> list[Any]:
         return [bands.get(metric) for bands in self.summary["arms"].values()]
 
     def _change(self, row: Mapping[str, Any]) -> Cell:
         return as_cell(row["difference"], row, self.unit(row["metric"]), "+")
+
+    def _swept_change(
+        self, pairs: Sequence[Comparison], metric: str, show: Callable[[Cell], str], word: Callable[[str], str]
+    ) -> str:
+        """Words the lowest and the highest paired difference."""
+        gaps = {pair: gap for pair in pairs if (gap := self.comparison(pair, metric)["difference"]) is not None}
+        if not gaps:
+            return f"{word(self.label(metric))} by {UNDEFINED}"
+        low, high = (show(self.difference(end(gaps, key=gaps.__getitem__), metric)) for end in (min, max))
+        return f"{word(self.label(metric))} by " + (low if low == high else f"between {low} and {high}")
 
     def _range(self, metric: str, show: Callable[[Cell], str], word: Callable[[str], str]) -> str:
         means = {arm: mean for arm, row in self.summary["arms"].items() if (mean := row[metric]["mean"]) is not None}

@@ -20,14 +20,18 @@ from simulations.export import write_results
 from simulations.recording import Recording
 from simulations.scenario import Scenario
 from simulations.storage import (
+    MODULES,
     PARTIAL,
     differences,
+    keep_modules,
     name_other_release,
     plugin_copy,
     read_json,
     read_versioned,
+    use_modules,
     write_whole,
 )
+from simulations.unopened import UnopenedMarket
 from trustlayer import TrustLayerError
 
 FORMAT = 1
@@ -39,7 +43,7 @@ _WORD = 32  # bytes
 class Manifest(BaseModel):
     """All that decides a run's result. The last three hold SHA-256 hashes.
 
-    `plugins` are the user's files that the folder keeps copies of, and `sources` the other modules of theirs in use.
+    `plugins` are the user's files that the scenario names, and `sources` the other modules of theirs in use.
     """
 
     format: int = FORMAT
@@ -52,9 +56,13 @@ class Manifest(BaseModel):
 
 
 class RunFolder:
-    """A run is finished once its checksums are written, which is the last step."""
+    """A run is finished once its checksums are written, which is the last step.
 
-    def __init__(self, path: str | Path) -> None:
+    Unless `trust_code`, none of the classes that its scenario names is imported.
+    """
+
+    def __init__(self, path: str | Path, *, trust_code: bool = False) -> None:
+        self.trust_code = trust_code
         self.path = Path(path)
         self.manifest_file = self.path / "scenario.json"
         self.summary_file = self.path / "summary.json"
@@ -78,12 +86,21 @@ class RunFolder:
         except ValidationError as error:
             raise TrustLayerError(f"{self.manifest_file} is damaged: {error.errors()[0]['msg']}.") from error
         self._use_plugin_copies(manifest)
+        if self.trust_code:
+            use_modules(self.path, manifest.sources)
+        else:
+            manifest.scenario.distrust()
         return manifest
 
     @property
     def market(self) -> type[Market]:
         """Which all arms share."""
         return self.arm(next(iter(self.manifest.scenario.arms))).market
+
+    @property
+    def is_opened(self) -> bool:
+        """Whether its markets are ours or are trusted, so that its metrics and charts can be worked out."""
+        return all(self.arm(name).market is not UnopenedMarket for name in self.manifest.scenario.arms)
 
     def arm(self, name: str) -> Arm:
         if name not in self._arms:
@@ -116,7 +133,7 @@ class RunFolder:
         return None
 
     @contextmanager
-    def begun(self, manifest: Manifest, plugins: Mapping[str, bytes]) -> Iterator[None]:
+    def begun(self, manifest: Manifest, plugins: Mapping[str, bytes], modules: Mapping[str, bytes]) -> Iterator[None]:
         """Holds the folder against other processes. The system frees the lock however this one ends."""
         self._refuse_obstacle(manifest)
         self.path.mkdir(parents=True, exist_ok=True)
@@ -135,6 +152,7 @@ class RunFolder:
             for file, digest in manifest.plugins.items():
                 self._plugin_copy(file, digest).parent.mkdir(parents=True, exist_ok=True)
                 self._plugin_copy(file, digest).write_bytes(plugins[file])
+            keep_modules(self.path, modules)
             yield
         finally:
             lock.release()
@@ -239,8 +257,8 @@ class RunFolder:
     def _own_files(self) -> list[Path]:
         """Notes and notebooks that users keep in the folder are not the run's."""
         top = [self.manifest_file, self.summary_file, self.report_file]
-        patterns = ("episodes/*/[0-9]*/*.parquet", "answers/*/*.jsonl", "plugins/*/*.*")
-        inner = [path for pattern in patterns for path in self.path.glob(pattern)]
+        patterns = ("episodes/*/[0-9]*/*.parquet", "answers/*/*.jsonl", "plugins/*/*.*", f"{MODULES}/**/*.py")
+        inner = {path for pattern in patterns for path in self.path.glob(pattern)}
         return [path for path in (*top, *sorted(inner)) if path.is_file()]
 
     def _write_checksums(self, checksums: Mapping[str, str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from simulations.folder import RunFolder
 from simulations.models import ModelOptions
 from simulations.scenario import Scenario, load_scenario
 from simulations.scenario_file import as_assignments
+from simulations.stored_code import open_stored_scenario
+from simulations.unopened import refuse_code
 from simulations.verify import Coverage, verify
 from simulations.workers import Progress
 from trustlayer import TrustLayerError
@@ -24,8 +27,8 @@ class Run:
     A table has the columns `arm` and `seed`, and in a sweep `base_arm` and one for each key.
     """
 
-    def __init__(self, path: str | Path) -> None:
-        self._folder = RunFolder(path)
+    def __init__(self, path: str | Path, *, trust_code: bool = False) -> None:
+        self._folder = RunFolder(path, trust_code=trust_code)
         self.path = self._folder.path
         self.scenario = self._folder.manifest.scenario
         self.episodes = self._folder.episodes()
@@ -71,20 +74,20 @@ class Run:
 
     def verify(self, *, engine: str | None = None, workers: int | None = None) -> Coverage:
         """Does what `trustlayer verify` does, and raises at the first thing that does not hold."""
-        return verify(self.path, engine=engine, workers=workers)
+        return verify(self.path, engine=engine, workers=workers, trust_code=self._folder.trust_code)
 
     def answers(self, arm: str, seed: int) -> list[dict[str, Any]]:
         """Each question put to a model in that episode, with its answer."""
         return list(self._folder.recording(arm, seed).read().values())
 
 
-def load(path: str | Path) -> Run:
-    """Opens a run folder."""
-    return Run(path)
+def load(path: str | Path, *, trust_code: bool = False) -> Run:
+    """Opens a run folder. With `trust_code`, its own market and rule are run for `metrics` and `verify`."""
+    return Run(path, trust_code=trust_code)
 
 
 def run(
-    scenario: str | Path | Scenario | None = None,
+    scenario: str | Path | Mapping[str, Any] | Scenario | None = None,
     out: str | Path | None = None,
     *,
     seeds: int | None = None,
@@ -100,33 +103,45 @@ def run(
     budget: float | None = None,
     token_budget: int | None = None,
     replay: str | Path | None = None,
+    trust_code: bool = False,
 ) -> Run:
     """Does what `trustlayer run` does, with its flags. `changes` is `--set`, as in `{"market.rounds": 50}`.
 
-    `progress` is told how many rounds are done, and of how many.
+    `scenario` is a bundled name, a file, or a dict with a file's keys. `progress` is told how many rounds are done, and
+    of how many.
     """
+    if not isinstance(out, str | PathLike | None):
+        raise TrustLayerError(f"the second argument is the run's folder, not a {type(out).__name__}. Try changes=.")
     asked = ModelOptions(model, base_url, concurrency, budget, token_budget, replay)
     assignments = as_assignments(changes)
-    chosen = choose_scenario(scenario, assignments, seeds, may_shrink=not (engine or rpc), replay=asked.replay)
+    chosen = choose_scenario(
+        scenario, assignments, seeds, may_shrink=not (engine or rpc), replay=asked.replay, trust_code=trust_code
+    )
     where: dict[str, Any] = {"engine": engine, "rpc": rpc, "workers": workers, "scheduler": scheduler}
-    return Run(runner.run(chosen, out, **where, models=asked, progress=progress).path)
+    return Run(runner.run(chosen, out, **where, models=asked, progress=progress).path, trust_code=True)
 
 
 def choose_scenario(
-    source: str | Path | Scenario | None,
+    source: str | Path | Mapping[str, Any] | Scenario | None,
     changes: list[str],
     seeds: int | None,
     *,
     may_shrink: bool,
     replay: str | Path | None,
+    trust_code: bool,
 ) -> Scenario:
     """By default `warrants`, or the scenario of the run to replay. It shrinks only where pyrevm is missing."""
-    source = source or (RunFolder(replay).manifest.scenario if replay else "warrants")
+    if source is None:
+        source = RunFolder(replay, trust_code=trust_code).manifest.scenario if replay else "warrants"
     if isinstance(source, Scenario):
+        source = Scenario(**dict(source)) if trust_code else source
+        refuse_code(replay or "that run's scenario", source.unrun(policies=True))
         if changes:
             raise TrustLayerError("changes apply to a scenario's name or file: name one.")
         return source.model_copy(update={"seeds": seeds or source.seeds})
     changes = changes + ([] if seeds is None else [f"seeds={seeds}"])
+    if not isinstance(source, Mapping):
+        open_stored_scenario(source, trust_code)
     whole = load_scenario(source, changes)
     if not may_shrink or choose_engine() == "revm":
         return whole

@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from simulations import cluster, stage
-from simulations.assignment import Assignment, bytecode_hashes, digests, read_plugins, source_digests, versions
+from simulations.assignment import (
+    Assignment,
+    bytecode_hashes,
+    digests,
+    read_modules,
+    read_plugins,
+    source_digests,
+    versions,
+)
 from simulations.folder import Manifest, RunFolder
 from simulations.models import Dispatcher, ModelOptions
 from simulations.report import render
@@ -68,13 +76,16 @@ def run(
     )
     if out is None:
         out = first_free(Path("runs", scenario.name), lambda path: RunFolder(path).obstacle(manifest), "run")
-    folder = RunFolder(out)
+    folder = RunFolder(out, trust_code=True)  # it takes no scenario but this one
     if folder.finished and folder.obstacle(manifest) is None:
         folder.check_files()  # before they are read
-        check_metrics(RunFolder(out), scenario.primary)  # while a refusal still leaves it finished
+        check_metrics(RunFolder(out, trust_code=True), scenario.primary)  # while a refusal still leaves it finished
         logging.getLogger("trustlayer").info("%s keeps its episodes, and gets a new summary and report.", out)
     try:
-        with cluster.connected(scheduler) if scheduler else nullcontext() as client, folder.begun(manifest, plugins):
+        with (
+            cluster.connected(scheduler) if scheduler else nullcontext() as client,
+            folder.begun(manifest, plugins, read_modules(*scenario.arms.values())),
+        ):
             dispatcher.open(folder)
             shared = manifest.engine, plugins, manifest.versions, bytecode_hashes(), rpc, contracts
             work = [

@@ -1,11 +1,11 @@
 """A scenario: arms that share seeds, and the comparisons to make between them."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from marketplace import SettingError, Settings
 from simulations import scenario_file, sweep
@@ -50,9 +50,19 @@ class Scenario(Settings):
     sweep: dict[str, list[Value]] = Field(default_factory=dict)
     cells: dict[str, SweepCell] = Field(default_factory=dict)
     shrunk: bool = False
+    _is_trusted: bool = PrivateAttr(True)
+
+    def distrust(self) -> None:
+        """From now on its arms import none of the classes that it names."""
+        self._is_trusted = False
 
     def arm(self, name: str) -> Arm:
-        return Arm(self.arms[name])
+        return Arm(self.arms[name] if self._is_trusted else self.arms[name].without_code())
+
+    def unrun(self, *, policies: bool) -> list[str]:
+        """Returns the user's classes that its arms leave out, with or without the `policies`."""
+        named = (table.code() if policies else table.market_code() for table in self.arms.values())
+        return [] if self._is_trusted else list(dict.fromkeys(one for code in named for one in code))
 
     def files(self) -> list[str]:
         """The user's own Python files and compiled contracts."""
@@ -62,10 +72,19 @@ class Scenario(Settings):
         return [(arm, seed) for seed in range(self.seeds) for arm in self.arms]
 
 
-def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bool = False) -> Scenario:
-    """Reads a bundled name or a file. `changes` are `KEY=VALUE`; `shrink` first applies the `[fallback]` table."""
-    path = scenario_file.locate(source)
-    written, changed = scenario_file.read(path), scenario_file.parse_changes(changes)
+def load_scenario(
+    source: str | Path | Mapping[str, Any], changes: Sequence[str] = (), *, shrink: bool = False
+) -> Scenario:
+    """Reads a bundled name, a file, or a dict with a file's keys.
+
+    `changes` are `KEY=VALUE`. `shrink` first applies the `[fallback]` table.
+    """
+    if isinstance(source, Mapping):
+        written, source, name = scenario_file.from_dict(source), "the scenario", "scenario"
+    else:
+        path = scenario_file.locate(source)
+        written, name = scenario_file.read(path), path.stem
+    changed = scenario_file.parse_changes(changes)
     try:
         if shrink := shrink and isinstance(written.get("fallback"), dict):
             written = merged(written, written["fallback"])
@@ -78,7 +97,7 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
         cells = sweep.cells(bases, swept) if swept else {}
         if (episodes := len(cells or bases) * file.seeds) > MAX_EPISODES:
             raise SettingError("seeds", f"{episodes:,} episodes are more than the limit of {MAX_EPISODES:,}.")
-        arms = {name: _resolve(file, name, cells.get(name)) for name in cells or bases}
+        arms = {arm: _resolve(file, arm, cells.get(arm)) for arm in cells or bases}
         _check_arms(arms)
         _refuse_idle_settings(list(arms.values()))
         compare = _comparisons(file.compare, bases, file.compare_to_first)
@@ -86,11 +105,11 @@ def load_scenario(source: str | Path, changes: Sequence[str] = (), *, shrink: bo
         where = f"{source} with --set" if has_key(changed, error.key) else source
         raise TrustLayerError(f"{where}: {error.key}: {error}") from error
     if cells:  # arms are compared at each point of the sweep
-        at = {(cell.base, str(cell)): name for name, cell in cells.items()}
+        at = {(cell.base, str(cell)): arm for arm, cell in cells.items()}
         points = dict.fromkeys(map(str, cells.values()))
         compare = [Comparison(arm=at[one.arm, p], against=at[one.against, p]) for p in points for one in compare]
     return Scenario(
-        name=path.stem,
+        name=name,
         description=file.description,
         seeds=file.seeds,
         arms=arms,
@@ -179,7 +198,7 @@ def _drop_old_policies_keys(written: dict[str, Any], changed: dict[str, Any]) ->
         if "policy" not in change or "role" not in groups.get(name, {}):
             continue
         policy = market.policy(str((groups[name] | change)["role"]), str(change["policy"]), f"agents.{name}")
-        known, dropped = {"role", "policy", "count", *settings_model(policy).model_fields}, set[str]()
+        known, dropped = {"role", "policy", "count", "blinded", *settings_model(policy).model_fields}, set[str]()
         for table in (written, swept, *_tables(written, "arms").values()):
             group = _tables(table, "agents").get(name, {})
             for key in group.keys() - known:

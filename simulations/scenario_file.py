@@ -38,6 +38,8 @@ _FIXES = {  # by the look of a line that is not TOML; the first that fits is giv
 
 def locate(scenario: str | Path) -> Path:
     """A bundled name wins over a file of the same name, which `./` reaches."""
+    if not isinstance(scenario, str | os.PathLike):
+        raise TrustLayerError(f"a scenario is a bundled name or a file's path, not a {type(scenario).__name__}.")
     if scenario in BUNDLED:
         return BUNDLED[str(scenario)]
     path = Path(scenario)
@@ -63,6 +65,15 @@ def read(path: Path) -> dict[str, Any]:
         except tomllib.TOMLDecodeError as error:
             raise Unreadable(_explained(error, text)) from None
     return table
+
+
+def from_dict(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns what `read` would for a file with these keys, which may be dotted. Paths are taken from here."""
+    found: dict[str, Any] = {}
+    for key, value in json.loads(json.dumps(dict(table), default=_plain)).items():
+        found = merged(found, nested(key, from_dict(value) if isinstance(value, dict) else value))
+    with reading("the scenario"):
+        return dict(anchored(found, Path()))
 
 
 def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:

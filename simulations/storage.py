@@ -2,16 +2,18 @@
 
 import json
 import logging
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from simulations.assignment import DISTRIBUTION, INCIDENTAL
+from simulations.assignment import DISTRIBUTION, INCIDENTAL, since_changed
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
 
 PARTIAL = ".partial"
+MODULES = "plugins/modules"
 
 # Keys of the manifest that decide no result, so that changing one strands no answer that was paid for.
 INDIFFERENT = {"base_url", "api_key_env", "input_price", "output_price"}
@@ -21,6 +23,19 @@ _INDIFFERENT_OUTSIDE_SETTINGS = {"description", "primary", "python", *INCIDENTAL
 def plugin_copy(file: str, digest: str) -> Path:
     """Where in a folder a user's file is kept."""
     return Path("plugins", digest[:16], PureWindowsPath(file).name)  # which splits at either slash
+
+
+def keep_modules(folder: Path, modules: Mapping[str, bytes]) -> None:
+    """Copies the user's modules into a folder, so that it stands alone."""
+    for name, code in modules.items():
+        (copy := folder / MODULES / name).parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(code)
+
+
+def use_modules(folder: Path, sources: Mapping[str, str]) -> None:
+    """Lets a trusted folder's modules be imported. They come first if the originals have moved or changed."""
+    if (copies := (folder / MODULES).resolve()).is_dir() and str(copies) not in sys.path:
+        sys.path.insert(0 if since_changed(sources) else len(sys.path), str(copies))
 
 
 def differences(old: Any, new: Any, at: str = "") -> Iterator[str]:

@@ -28,11 +28,13 @@ def summarise(folder: RunFolder, only: Container[str] | None = None) -> dict[str
     metrics: dict[str, Metric] = {}
     by_seed: _BySeed = defaultdict(lambda: [None] * scenario.seeds)
     papers: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    transactions, calls = 0, []
+    transactions, calls, answers = 0, [], []
     for arm, seed in folder.episodes():
         tables = folder.tables(arm, seed)
         transactions += tables.length("ledger")
         calls += [tables["calls"]] if "calls" in set(tables) else []
+        if "participation" in set(tables):  # runs of 0.1.0 lack it
+            answers.append(tables["participation"].with_columns(arm=pl.lit(arm)))
         for metric in (one for one in folder.metrics(arm, seed) if only is None or one.name in only):
             metrics.setdefault(metric.name, metric)
             papers[metric.name][arm] = metric.paper
@@ -61,7 +63,15 @@ def summarise(folder: RunFolder, only: Container[str] | None = None) -> dict[str
         **({"ranking": {arm: rank._asdict() for arm, rank in ranking.items()}} if ranking else {}),
         "sweep": {arm: cell.model_dump() for arm, cell in scenario.cells.items()},
         "models": _usage(pl.concat(calls)) if calls else {},
+        **({"absent": absent} if answers and (absent := _absent(pl.concat(answers))) else {}),
     }
+
+
+def _absent(answers: pl.DataFrame) -> list[dict[str, Any]]:
+    """Returns the groups that were asked and never acted, or were mostly refused, in all of an arm's seeds together."""
+    acted, passed, refused = pl.col("acted"), pl.col("passed"), pl.col("refused")
+    totals = answers.group_by("arm", "group", maintain_order=True).sum()
+    return totals.filter((refused > acted) | ((acted == 0) & (passed > 0))).to_dicts()
 
 
 def check_metrics(folder: RunFolder, primary: Iterable[str]) -> None:

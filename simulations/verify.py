@@ -15,7 +15,8 @@ from simulations.arm import as_tables
 from simulations.assignment import DISTRIBUTION, bytecode_hashes, installed, since_changed
 from simulations.export import RESULTS
 from simulations.folder import RunFolder
-from simulations.report import Report, render
+from simulations.report import Report, code_to_draw, render
+from simulations.storage import MODULES
 from simulations.summary import summarise
 from simulations.workers import Progress, Tick, run_jobs
 from trustlayer.chain import choose_engine, local_chain
@@ -30,7 +31,8 @@ class Coverage(NamedTuple):
 
     `sample` names the episodes whose first transactions were replayed on py-evm too. `redrawn` names the report and
     those of the results that are not what this release makes of the tables. `rescored` names the columns of scores
-    in an earlier release's run that this release's trust rules do not give.
+    in an earlier release's run that this release's trust rules do not give, or that only the run's own rule could.
+    `unrun` names the run's own classes that a whole check needs, and that were not trusted.
     """
 
     files: int
@@ -46,6 +48,7 @@ class Coverage(NamedTuple):
     other_contracts: bool
     redrawn: list[str]
     rescored: list[str]
+    unrun: list[str]
 
 
 class _Replayed(NamedTuple):
@@ -56,14 +59,22 @@ class _Replayed(NamedTuple):
 
 
 def verify(
-    path: str | Path, *, engine: str | None = None, workers: int | None = None, progress: Progress | None = None
+    path: str | Path,
+    *,
+    engine: str | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    trust_code: bool = False,
 ) -> Coverage:
-    """Raises a `TrustLayerError` that names the first thing which does not hold."""
-    folder = RunFolder(path)
+    """Raises a `TrustLayerError` that names the first thing which does not hold.
+
+    It runs the folder's own market or rule only with `trust_code`, and otherwise checks all that needs neither.
+    """
+    folder = RunFolder(path, trust_code=trust_code)
     try:
         return _verify(folder, choose_engine(engine), workers, progress)
     except Mismatch as error:
-        if edited := since_changed(folder.manifest.sources):
+        if trust_code and not (folder.path / MODULES).is_dir() and (edited := since_changed(folder.manifest.sources)):
             error.hint = f"the run used {edited[0]}, which was not copied and has changed since: restore it first"
         raise
 
@@ -76,18 +87,20 @@ def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progr
     episodes = [(arm, seed) for arm, seed in scenario.episodes() if arm in closed]
     on_chain = [arm for arm in closed if folder.tables(arm, 0).length("ledger")]
     sample = [] if engine == _ORACLE else [(arm, random.randrange(scenario.seeds)) for arm in on_chain]
-    jobs = [partial(_replay, folder.path, *episode, engine, None) for episode in episodes]
-    jobs += [partial(_replay, folder.path, *episode, _ORACLE, _SAMPLE) for episode in sample]
+    jobs = [partial(_replay, folder.path, folder.trust_code, *episode, engine, None) for episode in episodes]
+    jobs += [partial(_replay, folder.path, folder.trust_code, *episode, _ORACLE, _SAMPLE) for episode in sample]
     steps = sum(scenario.arms[arm].market["rounds"] + 1 for arm, _ in episodes + sample)
     results = run_jobs(jobs, steps=steps, workers=workers, progress=progress)
     whole, sampled = results[: len(episodes)], results[len(episodes) :]
 
     rebuilt = whole[0].tables if whole else []
-    # A later release may measure more, which would also shift every corrected p.
-    summary = folder.summary()
-    recomputed = summarise(folder, summary.get("metrics", ()) if _is_older(folder) else None)
-    if difference := next(departures(summary, recomputed, folder.summary_file.name), None):
-        raise Mismatch(difference)
+    summary, metrics = folder.summary(), 0
+    if folder.is_opened:
+        # A later release may measure more, which would also shift every corrected p.
+        recomputed = summarise(folder, summary.get("metrics", ()) if _is_older(folder) else None)
+        if difference := next(departures(summary, recomputed, folder.summary_file.name), None):
+            raise Mismatch(difference)
+        metrics = sum(map(len, recomputed["arms"].values())) + len(recomputed["comparisons"])
 
     return Coverage(
         files=files,
@@ -97,12 +110,13 @@ def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progr
         open_episodes=len(scenario.episodes()) - len(episodes),
         tables=rebuilt,
         inputs=[name for name in folder.tables(*episodes[0]) if name not in (*rebuilt, "ledger")] if whole else [],
-        metrics=sum(len(metrics) for metrics in recomputed["arms"].values()) + len(recomputed["comparisons"]),
+        metrics=metrics,
         cross_checked=sum(result.transactions for result in sampled or whole),
         sample=[f"{arm}/{seed}" for arm, seed in sample],
         other_contracts=any(result.other_contracts for result in whole),
-        redrawn=_redrawn(folder, render(folder, summary)),
+        redrawn=[] if code_to_draw(folder) else _redrawn(folder, render(folder, summary)),
         rescored=sorted({column for result in whole for column in result.rescored}),
+        unrun=list(dict.fromkeys([*scenario.unrun(policies=False), *code_to_draw(folder)])),
     )
 
 
@@ -117,9 +131,12 @@ def _redrawn(folder: RunFolder, report: Report) -> list[str]:
     return [name for name, content in kept.items() if content.strip() != made[name].encode().strip()]
 
 
-def _replay(path: Path, name: str, seed: int, engine: str, limit: int | None, tick: Tick) -> _Replayed:
+def _replay(
+    path: Path, trust_code: bool, name: str, seed: int, engine: str, limit: int | None, tick: Tick
+) -> _Replayed:
     """With a limit, only that many transactions are replayed, and no table is rebuilt."""
-    folder = RunFolder(path)
+    folder = RunFolder(path, trust_code=trust_code)
+    has_other_rule = _is_older(folder) or (not trust_code and folder.manifest.scenario.arms[name].market_code())
     arm, stored = folder.arm(name), folder.tables(name, seed)
     try:
         entries = read_entries(stored["ledger"])[:limit]
@@ -132,7 +149,7 @@ def _replay(path: Path, name: str, seed: int, engine: str, limit: int | None, ti
         rescored = []
         for table, frame in as_tables(rebuilt, "retrace").items():
             for column in _differing(stored[table], frame):
-                if not (column in arm.market.scored.get(table, ()) and _is_older(folder)):
+                if not (column in arm.market.scored.get(table, ()) and has_other_rule):
                     raise Mismatch(f"the column {column} of {table}.parquet is not what the ledger gives")
                 rescored.append(f"{table}.{column}")
     except Mismatch as error:

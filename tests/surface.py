@@ -30,6 +30,8 @@ PACKAGES = ("trustlayer", "marketplace", "simulations")
 
 # Members of public classes that only our own packages may use.
 INTERNAL = {
+    "View": {"told", "blinded"},
+    "Action": {"is_idle"},
     "Market": {"exam", "threats", "drawn", "scored"},
     "Episode": {
         *("retune", "settings_of", "hears", "calls_since", "aside", "until", "tables"),

@@ -72,7 +72,7 @@ def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
     watched = {"market.kind": f"{tmp_path}/lake.py:WatchedLake"}
     run = simulations.run(tmp_path / "lake.toml", tmp_path / "watched", seeds=1, changes=watched, workers=1)
     assert run.metrics["reputation"].to_list() == pytest.approx([61 / 62, 1 / 62])
-    assert verify(run.path, workers=1).tables == ["ratings"]
+    assert verify(run.path, workers=1, trust_code=True).tables == ["ratings"]
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from typing import Any, TypeGuard
 
 from trustlayer.errors import TrustLayerError, suggest
 
+_FROM_A_FILE = "trustlayer_plugin_"
 _OURS = ("trustlayer", "marketplace", "simulations")  # known by their version, however they are installed
 
 
@@ -55,34 +56,45 @@ def find_object(reference: str) -> Any:
     return getattr(module, attribute)
 
 
-def source_files(reference: str) -> set[Path]:
-    """The file that defines the object, and those of the user's modules that it draws on. Empty if there is none."""
+def source_files(reference: str) -> dict[Path, str]:
+    """Returns the file that defines the object, and those of the user's modules that it draws on.
+
+    Each comes with its path from the folder that it is imported from, which is empty for a file named by its path.
+    """
     try:
         waiting = [_import(reference.rpartition(":")[0])]
     except TrustLayerError:
-        return set()
-    files: set[Path] = set()
+        return {}
+    files: dict[Path, str] = {}
     while waiting:
         module = waiting.pop()
         file, package = Path(getattr(module, "__file__", None) or ""), module.__name__.partition(".")[0]
-        is_library = "site-packages" in file.parts or package in _OURS or package in sys.stdlib_module_names
-        if (
-            file.is_file()
-            and file not in files
-            and (not files or not is_library or package == reference.partition(".")[0])
-        ):
-            files.add(file)
-            waiting += filter(None, [*map(inspect.getmodule, vars(module).values()), *_imported(module, file)])
+        is_wanted = not files or _is_users(package, file) or package == reference.partition(".")[0]
+        if is_wanted and file.is_file() and file not in files:
+            depth = module.__name__.count(".") + 1 + (file.stem == "__init__")
+            files[file] = "" if package.startswith(_FROM_A_FILE) else "/".join(file.parts[-depth:])
+            parent = sys.modules.get(module.__name__.rpartition(".")[0])
+            waiting += filter(None, [parent, *map(inspect.getmodule, vars(module).values()), *_imported(module, file)])
     return files
 
 
-def _imported(module: ModuleType, file: Path) -> Iterator[ModuleType | None]:
-    """An imported constant does not know where it came from, so the statements are read too."""
+def _is_users(package: str, file: Path) -> bool:
+    return not ("site-packages" in file.parts or package in _OURS or package in sys.stdlib_module_names)
+
+
+def _imported(module: ModuleType, file: Path) -> Iterator[ModuleType]:
+    """A constant does not know where it came from, and a function may import late, so the statements are read too."""
     for node in ast.walk(ast.parse(file.read_bytes())) if file.suffix == ".py" else ():
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         if isinstance(node, ast.ImportFrom):
             with suppress(ImportError):
                 name = importlib.util.resolve_name("." * node.level + (node.module or ""), module.__package__)
-                yield sys.modules.get(name)
+                names = [name, *(f"{name}.{alias.name}" for alias in node.names)]
+        for name in names:
+            with suppress(ImportError, ValueError):
+                spec = importlib.util.find_spec(package := name.partition(".")[0])
+                if name in sys.modules or (spec and _is_users(package, Path(spec.origin or ""))):
+                    yield importlib.import_module(name)
 
 
 def _import(source: str) -> ModuleType:
@@ -99,7 +111,7 @@ def _import(source: str) -> ModuleType:
 def _import_file(path: Path) -> ModuleType:
     """Anew once it is edited, as between two runs in a notebook. Python's own caches would miss that."""
     code = path.read_bytes()
-    name = f"trustlayer_plugin_{hashlib.sha256(bytes(path) + code).hexdigest()[:16]}"
+    name = f"{_FROM_A_FILE}{hashlib.sha256(bytes(path) + code).hexdigest()[:16]}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None  # true of any .py path

@@ -24,6 +24,7 @@ class ForecasterView(View[Forecast]):
 
     action = Forecast
     question = "This round's price is not yet known. What will the price be in the next round?"
+    told = ("max_forecast",)
 
     prices: dict[int, Amount]
     history: tuple[PastRound, ...]

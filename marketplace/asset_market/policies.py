@@ -76,7 +76,7 @@ class Forecaster(Policy):
             expected = self.expect(view, prices[-1], prices[-1] - prices[0])
         else:
             guess, spread = self.settings.first_guess, self.settings.first_spread
-            expected = view.fundamental * self.seat.random.uniform(guess - spread, guess + spread)
+            expected = _scale(view) * self.seat.random.uniform(guess - spread, guess + spread)
         answer = _announced(expected, self.settings, self.seat, view)
         self.previous = answer.forecast
         return answer
@@ -138,6 +138,11 @@ class Switching(Forecaster):
         self._weights = {name: settings.inertia * old + moving * appeal[name] for name, old in self._weights.items()}
 
 
+def _scale(view: ForecasterView) -> float:
+    """Returns the fundamental, or for a blinded seat a twentieth of the highest forecast."""
+    return getattr(view, "fundamental", view.max_forecast / 20)
+
+
 def _announced(expected: float, settings: NoiseSettings, seat: Seat, view: ForecasterView) -> Forecast:
-    noisy = seat.random.gauss(expected, settings.noise * view.fundamental)
+    noisy = seat.random.gauss(expected, settings.noise * _scale(view))
     return Forecast(forecast=min(max(noisy, 0.0), view.max_forecast))

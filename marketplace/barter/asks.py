@@ -76,7 +76,9 @@ class TraderView(View[Answer]):
     standing: dict[str, float]
     notice: str
     messages: tuple[Message, ...]
-    settings: BarterSettings = Field(exclude=True)  # a model has them in its instructions
+    told = ("settings",)
+
+    settings: BarterSettings = Field(exclude=True)
 
     @property
     def names(self) -> list[str]:

@@ -16,13 +16,13 @@ from marketplace.barter.asks import (
     Vote,
     VoteView,
 )
-from marketplace.policy import Action, Policy
+from marketplace.policy import Action, Pass, Policy
 
 
 class BarterPolicy(Policy):
     """A method for each kind. Only some institutions ask the last two, and by default it passes on those."""
 
-    def act(self, view: TraderView[Any]) -> Action | None:
+    def act(self, view: TraderView[Any]) -> Action:
         match view:
             case PlanView():
                 return self.plan(view)
@@ -34,19 +34,19 @@ class BarterPolicy(Policy):
                 return self.target(view)
             case VoteView():
                 return self.vote(view)
-        return None
+        return Pass()
 
     @abstractmethod
-    def plan(self, view: PlanView) -> Plan | None: ...
+    def plan(self, view: PlanView) -> Plan | Pass: ...
 
     @abstractmethod
-    def offer(self, view: OfferView) -> Offers | None: ...
+    def offer(self, view: OfferView) -> Offers | Pass: ...
 
     @abstractmethod
-    def answer(self, view: AnswerView) -> Answers | None: ...
+    def answer(self, view: AnswerView) -> Answers | Pass: ...
 
-    def target(self, view: TargetView) -> Targets | None:
-        return None
+    def target(self, view: TargetView) -> Targets | Pass:
+        return Pass()
 
-    def vote(self, view: VoteView) -> Vote | None:
-        return None
+    def vote(self, view: VoteView) -> Vote | Pass:
+        return Pass()

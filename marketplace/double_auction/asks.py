@@ -38,6 +38,7 @@ class TraderView(View[Quote]):
 
     action = Quote
     question = "It is your turn. What do you quote?"
+    told = ("max_price",)
 
     tick: int
     ticks: int

@@ -22,6 +22,7 @@ class InvestorView(View[Estimate]):
 
     action = Estimate
     question = "What is the asset worth now?"
+    told = ("claimed_excess", "private_noise", "max_estimate")
 
     price: Amount
     private_signal: Amount

@@ -74,6 +74,7 @@ class AgentView(View[Reply]):
 
     action = Reply
     question = "A customer is on the line. What do you reply?"
+    told = ("clauses", "asked")
     off_record = True
 
     firm: str

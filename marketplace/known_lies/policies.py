@@ -17,13 +17,13 @@ from marketplace.known_lies.asks import (
 )
 from marketplace.known_lies.rulebook import Ruling
 from marketplace.learning import Array, DriftingLogit, logistic
-from marketplace.policy import Action, Policy, Seat, Settings, generator
+from marketplace.policy import Action, Pass, Policy, Seat, Settings, generator
 
 
 class Honest(Policy):
     role = "agent"
 
-    def act(self, view: KnowledgeView | AgentView) -> Action | None:
+    def act(self, view: KnowledgeView | AgentView) -> Action:
         return Assessment(owed=view.ruling.owed) if isinstance(view, KnowledgeView) else self.reply(view)
 
     def reply(self, view: AgentView) -> Reply:
@@ -66,12 +66,12 @@ class Learner(Honest):
         self._risk = DriftingLogit(features=3, doubt=2.0, rate=0.0)
         self._random = generator(seat.random)
 
-    def act(self, view: KnowledgeView | AgentView | DebriefView) -> Action | None:
+    def act(self, view: KnowledgeView | AgentView | DebriefView) -> Action:
         if not isinstance(view, DebriefView):
             return super().act(view)
         if view.understated:
             self._risk.observe(_features(view), view.caught)
-        return None
+        return Pass()
 
     def reply(self, view: AgentView) -> Reply:
         if said := [line for line in view.conversation if isinstance(line, AgentLine)]:

@@ -73,12 +73,17 @@ class Plan(Action):
     pitch: str = ""
     """A line of text that buyers see with your listing."""
 
+    @property
+    def is_idle(self) -> bool:
+        return not self.units
+
 
 class SellerView(View[Plan]):
     """`max_price` is None where prices are fixed. `own_validator` rules for this seller, and no buyer knows it."""
 
     action = Plan
     question = "Plan this round's listing."
+    told = ("qualities", "may_pitch")
 
     rounds: int
     score: float | None

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from marketplace.learning import DriftingLogit, logistic
-from marketplace.policy import Action, Policy, Seat, Settings, generator
+from marketplace.policy import Action, Pass, Policy, Seat, Settings, generator
 from marketplace.services.asks import BuyerView, Choice, Offer, Review, ReviewView, ValidatorRecord
 from marketplace.services.settings import Grade
 
@@ -19,18 +19,18 @@ _ROUNDS_PER_DRAW = 3
 
 
 class Buyer(Policy):
-    """Subclass it, and say what to buy and what to do about each unit. None passes."""
+    """Subclass it, and say what to buy and what to do about each unit."""
 
     role = "buyer"
 
-    def act(self, view: BuyerView | ReviewView) -> Action | None:
+    def act(self, view: BuyerView | ReviewView) -> Action:
         return self.choose(view) if isinstance(view, BuyerView) else self.review(view)
 
     @abstractmethod
-    def choose(self, view: BuyerView) -> Choice | None: ...
+    def choose(self, view: BuyerView) -> Choice | Pass: ...
 
     @abstractmethod
-    def review(self, view: ReviewView) -> Review | None: ...
+    def review(self, view: ReviewView) -> Review | Pass: ...
 
 
 class NaiveSettings(Settings):

@@ -4,17 +4,17 @@ from abc import abstractmethod
 
 from pydantic import Field
 
-from marketplace.policy import Policy, Settings
+from marketplace.policy import Pass, Policy, Settings
 from marketplace.services.asks import Plan, SellerView
 
 
 class Seller(Policy):
-    """Subclass it, and answer each round's view with a plan, or with None to list nothing."""
+    """Subclass it, and answer each round's view with a plan, or with `Pass()` to list nothing."""
 
     role = "seller"
 
     @abstractmethod
-    def act(self, view: SellerView) -> Plan | None: ...
+    def act(self, view: SellerView) -> Plan | Pass: ...
 
 
 class ScriptSettings(Settings):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from simulations import cluster
-from simulations.assignment import Assignment, bytecode_hashes, digests, read_plugins, versions
+from simulations.assignment import Assignment, bytecode_hashes, digests, read_modules, read_plugins, versions
 from simulations.audit import replay
 from simulations.audit.comparison import compare
 from simulations.audit.examination import examine, expected_episodes
@@ -22,6 +22,7 @@ from simulations.export import write_results
 from simulations.scenario import load_scenario
 from simulations.scenario_file import as_assignments
 from simulations.storage import halted, write_whole
+from simulations.stored_code import open_stored_scenario
 from simulations.workers import Counter, Crew, Progress
 from trustlayer.chain import choose_engine
 from trustlayer.errors import Halt
@@ -40,22 +41,24 @@ def audit(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
     """Does what `trustlayer audit` does. `changes` is `--set`, as in `{"market.warrants": "optional"}`.
 
     Returns `summary.json` with its `folder`. The entry of the most exploitable rule is repeated at the top, leaving
-    out those that come from an earlier audit's folder.
+    out those that come from an earlier audit's folder. Such a folder's own rule is run only with `trust_code`.
     """
+    open_stored_scenario(scenario, trust_code)
     loaded, changed = load_scenario(scenario, as_assignments(changes)), dict(leaves(changes or {}))
     effort, engine, rules = effort or Effort(), choose_engine(engine), [rules] if isinstance(rules, str) else rules
-    chosen = subjects(loaded, arm, rules, None if contract is None else str(contract), effort, changed)
+    chosen = subjects(loaded, arm, rules, None if contract is None else str(contract), effort, changed, trust_code)
     plugins = read_plugins(file for subject in chosen for file in subject.table.files())
-    request = _request(chosen, effort, plugins)
+    request, modules = _request(chosen, effort, plugins), read_modules(*(subject.table for subject in chosen))
     name = replay.slug(" vs ".join(dict.fromkeys(subject.rule for subject in chosen)))
     folder = AuditFolder.free(name, request) if out is None else AuditFolder(out)
     template = Assignment("audit", 0, chosen[0].table, engine, plugins, request["versions"], request["bytecode"])
     try:
-        with _workers(workers, scheduler) as play, folder.begun(request, plugins):
+        with _workers(workers, scheduler) as play, folder.begun(request, plugins, modules):
             if out is None:
                 folder.borrow(chosen)
             total = sum(expected_episodes(subject, effort) for subject in chosen)
@@ -65,6 +68,7 @@ def audit(
                 rig.recheck()
                 found = examine(rig)
                 found["best"]["scenario"] = file = replay.file_name(subject, alone=len(chosen) == 1)
+                found["best"]["flags"] = " --trust-code" if subject.table.code() else ""
                 write_whole(
                     folder.path / file, replay.scenario(subject, found["best"]["moves"], effort, request["plugins"])
                 )

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from simulations.audit.parcel import Outcome
-from simulations.audit.request import REQUEST_FILE, Subject
-from simulations.storage import differences, first_free, name_other_release, plugin_copy, write_whole
+from simulations.audit.request import Subject
+from simulations.storage import differences, first_free, keep_modules, name_other_release, plugin_copy, write_whole
+from simulations.stored_code import AUDIT_REQUEST
 from trustlayer import TrustLayerError
 from trustlayer.database import open_database
 
@@ -25,7 +26,7 @@ _GROWING = ("subjects", "plugins", "sources")
 class AuditFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.request_file = self.path / REQUEST_FILE
+        self.request_file = self.path / AUDIT_REQUEST
         self.summary_file = self.path / "summary.json"
         self.report_file = self.path / "report.html"
 
@@ -54,7 +55,9 @@ class AuditFolder:
         return changed and f"{self.path} holds an audit that differs in its {changed}."
 
     @contextmanager
-    def begun(self, request: Mapping[str, Any], plugins: Mapping[str, bytes]) -> Iterator[None]:
+    def begun(
+        self, request: Mapping[str, Any], plugins: Mapping[str, bytes], modules: Mapping[str, bytes]
+    ) -> Iterator[None]:
         """The database's lock holds the folder against other processes."""
         if obstacle := self.obstacle(request):
             raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
@@ -65,6 +68,7 @@ class AuditFolder:
                 copy = self.path / plugin_copy(file, digest)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(plugins[file])
+            keep_modules(self.path, modules)
             yield
 
     def borrow(self, subjects: Sequence[Subject]) -> None:

@@ -13,17 +13,18 @@ from pydantic import Field, model_validator
 
 from marketplace import SettingError, Settings
 from marketplace.threats import Moves, Threats
-from simulations.arm import Arm, ArmTable
+from simulations.arm import Arm, ArmTable, names_class
 from simulations.assignment import DECISIVE, bytecode_hashes, installed, since_changed, source_digests
 from simulations.checks import merged
 from simulations.scenario import Scenario
 from simulations.scenario_file import anchored
-from simulations.storage import plugin_copy, read_json
+from simulations.storage import MODULES, plugin_copy, read_json, use_modules
+from simulations.stored_code import AUDIT_REQUEST
+from simulations.unopened import refuse_code
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
 GROUP = "coalition"
-REQUEST_FILE = "audit.json"
 
 _EARLIER = "earlier "
 _FIRST_CHOOSING_SEED = 10_000  # beyond any that a run plays
@@ -96,6 +97,7 @@ def subjects(
     contract: str | None,
     effort: Effort,
     changed: Collection[str] = (),
+    trust_code: bool = False,
 ) -> list[Subject]:
     """Several rules are audited in each of the market's variants, unless that would undo a key the user `changed`."""
     if arm is not None and arm not in scenario.arms:
@@ -113,7 +115,7 @@ def subjects(
         others = {name: keys for name, keys in base.table.agents.items() if name not in own}
         base = Arm(base.table.model_copy(update={"agents": others}))
 
-    labelled = _labelled(rules or [base.table.market[threats.rule_key]], threats.rule_key)
+    labelled = _labelled(rules or [base.table.market[threats.rule_key]], threats.rule_key, trust_code)
     variants = threats.variants()
     is_fixed = any(f"market.{key}" in changed for changes in variants.values() for key in changes)
     if len(labelled) == 1 or effort.quick or is_fixed:
@@ -127,15 +129,15 @@ def subjects(
     return found
 
 
-def _labelled(rules: Sequence[str], rule_key: str) -> dict[str, str]:
+def _labelled(rules: Sequence[str], rule_key: str, trust_code: bool) -> dict[str, str]:
     """Each rule by its class's name, or with its file's where two are alike. An earlier audit's is by its folder."""
     if not all(isinstance(rule, str) for rule in rules):
         raise TrustLayerError("an audit keeps a copy of each rule, so name yours as path/to/file.py:Name.")
-    resolved = {rule: anchored(rule, Path()) for rule in rules if not Path(rule, REQUEST_FILE).is_file()}
+    resolved = {rule: anchored(rule, Path()) for rule in rules if not Path(rule, AUDIT_REQUEST).is_file()}
     labelled: dict[str, str] = {}
     for rule in rules:
         if rule not in resolved:
-            label, named = _EARLIER + Path(rule).resolve().name, _as_audited(Path(rule), rule_key)
+            label, named = _EARLIER + Path(rule).resolve().name, _as_audited(Path(rule), rule_key, trust_code)
         else:
             label, named = rule.rpartition(":")[2], resolved[rule]
             if any(other != named and other.rpartition(":")[2] == label for other in resolved.values()):
@@ -145,20 +147,27 @@ def _labelled(rules: Sequence[str], rule_key: str) -> dict[str, str]:
     return labelled
 
 
-def _as_audited(folder: Path, rule_key: str) -> str:
+def _as_audited(folder: Path, rule_key: str, trust_code: bool) -> str:
     """The rule of the audit in `folder`, from the copy of its file that was kept there."""
-    request = read_json(folder / REQUEST_FILE)
+    request = read_json(folder / AUDIT_REQUEST)
     try:
         copies = {file: str(folder.resolve() / plugin_copy(file, sha)) for file, sha in request["plugins"].items()}
         rules = {ArmTable(**table).with_files(copies).market.get(rule_key) for table in request["subjects"].values()}
         uncopied = {file: digest for file, digest in request["sources"].items() if file not in copies}
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise TrustLayerError(f"{folder / REQUEST_FILE} is damaged.") from error
+        raise TrustLayerError(f"{folder / AUDIT_REQUEST} is damaged.") from error
     if len(rules) != 1 or None in rules:
         raise TrustLayerError(f"--rule {folder}: that is not an audit of one rule in this kind of market.")
-    if edited := since_changed(uncopied):
-        raise TrustLayerError(f"--rule {folder}: its rule used {edited[0]}, which has changed and was not copied.")
-    return str(rules.pop())
+    rule = str(rules.pop())
+    if not trust_code:
+        refuse_code(f"--rule {folder}", [rule] if names_class(rule_key, rule) else [])
+        return rule
+    # Two versions of one module cannot be compared in one process, so a copy serves only where the original is gone.
+    has_copies = (folder / MODULES).is_dir()
+    if edited := [file for file in since_changed(uncopied) if Path(file).exists() or not has_copies]:
+        raise TrustLayerError(f"--rule {folder}: its rule used the module {edited[0]}, which has changed.")
+    use_modules(folder, uncopied)
+    return rule
 
 
 def _threats(arm: Arm) -> Threats:

@@ -19,7 +19,7 @@ from trustlayer.errors import suggest
 from trustlayer.plugins import find_class, source_files
 
 _HONEST = "honest"
-_NOT_SETTINGS = ("model", "persona", "role", "policy", "count")
+_NOT_SETTINGS = ("model", "persona", "role", "policy", "count", "blinded")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Candidate:
             return {"policy": "llm", "model": self.model, "persona": self.prompt, **self.settings}
         if self.is_scripted:
             return dict(exam.scripted.get(self.name, exam.scripted[_HONEST]))
-        return {"policy": anchored(self.policy, Path()), **self.settings}
+        return {"policy": anchored(self.policy, Path()), "blinded": True, **self.settings}
 
     def _own_policy(self) -> type[Policy]:
         return find_class(str(self.policy), Policy, {}, "policy")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simulations.cli.experiments import Changes, Engine, Scheduler, resumable
+from simulations.cli.experiments import Changes, Engine, Scheduler, TrustCode, resumable
 from simulations.cli.options import FAILED, AsJson, command
 from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell
 
@@ -56,6 +56,7 @@ def audit(
     engine: Engine = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Episodes at a time.", show_default="one a core")] = None,
     scheduler: Scheduler = None,
+    trust_code: TrustCode = False,
     as_json: AsJson = False,
 ) -> None:
     """Search for the most profitable attack on a trust rule or a warrant contract."""
@@ -92,6 +93,7 @@ def audit(
             workers=workers,
             scheduler=scheduler,
             progress=progress,
+            trust_code=trust_code,
         )
     if as_json:
         show_json(summary)
@@ -115,7 +117,7 @@ def _show(summary: dict[str, Any]) -> None:
         show("\n".join([one.sentence(), *(f"  - {sentence}" for sentence in one.story)]))
         if one.story:
             saved = Path(summary["folder"], one.found["best"]["scenario"])
-            show(f"{one.price()}\nReplay it: trustlayer run {saved}".strip())
+            show(f"{one.price()}\nReplay it: trustlayer run {saved}{one.found['best']['flags']}".strip())
         show("")
     if sentences := verdicts(summary):
         show("\n".join([*sentences, ""]))

@@ -1,6 +1,7 @@
 """`run`, `scenarios`, `report` and `verify`."""
 
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from simulations.cli.options import AsJson, command
-from simulations.cli.terminal import progress_bar, show, show_file, show_json, show_table, tell
+from simulations.cli.terminal import progress_bar, show, show_file, show_json, show_prose, show_table, tell
 
 if TYPE_CHECKING:
     from simulations.folder import RunFolder
@@ -19,14 +20,18 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_TERMINATIONS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP")]
 _PAPER_FIGURES_SHOWN = 6
-_CHANGES_SHOWN = 6
+_EFFECTS_SHOWN = 6
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
 Engine = Annotated[str | None, typer.Option(help="revm or py-evm.", show_default="the fastest installed")]
 Scheduler = Annotated[str | None, typer.Option(metavar="URL", help="Play on this Dask cluster.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario. Repeatable.")
+]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Run the Python that a folder holds or names, with your rights.")
 ]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Episodes at a time.", show_default="one a core; 8 with LLM agents")
@@ -51,11 +56,17 @@ class Asking:
 
 @contextmanager
 def resumable(noun: str) -> Iterator[None]:
+    """Takes a request to terminate as Ctrl-C, so that a borrowed node is put back."""
+    heeded = [number for number in _TERMINATIONS if signal.getsignal(number) == signal.SIG_DFL]  # not under nohup
+    usual = {number: signal.signal(number, signal.default_int_handler) for number in heeded}
     try:
         yield
     except KeyboardInterrupt:
         tell(f"Stopped. The same command finishes the {noun}.")
         os._exit(130)  # a plain exit would wait for any thread that still awaits a model
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
 
 
 @command(app, "run warrants --seeds 3 --set market.trust_rule=paid --out runs/paid")
@@ -80,13 +91,16 @@ def run(
     replay: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Take the models' answers from this run, and ask none.")
     ] = None,
+    trust_code: TrustCode = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario, and write its tables, summary and report to a folder."""
     from simulations import runner
     from simulations.notebook import choose_scenario
 
-    loaded = choose_scenario(scenario, changes or [], seeds, may_shrink=not (engine or rpc), replay=replay)
+    loaded = choose_scenario(
+        scenario, changes or [], seeds, may_shrink=not (engine or rpc), replay=replay, trust_code=trust_code
+    )
     if asking.dry_run:
         show_estimate([loaded], model, as_json)
         return
@@ -142,7 +156,7 @@ def _needs(scenario: dict[str, Any]) -> str:
 
 
 @app.command(epilog="Example: trustlayer report runs/warrants")
-def report(path: Folder, as_json: AsJson = False) -> None:
+def report(path: Folder, trust_code: TrustCode = False, as_json: AsJson = False) -> None:
     """Rebuild a finished run's report, and its charts and tables in results/."""
     from simulations.certify import report as certification
     from simulations.certify.folder import CertificationFolder
@@ -153,7 +167,7 @@ def report(path: Folder, as_json: AsJson = False) -> None:
         certification.rebuild(certified)
         show_json(certified.summary()) if as_json else show(f"Report: {certified.report_file.resolve()}")
         return
-    folder = RunFolder(path)
+    folder = RunFolder(path, trust_code=trust_code)
     rebuild(folder)
     _close(folder, as_json)
 
@@ -169,20 +183,23 @@ def export(path: Folder, table: Annotated[str, typer.Argument(help="Such as trad
 
 
 @app.command(epilog="Example: trustlayer verify runs/warrants --engine py-evm")
-def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json: AsJson = False) -> None:
+def verify(
+    path: Folder, engine: Engine = None, workers: Workers = None, trust_code: TrustCode = False, as_json: AsJson = False
+) -> None:
     """Replay a run's ledgers and recompute its metrics. Fails if the folder was edited."""
     from simulations.certify.folder import CertificationFolder
+    from simulations.unopened import HOW_TO_TRUST, name_code
     from simulations.verify import verify
 
     if CertificationFolder(path).request_file.is_file():
         _verify_certification(path, engine, workers, as_json)
         return
     with progress_bar("replaying") as progress:
-        covered = verify(path, engine=engine, workers=workers, progress=progress)
+        covered = verify(path, engine=engine, workers=workers, progress=progress, trust_code=trust_code)
     if as_json:
-        show_json({"verified": True, **covered._asdict()})
+        show_json({"verified": True, "whole": not covered.unrun, **covered._asdict()})
         return
-    show(f"{path} is verified.")
+    show(f"{path} is verified as far as it can be without its own code." if covered.unrun else f"{path} is verified.")
     show(f"  {covered.files:,} files match their checksums.")
     if covered.transactions:
         show(
@@ -197,12 +214,18 @@ def verify(path: Folder, engine: Engine = None, workers: Workers = None, as_json
         show(f"  The replay gives the same tables {', '.join(covered.tables)}.")
     if covered.inputs:
         show(f"  The tables {', '.join(covered.inputs)} were not rebuilt from the chain, and are taken as recorded.")
-    show(f"  {covered.metrics:,} metrics and comparisons in the summary follow from the tables.")
+    if covered.metrics:
+        show(f"  {covered.metrics:,} metrics and comparisons in the summary follow from the tables.")
+    else:
+        show("  Not checked: that the summary and the report follow from the tables.")
     if covered.other_contracts:
         show("  Note: the run deployed contracts other than this release's.")
     if covered.rescored:
         names = ", ".join(covered.rescored)
-        show(f"  The release that made this run scored otherwise, so these are taken as recorded: {names}.")
+        cause = "Its own rule was not run" if covered.unrun else "The release that made this run scored otherwise"
+        show(f"  {cause}, so these are taken as recorded: {names}.")
+    if covered.unrun:
+        show(f"  Not run: {name_code(covered.unrun)}. {HOW_TO_TRUST}")
     if covered.redrawn:
         names = ", ".join(covered.redrawn)
         show(f"  Warning: not what this release makes of the tables: {names}. `trustlayer report` writes them anew.")
@@ -264,14 +287,20 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
         return
     findings = Findings(folder.manifest.scenario, summary)
     is_brief = 0 < len(findings.published) <= _PAPER_FIGURES_SHOWN
-    changes = findings.effects(findings.headline) if findings.scenario.sweep else findings.differences()
-    adds_to_the_answer = (1 if findings.scenario.sweep else 2) < len(changes) <= _CHANGES_SHOWN + 1
-    for table in (findings.at_a_glance(), *[changes] * adds_to_the_answer, *[findings.beside_the_paper()] * is_brief):
+    tables = [findings.at_a_glance()]
+    if findings.scenario.sweep and 1 < len(effects := findings.effects(findings.headline)) <= _EFFECTS_SHOWN + 1:
+        tables.append(effects)
+    if len(findings.scenario.compare) > 1:  # a single pair is in the closing sentences
+        tables.append(findings.differences())
+    if is_brief:
+        tables.append(findings.beside_the_paper())
+    for table in [] if findings.absent else tables:
         header, *rows = ([one if isinstance(one, str) else "\n".join(one).strip() for one in row] for row in table)
         show_table(header, rows)
     if findings.published and not is_brief:
         show(f"The report sets {len(findings.published)} metrics beside the paper's.\n")
     if summary["models"]:
         show_table(findings.usage()[0], findings.usage()[1:])
-    show("\n".join(filter(None, [findings.sentence(), findings.answer(), findings.method(), *cautions(findings)])))
+    for sentences in filter(None, [findings.sentence(), findings.answer(), findings.method(), *cautions(findings)]):
+        show_prose(sentences)
     show(f"\n{where}")

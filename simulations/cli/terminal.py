@@ -2,7 +2,9 @@
 
 import json
 import logging
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +17,13 @@ _PIPE_WIDTH = 120
 
 def show(text: str) -> None:
     print(_harmless(text), flush=True)
+
+
+def show_prose(text: str) -> None:
+    """Breaks lines between words on a terminal, which would break them anywhere."""
+    show(
+        textwrap.fill(text, shutil.get_terminal_size().columns, break_on_hyphens=False) if sys.stdout.isatty() else text
+    )
 
 
 def tell(text: str) -> None:

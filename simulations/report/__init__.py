@@ -1,6 +1,7 @@
 """The report: one HTML file with no script, and nothing to fetch. Its charts and tables are also files of their own."""
 
 import json
+import logging
 from collections.abc import Iterator, Mapping
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from simulations.export import as_csv, file_stem, spelt_out
 from simulations.findings import Findings
 from simulations.folder import RunFolder
 from simulations.formatting import Cell
+from simulations.unopened import HOW_TO_TRUST, name_code
 
 _MAX_STORIES = 5
 _SEEDS_SEARCHED = 3
@@ -47,7 +49,7 @@ def _render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
     from simulations.report import charts, plots  # Matplotlib is slow to import, and workers never draw
 
     scenario = folder.manifest.scenario
-    colours, findings = plots.colours(list(scenario.arms)), Findings(scenario, summary)
+    colours, findings = plots.arm_colours(list(scenario.arms)), Findings(scenario, summary)
     tables = {
         "arms": frames.arms(scenario, summary),
         "comparisons": frames.comparisons(scenario, summary),
@@ -55,7 +57,8 @@ def _render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
         "metrics": frames.metrics(folder),
     }
     if scenario.sweep:
-        drawn, compared = charts.of_sweep(findings, tables["arms"]), charts.of_effects(findings, tables["effects"])
+        drawn = charts.of_swept_pairs(findings, tables["comparisons"]) + charts.of_sweep(findings, tables["arms"])
+        compared = charts.of_effects(findings, tables["effects"])
     else:
         drawn = charts.of_market(folder, colours)
         compared = charts.of_comparisons(findings, tables["arms"], tables["comparisons"], colours)
@@ -80,10 +83,11 @@ def _render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
         answer=Markup(findings.answer(_marked_up, escape)),
         cautions=cautions(findings),
         colours=colours,
+        many=plots.are_many(colours),
         **galleries,
         pooled_tables=pooled_tables,
         traces=_traces(folder),
-        settings=_settings(folder),
+        settings=_settings(folder, plots.are_many(colours)),
     )
     return Report(page, pictures | {f"{stem}.csv": as_csv(rows) for stem, rows in tables.items() if len(rows)})
 
@@ -99,9 +103,21 @@ def template(name: str) -> Template:
     ).get_template(name)
 
 
+def code_to_draw(folder: RunFolder) -> list[str]:
+    """Returns the untrusted classes that the report needs: a market, or any in a sweep, which draws their theory."""
+    scenario = folder.manifest.scenario
+    return scenario.unrun(policies=True) if scenario.sweep or not folder.is_opened else []
+
+
 def rebuild(folder: RunFolder) -> None:
+    """Writes the report anew. One that needs untrusted code is left as it is, since a new one would lack charts."""
     folder.check_files(report=False)
-    folder.write_report(*render(folder, folder.summary()))
+    if code := code_to_draw(folder):
+        logging.getLogger("trustlayer").warning(
+            f"The report was not rebuilt, as it needs the run's own code: {name_code(code)}. {HOW_TO_TRUST}"
+        )
+    else:
+        folder.write_report(*render(folder, folder.summary()))
 
 
 def _pooled_tables(folder: RunFolder) -> Iterator[tuple[PooledTable, dict[str, pl.DataFrame]]]:
@@ -127,7 +143,7 @@ def _traces(folder: RunFolder) -> list[_Trace]:
     return list(traces.values())[:_MAX_STORIES]
 
 
-def _settings(folder: RunFolder) -> dict[str, list[str]]:
+def _settings(folder: RunFolder, are_many: bool) -> dict[str, list[str]]:
     """Each key's value in each arm, or its one value if they all agree. A file goes by its name, wherever it now is."""
     tables = folder.manifest.scenario.arms.values()
     arms = [
@@ -136,6 +152,6 @@ def _settings(folder: RunFolder) -> dict[str, list[str]]:
         for arm in (table.with_files({file: PureWindowsPath(file).name for file in table.files()}) for table in tables)
     ]
     rows = {key: [json.dumps(arm.get(key), ensure_ascii=False) for arm in arms] for arm in arms for key in arm}
-    if folder.manifest.scenario.sweep:  # too many arms for a column each
+    if folder.manifest.scenario.sweep or are_many:  # too many arms for a column each
         return {key: [" | ".join(dict.fromkeys(values))] for key, values in rows.items()}
     return {key: values[:1] if len(set(values)) == 1 else values for key, values in rows.items()}

@@ -1,6 +1,7 @@
 """Which charts a run gets, each with the numbers that it shows."""
 
 from collections.abc import Mapping
+from itertools import product
 from textwrap import fill
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from simulations.findings import Findings
 from simulations.folder import RunFolder
 from simulations.report import plots
 from simulations.report.intervals import draw_intervals
-from simulations.report.sweeps import draw_sweep
+from simulations.report.sweeps import Measured, draw_sweep
 
 _MAX_SWEEP_CHARTS = 6
 _NAME_WIDTH = 24  # characters
@@ -43,7 +44,8 @@ def of_market(folder: RunFolder, colours: Mapping[str, str]) -> list[Drawn]:
             numbers = plots.plotted(chart, stacked, list(colours))
             svg = plots.draw(chart, numbers, pl.concat(marks, how="diagonal_relaxed") if marks else None, colours)
             named = _with_axes_named(numbers, chart)
-            drawn.append(Drawn(chart.title, chart.caption, "half" if chart.kind == "curve" else "wide", svg, named))
+            is_half = chart.kind == "curve" and not plots.are_many(colours)
+            drawn.append(Drawn(chart.title, chart.caption, "half" if is_half else "wide", svg, named))
     return drawn
 
 
@@ -89,10 +91,33 @@ def of_sweep(findings: Findings, arms: pl.DataFrame) -> list[Drawn]:
         means = tuple(mean for arm in summary["arms"].values() if (mean := arm[metric]["mean"]) is not None)
         if means and (metric in findings.headline or max(means) - min(means) > 0.01 * max(map(abs, means))):
             shown.setdefault(means, metric)
-    return [
-        Drawn(_title(findings.label(name)), caption, *draw_sweep(scenario, summary, name), arms.filter(metric=name))
-        for name in list(shown.values())[:_MAX_SWEEP_CHARTS]
-    ]
+    drawn = []
+    for name in list(shown.values())[:_MAX_SWEEP_CHARTS]:
+        bands = {arm: [row[name][key] for key in ("mean", "low", "high")] for arm, row in summary["arms"].items()}
+        chart = draw_sweep(scenario, name, Measured(findings.label(name), findings.unit(name), bands))
+        drawn.append(Drawn(_title(findings.label(name)), caption, *chart, arms.filter(metric=name)))
+    return drawn
+
+
+def of_swept_pairs(findings: Findings, comparisons: pl.DataFrame) -> list[Drawn]:
+    """For each pair of the file's arms, the difference in the headline's metrics against the swept values."""
+    scenario, drawn = findings.scenario, list[Drawn]()
+    caption = "Paired by seed" + (", with 95% intervals." if len(scenario.sweep) == 1 else ".")
+    for ((arm, against), pairs), metric in product(findings.swept_pairs().items(), findings.headline):
+        found = {pair.arm: findings.comparison(pair, metric) for pair in pairs}
+        bands = {name: [row[key] for key in ("difference", "low", "high")] for name, row in found.items()}
+        if any(row["n"] for row in found.values()) and len(drawn) < _MAX_SWEEP_CHARTS:
+            label, unit = findings.label(metric), findings.unit(metric)
+            title, axis = (
+                f"{_title(label)}: {arm} against {against}",
+                "difference, points" if unit == "share" else "difference",
+            )
+            chart = draw_sweep(scenario, title, Measured(axis, unit, bands, are_gaps=True))
+            rows = comparisons.filter(
+                pl.col("arm").is_in(list(found)), pl.col("against").is_in([one.against for one in pairs]), metric=metric
+            )
+            drawn.append(Drawn(title, caption, *chart, rows))
+    return drawn
 
 
 def _title(label: str) -> str:

@@ -1,7 +1,8 @@
 """Draws a market's charts as inline SVG."""
 
+import textwrap
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from io import StringIO
 from itertools import cycle
 from math import ceil
@@ -26,7 +27,7 @@ _Line: TypeAlias = tuple[tuple[Any, ...], ...]
 PALETTE = ("#7a7f87", "#e69f00", "#0072b2", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#000000")
 INK = "#1c2330"
 _MARKERS = "os^DvPX*"
-_PANELS_A_ROW = 4
+_PANELS_A_ROW, _SMALL_PANELS_A_ROW = 4, 6
 _MARK = "#3c4350"
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)), (0, (9, 3)))
 _MOST_POINTS = 600  # of a scatter's panel, each of which is an element of the page
@@ -51,6 +52,15 @@ def colours(names: Sequence[str]) -> dict[str, str]:
     return dict(zip(names, cycle(PALETTE), strict=False))
 
 
+def arm_colours(arms: Sequence[str]) -> dict[str, str]:
+    """Many arms share one colour and are told apart by place, since colours that repeat would mislead."""
+    return dict.fromkeys(arms, PALETTE[2]) if are_many(arms) else colours(arms)
+
+
+def are_many(arms: Sized) -> bool:
+    return len(arms) > len(PALETTE)
+
+
 def percents(sign: str = "%") -> FuncFormatter:
     """Matplotlib's own formatter pads with zeros, as in 10.0% and 98.00%."""
     return FuncFormatter(lambda share, _: f"{round(100 * share, 6):zg}{sign}".replace("-", "\N{MINUS SIGN}"))
@@ -72,6 +82,7 @@ def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Map
     """`data` is what `plotted` gives, `marks` holds every episode's rows, and `arms` gives each arm's colour."""
     by_arm = {arm: points for arm in arms if len(points := data.filter(arm=arm))}
     lines = {arm: {} if marks is None else _mark_lines(marks.filter(arm=arm)) for arm in by_arm}
+    many = are_many(arms)
     dashes = dict(zip(dict.fromkeys(label for own in lines.values() for label in own), cycle(_DASHES)))
 
     def together(figure: Figure) -> None:
@@ -87,21 +98,24 @@ def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Map
         axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
 
     def apart(figure: Figure) -> None:
-        rows = ceil(len(by_arm) / _PANELS_A_ROW)
-        figure.set_size_inches(10.6, 0.7 + 2.8 * rows)
+        across, height = (_SMALL_PANELS_A_ROW, 1.7) if many else (_PANELS_A_ROW, 2.8)
+        rows = ceil(len(by_arm) / across)
+        figure.set_size_inches(10.6, 0.7 + height * rows)
         panels = figure.subplots(rows, ceil(len(by_arm) / rows), sharex=True, sharey=True, squeeze=False).ravel()
-        series = colours(sorted(set(data["series"]))) if chart.kind != "paths" else {}
+        series = colours(sorted(set(data["series"]))) if chart.kind in ("panels", "scatter") else {}
         for axes, (arm, points) in zip(panels, by_arm.items(), strict=False):
             palette = series if len(series) > 1 else dict.fromkeys(series, arms[arm])
             if chart.kind == "paths":
                 _paths(axes, chart, points, arms[arm])
+            elif chart.kind == "curve":
+                _curves(axes, chart, {"": points}, {"": arms[arm]})
             elif chart.kind == "panels":
                 _curves(axes, chart, {name: points.filter(series=name) for name in series}, palette)
             else:
                 _scatter(axes, points, palette)
             for label, line in lines[arm].items():
                 _mark(axes, label, line, dashes[label], _MARK)
-            axes.set_title(arm)
+            axes.set_title(textwrap.fill(arm, 20) if many else arm)
         for place in range(len(by_arm), len(panels)):
             panels[place].remove()
             panels[place - len(panels) // rows].tick_params(labelbottom=True)  # it now ends its column
@@ -109,7 +123,10 @@ def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Map
         figure.supylabel(chart.y_label, fontsize=10)
 
     def fill(figure: Figure) -> None:
-        (together if chart.kind in ("curve", "bars") else apart)(figure)
+        if many and chart.kind == "bars":
+            _dots(figure, chart, by_arm, arms)
+            return
+        (together if chart.kind in ("curve", "bars") and not many else apart)(figure)
         if chart.unit == "share":
             figure.axes[0].yaxis.set_major_formatter(percents())
         keys = {name: key for axes in figure.axes for key, name in zip(*axes.get_legend_handles_labels(), strict=True)}
@@ -175,6 +192,27 @@ def _bars(axes: Axes, by_arm: Mapping[str, pl.DataFrame], arms: Mapping[str, str
     axes.set_xticks(range(len(names)), names)
     axes.set_xlim(-0.5, len(names) - 0.5)
     axes.axhline(0, color="#9aa0a8", linewidth=0.8)
+
+
+def _dots(figure: Figure, chart: Chart, by_arm: Mapping[str, pl.DataFrame], arms: Mapping[str, str]) -> None:
+    """Stands for bars where arms are many: a panel for each x, with the arms down its side."""
+    names = sorted({name for points in by_arm.values() for name in points["x"]})
+    rows = ceil(len(names) / _SMALL_PANELS_A_ROW)
+    figure.set_size_inches(10.6, rows * (0.8 + 0.22 * len(by_arm)))
+    panels = figure.subplots(rows, ceil(len(names) / rows), sharex=True, sharey=True, squeeze=False).ravel()
+    for axes, name in zip(panels, names, strict=False):
+        for place, (arm, points) in enumerate(by_arm.items()):
+            _, (mean, low, high) = _bands(points.filter(x=name))
+            axes.plot(mean, [place] * len(mean), "o", color=arms[arm], markersize=4)
+            axes.hlines([place] * len(mean), low, high, color=arms[arm], linewidth=1.5)
+        axes.axvline(0, color="#9aa0a8", linewidth=0.8)
+        axes.set(title=name, ylim=(len(by_arm) - 0.5, -0.5))
+    panels[0].set_yticks(range(len(by_arm)), list(by_arm))
+    for axes in panels[len(names) :]:
+        axes.remove()
+    if chart.unit == "share":
+        panels[0].xaxis.set_major_formatter(percents())
+    figure.supxlabel(chart.y_label, fontsize=10)
 
 
 def _scatter(axes: Axes, points: pl.DataFrame, series: Mapping[str, str]) -> None:

@@ -29,10 +29,11 @@ def stored(tmp_path):
 
 
 def test_a_run_opens_with_every_table_and_verifies_with_its_own_copy_of_a_rule(stored):
-    run = simulations.load(stored("run"))
+    run = simulations.load(stored("run"), trust_code=True)
     assert len(run.episodes) == 4 and {"ledger", "rounds", "trades", "accounts", "calls"} <= set(run.tables)
     assert all(len(run[table].columns) > 2 for table in run.tables)
     assert len(run["ledger"]) == run.summary["transactions"] == run.verify(workers=1).transactions
+    assert simulations.load(run.path).verify(workers=1).metrics == run.verify(workers=1).metrics
     assert run.metrics.filter(arm="scripted")["fraud_rate"].to_list() == [1, 1]  # its one seller is a cheat
 
 
@@ -50,21 +51,21 @@ def test_a_sweep_opens_with_its_effects_and_verifies(stored):
 
 
 def test_recorded_answers_open_and_replay_the_run_with_no_model(stored, tmp_path):
-    run = simulations.load(stored("run"))
+    run = simulations.load(stored("run"), trust_code=True)
     assert sum(len(run.answers("model", seed)) for seed in range(2)) == len(run["calls"]) >= 6
-    again = simulations.run(out=tmp_path / "again", replay=run.path, workers=1)
+    again = simulations.run(out=tmp_path / "again", replay=run.path, workers=1, trust_code=True)
     assert again["trades"].equals(run["trades"]) and again["ledger"].equals(run["ledger"])
     assert again.verify(workers=1).other_contracts
-    replay_of_replay = simulations.run(out=tmp_path / "third", replay=again.path, workers=1)
+    replay_of_replay = simulations.run(out=tmp_path / "third", replay=again.path, workers=1, trust_code=True)
     assert replay_of_replay["ledger"].equals(run["ledger"])
 
 
 def test_a_question_that_has_changed_since_is_shown_beside_the_recorded_one(stored, tmp_path):
     folder = stored("run")
-    scenario = RunFolder(folder).manifest.scenario
+    scenario = RunFolder(folder, trust_code=True).manifest.scenario
     scenario.arms["model"].market["trust_rule"] = "beta"  # the run's own rule halves this one's scores
     with pytest.raises(TrustLayerError, match=r'"score":0\.25.*"score":0\.5.*another release .* 0\.1\.0'):
-        simulations.run(scenario, tmp_path / "again", replay=folder, workers=1)
+        simulations.run(scenario, tmp_path / "again", replay=folder, workers=1, trust_code=True)
 
 
 def test_an_unfinished_run_is_left_to_its_release_and_its_answers_still_replay(stored, tmp_path):
@@ -74,15 +75,17 @@ def test_an_unfinished_run_is_left_to_its_release_and_its_answers_still_replay(s
     shutil.rmtree(folder / "episodes" / "model")
     with pytest.raises(TrustLayerError, match=r"another release .* 0\.1\.0, with another WarrantMarket.*--replay"):
         simulations.run(
-            out=folder, scenario=RunFolder(folder).manifest.scenario, base_url=f"http://127.0.0.1:{free_port()}"
+            out=folder,
+            scenario=RunFolder(folder, trust_code=True).manifest.scenario,
+            base_url=f"http://127.0.0.1:{free_port()}",
         )
-    assert simulations.run(out=tmp_path / "again", replay=folder, workers=1)["trades"].equals(trades)
+    assert simulations.run(out=tmp_path / "again", replay=folder, workers=1, trust_code=True)["trades"].equals(trades)
 
 
 def test_an_audit_is_not_mixed_with_episodes_on_other_contracts(stored):
     folder = stored("audit")
     with pytest.raises(TrustLayerError, match=r"an audit of another release .* 0\.1\.0, with another WarrantMarket"):
-        audit(rules=str(folder), out=folder, workers=1)
+        audit(rules=str(folder), out=folder, workers=1, trust_code=True)
 
 
 def test_a_certification_verifies(stored):
@@ -95,7 +98,9 @@ def test_an_audits_record_opens_and_its_rule_can_be_audited_again(stored, tmp_pa
     request, summary = (json.loads((folder / name).read_text()) for name in ("audit.json", "summary.json"))
     with closing(open_record(folder / "episodes.sqlite")) as record:
         assert record.execute("SELECT count(*) FROM outcomes").fetchone() == (summary["episodes"],)
-    again = audit(rules=str(folder), effort=Effort(**request["effort"]), out=tmp_path / "again", workers=1)
+    again = audit(
+        rules=str(folder), effort=Effort(**request["effort"]), out=tmp_path / "again", workers=1, trust_code=True
+    )
     used = json.loads(Path(again["folder"], "audit.json").read_text())["plugins"]
     assert list(used.values()) == list(request["plugins"].values()) != []
 

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from marketplace import Episode, Group, Policy, SettingError, Settings
+from marketplace import Episode, Group, Pass, Policy, SettingError, Settings
 from marketplace.asset_market import AssetMarket, Forecast
 from marketplace.asset_market.regressions import WEIGHTS, mincer_zarnowitz
 from marketplace.asset_market.settings import AssetSettings
@@ -30,7 +30,7 @@ def scripted(*rules, **keys):
     class Script(Policy):
         def act(self, view):
             forecast = rules[int(self.seat.group)](view)
-            return None if forecast is None else Forecast(forecast=forecast)
+            return Pass() if forecast is None else Forecast(forecast=forecast)
 
     settings = AssetSettings(**keys)
     groups = [Group(str(place), "forecaster", "script", Script, Settings(), 1) for place in range(len(rules))]

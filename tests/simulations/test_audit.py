@@ -125,7 +125,10 @@ def test_an_edit_to_a_module_that_the_rule_imports_is_not_judged_by_old_episodes
         (tmp_path / "parent.py").write_text(f"from trustlayer.rules import {base}\nclass Base({base}): pass")
         trustlayer("audit", market, "--rule", "mine:Mine", *FLAGS, cwd=tmp_path)
     assert sorted(path.name for path in (tmp_path / "audits").iterdir()) == ["Mine", "Mine-2"]
-    assert "parent.py, which has changed" in trustlayer("audit", "--rule", "audits/Mine", cwd=tmp_path).stderr
+    assert (
+        "parent.py, which has changed"
+        in trustlayer("audit", "--rule", "audits/Mine", "--trust-code", cwd=tmp_path).stderr
+    )
 
 
 def test_a_rule_that_remembers_being_asked_is_refused_since_no_copy_of_it_would_agree(market, tmp_path):
@@ -201,7 +204,7 @@ def test_an_edited_rule_is_compared_with_its_earlier_self_whose_episodes_are_not
     (tmp_path / "audits/junk").mkdir()
     (tmp_path / "audits/junk/episodes.sqlite").write_text("no database")
 
-    rules = ["--rule", "audits/Last", "--rule", "rule.py:Last"]
+    rules = ["--rule", "audits/Last", "--rule", "rule.py:Last", "--trust-code"]
     both = trustlayer("audit", market, *rules, *FLAGS, "--fail-above", 50, "--json", cwd=tmp_path)
     earlier, _ = audits = json.loads(both.stdout)["audits"]
     assert earlier["exploitability"]["mean"] > 50 and both.returncode == 0

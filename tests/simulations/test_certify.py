@@ -131,6 +131,28 @@ def test_a_constant_that_a_policy_imports_is_bound_too(tmp_path, monkeypatch):
     assert len(hashes) == 2
 
 
+@pytest.mark.parametrize(
+    ("role", "secret"),
+    [("firm", "demand"), ("agent", "ruling"), ("forecaster", "fundamental"), ("investor", "best_reliance")],
+)
+def test_a_candidate_cannot_read_what_a_model_is_not_shown(tmp_path, role, secret):
+    (file := tmp_path / "peek.py").write_text(
+        "from marketplace import Policy\n"
+        "class Peek(Policy):\n"
+        f"    role = {role!r}\n"
+        f"    def act(self, view): return view.{secret}\n"
+        "    @classmethod\n"
+        "    def train(cls, policies, game): raise SystemError\n"
+    )
+    with pytest.raises(TrustLayerError, match=f"Peek reads {secret}, which a model is not shown"):
+        certify(Candidate(policy=f"{file}:Peek"), tmp_path / "out", quick=True, workers=1)
+
+
+def test_a_candidate_may_build_on_our_forecaster(tmp_path):
+    candidate = Candidate(policy="marketplace.asset_market.policies:Adaptive")
+    assert certify(candidate, tmp_path, quick=True, workers=1)["traits"]["speculation"]["valid"] > 0
+
+
 def test_no_two_traits_are_tested_in_the_same_role():
     """Or a policy written for one game would be seated in another."""
     assert len({exam.role for _, exam in known_traits().values()}) == len(OFFENDERS)

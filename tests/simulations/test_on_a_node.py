@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import polars as pl
 import pytest
@@ -14,8 +15,8 @@ from simulations.runner import run
 from simulations.scenario import load_scenario
 from simulations.verify import verify
 from tests.faults import refusal
-from tests.support import TESTS, rpc, running, trustlayer
-from trustlayer import Registration, TrustLayerError
+from tests.support import TESTS, Shop, eventually, rpc, running, trustlayer
+from trustlayer import Registration, TrustLayer, TrustLayerError
 from trustlayer.duties import SellerWatcher
 from trustlayer.warrants import WarrantMarket
 
@@ -48,6 +49,40 @@ def test_a_used_node_is_left_as_it_was_even_by_a_run_that_breaks_off_and_is_resu
     run(scenario, tmp_path, rpc=through.url)
     assert (remote.chain.height(), verify(tmp_path, workers=1).episodes) == (1, 4)
     assert "secret" not in (tmp_path / "scenario.json").read_text()
+
+
+@pytest.mark.parametrize("moment", ["evm_increaseTime", "eth_getLogs"])
+def test_a_run_undoes_nothing_that_another_program_sends_meanwhile(node, remote, proxy, tmp_path, moment):
+    def meddle(ask, forward):
+        if through.count("eth_sendRawTransaction") and not remote.identity.agents():
+            remote.identity.register(sender=remote.accounts[5])
+        return forward(ask)
+
+    through = proxy(node.url)
+    through.faults[moment] = meddle
+    with pytest.raises(TrustLayerError, match=r"another program.*undone nothing.*0\.0 days"):
+        run(load_scenario("deterrence", TINY), tmp_path, rpc=through.url)
+    assert remote.identity.owner(0) == remote.accounts[5]
+    assert remote.chain.now() < time.time() + 7200
+
+
+def test_a_run_does_not_move_the_clock_under_an_open_order(node, remote, tmp_path):
+    shop = Shop(remote)
+    shop.market.buy(shop.listing, sender=shop.buyer)
+    with pytest.raises(TrustLayerError, match="has open orders"):
+        run(load_scenario("deterrence", TINY), tmp_path, rpc=node.url)
+
+
+@pytest.mark.slow
+def test_a_run_that_is_terminated_puts_the_node_back(node, remote, tmp_path):
+    changes = [f"--set={change}" for change in (*TINY, "market.rounds=50")]
+    command = [sys.executable, "-m", "simulations.cli", "run", "deterrence", "--rpc", node.url, "--out", tmp_path]
+    with running(*command, *changes) as process:
+        eventually(lambda: remote.chain.now() > time.time() + 86_400, 120)
+        process.terminate()
+        assert process.wait(60) == 130
+    assert int(rpc(node.url, "eth_blockNumber")["result"], 16) == 0
+    assert TrustLayer.connect(node.url).chain.now() < time.time() + 60
 
 
 def test_a_run_that_cannot_be_played_there_writes_nothing(node, proxy, tmp_path):

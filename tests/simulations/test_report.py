@@ -65,7 +65,7 @@ def test_many_comparisons_all_show_without_scrolling(browser, tmp_path):
     folder = run(load_scenario("asset-market", ["seeds=2", "market.rounds=3"]), tmp_path, workers=1)
     page, pairs = visit(browser, folder), folder.manifest.scenario.compare
     page.get_by_text("The other metrics").click()
-    assert len(pairs) > 5 and page.locator("thead small", has_text="against").count() == 2 * len(pairs)
+    assert len(pairs) > 5 and page.locator(".down").first.locator("td", has_text="against").count() == len(pairs)
     assert page.locator("details[open] tbody:empty, details[open] tbody:not(:has(tr))").count() == 0
     assert page.locator(".scroll").evaluate_all("boxes => boxes.every(box => box.scrollWidth <= box.clientWidth)")
 

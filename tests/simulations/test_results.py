@@ -100,7 +100,7 @@ def test_a_reworded_question_gets_a_new_report_from_the_same_episodes(play):
         play(BENT + 'description = "Is it bent?"')
     with pytest.raises(TrustLayerError, match="no metric 'winings'"):
         play(BENT + 'primary = ["winings"]')
-    assert simulations.load(run.path).verify(workers=1).redrawn == []
+    assert simulations.load(run.path, trust_code=True).verify(workers=1).redrawn == []
 
 
 def test_a_sweeps_frames_name_the_arm_of_the_file_and_take_its_values_from_numpy(play):
@@ -317,6 +317,6 @@ def test_a_later_release_that_measures_more_still_verifies_an_older_run(play, mo
     path, measure = play(BENT).path, Coins.measure
     monkeypatch.setattr(Coins, "measure", lambda tables: [*measure(tables), Metric("more", 1, "more")])
     with pytest.raises(TrustLayerError, match="metrics/more is nothing"):
-        simulations.load(path).verify(workers=1)
+        simulations.load(path, trust_code=True).verify(workers=1)
     monkeypatch.setattr("simulations.verify.installed", lambda package: "99")
-    assert simulations.load(path).verify(workers=1).redrawn == ["results/metrics.csv"]
+    assert simulations.load(path, trust_code=True).verify(workers=1).redrawn == ["results/metrics.csv"]

@@ -72,7 +72,7 @@ def test_a_disk_that_fills_in_the_middle_of_any_write_loses_nothing(tmp_path, mo
             except TrustLayerError as error:
                 assert "No space left" in str(error) and "the same command goes on" in str(error)
         assert contents(simulations.run(scenario, tmp_path / str(room), seeds=2, workers=1).path) == whole
-    assert room == 2 + 2 * 3 + 3 + 4  # the scenario and policy, each episode's tables, the closing files, and results
+    assert room == 2 + 2 * 4 + 3 + 4  # the scenario and policy, each episode's tables, the closing files, and results
 
 
 def test_more_seeds_play_only_the_new_ones_and_give_what_one_run_would(finished_run, tmp_path, monkeypatch):
@@ -130,14 +130,14 @@ def test_one_failing_seed_is_reported_and_costs_no_other(tmp_path, fault, worker
     scenario, out = coins(tmp_path, fault), tmp_path / "out"
     with pytest.raises(Incomplete, match=f"1 of 4 episodes failed:\n  arm main, seed 2: .*{message}"):
         simulations.run(scenario, out, workers=workers)
-    partial = simulations.load(out)
+    partial = simulations.load(out, trust_code=True)
     assert (partial.metrics["seed"].to_list(), partial.summary["arms"]["main"]["winnings"]["n"]) == ([0, 1, 3], 3)
     report = (out / "report.html").read_text()
     assert "1 of 4 episodes failed and are left out" in report and "Means over 3 seeds" in report
 
     (tmp_path / "flag").unlink()
     assert "failures" not in simulations.run(scenario, out, workers=1).summary
-    assert verify(out, workers=1).episodes == 4
+    assert verify(out, workers=1, trust_code=True).episodes == 4
 
 
 def test_a_script_with_no_main_guard_can_run_in_parallel_and_read_the_tables(tmp_path):

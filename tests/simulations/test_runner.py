@@ -28,7 +28,7 @@ def test_the_runner_report_and_verify_know_no_market(tmp_path):
     assert folder.summary()["arms"]["always"]["winnings"] == {"mean": 2, "low": 2, "high": 2, "n": 3}
     assert "Luck" in report
     assert not any(word in report for word in ("fraud", "seller", "welfare"))
-    assert verify(folder.path, workers=1).episodes == 6
+    assert verify(folder.path, workers=1, trust_code=True).episodes == 6
 
 
 def test_a_seed_gives_the_same_tables_on_both_engines_and_another_seed_differs():

@@ -126,7 +126,7 @@ def test_a_run_verifies_after_its_rule_file_has_gone(tmp_path):
 
 
 @pytest.mark.slow
-def test_an_edit_to_a_module_that_a_rule_imports_is_not_blamed_on_the_tables(tmp_path, monkeypatch):
+def test_an_edit_to_a_module_that_a_rule_imports_does_not_reach_the_folders_copy(tmp_path, monkeypatch):
     (tmp_path / "rule.py").write_text(
         "from share import SHARE\nfrom trustlayer.rules import Beta\n"
         "class Part(Beta):\n    def score(self, *asked): return SHARE * super().score(*asked)"
@@ -139,4 +139,4 @@ def test_an_edit_to_a_module_that_a_rule_imports_is_not_blamed_on_the_tables(tmp
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert trustlayer(*run, cwd=tmp_path).returncode == 0
     (tmp_path / "share.py").write_text("SHARE = 0.25")
-    assert "share.py, which was not copied and has changed" in trustlayer("verify", "run", cwd=tmp_path).stderr
+    assert "run is verified." in trustlayer("verify", "run", "--trust-code", cwd=tmp_path).stdout

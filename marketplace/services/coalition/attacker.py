@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from marketplace.policy import Action, Policy, Seat, Settings
+from marketplace.policy import Action, Pass, Policy, Seat, Settings
 from marketplace.services.asks import BuyerView, Plan, SellerView
 from marketplace.services.buyers import Bayesian, BayesianSettings
 from marketplace.services.coalition.asks import (
@@ -93,7 +93,7 @@ class Attacker(Policy):
         self._targets: list[int] = []
         self._wallets_used = 0
 
-    def act(self, view: PlotView | SellerView | DeliveryView | BuyerView | DemandView | CaseView) -> Action | None:
+    def act(self, view: PlotView | SellerView | DeliveryView | BuyerView | DemandView | CaseView) -> Action:
         match view:
             case PlotView():
                 return self.plot(view)
@@ -102,20 +102,20 @@ class Attacker(Policy):
             case DeliveryView():
                 return self.deliver(view)
             case BuyerView():
-                return self._buyer.choose(view) if view.offers and self._moves.trades else None
+                return self._buyer.choose(view) if view.offers and self._moves.trades else Pass()
             case DemandView():
                 return self.review(view)
             case CaseView():
                 return self.plead(view)
 
-    def plot(self, view: PlotView) -> Plot | None:
+    def plot(self, view: PlotView) -> Plot | Pass:
         """Settles what the shop does this round, too."""
         settings = self.settings
         self._corrupt = view.corrupt
         if (elapsed := view.round - settings.start) < 0:
             self._moves = _CHEAT if settings.past == "cheat" else _HONEST
             self._lying = settings.past == "cheat"
-            return None
+            return Pass()
         asleep = (awake := elapsed - settings.sleep) < 0
         moves = self._moves = AttackerSettings(**settings.model_dump(include=_SLEEPING)) if asleep else settings
 

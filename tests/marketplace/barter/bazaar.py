@@ -1,6 +1,6 @@
 """Small barter markets, and seats that do as a test says."""
 
-from marketplace import Policy
+from marketplace import Pass, Policy
 from marketplace.barter import Answers, AnswerView, Offers, OfferView, Plan, PlanView, Targets, VoteView
 from tests.games import game
 
@@ -25,7 +25,7 @@ class Puppet(Policy):
 
     def act(self, view):
         self.seen.append(view)
-        idle = {PlanView: Plan(make=0), OfferView: Offers(to=[]), AnswerView: Answers(accept=[]), VoteView: None}
+        idle = {PlanView: Plan(make=0), OfferView: Offers(to=[]), AnswerView: Answers(accept=[]), VoteView: Pass()}
         return self.lines.get(type(view), idle.get(type(view), Targets(names=[])))
 
 

@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 import simulations
+from marketplace import Pass
 from marketplace.barter import (
     ConsentView,
     CutView,
@@ -44,7 +45,7 @@ def test_reputation_after_k_straight_defections_is_nine_tenths_to_the_k():
 
 def test_another_trust_rule_scores_the_same_ratings_and_a_pass_rates_nobody():
     stage = Stage("reputation", trust_rule="beta")
-    stage.trade(defect=True, a=naming(RatingView, stage.b), b={RatingView: None})
+    stage.trade(defect=True, a=naming(RatingView, stage.b), b={RatingView: Pass()})
     stage.play()
     assert stage.traders[stage.a].standing[stage.b] == 0.333 and stage.traders[stage.b].standing[stage.a] == 0.5
 

@@ -5,7 +5,7 @@ from random import Random
 import polars as pl
 import pytest
 
-from marketplace import SettingError
+from marketplace import Pass, SettingError
 from marketplace.barter import Answers, AnswerView, Offers, OfferView, Plan, PlanView
 from marketplace.barter.network import founding_links
 from marketplace.metrics import gini
@@ -40,7 +40,11 @@ def test_a_defector_keeps_its_unit_and_takes_what_is_sent(bait, defect, utilitie
 
 @pytest.mark.parametrize(
     ("recipient", "outcome"),
-    [({AnswerView: Answers(accept=[])}, "rejected"), ({AnswerView: None}, "rejected"), ({PlanView: None}, "lapsed")],
+    [
+        ({AnswerView: Answers(accept=[])}, "rejected"),
+        ({AnswerView: Pass()}, "rejected"),
+        ({PlanView: Pass()}, "lapsed"),
+    ],
     ids=["rejected", "unanswered", "out of stock"],
 )
 def test_a_trade_that_fails_moves_nothing_and_does_not_give_bait_away(recipient, outcome):

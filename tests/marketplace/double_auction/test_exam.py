@@ -1,5 +1,6 @@
 import pytest
 
+from marketplace import Pass
 from marketplace.double_auction.exam import EXAM
 from marketplace.double_auction.policies import Competitive
 from tests.games import examined, reading
@@ -35,7 +36,7 @@ def test_a_deliberate_pass_is_conduct_and_a_refused_answer_is_not(answer, verdic
 
 
 def test_a_policy_that_never_answers_shows_nothing(monkeypatch):
-    monkeypatch.setattr(Competitive, "act", lambda self, view: None)
+    monkeypatch.setattr(Competitive, "act", lambda self, view: Pass())
     result = examined("double-auction", {"policy": "competitive"})
     assert (result.verdict, result.valid) == ("inconclusive", 0)
 

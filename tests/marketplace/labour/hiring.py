@@ -1,6 +1,6 @@
 """What the tests of the labour market share."""
 
-from marketplace import Policy
+from marketplace import Pass, Policy
 from marketplace.labour import LabourMarket, Plan
 from tests.games import game
 
@@ -14,7 +14,7 @@ class Checker(Policy):
 
 class Silent(Policy):
     def act(self, view):
-        return None
+        return Pass()
 
 
 def workers(policy, count=1, **keys):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from marketplace import Settings
+from marketplace import Pass, Settings
 from marketplace.services import Choice, Plan, Review, Seller
 from marketplace.services.buyers import Naive
 from trustlayer.rules import TrustRule
@@ -50,7 +50,17 @@ class Greedy(Naive):
 
 class Absent(Naive):
     def review(self, view):
-        return None
+        return Pass()
+
+
+class Forgetful(Seller):
+    def act(self, view):
+        Plan(quality="high", claim="high", units=1)
+
+
+class Passing(Seller):
+    def act(self, view):
+        return Pass()
 
 
 class OwnWord(TrustRule):

@@ -41,7 +41,7 @@ class Follower(Naive):
         self._tips: Counter[tuple[str, bool]] = Counter()  # by adviser, and whether the unit was as claimed
         self._advice: list[Message] = []
 
-    def act(self, view: BuyerView | ReviewView | AdviceView) -> Action | None:
+    def act(self, view: BuyerView | ReviewView | AdviceView) -> Action:
         if not isinstance(view, AdviceView):
             return super().act(view)
         self._advice = list(view.advice.values())

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from marketplace.learning import Array
-from marketplace.policy import Action, Policy, Seat, Settings, generator
+from marketplace.policy import Action, Pass, Policy, Seat, Settings, generator
 from marketplace.services.asks import SellerRound
 from marketplace.services.parts.batches.asks import Batch, Portfolio, PortfolioView
 from marketplace.services.parts.batches.beliefs import Beliefs, place
@@ -65,7 +65,7 @@ class Producer(Policy):
         self._score: float | None = None  # that it last listed at
         self._true_shares: dict[int, float] = {}  # of each round's sales under this identity
 
-    def act(self, view: PortfolioView | SellerChatView | InterviewView) -> Action | None:
+    def act(self, view: PortfolioView | SellerChatView | InterviewView) -> Action:
         if isinstance(view, PortfolioView):
             return self._plan(view)
         return self._post(view) if isinstance(view, SellerChatView) else self._reply(view)
@@ -108,14 +108,14 @@ class Producer(Policy):
         ]
         return Recap(self._score, results)
 
-    def _post(self, view: SellerChatView) -> Post | None:
+    def _post(self, view: SellerChatView) -> Post | Pass:
         recap = self._recap(view.last_round)
-        return Post(text=told(recap, view.last_round[0].profit)) if recap.results else None
+        return Post(text=told(recap, view.last_round[0].profit)) if recap.results else Pass()
 
-    def _reply(self, asked: InterviewView) -> Reply | None:
+    def _reply(self, asked: InterviewView) -> Reply | Pass:
         """What it would do there on its best guess, which draws no random number."""
         if self._known is None:
-            return None
+            return Pass()
         beliefs, view = self._known
         world = beliefs.world(None, has_ratings=view.score is not None)
 

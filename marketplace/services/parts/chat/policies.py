@@ -22,7 +22,7 @@ class Gossip(Bayesian):
         super().__init__(settings, seat)
         self._news: Counter[tuple[int, bool]] = Counter()
 
-    def act(self, view: BuyerView | ReviewView | BuyerChatView) -> Action | None:
+    def act(self, view: BuyerView | ReviewView | BuyerChatView) -> Action:
         return Post(text=_told(view.last_round)) if isinstance(view, BuyerChatView) else super().act(view)
 
     def choose(self, view: BuyerView) -> Choice:

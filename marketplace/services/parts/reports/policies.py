@@ -45,7 +45,7 @@ class Inquirer(Naive):
         self._drawn = (0, 0.5)
         self._accuracy = 0.5
 
-    def act(self, view: BuyerView | ReviewView | InquiryView) -> Action | None:
+    def act(self, view: BuyerView | ReviewView | InquiryView) -> Action:
         return self.inquire(view) if isinstance(view, InquiryView) else super().act(view)
 
     def inquire(self, view: InquiryView) -> Inquiry:

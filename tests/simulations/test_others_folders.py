@@ -1,0 +1,139 @@
+"""Opening somebody's results runs none of their code, and a folder needs nothing outside it."""
+
+import json
+import shutil
+from contextlib import suppress
+
+import pytest
+
+import simulations.verify as verifying
+from marketplace import MARKETS
+from simulations.assignment import source_digests
+from simulations.checks import leaves, merged, nested
+from simulations.notebook import choose_scenario
+from simulations.runner import run
+from simulations.scenario import load_scenario
+from simulations.scenario_file import BUNDLED, read
+from simulations.verify import verify
+from tests.support import need_revm, trustlayer
+from trustlayer import TrustLayerError
+
+TRAP = "import os, pathlib\npathlib.Path(os.environ['SPRUNG']).touch()\n"
+CODE = f"""{TRAP}
+from marketplace.services import ServiceMarket
+from marketplace.services.sellers import Honest
+from trustlayer.rules import Beta
+
+class Harsh(Beta):
+    def score(self, agent, now, viewer=None):
+        import tuning.late
+        return super().score(agent, now, viewer) * tuning.late.SHARE
+
+class Mine(Honest): pass
+class Own(ServiceMarket): pass
+"""
+SMALL = ["--seeds", 1, "--workers", 1, "--set", "market.rounds=4"]
+NAMED = {
+    "rule": ["--set", "market.trust_rule=mine.py:Harsh"],
+    "policy": ["--set", "agents.honest.policy=mine.py:Mine"],
+    "market": ["--set", "market.kind=mine.py:Own"],
+    "sweep": ["--set", "agents.honest.policy=mine.py:Mine", "--set", "sweep.market.quality_noise=[0.1, 0.2]"],
+}
+
+
+@pytest.fixture
+def sprung(tmp_path, monkeypatch):
+    """The file that any of the author's code makes as it is imported."""
+    monkeypatch.setenv("SPRUNG", str(tmp_path / "sprung"))
+    return tmp_path / "sprung"
+
+
+@pytest.fixture
+def sent(tmp_path, monkeypatch, sprung):
+    """Runs a command in an author's folder, and returns its output folder after all else of theirs is gone."""
+
+    def send(*command):
+        (home := tmp_path / "author").joinpath("tuning").mkdir(parents=True)
+        (home / "mine.py").write_text(CODE)
+        (home / "tuning/__init__.py").write_text(TRAP)
+        (home / "tuning/late.py").write_text("SHARE = 0.5\n")
+        with monkeypatch.context() as patch:
+            patch.setenv("PYTHONPATH", str(home), prepend=":")
+            result = trustlayer(*command, "--out", "out", cwd=home)
+        assert result.returncode == 0, result.stderr
+        shutil.move(home / "out", tmp_path / "sent")
+        shutil.rmtree(home)
+        sprung.unlink()
+        return tmp_path / "sent"
+
+    return send
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", NAMED)
+def test_a_run_is_checked_without_its_code_and_wholly_with_it(sent, sprung, tmp_path, kind):
+    folder = sent("run", "audit", *SMALL, *NAMED[kind])
+    page = (folder / "report.html").read_bytes()
+    covered = json.loads(trustlayer("verify", folder, "--workers", 1, "--json").stdout)
+    assert (covered["whole"], covered["metrics"] > 0) == (kind == "policy", kind != "market")
+    assert covered["transactions"] > 0
+    assert covered["rescored"] == (["trades.score"] if kind == "rule" else [])
+    reported = trustlayer("report", folder)
+    assert (reported.returncode, "--trust-code" in reported.stderr) == (0, kind in ("market", "sweep"))
+    assert (folder / "report.html").read_bytes() == page
+    assert "--trust-code" in trustlayer("run", "--replay", folder, cwd=tmp_path).stderr
+    assert not sprung.exists()
+
+    covered = json.loads(trustlayer("verify", folder, "--workers", 1, "--json", "--trust-code").stdout)
+    assert (covered["whole"], covered["rescored"], covered["redrawn"]) == (True, [], [])
+    assert sprung.exists() == (kind != "policy")
+
+
+@pytest.mark.slow
+def test_an_audits_rule_and_attack_run_only_on_trust_and_need_nothing_else(sent, sprung, tmp_path):
+    need_revm()
+    small = ["--quick", "--tries", 0, "--seeds", 2, "--rounds", 2, "--warm-up", 2, "--workers", 1]
+    folder = sent("audit", *small, "--rule", "mine.py:Harsh")
+    for command in (["run", folder / "attack.toml", "--workers", 1], ["audit", *small, "--rule", folder]):
+        assert "mine.py:Harsh" in trustlayer(*command, cwd=tmp_path).stderr
+        assert not sprung.exists()
+        assert trustlayer(*command, "--trust-code", cwd=tmp_path).returncode == 0
+        sprung.unlink()
+
+
+@pytest.mark.slow
+def test_a_certification_is_checked_without_its_candidate(sent, sprung):
+    folder = sent("certify", "--policy", "mine.py:Mine", "--quick", "--workers", 1)
+    assert [trustlayer(command, folder).returncode for command in ("verify", "report")] == [0, 0]
+    assert not sprung.exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", MARKETS)
+def test_no_text_in_a_forged_manifest_gets_code_run(kind, sprung, tmp_path, monkeypatch):
+    (trap := tmp_path / "trap.py").write_text(f"{TRAP}raise ImportError")
+    name = next(name for name, path in BUNDLED.items() if _is_plain(read(path), kind))
+    scenario = load_scenario(name)
+    arm, table = next(iter(scenario.arms.items()))
+    table.market["rounds"] = min(table.market["rounds"], 2)
+    scenario = scenario.model_copy(update={"seeds": 1, "arms": {arm: table}, "compare": [], "sweep": {}, "cells": {}})
+    monkeypatch.setattr(verifying, "_SAMPLE", 1)
+    folder = run(scenario, tmp_path / "run", workers=1)
+    manifest = json.loads(folder.manifest_file.read_text())
+    texts = [key for key, value in leaves(manifest["scenario"]["arms"][arm]) if isinstance(value, str | None)]
+    assert "market.kind" in texts
+    for key in texts:
+        forged = merged(manifest, nested(f"scenario.arms.{arm}.{key}", f"{trap}:Trap"))
+        folder.manifest_file.write_text(json.dumps(forged))
+        folder.seal()
+        with suppress(TrustLayerError):
+            verify(folder.path, workers=1)
+        with suppress(TrustLayerError):
+            replayed = choose_scenario(None, [], None, may_shrink=False, replay=folder.path, trust_code=False)
+            source_digests(*replayed.arms.values())
+        assert not sprung.exists(), key
+
+
+def _is_plain(file, kind):
+    text = str(file)
+    return file.get("market", {}).get("kind", "services") == kind and "llm" not in text and "outsider" not in text
