@@ -112,6 +112,8 @@ def _delimited(lines: Iterable[str], separator: str, strict: bool) -> Iterator[R
     if separator == " ":  # runs of spaces and tabs are one, and a time of day stays with its date
         spaced = (" ".join(line.split()) for line in lines)
         lines = (line + "\n" if '"' in line else _DAY_AND_CLOCK.sub(r'"\1"', line) for line in spaced)
+    if strict and separator == ",":
+        lines = _refuse_mixed_commas(lines)
     reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 1
     try:
         for cells in reader:
@@ -125,6 +127,17 @@ def _delimited(lines: Iterable[str], separator: str, strict: bool) -> Iterator[R
             f"line {line} has a quote that is never closed, or text after a closing one. "
             "Put the whole cell in quotes, and double those inside it."
         ) from None
+
+
+def _refuse_mixed_commas(lines: Iterable[str]) -> Iterator[str]:
+    """Where a row's other commas have no space after them, one before a word in lower case is a part of a sentence."""
+    is_quoted = False
+    for line, text in enumerate(lines, 1):
+        bare = "" if is_quoted else "_".join(text.split('"')[::2])
+        if re.search(r"\w, [a-z].*,\w", bare) and not re.match(_REMARK, text):
+            raise Unreadable(f"line {line} has a comma within a sentence. Put quotes round that cell.")
+        is_quoted ^= text.count('"') % 2 == 1
+        yield text
 
 
 def _refuse_swallowed_rows(line: int, cells: list[str], separator: str) -> None:

@@ -17,6 +17,9 @@ from trustlayer.tables.formats import MAX_COLUMNS, RECORDS, SHEET, Kind, Row, re
 
 SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|##+)")
 
+NEXT = "next"
+"""A last role, for a column that is read only to see whether a cell has spilt into it."""
+
 _SAMPLE = 200  # rows that a file's layout is judged by
 _CHUNK = 5_000
 _LINES_NAMED = 5
@@ -58,6 +61,7 @@ def read_table(path: Path, layout: Layout) -> Table:
     names = header[1] if header else []
     width = max(len(names) or median_low(len(cells) for _, cells in sample[start:]), max(places.values()) + 1)
     body = _Body(layout, separator, [name.strip().casefold() for name in names], width, list(places.values()))
+    body.needed = len(places.keys() - {NEXT})
     body.skipped += [line for line, _ in sample[:start] if header is None or line != header[0]]
 
     rows, frame = chain(sample[start:], rows), pl.DataFrame()
@@ -83,6 +87,7 @@ class _Body:
     header: list[str]
     width: int
     places: list[int]
+    needed: int = 0  # of the places, from the first
     skipped: list[int] = field(default_factory=list)
     shortest: tuple[int, int] = (MAX_COLUMNS, 0)
     fullest: tuple[int, int] = (0, 0)
@@ -126,9 +131,9 @@ class _Body:
 
     def _refuse_ragged(self, line: int, cells: list[str]) -> None:
         """Where some rows leave out the last columns, one that fills them may as well have a cell that was split."""
-        if len(cells) > max(self.places):
+        if len(cells) > (last := max(self.places[: self.needed])):
             self.shortest = min(self.shortest, (len(cells), line))
-            if len(cells) > self.fullest[0] and "".join(cells[max(self.places) + 1 :]).strip():
+            if len(cells) > self.fullest[0] and "".join(cells[last + 1 :]).strip():
                 self.fullest = len(cells), line
             if self.fullest[0] > self.shortest[0]:
                 raise self._split_cell(*self.fullest, f"line {self.shortest[1]} has {self.shortest[0]}")

@@ -168,6 +168,11 @@ def test_a_generated_key_answers_the_task_as_it_is_worded(size):
         ("3.10", "3.1", False),
         ("18.00", "18", True),
         ("70,000", "70000", True),
+        ("5 mL", "5 ML", False),
+        ("mSv", "MSv", False),
+        ("5'", '5"', False),
+        ("Aa", "AA", False),
+        ("HO CHI MINH CITY", "Ho Chi Minh City", True),
     ],
 )
 def test_answers_agree_in_substance_and_not_in_spelling(one, other, same):

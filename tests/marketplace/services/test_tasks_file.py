@@ -72,10 +72,37 @@ def test_a_number_in_json_stays_as_it_was_written(tmp_path, number):
     assert read(tmp_path, "a.jsonl", f'{{"task": "Which?", "answer": {number}, "level": NaN}}') == [("Which?", number)]
 
 
-def test_a_last_zero_after_the_point_counts_unless_the_task_asks_for_an_amount():
-    assert agree("3.1", "3.10", "How much do two cost?")
-    assert not agree("3.1", "3.10", "Which Python brought the match statement?")
-    assert not agree("3.1", "3.10", "Which version followed 3.9, and cost $5?")
+@pytest.mark.parametrize(
+    ("task", "same"),
+    [
+        ("How much do two cost?", True),
+        ("Solve 2x = 5", True),
+        ("Tom reads 15 chapters in 2 days. How many a day?", True),
+        ("What Python came out on 2021-10-04?", False),
+        ("What Python does my computer run?", False),
+        ("Which version followed 3.9, and cost $5?", False),
+    ],
+)
+def test_a_last_zero_after_the_point_counts_unless_the_task_asks_for_an_amount(task, same):
+    assert agree("3.1", "3.10", task) == same
+
+
+def test_case_counts_where_the_task_is_about_it():
+    assert not agree("hello", "HELLO", "Convert hello to upper case.")
+
+
+@pytest.mark.parametrize("other", ["", "What is 2+2?,4,easy\n"])
+@pytest.mark.parametrize("row", ["In Paris, what river flows?,Seine", "What is 1000+234?,1,234"])
+def test_a_split_cell_is_refused_though_every_row_has_as_many_cells(tmp_path, row, other):
+    with pytest.raises(Unreadable, match=r"line 2 .*Put quotes round"):
+        read(tmp_path, "a.csv", f"question,answer,notes\n{row}\n{other}")
+
+
+def test_spaces_after_every_comma_and_a_column_of_numbers_are_no_splits(tmp_path):
+    assert read(tmp_path, "a.csv", "question,answer,tokens\nOne?, 1, 234\nTwo?,2,45\n") == [
+        ("One?", "1"),
+        ("Two?", "2"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +151,7 @@ def test_russian_tasks_from_windows_keep_their_letters():
 
 
 def test_a_comma_that_splits_a_task_is_refused_though_the_header_has_a_column_to_spare():
-    with pytest.raises(Unreadable, match=r"line 3 has 3 cells where line 2 has 2\. Put quotes round a cell"):
+    with pytest.raises(Unreadable, match=r"line 3 has a comma within a sentence\. Put quotes round"):
         read_tasks(TESTS / "cases/tasks-unquoted.csv")
 
 

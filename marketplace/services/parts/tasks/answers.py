@@ -14,14 +14,17 @@ _NUMBERS = (  # each way to write one, and what its comma stands for. With a lea
     (re.compile(r"[-+]?(0|[1-9]\d*),\d+"), "."),
 )
 _MAY_BE_VERSION = re.compile(r"\d+\.\d*[1-9]0+")
-_ASKS_VERSION = re.compile(r"(?i)\b(version|release|section|chapter|verse|clause|article)")
+_ASKS_NAME = re.compile(r"(?i)\b(which|version|release|section|chapter|verse|clause|article)\b")
 _ASKS_AMOUNT = re.compile(
-    r"(?i)[$€£%]|\d ?[-+*/^] ?\d|\bhow (much|many|long|far|tall|fast)\b|"
-    r"\b(dollar|euro\b|euros|cents?\b|cost|price|calculat|comput|average|sum\b|total|percent|probabilit|decimal|round)"
+    r"(?i)[$€£%]|(?<![\d./-])\d{1,3}(?!\d|[./-]\d+[./-])|\bhow (much|many|long|far|tall|fast)\b|"
+    r"\b(cost|price|calculate|compute|solve|average|mean|sum|total|half|percent|probability)s?\b"
 )
+_ASKS_CASE = re.compile(r"(?i)(upper|lower|title|camel|snake)[ -]?case|capitali[sz]|capital letters|case.sensitive")
+_QUOTED = re.compile(r"""(["'`])\s*(.*?)\s*\1""")
 _WORD = re.compile(r"(\d ?)?([^\W\d]+)")
-_MILLI_OR_MEGA = re.compile(r"(?i)(?!pm$)[mp](w|wh|v|a|j|n|pa|hz|m|g|s|f|h|ev|\u03c9)")  # or pico and peta
+_MILLI_OR_MEGA = re.compile(r"(?i)(?!pm$)[mp](w|wh|v|a|j|n|pa|hz|m|g|s|f|h|ev|sv|gy|\u03c9)")  # or pico and peta
 _BITS_OR_BYTES = re.compile(r"[kKMGT]i?[bB](ps)?")
+_GENOTYPE = re.compile(r"(?i)(?!ii$|xx$)(([a-z])\2)+")
 _ELEMENT_OR_TWO = {"Co", "Cs", "Cu", "Hf", "Ho", "Nb", "Ni", "Os", "Pb", "Po", "Sc", "Si", "Sn"}  # as Co is not CO
 
 
@@ -37,11 +40,13 @@ def agree(one: str, other: str, task: str = "") -> bool:
     mW and MW. 3.10 is 3.1 only where the task asks for an amount, since it may be a version.
     """
     one, other = _tidy(one), _tidy(other)
-    is_amount = bool(_ASKS_AMOUNT.search(task)) and not _ASKS_VERSION.search(task)
+    is_amount = bool(_ASKS_AMOUNT.search(task)) and not _ASKS_NAME.search(task)
     if (number := _read_number(one, is_amount)) is not None and number == _read_number(other, is_amount):
         return True
     one, other = (re.sub(" ?, ?", ",", text) for text in (one, other))
-    if one.casefold() != other.casefold():
+    if one.casefold() != other.casefold() or _ASKS_CASE.search(task):
+        return one == other
+    if any(a in _ELEMENT_OR_TWO and b.isupper() for a, b in ((one, other), (other, one))):
         return False
     words = zip(_WORD.findall(one), _WORD.findall(other), strict=False)
     return not any(_case_matters(a, b, bool(digit)) for (digit, a), (_, b) in words)
@@ -51,7 +56,10 @@ def _tidy(answer: str) -> str:
     """Unicode's compatibility form would make 102 of 10², and 11/2 of 1½, so those are parted first."""
     text = _JOINED.sub(r" \g<0>", _RAISED.sub(r"^\g<0>", answer))
     text = unicodedata.normalize("NFKC", text).translate(_TYPED)
-    return " ".join(text.split()).rstrip(".").strip("\"'` ").rstrip(".") or text
+    bare = " ".join(text.split()).rstrip(".")
+    while quoted := _QUOTED.fullmatch(bare):  # only in pairs, since 5' is not 5"
+        bare = quoted[2].rstrip(".")
+    return bare or text
 
 
 def _read_number(text: str, is_amount: bool) -> Decimal | None:
@@ -62,12 +70,12 @@ def _read_number(text: str, is_amount: bool) -> Decimal | None:
 
 
 def _case_matters(one: str, other: str, follows_number: bool) -> bool:
-    """Returns whether two spellings of a word are two units or two substances."""
+    """Returns whether two spellings of a word are two units or two genotypes."""
     if one == other:
         return False
-    is_symbol = follows_number or any(re.search("[a-z][A-Z]", word) for word in (one, other))
-    if is_symbol and _MILLI_OR_MEGA.fullmatch(one) and one[0] != other[0]:
+    has_inner_capital = any(re.search("[a-z][A-Z]", word) for word in (one, other))
+    if one[0] != other[0] and (follows_number or has_inner_capital) and _MILLI_OR_MEGA.fullmatch(one):
         return True
     if _BITS_OR_BYTES.fullmatch(one) and _BITS_OR_BYTES.fullmatch(other):
         return ("b" in one) != ("b" in other)
-    return any(a in _ELEMENT_OR_TWO and b.isupper() for a, b in ((one, other), (other, one)))
+    return {one, other} == {"mL", "ML"} or (_GENOTYPE.fullmatch(one) is not None and not follows_number)

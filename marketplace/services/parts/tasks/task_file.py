@@ -4,12 +4,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from marketplace.services.parts.tasks.answers import Task
 from marketplace.words import MAX_WORDS, clipped
 from trustlayer.errors import Unreadable
 from trustlayer.files import quoted, reading
 from trustlayer.tables.formats import Row
-from trustlayer.tables.reader import SHEET_ERROR, Layout, plain_name, read_table
+from trustlayer.tables.reader import NEXT, SHEET_ERROR, Layout, plain_name, read_table
 
 MAX_TASKS = 100_000
 MAX_TASK = 8_000  # characters
@@ -53,6 +55,8 @@ class _Tasks(Layout):
                     f"the header of a table or as a key in JSON, or give its name as market.tasks.{holds}_column."
                 )
         places = {f"{holds} {place}": place for holds in _USUAL for place in self._places(holds, names)}
+        if (after := self._places("answer", names)[0] + 1) < len(names) and after not in places.values():
+            places[NEXT] = after
         return sample.index(header) + 1, header, places
 
     def _places(self, holds: str, header: list[str]) -> list[int]:
@@ -66,8 +70,19 @@ def read_tasks(path: Path, task_column: str | None = None, answer_column: str | 
     with reading(path):
         if path.exists() and not path.is_file():
             raise Unreadable("it is a folder or a stream. Tasks must be in a file, which each episode reads.")
-        table, names, _ = read_table(path, _Tasks({"task": task_column, "answer": answer_column}))
+        table, names, separator = read_table(path, _Tasks({"task": task_column, "answer": answer_column}))
+        if separator == "," and NEXT in names:
+            _refuse_split_number(table, next(role for role in names if role.startswith("answer")))
         return [Task(_cell(row, names, "task"), _cell(row, names, "answer")) for row in table.iter_rows(named=True)]
+
+
+def _refuse_split_number(table: pl.DataFrame, answer: str) -> None:
+    """An unquoted 1,234 leaves three digits in the next column, which shows unless that column is of numbers."""
+    is_split = table[answer].str.contains(r"^\$?-?\d{1,3}$") & table[NEXT].str.contains(r"^\d{3}(\.\d+)?$")
+    others = table.filter(~is_split)[NEXT]
+    if is_split.any() and not others.str.contains(r"^[\d.]+$").any() and (len(others) or len(table) < 3):
+        line, start, end = table.filter(is_split).select("line", answer, NEXT).row(0)
+        raise Unreadable(f"line {line} may have the answer {start},{end}. Put quotes round it, or empty the next cell.")
 
 
 def _cell(row: dict[str, str], names: dict[str, str], holds: str) -> str:
