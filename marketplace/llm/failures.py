@@ -60,6 +60,6 @@ class Failure(NamedTuple):
             return max(0.0, float(self.headers["retry-after-ms"]) / 1000)
         with suppress(KeyError, ValueError):
             return max(0.0, float(self.headers["retry-after"]))
-        with suppress(KeyError, ValueError):
+        with suppress(KeyError, OverflowError, ValueError):
             return max(0.0, parsedate_to_datetime(self.headers["retry-after"]).timestamp() - time.time())
         return None

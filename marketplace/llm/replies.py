@@ -1,5 +1,6 @@
 """Reads a model server's reply within limits of size, nesting and time, and checks its shape."""
 
+import re
 import threading
 import time
 from concurrent.futures import Future
@@ -10,7 +11,10 @@ from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
 MAX_REPLY_BYTES = 4 * 2**20
-_PROVIDER_ENDINGS = {"error", "abort", "network_error", "insufficient_system_resource"}
+# Servers have words of their own for why an answer ended.
+_MODELS_ENDING = re.compile(r"(?i)stop|length|eos|end.?turn|max.?tokens|complete|(tool|function).?call")
+_FILTERED = re.compile(r"(?i)filter|safety|sensitive|prohibited|recitation|blocklist|moderat")
+_BROKEN_OFF = re.compile(r"(?i)error|abort|overload|resource|time.?out|cancel|fail")
 
 
 class BadReply(openai.OpenAIError):
@@ -52,8 +56,8 @@ class LimitedClient(openai.DefaultHttpxClient):
                     raise TimeoutError
         finally:
             response.close()
-        headers = {key: value for key, value in response.headers.items() if not key.startswith("content-")}
-        headers["content-type"] = "application/json"
+        headers = [(key, value) for key, value in response.headers.raw if not key.lower().startswith(b"content-")]
+        headers.append((b"content-type", b"application/json"))
         return type(response)(response.status_code, headers=headers, content=_made_safe(bytes(body)), request=request)
 
 
@@ -115,11 +119,13 @@ class ChatReply(BaseModel):
         if error := self.error or choice.error:
             code = error.get("code") if isinstance(error, dict) else None
             return code if type(code) is int and code >= 400 else 500, str(error)
-        if choice.finish_reason in _PROVIDER_ENDINGS:
-            return 500, f"its answer ended with {choice.finish_reason!r}"
-        if choice.finish_reason == "content_filter":
-            return 400, "its content filter withheld the answer"
-        is_unfinished = choice.finish_reason is None or (self.usage and self.usage.completion_tokens == 0)
-        if self.choices and (choice.message is None or (is_unfinished and not choice.message.text)):
-            return 500, "its answer has no text, and no sign that the model ran"
+        ending, text = choice.finish_reason or "", choice.message.text if choice.message else ""
+        if _FILTERED.search(ending):
+            return 400, f"its content filter withheld the answer ({ending})"
+        if _BROKEN_OFF.search(ending):
+            return 500, f"its answer ended with {ending!r}"
+        has_run = _MODELS_ENDING.match(ending) and not (self.usage and self.usage.completion_tokens == 0)
+        is_cut_short = not text or (text.lstrip().startswith("{") and "}" not in text)
+        if self.choices and (choice.message is None or (is_cut_short and not has_run)):
+            return 500, "its answer broke off, with no sign that the model ended it"
         return None

@@ -52,6 +52,9 @@ def test_a_steady_rate_limit_slows_the_questions_and_ends_none(mock, endpoint):
         {"message": {"content": "{"}, "finish_reason": "insufficient_system_resource"},
         {"message": {"content": None}, "finish_reason": None},
         {"finish_reason": "stop"},
+        {"message": {"content": "Well"}, "finish_reason": "ERROR"},
+        {"message": {"content": ""}, "finish_reason": "engine_busy"},
+        {"message": {"content": '{"units": '}, "finish_reason": None},
     ],
 )
 def test_a_providers_failure_under_status_200_is_tried_again(mock, endpoint, choice):
@@ -59,8 +62,15 @@ def test_a_providers_failure_under_status_200_is_tried_again(mock, endpoint, cho
     assert (endpoint.complete(QUESTION).text, len(mock.requests)) == ("yes", 3)
 
 
-def test_an_answer_that_a_filter_withheld_fails_its_episode_alone(mock, endpoint):
-    mock.answer = lambda request: {"choices": [{"message": {"content": ""}, "finish_reason": "content_filter"}]}
+def test_a_header_beyond_ascii_is_no_fault(mock, endpoint):
+    body = json.dumps({"choices": [{"message": {"content": "yes"}}]}).encode()
+    mock.answer = lambda request: lambda handler: handler.reply(200, body, X_Region="São Paulo")
+    assert endpoint.complete(QUESTION).text == "yes"
+
+
+@pytest.mark.parametrize("ending", ["content_filter", "SAFETY"])
+def test_an_answer_that_a_filter_withheld_fails_its_episode_alone(mock, endpoint, ending):
+    mock.answer = lambda request: {"choices": [{"message": {"content": ""}, "finish_reason": ending}]}
     with pytest.raises(TrustLayerError, match="content filter") as caught:
         endpoint.complete(QUESTION)
     assert not isinstance(caught.value, Halt)
