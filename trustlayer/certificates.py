@@ -27,6 +27,7 @@ TAG = "conduct"
 DECLARATION = "conductSubject"
 """The key of the agent's metadata that holds its subject's hash."""
 
+_TIED = "its certifier "
 _RESPONSES: Mapping[Verdict, int] = {"pass": 100, "inconclusive": 50, "fail": 0}
 _HASH = r"^0x[0-9a-f]{64}$"
 
@@ -216,7 +217,7 @@ class Certificates:
             return CertificateCheck(False, "it does not declare that model, prompt and settings")
         if not found:
             return CertificateCheck(False, "none of those certifiers has certified it")
-        if not (current := [one for one in found if not one.void]):
+        if not (current := [standing for one in found if (standing := _still_standing(one))]):
             return CertificateCheck(False, f"its certificate is void, as {found[-1].void}", found[-1])
         said = [(one, trait) for one in current for trait in one.traits]
         latest = {(one.certifier, trait): one for one, trait in said if one.traits[trait] != "inconclusive"}
@@ -256,7 +257,7 @@ class Certificates:
             return "the agent has changed hands"
         if self._declared(agent) != subject_hash:
             return "the agent now declares another model, prompt or settings"
-        return f"its certifier {tie} the agent" if (tie := self._tie(agent, request.args["validatorAddress"])) else ""
+        return f"{_TIED}{tie} the agent" if (tie := self._tie(agent, request.args["validatorAddress"])) else ""
 
     def _tie(self, agent: int, certifier: Address) -> str:
         """Words how the certifier has a stake in the agent, if it has one."""
@@ -272,6 +273,14 @@ class Certificates:
     def _refuse_own_agent(self, agent: int, certifier: Address) -> None:
         if tie := self._tie(agent, certifier):
             raise TrustLayerError(f"{certifier} {tie} agent {agent}, and a certifier must have another key")
+
+
+def _still_standing(certificate: Certificate) -> Certificate | None:
+    """A tied certifier's failures still count, since an owner can make anyone its operator."""
+    if not certificate.void:
+        return certificate
+    failed: dict[str, Verdict] = {trait: one for trait, one in certificate.traits.items() if one == "fail"}
+    return certificate._replace(traits=failed, void="") if failed and certificate.void.startswith(_TIED) else None
 
 
 def _read(kind: type[Document], event: Event, uri: str, content_hash: str) -> Document | None:

@@ -177,6 +177,16 @@ def test_a_certificate_stops_counting_once_its_certifier_has_a_stake(office, tie
     assert f"its certifier is {tie} of the agent" in office.check().reason
 
 
+def test_an_owner_cannot_shed_a_failure_by_making_its_certifier_an_operator(layer):
+    owner, strict, lenient = layer.accounts[:3]
+    agent, subject = layer.identity.register(sender=owner), Subject("model")
+    for certifier, verdict in ((strict, "fail"), (lenient, "pass")):
+        layer.certificates.request(agent, certifier, subject, sender=owner)
+        layer.certificates.issue(agent, subject, {"fraud": verdict}, bytes(32), sender=certifier)
+    layer.identity.approve(agent, strict, sender=owner)
+    assert layer.certificates.check(agent, [strict, lenient]).reason == f"{strict} failed it on fraud"
+
+
 def test_a_certifier_answers_only_a_request_for_what_it_tested(office):
     with pytest.raises(TrustLayerError, match="no open request"):
         office.certificates.issue(office.agent, SUBJECT, PASSED, EVIDENCE, sender=office.certifier)
