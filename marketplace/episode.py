@@ -47,9 +47,10 @@ class Refusal(NamedTuple):
 
 
 class Participation(NamedTuple):
-    """How a group answered in one episode. `passed` includes actions that do nothing."""
+    """How a group answered one kind of view in an episode. `passed` includes actions that do nothing."""
 
     group: str
+    view: str
     acted: int
     passed: int
     refused: int
@@ -83,7 +84,7 @@ class Episode:
         self._consult = consult or no_model
         self._tick = tick
         self._refusals: list[Refusal] = []
-        self._answers = Counter[tuple[str, str]]()  # by group, and by a column of `Participation`
+        self._answers = Counter[tuple[str, str, str]]()  # by group, view and column of `Participation`
         self._calls: list[Call] = []
         self._policies: dict[Seat, Policy] = {}
         self.round = 0
@@ -181,12 +182,14 @@ class Episode:
             with ThreadPoolExecutor(min(len(waiting), _MAX_CONCURRENT_ASKS)) as pool:
                 answered = dict(zip(waiting, pool.map(self._answer_in_turn, waiting, waiting.values()), strict=True))
         results = [next(answered[seat]) if seat in answered else self._answer(seat, view) for seat, view in asks]
-        for (seat, _), result in zip(asks, results, strict=True):
+        for (seat, view), result in zip(asks, results, strict=True):
             if isinstance(result, Refusal):
                 self._refusals.append(result)
-                self._answers[seat.group, "refused"] += 1
+                self._answers[seat.group, type(view).__name__, "refused"] += 1
             else:
-                self._answers[seat.group, "passed" if result is None or result.is_idle else "acted"] += 1
+                self._answers[
+                    seat.group, type(view).__name__, "passed" if result is None or result.is_idle else "acted"
+                ] += 1
         return [None if isinstance(result, Refusal) else result for result in results]
 
     def poll(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Answer | None]:
@@ -199,8 +202,8 @@ class Episode:
         ledger = self.chain.table() if self._on_chain else table(Entry, [])
         calls = {"calls": table(Call, sorted(self._calls))} if self._calls else {}
         answered = [
-            Participation(group.name, *(self._answers[group.name, way] for way in Participation._fields[1:]))
-            for group in self.groups
+            Participation(group, view, *(self._answers[group, view, way] for way in Participation._fields[2:]))
+            for group, view in sorted({key[:2] for key in self._answers})
         ]
         return {
             "ledger": ledger,

@@ -31,7 +31,14 @@ def _on_episodes(findings: Findings) -> Iterator[str]:
 
 def _on_tests(findings: Findings) -> Iterator[str]:
     """Of the headline's comparison."""
-    if findings.absent or findings.scenario.sweep or not findings.scenario.compare:
+    if findings.absent or not findings.scenario.compare:
+        return
+    if findings.scenario.sweep:
+        pairs = next(iter(findings.swept_pairs().values()))
+        unclear = [name for name in findings.headline if not any(findings.is_clear(pair, name) for pair in pairs)]
+        if unclear:
+            changes = listed(list(map(findings.label, unclear)))
+            yield f"At no point of the sweep can the change in {changes} be told from chance, after Holm's correction."
         return
     pair, arms = findings.scenario.compare[0], findings.summary["arms"]
     if arms[pair.arm] == arms[pair.against]:

@@ -3,10 +3,13 @@
 import json
 import re
 from collections.abc import Container, Mapping
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 import polars.selectors as cs
+
+from trustlayer import TrustLayerError
 
 RESULTS = "results"
 
@@ -51,8 +54,16 @@ def file_stem(title: str, taken: Container[str] = ()) -> str:
     return name
 
 
+def refuse_links(folder: Path, *names: str) -> None:
+    """Raises if one of these entries is or holds a link, through which a write would land outside the folder."""
+    for entry in (folder / name for name in names):
+        if link := next((path for path in chain([entry], entry.rglob("*")) if path.is_symlink()), None):
+            raise TrustLayerError(f"{link} is a symbolic link, and nothing is written through one. Remove it.")
+
+
 def write_results(folder: Path, files: Mapping[str, str]) -> None:
     """`files` gives each one's text by its name."""
+    refuse_links(folder, RESULTS)
     (folder / RESULTS).mkdir(exist_ok=True)
     for name, text in files.items():
         (folder / RESULTS / name).write_bytes(text.encode())

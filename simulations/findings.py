@@ -225,7 +225,8 @@ class Findings:
         if len(self.scenario.arms) > 1:
             group += f" in arm {self.name(row['arm'])}"
         if row["refused"] > row["acted"]:
-            return f"{row['refused']:,} of the {row['refused'] + row['acted']:,} actions of {group} were refused"
+            actions = f"answers to {row['view']} by" if row["view"] else "actions of"
+            return f"{row['refused']:,} of the {row['refused'] + row['acted']:,} {actions} {group} were refused"
         return f"{group} never acted"
 
     def _bands(self, metric: str) -> list[Any]:

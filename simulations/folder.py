@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from marketplace import Market, Metric
 from simulations.arm import Arm
 from simulations.assignment import bytecode_hashes
-from simulations.export import write_results
+from simulations.export import refuse_links, write_results
 from simulations.recording import Recording
 from simulations.scenario import Scenario
 from simulations.storage import (
@@ -58,10 +58,12 @@ class Manifest(BaseModel):
 class RunFolder:
     """A run is finished once its checksums are written, which is the last step.
 
-    Unless `trust_code`, none of the classes that its scenario names is imported.
+    Unless `trust_code`, none of the classes that its scenario names is imported. With `is_own`, the user has just
+    named those classes, and they are imported from the user's files alone.
     """
 
-    def __init__(self, path: str | Path, *, trust_code: bool = False) -> None:
+    def __init__(self, path: str | Path, *, trust_code: bool = False, is_own: bool = False) -> None:
+        self._is_own = is_own
         self.trust_code = trust_code
         self.path = Path(path)
         self.manifest_file = self.path / "scenario.json"
@@ -88,7 +90,7 @@ class RunFolder:
         self._use_plugin_copies(manifest)
         if self.trust_code:
             use_modules(self.path, manifest.sources)
-        else:
+        elif not self._is_own:
             manifest.scenario.distrust()
         return manifest
 
@@ -136,6 +138,7 @@ class RunFolder:
     def begun(self, manifest: Manifest, plugins: Mapping[str, bytes], modules: Mapping[str, bytes]) -> Iterator[None]:
         """Holds the folder against other processes. The system frees the lock however this one ends."""
         self._refuse_obstacle(manifest)
+        refuse_links(self.path, _LOCK, "episodes", "answers", "plugins")
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / _LOCK, blocking=False)
         try:

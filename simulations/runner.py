@@ -76,10 +76,10 @@ def run(
     )
     if out is None:
         out = first_free(Path("runs", scenario.name), lambda path: RunFolder(path).obstacle(manifest), "run")
-    folder = RunFolder(out, trust_code=True)  # it takes no scenario but this one
+    folder = RunFolder(out, is_own=True)  # it takes no scenario but this one
     if folder.finished and folder.obstacle(manifest) is None:
         folder.check_files()  # before they are read
-        check_metrics(RunFolder(out, trust_code=True), scenario.primary)  # while a refusal still leaves it finished
+        check_metrics(RunFolder(out, is_own=True), scenario.primary)  # while a refusal still leaves it finished
         logging.getLogger("trustlayer").info("%s keeps its episodes, and gets a new summary and report.", out)
     try:
         with (

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from itertools import count
@@ -27,6 +28,7 @@ def plugin_copy(file: str, digest: str) -> Path:
 
 def keep_modules(folder: Path, modules: Mapping[str, bytes]) -> None:
     """Copies the user's modules into a folder, so that it stands alone."""
+    shutil.rmtree(folder / MODULES, ignore_errors=True)
     for name, code in modules.items():
         (copy := folder / MODULES / name).parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(code)
@@ -35,6 +37,8 @@ def keep_modules(folder: Path, modules: Mapping[str, bytes]) -> None:
 def use_modules(folder: Path, sources: Mapping[str, str]) -> None:
     """Lets a trusted folder's modules be imported. They come first if the originals have moved or changed."""
     if (copies := (folder / MODULES).resolve()).is_dir() and str(copies) not in sys.path:
+        for compiled in list(copies.rglob("*.pyc")):  # it would run in place of the source that the user has read
+            compiled.unlink(missing_ok=True)
         sys.path.insert(0 if since_changed(sources) else len(sys.path), str(copies))
 
 
@@ -98,5 +102,6 @@ def halted(cause: object, folder: Path) -> Halt:
 
 def write_whole(path: Path, text: str) -> None:
     partial = path.with_name(path.name + PARTIAL)
+    partial.unlink(missing_ok=True)  # in somebody else's folder it may be a link to a file of ours
     partial.write_bytes(f"{text}\n".encode())
     partial.replace(path)

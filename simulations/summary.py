@@ -68,10 +68,19 @@ def summarise(folder: RunFolder, only: Container[str] | None = None) -> dict[str
 
 
 def _absent(answers: pl.DataFrame) -> list[dict[str, Any]]:
-    """Returns the groups that were asked and never acted, or were mostly refused, in all of an arm's seeds together."""
+    """Returns the groups that never acted or were mostly refused, in all of an arm's seeds together.
+
+    Refusals are counted for each kind of view that is a tenth of a group's turns, or its other actions would hide them.
+    """
     acted, passed, refused = pl.col("acted"), pl.col("passed"), pl.col("refused")
-    totals = answers.group_by("arm", "group", maintain_order=True).sum()
-    return totals.filter((refused > acted) | ((acted == 0) & (passed > 0))).to_dicts()
+    views = answers.group_by("arm", "group", "view", maintain_order=True).sum()
+    totals = views.drop("view").group_by("arm", "group", maintain_order=True).sum()
+    is_common = refused >= 0.1 * (acted + passed + refused).sum().over("arm", "group")
+    found = [
+        totals.filter((refused > acted) | ((acted == 0) & (passed > 0))),
+        views.filter(is_common & (refused > acted)),
+    ]
+    return pl.concat(found, how="diagonal").unique(["arm", "group"], keep="first", maintain_order=True).to_dicts()
 
 
 def check_metrics(folder: RunFolder, primary: Iterable[str]) -> None:

@@ -110,9 +110,9 @@ class Crew:
 
         def feed(meter: _Meter) -> None:
             for place, job in waiting:
-                pool = pools[meter] = pools.get(meter) or hire(meter)
-                is_thread = isinstance(pool, ThreadPoolExecutor)
                 with _spawning_plainly():
+                    pool = pools[meter] = pools.get(meter) or hire(meter)
+                    is_thread = isinstance(pool, ThreadPoolExecutor)
                     running[pool.submit(job, meter.tick) if is_thread else pool.submit(perform, job)] = place, meter
                 return
 
@@ -176,10 +176,11 @@ def _in_turn(jobs: Sequence[Job[Result]], advance: Callable[[int], None]) -> Out
 def _spawning_plainly() -> Iterator[None]:
     """A spawned process first runs the user's script again, which would start the run again. No job needs it.
 
-    Nor should each worker's NumPy start a thread for every core: they would only wait for one another.
+    Nor should each worker's NumPy start a thread for every core: they would only wait for one another. And it
+    must import nothing from the working folder as it starts, since that may be somebody else's run.
     """
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    unset = [name for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS") if name not in os.environ]
+    unset = [name for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONSAFEPATH") if name not in os.environ]
     os.environ.update(dict.fromkeys(unset, "1"))
     try:
         yield

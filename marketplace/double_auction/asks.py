@@ -10,6 +10,10 @@ class Quote(Action):
     price: int | None
     """Your bid or ask in whole cents, from lowest_quote to highest_quote, or null to pass."""
 
+    @property
+    def is_idle(self) -> bool:
+        return self.price is None
+
 
 class Shout(Facts):
     """A quote that came to stand or, if it names `parties`, a standing quote that was taken."""

@@ -151,6 +151,10 @@ class Choice(Action):
     listings: list[int]
     """The listings you would buy from, best first. You get one unit, from the first still in stock. May be empty."""
 
+    @property
+    def is_idle(self) -> bool:
+        return not self.listings
+
 
 class BuyerView(View[Choice]):
     """`gas_cost` is what the buyer paid for gas in the last round in which it bought."""

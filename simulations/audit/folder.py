@@ -10,6 +10,7 @@ from typing import Any
 
 from simulations.audit.parcel import Outcome
 from simulations.audit.request import Subject
+from simulations.export import refuse_links
 from simulations.storage import differences, first_free, keep_modules, name_other_release, plugin_copy, write_whole
 from simulations.stored_code import AUDIT_REQUEST
 from trustlayer import TrustLayerError
@@ -61,6 +62,7 @@ class AuditFolder:
         """The database's lock holds the folder against other processes."""
         if obstacle := self.obstacle(request):
             raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
+        refuse_links(self.path, _EPISODES, "plugins")
         self._sql = open_record(self.path / _EPISODES)
         with closing(self._sql):
             write_whole(self.request_file, json.dumps(request, indent=2))

@@ -197,7 +197,7 @@ def verify(
     with progress_bar("replaying") as progress:
         covered = verify(path, engine=engine, workers=workers, progress=progress, trust_code=trust_code)
     if as_json:
-        show_json({"verified": True, "whole": not covered.unrun, **covered._asdict()})
+        show_json({"verified": covered.metrics > 0, "whole": not covered.unrun, **covered._asdict()})
         return
     show(f"{path} is verified as far as it can be without its own code." if covered.unrun else f"{path} is verified.")
     show(f"  {covered.files:,} files match their checksums.")

@@ -115,6 +115,8 @@ def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Map
                 _scatter(axes, points, palette)
             for label, line in lines[arm].items():
                 _mark(axes, label, line, dashes[label], _MARK)
+            if many:
+                axes.locator_params(axis="x", nbins=3)
             axes.set_title(textwrap.fill(arm, 20) if many else arm)
         for place in range(len(by_arm), len(panels)):
             panels[place].remove()

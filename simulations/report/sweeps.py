@@ -68,7 +68,8 @@ def _curves(figure: Figure, scenario: Scenario, panels: Mapping[str, Panel], mea
     places = np.array(ordered if _is_numeric(values) else range(len(values)), dtype=float)
     if not _is_numeric(values):
         axes.set_xticks(places, _labels(values))
-    for rank, ((name, panel), colour) in enumerate(zip(panels.items(), cycle(PALETTE[1:]), strict=False)):
+    palette = [INK] if measured.are_gaps and len(panels) == 1 else PALETTE[1:]
+    for rank, ((name, panel), colour) in enumerate(zip(panels.items(), cycle(palette), strict=False)):
         x = places + (rank - (len(panels) - 1) / 2) * 0.015 * np.ptp(places)  # or one interval would hide another
         mean, low, high = np.array([measured.band(panel[value,]) for value in ordered]).T
         axes.plot(

@@ -1,16 +1,23 @@
 """Opening somebody's results runs none of their code, and a folder needs nothing outside it."""
 
+import importlib.util
 import json
 import shutil
+import subprocess
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
+import simulations
 import simulations.verify as verifying
 from marketplace import MARKETS
 from simulations.assignment import source_digests
 from simulations.checks import leaves, merged, nested
+from simulations.folder import RunFolder
 from simulations.notebook import choose_scenario
+from simulations.report import rebuild
 from simulations.runner import run
 from simulations.scenario import load_scenario
 from simulations.scenario_file import BUNDLED, read
@@ -132,6 +139,31 @@ def test_no_text_in_a_forged_manifest_gets_code_run(kind, sprung, tmp_path, monk
             replayed = choose_scenario(None, [], None, may_shrink=False, replay=folder.path, trust_code=False)
             source_digests(*replayed.arms.values())
         assert not sprung.exists(), key
+
+
+@pytest.mark.slow
+def test_no_module_in_a_folder_is_imported_from_within_it_or_by_adding_seeds(run_copy, sprung, monkeypatch):
+    (run_copy / "selectors.py").write_text(TRAP)
+    command = [str(Path(sys.executable).with_name("trustlayer")), "verify", ".", "--workers", "2"]
+    assert subprocess.run(command, cwd=run_copy, capture_output=True).returncode == 0
+    assert not sprung.exists()
+
+    (run_copy / "plugins/modules").mkdir(parents=True)
+    (run_copy / "plugins/modules/optional.py").write_text(TRAP)
+    RunFolder(run_copy).seal()
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    simulations.run("warrants", run_copy, seeds=3, changes={"market.rounds": 6}, workers=1)
+    assert importlib.util.find_spec("optional") is None
+
+
+@pytest.mark.parametrize("link", ["results/arms.csv", "report.html.partial"])
+def test_nothing_is_written_through_a_link_in_a_folder(run_copy, tmp_path, link):
+    (mine := tmp_path / "thesis.tex").write_text("mine")
+    (run_copy / link).unlink(missing_ok=True)
+    (run_copy / link).symlink_to(mine)
+    with suppress(TrustLayerError):
+        rebuild(RunFolder(run_copy))
+    assert mine.read_text() == "mine"
 
 
 def _is_plain(file, kind):

@@ -79,3 +79,15 @@ def test_with_many_arms_the_named_pairs_are_printed_and_the_page_fits(tmp_path, 
     page = browser.new_page(viewport={"width": 1100, "height": 800})
     page.goto((tmp_path / "report.html").as_uri())
     assert page.evaluate("[...document.querySelectorAll('.scroll')].every(one => one.scrollWidth <= one.clientWidth)")
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"policy": "naive", "min_score": 2.0}, "the group buyers never acted"),
+        ({"policy": f"{POLICIES}:Garbling"}, "6 of the 6 answers to ReviewView by the group buyers were refused"),
+    ],
+)
+def test_buyers_who_never_buy_or_whose_reviews_are_all_refused_yield_no_headline(tmp_path, keys, cause):
+    simulations.run(MARKET, tmp_path, changes={"agents": {"buyers": keys}}, workers=1)
+    assert f"There is no finding, because {cause}." in (tmp_path / "report.html").read_text()

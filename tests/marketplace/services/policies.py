@@ -53,6 +53,11 @@ class Absent(Naive):
         return Pass()
 
 
+class Garbling(Naive):
+    def review(self, view):
+        return {"rating": "good"}
+
+
 class Forgetful(Seller):
     def act(self, view):
         Plan(quality="high", claim="high", units=1)

@@ -51,6 +51,10 @@ class Portfolio(Action):
     pitch: str = ""
     """A line of text that buyers see with your listings."""
 
+    @property
+    def is_idle(self) -> bool:
+        return not (self.high_as_high or self.high_as_low or self.low_as_high or self.low_as_low)
+
     @classmethod
     def of(cls, batches: Iterable[Batch], view: "PortfolioView", reason: str, *, new_identity: bool = False) -> Self:
         fields: dict[str, Any] = {f"warrant_{kind}": view.warrants == "required" for kind in _KINDS}
