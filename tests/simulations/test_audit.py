@@ -79,14 +79,14 @@ def test_where_every_unit_sells_the_gains_are_those_of_the_payoff_table(market, 
 @pytest.mark.slow
 def test_the_saved_scenario_replays_the_gain_from_scratch_and_verifies(market, audited, tmp_path):
     folder = shutil.copytree(audited["folder"], tmp_path / "moved")
-    run = simulations.run(folder / "attack.toml", out=tmp_path / "run", workers=1)
+    run = simulations.run(folder / "attack.toml", out=tmp_path / "run", workers=1, trust_code=True)
     (gain,) = (row for row in run.summary["comparisons"] if row["metric"] == "coalition_profit")
     assert audited["exploitability"]["mean"] > 0
     assert (gain["difference"], gain["low"]) == pytest.approx(
         [audited["exploitability"][key] for key in ("mean", "low")]
     )
     assert str(folder) in run.scenario.files()[0]
-    assert {"outlays", "standings"} <= set(verify(run.path, workers=1).tables)
+    assert {"outlays", "standings"} <= set(verify(run.path, workers=1, trust_code=True).tables)
 
 
 @pytest.mark.slow

@@ -128,7 +128,8 @@ class Flows:
         funder = self._roots.get(rating.rater, rating.rater)
         if (payment := self._payments.get(key)) is None:
             return rating._replace(funder=funder)
-        circled = payment.funded + payment.refunded * min(max(2 * rating.value, 0), 1)
+        is_upheld = rating.failed and rating.value < 0.5  # a forfeit is no sign of a false sale
+        circled = payment.funded + (0 if is_upheld else payment.refunded * min(max(2 * rating.value, 0), 1))
         if not rating.posted:  # a seller's failure is one, whoever paid
             circled = 0
         elif rating.outcome == "undelivered" and rating.value >= 0.5:  # the price came back, so praise cost only gas
