@@ -185,11 +185,10 @@ class Episode:
         for (seat, view), result in zip(asks, results, strict=True):
             if isinstance(result, Refusal):
                 self._refusals.append(result)
-                self._answers[seat.group, type(view).__name__, "refused"] += 1
+                way = "refused"
             else:
-                self._answers[
-                    seat.group, type(view).__name__, "passed" if result is None or result.is_idle else "acted"
-                ] += 1
+                way = "passed" if result is None or result.is_idle else "acted"
+            self._answers[seat.group, type(view).__name__, way] += 1
         return [None if isinstance(result, Refusal) else result for result in results]
 
     def poll(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Answer | None]:

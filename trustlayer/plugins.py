@@ -8,6 +8,8 @@ import inspect
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from importlib.machinery import PathFinder
+from itertools import accumulate
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeGuard
@@ -91,10 +93,22 @@ def _imported(module: ModuleType, file: Path) -> Iterator[ModuleType]:
                 name = importlib.util.resolve_name("." * node.level + (node.module or ""), module.__package__)
                 names = [name, *(f"{name}.{alias.name}" for alias in node.names)]
         for name in names:
-            with suppress(ImportError, ValueError):
-                spec = importlib.util.find_spec(package := name.partition(".")[0])
-                if name in sys.modules or (spec and _is_users(package, Path(spec.origin or ""))):
-                    yield importlib.import_module(name)
+            with suppress(ImportError, KeyError, ValueError):
+                yield from _located(name)
+
+
+def _located(name: str) -> Iterator[ModuleType]:
+    """Yields a module and its packages. One that is not imported yet comes as an empty shell, and is not run."""
+    folders = None
+    for dotted in accumulate(name.split("."), "{}.{}".format):
+        if (module := sys.modules.get(dotted)) is None:
+            spec = importlib.util.find_spec(dotted) if folders is None else PathFinder.find_spec(dotted, folders)
+            if spec is None or not (spec.origin or ".py").endswith(".py"):
+                return
+            module = importlib.util.module_from_spec(spec)
+        yield module
+        if (folders := getattr(module, "__path__", None)) is None:
+            return
 
 
 def _import(source: str) -> ModuleType:

@@ -13,7 +13,8 @@ import pytest
 import simulations
 import simulations.verify as verifying
 from marketplace import MARKETS
-from simulations.assignment import source_digests
+from simulations.arm import ArmTable
+from simulations.assignment import read_modules, source_digests
 from simulations.checks import leaves, merged, nested
 from simulations.folder import RunFolder
 from simulations.notebook import choose_scenario
@@ -164,6 +165,16 @@ def test_nothing_is_written_through_a_link_in_a_folder(run_copy, tmp_path, link)
     with suppress(TrustLayerError):
         rebuild(RunFolder(run_copy))
     assert mine.read_text() == "mine"
+
+
+def test_a_module_that_a_plugin_may_import_is_copied_without_being_run(tmp_path, sprung, monkeypatch):
+    (tmp_path / "plots").mkdir()
+    for name in ("__init__.py", "draw.py"):
+        (tmp_path / "plots" / name).write_text(TRAP)
+    (file := tmp_path / "rule.py").write_text("if __name__ == '__main__':\n    from plots import draw\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert set(read_modules(ArmTable(market={"trust_rule": f"{file}:Mine"}))) == {"plots/__init__.py", "plots/draw.py"}
+    assert not sprung.exists()
 
 
 def _is_plain(file, kind):
