@@ -99,8 +99,8 @@ def _source_files(tables: Iterable[ArmTable]) -> dict[Path, str]:
     """Finding them imports them, so in our own markets only the keys that name classes are looked at."""
     values = set[str]()
     for table in tables:
-        is_own_market = names_class("kind", table.market.get("kind"))
-        values.update((str(value) for _, value in leaves(table.model_dump())) if is_own_market else table.code())
+        is_users_market = names_class("kind", table.market.get("kind"))
+        values.update((str(value) for _, value in leaves(table.model_dump())) if is_users_market else table.code())
     found = (source_files(name) for name in sorted(values) if _PYTHON_OBJECT.fullmatch(name))
     return {file: name for files in found for file, name in files.items()}
 

@@ -67,11 +67,7 @@ class Endpoint:
             names = [str(model.id) for model in self.client.with_options(max_retries=2).models.list()]
         except openai.OpenAIError as error:
             raise self._explained(self._failure(error)) from None
-        except (
-            AttributeError,
-            TypeError,
-            ValueError,
-        ):  # how the client fails on a web page, or on JSON of another shape
+        except (AttributeError, TypeError, ValueError):  # how the client fails on a web page, or on other JSON
             raise Halt(f"{self.name} did not list its models. {_URL_HINT} Or name one with --model.") from None
         if len(names) != 1:
             examples = f", such as {', '.join(sorted(names)[:5])}" if names else ""

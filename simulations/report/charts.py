@@ -108,10 +108,8 @@ def of_swept_pairs(findings: Findings, comparisons: pl.DataFrame) -> list[Drawn]
         bands = {name: [row[key] for key in ("difference", "low", "high")] for name, row in found.items()}
         if any(row["n"] for row in found.values()) and len(drawn) < _MAX_SWEEP_CHARTS:
             label, unit = findings.label(metric), findings.unit(metric)
-            title, axis = (
-                f"{_title(label)}: {arm} against {against}",
-                "difference, points" if unit == "share" else "difference",
-            )
+            title = f"{_title(label)}: {arm} against {against}"
+            axis = "difference, points" if unit == "share" else "difference"
             chart = draw_sweep(scenario, title, Measured(axis, unit, bands, are_gaps=True))
             rows = comparisons.filter(
                 pl.col("arm").is_in(list(found)), pl.col("against").is_in([one.against for one in pairs]), metric=metric

@@ -13,6 +13,7 @@ from scipy.stats import ttest_rel
 
 import simulations
 from simulations.audit import Effort, audit
+from simulations.audit.findings import verdicts
 from simulations.audit.parcel import Parcel
 from simulations.audit.request import subjects
 from simulations.scenario import load_scenario
@@ -293,3 +294,10 @@ def test_a_mistake_is_named_before_anything_is_played(asked, message, tmp_path, 
 def test_a_wrong_flag_is_named(arguments, message, tmp_path):
     result = trustlayer("audit", *arguments, cwd=tmp_path)
     assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(("gap", "verdict"), [(-0.001, "not clearly more or less"), (-0.02, "less"), (0.02, "more")])
+def test_a_steady_difference_of_less_than_a_cent_ranks_no_rule(gap, verdict):
+    row = {"metric": "exploitability", "variant": "with warrants", "rule": "new", "against": "old", "n": 10}
+    (sentence,) = verdicts({"comparisons": [row | dict.fromkeys(("difference", "low", "high"), gap)]})
+    assert f"new is {verdict} exploitable than old" in sentence
