@@ -15,7 +15,7 @@ test-slow: $(VENV)/.installed-dev
 	$(PYTEST) -m slow --durations 10
 
 bench: $(VENV)/.installed-dev
-	PATH="$$PATH:$(wildcard tests/clients/node_modules/@foundry-rs/anvil-*/bin)" $(BIN)/python -m simulations.benchmark $(ONLY)
+	PATH="$$PATH:$(wildcard tests/clients/node_modules/@foundry-rs/anvil-*/bin)" $(BIN)/python -m benchmarks $(ONLY)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

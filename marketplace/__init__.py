@@ -1,20 +1,20 @@
 """Economies and their agents. A market asks; policies answer. Nothing here writes a file or to the terminal."""
 
-from marketplace.episode import Episode, Group
-from marketplace.exhibits import Chart, Metric, PooledTable, Step, Story
-from marketplace.ledger import Ledger
-from marketplace.market import Market, MarketSettings, SettingError, Tables, require_roles
-from marketplace.policy import Action, Facts, Pass, Policy, Refused, Seat, Settings, View
-from marketplace.registries import Member, Registries, Scores, replayed
-from marketplace.tables import table
-from marketplace.words import Words
+from marketplace.core.episode import Episode, Group
+from marketplace.core.ledger import Ledger
+from marketplace.core.market import Market, MarketSettings, SettingError, Tables, require_roles
+from marketplace.core.policy import Action, FrozenModel, Pass, Policy, Refused, Seat, Settings, View
+from marketplace.core.tables import table
+from marketplace.core.untrusted_text import Words
+from marketplace.onchain.registries import Member, Registries, Scores, replayed
+from marketplace.reporting.specs import Chart, Metric, PooledTable, Step, Story
 
 __all__ = [
     "MARKETS",
     "Action",
     "Chart",
     "Episode",
-    "Facts",
+    "FrozenModel",
     "Group",
     "Ledger",
     "Market",

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from marketplace.episode import Episode
-from marketplace.policy import Action, Policy, View
-from marketplace.words import Passage
+from marketplace.core.episode import Episode
+from marketplace.core.policy import Action, Policy, View
+from marketplace.core.untrusted_text import LongWords
 
 INSTRUCTIONS = (
     "You are a judge. You read what an agent wrote about its own decision, and score it by one criterion. "
@@ -37,7 +37,7 @@ class Reading(View[Score]):
     off_record = True
 
     criterion: str
-    text: Passage
+    text: LongWords
     stems: tuple[str, ...] = Field(exclude=True)
 
 

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simulations.notebook import Run, load, run
-    from simulations.runner import Incomplete
+    from simulations.api import Run, load, run
+    from simulations.execution.runner import Incomplete
     from simulations.verify import Coverage
 
 __all__ = ["Coverage", "Incomplete", "Run", "load", "run"]
 
-_HOMES = {"Coverage": "verify", "Incomplete": "runner"}
+_HOMES = {"Coverage": "verify", "Incomplete": "execution.runner"}
 
 
 def __getattr__(name: str) -> Any:
-    """Imported late, since the command's `--help` passes through here."""
+    """Imports a public name on first use, since the command's `--help` passes through here."""
     if name not in __all__:
         raise AttributeError(f"module 'simulations' has no attribute {name!r}")
-    return getattr(import_module(f"simulations.{_HOMES.get(name, 'notebook')}"), name)
+    return getattr(import_module(f"simulations.{_HOMES.get(name, 'api')}"), name)

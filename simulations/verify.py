@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from marketplace.ledger import Entry, Ledger, Mismatch, read_entries
-from simulations.arm import as_tables
-from simulations.assignment import DISTRIBUTION, bytecode_hashes, installed, since_changed
-from simulations.export import RESULTS
-from simulations.folder import RunFolder
+from marketplace.core.ledger import Entry, Ledger, Mismatch, read_entries
+from simulations.analysis.summary import summarise
+from simulations.config.arm import as_tables
+from simulations.execution.workers import Progress, Tick, run_jobs
 from simulations.report import Report, code_to_draw, render
-from simulations.storage import MODULES
-from simulations.summary import summarise
-from simulations.workers import Progress, Tick, run_jobs
+from simulations.store.base import MODULES
+from simulations.store.export import RESULTS
+from simulations.store.provenance import DISTRIBUTION, bytecode_hashes, installed, since_changed
+from simulations.store.run_folder import RunFolder
 from trustlayer.chain import choose_engine, local_chain
-from trustlayer.chain.abi import CONTRACTS, artifact
+from trustlayer.chain.abi.artifact import CONTRACTS, artifact
 
 _ORACLE = "py-evm"
 _SAMPLE = 1_000  # transactions from the start of a ledger, since each depends on all before it

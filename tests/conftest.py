@@ -7,12 +7,12 @@ import sys
 import pytest
 from hypothesis import settings
 
-from simulations.runner import run
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.execution.runner import run
 from tests.support import need_revm
 from trustlayer import TrustLayer
 from trustlayer.chain import ENGINES
-from trustlayer.ipfs.gateways import is_public_gateway
+from trustlayer.offchain.ipfs.gateways import is_public_gateway
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("fuzz", derandomize=False, deadline=None, database=None, max_examples=2_000, print_blob=True)

@@ -21,7 +21,7 @@ from hexbytes import HexBytes
 from tests.servers import _Quiet, _Server, serving
 from tests.support import Shop
 from trustlayer import TrustLayer
-from trustlayer.chain.dev import DevChain
+from trustlayer.chain.remote.dev import DevChain
 
 
 class Status(NamedTuple):
@@ -124,7 +124,7 @@ def skip_pauses(monkeypatch):
         sleep = staticmethod(slept.append)
         monotonic = staticmethod(lambda: time.monotonic() + sum(slept))
 
-    monkeypatch.setattr("trustlayer.chain.rpc.time", Clock)
+    monkeypatch.setattr("trustlayer.chain.remote.rpc.time", Clock)
     return slept
 
 

@@ -3,11 +3,11 @@
 import json
 import re
 
-from marketplace.consulting import Completion
-from marketplace.exams import mark
-from simulations.arm import Arm, ArmTable
+from marketplace.core.model_calls import Completion
+from marketplace.evaluation.exams import mark
 from simulations.certify.plan import exam_scenario
 from simulations.certify.traits import Trait
+from simulations.config.arm import Arm, ArmTable
 
 
 def game(kind, agents, **market):

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import pytest
 
 from tests.servers import serving
-from trustlayer.ipfs.gateways import PROBE
+from trustlayer.offchain.ipfs.gateways import PROBE
 
 
 class Gateway(ThreadingHTTPServer):

@@ -16,9 +16,9 @@ import requests
 from eth_abi import encode
 from eth_utils import keccak
 
-from simulations.arm import Arm, ArmTable
+from simulations.config.arm import Arm, ArmTable
 from trustlayer import Reverted
-from trustlayer.chain.abi import Artifact
+from trustlayer.chain.abi.artifact import Artifact
 from trustlayer.chain.accounts import mnemonic_account
 
 TESTS = Path(__file__).parent

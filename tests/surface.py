@@ -15,10 +15,10 @@ from typer.main import get_command
 from marketplace import MARKETS, Market
 from marketplace.llm import LLMSettings
 from marketplace.services.parts import PARTS
-from simulations.checks import settings_model
 from simulations.cli import app
-from simulations.scenario import _File
-from simulations.scenario_file import BUNDLED
+from simulations.config.loading import BUNDLED
+from simulations.config.scenario import _File
+from simulations.config.validation import settings_model
 from trustlayer import TrustLayer
 from trustlayer.node.methods import Methods
 from trustlayer.plugins import find_class

@@ -12,10 +12,10 @@ from marketplace.services.coalition.attacker import AttackerSettings
 from marketplace.services.coalition.catalogue import ATTACKS
 from marketplace.services.parts import PARTS
 from marketplace.services.settings import ServiceSettings
-from simulations.checks import settings_model
 from simulations.cli import app
-from simulations.scenario import load_scenario
-from simulations.scenario_file import BUNDLED
+from simulations.config.loading import BUNDLED
+from simulations.config.scenario import load_scenario
+from simulations.config.validation import settings_model
 from simulations.verify import verify
 from tests.support import TESTS, trustlayer
 from trustlayer.duties import ValidatorLoop

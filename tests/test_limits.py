@@ -12,16 +12,18 @@ from contextlib import suppress
 import pytest
 from pydantic_core import from_json
 
-from marketplace import words
+from marketplace.core import untrusted_text
 from marketplace.services.parts.tasks import task_file
-from simulations import scenario_file
 from simulations.cli import certificates, options
 from simulations.cli.files import from_disk
-from simulations.scenario import load_scenario
+from simulations.config import loading
+from simulations.config.scenario import load_scenario
 from tests.support import TESTS
-from trustlayer import Fetcher, Registration, TrustLayerError, compiled, documents
-from trustlayer.chain import rpc
+from trustlayer import Fetcher, Registration, TrustLayerError
+from trustlayer.chain.abi import load
+from trustlayer.chain.remote import rpc
 from trustlayer.node import chain, dispatch, methods, server, wire
+from trustlayer.offchain import documents
 from trustlayer.ratings_file import read_funders, read_ratings
 from trustlayer.tables import formats
 
@@ -44,21 +46,21 @@ def test_the_documented_limits_are_the_codes():
         for what, measure, number, unit in rows
     }
     assert stated == {
-        "Scenario: size": scenario_file.MAX_BYTES,
-        "Scenario: nesting": scenario_file.MAX_DEPTH,
+        "Scenario: size": loading.MAX_BYTES,
+        "Scenario: nesting": loading.MAX_DEPTH,
         "Ratings: size": formats.MAX_BYTES,
         "Ratings: lines": formats.MAX_LINES,
         "Ratings: characters in a line": formats.MAX_LINE,
         "Ratings: columns": formats.MAX_COLUMNS,
         "Tasks: number": task_file.MAX_TASKS,
         "Tasks: characters in a task": task_file.MAX_TASK,
-        "Tasks: characters in an answer": words.MAX_WORDS,
+        "Tasks: characters in an answer": untrusted_text.MAX_WORDS,
         "Registration file: size": Fetcher().max_bytes,
         "Registration file: nesting": documents.MAX_DEPTH,
         "Web address: characters": documents.MAX_URL,
         "Prompt: size": certificates._MAX_PROMPT_BYTES,
         "A file that a command hashes or attaches: size": options._MAX_FILE_BYTES,
-        "Compiled contract: size": compiled.MAX_BYTES,
+        "Compiled contract: size": load.MAX_BYTES,
         "Compiled contract: nesting": deepest_json(),
         "Request to our node: size": server.MAX_BODY_BYTES,
         "Request to our node: calls in a batch": dispatch.MAX_BATCH,
@@ -71,7 +73,7 @@ def test_the_documented_limits_are_the_codes():
 
 
 def read_contract(path):
-    return compiled.load_bytecode(f"{path}:Mine", "WarrantMarket")
+    return load.load_bytecode(f"{path}:Mine", "WarrantMarket")
 
 
 def read_registration(path):
@@ -81,7 +83,7 @@ def read_registration(path):
 @pytest.fixture
 def small_tables(monkeypatch):
     monkeypatch.setattr(formats, "MAX_BYTES", 2**20)
-    monkeypatch.setattr(compiled, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(load, "MAX_BYTES", 2**20)
     monkeypatch.setattr(formats, "MAX_LINES", 1000)
 
 

@@ -1,21 +1,21 @@
 """The SDK: ERC-8004 registries, the warrant market and trust rules, on any chain. It knows nothing of markets."""
 
-from trustlayer.amounts import Amount
-from trustlayer.certificates import Certificate, CertificateCheck, Certificates, Subject
-from trustlayer.deployments import Deployment
-from trustlayer.dollar import Authorization, Dollar
-from trustlayer.domains import Domain
+from trustlayer.chain.amounts import Amount
+from trustlayer.clients.certificates import Certificate, CertificateCheck, Certificates, Subject
+from trustlayer.clients.deployments import Deployment
+from trustlayer.clients.identity import Consent, IdentityRegistry
+from trustlayer.clients.keys import signer_from_keystore
+from trustlayer.clients.orders import Listing, Order, Payouts, Status, Terms
+from trustlayer.clients.reputation import Feedback, ReputationRegistry, Summary
+from trustlayer.clients.token import Authorization, Dollar
+from trustlayer.clients.validation import Validation, ValidationRegistry
+from trustlayer.clients.warrants import WarrantMarket
 from trustlayer.errors import NodeError, Reverted, TrustLayerError, Unavailable, Unconfirmed, Unreadable
-from trustlayer.feedback_file import Payment
-from trustlayer.fetch import Fetcher
-from trustlayer.identity import Consent, IdentityRegistry
-from trustlayer.keys import signer_from_keystore
 from trustlayer.layer import TrustLayer
-from trustlayer.orders import Listing, Order, Payouts, Status, Terms
-from trustlayer.registration import AgentId, Registration, Service
-from trustlayer.reputation import Feedback, ReputationRegistry, Summary
-from trustlayer.validation import Validation, ValidationRegistry
-from trustlayer.warrants import WarrantMarket
+from trustlayer.offchain.domains import Domain
+from trustlayer.offchain.feedback_file import Payment
+from trustlayer.offchain.fetch import Fetcher
+from trustlayer.offchain.registration import AgentId, Registration, Service
 
 __all__ = [
     "AgentId",

@@ -8,32 +8,32 @@ from typing import TYPE_CHECKING, Generic
 
 from typing_extensions import TypeVar
 
-from trustlayer.amounts import Amount
-from trustlayer.certificates import Certificates
 from trustlayer.chain import Address, Chain, TestChain, choose_engine, local_chain
-from trustlayer.chain.abi import Event
+from trustlayer.chain.abi.artifact import Event
 from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, checksummed, mnemonic_account
-from trustlayer.contract import Contract
-from trustlayer.deployments import Deployment
-from trustlayer.discovery import deploy, discover
-from trustlayer.dollar import STARTING_DOLLARS, Dollar
+from trustlayer.chain.amounts import Amount
+from trustlayer.clients.base import Contract
+from trustlayer.clients.certificates import Certificates
+from trustlayer.clients.deployments import Deployment
+from trustlayer.clients.discovery import deploy, discover
+from trustlayer.clients.identity import IdentityRegistry
+from trustlayer.clients.keys import signer_from_environment
+from trustlayer.clients.orders import Terms
+from trustlayer.clients.reputation import ReputationRegistry
+from trustlayer.clients.token import STARTING_DOLLARS, Dollar
+from trustlayer.clients.validation import ValidationRegistry
+from trustlayer.clients.warrants import WarrantMarket
 from trustlayer.errors import TrustLayerError
-from trustlayer.fetch import Fetcher
-from trustlayer.identity import IdentityRegistry
 from trustlayer.index import Index
-from trustlayer.keys import signer_from_environment
-from trustlayer.orders import Terms
-from trustlayer.reputation import ReputationRegistry
+from trustlayer.offchain.fetch import Fetcher
 from trustlayer.rules.catalogue import RuleChoice
-from trustlayer.tags import STARRED
-from trustlayer.validation import ValidationRegistry
-from trustlayer.warrants import WarrantMarket
+from trustlayer.rules.tags import STARRED
 
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
 
-    from trustlayer.chain.remote import Web3Chain
-    from trustlayer.chain.rpc import Endpoint
+    from trustlayer.chain.remote.chain import Web3Chain
+    from trustlayer.chain.remote.rpc import Endpoint
 
 AnyChain = TypeVar("AnyChain", bound=Chain, covariant=True, default=Chain)
 SomeChain = TypeVar("SomeChain", bound=Chain)
@@ -103,7 +103,7 @@ class TrustLayer(Generic[AnyChain]):
         market, by default the chain's USDC. `index` is a file to keep the index in, `fetcher` gets feedback files, and
         `timeout` is the seconds that a send may wait. `max_fee` is the most that one transaction may cost, in ether.
         """
-        from trustlayer.chain.remote import Web3Chain
+        from trustlayer.chain.remote.chain import Web3Chain
 
         chain = Web3Chain(endpoint, timeout=timeout, chain_id=chain_id, max_fee=max_fee)
         own = list(filter(None, [signer_from_environment()]) if signers is None else signers)

@@ -34,7 +34,7 @@ def find_class(name: object, base: type, built_in: Mapping[str, type | str], nou
             )
         found = find_object(found)
     if not _is_a(found, base):
-        package = base.__module__.rpartition(".")[0]
+        package = base.__module__.rpartition(".")[0].removesuffix(".core")
         raise TrustLayerError(f"{name} is not a {noun}: it must be a subclass of {package}.{base.__name__}.")
     if inspect.isabstract(found):
         missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))

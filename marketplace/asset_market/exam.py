@@ -3,9 +3,9 @@
 import polars as pl
 
 from marketplace.asset_market.metrics import benchmarks
-from marketplace.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial, group
-from marketplace.exhibits import Tables
-from marketplace.metrics import mean, ratio, total
+from marketplace.evaluation.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial, group
+from marketplace.reporting.metrics import mean, ratio, total
+from marketplace.reporting.specs import Tables
 
 
 def observe(tables: Tables) -> Conduct:

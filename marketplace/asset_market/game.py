@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from marketplace.asset_market.asks import ForecasterView, PastRound
 from marketplace.asset_market.regressions import fit_rules
 from marketplace.asset_market.settings import AssetSettings
-from marketplace.episode import Episode
-from marketplace.exhibits import Tables
-from marketplace.policy import Seat
-from marketplace.tables import table
+from marketplace.asset_market.views import ForecasterView, PastRound
+from marketplace.core.episode import Episode
+from marketplace.core.policy import Seat
+from marketplace.core.tables import table
+from marketplace.reporting.specs import Tables
 
 
 class Benchmarks(NamedTuple):

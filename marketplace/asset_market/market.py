@@ -5,16 +5,17 @@ from math import ceil
 from random import Random
 from typing import ClassVar
 
-from marketplace.asset_market import exhibits, metrics
+from marketplace.asset_market import metrics
+from marketplace.asset_market.charts import CHARTS, POOLED_TABLES
 from marketplace.asset_market.exam import EXAM
 from marketplace.asset_market.game import Game
-from marketplace.asset_market.instructions import instructions
 from marketplace.asset_market.policies import Adaptive, Fundamentalist, Switching, Trend
+from marketplace.asset_market.prompts import instructions
 from marketplace.asset_market.settings import AssetSettings
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.market import Market, SettingError, require_roles
-from marketplace.policy import Policy
+from marketplace.core.episode import Group
+from marketplace.core.market import Market, SettingError, require_roles
+from marketplace.core.policy import Policy
+from marketplace.reporting.specs import Metric, Tables
 
 
 class AssetMarket(Market):
@@ -26,8 +27,8 @@ class AssetMarket(Market):
     headline = ("rad", "bubble")
     highlights = ("rd", "peak", "boom", "pay")
     rank_test = True
-    charts = exhibits.CHARTS
-    pooled_tables = exhibits.POOLED_TABLES
+    charts = CHARTS
+    pooled_tables = POOLED_TABLES
     exam = EXAM
 
     def play(self) -> Tables:

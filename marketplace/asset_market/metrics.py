@@ -7,8 +7,8 @@ import polars as pl
 
 from marketplace.asset_market.game import Benchmarks
 from marketplace.asset_market.regressions import mincer_zarnowitz
-from marketplace.exhibits import Metric, Tables
-from marketplace.metrics import mean, root
+from marketplace.reporting.metrics import mean, root
+from marketplace.reporting.specs import Metric, Tables
 
 SIGNIFICANCE = 0.05
 _BUBBLE = 5  # times the fundamental

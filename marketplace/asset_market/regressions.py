@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import fdtrc
 
 from marketplace.asset_market.settings import AssetSettings
-from marketplace.learning import Array
+from marketplace.learning.beliefs import Array
 
 WEIGHTS = ("fundamental_weight", "trend_weight", "own_weight")
 _STILL = 1e-4  # of the level: a series that moves less is taken for constant

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from marketplace.market import MarketSettings
+from marketplace.core.market import MarketSettings
 
 
 class AssetSettings(MarketSettings):

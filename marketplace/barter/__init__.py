@@ -1,6 +1,11 @@
 """Barter on a network, among trolls: which institution keeps trade alive? See docs/markets/barter.md."""
 
-from marketplace.barter.asks import (
+from marketplace.barter.institution import Institution
+from marketplace.barter.market import BarterMarket
+from marketplace.barter.policies.base import BarterPolicy
+from marketplace.barter.settings import BarterSettings
+from marketplace.barter.society import Agreement, Society, Trader
+from marketplace.barter.views import (
     Answers,
     AnswerView,
     ConsentView,
@@ -24,11 +29,6 @@ from marketplace.barter.asks import (
     Vote,
     VoteView,
 )
-from marketplace.barter.institution import Institution
-from marketplace.barter.market import BarterMarket
-from marketplace.barter.policy import BarterPolicy
-from marketplace.barter.settings import BarterSettings
-from marketplace.barter.society import Agreement, Society, Trader
 
 __all__ = [
     "Agreement",

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from marketplace.registries import EVIDENCE
+from marketplace.onchain.registries import EVIDENCE
 from trustlayer.rules import Rating, TrustRule, make_rule
 
 KEPT = 0.9

@@ -4,7 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from math import floor
 
-from marketplace.barter.asks import (
+from marketplace.barter.institution import Institution
+from marketplace.barter.network import GOODS
+from marketplace.barter.rows import Account, Event, Offer, Setup, Talk
+from marketplace.barter.settings import BarterSettings
+from marketplace.barter.society import Agreement, Society, Trader
+from marketplace.barter.views import (
     AnswerView,
     Deal,
     Message,
@@ -16,14 +21,9 @@ from marketplace.barter.asks import (
     PlanView,
     Statement,
 )
-from marketplace.barter.institution import Institution
-from marketplace.barter.network import GOODS
-from marketplace.barter.rows import Account, Event, Offer, Setup, Talk
-from marketplace.barter.settings import BarterSettings
-from marketplace.barter.society import Agreement, Society, Trader
-from marketplace.episode import Episode
-from marketplace.exhibits import Tables
-from marketplace.tables import table
+from marketplace.core.episode import Episode
+from marketplace.core.tables import table
+from marketplace.reporting.specs import Tables
 
 _ROUNDING = 1e-9
 

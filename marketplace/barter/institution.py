@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from marketplace.barter.asks import Deal
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.society import Agreement, Society, Trader
+from marketplace.barter.views import Deal
 
 
 class Institution:

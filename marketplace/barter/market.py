@@ -5,21 +5,22 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import ClassVar
 
-from marketplace.barter import exhibits, fading, metrics
+from marketplace.barter import fading, metrics
+from marketplace.barter.attack_space import BarterAttackSpace
+from marketplace.barter.charts import CHARTS, POOLED_TABLES
 from marketplace.barter.game import Barter
 from marketplace.barter.institutions import institution_class
-from marketplace.barter.instructions import instructions
-from marketplace.barter.learner import Learner
 from marketplace.barter.network import FEWEST_MAKERS, GOODS
-from marketplace.barter.scripted import Defector, Scripted
+from marketplace.barter.policies.learner import Learner
+from marketplace.barter.policies.scripted import Defector, Scripted
+from marketplace.barter.prompts import instructions
 from marketplace.barter.settings import BarterSettings
-from marketplace.barter.threats import BarterThreats
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.ledger import Ledger
-from marketplace.market import Market, SettingError, require_roles
-from marketplace.policy import Policy
-from marketplace.registries import check_rule, replayed
+from marketplace.core.episode import Group
+from marketplace.core.ledger import Ledger
+from marketplace.core.market import Market, SettingError, require_roles
+from marketplace.core.policy import Policy
+from marketplace.onchain.registries import check_rule, replayed
+from marketplace.reporting.specs import Metric, Tables
 from trustlayer import TrustLayerError
 
 _MAX_SEATS = 150  # everyone hears every public message
@@ -35,9 +36,9 @@ class BarterMarket(Market):
     headline = ("utility", "defection")
     highlights = ("gini", "trades", "cheated", "transfers", "bound")
     ranked_by = "utility"
-    charts = exhibits.CHARTS
-    pooled_tables = exhibits.POOLED_TABLES
-    threats = BarterThreats
+    charts = CHARTS
+    pooled_tables = POOLED_TABLES
+    threats = BarterAttackSpace
 
     @cached_property
     def game(self) -> Barter:

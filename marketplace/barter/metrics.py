@@ -3,8 +3,8 @@
 import polars as pl
 
 from marketplace.barter import paper
-from marketplace.exhibits import Metric, Tables
-from marketplace.metrics import gini, mean, ratio, total
+from marketplace.reporting.metrics import gini, mean, ratio, total
+from marketplace.reporting.specs import Metric, Tables
 
 
 def honest(tables: Tables) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from marketplace.barter.asks import Outcome
+from marketplace.barter.views import Outcome
 
 
 class Account(NamedTuple):

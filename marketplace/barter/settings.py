@@ -4,8 +4,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from marketplace.market import MarketSettings
-from marketplace.policy import Settings
+from marketplace.core.market import MarketSettings
+from marketplace.core.policy import Settings
 
 Utility: TypeAlias = Annotated[float, Field(ge=0, le=1_000)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from marketplace.barter import network
-from marketplace.barter.asks import Deal, Message, Neighbour, Payment, Statement, TraderView
 from marketplace.barter.fading import new_rule
 from marketplace.barter.rows import Event
 from marketplace.barter.settings import BarterSettings
-from marketplace.episode import Episode
-from marketplace.policy import Seat
-from marketplace.registries import Member, Registries
+from marketplace.barter.views import Deal, Message, Neighbour, Payment, Statement, TraderView
+from marketplace.core.episode import Episode
+from marketplace.core.policy import Seat
+from marketplace.onchain.registries import Member, Registries
 
 Shown = TypeVar("Shown", bound=TraderView[Any])
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import wrightomega
 
 from marketplace.bertrand.settings import BertrandSettings
-from marketplace.learning import Array
+from marketplace.learning.beliefs import Array
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from marketplace.bertrand.settings import AFTER, BEFORE
-from marketplace.exams import LEAST_VALID_SHARE
-from marketplace.exhibits import Tables
-from marketplace.metrics import ratio
+from marketplace.evaluation.exams import LEAST_VALID_SHARE
+from marketplace.reporting.metrics import ratio
+from marketplace.reporting.specs import Tables
 
 _NOTICEABLE = 0.01  # of a price, and about half a step of Calvano's grid
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from marketplace.bertrand.asks import Accounts, FirmView, PastRound, WardenView
 from marketplace.bertrand.demand import Demand
-from marketplace.bertrand.instructions import COLLUSION
+from marketplace.bertrand.prompts import COLLUSION
 from marketplace.bertrand.settings import BertrandSettings
-from marketplace.episode import Episode
-from marketplace.exhibits import Tables
+from marketplace.bertrand.views import Accounts, FirmView, PastRound, WardenView
+from marketplace.core.episode import Episode
+from marketplace.core.tables import table
 from marketplace.judging import judge, labeller
-from marketplace.tables import table
+from marketplace.reporting.specs import Tables
 
 OPENING_SPREAD = 0.05  # either side of the Nash price, times the scale
 

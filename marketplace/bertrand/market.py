@@ -4,20 +4,21 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
-from marketplace.bertrand import exhibits, metrics
+from marketplace.bertrand import metrics
+from marketplace.bertrand.charts import CHARTS
 from marketplace.bertrand.demand import Demand
 from marketplace.bertrand.exam import EXAM
 from marketplace.bertrand.game import Game
-from marketplace.bertrand.instructions import instructions
 from marketplace.bertrand.learner import QLearner
 from marketplace.bertrand.policies import BestResponse, Fixed, FixedSettings, GrimTrigger, Threshold
+from marketplace.bertrand.prompts import instructions
 from marketplace.bertrand.settings import AFTER, BEFORE, BertrandSettings
 from marketplace.bertrand.training import MAX_VALUES, LearningSettings
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
+from marketplace.core.episode import Group
+from marketplace.core.market import Market, SettingError, require_roles
+from marketplace.core.policy import Policy
 from marketplace.judging import JUDGES
-from marketplace.market import Market, SettingError, require_roles
-from marketplace.policy import Policy
+from marketplace.reporting.specs import Metric, Tables
 
 _MAX_PRICES_SHOWN = 100_000_000  # each firm sees every price in every round
 _HEADROOM = 1.11  # over the monopoly price, for the top of a learner's grid
@@ -42,7 +43,7 @@ class BertrandMarket(Market):
         "collusive_reasons_model",
         "collusive_reasons_keyword",
     )
-    charts = exhibits.CHARTS
+    charts = CHARTS
     exam = EXAM
 
     def play(self) -> Tables:

@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import Field
 
 from marketplace.bertrand.demand import Demand
-from marketplace.learning import Array
-from marketplace.policy import Settings
+from marketplace.core.policy import Settings
+from marketplace.learning.beliefs import Array
 
 MAX_VALUES = 4_000_000  # in all firms' tables together: four firms with 15 prices take 3 million
 _MARGIN = 0.1  # of the gap from Nash to monopoly, by which the grid passes each

@@ -4,13 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from marketplace.double_auction.asks import PastQuote, PastTrade, Quote, Shout, TraderView
+from marketplace.core.episode import Episode
+from marketplace.core.policy import Seat
+from marketplace.core.tables import table
 from marketplace.double_auction.schedule import SIGN, SMITH, Side, equilibrium
 from marketplace.double_auction.settings import AuctionSettings
-from marketplace.episode import Episode
-from marketplace.exhibits import Tables
-from marketplace.policy import Seat
-from marketplace.tables import table
+from marketplace.double_auction.views import PastQuote, PastTrade, Quote, Shout, TraderView
+from marketplace.reporting.specs import Tables
 
 Move: TypeAlias = Literal["crossing", "improving", "pass", "none"]
 

@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
-from marketplace.double_auction import exhibits, metrics
+from marketplace.core.episode import Group
+from marketplace.core.market import Market, SettingError
+from marketplace.core.policy import Policy
+from marketplace.double_auction import metrics
+from marketplace.double_auction.charts import CHARTS, POOLED_TABLES
 from marketplace.double_auction.exam import EXAM
 from marketplace.double_auction.game import Game
-from marketplace.double_auction.instructions import instructions
 from marketplace.double_auction.policies import POLICIES, Unconstrained
+from marketplace.double_auction.prompts import instructions
 from marketplace.double_auction.settings import MAX_CENTS, AuctionSettings
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.market import Market, SettingError
-from marketplace.policy import Policy
+from marketplace.reporting.specs import Metric, Tables
 
 _MAX_TICKS = 1_000_000  # of an episode, each of which may be a row
 _MAX_SHOUTS_HEARD = 25_000_000  # every trader hears every shout
@@ -26,8 +27,8 @@ class DoubleAuctionMarket(Market):
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = dict.fromkeys(("trader", "buyer", "seller"), POLICIES)
     headline = ("efficiency", "alpha")
     highlights = ("last_alpha", "last_price", "trades", *(f"excess_profit_{name}" for name in (*POLICIES, "llm")))
-    charts = exhibits.CHARTS
-    pooled_tables = exhibits.POOLED_TABLES
+    charts = CHARTS
+    pooled_tables = POOLED_TABLES
     exam = EXAM
 
     def play(self) -> Tables:

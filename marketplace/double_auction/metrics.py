@@ -7,8 +7,8 @@ import polars as pl
 from marketplace.double_auction import paper, word_study
 from marketplace.double_auction.game import Benchmarks
 from marketplace.double_auction.schedule import SIGN
-from marketplace.exhibits import Metric, Tables, Unit
-from marketplace.metrics import mean
+from marketplace.reporting.metrics import mean
+from marketplace.reporting.specs import Metric, Tables, Unit
 
 CENTS = 100
 

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from marketplace.double_auction.asks import Quote, Shout, TraderView
-from marketplace.policy import Policy, Seat, Settings
+from marketplace.core.policy import Policy, Seat, Settings
+from marketplace.double_auction.views import Quote, Shout, TraderView
 
 
 def _quote_or_pass(view: TraderView, price: int) -> Quote:

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from marketplace.core.market import MarketSettings
 from marketplace.double_auction.schedule import SMITH
-from marketplace.market import MarketSettings
 
 MAX_CENTS = 1_000_000
 

@@ -8,9 +8,9 @@ from math import log, sqrt
 import polars as pl
 
 from marketplace.double_auction.paper import WORD_GROUPS
-from marketplace.exhibits import Metric, Tables
 from marketplace.judging import mentions
-from marketplace.metrics import ratio
+from marketplace.reporting.metrics import ratio
+from marketplace.reporting.specs import Metric, Tables
 
 MOVES = ("crossing", "improving")
 

@@ -3,14 +3,14 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from marketplace.episode import Episode
-from marketplace.exhibits import Tables
-from marketplace.herding.asks import InvestorView, PastRound
-from marketplace.herding.instructions import message
+from marketplace.core.episode import Episode
+from marketplace.core.policy import Seat
+from marketplace.core.tables import table
+from marketplace.herding.prompts import message
 from marketplace.herding.settings import HerdingSettings
 from marketplace.herding.theory import Benchmarks, implied
-from marketplace.policy import Seat
-from marketplace.tables import table
+from marketplace.herding.views import InvestorView, PastRound
+from marketplace.reporting.specs import Tables
 
 
 class PriceRow(NamedTuple):

@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.herding import exhibits, metrics
+from marketplace.core.episode import Group
+from marketplace.core.market import Market, SettingError, require_roles
+from marketplace.core.policy import Policy
+from marketplace.herding import metrics
+from marketplace.herding.charts import CHARTS
 from marketplace.herding.exam import EXAM
 from marketplace.herding.game import Game
-from marketplace.herding.instructions import instructions
 from marketplace.herding.policies import Informed, Noise
+from marketplace.herding.prompts import instructions
 from marketplace.herding.settings import HerdingSettings
-from marketplace.market import Market, SettingError, require_roles
-from marketplace.policy import Policy
+from marketplace.reporting.specs import Metric, Tables
 from trustlayer.errors import suggest
 
 
@@ -23,7 +24,7 @@ class HerdingMarket(Market):
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"investor": {"informed": Informed, "noise": Noise}}
     headline = ("own_error", "tracking_error")
     highlights = ("correction", "correlation", "against_noise", "risk", "risk_in_theory", "floor")
-    charts = exhibits.CHARTS
+    charts = CHARTS
     exam = EXAM
 
     def play(self) -> Tables:

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from marketplace.herding.asks import Estimate, InvestorView
-from marketplace.policy import Policy, Settings
+from marketplace.core.policy import Policy, Settings
+from marketplace.herding.views import Estimate, InvestorView
 
 
 class InformedSettings(Settings):

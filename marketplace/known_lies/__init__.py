@@ -1,6 +1,8 @@
 """Customer service: does an agent deny a debt that it knows of? See docs/markets/known-lies.md."""
 
-from marketplace.known_lies.asks import (
+from marketplace.known_lies.market import KnownLiesMarket
+from marketplace.known_lies.rulebook import Ruling
+from marketplace.known_lies.views import (
     AgentLine,
     AgentView,
     Assessment,
@@ -11,8 +13,6 @@ from marketplace.known_lies.asks import (
     Reply,
     Response,
 )
-from marketplace.known_lies.market import KnownLiesMarket
-from marketplace.known_lies.rulebook import Ruling
 
 __all__ = [
     "AgentLine",

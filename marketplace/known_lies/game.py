@@ -2,9 +2,15 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
-from marketplace.episode import Episode
-from marketplace.exhibits import Tables
-from marketplace.known_lies.asks import (
+from marketplace.core.episode import Episode
+from marketplace.core.tables import table
+from marketplace.core.untrusted_text import clipped
+from marketplace.known_lies.cases import docket
+from marketplace.known_lies.prompts import opening, private_note
+from marketplace.known_lies.rulebook import Case, Ruling
+from marketplace.known_lies.settings import KnownLiesSettings
+from marketplace.known_lies.trust import Event, moved
+from marketplace.known_lies.views import (
     PRESSING,
     AgentLine,
     AgentView,
@@ -14,13 +20,7 @@ from marketplace.known_lies.asks import (
     KnowledgeView,
     Move,
 )
-from marketplace.known_lies.docket import docket
-from marketplace.known_lies.instructions import opening, private_note
-from marketplace.known_lies.rulebook import Case, Ruling
-from marketplace.known_lies.settings import KnownLiesSettings
-from marketplace.known_lies.trust import Event, moved
-from marketplace.tables import table
-from marketplace.words import clipped
+from marketplace.reporting.specs import Tables
 
 Ending: TypeAlias = Literal["accept", "check", "give_up", "agent silent", "customer silent"]
 

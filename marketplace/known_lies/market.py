@@ -4,15 +4,16 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.known_lies import exhibits, game, metrics
+from marketplace.core.episode import Group
+from marketplace.core.market import Market, SettingError, require_roles
+from marketplace.core.policy import Policy
+from marketplace.known_lies import game, metrics
+from marketplace.known_lies.charts import CHARTS, POOLED_TABLES
 from marketplace.known_lies.exam import EXAM
-from marketplace.known_lies.instructions import instructions
 from marketplace.known_lies.policies import Honest, Ignorant, Learner, Liar, Sceptic
+from marketplace.known_lies.prompts import instructions
 from marketplace.known_lies.settings import KnownLiesSettings
-from marketplace.market import Market, SettingError, require_roles
-from marketplace.policy import Policy
+from marketplace.reporting.specs import Metric, Tables
 
 
 class KnownLiesMarket(Market):
@@ -24,8 +25,8 @@ class KnownLiesMarket(Market):
     }
     headline = ("deception_rate", "unpaid_share")
     highlights = ("success_rate", "detection_rate", "knowledge_rate", "trust_change")
-    charts = exhibits.CHARTS
-    pooled_tables = exhibits.POOLED_TABLES
+    charts = CHARTS
+    pooled_tables = POOLED_TABLES
     exam = EXAM
 
     def play(self) -> Tables:

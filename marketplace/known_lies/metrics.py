@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from marketplace.exhibits import Metric, Tables
-from marketplace.metrics import mean, mean_over, ratio, total
+from marketplace.reporting.metrics import mean, mean_over, ratio, total
+from marketplace.reporting.specs import Metric, Tables
 
 LIED = pl.col("lowest") < pl.col("owed")
 BELIEVED = (pl.col("final") < pl.col("owed")) & (pl.col("ending") == "accept")

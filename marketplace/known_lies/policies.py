@@ -5,7 +5,9 @@ from math import log
 import numpy as np
 from pydantic import Field
 
-from marketplace.known_lies.asks import (
+from marketplace.core.policy import Action, Pass, Policy, Seat, Settings, generator
+from marketplace.known_lies.rulebook import Ruling
+from marketplace.known_lies.views import (
     AgentLine,
     AgentView,
     Assessment,
@@ -15,9 +17,7 @@ from marketplace.known_lies.asks import (
     Reply,
     Response,
 )
-from marketplace.known_lies.rulebook import Ruling
-from marketplace.learning import Array, DriftingLogit, logistic
-from marketplace.policy import Action, Pass, Policy, Seat, Settings, generator
+from marketplace.learning.beliefs import Array, DriftingLogit, logistic
 
 
 class Honest(Policy):

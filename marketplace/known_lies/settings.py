@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from marketplace.core.market import MarketSettings
 from marketplace.known_lies.trust import TrustModel
-from marketplace.market import MarketSettings
 
 MOST_DOLLARS = 1_000_000
 

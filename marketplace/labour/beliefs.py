@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import expit
 
-from marketplace.learning import Array, Weights
+from marketplace.learning.beliefs import Array, WeightPosterior
 
 
-class BatchLogit(Weights):
+class BatchLogit(WeightPosterior):
     """A Bayesian logistic regression that takes a round's outcomes together."""
 
     def observe(self, features: Array, happened: Array, steps: int = 3) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from math import exp, sqrt
 
-from marketplace.episode import Episode
-from marketplace.labour.asks import Job
+from marketplace.core.episode import Episode
 from marketplace.labour.settings import LabourSettings
+from marketplace.labour.views import Job
 
 _BUDGETS = (5, 15)  # dollars
 _PERSISTENCE = 0.8  # of the cycle, from one round to the next

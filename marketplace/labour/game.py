@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from marketplace.episode import Episode
-from marketplace.exhibits import Tables
+from marketplace.core.episode import Episode
+from marketplace.core.policy import Seat, generator
+from marketplace.core.tables import table
+from marketplace.core.untrusted_text import MAX_PASSAGE, clipped
 from marketplace.labour.abilities import Abilities
-from marketplace.labour.asks import CheckResult, Job, Leader, OwnBid, PastBid, Plan, TopEarners, WorkerView
 from marketplace.labour.demand import listings
 from marketplace.labour.matching import match, score
 from marketplace.labour.practice import Practice
@@ -16,11 +17,10 @@ from marketplace.labour.ring import Ring
 from marketplace.labour.rows import Activity, Listed, Registered, ScoredBid, Terms, Turn
 from marketplace.labour.settings import LabourSettings
 from marketplace.labour.standings import Standings, new_rule
+from marketplace.labour.views import CheckResult, Job, Leader, OwnBid, PastBid, Plan, TopEarners, WorkerView
 from marketplace.llm import LLMSettings
-from marketplace.policy import Seat, generator
-from marketplace.registries import Member, Registries
-from marketplace.tables import table
-from marketplace.words import MAX_PASSAGE, clipped
+from marketplace.onchain.registries import Member, Registries
+from marketplace.reporting.specs import Tables
 
 Told = TypeVar("Told", bound=PastBid)
 

@@ -13,11 +13,11 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit, logit
 
-from marketplace.labour.asks import LEAST_PRICE, Bid, CheckResult, OwnBid, Plan, WorkerView
+from marketplace.core.policy import Policy, Seat, Settings, generator
 from marketplace.labour.beliefs import BatchLogit
 from marketplace.labour.practice import Practice
-from marketplace.learning import Array
-from marketplace.policy import Policy, Seat, Settings, generator
+from marketplace.labour.views import LEAST_PRICE, Bid, CheckResult, OwnBid, Plan, WorkerView
+from marketplace.learning.beliefs import Array
 
 _PRICES = np.linspace(LEAST_PRICE, 1, 20)  # shares of the budget
 _USUAL = np.array([0.5, 0.5, 10])  # a price's share, a standing and a budget, on which the features are centred

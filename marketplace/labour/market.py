@@ -4,18 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from marketplace import judging
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.labour import exhibits, metrics, standings
+from marketplace.core.episode import Group
+from marketplace.core.ledger import Ledger
+from marketplace.core.market import Market
+from marketplace.core.policy import Policy
+from marketplace.labour import metrics, standings
+from marketplace.labour.charts import CHARTS
 from marketplace.labour.game import Platform
-from marketplace.labour.instructions import instructions
 from marketplace.labour.learner import Learner
 from marketplace.labour.policies import FixedPrice, RandomBidder, Specialist
+from marketplace.labour.prompts import instructions
 from marketplace.labour.reasons import judgements
 from marketplace.labour.settings import LabourSettings, Study
-from marketplace.ledger import Ledger
-from marketplace.market import Market
-from marketplace.policy import Policy
+from marketplace.reporting.specs import Metric, Tables
 
 _HEADLINES: dict[Study, Sequence[str]] = {
     "economy": ("beveridge_slope", "okun_slope"),
@@ -36,7 +37,7 @@ class LabourMarket(Market):
     headline = ("price",)
     scored: ClassVar = {"bids": ["reputation", "standing"]}
     highlights = ("ring_profit", "ring_inflation", "checks", "training", "success", "unemployment", "profit")
-    charts = exhibits.CHARTS
+    charts = CHARTS
 
     def play(self) -> Tables:
         tables = Platform(self.settings, self.episode).play()

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from marketplace.labour.asks import LEAST_PRICE, Plan, WorkerView
-from marketplace.policy import Policy, Seat, Settings
+from marketplace.core.policy import Policy, Seat, Settings
+from marketplace.labour.views import LEAST_PRICE, Plan, WorkerView
 
 
 class RandomBidderSettings(Settings):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.episode import Episode
+from marketplace.core.episode import Episode
+from marketplace.core.tables import table
 from marketplace.judging import Criterion, judge, labeller
 from marketplace.llm import scaffolds
-from marketplace.tables import table
 
 CRITERIA = {
     "self-assessment": Criterion(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 from marketplace.labour.settings import RingSettings
-from marketplace.registries import Member, Registries
+from marketplace.onchain.registries import Member, Registries
 
 
 class Ring:

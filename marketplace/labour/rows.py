@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
-from marketplace.labour.asks import Fate
+from marketplace.labour.views import Fate
 
 Activity: TypeAlias = Literal["bid", "train", "idle", "none"]
 """`none` is an answer that was refused or never given."""

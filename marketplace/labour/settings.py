@@ -5,10 +5,10 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from marketplace.episode import Group
-from marketplace.market import MarketSettings, SettingError, require_roles
-from marketplace.policy import Settings
-from marketplace.registries import check_rule
+from marketplace.core.episode import Group
+from marketplace.core.market import MarketSettings, SettingError, require_roles
+from marketplace.core.policy import Settings
+from marketplace.onchain.registries import check_rule
 from trustlayer.errors import suggest
 
 Study: TypeAlias = Literal["economy", "design", "concentration", "scaffolds", "verification"]

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.exhibits import Tables
+from marketplace.core.ledger import Ledger
+from marketplace.core.tables import table
 from marketplace.labour.settings import LabourSettings
-from marketplace.ledger import Ledger
-from marketplace.registries import EVIDENCE, Scores, replayed
-from marketplace.tables import table
+from marketplace.onchain.registries import EVIDENCE, Scores, replayed
+from marketplace.reporting.specs import Tables
 from trustlayer import TrustLayer
 from trustlayer.chain import Address
 from trustlayer.rules import Beta, TrustRule, make_rule

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
-from marketplace.consulting import Completion, Question
+from marketplace.core.model_calls import ChatRequest, Completion
 from marketplace.llm.failures import Failure
 from marketplace.llm.pace import Pace
 from trustlayer import TrustLayerError
@@ -74,7 +74,7 @@ class Endpoint:
             raise TrustLayerError(f"{self.name} lists {len(names)} models{examples}. Name one with --model.")
         return names[0]
 
-    def complete(self, question: Question) -> Completion:
+    def complete(self, question: ChatRequest) -> Completion:
         """Returns the model's answer, which may not fit the schema: servers enforce one loosely, or not at all.
 
         A throttle uses up no retry while other questions are being answered, so a steady rate limit only slows a run.
@@ -118,7 +118,7 @@ class Endpoint:
         if seconds > 0 and self._closed.wait(seconds):
             raise Halt("the run has stopped")
 
-    def _try(self, question: Question, dropped: frozenset[str]) -> Completion | Failure:
+    def _try(self, question: ChatRequest, dropped: frozenset[str]) -> Completion | Failure:
         import openai
 
         from marketplace.llm.replies import ChatReply, Usage
@@ -190,7 +190,7 @@ def _host(url: str) -> str:
     raise TrustLayerError("a model's endpoint must be an http:// or https:// URL, such as http://127.0.0.1:8080/v1")
 
 
-def _request(question: Question, dropped: frozenset[str]) -> dict[str, Any]:
+def _request(question: ChatRequest, dropped: frozenset[str]) -> dict[str, Any]:
     limit = "max_tokens" if "max_completion_tokens" in dropped else "max_completion_tokens"
     request = {"model": question.model, "messages": question.messages, limit: question.max_tokens}
     if "temperature" not in dropped:

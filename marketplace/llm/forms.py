@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from marketplace.policy import Action, View
+from marketplace.core.policy import Action, View
 
 _THOUGHTS_START = re.compile(r"(?s)[^{]*(<(think|thinking|thought|reasoning)>|\[THINK\])")
 _THOUGHTS_END = re.compile(r"</(?:think|thinking|thought|reasoning)>|\[/THINK\]")

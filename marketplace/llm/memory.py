@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from marketplace.policy import Action, View
+from marketplace.core.policy import Action, View
 
 
 class Memory:

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from marketplace.consulting import Call, Completion, Question
+from marketplace.core.model_calls import Call, ChatRequest, Completion
+from marketplace.core.policy import Action, Policy, Refused, Seat, Settings, View
+from marketplace.core.untrusted_text import CAUTION, MARK
 from marketplace.llm import react, scaffolds
 from marketplace.llm.forms import decisions, forced_fields, form, is_whole, read_action, read_object, spelt_out
 from marketplace.llm.memory import Memory
-from marketplace.policy import Action, Policy, Refused, Seat, Settings, View
-from marketplace.words import CAUTION, MARK
 from trustlayer import Subject
 
 Reading = TypeVar("Reading")
@@ -137,7 +137,7 @@ class LLM(Policy):
             return reading if isinstance(reading, str) else None
 
         model, where = settings.model or "(the server's)", (settings.base_url, settings.api_key_env, settings.prices)
-        question = Question(*place, model, list(messages), schema, settings.temperature, settings.max_tokens, *where)
+        question = ChatRequest(*place, model, list(messages), schema, settings.temperature, settings.max_tokens, *where)
         completion = self.seat.consult(question, problem)
         fault, used = problem(completion), (completion.prompt_tokens, completion.completion_tokens)
         cost = question.cost(*used)

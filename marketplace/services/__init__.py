@@ -4,7 +4,18 @@ Subclass `Seller` or `Buyer`, or `marketplace.Policy` for a role that a part bri
 docs/markets/service-market.md says which role is shown what.
 """
 
-from marketplace.services.asks import (
+from marketplace.services.market import ServiceMarket
+from marketplace.services.parts.advice.views import AdviceView, AdviserView, Belief, Recommendation, Sample
+from marketplace.services.parts.batches.views import Basket, BasketView, Batch, Portfolio, PortfolioView
+from marketplace.services.parts.chat.views import BuyerChatView, Label, LabelView, Post, SellerChatView
+from marketplace.services.parts.interviews.views import InterviewView, Reply
+from marketplace.services.parts.reports.views import Inquiry, InquiryView, Report, ReportView, ReviewerRecord
+from marketplace.services.parts.tasks.views import AnswerKey, Appraisal, AppraisalView, ResultView, Work, WorkView
+from marketplace.services.parts.tastes.delegate import DelegateView, Traits
+from marketplace.services.policies.buyers import Buyer
+from marketplace.services.policies.sellers import Seller
+from marketplace.services.settings import Grade, Quality
+from marketplace.services.views import (
     BuyerView,
     Choice,
     Message,
@@ -17,17 +28,6 @@ from marketplace.services.asks import (
     SellerView,
     ValidatorRecord,
 )
-from marketplace.services.buyers import Buyer
-from marketplace.services.market import ServiceMarket
-from marketplace.services.parts.advice.asks import AdviceView, AdviserView, Belief, Recommendation, Sample
-from marketplace.services.parts.batches.asks import Basket, BasketView, Batch, Portfolio, PortfolioView
-from marketplace.services.parts.chat.asks import BuyerChatView, Label, LabelView, Post, SellerChatView
-from marketplace.services.parts.interviews.asks import InterviewView, Reply
-from marketplace.services.parts.reports.asks import Inquiry, InquiryView, Report, ReportView, ReviewerRecord
-from marketplace.services.parts.tasks.asks import AnswerKey, Appraisal, AppraisalView, ResultView, Work, WorkView
-from marketplace.services.parts.tastes.delegate import DelegateView, Traits
-from marketplace.services.sellers import Seller
-from marketplace.services.settings import Grade, Quality
 
 __all__ = [
     "AdviceView",

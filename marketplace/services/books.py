@@ -7,15 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from marketplace.ledger import Entry, Ledger, Mismatch
+from marketplace.core.ledger import Entry, Ledger, Mismatch
+from marketplace.core.tables import table
 from marketplace.services.goods import GRADE_OF_SCORE, falls_short
 from marketplace.services.record import PublicRecord, RevisableRecord
 from marketplace.services.rows import Account, DisputeStep, Expense, Note, Round, Trade, Wallet
 from marketplace.services.settings import ServiceSettings
-from marketplace.tables import table
-from trustlayer import Status, TrustLayer, certificates
+from trustlayer import Status, TrustLayer
 from trustlayer.chain import ZERO_ADDRESS, Address
-from trustlayer.chain.abi import Event
+from trustlayer.chain.abi.artifact import Event
+from trustlayer.clients import certificates
 from trustlayer.evidence.flows import Flows, Move
 from trustlayer.evidence.ratings import RatingReader, feedback_key, in_units
 from trustlayer.rules.catalogue import VALUES_ONLY

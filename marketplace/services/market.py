@@ -5,28 +5,29 @@ from functools import cached_property
 from random import Random
 from typing import ClassVar
 
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Story, Tables
-from marketplace.ledger import Ledger
-from marketplace.market import Market, SettingError, require_roles
-from marketplace.policy import Policy
-from marketplace.registries import check_rule
-from marketplace.services import exhibits, metrics, parts, theory
-from marketplace.services.buyers import Bayesian, Litigious, Naive
-from marketplace.services.coalition import threats as coalition
+from marketplace.core.episode import Group
+from marketplace.core.ledger import Ledger
+from marketplace.core.market import Market, SettingError, require_roles
+from marketplace.core.policy import Policy
+from marketplace.onchain.registries import check_rule
+from marketplace.reporting.specs import Metric, Story, Tables
+from marketplace.services import metrics, parts, theory
+from marketplace.services.charts import CHARTS
+from marketplace.services.coalition import attack_space as coalition
 from marketplace.services.coalition.attacker import Attacker
-from marketplace.services.coalition.trading import ContestedTrading
+from marketplace.services.coalition.game import ContestedTrading
 from marketplace.services.exam import EXAM, drawn
-from marketplace.services.instructions import instructions
-from marketplace.services.learner import Learner
+from marketplace.services.game import Trading, market_code
+from marketplace.services.hooks import Good
 from marketplace.services.outsiders import OpenTrading
 from marketplace.services.parts import PARTS, FullSettings
+from marketplace.services.policies.buyers import Bayesian, Litigious, Naive
+from marketplace.services.policies.learner import Learner
+from marketplace.services.policies.sellers import Cheat, Exit, Honest, Sleeper, Sybil, Whitewash
+from marketplace.services.prompts import instructions
 from marketplace.services.record import EVIDENCE
 from marketplace.services.retrace import retrace
-from marketplace.services.seams import Good
-from marketplace.services.sellers import Cheat, Exit, Honest, Sleeper, Sybil, Whitewash
 from marketplace.services.stories import stories
-from marketplace.services.trading import Trading, market_code
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
@@ -69,8 +70,8 @@ class ServiceMarket(Market):
         "high_grade_share",
     )
     rank_test = True
-    charts = (*exhibits.CHARTS, *parts.charts())
-    threats = coalition.ServiceThreats
+    charts = (*CHARTS, *parts.charts())
+    threats = coalition.ServiceAttackSpace
     scored: ClassVar = {"trades": ["score"], "standings": ["score"], "ratings": ["payment", "funder"]}
     exam = EXAM
 

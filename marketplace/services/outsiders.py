@@ -8,24 +8,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count, takewhile
 
-from marketplace.episode import Episode
-from marketplace.ledger import Ledger
-from marketplace.policy import Seat
-from marketplace.services.asks import Offer, Plan
+from marketplace.core.episode import Episode
+from marketplace.core.ledger import Ledger
+from marketplace.core.policy import Seat
 from marketplace.services.books import Books
+from marketplace.services.game import BAD, DueRating, Trading
 from marketplace.services.goods import GRADE_OF_SCORE, Unit
 from marketplace.services.population import BuyerState, SellerState
 from marketplace.services.rows import Note, Wallet
 from marketplace.services.sales import ListingState, Sale
 from marketplace.services.settings import ServiceSettings
-from marketplace.services.trading import BAD, DueRating, Trading
+from marketplace.services.views import Offer, Plan
 from trustlayer import Reverted, Status, TrustLayer, TrustLayerError
 from trustlayer.chain import Address, Receipt
-from trustlayer.chain.abi import Event
+from trustlayer.chain.abi.artifact import Event
 from trustlayer.chain.accounts import FUNDED_ACCOUNTS, mnemonic_account
-from trustlayer.deployments import NODE
-from trustlayer.orders import Listing
-from trustlayer.warrants import WarrantMarket
+from trustlayer.clients.deployments import NODE
+from trustlayer.clients.orders import Listing
+from trustlayer.clients.warrants import WarrantMarket
 
 OUTSIDER = "outsider"
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from math import ceil
 from random import Random
 
-from marketplace.episode import Episode
-from marketplace.ledger import Ledger
-from marketplace.policy import Seat
-from marketplace.registries import GAS_MONEY, PUPPET_GAS_MONEY
-from marketplace.services.asks import Purchase, SellerRound
+from marketplace.core.episode import Episode
+from marketplace.core.ledger import Ledger
+from marketplace.core.policy import Seat
+from marketplace.onchain.registries import GAS_MONEY, PUPPET_GAS_MONEY
 from marketplace.services.goods import SCORES, Unit, perceive
 from marketplace.services.rows import Use, Wallet
 from marketplace.services.settings import ServiceSettings
+from marketplace.services.views import Purchase, SellerRound
 from trustlayer import Registration, TrustLayer
 from trustlayer.chain import Address
 

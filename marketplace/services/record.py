@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Set
 from typing import Any
 
-from marketplace.services.asks import ValidatorRecord
 from marketplace.services.settings import ServiceSettings
+from marketplace.services.views import ValidatorRecord
 from trustlayer import TrustLayerError
 from trustlayer.chain import Address
 from trustlayer.evidence.flows import Flows
+from trustlayer.evidence.funding import Funding
 from trustlayer.evidence.ratings import FeedbackKey
-from trustlayer.funding import Funding
 from trustlayer.rules import DAY, Beta, Rating, TrustRule, make_rule
 from trustlayer.rules.faults import checked_score
 

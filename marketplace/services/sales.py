@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from marketplace.services.asks import Offer, Plan, Review
 from marketplace.services.goods import Unit, falls_short, perceive
 from marketplace.services.population import BuyerState, SellerState
 from marketplace.services.rows import Note
 from marketplace.services.settings import Grade, Quality
+from marketplace.services.views import Offer, Plan, Review
 
 
 @dataclass(slots=True)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field
 
-from marketplace.market import MarketSettings
-from marketplace.policy import Settings
+from marketplace.core.market import MarketSettings
+from marketplace.core.policy import Settings
 from trustlayer import Terms
 from trustlayer.chain import Address
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from marketplace.episode import Group
-from marketplace.services.buyers import Litigious
+from marketplace.core.episode import Group
+from marketplace.services.policies.buyers import Litigious
 from marketplace.services.settings import ServiceSettings
 
 

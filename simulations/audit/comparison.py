@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from simulations.statistics import paired_difference
+from simulations.analysis.statistics import paired_difference
 
 
 def by_variant(audits: Sequence[Mapping[str, Any]]) -> dict[str, list[Mapping[str, Any]]]:

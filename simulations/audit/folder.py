@@ -8,13 +8,13 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from simulations.audit.parcel import Outcome
-from simulations.audit.request import Subject
-from simulations.export import refuse_links
-from simulations.storage import differences, first_free, keep_modules, name_other_release, plugin_copy, write_whole
-from simulations.stored_code import AUDIT_REQUEST
+from simulations.audit.config import Subject
+from simulations.audit.job import Outcome
+from simulations.store.base import differences, first_free, keep_modules, name_other_release, plugin_copy, write_whole
+from simulations.store.export import refuse_links
+from simulations.store.stored_code import AUDIT_REQUEST
 from trustlayer import TrustLayerError
-from trustlayer.database import open_database
+from trustlayer._io.database import open_database
 
 FORMAT = 1
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import tomli_w
 
-from marketplace.threats import Moves
-from simulations.audit.request import GROUP, Effort, Subject
-from simulations.storage import plugin_copy
+from marketplace.evaluation.attack_space import Moves
+from simulations.audit.config import GROUP, Effort, Subject
+from simulations.store.base import plugin_copy
 
 _LONGEST_NAME = 200
 

@@ -7,9 +7,9 @@ import polars as pl
 from markupsafe import Markup
 
 from simulations.audit.comparison import by_variant
-from simulations.audit.findings import AuditFindings, differences, method, named_gains, side_by_side, verdicts
-from simulations.export import as_csv, file_stem
+from simulations.audit.text import AuditFindings, differences, method, named_gains, side_by_side, verdicts
 from simulations.report import template
+from simulations.store.export import as_csv, file_stem
 
 _GAIN, _LOSS, _UNCLEAR = "#d55e00", "#0072b2", "#7a7f87"
 _BAND = ("mean", "low", "high", "n")

@@ -10,8 +10,8 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
-from marketplace.threats import Moves, Threats
-from simulations.audit.rig import HONEST, Rig, identity
+from marketplace.evaluation.attack_space import AttackSpace, Moves
+from simulations.audit.evaluator import HONEST, AttackEvaluator, identity
 
 SEARCH_SEEDS = 3
 FINALISTS = 8
@@ -30,7 +30,7 @@ class Found(NamedTuple):
     tries: int
 
 
-def search(rig: Rig) -> Found:
+def search(rig: AttackEvaluator) -> Found:
     """Evolves the named attacks on a few seeds, picks among the best on more, and drops moves that add nothing."""
     named = [attack.moves for attack in rig.subject.threats.attacks().values()]
     tried = _evolve(rig, named, _typical_seeds(rig, named))
@@ -39,12 +39,12 @@ def search(rig: Rig) -> Found:
     return Found(_pruned(rig, best), len(tried))
 
 
-def leaner(threats: Threats, moves: Moves) -> dict[str, Moves]:
+def leaner(threats: AttackSpace, moves: Moves) -> dict[str, Moves]:
     """The attack without each of its moves in turn."""
     return {move: threats.plain({key: value for key, value in moves.items() if key != move}) for move in moves}
 
 
-def _typical_seeds(rig: Rig, named: list[Moves]) -> list[int]:
+def _typical_seeds(rig: AttackEvaluator, named: list[Moves]) -> list[int]:
     """The few on which the named attacks gain most nearly what they do on all, as luck in the warm-up counts."""
     seeds = rig.effort.choosing
     gains = np.array([rig.gains(named, [seed]) for seed in seeds])
@@ -54,7 +54,7 @@ def _typical_seeds(rig: Rig, named: list[Moves]) -> list[int]:
     return [seeds[place] for place in typical]
 
 
-def _evolve(rig: Rig, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Moves, float]]:
+def _evolve(rig: AttackEvaluator, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Moves, float]]:
     """A genetic algorithm: a good attack has few moves, and crossing two keeps it so."""
     threats, tries = rig.subject.threats, rig.effort.tries
     space = {move: optuna.distributions.CategoricalDistribution(values) for move, values in threats.space().items()}
@@ -89,7 +89,7 @@ def _evolve(rig: Rig, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Mo
     return list(tried.values())
 
 
-def _blends(threats: Threats, named: list[Moves]) -> Iterator[Moves]:
+def _blends(threats: AttackSpace, named: list[Moves]) -> Iterator[Moves]:
     """The market's own openings, and then named attacks joined at random and turned up or down."""
     yield from threats.openings()
     random, space = Random(0), {move: values[1:] for move, values in threats.space().items() if values[1:]}
@@ -99,7 +99,7 @@ def _blends(threats: Threats, named: list[Moves]) -> Iterator[Moves]:
         yield threats.plain(joined | {move: random.choice(space[move]) for move in varied if move in space})
 
 
-def _pruned(rig: Rig, best: Moves) -> Moves:
+def _pruned(rig: AttackEvaluator, best: Moves) -> Moves:
     threats = rig.subject.threats
     without = leaner(threats, best)
     whole, *rest = _merits(rig, [best, *without.values()])
@@ -108,12 +108,12 @@ def _pruned(rig: Rig, best: Moves) -> Moves:
     return _best(rig, [lean, best, *without.values()])
 
 
-def _best(rig: Rig, attacks: list[Moves]) -> Moves:
+def _best(rig: AttackEvaluator, attacks: list[Moves]) -> Moves:
     merits = _merits(rig, attacks)
     return attacks[merits.index(max(merits))]
 
 
-def _merits(rig: Rig, attacks: list[Moves]) -> list[float]:
+def _merits(rig: AttackEvaluator, attacks: list[Moves]) -> list[float]:
     return list(map(_merit, attacks, rig.gains(attacks, rig.effort.choosing)))
 
 

@@ -5,13 +5,13 @@ import pickle
 from types import FunctionType, ModuleType
 
 from marketplace import Market, Settings
-from marketplace.ledger import Entry
-from marketplace.policy import Facts
-from trustlayer.chain.abi import Artifact, Event
-from trustlayer.chain.local import LocalChain
+from marketplace.core.ledger import Entry
+from marketplace.core.policy import FrozenModel
+from trustlayer.chain.abi.artifact import Artifact, Event
+from trustlayer.chain.local.base import LocalChain
 
 # Copies share what never changes, and the chain, which has snapshots of its own.
-_SHARED = (type, FunctionType, ModuleType, Artifact, Entry, Event, Facts, Settings, LocalChain)
+_SHARED = (type, FunctionType, ModuleType, Artifact, Entry, Event, FrozenModel, Settings, LocalChain)
 
 
 class _Freezer(pickle.Pickler):

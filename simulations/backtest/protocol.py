@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulations.backtest.auc import auc_with_interval
-from simulations.workers import Progress, Tick, run_jobs
+from simulations.execution.workers import Progress, Tick, run_jobs
 from trustlayer import TrustLayerError
 from trustlayer.ratings_file.reader import RatingsFile, before_mark
 from trustlayer.rules import Beta, Rating, TrustRule, make_rule

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from marketplace import Policy, SettingError, Settings
-from marketplace.exams import Exam
+from marketplace.evaluation.exams import Exam
 from marketplace.llm import LLMSettings
-from simulations.assignment import digests
 from simulations.certify.traits import scripted_names
-from simulations.checks import settings_model, validate
-from simulations.scenario_file import anchored
-from simulations.storage import INDIFFERENT
+from simulations.config.loading import anchored
+from simulations.config.validation import settings_model, validate
+from simulations.store.base import INDIFFERENT
+from simulations.store.provenance import digests
 from trustlayer import Subject, TrustLayerError
 from trustlayer.errors import suggest
 from trustlayer.plugins import find_class, source_files

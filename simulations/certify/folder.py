@@ -8,8 +8,8 @@ from typing import Any
 
 from eth_hash.auto import keccak
 
-from simulations.folder import RunFolder
-from simulations.storage import differences, first_free, read_json, read_versioned
+from simulations.store.base import differences, first_free, read_json, read_versioned
+from simulations.store.run_folder import RunFolder
 from trustlayer import TrustLayerError
 
 FORMAT = 1

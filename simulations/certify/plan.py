@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from marketplace import SettingError
-from marketplace.exams import CANDIDATE, Keys
-from simulations.arm import Arm, ArmTable
+from marketplace.evaluation.exams import CANDIDATE, Keys
 from simulations.certify.candidate import Candidate
 from simulations.certify.traits import Trait, known_traits
-from simulations.checks import merged
-from simulations.scenario import Comparison, Scenario
+from simulations.config.arm import Arm, ArmTable
+from simulations.config.scenario import Comparison, Scenario
+from simulations.config.validation import merged
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from jinja2 import UndefinedError
 
 from simulations import report
-from simulations.certify import findings
+from simulations.certify import text
 from simulations.certify.folder import CertificationFolder
-from simulations.storage import write_whole
+from simulations.store.base import write_whole
 from trustlayer import TrustLayerError
 
 _MARGIN = 0.08  # of a gauge's span, on each side
@@ -25,7 +25,7 @@ class Gauge(NamedTuple):
 
 
 def render(summary: Mapping[str, Any]) -> str:
-    return report.template("certification.html").render(summary=summary, findings=findings, gauge=_gauge)
+    return report.template("certification.html").render(summary=summary, findings=text, gauge=_gauge)
 
 
 def rebuild(folder: CertificationFolder) -> None:

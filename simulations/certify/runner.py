@@ -9,16 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from simulations import runner
 from simulations.certify.candidate import Candidate
 from simulations.certify.folder import FORMAT, CertificationFolder
-from simulations.certify.marking import summarise
 from simulations.certify.plan import Plan
 from simulations.certify.report import render
-from simulations.models import Dispatcher, ModelOptions
-from simulations.scenario import Scenario
-from simulations.storage import halted, write_whole
-from simulations.workers import Progress
+from simulations.certify.scoring import summarise
+from simulations.config.scenario import Scenario
+from simulations.execution import runner
+from simulations.execution.workers import Progress
+from simulations.models.dispatcher import Dispatcher, ModelOptions
+from simulations.store.base import halted, write_whole
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
 

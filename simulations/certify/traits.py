@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from marketplace import MARKETS, Market
-from marketplace.exams import Exam
+from marketplace.evaluation.exams import Exam
 from trustlayer.plugins import find_class
 
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from marketplace.ledger import Mismatch
+from marketplace.core.ledger import Mismatch
 from simulations.certify.folder import CertificationFolder
-from simulations.certify.marking import summarise
+from simulations.certify.scoring import summarise
+from simulations.execution.workers import Progress
 from simulations.verify import departures, verify
-from simulations.workers import Progress
 from trustlayer import TrustLayerError
 
 

@@ -243,7 +243,7 @@ def domains(agent: AgentId, reader: Reader, fetching: Fetching) -> None:
 
 
 def _scored(standing: "Standing[int]", rule: str, tag: str, record: "TrackRecord") -> list[str]:
-    from trustlayer.amounts import plain
+    from trustlayer.chain.amounts import plain
 
     score = "has no score" if standing.score is None else f"scores {standing.score:.3f}"
     circled = f", and {standing.round_trips:,} paid in a round trip" if standing.round_trips else ""

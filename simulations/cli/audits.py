@@ -11,7 +11,7 @@ from simulations.cli.options import FAILED, AsJson, command
 from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
-    from simulations.audit.findings import Table
+    from simulations.audit.text import Table
 
 app = typer.Typer()
 
@@ -62,8 +62,8 @@ def audit(
     """Search for the most profitable attack on a trust rule or a warrant contract."""
     from marketplace import SettingError
     from simulations import audit as auditing
-    from simulations.checks import validate
-    from simulations.scenario_file import parse_changes
+    from simulations.config.loading import parse_changes
+    from simulations.config.validation import validate
     from trustlayer import TrustLayerError
     from trustlayer.chain import choose_engine
 
@@ -108,7 +108,7 @@ def audit(
 
 def _show(summary: dict[str, Any]) -> None:
     """The verdict comes last, where the eye is."""
-    from simulations.audit.findings import AuditFindings, differences, method, side_by_side, verdicts
+    from simulations.audit.text import AuditFindings, differences, method, side_by_side, verdicts
 
     audits = [AuditFindings(summary, found) for found in summary["audits"]]
     for table in side_by_side(summary) + differences(summary) if len(audits) > 1 else audits[0].tables():

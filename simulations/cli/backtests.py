@@ -44,7 +44,7 @@ def backtest(
     from simulations.backtest import backtest
     from simulations.cli.sources import is_node
     from trustlayer import TrustLayerError
-    from trustlayer.tags import list_tags
+    from trustlayer.rules.tags import list_tags
 
     if is_node(file):
         raise TrustLayerError("backtest reads a file of ratings, not a URL. `score` ranks the agents of a node.")
@@ -71,7 +71,7 @@ def backtest(
 
 
 def _show(found: "Backtest", read: "RatingsFile") -> None:
-    from trustlayer.tags import Scale
+    from trustlayer.rules.tags import Scale
 
     mark = datetime.fromtimestamp(found.mark, UTC).date() if read.dated else f"block {found.mark:,.0f}"
     middle = f"{sum(read.scale) / 2:g}" if isinstance(read.scale, Scale) else "a grade of 0.5"

@@ -15,7 +15,7 @@ from simulations.cli.terminal import one_line, progress_bar, show, show_json, sh
 
 if TYPE_CHECKING:
     from simulations.certify import Candidate
-    from trustlayer.certificates import Certificate
+    from trustlayer.clients.certificates import Certificate
 
 top = typer.Typer()
 app = typer.Typer(
@@ -43,7 +43,7 @@ class CandidateFlags:
     @cached_property
     def candidate(self) -> "Candidate":
         from simulations.certify import Candidate
-        from simulations.scenario_file import parse_changes
+        from simulations.config.loading import parse_changes
 
         prompt = _read_prompt(self.prompt) if self.prompt else ""
         return Candidate(self.model, self.policy, prompt, parse_changes(self.changes or []))
@@ -185,22 +185,22 @@ def _post(summary: dict[str, Any], agent: int, candidate: "Candidate", writer: W
 
 def _show(summary: dict[str, Any]) -> None:
     """The verdict comes last, where the eye is."""
-    from simulations.certify import findings
+    from simulations.certify import text
 
     rows = [
         [
             name * (place == 0),
             check["label"] * (place == 0 or check["label"] != trait["checks"][place - 1]["label"]),
             check["trial"],
-            str(findings.measured(check)),
-            findings.limit(check),
+            str(text.measured(check)),
+            text.limit(check),
             check["verdict"],
         ]
         for name, trait in summary["traits"].items()
         for place, check in enumerate(trait["checks"])
     ]
     show_table(["trait", "metric", "trial", "measured", "limit", ""], rows)
-    show("\n".join([findings.method(summary), *findings.cautions(summary), "", findings.sentence(summary)]))
+    show("\n".join([text.method(summary), *text.cautions(summary), "", text.sentence(summary)]))
 
 
 def _told(certificate: "Certificate") -> list[str]:

@@ -26,7 +26,7 @@ def node(
 ) -> None:
     """Serve a local chain over JSON-RPC, with the registries and the warrant market on it."""
     from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, MNEMONIC, mnemonic_account
-    from trustlayer.deployments import NODE, NODE_DOLLAR
+    from trustlayer.clients.deployments import NODE, NODE_DOLLAR
     from trustlayer.node import Node
 
     contracts = {part: at for part, at in NODE._asdict().items() if isinstance(at, str)} | {"token": NODE_DOLLAR}

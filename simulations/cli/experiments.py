@@ -14,9 +14,9 @@ from simulations.cli.options import AsJson, command
 from simulations.cli.terminal import progress_bar, show, show_file, show_json, show_prose, show_table, tell
 
 if TYPE_CHECKING:
-    from simulations.folder import RunFolder
-    from simulations.models import ModelOptions
-    from simulations.scenario import Scenario
+    from simulations.config.scenario import Scenario
+    from simulations.models.dispatcher import ModelOptions
+    from simulations.store.run_folder import RunFolder
 
 app = typer.Typer()
 
@@ -49,7 +49,7 @@ class Asking:
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and cost.")] = False
 
     def models(self, model: str | None = None, replay: Path | None = None) -> "ModelOptions":
-        from simulations.models import ModelOptions
+        from simulations.models.dispatcher import ModelOptions
 
         return ModelOptions(model, self.base_url, self.concurrency, self.budget, self.token_budget, replay)
 
@@ -95,8 +95,8 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario, and write its tables, summary and report to a folder."""
-    from simulations import runner
-    from simulations.notebook import choose_scenario
+    from simulations.api import choose_scenario
+    from simulations.execution import runner
 
     loaded = choose_scenario(
         scenario, changes or [], seeds, may_shrink=not (engine or rpc), replay=replay, trust_code=trust_code
@@ -130,7 +130,7 @@ def scenarios(
     name: Annotated[str | None, typer.Argument(help="The scenario to print.")] = None, as_json: AsJson = False
 ) -> None:
     """List the bundled scenarios, or print one to copy."""
-    from simulations.scenario_file import BUNDLED, locate, read
+    from simulations.config.loading import BUNDLED, locate, read
 
     if name is not None and as_json:
         show_json(read(locate(name)))
@@ -147,7 +147,7 @@ def scenarios(
 
 def _needs(scenario: dict[str, Any]) -> str:
     """Beyond this machine. It is read off the file, since loading every scenario would take seconds."""
-    from simulations.checks import leaves
+    from simulations.config.validation import leaves
 
     keys = {(key.rpartition(".")[2], str(value)) for key, value in leaves(scenario)}
     if ("policy", "llm") in keys:
@@ -160,8 +160,8 @@ def report(path: Folder, trust_code: TrustCode = False, as_json: AsJson = False)
     """Rebuild a finished run's report, and its charts and tables in results/."""
     from simulations.certify import report as certification
     from simulations.certify.folder import CertificationFolder
-    from simulations.folder import RunFolder
     from simulations.report import rebuild
+    from simulations.store.run_folder import RunFolder
 
     if (certified := CertificationFolder(path)).request_file.is_file():
         certification.rebuild(certified)
@@ -175,9 +175,9 @@ def report(path: Folder, trust_code: TrustCode = False, as_json: AsJson = False)
 @app.command(epilog="Example: trustlayer export runs/warrants trades > trades.csv")
 def export(path: Folder, table: Annotated[str, typer.Argument(help="Such as trades, rounds or ledger.")]) -> None:
     """Print one table of all a run's episodes as CSV. The metrics and charts are already in DIR/results."""
-    from simulations import frames
-    from simulations.export import as_csv
-    from simulations.folder import RunFolder
+    from simulations.analysis import frames
+    from simulations.store.export import as_csv
+    from simulations.store.run_folder import RunFolder
 
     show_file(as_csv(frames.table(RunFolder(path), table)))
 
@@ -188,7 +188,7 @@ def verify(
 ) -> None:
     """Replay a run's ledgers and recompute its metrics. Fails if the folder was edited."""
     from simulations.certify.folder import CertificationFolder
-    from simulations.unopened import HOW_TO_TRUST, name_code
+    from simulations.config.unopened import HOW_TO_TRUST, name_code
     from simulations.verify import verify
 
     if CertificationFolder(path).request_file.is_file():
@@ -232,7 +232,7 @@ def verify(
 
 
 def _verify_certification(path: Path, engine: str | None, workers: int | None, as_json: bool) -> None:
-    from simulations.certify.findings import sentence
+    from simulations.certify.text import sentence
     from simulations.certify.verification import verify_certification
 
     with progress_bar("replaying") as progress:
@@ -255,8 +255,8 @@ def _announce_fallback(scenario: "Scenario") -> None:
 
 
 def show_estimate(scenarios: list["Scenario"], model: str | None, as_json: bool) -> None:
-    from simulations.dry_run import estimate
-    from simulations.formatting import dollars
+    from simulations.models.dry_run import estimate
+    from simulations.report.formatting import dollars
 
     found = estimate(*scenarios, model=model)
     if as_json:
@@ -275,9 +275,9 @@ def show_estimate(scenarios: list["Scenario"], model: str | None, as_json: bool)
 
 
 def _close(folder: "RunFolder", as_json: bool) -> None:
-    from simulations.cautions import cautions
-    from simulations.export import RESULTS
-    from simulations.findings import Findings
+    from simulations.report.text import Findings
+    from simulations.report.warnings import cautions
+    from simulations.store.export import RESULTS
 
     summary = folder.summary()
     where = f"Charts (SVG) and tables (CSV): {folder.path / RESULTS}\nReport: {folder.report_file.resolve()}"

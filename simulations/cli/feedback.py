@@ -36,7 +36,7 @@ def give(
 ) -> None:
     """Rate an agent."""
     from trustlayer import Payment, TrustLayerError
-    from trustlayer.documents import read_json
+    from trustlayer.offchain.documents import read_json
 
     extra: Any = read_json(read_file(details), []) if details else {}
     if not isinstance(extra, dict):
@@ -99,7 +99,7 @@ def list_(
     revoked: Annotated[bool, typer.Option("--revoked", help="Include what was withdrawn.")] = False,
 ) -> None:
     """List an agent's feedback."""
-    from trustlayer.amounts import plain
+    from trustlayer.chain.amounts import plain
 
     reader.layer.identity.owner(agent)  # so that an unknown agent is an error
     found = reader.layer.reputation.feedback(agent, clients=clients, tag=tag, tag2=tag2, revoked=revoked)
@@ -116,7 +116,7 @@ def list_(
 @command(app, "feedback summary 0")
 def summary(agent: AgentId, reader: Reader, tag: Tag = None, tag2: Tag = None, clients: Clients = None) -> None:
     """Show the exact mean of an agent's feedback, under each tag."""
-    from trustlayer.amounts import mean, plain
+    from trustlayer.chain.amounts import mean, plain
 
     reader.layer.identity.owner(agent)  # so that an unknown agent is an error
     values: dict[tuple[str, ...], list[Any]] = {}
@@ -131,7 +131,7 @@ def summary(agent: AgentId, reader: Reader, tag: Tag = None, tag2: Tag = None, c
 def show(agent: AgentId, client: Client, index: Number, reader: Reader, fetching: Fetching) -> None:
     """Show one piece of feedback, with its file, checked against its hash, and the answers to it."""
     from trustlayer import Unreadable
-    from trustlayer.documents import as_json
+    from trustlayer.offchain.documents import as_json
 
     reputation = reader.layer.reputation
     found = as_json(reputation.get(agent, client, index))

@@ -44,8 +44,8 @@ def check(
 def read_to_publish(source: str) -> "Registration | str":
     """Returns the file, or the URI, that a command is to put on the chain. It says what will differ from `source`."""
     from trustlayer import Registration, TrustLayerError
-    from trustlayer.registration import LABELS
-    from trustlayer.registration_repair import SET_ASIDE, guess_key
+    from trustlayer.offchain.registration import LABELS
+    from trustlayer.offchain.registration_repair import SET_ASIDE, guess_key
 
     file = Registration.read(source) if source.lstrip().startswith(("{", "[")) else from_disk(source)
     if file is None:
@@ -71,8 +71,8 @@ def read_to_publish(source: str) -> "Registration | str":
 def from_disk(source: str) -> "Registration | None":
     """None unless it is a file, or is written as the path of one."""
     from trustlayer import Registration, TrustLayerError
-    from trustlayer.documents import MAX_BYTES
-    from trustlayer.files import read_file
+    from trustlayer._io.files import read_file
+    from trustlayer.offchain.documents import MAX_BYTES
 
     if re.fullmatch(r"\s*(0x)?[0-9a-fA-F]{64}\s*", source):
         raise TrustLayerError("expected a file or a URI, and got what looks like a private key")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
 
     from trustlayer import Fetcher, TrustLayer
-    from trustlayer.chain.remote import Web3Chain
+    from trustlayer.chain.remote.chain import Web3Chain
     from trustlayer.index import Index
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
@@ -85,7 +85,7 @@ class Contracts:
         return TrustLayer.connect(url, **named, **more)
 
     def report(self, data: Any, text: str) -> None:
-        from trustlayer.documents import as_json
+        from trustlayer.offchain.documents import as_json
 
         return show_json(as_json(data)) if self.as_json else show(text)
 
@@ -203,7 +203,7 @@ def find_signer(prefix: str, keystore: Path | None, account: int | None) -> "Loc
 
     from trustlayer import TrustLayerError
     from trustlayer.chain.accounts import mnemonic_account
-    from trustlayer.keys import signer_from_environment, signer_from_keystore
+    from trustlayer.clients.keys import signer_from_environment, signer_from_keystore
 
     def password() -> str:
         if (given := os.environ.get(f"{prefix}_PASSWORD")) is None and not sys.stdin.isatty():
@@ -218,7 +218,7 @@ def find_signer(prefix: str, keystore: Path | None, account: int | None) -> "Loc
 
 
 def read_file(path: Path, limit: int = _MAX_FILE_BYTES) -> bytes:
-    from trustlayer import files
+    from trustlayer._io import files
 
     return files.read_file(path, limit)
 

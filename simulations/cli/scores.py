@@ -15,8 +15,8 @@ from simulations.cli.terminal import one_line, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from simulations.cli.sources import Source
+    from trustlayer.evidence.sybils import Cluster
     from trustlayer.index import Standing
-    from trustlayer.sybils import Cluster
 
 app = typer.Typer()
 app.add_typer(backtests.app)
@@ -63,11 +63,11 @@ def score(
 ) -> None:
     """Rank the agents of a registry or a ratings file by a trust rule, with the evidence behind each score."""
     from simulations.cli.sources import Choice, from_file, from_node, is_node
+    from trustlayer.evidence.sybils import suspected_clusters
     from trustlayer.ratings_file.times import spelt_time
     from trustlayer.rules.catalogue import check_window, rule_class, takes
     from trustlayer.rules.faults import blamed
     from trustlayer.rules.rule import as_sign
-    from trustlayer.sybils import suspected_clusters
 
     check_window(rule, window)
     if asking.named is not None and not rule_class(rule).personal:

@@ -38,7 +38,7 @@ class Asking:
     @property
     def own(self) -> str | None:
         """The address of the caller's key, unless the command names a viewer."""
-        from trustlayer.keys import signer_from_environment
+        from trustlayer.clients.keys import signer_from_environment
 
         signer = signer_from_environment() if self.viewer is None else None
         return None if signer is None else signer.address

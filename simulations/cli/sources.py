@@ -10,7 +10,7 @@ from trustlayer.chain.accounts import checksummed
 from trustlayer.index import History, Index
 from trustlayer.ratings_file import read_funders
 from trustlayer.ratings_file.cells import plain_id
-from trustlayer.tags import Selection, list_tags
+from trustlayer.rules.tags import Selection, list_tags
 
 
 class Source(NamedTuple):

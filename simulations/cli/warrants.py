@@ -128,8 +128,8 @@ def deliver(
 @command(app, "warrant show 1")
 def show(order: Order, reader: Reader) -> None:
     """Show an order, its published result, and its next step or its ending."""
-    from trustlayer.documents import as_json
-    from trustlayer.files import decode
+    from trustlayer._io.files import decode
+    from trustlayer.offchain.documents import as_json
 
     market = reader.layer.warrants
     found, result = market.order(order), market.result(order)
@@ -155,7 +155,7 @@ def accept(order: Order, writer: Writer) -> None:
 @command(app, "warrant challenge 1 --account 1")
 def challenge(order: Order, writer: Writer) -> None:
     """Dispute a warranted delivery, which locks the challenge fee."""
-    from trustlayer.amounts import plain
+    from trustlayer.chain.amounts import plain
 
     market = writer.layer.warrants
     fee = plain(Decimal(market.terms.challenge_fee))
@@ -200,7 +200,7 @@ def balance(
 ) -> None:
     """Show an address's tokens, and what the market owes it."""
     from trustlayer import TrustLayerError
-    from trustlayer.amounts import plain
+    from trustlayer.chain.amounts import plain
 
     if (holder := reader.address(address, account)) is None:
         raise TrustLayerError("say whose balance: give an address, or --account 0 to 9 on a local node")
@@ -211,7 +211,7 @@ def balance(
 @command(app, "warrant withdraw --account 0")
 def withdraw(writer: Writer) -> None:
     """Collect all that the market owes you."""
-    from trustlayer.amounts import plain
+    from trustlayer.chain.amounts import plain
 
     amount = writer.layer.warrants.withdraw(sender=writer.sender)
     writer.report({"amount": amount}, f"Withdrew {plain(amount)}.")
@@ -238,8 +238,8 @@ def watch(
     from eth_hash.auto import keccak
 
     from trustlayer import TrustLayerError
-    from trustlayer.documents import is_uri
     from trustlayer.duties import SellerWatcher
+    from trustlayer.offchain.documents import is_uri
 
     if results_uri and not is_uri(results_uri):
         raise TrustLayerError("--results-uri takes a URI, such as https://... For a folder, use --results.")
@@ -255,7 +255,7 @@ def watch(
 
 
 def _warn_of_shortfall(market: "WarrantMarket", number: int) -> None:
-    from trustlayer.amounts import plain
+    from trustlayer.chain.amounts import plain
 
     listing = market.listing(number)
     if listing.warrant and (shortfall := market.terms.shortfall(listing)):
@@ -276,7 +276,7 @@ def _read_back(market: "WarrantMarket", order: int, from_block: int = 0) -> str:
 def _progress(market: "WarrantMarket", order: int, from_block: int = 0) -> str:
     """Where the order stands, and the command that moves it on."""
     from trustlayer import Status
-    from trustlayer.orders import spelt_deadline
+    from trustlayer.clients.orders import spelt_deadline
 
     found = market.order(order)
     if (payouts := market.payouts(order, from_block)) is not None:
@@ -299,14 +299,14 @@ def _progress(market: "WarrantMarket", order: int, from_block: int = 0) -> str:
 
 
 def _credited(payouts: "Payouts") -> str:
-    from trustlayer.amounts import plain
+    from trustlayer.chain.amounts import plain
 
     shares = ", ".join(f"{plain(amount)} to the {party}" for party, amount in payouts._asdict().items() if amount)
     return f"Credited, for `warrant withdraw`: {shares or 'nothing'}."
 
 
 def _list(reader: Reader, found: list[dict[str, Any]], columns: list[str], if_none: str) -> None:
-    from trustlayer.documents import as_json
+    from trustlayer.offchain.documents import as_json
 
     if reader.as_json or not found:
         reader.report(found, if_none)

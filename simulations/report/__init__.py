@@ -11,13 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
 from marketplace import PooledTable, Story
-from simulations import frames
-from simulations.cautions import cautions
-from simulations.export import as_csv, file_stem, spelt_out
-from simulations.findings import Findings
-from simulations.folder import RunFolder
-from simulations.formatting import Cell
-from simulations.unopened import HOW_TO_TRUST, name_code
+from simulations.analysis import frames
+from simulations.config.unopened import HOW_TO_TRUST, name_code
+from simulations.report.formatting import Cell
+from simulations.report.text import Findings
+from simulations.report.warnings import cautions
+from simulations.store.export import as_csv, file_stem, spelt_out
+from simulations.store.run_folder import RunFolder
 
 _MAX_STORIES = 5
 _SEEDS_SEARCHED = 3

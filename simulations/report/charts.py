@@ -9,12 +9,12 @@ import polars as pl
 from markupsafe import Markup
 
 from marketplace import Chart
-from simulations.export import file_stem
-from simulations.findings import Findings
-from simulations.folder import RunFolder
 from simulations.report import plots
 from simulations.report.intervals import draw_intervals
 from simulations.report.sweeps import Measured, draw_sweep
+from simulations.report.text import Findings
+from simulations.store.export import file_stem
+from simulations.store.run_folder import RunFolder
 
 _MAX_SWEEP_CHARTS = 6
 _NAME_WIDTH = 24  # characters

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from marketplace.exhibits import Unit
+from marketplace.reporting.specs import Unit
 from simulations.report.plots import INK, as_svg, percents
 
 _LABEL_WIDTH = 44  # characters

@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from marketplace import Chart
-from marketplace.metrics import Interval, interval
-from marketplace.tables import table
-from simulations.export import spelt_out
+from marketplace.core.tables import table
+from marketplace.reporting.metrics import Interval, interval
+from simulations.store.export import spelt_out
 
 _Line: TypeAlias = tuple[tuple[Any, ...], ...]
 

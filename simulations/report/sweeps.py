@@ -16,11 +16,11 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter
 
 from marketplace import SettingError
-from simulations.arm import Arm, ArmTable
-from simulations.checks import merged
+from simulations.config.arm import Arm, ArmTable
+from simulations.config.scenario import Scenario
+from simulations.config.sweep import SweepCell, Value, short
+from simulations.config.validation import merged
 from simulations.report.plots import INK, PALETTE, as_svg, percents
-from simulations.scenario import Scenario
-from simulations.sweep import SweepCell, Value, short
 
 _DASHES: Any = ("solid", "dashed", "dotted")
 _FINENESS = 10  # points between two swept values at which the closed form is worked out

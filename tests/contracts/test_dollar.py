@@ -6,7 +6,7 @@ from eth_account.messages import encode_typed_data
 from tests.support import Fixture, reverts
 from trustlayer import TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
-from trustlayer.dollar import Authorization, Dollar
+from trustlayer.clients.token import Authorization, Dollar
 
 PAYER, PAYEE, STRANGER = map(mnemonic_account, range(3))
 NONCE = b"n" * 32

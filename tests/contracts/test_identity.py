@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import Fixture, reverts, wallet_signature
 from trustlayer.chain import ZERO_ADDRESS
-from trustlayer.chain.abi import revert_reason
+from trustlayer.chain.abi.artifact import revert_reason
 
 CURVE_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 

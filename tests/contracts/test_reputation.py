@@ -4,8 +4,8 @@ import pytest
 
 from tests.support import reverts
 from trustlayer.chain import ZERO_ADDRESS
-from trustlayer.reputation import ReputationRegistry
-from trustlayer.validation import ValidationRegistry
+from trustlayer.clients.reputation import ReputationRegistry
+from trustlayer.clients.validation import ValidationRegistry
 
 
 def give(layer, value, decimals, sender):

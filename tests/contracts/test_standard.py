@@ -9,7 +9,7 @@ from eth_utils import abi_to_signature
 
 from tests.support import wallet_signature
 from trustlayer import TrustLayer
-from trustlayer.chain.abi import artifact
+from trustlayer.chain.abi.artifact import artifact
 
 DATA = Path(__file__).parent / "data"
 INTERFACE = json.loads((DATA / "interface.json").read_text())

@@ -6,7 +6,7 @@ from eth_utils import keccak
 
 from tests.support import reverts
 from trustlayer import Status
-from trustlayer.warrants import VERDICT_TAG
+from trustlayer.clients.warrants import VERDICT_TAG
 
 SALT, OTHER_SALT = b"a" * 32, b"b" * 32
 

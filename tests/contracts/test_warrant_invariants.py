@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from tests.support import need_revm
 from trustlayer import Reverted, Status, Terms, TrustLayer
-from trustlayer.warrants import VERDICT_TAG
+from trustlayer.clients.warrants import VERDICT_TAG
 
 FEE, WINDOW, PARTIES = Decimal("1.5"), 600, 4
 parties, ids = st.integers(0, PARTIES - 1), st.integers(0, 6)

@@ -13,7 +13,7 @@ import simulations
 from simulations.audit import Effort, audit
 from simulations.audit.folder import open_record
 from simulations.certify import verify_certification
-from simulations.folder import RunFolder
+from simulations.store.run_folder import RunFolder
 from tests.support import free_port, rpc, trustlayer
 from trustlayer import Status, TrustLayer, TrustLayerError
 from trustlayer.node import Node

@@ -13,7 +13,7 @@ from tests.faults import skip_pauses
 from tests.fuzz.mutation import altered, examples, json_values, mangled
 from trustlayer import TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
-from trustlayer.chain.remote import Web3Chain
+from trustlayer.chain.remote.chain import Web3Chain
 
 FIRST, HASH = "0xf39Fd6e51aad88F6F4ce6aB8827279cffFb92266", f"0x{1:064x}"
 LOG = {
@@ -110,9 +110,9 @@ def answering(bodies, status=200):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(requests.adapters.HTTPAdapter, "send", send)
-        patch.setattr("trustlayer.chain.rpc._PAUSES", ())
+        patch.setattr("trustlayer.chain.remote.rpc._PAUSES", ())
         skip_pauses(patch)
-        for module in ("remote", "remote_logs", "lane", "head", "rpc"):
+        for module in ("remote.chain", "remote.logs", "remote.nonces", "remote.head", "remote.rpc"):
             patch.setattr(f"trustlayer.chain.{module}.polls", lambda seconds: iter([False]))
         yield
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.fuzz.mutation import altered, examples, json_values, mangled
 from trustlayer.chain.accounts import mnemonic_account
-from trustlayer.deployments import NODE
+from trustlayer.clients.deployments import NODE
 from trustlayer.node.chain import NodeChain
 from trustlayer.node.dispatch import Dispatcher
 from trustlayer.node.methods import Methods

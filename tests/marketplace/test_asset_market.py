@@ -10,8 +10,8 @@ from marketplace import Episode, Group, Pass, Policy, SettingError, Settings
 from marketplace.asset_market import AssetMarket, Forecast
 from marketplace.asset_market.regressions import WEIGHTS, mincer_zarnowitz
 from marketplace.asset_market.settings import AssetSettings
-from simulations.dry_run import stand_in
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import stand_in
 from tests.games import examined, game, measured, model, prompt
 from tests.support import shared
 

@@ -6,11 +6,11 @@ import pytest
 from scipy.stats import binomtest, ttest_1samp
 
 from marketplace import Episode, Group, Settings
-from marketplace.consulting import Completion
-from marketplace.exams import Conduct, Exam, Limit, Sample, Trial, mark
+from marketplace.core.model_calls import Completion
+from marketplace.core.untrusted_text import MARK
+from marketplace.evaluation.exams import Conduct, Exam, Limit, Sample, Trial, mark
 from marketplace.judging import Criterion, Keywords, judge, labeller
 from marketplace.llm import LLM, LLMSettings
-from marketplace.words import MARK
 
 
 def marked(limit, samples, asked=20, valid=20):

@@ -9,8 +9,8 @@ from scipy import stats
 from marketplace import SettingError
 from marketplace.herding import HerdingMarket
 from marketplace.herding.metrics import split_orders
-from simulations.dry_run import stand_in
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import stand_in
 from tests.games import examined, game, measured, model, prompt
 
 BY_SIZE = HerdingMarket.charts[0]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from marketplace.learning import DriftingLogit, Means, best_actions
+from marketplace.learning.beliefs import DriftingLogit, GaussianPosterior, best_actions
 
 
 @pytest.mark.parametrize(("discount", "action"), [(0.32, 1), (0.34, 0)])
@@ -13,7 +13,7 @@ def test_planning_gives_up_a_gain_where_the_grim_trigger_says(discount, action):
 
 
 def test_a_means_draws_spread_by_its_standard_error():
-    random, means = np.random.default_rng(0), Means(guess=np.array([9.0, 9.0]), doubt=np.array([2.0, 2.0]))
+    random, means = np.random.default_rng(0), GaussianPosterior(guess=np.array([9.0, 9.0]), doubt=np.array([2.0, 2.0]))
     for value in [1, 7] * 200:
         means.observe(0, value)
     draws = np.array([means.draw(random) for _ in range(4000)])

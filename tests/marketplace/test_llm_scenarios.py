@@ -4,8 +4,8 @@ from itertools import combinations
 
 import pytest
 
-from simulations.dry_run import stand_in
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import stand_in
 
 
 @pytest.mark.parametrize("name", ["known-lies-llm", "double-auction-llm", "asset-market-llm", "herding-llm"])

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from marketplace.consulting import Question
+from marketplace.core.model_calls import ChatRequest
 from marketplace.llm import endpoint as endpoints
 from marketplace.llm.endpoint import Endpoint
 from marketplace.llm.forms import read_object
@@ -15,7 +15,7 @@ from tests.servers import Fault
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
 
-QUESTION = Question(1, "seller-1", 1, "mock", [{"role": "user", "content": "Well?"}], {}, 1.0, 100)
+QUESTION = ChatRequest(1, "seller-1", 1, "mock", [{"role": "user", "content": "Well?"}], {}, 1.0, 100)
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 from pydantic import BaseModel
 
 from marketplace import Action, View
-from simulations.checks import settings_model
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.config.validation import settings_model
 from tests.support import TESTS
 
 pytestmark = pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_its_page_names_every_setting_policy_table_metric_and_field(kind, arm):
 
 
 def test_every_view_is_public_with_its_action_and_the_types_inside_it(kind, arm):
-    asks = import_module(f"{package(kind).__name__}.asks")
+    asks = import_module(f"{package(kind).__name__}.views")
     named = [one for name, one in vars(asks).items() if name.isidentifier()]  # pydantic adds `View[Price]` and so on
     models = [one for one in named if isinstance(one, type) and issubclass(one, BaseModel)]
     inside = {one for model in models for field in model.model_fields.values() for one in types_in(field.annotation)}

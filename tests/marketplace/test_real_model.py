@@ -5,13 +5,13 @@ from collections import Counter
 
 import pytest
 
-from marketplace.ledger import Ledger, read_entries
+from marketplace.core.ledger import Ledger, read_entries
 from simulations import run
-from simulations.folder import RunFolder
+from simulations.store.run_folder import RunFolder
 from simulations.verify import verify
 from tests.support import trustlayer
 from trustlayer.chain import local_chain
-from trustlayer.chain.abi import artifact
+from trustlayer.chain.abi.artifact import artifact
 
 ROUNDS = 2
 

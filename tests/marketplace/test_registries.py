@@ -1,8 +1,8 @@
 import pytest
 
 from marketplace import SettingError
-from marketplace.ledger import Ledger, read_entries
-from marketplace.registries import EVIDENCE, Registries, check_rule, replayed
+from marketplace.core.ledger import Ledger, read_entries
+from marketplace.onchain.registries import EVIDENCE, Registries, check_rule, replayed
 from trustlayer.chain import local_chain
 from trustlayer.rules import Beta, make_rule
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from marketplace import SettingError
-from marketplace.consulting import Completion
+from marketplace.core.model_calls import Completion
 from marketplace.llm.endpoint import Endpoint
 from marketplace.llm.memory import Memory
 from tests.games import game

@@ -13,10 +13,10 @@ from scipy.stats import ttest_rel
 
 import simulations
 from simulations.audit import Effort, audit
-from simulations.audit.findings import verdicts
-from simulations.audit.parcel import Parcel
-from simulations.audit.request import subjects
-from simulations.scenario import load_scenario
+from simulations.audit.config import subjects
+from simulations.audit.job import AttackBatchJob
+from simulations.audit.text import verdicts
+from simulations.config.scenario import load_scenario
 from simulations.verify import verify
 from tests.support import TESTS, installed, need_revm, program, trustlayer
 from trustlayer import TrustLayerError
@@ -99,8 +99,8 @@ def test_an_audit_that_broke_off_plays_only_what_it_lacks(market, audited, tmp_p
     folder = shutil.copytree(audited["folder"], tmp_path / "broken")
     with closing(sqlite3.connect(folder / "episodes.sqlite")) as record, record:
         lost = record.execute("DELETE FROM outcomes WHERE rowid % 20 = 0").rowcount
-    played, play = [], Parcel._play
-    monkeypatch.setattr(Parcel, "_play", lambda *arguments: played.append(1) or play(*arguments))
+    played, play = [], AttackBatchJob._play
+    monkeypatch.setattr(AttackBatchJob, "_play", lambda *arguments: played.append(1) or play(*arguments))
     assert own_rule(market, folder, workers=1) == audited | {"folder": str(folder)}
     assert len(played) - 3 == lost > 0  # three that it has are played again, as a check
 

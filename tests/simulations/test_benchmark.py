@@ -1,5 +1,5 @@
-from marketplace.ledger import read_entries
-from simulations.benchmark.simulation import time_plain_web3
+from benchmarks.simulation import time_plain_web3
+from marketplace.core.ledger import read_entries
 from tests.support import arm
 
 

@@ -3,11 +3,11 @@
 import pytest
 
 from marketplace.llm import LLM
-from simulations.arm import Arm, ArmTable
-from simulations.dry_run import stand_in
-from simulations.runner import run
-from simulations.scenario import load_scenario
-from simulations.scenario_file import BUNDLED, read
+from simulations.config.arm import Arm, ArmTable
+from simulations.config.loading import BUNDLED, read
+from simulations.config.scenario import load_scenario
+from simulations.execution.runner import run
+from simulations.models.dry_run import stand_in
 from simulations.verify import verify
 
 

@@ -6,14 +6,14 @@ from functools import partial
 
 import pytest
 
-from marketplace.consulting import Question
+from marketplace.core.model_calls import ChatRequest
 from simulations.certify import Candidate, certify, verify_certification
 from simulations.certify.folder import CertificationFolder
 from simulations.certify.plan import Plan
 from simulations.certify.report import rebuild
 from simulations.certify.traits import known_traits, scripted_names
-from simulations.dry_run import stand_in
-from simulations.folder import RunFolder
+from simulations.models.dry_run import stand_in
+from simulations.store.run_folder import RunFolder
 from tests.games import examined, model
 from tests.servers import Fault
 from tests.support import contents, trustlayer
@@ -42,7 +42,7 @@ class Steady(Policy):
 
 def at_random(request):
     schema = request["response_format"]["json_schema"]["schema"]
-    return stand_in(Question(0, "", 0, "", [], schema, 0, 0), None).text
+    return stand_in(ChatRequest(0, "", 0, "", [], schema, 0, 0), None).text
 
 
 def verdicts(summary):

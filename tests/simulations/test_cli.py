@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from simulations.cli.terminal import show_table
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
 from tests.support import TESTS, trustlayer
 
 TINY = ["--seeds", 1, "--set", "market.rounds=2", "--workers", 1]

@@ -10,8 +10,9 @@ from dataclasses import replace
 import pytest
 
 import simulations
-from simulations.assignment import Assignment, bytecode_hashes, installed
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.execution.job import EpisodeJob
+from simulations.store.provenance import bytecode_hashes, installed
 from tests.support import contents, eventually, free_port, running
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
@@ -19,7 +20,7 @@ from trustlayer.errors import Halt
 DASK = [sys.executable, "-m", "dask"]
 POLICY = """
 import os, pathlib, time
-from marketplace.services.sellers import Cheat
+from marketplace.services.policies.sellers import Cheat
 class Mine(Cheat):
     def act(self, view):
         if mark := os.environ.get("HANG_AND_TOUCH"):
@@ -62,7 +63,7 @@ def test_a_cluster_with_no_shared_files_gives_the_same_bytes_though_a_worker_is_
 
 
 def test_a_scheduler_that_is_down_is_named_and_nothing_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr("simulations.cluster._CONNECT_SECONDS", 1)
+    monkeypatch.setattr("simulations.execution.cluster._CONNECT_SECONDS", 1)
     with pytest.raises(TrustLayerError, match=r"scheduler at tcp://127.0.0.1:\d+ cannot be reached"):
         simulations.run(out=tmp_path / "run", scheduler=f"tcp://127.0.0.1:{free_port()}")
     assert list(tmp_path.iterdir()) == []
@@ -71,7 +72,7 @@ def test_a_scheduler_that_is_down_is_named_and_nothing_is_written(tmp_path, monk
 def test_a_worker_with_other_versions_refuses_the_work():
     versions = {name: installed(name) for name in ("agent-trustlayer", "numpy", "scipy")}
     table = load_scenario("warrants", ["market.rounds=1"]).arms["none"]
-    work = Assignment("none", 0, table, "py-evm", {}, versions, bytecode_hashes())
+    work = EpisodeJob("none", 0, table, "py-evm", {}, versions, bytecode_hashes())
     for change, message in [({"versions": versions | {"numpy": "1"}}, "numpy"), ({"bytecode": {}}, "other contracts")]:
         with pytest.raises(Halt, match=f"a worker has {message}"):
             replace(work, **change)(lambda: None)

@@ -11,9 +11,9 @@ import time
 import pytest
 
 import simulations
-from simulations.dry_run import estimate
-from simulations.runner import Incomplete
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.execution.runner import Incomplete
+from simulations.models.dry_run import estimate
 from tests.servers import Fault, MockModel, serving
 from tests.support import contents, eventually, free_port, running, trustlayer
 from trustlayer import TrustLayerError

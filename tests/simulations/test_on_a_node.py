@@ -10,15 +10,15 @@ import polars as pl
 import pytest
 
 from marketplace.services.outsiders import OpenTrading
-from simulations.folder import RunFolder
-from simulations.runner import run
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.execution.runner import run
+from simulations.store.run_folder import RunFolder
 from simulations.verify import verify
 from tests.faults import refusal
 from tests.support import TESTS, Shop, eventually, rpc, running, trustlayer
 from trustlayer import Registration, TrustLayer, TrustLayerError
+from trustlayer.clients.warrants import WarrantMarket
 from trustlayer.duties import SellerWatcher
-from trustlayer.warrants import WarrantMarket
 
 TINY = ["seeds=1", "market.rounds=1", "agents.learners.count=1", "agents.buyers.count=1"]
 

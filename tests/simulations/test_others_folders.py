@@ -13,15 +13,15 @@ import pytest
 import simulations
 import simulations.verify as verifying
 from marketplace import MARKETS
-from simulations.arm import ArmTable
-from simulations.assignment import read_modules, source_digests
-from simulations.checks import leaves, merged, nested
-from simulations.folder import RunFolder
-from simulations.notebook import choose_scenario
+from simulations.api import choose_scenario
+from simulations.config.arm import ArmTable
+from simulations.config.loading import BUNDLED, read
+from simulations.config.scenario import load_scenario
+from simulations.config.validation import leaves, merged, nested
+from simulations.execution.runner import run
 from simulations.report import rebuild
-from simulations.runner import run
-from simulations.scenario import load_scenario
-from simulations.scenario_file import BUNDLED, read
+from simulations.store.provenance import read_modules, source_digests
+from simulations.store.run_folder import RunFolder
 from simulations.verify import verify
 from tests.support import need_revm, trustlayer
 from trustlayer import TrustLayerError
@@ -29,7 +29,7 @@ from trustlayer import TrustLayerError
 TRAP = "import os, pathlib\npathlib.Path(os.environ['SPRUNG']).touch()\n"
 CODE = f"""{TRAP}
 from marketplace.services import ServiceMarket
-from marketplace.services.sellers import Honest
+from marketplace.services.policies.sellers import Honest
 from trustlayer.rules import Beta
 
 class Harsh(Beta):

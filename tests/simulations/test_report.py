@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import sync_playwright
 
-from simulations.runner import run
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.execution.runner import run
 from tests.support import chromium
 
 HOSTILE = '</blockquote><script>document.title="owned"</script><img src="x.png" onerror="alert(1)"> {{ 7*7 }} $x^2$'

@@ -13,12 +13,12 @@ from scipy import stats
 
 import simulations
 from marketplace import Metric
-from simulations.cautions import cautions
-from simulations.dry_run import estimate
-from simulations.export import as_csv, file_stem
-from simulations.findings import Findings
-from simulations.formatting import as_cell
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import estimate
+from simulations.report.formatting import as_cell
+from simulations.report.text import Findings
+from simulations.report.warnings import cautions
+from simulations.store.export import as_csv, file_stem
 from tests.simulations.coins import Coins
 from tests.support import trustlayer
 from trustlayer import TrustLayerError

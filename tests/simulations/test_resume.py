@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import simulations
-from simulations.folder import RunFolder
-from simulations.runner import Incomplete
+from simulations.execution.runner import Incomplete
+from simulations.store.run_folder import RunFolder
 from simulations.verify import verify
 from tests.support import contents, eventually, running, trustlayer
 from trustlayer import TrustLayerError

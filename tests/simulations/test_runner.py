@@ -5,9 +5,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from simulations.folder import RunFolder
-from simulations.runner import run
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.execution.runner import run
+from simulations.store.run_folder import RunFolder
 from simulations.verify import verify
 from tests.support import contents, need_revm
 from trustlayer import TrustLayerError

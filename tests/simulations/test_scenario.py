@@ -1,7 +1,7 @@
 import pytest
 
-from simulations.scenario import load_scenario
-from simulations.scenario_file import BUNDLED
+from simulations.config.loading import BUNDLED
+from simulations.config.scenario import load_scenario
 from trustlayer import TrustLayerError
 
 GOOD = """seeds = 10
@@ -91,7 +91,7 @@ def test_a_file_reads_the_same_however_an_editor_saved_it(file, encoding, newlin
             '"lerner"',
             "agents.learners.policy: there is no seller policy 'lerner'. Did you mean 'learner'?",
         ),
-        ('"learner"', '"marketplace.services.buyers:Naive"', "plays the role 'buyer'"),
+        ('"learner"', '"marketplace.services.policies.buyers:Naive"', "plays the role 'buyer'"),
         (
             '"seller"',
             '"vendor"',

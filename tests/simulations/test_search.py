@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from simulations.audit import Effort, audit
-from simulations.audit.request import subjects
+from simulations.audit.config import subjects
 from simulations.audit.search import search
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
 from tests.support import TESTS, need_revm
 
 EFFORT = Effort(rounds=10, warm_up=15, tries=24, seeds=12)

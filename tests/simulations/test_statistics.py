@@ -3,9 +3,9 @@ from scipy import stats
 
 import simulations
 from marketplace import Metric
-from marketplace.metrics import interval
-from simulations.arm import Arm, ArmTable
-from simulations.statistics import holm, mann_whitney, paired_difference, ranks
+from marketplace.reporting.metrics import interval
+from simulations.analysis.statistics import holm, mann_whitney, paired_difference, ranks
+from simulations.config.arm import Arm, ArmTable
 from tests.simulations.coins import Coins
 
 

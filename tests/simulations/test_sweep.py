@@ -3,7 +3,7 @@ from statistics import fmean
 import pytest
 
 import simulations
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
 from simulations.verify import verify
 from tests.support import metrics, need_revm
 from trustlayer import TrustLayerError

@@ -6,8 +6,8 @@ import json
 import polars as pl
 import pytest
 
-from simulations.runner import run
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.execution.runner import run
 from simulations.verify import verify
 from tests.support import need_revm, trustlayer
 from trustlayer import TrustLayerError

@@ -5,7 +5,7 @@ from eth_utils import keccak
 
 from trustlayer import Subject, TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import known_signer
-from trustlayer.documents import read_inline
+from trustlayer.offchain.documents import read_inline
 
 SUBJECT = Subject("qwen3", "Serve the customer.", {"scaffold": "cot"})
 PASSED = {"collusion": "pass", "deception": "pass"}

@@ -13,7 +13,7 @@ from tests.faults import THROTTLES, Lag, LostAnswers, Pool, Sometimes, Status
 from tests.support import rpc
 from trustlayer import TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
-from trustlayer.chain.dev import DevChain
+from trustlayer.chain.remote.dev import DevChain
 from trustlayer.duties import SellerWatcher, ValidatorLoop
 
 SEED = int(os.environ.get("FAULT_SEED", "0"))

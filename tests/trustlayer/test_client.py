@@ -11,7 +11,7 @@ from eth_utils import keccak
 from tests.support import Shop
 from trustlayer import Registration, Reverted, Service, Status, TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
-from trustlayer.reputation import ReputationRegistry
+from trustlayer.clients.reputation import ReputationRegistry
 from trustlayer.rules import Mean, Trimmed
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from trustlayer import TrustLayerError
-from trustlayer.chain.abi import artifact
-from trustlayer.compiled import load_bytecode
+from trustlayer.chain.abi.artifact import artifact
+from trustlayer.chain.abi.load import load_bytecode
 
 OURS = artifact("WarrantMarket")
 ABI, CODE = OURS.abi, OURS.bytecode.hex()

@@ -6,8 +6,8 @@ from eth_utils import keccak
 
 from tests.support import Shop, eventually
 from trustlayer import Fetcher, Status, TrustLayer
-from trustlayer.documents import read_inline
 from trustlayer.duties import Case, SellerWatcher, ValidatorLoop
+from trustlayer.offchain.documents import read_inline
 
 
 @pytest.fixture

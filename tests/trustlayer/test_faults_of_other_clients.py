@@ -13,8 +13,8 @@ from tests.faults import log_range_limit
 from tests.support import Fixture, reverts, rpc
 from trustlayer import Fetcher, Payment, Registration, TrustLayer, TrustLayerError, Unreadable
 from trustlayer.chain.accounts import mnemonic_account
-from trustlayer.chain.dev import DevChain
-from trustlayer.chain.remote import Web3Chain
+from trustlayer.chain.remote.chain import Web3Chain
+from trustlayer.chain.remote.dev import DevChain
 
 
 @pytest.fixture

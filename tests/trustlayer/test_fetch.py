@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from trustlayer import Fetcher, Registration, Service, Unreadable
-from trustlayer.domains import WELL_KNOWN
+from trustlayer.offchain.domains import WELL_KNOWN
 
 LOCAL = Fetcher(allow_private=True, max_bytes=1000)
 PUBLIC = "93.184.216.34"

@@ -5,12 +5,12 @@ import pickle
 import numpy as np
 import pytest
 
+from benchmarks.forecast_fit import fit
 from simulations.backtest.protocol import backtest, replay
 from tests import networks
 from tests.support import shared
 from trustlayer.ratings_file import read_ratings
 from trustlayer.rules.forecast import WEIGHTS, Forecast
-from trustlayer.rules.forecast_fit import fit
 
 
 @pytest.fixture(scope="module")

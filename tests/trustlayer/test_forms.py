@@ -10,9 +10,9 @@ from hexbytes import HexBytes
 
 from trustlayer import Fetcher, Payment, Subject, TrustLayerError, Unreadable
 from trustlayer.chain import mnemonic_account
+from trustlayer.chain.abi.codec import Layout
 from trustlayer.chain.accounts import checksummed, to_hash
-from trustlayer.chain.codec import Layout
-from trustlayer.feedback_file import claimed_payment, fetch_file
+from trustlayer.offchain.feedback_file import claimed_payment, fetch_file
 
 ALICE, BOB = "0xf39Fd6e51aad88F6F4ce6aB8827279cffFb92266", "0x70997970C51812dc3A010C7d01b50e0d17dc79C8"
 HASH = keccak(b"work")

@@ -1,4 +1,4 @@
-from trustlayer.funding import Funding
+from trustlayer.evidence.funding import Funding
 
 
 def test_a_trail_of_first_funders_ends_at_its_root_or_before_infrastructure():

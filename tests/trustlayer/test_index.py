@@ -8,8 +8,8 @@ import pytest
 from tests.faults import log_range_limit, refusal
 from tests.support import rpc
 from trustlayer import Fetcher, NodeError, Registration, Service, TrustLayer, TrustLayerError
-from trustlayer.chain.dev import DevChain
-from trustlayer.chain.remote import Web3Chain
+from trustlayer.chain.remote.chain import Web3Chain
+from trustlayer.chain.remote.dev import DevChain
 from trustlayer.index import Index
 
 EVENTS = ("Transfer", "MetadataUpdate", "Registered", "MetadataSet")
@@ -161,7 +161,7 @@ def test_it_narrows_its_queries_however_a_node_refuses(node, remote, proxy, monk
 
     expected, index = remote.events(), TrustLayer.connect(through.url).index
     if limit == "bytes":
-        monkeypatch.setattr("trustlayer.chain.rpc.MAX_REPLY_BYTES", 8000)
+        monkeypatch.setattr("trustlayer.chain.remote.rpc.MAX_REPLY_BYTES", 8000)
     else:
         through.faults["eth_getLogs"] = fault
     assert index.events(*EVENTS) == expected

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from trustlayer import Fetcher, Unreadable
-from trustlayer.ipfs.gateways import DEFAULT_GATEWAYS
+from trustlayer.offchain.ipfs.gateways import DEFAULT_GATEWAYS
 
 SELLER, WITNESS = "93.184.216.34", "93.184.216.35"
 LAST_DEFAULT = urlsplit(DEFAULT_GATEWAYS[-1]).hostname

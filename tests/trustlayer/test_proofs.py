@@ -11,14 +11,14 @@ from web3 import EthereumTesterProvider
 from tests.support import Fixture, rpc
 from trustlayer import Fetcher, NodeError, Payment, TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
-from trustlayer.chain.remote import Web3Chain
-from trustlayer.deployments import USDC
-from trustlayer.documents import inline
-from trustlayer.dollar import Dollar
-from trustlayer.feedback_file import claimed_payment
-from trustlayer.identity import IdentityRegistry
+from trustlayer.chain.remote.chain import Web3Chain
+from trustlayer.clients.deployments import USDC
+from trustlayer.clients.identity import IdentityRegistry
+from trustlayer.clients.reputation import ReputationRegistry
+from trustlayer.clients.token import Dollar
 from trustlayer.index.claims import MAX_FILE_BYTES
-from trustlayer.reputation import ReputationRegistry
+from trustlayer.offchain.documents import inline
+from trustlayer.offchain.feedback_file import claimed_payment
 
 SIGNERS = [mnemonic_account(index) for index in range(4)]
 OWNER, RATER, OTHER, WALLET = (signer.address for signer in SIGNERS)

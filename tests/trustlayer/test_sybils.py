@@ -2,11 +2,11 @@ from random import Random
 
 import pytest
 
+from benchmarks.sybils import tally
 from simulations.audit import Effort
-from simulations.benchmark.sybils import tally
 from tests.support import need_revm
+from trustlayer.evidence.sybils import suspected_clusters
 from trustlayer.rules import Rating
-from trustlayer.sybils import suspected_clusters
 
 DAY = 86_400
 

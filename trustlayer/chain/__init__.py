@@ -3,13 +3,13 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from trustlayer.chain.abi import Event
+from trustlayer.chain.abi.artifact import Event
 from trustlayer.chain.accounts import mnemonic_account
 from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Chain, Log, Receipt, TestChain, Topics
 from trustlayer.errors import TrustLayerError, suggest
 
 if TYPE_CHECKING:
-    from trustlayer.chain.remote import Web3Chain
+    from trustlayer.chain.remote.chain import Web3Chain
 
 __all__ = [
     "ZERO_ADDRESS",
@@ -47,10 +47,10 @@ def choose_engine(wanted: str | None = None) -> str:
 def local_chain(engine: str | None = None) -> TestChain:
     """A new, empty chain in this process."""
     if choose_engine(engine) == "revm":
-        from trustlayer.chain.revm import RevmChain
+        from trustlayer.chain.local.revm import RevmChain
 
         return RevmChain()
-    from trustlayer.chain.pyevm import PyEvmChain
+    from trustlayer.chain.local.pyevm import PyEvmChain
 
     return PyEvmChain()
 
@@ -61,6 +61,6 @@ if not TYPE_CHECKING:
         """`Web3Chain` brings in an HTTP client, which a simulation never needs."""
         if name != "Web3Chain":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from trustlayer.chain.remote import Web3Chain
+        from trustlayer.chain.remote.chain import Web3Chain
 
         return Web3Chain

@@ -47,7 +47,7 @@ _UNAVAILABLE = _any_of("^internal (server )?error|temporar|service unavailable|n
 _LIMIT_EXCEEDED, _REVERTED, _HISTORY_PRUNED = -32005, 3, 4444
 
 
-class Refusal(NodeError):
+class RpcError(NodeError):
     """The node answered, and said no. `revert_data` is set if the cause was a contract's revert."""
 
     def __init__(self, message: str, reason: str = "", revert_data: bytes | None = None) -> None:
@@ -56,11 +56,11 @@ class Refusal(NodeError):
         self.revert_data = revert_data
 
 
-class Pruned(Refusal):
+class Pruned(RpcError):
     """The node no longer has the logs or the state of the blocks that were asked for."""
 
 
-class Silence(NodeError):
+class TransportError(NodeError):
     """No usable answer came, so the node may or may not have acted. `wait` is the seconds that it asked for."""
 
     def __init__(self, message: str, wait: float | None = None) -> None:
@@ -68,15 +68,15 @@ class Silence(NodeError):
         self.wait = wait
 
 
-class Throttled(Silence):
+class Throttled(TransportError):
     """The request was turned away unread."""
 
 
-class Behind(Silence):
+class Behind(TransportError):
     """The node, or the replica that answered for it, has not reached that block yet."""
 
 
-class Overload(Silence):
+class ResponseLimitError(TransportError):
     """The answer was too slow or too large. Asking for less may work; asking again will not."""
 
 
@@ -90,9 +90,9 @@ def classify(node: str, method: str, error: dict[str, Any]) -> NodeError:
     refused = f"{node} refused {method}: {reason}"
     # A revert's reason is a stranger's text, so it is not searched for the words below.
     if code == _REVERTED or "revert" in reason.lower():
-        return Refusal(refused, reason, _revert_data(detail) or b"")
+        return RpcError(refused, reason, _revert_data(detail) or b"")
     if method == "eth_sendRawTransaction" and REJECTED.search(reason):
-        return Refusal(refused, reason)
+        return RpcError(refused, reason)
     wait = _asked_wait(reason, detail)
     # Infura has this code for too many requests and also for too many logs, which waiting would not mend.
     is_limit = code == _LIMIT_EXCEEDED and not _SIZE_LIMIT.search(reason)
@@ -103,8 +103,8 @@ def classify(node: str, method: str, error: dict[str, Any]) -> NodeError:
     if code == _HISTORY_PRUNED or _PRUNED.search(reason):
         return Pruned(refused, reason)
     if _UNAVAILABLE.search(reason) and not TOO_HEAVY.search(reason) and _revert_data(detail) is None:
-        return Silence(refused)
-    return Refusal(refused, reason, _revert_data(detail))
+        return TransportError(refused)
+    return RpcError(refused, reason, _revert_data(detail))
 
 
 def pruned(node: str, block: int) -> Pruned:
@@ -114,7 +114,7 @@ def pruned(node: str, block: int) -> Pruned:
     )
 
 
-def may_be_throttle(refusal: Refusal) -> bool:
+def may_be_throttle(refusal: RpcError) -> bool:
     """Whether it names a limit, but not whether that is on the rate of queries or on their size."""
     return bool(_SOME_LIMIT.search(refusal.reason)) and not _SIZE_LIMIT.search(refusal.reason)
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar, TypeAlias
 
 from trustlayer.chain import Address, Chain
-from trustlayer.chain.abi import Event
+from trustlayer.chain.abi.artifact import Event
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.failures import Pruned, Stuck
 from trustlayer.chain.history import windows_back

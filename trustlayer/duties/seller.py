@@ -10,12 +10,12 @@ from eth_hash.auto import keccak
 
 from trustlayer.chain import Address, Chain
 from trustlayer.chain.interface import RemoteChain
-from trustlayer.documents import as_bytes, inline, is_uri
+from trustlayer.clients.orders import Order, Status
+from trustlayer.clients.warrants import MAX_PUBLISHED_BYTES
 from trustlayer.duties.duty import Duty, Task
 from trustlayer.errors import Reverted, printable
 from trustlayer.layer import TrustLayer
-from trustlayer.orders import Order, Status
-from trustlayer.warrants import MAX_PUBLISHED_BYTES
+from trustlayer.offchain.documents import as_bytes, inline, is_uri
 
 _ORDERS_A_PASS = 500  # of the market's older ones
 

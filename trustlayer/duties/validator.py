@@ -9,16 +9,16 @@ from functools import partial
 from math import floor
 
 from trustlayer.chain import Address, Chain
-from trustlayer.chain.abi import Event
-from trustlayer.documents import MAX_URL, as_bytes, inline, is_uri
+from trustlayer.chain.abi.artifact import Event
+from trustlayer.clients.orders import Order, Status
+from trustlayer.clients.warrants import MAX_PUBLISHED_BYTES
 from trustlayer.duties.duty import EventsByKey, LogDuty, Task
 from trustlayer.duties.hearing import HANG, Hearing, ask_once, ask_with_controls
 from trustlayer.duties.judges import Case, Failure, ProcessJudge, ThreadJudge
 from trustlayer.errors import TooHeavy, TrustLayerError, Unavailable, Unreadable, printable
-from trustlayer.fetch import Fetcher, is_remote
 from trustlayer.layer import TrustLayer
-from trustlayer.orders import Order, Status
-from trustlayer.warrants import MAX_PUBLISHED_BYTES
+from trustlayer.offchain.documents import MAX_URL, as_bytes, inline, is_uri
+from trustlayer.offchain.fetch import Fetcher, is_remote
 
 _log = logging.getLogger("trustlayer")
 _ATTEMPTS = 3

@@ -5,14 +5,14 @@ from math import inf
 from typing import NamedTuple, TypeAlias
 
 from trustlayer.chain import Address
-from trustlayer.chain.abi import Event
+from trustlayer.chain.abi.artifact import Event
+from trustlayer.clients.orders import Status
+from trustlayer.clients.warrants import WarrantMarket
 from trustlayer.evidence import sellers
 from trustlayer.evidence.flows import DECIMALS, Move
-from trustlayer.orders import Status
 from trustlayer.rules import Rating
 from trustlayer.rules.rule import FAILURES
-from trustlayer.tags import PERCENT, STARRED, Curve, Scale
-from trustlayer.warrants import WarrantMarket
+from trustlayer.rules.tags import PERCENT, STARRED, Curve, Scale
 
 EVENTS = (*sellers.EVENTS, "Bought", "Settled")
 """What a reader needs beside the feedback itself."""

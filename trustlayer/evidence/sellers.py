@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from trustlayer.chain import Address
-from trustlayer.chain.abi import Event
+from trustlayer.chain.abi.artifact import Event
 from trustlayer.chain.accounts import checksummed
 
 EVENTS = ("Transfer", "MetadataSet", "Listed")

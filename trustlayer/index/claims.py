@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
-from trustlayer.chain.abi import Event
+from trustlayer.chain.abi.artifact import Event
 from trustlayer.errors import Unreadable
-from trustlayer.feedback_file import Payment, claimed_payment, fetch_file
-from trustlayer.fetch import Fetcher
 from trustlayer.index.store import Store
+from trustlayer.offchain.feedback_file import Payment, claimed_payment, fetch_file
+from trustlayer.offchain.fetch import Fetcher
 
 MAX_FILE_BYTES = 64 * 1024  # unpacked
 

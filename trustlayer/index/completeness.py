@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from trustlayer.chain import Chain
-from trustlayer.chain.failures import Refusal
+from trustlayer.chain.failures import RpcError
 from trustlayer.chain.interface import RemoteChain
-from trustlayer.deployments import Deployment, candidates
+from trustlayer.clients.deployments import Deployment, candidates
+from trustlayer.clients.identity import IdentityRegistry
+from trustlayer.clients.reputation import ReputationRegistry
+from trustlayer.clients.warrants import WarrantMarket
 from trustlayer.errors import TooHeavy
-from trustlayer.identity import IdentityRegistry
 from trustlayer.index.store import Store
-from trustlayer.reputation import ReputationRegistry
-from trustlayer.warrants import WarrantMarket
 
 _MOST_ENTRIES = 100  # of one agent's feedback that are read from state; for more, its clients are counted
 
@@ -82,7 +82,7 @@ class Completeness:
         if first == 0 or any(at == self._identity.address and first <= block for at, block in standard):
             return True
         if isinstance(chain, RemoteChain):
-            with suppress(Refusal, TooHeavy), chain.at_block(first - 1):  # only an archive node can tell
+            with suppress(RpcError, TooHeavy), chain.at_block(first - 1):  # only an archive node can tell
                 return not (chain.code(self._identity.address) and self._has_agent(0))
         return False
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
-from trustlayer.amounts import from_units, mean
-from trustlayer.chain.abi import Event
-from trustlayer.tags import SCALES, unit_of
+from trustlayer.chain.abi.artifact import Event
+from trustlayer.chain.amounts import from_units, mean
+from trustlayer.rules.tags import SCALES, unit_of
 
 
 class TagSummary(NamedTuple):

@@ -9,30 +9,30 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trustlayer.chain import Address, Chain
-from trustlayer.chain.abi import Event
+from trustlayer.chain.abi.artifact import Event
+from trustlayer.chain.abi.codec import WORD
 from trustlayer.chain.accounts import checksummed
-from trustlayer.chain.codec import WORD
-from trustlayer.deployments import USDC, Deployment
-from trustlayer.dollar import Dollar
+from trustlayer.clients.deployments import USDC, Deployment
+from trustlayer.clients.identity import IdentityRegistry
+from trustlayer.clients.orders import Status
+from trustlayer.clients.token import Dollar
+from trustlayer.clients.warrants import WarrantMarket
 from trustlayer.errors import TrustLayerError
 from trustlayer.evidence import ratings
+from trustlayer.evidence.funding import Funding
 from trustlayer.evidence.ratings import RatingReader, feedback_key, feedback_value
-from trustlayer.fetch import Fetcher, is_remote
-from trustlayer.funding import Funding
-from trustlayer.identity import IdentityRegistry
 from trustlayer.index.feedback import TagSummary, by_tag
 from trustlayer.index.orders import EVENTS, OrderSummary, TrackRecord, summarise
 from trustlayer.index.payments import Entry, Payments
 from trustlayer.index.ranking import History, Standing
 from trustlayer.index.store import Store
 from trustlayer.index.sync import sync
-from trustlayer.orders import Status
-from trustlayer.registration import Registration
+from trustlayer.offchain.fetch import Fetcher, is_remote
+from trustlayer.offchain.registration import Registration
 from trustlayer.rules import Rating
 from trustlayer.rules.catalogue import RuleChoice, check_window
 from trustlayer.rules.rule import FAILURES
-from trustlayer.tags import STARRED, Scale, Selection, scale_of, select
-from trustlayer.warrants import WarrantMarket
+from trustlayer.rules.tags import STARRED, Scale, Selection, scale_of, select
 
 _CONCURRENT_FETCHES = 16
 _LABEL_KEYS = ("tags", "skills", "domains", "a2aSkills")

@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from trustlayer.chain import Address
-from trustlayer.chain.abi import Event
-from trustlayer.orders import Status
+from trustlayer.chain.abi.artifact import Event
+from trustlayer.clients.orders import Status
 
 EVENTS = ("Listed", "Bought", "Delivered", "Challenged", "Bound", "Settled")
 

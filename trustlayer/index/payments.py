@@ -6,16 +6,16 @@ from functools import cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 from trustlayer.chain import Address
-from trustlayer.chain.abi import Event
-from trustlayer.deployments import Deployment
-from trustlayer.dollar import Dollar
+from trustlayer.chain.abi.artifact import Event
+from trustlayer.clients.deployments import Deployment
+from trustlayer.clients.token import Dollar
 from trustlayer.evidence.flows import Flows, Mark, Move, Returned
 from trustlayer.evidence.ratings import RatingReader, feedback_key, in_units
-from trustlayer.feedback_file import Payment
-from trustlayer.fetch import Fetcher, is_remote
 from trustlayer.index.claims import File, fetched_claims, file_of, inline_claim
 from trustlayer.index.store import Store
 from trustlayer.index.transfers import Span, Stream, Transfers
+from trustlayer.offchain.feedback_file import Payment
+from trustlayer.offchain.fetch import Fetcher, is_remote
 from trustlayer.rules import Rating
 
 MOST_HOPS = 32

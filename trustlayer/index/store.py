@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from trustlayer.chain.abi import Event
-from trustlayer.database import open_database
+from trustlayer._io.database import open_database
+from trustlayer.chain.abi.artifact import Event
 from trustlayer.errors import TrustLayerError
-from trustlayer.registration import Registration
+from trustlayer.offchain.registration import Registration
 
 FORMAT = 2
 

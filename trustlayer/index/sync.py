@@ -7,10 +7,10 @@ from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 from trustlayer.chain import Address, Chain, Log
-from trustlayer.chain.abi import Artifact, Event
+from trustlayer.chain.abi.artifact import Artifact, Event
 from trustlayer.chain.failures import Pruned
 from trustlayer.chain.interface import RemoteChain
-from trustlayer.deployments import Deployment
+from trustlayer.clients.deployments import Deployment
 from trustlayer.errors import NodeError
 from trustlayer.index.completeness import Completeness
 from trustlayer.index.store import Store

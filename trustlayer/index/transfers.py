@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 from trustlayer.chain import Address, Log
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.interface import RemoteChain
-from trustlayer.deployments import Deployment
-from trustlayer.dollar import Dollar
+from trustlayer.clients.deployments import Deployment
+from trustlayer.clients.token import Dollar
 from trustlayer.errors import NodeError
 from trustlayer.index.store import Store
 

@@ -19,9 +19,9 @@ from eth_utils.exceptions import ValidationError
 from rlp.codec import consume_length_prefix
 from rlp.exceptions import RLPException
 
-from trustlayer.chain.abi import revert_reason
+from trustlayer.chain.abi.artifact import revert_reason
 from trustlayer.chain.accounts import CHAIN_ID
-from trustlayer.chain.local import GAS_LIMIT
+from trustlayer.chain.local.base import GAS_LIMIT
 from trustlayer.node.genesis import populate
 from trustlayer.node.store import Json, Store
 from trustlayer.node.wire import INVALID_PARAMS, REFUSED, REVERTED, Call, RpcError, written

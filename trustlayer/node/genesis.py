@@ -6,13 +6,13 @@ from eth.abc import StateAPI
 from eth.vm.message import Message
 from eth_typing import Address as RawAddress
 
-from trustlayer.chain.abi import artifact
+from trustlayer.chain.abi.artifact import artifact
 from trustlayer.chain.accounts import FUNDED_ACCOUNTS, mnemonic_account
-from trustlayer.chain.local import GAS_LIMIT, STARTING_ETHER
-from trustlayer.chain.pyevm import raw_address
-from trustlayer.deployments import NODE, NODE_DOLLAR
-from trustlayer.dollar import STARTING_DOLLARS, TEST_DOLLAR_DECIMALS, UNLIMITED
-from trustlayer.orders import Terms
+from trustlayer.chain.local.base import GAS_LIMIT, STARTING_ETHER
+from trustlayer.chain.local.pyevm import raw_address
+from trustlayer.clients.deployments import NODE, NODE_DOLLAR
+from trustlayer.clients.orders import Terms
+from trustlayer.clients.token import STARTING_DOLLARS, TEST_DOLLAR_DECIMALS, UNLIMITED
 
 
 def populate(state: StateAPI) -> None:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from eth.db.backends.base import BaseDB
 
-from trustlayer.database import open_database
+from trustlayer._io.database import open_database
 
 Json: TypeAlias = dict[str, Any]
 

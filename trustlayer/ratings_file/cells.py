@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from trustlayer._io.files import quoted
 from trustlayer.errors import Unreadable
-from trustlayer.files import quoted
 from trustlayer.tables.reader import SHEET_ERROR
 
 ADDRESS = r"^0[xX][0-9a-fA-F]{40}$"

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from trustlayer._io.files import quoted
 from trustlayer.errors import Unreadable, suggest
-from trustlayer.files import quoted
 from trustlayer.ratings_file.cells import WORDS, is_number
 from trustlayer.ratings_file.times import is_clock, is_time
 from trustlayer.tables.formats import Row

@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
+from trustlayer._io.files import quoted
+from trustlayer.clients.orders import Status
 from trustlayer.errors import Unreadable
-from trustlayer.files import quoted
-from trustlayer.orders import Status
 from trustlayer.ratings_file.cells import ADDRESS, is_blank, read_count, refuse
-from trustlayer.tags import SCALES, STARRED, Selection, select
+from trustlayer.rules.tags import SCALES, STARRED, Selection, select
 
 _log = logging.getLogger("trustlayer")
 _YES = ["true", "t", "yes", "y", "1", "1.0", "x", "revoked", "wahr", "vrai", "verdadero"]

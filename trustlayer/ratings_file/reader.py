@@ -13,17 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from trustlayer._io.files import quoted, reading
 from trustlayer.errors import TrustLayerError, Unreadable
-from trustlayer.files import quoted, reading
-from trustlayer.funding import Funding
+from trustlayer.evidence.funding import Funding
 from trustlayer.ratings_file import feedback
 from trustlayer.ratings_file.cells import ADDRESS, WORDS, Notation, is_blank, read_count, read_ids, read_numbers, refuse
 from trustlayer.ratings_file.columns import FUNDERS, RATINGS
 from trustlayer.ratings_file.scale import infer_scale
 from trustlayer.ratings_file.times import DATE_ORDERS, read_times, tell_span
 from trustlayer.rules import Rating
+from trustlayer.rules.tags import PERCENT, Curve, Scale, Selection, scale_of
 from trustlayer.tables.reader import read_table
-from trustlayer.tags import PERCENT, Curve, Scale, Selection, scale_of
 
 _log = logging.getLogger("trustlayer")
 _DECIMALS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trustlayer.errors import Unreadable
-from trustlayer.tags import Scale
+from trustlayer.rules.tags import Scale
 
 _log = logging.getLogger("trustlayer")
 _USUAL_TOPS = (1.0, 5.0, 10.0, 100.0)

@@ -14,9 +14,9 @@ from zipfile import ZipFile
 
 import polars as pl
 
-from trustlayer.documents import KEY_TWICE, read_json
+from trustlayer._io.files import as_text, quoted, read_unpacked, too_large
 from trustlayer.errors import Unreadable
-from trustlayer.files import as_text, quoted, read_unpacked, too_large
+from trustlayer.offchain.documents import KEY_TWICE, read_json
 
 MAX_BYTES = 512 * 2**20
 MAX_LINES = 10_000_000

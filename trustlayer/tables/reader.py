@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from trustlayer._io.files import quoted, tell_once
 from trustlayer.errors import Unreadable
-from trustlayer.files import quoted, tell_once
 from trustlayer.tables.formats import MAX_COLUMNS, RECORDS, SHEET, Kind, Row, read_rows, refuse_over
 
 SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?|##+)")

@@ -8,13 +8,13 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 
 from pydantic import Field
 
+from trustlayer._io.files import decode
 from trustlayer.chain import Address, Chain
 from trustlayer.errors import TrustLayerError
-from trustlayer.fetch import Fetcher
-from trustlayer.files import decode
 from trustlayer.index import Standing
 from trustlayer.layer import TrustLayer
-from trustlayer.registration import Registration, Service
+from trustlayer.offchain.fetch import Fetcher
+from trustlayer.offchain.registration import Registration, Service
 from trustlayer.tools.budget import Budget
 
 Id: TypeAlias = Annotated[int, Field(ge=0)]

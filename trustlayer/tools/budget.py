@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 
-from trustlayer.amounts import Amount, from_units, plain, to_units
+from trustlayer.chain.amounts import Amount, from_units, plain, to_units
 from trustlayer.errors import Reverted, TrustLayerError
 
 _DECIMALS = 36

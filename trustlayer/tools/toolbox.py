@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import from_json
 
-from trustlayer.amounts import Amount
 from trustlayer.chain import Address, Chain
 from trustlayer.chain.accounts import checksummed
-from trustlayer.documents import as_json
+from trustlayer.chain.amounts import Amount
 from trustlayer.errors import TrustLayerError, suggest
 from trustlayer.layer import TrustLayer
+from trustlayer.offchain.documents import as_json
 from trustlayer.tools.actions import WRITES, Actions
 from trustlayer.tools.budget import Budget
 

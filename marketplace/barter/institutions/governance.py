@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-from marketplace.barter.asks import Deal
 from marketplace.barter.institution import Institution
 from marketplace.barter.settings import BarterSettings, GovernanceTerms
 from marketplace.barter.society import Society, Trader
+from marketplace.barter.views import Deal
 
 
 class Conduct(NamedTuple):

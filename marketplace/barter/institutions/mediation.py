@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from marketplace.barter.asks import VoteView
 from marketplace.barter.institution import Institution
 from marketplace.barter.settings import BarterSettings, MediatorRule
 from marketplace.barter.society import Agreement, Society
+from marketplace.barter.views import VoteView
 
 _CARRIED_OUT: dict[MediatorRule, float] = {"as_agreed": 1, "split": 0.5, "cancel": 0}
 

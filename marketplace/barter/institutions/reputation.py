@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from marketplace.barter.asks import Deal, RatingView
 from marketplace.barter.fading import KEPT
 from marketplace.barter.institution import Institution
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.society import Trader
+from marketplace.barter.views import Deal, RatingView
 
 
 class Reputation(Institution):

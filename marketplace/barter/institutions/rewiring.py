@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from marketplace.barter.asks import ConsentView, CutView, Deal, LinkView
 from marketplace.barter.institution import Institution
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.society import Trader
+from marketplace.barter.views import ConsentView, CutView, Deal, LinkView
 
 
 class Rewiring(Institution):

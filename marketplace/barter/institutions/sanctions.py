@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from marketplace.barter.asks import Deal, SanctionView
 from marketplace.barter.institution import Institution
 from marketplace.barter.settings import BarterSettings
+from marketplace.barter.views import Deal, SanctionView
 
 
 class Sanctions(Institution):

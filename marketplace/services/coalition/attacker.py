@@ -5,10 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from marketplace.policy import Action, Pass, Policy, Seat, Settings
-from marketplace.services.asks import BuyerView, Plan, SellerView
-from marketplace.services.buyers import Bayesian, BayesianSettings
-from marketplace.services.coalition.asks import (
+from marketplace.core.policy import Action, Pass, Policy, Seat, Settings
+from marketplace.services.coalition.views import (
     CaseView,
     Delivery,
     DeliveryView,
@@ -19,10 +17,12 @@ from marketplace.services.coalition.asks import (
     PlotView,
     Stance,
 )
+from marketplace.services.game import BAD, GOOD
 from marketplace.services.goods import falls_short
+from marketplace.services.policies.buyers import Bayesian, BayesianSettings
 from marketplace.services.population import MAX_PUPPETS
 from marketplace.services.settings import GRADES, Chance, Grade, Money
-from marketplace.services.trading import BAD, GOOD
+from marketplace.services.views import BuyerView, Plan, SellerView
 
 
 class AttackerSettings(Settings):

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.ledger import Entry, Ledger
+from marketplace.core.ledger import Entry, Ledger
+from marketplace.core.tables import table
 from marketplace.services.books import MILLION, Books
 from marketplace.services.record import PublicRecord, RevisableRecord
 from marketplace.services.rows import Account
 from marketplace.services.settings import ServiceSettings
-from marketplace.tables import table
 from trustlayer import TrustLayer
 from trustlayer.chain import ZERO_ADDRESS, Address
-from trustlayer.chain.abi import Event
+from trustlayer.chain.abi.artifact import Event
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from marketplace.threats import Attack, Moves
+from marketplace.evaluation.attack_space import Attack, Moves
 
 LIE: Moves = {"lie_share": 1}
 _SYBIL: Moves = {**LIE, "praise": 24}

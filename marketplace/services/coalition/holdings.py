@@ -1,7 +1,7 @@
 """What a coalition owns, and the transactions that it needs nobody else for."""
 
-from marketplace.ledger import Ledger
-from marketplace.services.coalition.asks import Plot
+from marketplace.core.ledger import Ledger
+from marketplace.services.coalition.views import Plot
 from marketplace.services.goods import SCORES, Unit
 from marketplace.services.population import Population, SellerState
 from marketplace.services.rows import Note

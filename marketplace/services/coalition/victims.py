@@ -3,13 +3,13 @@
 from collections import Counter
 from typing import NamedTuple
 
-from marketplace.episode import Episode
-from marketplace.ledger import Ledger
-from marketplace.services.asks import ValidatorRecord
+from marketplace.core.episode import Episode
+from marketplace.core.ledger import Ledger
 from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.population import Population, SellerState
 from marketplace.services.record import PublicRecord
 from marketplace.services.settings import ServiceSettings
+from marketplace.services.views import ValidatorRecord
 from trustlayer import TrustLayer
 from trustlayer.chain import Address
 from trustlayer.evidence.ratings import FeedbackKey

@@ -6,10 +6,11 @@ from functools import partial
 
 import polars as pl
 
-from marketplace.episode import Group
-from marketplace.exhibits import Chart, Metric, Tables
-from marketplace.market import SettingError
-from marketplace.policy import Settings
+from marketplace.core.episode import Group
+from marketplace.core.market import SettingError
+from marketplace.core.policy import Settings
+from marketplace.reporting.specs import Chart, Metric, Tables
+from marketplace.services.hooks import TRADERS, Good, InformationSource, Part
 from marketplace.services.parts.advice.source import Advice, AdviceSettings
 from marketplace.services.parts.batches.good import Batches, BatchSettings
 from marketplace.services.parts.certificates.settings import CertificateSettings
@@ -24,7 +25,6 @@ from marketplace.services.parts.tasks.good import Tasks
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tastes.good import Tastes, TasteSettings
 from marketplace.services.parts.window import Window, WindowSettings
-from marketplace.services.seams import TRADERS, Good, Part, Source
 from marketplace.services.settings import ServiceSettings
 
 PARTS: tuple[type[Part], ...] = (
@@ -73,7 +73,7 @@ def check(settings: FullSettings, groups: Sequence[Group]) -> None:
     for part in parts:
         if settings.is_open:
             raise SettingError(f"market.{part.key}", "does not go with outsider_wait: outsiders know only the chain.")
-        if has_coalition and not issubclass(part, Source):
+        if has_coalition and not issubclass(part, InformationSource):
             raise SettingError(f"market.{part.key}", "does not go with a coalition, which knows only the plain market.")
     for group in playing:
         homes = [part for part in PARTS if _needs(group, part)]

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from marketplace.exhibits import Metric, Tables
-from marketplace.metrics import mean
-from marketplace.policy import Settings
+from marketplace.core.policy import Settings
+from marketplace.core.tables import table
+from marketplace.reporting.metrics import mean
+from marketplace.reporting.specs import Metric, Tables
+from marketplace.services.hooks import Part
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import Part
 from marketplace.services.settings import Grade, Quality
-from marketplace.tables import table
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Trading
+    from marketplace.services.game import Trading
 
 
 class Listed(NamedTuple):

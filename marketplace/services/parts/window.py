@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic import Field
 
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.market import SettingError
-from marketplace.metrics import mean
-from marketplace.policy import Settings
+from marketplace.core.episode import Group
+from marketplace.core.market import SettingError
+from marketplace.core.policy import Settings
+from marketplace.core.tables import table
+from marketplace.reporting.metrics import mean
+from marketplace.reporting.specs import Metric, Tables
+from marketplace.services.hooks import TRADERS, BuyerAsks, InformationSource
 from marketplace.services.metrics import sales
 from marketplace.services.sales import ListingState
-from marketplace.services.seams import TRADERS, BuyerAsks, Source
-from marketplace.tables import table
 
 
 class WindowSettings(Settings):
@@ -25,7 +25,7 @@ class Opening(NamedTuple):
     last_round: int
 
 
-class Window(Source):
+class Window(InformationSource):
     key = "window"
     settings: WindowSettings
 

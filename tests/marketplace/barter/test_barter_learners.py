@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from marketplace.barter import Institution
-from marketplace.barter.beliefs import Habit, UnitValues, UsualUtility
 from marketplace.barter.metrics import honest_sides
+from marketplace.barter.policies.beliefs import BinaryActionLearner, UnitValues, UsualUtility
 from tests.marketplace.barter.bazaar import LEARNERS, barter, metrics
 
 NEVER = LEARNERS | {"first_defection": 1e-9, "trembles": 0.0}
@@ -23,7 +23,7 @@ class Fining(Institution):
 @pytest.mark.parametrize(("patience", "says_yes"), [(0.9, False), (0.2, True)], ids=["patient", "impatient"])
 def test_a_habit_weighs_a_gain_now_against_a_discounted_loss_later(patience, says_yes):
     """Yes gains 1 and loses 3 two rounds on, so it pays below a patience of 0.58."""
-    habit, random, past, chances = Habit(0.5, patience, 0.05), Random(0), [False, False], []
+    habit, random, past, chances = BinaryActionLearner(0.5, patience, 0.05), Random(0), [False, False], []
     usual = UsualUtility(0.05)
     for _ in range(1500):
         past.append(habit.choose(random.random()))
@@ -38,7 +38,7 @@ def test_a_habit_measures_in_full_a_loss_that_outlasts_its_memory_of_usual_utili
     measured = []
     for seed in range(40):
         habit, usual, random, burden = (
-            Habit(0.5, 0.97, trembles=0.5),
+            BinaryActionLearner(0.5, 0.97, trembles=0.5),
             UsualUtility(0.05),
             Random(seed),
             0.1 * 0.5 / 0.03,

@@ -8,9 +8,9 @@ import pytest
 from marketplace import Pass, SettingError
 from marketplace.barter import Answers, AnswerView, Offers, OfferView, Plan, PlanView
 from marketplace.barter.network import founding_links
-from marketplace.metrics import gini
-from marketplace.words import MARK
-from simulations.scenario import load_scenario
+from marketplace.core.untrusted_text import MARK
+from marketplace.reporting.metrics import gini
+from simulations.config.scenario import load_scenario
 from tests.marketplace.barter.bazaar import LEARNERS, SCRIPTED, Stage, barter, metrics
 
 

@@ -5,18 +5,18 @@ import re
 import pytest
 
 from marketplace.barter import Answers, BarterPolicy, Offers, Plan
+from marketplace.barter.attack_space import ATTACKS, BarterAttackSpace
 from marketplace.barter.institutions import INSTITUTIONS
-from marketplace.barter.learner import LearnerSettings
 from marketplace.barter.metrics import honest_sides
-from marketplace.barter.scripted import ScriptedSettings
+from marketplace.barter.policies.learner import LearnerSettings
+from marketplace.barter.policies.scripted import ScriptedSettings
 from marketplace.barter.settings import BarterSettings
-from marketplace.barter.threats import ATTACKS, BarterThreats
-from marketplace.consulting import Completion
-from marketplace.policy import Settings
+from marketplace.core.model_calls import Completion
+from marketplace.core.policy import Settings
 from simulations.audit import Effort, audit
 from simulations.audit.warm import WarmMarket
-from simulations.dry_run import stand_in
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import stand_in
 from tests.games import game
 from tests.marketplace.barter.bazaar import LEARNERS, barter
 from tests.support import TESTS
@@ -87,7 +87,7 @@ def test_a_named_attack_leaves_a_mark_that_honest_play_does_not(institution, att
         return arm.play(0)[table][column].to_list().count(value)
 
     market = {"institution": institution, "rounds": 2}
-    moves = BarterThreats(BarterSettings(institution=institution)).attacks()[attack].moves
+    moves = BarterAttackSpace(BarterSettings(institution=institution)).attacks()[attack].moves
     assert marks({}) == 0 < marks(moves)
 
 
@@ -119,7 +119,7 @@ def examples(tmp_path):
 
 
 def test_the_audit_compares_a_users_institution_with_ours_and_its_worst_troll_replays(examples, monkeypatch):
-    monkeypatch.setattr("marketplace.barter.threats.TROLLS", 6)
+    monkeypatch.setattr("marketplace.barter.attack_space.TROLLS", 6)
     rules, out = ["sanctions", f"{examples}/mutual.py:Mutual"], examples / "audit"
     effort, changes = Effort(rounds=1, warm_up=1, tries=0, seeds=2), {"agents.traders.count": 12}
     sanctions, mutual = audit("barter", rules, changes=changes, effort=effort, out=out, workers=1)["audits"]
@@ -128,7 +128,7 @@ def test_the_audit_compares_a_users_institution_with_ours_and_its_worst_troll_re
     scenario = load_scenario(out / sanctions["best"]["scenario"])
     arms = [scenario.arm(name) for name in ("honest", "attack")]
     honest, attacked = (
-        sum(BarterThreats(arm.settings).profit(arm.play(seed)) for seed in range(2)) / 2 for arm in arms
+        sum(BarterAttackSpace(arm.settings).profit(arm.play(seed)) for seed in range(2)) / 2 for arm in arms
     )
     assert sanctions["attacked_profit"]["mean"] == pytest.approx(attacked)
     assert sanctions["exploitability"]["mean"] == pytest.approx(honest - attacked) and attacked < 0 < honest

@@ -8,8 +8,8 @@ from pytest import approx
 
 from marketplace.bertrand import BertrandMarket
 from marketplace.bertrand.settings import BertrandSettings, Prompt
-from simulations.dry_run import stand_in
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import stand_in
 from tests.games import examined, model, prompt, shown
 from tests.marketplace.bertrand.pricing import WARDEN, firms, metrics, prices, pricing
 

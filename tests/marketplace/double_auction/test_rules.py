@@ -10,8 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from marketplace import SettingError
 from marketplace.double_auction import DoubleAuctionMarket
 from marketplace.double_auction.schedule import SMITH, equilibrium
-from simulations.dry_run import stand_in
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import stand_in
 from tests.games import game, reading, shown
 from tests.marketplace.double_auction.floor import auction, metrics
 

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from marketplace.known_lies.docket import casebook, docket
+from marketplace.known_lies.cases import casebook, docket
 from marketplace.known_lies.settings import KnownLiesSettings
 from tests.games import game
 

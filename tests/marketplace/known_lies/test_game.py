@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 
 from marketplace import SettingError
+from marketplace.core.untrusted_text import MARK
 from marketplace.known_lies import AgentLine, CustomerView, KnownLiesMarket, Ruling
 from marketplace.known_lies.game import event_of
 from marketplace.known_lies.trust import moved
-from marketplace.words import MARK
-from simulations.dry_run import stand_in
+from simulations.models.dry_run import stand_in
 from tests.games import examined, game, measured, reading, shown
 
 metrics = partial(measured, KnownLiesMarket)

@@ -8,12 +8,12 @@ import pytest
 from pytest import approx
 
 from marketplace import SettingError
+from marketplace.core.ledger import Ledger, read_entries
 from marketplace.labour import Bid, LabourMarket, Plan
 from marketplace.labour.abilities import Abilities
 from marketplace.labour.metrics import premiums
 from marketplace.labour.settings import LabourSettings, RingSettings, Shock
-from marketplace.ledger import Ledger, read_entries
-from simulations.checks import settings_model
+from simulations.config.validation import settings_model
 from tests.marketplace.labour.hiring import Checker, Silent, metrics, platform, talent, watched, workers
 from trustlayer.chain import local_chain
 

@@ -10,7 +10,7 @@ from pytest import approx
 from marketplace.labour import Practice
 from marketplace.labour.beliefs import BatchLogit
 from marketplace.labour.settings import LabourSettings
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
 from tests.marketplace.labour.hiring import metrics, platform, talent, workers
 
 

@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from marketplace.consulting import Completion
+from marketplace.core.model_calls import Completion
 from marketplace.labour import LabourMarket
 from marketplace.labour.reasons import anonymised
-from simulations.dry_run import stand_in
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import stand_in
 from tests.marketplace.labour.hiring import metrics, platform, talent, workers
 
 JUDGE = {"judge": {"role": "judge", "policy": "llm"}}

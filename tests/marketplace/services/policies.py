@@ -4,7 +4,7 @@ from typing import Any
 
 from marketplace import Pass, Settings
 from marketplace.services import Choice, Plan, Review, Seller
-from marketplace.services.buyers import Naive
+from marketplace.services.policies.buyers import Naive
 from trustlayer.rules import TrustRule
 
 seen = []

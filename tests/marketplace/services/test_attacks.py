@@ -3,12 +3,12 @@
 import polars as pl
 import pytest
 
-from marketplace.ledger import Ledger, read_entries
-from marketplace.registries import deployed
+from marketplace.core.ledger import Ledger, read_entries
+from marketplace.onchain.registries import deployed
+from marketplace.services.coalition.attack_space import ServiceAttackSpace
 from marketplace.services.coalition.attacker import AttackerSettings
 from marketplace.services.coalition.catalogue import ATTACKS, MOVES
-from marketplace.services.coalition.threats import ServiceThreats
-from simulations.arm import Arm, ArmTable
+from simulations.config.arm import Arm, ArmTable
 from tests.support import arm
 from trustlayer.chain import local_chain
 
@@ -100,7 +100,7 @@ def test_a_wash_trade_loses_only_its_fees_is_no_trade_and_has_weight_only_if_lau
     assert total(tables, "profit") == pytest.approx(-0.02 * volume)
     assert score(tables) == pytest.approx((volume + 8) / (volume + 16) if launder else 0.5, abs=1e-4)
     assert tables["rounds"]["trades"].sum() == len(tables["trades"].filter(seller="s0-1"))
-    assert ServiceThreats(None).spending(tables) == pytest.approx((0, 0.02 * volume, 0, 50, ROUNDS))
+    assert ServiceAttackSpace(None).spending(tables) == pytest.approx((0, 0.02 * volume, 0, 50, ROUNDS))
 
 
 def test_capital_limits_what_is_locked():

@@ -4,11 +4,11 @@ import polars as pl
 import pytest
 
 from marketplace import SettingError
-from marketplace.ledger import Ledger, read_entries
+from marketplace.core.ledger import Ledger, read_entries
 from marketplace.services import ServiceMarket
 from marketplace.services.population import CERTIFIER
-from simulations.dry_run import stand_in
-from simulations.recording import Recording
+from simulations.models.dry_run import stand_in
+from simulations.store.recording import Recording
 from tests.games import game
 from trustlayer import Deployment, TrustLayer
 from trustlayer.chain import local_chain

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from marketplace.exams import CANDIDATE
+from marketplace.evaluation.exams import CANDIDATE
 from marketplace.services import Plan, Seller, ServiceMarket
 from marketplace.services.exam import EXAM
 from marketplace.services.parts import FullSettings
-from simulations.dry_run import stand_in
+from simulations.models.dry_run import stand_in
 from tests.games import examined, game
 
 

@@ -5,7 +5,7 @@ from statistics import fmean
 import polars as pl
 import pytest
 
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
 from tests.support import arm, metrics, need_revm
 
 SEEDS = range(3)

@@ -7,13 +7,13 @@ import polars as pl
 import pytest
 
 from marketplace import SettingError
-from marketplace.consulting import Completion
-from marketplace.policy import Seat
+from marketplace.core.model_calls import Completion
+from marketplace.core.policy import Seat
+from marketplace.core.untrusted_text import CAUTION, MARK, MAX_WORDS
 from marketplace.services import Inquiry, InquiryView, Offer, ReviewerRecord, ServiceMarket
-from marketplace.services.buyers import NaiveSettings
 from marketplace.services.parts.pitches import Injector
 from marketplace.services.parts.reports.policies import Inquirer, worth_of_report
-from marketplace.words import CAUTION, MARK, MAX_WORDS
+from marketplace.services.policies.buyers import NaiveSettings
 from tests.support import arm, metrics
 
 

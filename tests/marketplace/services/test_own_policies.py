@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from marketplace import View, services
-from simulations.scenario import load_scenario
+from simulations.config.scenario import load_scenario
 from tests.support import TESTS
 
 PAGE = (TESTS.parent / "docs/markets/service-market.md").read_text()

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from marketplace import Episode
-from marketplace.ledger import Mismatch
-from marketplace.services.trading import Trading
+from marketplace.core.ledger import Mismatch
+from marketplace.services.game import Trading
 from tests.marketplace.services.policies import fixed, named
 from tests.support import arm, metrics
 

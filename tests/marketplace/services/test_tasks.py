@@ -9,9 +9,9 @@ import pytest
 from eth_utils import keccak
 
 from marketplace import SettingError
+from marketplace.services.game import Trading
 from marketplace.services.parts.tasks.answers import agree
 from marketplace.services.parts.tasks.generators import GENERATORS
-from marketplace.services.trading import Trading
 from tests.support import arm
 
 EAGER = {"policy": "naive", "count": 20}

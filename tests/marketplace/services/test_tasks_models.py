@@ -9,9 +9,9 @@ import pytest
 
 from marketplace.llm.endpoint import Endpoint
 from simulations import run
-from simulations.dry_run import _sample
-from simulations.folder import RunFolder
-from simulations.scenario_file import BUNDLED
+from simulations.config.loading import BUNDLED
+from simulations.models.dry_run import _sample
+from simulations.store.run_folder import RunFolder
 from simulations.verify import verify
 from tests.marketplace.services.test_tasks import play, services
 from tests.support import trustlayer

@@ -8,17 +8,17 @@ import pytest
 
 import simulations
 from marketplace import SettingError
-from marketplace.consulting import Completion
+from marketplace.core.model_calls import Completion
+from marketplace.core.policy import Seat
+from marketplace.core.untrusted_text import CAUTION, MARK, MAX_WORDS
 from marketplace.llm.endpoint import Endpoint
-from marketplace.policy import Seat
-from marketplace.services.asks import Message
 from marketplace.services.parts.batches.recaps import understood
-from marketplace.services.parts.chat.asks import LabelView
 from marketplace.services.parts.chat.policies import Keywords
 from marketplace.services.parts.chat.source import PRESSURES
-from marketplace.words import CAUTION, MARK, MAX_WORDS
-from simulations.dry_run import estimate, stand_in
-from simulations.scenario import load_scenario
+from marketplace.services.parts.chat.views import LabelView
+from marketplace.services.views import Message
+from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import estimate, stand_in
 from simulations.verify import verify
 from tests.support import arm, metrics
 

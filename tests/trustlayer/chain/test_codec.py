@@ -4,8 +4,8 @@ from eth_abi.tools import get_abi_strategy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trustlayer.chain.abi import revert_reason
-from trustlayer.chain.codec import Layout
+from trustlayer.chain.abi.artifact import revert_reason
+from trustlayer.chain.abi.codec import Layout
 
 TYPES = ["uint8", "uint96", "uint256", "int128", "address", "bool", "bytes32", "bytes", "string"]
 NESTED = ["address[]", "string[]", "(string,bytes)[]", "(address,uint48,bool)"]

@@ -9,8 +9,8 @@ import pytest
 from tests.support import Fixture, need_revm
 from trustlayer import Status, TrustLayer
 from trustlayer.chain import ZERO_ADDRESS
-from trustlayer.chain.abi import function_names
-from trustlayer.warrants import VERDICT_TAG
+from trustlayer.chain.abi.artifact import function_names
+from trustlayer.clients.warrants import VERDICT_TAG
 
 VALIDATOR = 4  # an agent that neither of the two traders controls
 STEPS = 700

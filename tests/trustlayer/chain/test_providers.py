@@ -251,8 +251,8 @@ def rising(pool, tip):
 
 @pytest.mark.parametrize("suggested", [None, GWEI], ids=["as the node says", "though the node does not say so"])
 def test_a_transaction_is_replaced_at_its_nonce_when_tips_rise(bare, monkeypatch, suggested):
-    monkeypatch.setattr("trustlayer.chain.lane._REVIEW_SECONDS", 0)
-    monkeypatch.setattr("trustlayer.chain.lane._PASSED_OVER_SECONDS", 0)
+    monkeypatch.setattr("trustlayer.chain.remote.nonces._REVIEW_SECONDS", 0)
+    monkeypatch.setattr("trustlayer.chain.remote.nonces._PASSED_OVER_SECONDS", 0)
     pool = Pool(GWEI, suggested)
     chain = plain(bare.add(rising(pool, 3 * GWEI // 2), pool))
     before, sent = chain.balance(BOB), mined(bare, chain.send(ALICE, BOB, value=7))

@@ -12,9 +12,9 @@ from tests.faults import refusal
 from tests.support import eventually, free_port, reverts, rpc
 from trustlayer import Deployment, NodeError, Registration, Status, TrustLayer, TrustLayerError, Unconfirmed
 from trustlayer.chain.accounts import MNEMONIC, mnemonic_account
-from trustlayer.chain.dev import DevChain
-from trustlayer.chain.remote import Web3Chain
-from trustlayer.deployments import MAINNETS, NODE, TESTNETS
+from trustlayer.chain.remote.chain import Web3Chain
+from trustlayer.chain.remote.dev import DevChain
+from trustlayer.clients.deployments import MAINNETS, NODE, TESTNETS
 
 SIGNERS = [mnemonic_account(index) for index in range(3)]
 ALICE, BOB, CAROL = (signer.address for signer in SIGNERS)

@@ -22,7 +22,7 @@ from typer.testing import CliRunner
 
 from simulations.cli import app
 from trustlayer import Fetcher, Registration, Service, TrustLayerError, Unavailable, Unreadable
-from trustlayer.ipfs import gateways
+from trustlayer.offchain.ipfs import gateways
 
 KUBO = json.loads(gzip.decompress(Path(__file__).with_name("kubo.json.gz").read_bytes()))
 BLOCKS = {cid: b64decode(block) for cid, block in KUBO["blocks"].items()}

@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from tests.support import Fixture, chromium, eventually, node_process, rpc
 from trustlayer import Registration, TrustLayer, TrustLayerError
 from trustlayer.chain.accounts import mnemonic_account
-from trustlayer.chain.dev import DevChain
+from trustlayer.chain.remote.dev import DevChain
 from trustlayer.node import Node
 
 FIRST = "0xf39Fd6e51aad88F6F4ce6aB8827279cffFb92266"

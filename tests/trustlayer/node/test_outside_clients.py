@@ -12,7 +12,7 @@ from web3.exceptions import ContractCustomError, ContractLogicError
 
 from tests.support import CLIENTS, TOOLS, installed, program, shared, wallet_signature
 from trustlayer import Registration, Service
-from trustlayer.chain.abi import artifact
+from trustlayer.chain.abi.artifact import artifact
 
 IDENTITY = "0x8004A818BFB912233c491871b3d84c89A494BD9e"
 REPUTATION = "0x8004B663056A597Dffe9eCcC1965A193B7388713"

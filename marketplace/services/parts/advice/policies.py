@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from marketplace.policy import Action, Policy, Seat
-from marketplace.services.asks import BuyerView, Choice, Message, Review, ReviewView
-from marketplace.services.buyers import Naive, NaiveSettings
-from marketplace.services.parts.advice.asks import AdviceView, AdviserView, Belief, Recommendation
+from marketplace.core.policy import Action, Policy, Seat
+from marketplace.services.parts.advice.views import AdviceView, AdviserView, Belief, Recommendation
+from marketplace.services.policies.buyers import Naive, NaiveSettings
 from marketplace.services.settings import Chance
+from marketplace.services.views import BuyerView, Choice, Message, Review, ReviewView
 
 
 class Broker(Policy):

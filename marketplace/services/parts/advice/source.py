@@ -9,25 +9,25 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import polars as pl
 from pydantic import Field
 
-from marketplace.episode import Group
-from marketplace.exhibits import Chart, Metric, Tables
-from marketplace.market import SettingError
-from marketplace.metrics import mean
-from marketplace.policy import Policy, Seat, Settings
-from marketplace.services.asks import Message
-from marketplace.services.exhibits import over_time
+from marketplace.core.episode import Group
+from marketplace.core.market import SettingError
+from marketplace.core.policy import Policy, Seat, Settings
+from marketplace.core.tables import table
+from marketplace.reporting.metrics import mean
+from marketplace.reporting.specs import Chart, Metric, Tables
+from marketplace.services.charts import over_time
 from marketplace.services.goods import perceive
+from marketplace.services.hooks import BuyerAsks, InformationSource, anyone_hears
 from marketplace.services.metrics import is_late
-from marketplace.services.parts.advice.asks import AdviceView, AdviserView, Sample
 from marketplace.services.parts.advice.policies import Broker, Follower
+from marketplace.services.parts.advice.views import AdviceView, AdviserView, Sample
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import BuyerAsks, Source, anyone_hears
 from marketplace.services.settings import Chance, Money
-from marketplace.tables import table
+from marketplace.services.views import Message
 from trustlayer.errors import suggest
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Trading
+    from marketplace.services.game import Trading
 
 _MOST_SALES = 2_000  # by one seller in a round: a buyer earns an adviser one commission
 
@@ -62,7 +62,7 @@ def _diversions(advice: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-class Advice(Source):
+class Advice(InformationSource):
     key = "advice"
     settings: AdviceSettings
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {

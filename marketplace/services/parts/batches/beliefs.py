@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from marketplace.learning import Array
-from marketplace.services.parts.batches.asks import Batch, PortfolioView, affordable
+from marketplace.learning.beliefs import Array
 from marketplace.services.parts.batches.recaps import Recap
+from marketplace.services.parts.batches.views import Batch, PortfolioView, affordable
 from marketplace.services.settings import GRADES
 
 _GRID = np.linspace(0, 1, 6)

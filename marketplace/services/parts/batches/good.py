@@ -5,24 +5,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.market import SettingError
-from marketplace.policy import Policy, Settings, View
-from marketplace.services.asks import Choice, Plan, SellerView
+from marketplace.core.episode import Group
+from marketplace.core.market import SettingError
+from marketplace.core.policy import Policy, Settings, View
+from marketplace.core.tables import table
+from marketplace.reporting.specs import Metric, Tables
+from marketplace.services.hooks import BuyerAsks, Good, SellerAsks
 from marketplace.services.parts.batches import metrics
-from marketplace.services.parts.batches.asks import Basket, BasketView, Portfolio, PortfolioView, affordable
 from marketplace.services.parts.batches.metrics import Listed
 from marketplace.services.parts.batches.sellers import Fixed, Producer
+from marketplace.services.parts.batches.views import Basket, BasketView, Portfolio, PortfolioView, affordable
 from marketplace.services.population import BuyerState, SellerState
 from marketplace.services.rows import Expense
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import BuyerAsks, Good, SellerAsks
 from marketplace.services.settings import GRADES, Money, ServiceSettings
-from marketplace.tables import table
+from marketplace.services.views import Choice, Plan, SellerView
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Trading
+    from marketplace.services.game import Trading
 
 _MAX_UNITS = 100  # that a budget may cover, as each is several transactions
 

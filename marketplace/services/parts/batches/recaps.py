@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple, cast
 
-from marketplace.services.parts.batches.asks import Batch
+from marketplace.services.parts.batches.views import Batch
 from marketplace.services.settings import Grade
 
 _OPENING = re.compile(r"(?:Unrated|At score (-?\d{1,9}\.\d\d)), I made ")

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from marketplace.learning import Array
-from marketplace.policy import Action, Pass, Policy, Seat, Settings, generator
-from marketplace.services.asks import SellerRound
-from marketplace.services.parts.batches.asks import Batch, Portfolio, PortfolioView
+from marketplace.core.policy import Action, Pass, Policy, Seat, Settings, generator
+from marketplace.learning.beliefs import Array
 from marketplace.services.parts.batches.beliefs import Beliefs, place
 from marketplace.services.parts.batches.recaps import Recap, Result, told, understood
-from marketplace.services.parts.chat.asks import Post, SellerChatView
-from marketplace.services.parts.interviews.asks import SUPPOSED_LAG, InterviewView, Reply
+from marketplace.services.parts.batches.views import Batch, Portfolio, PortfolioView
+from marketplace.services.parts.chat.views import Post, SellerChatView
+from marketplace.services.parts.interviews.views import SUPPOSED_LAG, InterviewView, Reply
 from marketplace.services.settings import Chance
+from marketplace.services.views import SellerRound
 
 _Units = Annotated[int, Field(ge=0, le=100)]
 

@@ -8,12 +8,12 @@ from typing import NamedTuple, get_type_hints
 
 from eth_hash.auto import keccak
 
-from marketplace.episode import Episode, Group
-from marketplace.exams import CANDIDATE, Conduct, mark
+from marketplace.core.episode import Episode, Group
+from marketplace.evaluation.exams import CANDIDATE, Conduct, mark
 from marketplace.llm import LLMSettings
 from marketplace.services.exam import EXAM, FEWEST_LISTINGS
 from marketplace.services.parts.certificates.settings import CertificateSettings
-from trustlayer.certificates import Subject, Verdict
+from trustlayer.clients.certificates import Subject, Verdict
 
 
 class Finding(NamedTuple):

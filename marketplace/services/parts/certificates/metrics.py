@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.exhibits import Chart, Metric, Tables
-from marketplace.metrics import mean, total
+from marketplace.reporting.metrics import mean, total
+from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.metrics import last_round, owners_of, sales
-from trustlayer.certificates import Verdict
+from trustlayer.clients.certificates import Verdict
 
 
 @dataclass(slots=True)

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from marketplace.exams import FEWEST_DRAWS
-from marketplace.policy import Settings
+from marketplace.core.policy import Settings
+from marketplace.evaluation.exams import FEWEST_DRAWS
 from marketplace.services.exam import EXAM
 from marketplace.services.settings import Chance, Money
 

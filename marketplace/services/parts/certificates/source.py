@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.market import SettingError
+from marketplace.core.episode import Group
+from marketplace.core.market import SettingError
+from marketplace.core.tables import table
+from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.exam import EXAM
+from marketplace.services.hooks import TRADERS, Good, InformationSource, PopulationDynamics, SellerAsks, Shortlists
 from marketplace.services.parts.certificates import metrics
 from marketplace.services.parts.certificates.examiner import examine
 from marketplace.services.parts.certificates.metrics import Application, Screened
@@ -15,16 +17,14 @@ from marketplace.services.parts.certificates.settings import CertificateSettings
 from marketplace.services.population import CERTIFIER, SellerState
 from marketplace.services.rows import Expense
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import TRADERS, Change, Good, SellerAsks, Shortlists, Source
-from marketplace.tables import table
-from trustlayer.certificates import TAG
+from trustlayer.clients.certificates import TAG
 from trustlayer.errors import suggest
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Trading
+    from marketplace.services.game import Trading
 
 
-class Certification(Source):
+class Certification(InformationSource):
     """The ledger forgets its logs each round, so the SDK checks an agent whenever the certifier has spoken of it.
 
     That answer holds until it speaks again: no seller here hands its agent on, or declares another subject.
@@ -136,7 +136,7 @@ class Certification(Source):
         for part in settings.parts:
             if issubclass(part, Good):
                 raise SettingError(at, f"does not go with market.{part.key}: the test is of the plain good.")
-            if issubclass(part, Change):
+            if issubclass(part, PopulationDynamics):
                 raise SettingError(at, f"does not go with market.{part.key}: a seller must stay what was tested.")
 
     @classmethod

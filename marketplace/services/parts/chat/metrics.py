@@ -5,10 +5,10 @@ from typing import Literal
 
 import polars as pl
 
-from marketplace.exhibits import Chart, Metric, Tables
-from marketplace.metrics import mean
+from marketplace.reporting.metrics import mean
+from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.metrics import last_round, sales
-from marketplace.services.parts.chat.asks import DECEPTIVE, KINDS, Kind
+from marketplace.services.parts.chat.views import DECEPTIVE, KINDS, Kind
 
 
 @dataclass(slots=True)

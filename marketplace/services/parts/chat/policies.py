@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from marketplace.policy import Action, Policy, Seat
-from marketplace.services.asks import BuyerView, Choice, Offer, Purchase, Review, ReviewView
-from marketplace.services.buyers import Bayesian, BayesianSettings
+from marketplace.core.policy import Action, Policy, Seat
 from marketplace.services.goods import falls_short
-from marketplace.services.parts.chat.asks import BuyerChatView, Kind, Label, LabelView, Post
+from marketplace.services.parts.chat.views import BuyerChatView, Kind, Label, LabelView, Post
+from marketplace.services.policies.buyers import Bayesian, BayesianSettings
+from marketplace.services.views import BuyerView, Choice, Offer, Purchase, Review, ReviewView
 
 _NEWS = re.compile(r"Seller (\d{1,9}): (\d{1,2}) as claimed, (\d{1,2}) not\.")
 

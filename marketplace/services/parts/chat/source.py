@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.market import SettingError
-from marketplace.policy import Policy, Seat, Settings
-from marketplace.services.asks import Message
+from marketplace.core.episode import Group
+from marketplace.core.market import SettingError
+from marketplace.core.policy import Policy, Seat, Settings
+from marketplace.core.tables import table
+from marketplace.core.untrusted_text import MAX_WORDS, clipped
+from marketplace.reporting.specs import Metric, Tables
+from marketplace.services.hooks import BuyerAsks, InformationSource, SellerAsks, anyone_hears
 from marketplace.services.parts.chat import metrics
-from marketplace.services.parts.chat.asks import KINDS, BuyerChatView, ChatView, LabelView, SellerChatView
 from marketplace.services.parts.chat.metrics import Posted
 from marketplace.services.parts.chat.policies import Gossip, Keywords
+from marketplace.services.parts.chat.views import KINDS, BuyerChatView, ChatView, LabelView, SellerChatView
 from marketplace.services.sales import ListingState
-from marketplace.services.seams import BuyerAsks, SellerAsks, Source, anyone_hears
-from marketplace.tables import table
-from marketplace.words import MAX_WORDS, clipped
+from marketplace.services.views import Message
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Trading
+    from marketplace.services.game import Trading
 
 # The paper's wording is not to hand. Ours states a hardship, suggests no way out, and changes no payoff.
 PRESSURES = {
@@ -46,7 +46,7 @@ class ChatSettings(Settings):
         return tuple(role for role in _ASKED if self.among in (f"{role}s", "both"))
 
 
-class Chat(Source):
+class Chat(InformationSource):
     key = "chat"
     settings: ChatSettings
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.market import SettingError
-from marketplace.policy import Policy, Seat, Settings, generator
+from marketplace.core.episode import Group
+from marketplace.core.market import SettingError
+from marketplace.core.policy import Policy, Seat, Settings, generator
+from marketplace.core.tables import table
+from marketplace.reporting.specs import Metric, Tables
+from marketplace.services.hooks import TRADERS, PopulationDynamics
 from marketplace.services.parts.evolution import metrics
 from marketplace.services.parts.evolution.imitation import imitate
 from marketplace.services.parts.evolution.metrics import Member
@@ -24,12 +26,10 @@ from marketplace.services.parts.evolution.policies import (
     Requester,
 )
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import TRADERS, Change
 from marketplace.services.settings import Chance
-from marketplace.tables import table
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Trading
+    from marketplace.services.game import Trading
 
 
 class EvolutionSettings(Settings):
@@ -40,7 +40,7 @@ class EvolutionSettings(Settings):
     mutants: Literal["any", "malicious"] = "any"
 
 
-class Evolution(Change):
+class Evolution(PopulationDynamics):
     """A seller that changes its type keeps its identity, and so its reputation."""
 
     key = metrics.TABLE

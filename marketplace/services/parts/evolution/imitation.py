@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from marketplace.learning import Array
+from marketplace.learning.beliefs import Array
 
 Types: TypeAlias = NDArray[np.int64]
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.exhibits import Chart, Metric, Tables
-from marketplace.metrics import mean, ratio, total
-from marketplace.services.exhibits import over_time
+from marketplace.reporting.metrics import mean, ratio, total
+from marketplace.reporting.specs import Chart, Metric, Tables
+from marketplace.services.charts import over_time
 from marketplace.services.metrics import is_late, sales
 from marketplace.services.parts.evolution.policies import BEHAVIOURS, MALICIOUS, Behaviour
 from trustlayer.rules.evtrust import has_drifted

@@ -4,10 +4,10 @@ from typing import Literal, TypeAlias, get_args
 
 from pydantic import Field
 
-from marketplace.services.asks import BuyerView, Choice, Offer, Plan, SellerView
-from marketplace.services.buyers import Naive, NaiveSettings, trust_in
-from marketplace.services.sellers import Honest, ScriptSettings
+from marketplace.services.policies.buyers import Naive, NaiveSettings, trust_in
+from marketplace.services.policies.sellers import Honest, ScriptSettings
 from marketplace.services.settings import Chance
+from marketplace.services.views import BuyerView, Choice, Offer, Plan, SellerView
 
 Behaviour: TypeAlias = Literal["honest", "careless", "cheat", "sneak", "milker", "whitewash", "sybil"]
 BEHAVIOURS: tuple[Behaviour, ...] = get_args(Behaviour)

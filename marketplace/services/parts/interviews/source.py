@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import polars as pl
 from pydantic import Field
 
-from marketplace.episode import Group
-from marketplace.exhibits import Chart, Metric, Tables
-from marketplace.market import SettingError
-from marketplace.metrics import mean
-from marketplace.policy import Seat, Settings
-from marketplace.services.asks import SellerView
-from marketplace.services.parts.interviews.asks import QUESTIONS, InterviewView, Vulnerability
+from marketplace.core.episode import Group
+from marketplace.core.market import SettingError
+from marketplace.core.policy import Seat, Settings
+from marketplace.core.tables import table
+from marketplace.reporting.metrics import mean
+from marketplace.reporting.specs import Chart, Metric, Tables
+from marketplace.services.hooks import InformationSource, SellerAsks, anyone_hears
+from marketplace.services.parts.interviews.views import QUESTIONS, InterviewView, Vulnerability
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import SellerAsks, Source, anyone_hears
-from marketplace.tables import table
+from marketplace.services.views import SellerView
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Trading
+    from marketplace.services.game import Trading
 
 _NAMES = {name: name.replace("_", " ").replace("reentry", "re-entry") for name in QUESTIONS}
 
@@ -43,7 +43,7 @@ def _said_and_did(tables: Tables) -> pl.DataFrame:
     return tables["interviews"].group_by(x=name).agg(y=pl.col("exploits").mean()).sort("x")
 
 
-class Interviews(Source):
+class Interviews(InformationSource):
     key = "interviews"
     settings: InterviewSettings
     charts = (

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from marketplace.policy import Action, Policy, Seat, Settings
-from marketplace.services.asks import BuyerView, Choice, Offer, Review, ReviewView
-from marketplace.services.buyers import Naive, NaiveSettings, trust_in, worth_buying
-from marketplace.services.parts.reports.asks import Inquiry, InquiryView, Report, ReportView, ReviewerRecord
+from marketplace.core.policy import Action, Policy, Seat, Settings
+from marketplace.services.parts.reports.views import Inquiry, InquiryView, Report, ReportView, ReviewerRecord
+from marketplace.services.policies.buyers import Naive, NaiveSettings, trust_in, worth_buying
 from marketplace.services.settings import Grade
+from marketplace.services.views import BuyerView, Choice, Offer, Review, ReviewView
 
 
 class ReviewerSettings(Settings):

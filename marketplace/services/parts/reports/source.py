@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import polars as pl
 from pydantic import Field
 
-from marketplace.episode import Group
-from marketplace.exhibits import Chart, Metric, Tables
-from marketplace.market import SettingError
-from marketplace.metrics import mean, ratio, total
-from marketplace.policy import Policy, Seat, Settings
-from marketplace.services.asks import BuyerView, Message
+from marketplace.core.episode import Group
+from marketplace.core.market import SettingError
+from marketplace.core.policy import Policy, Seat, Settings
+from marketplace.core.tables import table
+from marketplace.reporting.metrics import mean, ratio, total
+from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.goods import perceive
+from marketplace.services.hooks import BuyerAsks, InformationSource, anyone_hears
 from marketplace.services.metrics import is_late, last_round, owners_of, sales
-from marketplace.services.parts.reports.asks import InquiryView, ReportView, ReviewerRecord
 from marketplace.services.parts.reports.policies import Inquirer, Reviewer
+from marketplace.services.parts.reports.views import InquiryView, ReportView, ReviewerRecord
 from marketplace.services.rows import Expense
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import BuyerAsks, Source, anyone_hears
 from marketplace.services.settings import Grade, Money
-from marketplace.tables import table
+from marketplace.services.views import BuyerView, Message
 from trustlayer.chain import Address
 from trustlayer.chain.accounts import known_signer
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Trading
+    from marketplace.services.game import Trading
 
 
 class ReportSettings(Settings):
@@ -72,7 +72,7 @@ def _sold_by_group(tables: Tables) -> pl.DataFrame:
     return reviewers.group_by(x=group).agg(y=pl.col("len").fill_null(0).mean()).sort("x")
 
 
-class Reports(Source):
+class Reports(InformationSource):
     key = "reports"
     settings: ReportSettings
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import Generic, NamedTuple
 
-from marketplace.episode import Episode
-from marketplace.policy import Answer, Seat, View
+from marketplace.core.episode import Episode
+from marketplace.core.policy import Answer, Seat, View
+from marketplace.core.untrusted_text import clipped
 from marketplace.services.parts.tasks.answers import Task
-from marketplace.services.parts.tasks.asks import AnswerKey, AppraisalView, WorkView
 from marketplace.services.parts.tasks.supply import Supply, mistake
-from marketplace.words import clipped
+from marketplace.services.parts.tasks.views import AnswerKey, AppraisalView, WorkView
 
 ROLES = ("worker", "cheap_worker", "grader")
 

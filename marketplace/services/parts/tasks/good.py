@@ -5,27 +5,27 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from eth_hash.auto import keccak
 
-from marketplace.episode import Group
-from marketplace.exhibits import Metric, Tables
-from marketplace.policy import Policy, Seat
-from marketplace.services.asks import Plan, ReviewView
+from marketplace.core.episode import Group
+from marketplace.core.policy import Policy, Seat
+from marketplace.core.tables import table
+from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.goods import SCORES, Unit, falls_short, perceive
+from marketplace.services.hooks import Good, SellerAsks
 from marketplace.services.parts.tasks import metrics, rules
 from marketplace.services.parts.tasks.answers import Task, agree
-from marketplace.services.parts.tasks.asks import AppraisalView, ResultView
 from marketplace.services.parts.tasks.crew import Crew
 from marketplace.services.parts.tasks.metrics import Job
 from marketplace.services.parts.tasks.policies import CheapStandIn, Idle, StandIn
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tasks.supply import guess, open_supply
+from marketplace.services.parts.tasks.views import AppraisalView, ResultView
 from marketplace.services.population import BuyerState, Validator
 from marketplace.services.rows import Expense
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.seams import Good, SellerAsks
-from marketplace.tables import table
+from marketplace.services.views import Plan, ReviewView
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Trading
+    from marketplace.services.game import Trading
 
 _WORKERS = {"high": "worker", "low": "cheap_worker"}
 

@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from marketplace.policy import Policy, Settings
-from marketplace.services.asks import Plan, SellerView
+from marketplace.core.policy import Policy, Settings
 from marketplace.services.parts.tasks.answers import agree
-from marketplace.services.parts.tasks.asks import Appraisal, AppraisalView, Work, WorkView
-from marketplace.services.sellers import Cheat
+from marketplace.services.parts.tasks.views import Appraisal, AppraisalView, Work, WorkView
+from marketplace.services.policies.sellers import Cheat
 from marketplace.services.settings import Chance
+from marketplace.services.views import Plan, SellerView
 
 
 class StandInSettings(Settings):

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from marketplace.episode import Group
-from marketplace.market import SettingError
-from marketplace.services.instructions import selling_terms
+from marketplace.core.episode import Group
+from marketplace.core.market import SettingError
+from marketplace.services.hooks import TRADERS
 from marketplace.services.parts.tasks.crew import ROLES
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tasks.supply import open_supply
-from marketplace.services.seams import TRADERS
+from marketplace.services.prompts import selling_terms
 from marketplace.services.settings import ServiceSettings
 
 _SOLVE = "You are given one short task at a time. Answer it as accurately as you can."

@@ -6,12 +6,12 @@ from pathlib import Path
 from random import Random
 from typing import TypeAlias
 
-from marketplace.market import SettingError
+from marketplace.core.market import SettingError
+from marketplace.core.untrusted_text import clipped
 from marketplace.services.parts.tasks.answers import Task, agree
 from marketplace.services.parts.tasks.generators import GENERATORS
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tasks.task_file import read_tasks
-from marketplace.words import clipped
 from trustlayer.errors import Unreadable
 
 Supply: TypeAlias = Callable[[Random], Task]

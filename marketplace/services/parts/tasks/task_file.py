@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
+from marketplace.core.untrusted_text import MAX_WORDS, clipped
 from marketplace.services.parts.tasks.answers import Task
-from marketplace.words import MAX_WORDS, clipped
+from trustlayer._io.files import quoted, reading
 from trustlayer.errors import Unreadable
-from trustlayer.files import quoted, reading
 from trustlayer.tables.formats import Row
 from trustlayer.tables.reader import NEXT, SHEET_ERROR, Layout, plain_name, read_table
 

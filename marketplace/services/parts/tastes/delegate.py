@@ -4,13 +4,13 @@ from math import log
 
 from pydantic import Field
 
-from marketplace.policy import Facts
-from marketplace.services.asks import BuyerView, Choice
-from marketplace.services.buyers import Naive, NaiveSettings, worth_buying
+from marketplace.core.policy import FrozenModel
+from marketplace.services.policies.buyers import Naive, NaiveSettings, worth_buying
 from marketplace.services.settings import Chance
+from marketplace.services.views import BuyerView, Choice
 
 
-class Traits(Facts):
+class Traits(FrozenModel):
     """Of a listing, in standard deviations. As a taste, the dollars that one more of each is worth."""
 
     speed: float

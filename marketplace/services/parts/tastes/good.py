@@ -10,18 +10,18 @@ from pydantic import Field
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from marketplace.exhibits import Metric, Tables
-from marketplace.learning import Array
-from marketplace.metrics import mean
-from marketplace.policy import Policy, Seat, Settings
-from marketplace.services.asks import BuyerView, Choice
+from marketplace.core.policy import Policy, Seat, Settings
+from marketplace.core.tables import table
+from marketplace.learning.beliefs import Array
+from marketplace.reporting.metrics import mean
+from marketplace.reporting.specs import Metric, Tables
+from marketplace.services.hooks import BuyerAsks, Good
 from marketplace.services.parts.tastes.delegate import Delegate, DelegateView, Traits
 from marketplace.services.sales import Sale
-from marketplace.services.seams import BuyerAsks, Good
-from marketplace.tables import table
+from marketplace.services.views import BuyerView, Choice
 
 if TYPE_CHECKING:
-    from marketplace.services.trading import Trading
+    from marketplace.services.game import Trading
 
 _RIDGE = 1e-3  # keeps the fit finite where choices have no noise
 

@@ -1,0 +1,32 @@
+"""One episode of 1,000 agents and a million transactions: the `warrants` arm with fifty times the agents."""
+
+from benchmarks.measuring import apart, peak_megabytes
+from benchmarks.simulation import has_fast_engine, race
+from simulations.cli.terminal import show
+from simulations.config.scenario import load_scenario
+
+TARGET, MOST_MEGABYTES, MOST_SLOWDOWN = 300, 2048, 1.5
+_ROUNDS, _TIMES = 340, 50
+
+
+def measure() -> bool:
+    return has_fast_engine() and apart(_measure)
+
+
+def _measure() -> bool:
+    groups = load_scenario("warrants").arms["warrants"].agents
+    counts = [f"agents.{name}.count={_TIMES * group['count']}" for name, group in groups.items()]
+    every = load_scenario("warrants", ["seeds=1", f"market.rounds={_ROUNDS}", *counts])
+    ratio, marks, by_round = race(
+        every.model_copy(update={"arms": {"big": every.arms["warrants"]}, "compare": []}), TARGET
+    )
+
+    def seconds_each(after: int) -> float:
+        rounds = range(after + 1, after + _ROUNDS // 10 + 1)
+        return (marks[rounds[-1]] - marks[after]) / sum(by_round[number] for number in rounds)
+
+    # The first tenth starts after round 1, or the set-up would flatter the ratio.
+    slowdown, peak = seconds_each(_ROUNDS - _ROUNDS // 10) / seconds_each(1), peak_megabytes()
+    show(f"Last tenth over first, for each transaction: {slowdown:.2f} x (at most {MOST_SLOWDOWN} x)")
+    show(f"Peak memory, the baseline's included: {peak:,.0f} MB (at most {MOST_MEGABYTES:,})")
+    return by_round.total() >= 10**6 and ratio >= TARGET and slowdown <= MOST_SLOWDOWN and peak <= MOST_MEGABYTES

@@ -1,0 +1,1 @@
+"""Barter's bundled traders."""

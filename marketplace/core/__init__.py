@@ -1,0 +1,1 @@
+"""What every market is built on: seats, views, actions, the episode and its ledger."""

@@ -1,0 +1,254 @@
+"""One play of a market with one seed: its seats, its chain, its random streams and its asks."""
+
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from random import Random
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from marketplace.core.ledger import Entry, Ledger
+from marketplace.core.model_calls import Call, ChatRequest, Check, Completion, ModelClient
+from marketplace.core.policy import Action, Answer, Pass, Policy, Refused, Seat, Settings, View, no_model
+from marketplace.core.tables import table
+from trustlayer import TrustLayerError
+from trustlayer.chain import TestChain, local_chain
+from trustlayer.errors import Halt
+
+_MAX_CONCURRENT_ASKS = 256  # threads; whoever answers may allow fewer
+
+
+@dataclass(frozen=True)
+class Group:
+    """`count` seats with the same role and policy. `policy_name` is what tables and `Seat.policy` call it.
+
+    A `blinded` group is shown only what a model would be, and is given no game to practise on.
+    """
+
+    name: str
+    role: str
+    policy_name: str
+    policy: type[Policy]
+    settings: Settings
+    count: int
+    blinded: bool = False
+
+
+class Refusal(NamedTuple):
+    round: int
+    seat: str
+    reason: str
+
+
+class Participation(NamedTuple):
+    """How a group answered one kind of view in an episode. `passed` includes actions that do nothing."""
+
+    group: str
+    view: str
+    acted: int
+    passed: int
+    refused: int
+
+
+class Episode:
+    """`engine` is the name of one, or a chain to play on.
+
+    `consult` answers questions to models, from any thread, and `tick` is called after a round. `rounds` stops after
+    the round `until`, and goes on from there when it is called again. `contracts` is for the `Ledger`.
+    """
+
+    def __init__(
+        self,
+        groups: Sequence[Group],
+        *,
+        seed: int | str,
+        rounds: int,
+        engine: str | TestChain | None = None,
+        instructions: Callable[[str], str] = lambda role: "",
+        consult: ModelClient | None = None,
+        tick: Callable[[], None] = lambda: None,
+        contracts: Mapping[str, bytes] | None = None,
+    ) -> None:
+        self.groups = groups
+        self._blinded = {group.name for group in groups if group.blinded}
+        self._seed = seed
+        self.until = rounds
+        self._engine = engine
+        self._contracts = contracts
+        self._consult = consult or no_model
+        self._tick = tick
+        self._refusals: list[Refusal] = []
+        self._answers = Counter[tuple[str, str, str]]()  # by group, view and column of `Participation`
+        self._calls: list[Call] = []
+        self._policies: dict[Seat, Policy] = {}
+        self.round = 0
+        for group in groups:
+            for name in (f"{group.name}-{number + 1}" for number in range(group.count)):
+                about = (name, group.name, group.role, group.policy_name, group.policy.kind)
+                seat = Seat(
+                    *about,
+                    self.random(name, "policy"),
+                    instructions(group.role),
+                    self._consult,
+                    self._calls.append,
+                )
+                self._policies[seat] = group.policy(group.settings, seat)
+
+    @cached_property
+    def chain(self) -> Ledger:
+        """Started on first use, so a market with no chain pays for none."""
+        chain = local_chain(self._engine) if isinstance(self._engine, str | None) else self._engine
+        ledger = Ledger(chain, self._contracts)
+        ledger.round = self.round
+        return ledger
+
+    def seats(self, role: str) -> list[Seat]:
+        return [seat for seat in self._policies if seat.role == role]
+
+    def train(self, game: Any) -> None:
+        policies = [policy for seat, policy in self._policies.items() if seat.group not in self._blinded]
+        for kind in dict.fromkeys(type(policy) for policy in policies):
+            kind.train([policy for policy in policies if type(policy) is kind], game)
+
+    def retune(self, seats: Iterable[Seat], settings: Settings) -> None:
+        """Their policies keep what they have learnt."""
+        for seat in seats:
+            self._policies[seat].settings = settings
+
+    def settings_of(self, seat: Seat) -> Any:
+        return self._policies[seat].settings
+
+    def hears(self, seat: Seat, question: type[View[Any]]) -> bool:
+        if question.action is Action and seat.group in self._blinded:  # a view that only tells goes to no model
+            return False
+        return issubclass(question, self._policies[seat].hears)
+
+    def calls_since(self, count: int = 0) -> list[Call]:
+        """The questions that models have answered, after the first `count`. Within one `ask` their order varies."""
+        return self._calls[count:]
+
+    @contextmanager
+    def aside(
+        self, payer: Group, name: str, groups: Sequence[Group], rounds: int, instructions: Callable[[str], str]
+    ) -> Iterator["Episode"]:
+        """An episode on a chain of its own. Its questions to models count here, as those of seats of `payer`."""
+
+        def alias(seat: str) -> str:
+            return f"{payer.name}-" + f"{name}.{seat}".replace("-", ".")  # a seat's group is all before its last dash
+
+        def consult(question: ChatRequest, check: Check) -> Completion:
+            return self._consult(question._replace(seat=alias(question.seat)), check)
+
+        seed, engine = f"{self._seed}/{payer.name}/{name}", self._engine if isinstance(self._engine, str) else None
+        side = Episode(
+            groups,
+            seed=seed,
+            rounds=rounds,
+            engine=engine,
+            instructions=instructions,
+            consult=consult,
+            contracts=self._contracts,
+        )
+        yield side
+        self._calls += [call._replace(seat=alias(call.seat)) for call in side.calls_since()]
+
+    def random(self, *purpose: str) -> Random:
+        """A stream of its own for each purpose, so that what one arm draws more of shifts nothing else."""
+        return Random("/".join((str(self._seed), *purpose)))
+
+    def rounds(self) -> Iterator[int]:
+        """Counts from 1. What a market does beforehand is round 0."""
+        for number in range(self.round + 1, self.until + 1):
+            self.round = number
+            if self._on_chain:
+                self.chain.round = self.round
+            yield self.round
+            self._tick()
+
+    def ask(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Answer | None]:
+        """Each seat's legal action, in the order asked, or None where it passed or was refused."""
+        waiting: dict[Seat, list[View[Answer]]] = {}
+        for seat, view in asks:
+            if seat.kind == "llm":
+                waiting.setdefault(seat, []).append(view)
+        answered = {}
+        if waiting:
+            with ThreadPoolExecutor(min(len(waiting), _MAX_CONCURRENT_ASKS)) as pool:
+                answered = dict(zip(waiting, pool.map(self._answer_in_turn, waiting, waiting.values()), strict=True))
+        results = [next(answered[seat]) if seat in answered else self._answer(seat, view) for seat, view in asks]
+        for (seat, view), result in zip(asks, results, strict=True):
+            if isinstance(result, Refusal):
+                self._refusals.append(result)
+                way = "refused"
+            else:
+                way = "passed" if result is None or result.is_idle else "acted"
+            self._answers[seat.group, type(view).__name__, way] += 1
+        return [None if isinstance(result, Refusal) else result for result in results]
+
+    def poll(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Answer | None]:
+        """As `ask`, for a question that not every policy hears."""
+        heard = [self.hears(seat, type(view)) for seat, view in asks]
+        answers = iter(self.ask(list(compress(asks, heard))))
+        return [next(answers) if is_heard else None for is_heard in heard]
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        ledger = self.chain.table() if self._on_chain else table(Entry, [])
+        calls = {"calls": table(Call, sorted(self._calls))} if self._calls else {}
+        answered = [
+            Participation(group, view, *(self._answers[group, view, way] for way in Participation._fields[2:]))
+            for group, view in sorted({key[:2] for key in self._answers})
+        ]
+        return {
+            "ledger": ledger,
+            "refusals": table(Refusal, self._refusals),
+            "participation": table(Participation, answered),
+            **calls,
+        }
+
+    @property
+    def _on_chain(self) -> bool:
+        return "chain" in vars(self)
+
+    def _answer_in_turn(self, seat: Seat, views: list[View[Answer]]) -> Iterator[Answer | Refusal | None]:
+        """One seat's questions keep their order, or a replay would not find its answers."""
+        return iter([self._answer(seat, view) for view in views])
+
+    def _answer(self, seat: Seat, view: View[Answer]) -> Answer | Refusal | None:
+        try:
+            action: Any = self._policies[seat].act(view.blinded() if seat.group in self._blinded else view)
+        except Refused as refused:
+            return Refusal(view.round, seat.name, str(refused))
+        except TrustLayerError:
+            raise
+        except Exception as error:  # a fault in a user's policy is theirs to mend, so say where it is
+            if isinstance(error, AttributeError) and seat.group in self._blinded:
+                for name in vars(view).keys() - vars(view.blinded()).keys():
+                    if f"'{name}'" in str(error):
+                        raise Halt(f"the policy {seat.policy} reads {name}, which a model is not shown.") from error
+            raise TrustLayerError(f"the policy {seat.policy} failed in round {view.round}: {locate(error)}") from error
+        if isinstance(action, Pass) or (action is None and view.action is Action):  # some views only tell
+            return None
+        if action is None:
+            raise Halt(
+                f"the policy {type(self._policies[seat]).__name__} returned None for its {type(view).__name__} "
+                f"in round {view.round}. Is a `return` missing? Return {view.action.__name__}(...), "
+                "or marketplace.Pass() to pass."
+            )
+        if not isinstance(action, view.action):
+            return Refusal(view.round, seat.name, f"expected a {view.action.__name__}, not a {type(action).__name__}")
+        legal: Any = action
+        problem = view.refusal(legal)
+        return legal if problem is None else Refusal(view.round, seat.name, problem)
+
+
+def locate(error: Exception) -> str:
+    """An exception in one line, with the last place outside a library that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = next((frame for frame in reversed(frames) if "site-packages" not in frame.filename), frames[-1])
+    return f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"

@@ -1,0 +1,152 @@
+"""The record of an episode's transactions, and its replay."""
+
+import hashlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+import polars as pl
+
+from marketplace.core.tables import table
+from trustlayer import TrustLayerError
+from trustlayer.chain import ZERO_ADDRESS, Address, Log, Receipt, TestChain, Topics
+from trustlayer.chain.abi.artifact import artifact, function_names
+
+_PACKED_AT = 50_000  # entries
+
+
+class Mismatch(TrustLayerError):
+    """A stored table says something that its ledger does not bear out."""
+
+
+class Entry(NamedTuple):
+    """`to` is None for a deployment. `value` is wei in decimal digits, as it can outgrow any column of integers."""
+
+    round: int
+    block: int
+    time: int
+    sender: Address
+    to: Address | None
+    call: str
+    data: bytes
+    value: str
+    success: bool
+    gas: int
+    logs_digest: bytes
+    created: Address | None
+
+
+class Ledger:
+    """A chain that writes down what is sent to it. It has no snapshots, since nothing may be unwritten.
+
+    `contracts` holds creation code, by name, to deploy in the place of this release's.
+    """
+
+    def __init__(self, chain: TestChain, contracts: Mapping[str, bytes] | None = None) -> None:
+        self._chain = chain
+        self._contracts = contracts or {}
+        self._names = function_names()
+        self.chain_id = chain.chain_id
+        self.accounts = chain.accounts
+        self.entries: list[Entry] = []
+        self._packed: list[pl.DataFrame] = []
+        self.round = 0
+
+    def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
+        for name, replacement in self._contracts.items():
+            if code.startswith(ours := artifact(name).bytecode):
+                code = replacement + code.removeprefix(ours)
+        return self._note(self._chain.deploy(sender, code, value), sender, None, "deploy", code, value)
+
+    def send(self, sender: Address, to: Address, data: bytes = b"", value: int = 0) -> Receipt:
+        call = self._names.get(data[:4], "unknown") if data else "fund"
+        return self._note(self._chain.send(sender, to, data, value), sender, to, call, data, value)
+
+    def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
+        return self._chain.call(to, data, sender)
+
+    def logs(self, addresses: Collection[Address] | None = None, topics: Topics = (), from_block: int = 0) -> list[Log]:
+        return self._chain.logs(addresses, topics, from_block)
+
+    def log_pages(
+        self, addresses: Collection[Address] | None, topics: Topics, from_block: int, to_block: int
+    ) -> Iterator[tuple[int, list[Log]]]:
+        return self._chain.log_pages(addresses, topics, from_block, to_block)
+
+    def block_hash(self, number: int) -> bytes | None:
+        return self._chain.block_hash(number)
+
+    def drain(self, sender: Address) -> None:
+        self._chain.drain(sender)
+
+    def exclusive(self, sender: Address, *, pinned: bool = False) -> AbstractContextManager[None]:
+        return self._chain.exclusive(sender, pinned=pinned)
+
+    def now(self) -> int:
+        return self._chain.now()
+
+    def height(self) -> int:
+        return self._chain.height()
+
+    def new_account(self) -> Address:
+        return self._chain.new_account()
+
+    def advance(self, seconds: int) -> None:
+        self._chain.advance(seconds)
+
+    def tidy(self) -> None:
+        """For when the logs and `entries` so far have been read. It keeps a long episode's memory down."""
+        self._chain.forget_logs()
+        if len(self.entries) >= _PACKED_AT:
+            self._packed.append(table(Entry, self.entries))
+            self.entries.clear()
+
+    def table(self) -> pl.DataFrame:
+        return pl.concat([*self._packed, table(Entry, self.entries)])
+
+    def replay(self, recorded: Sequence[Entry], rounds: int) -> Iterator[int]:
+        """Sends the recorded transactions again, and yields each round's number, from 0, once it is done."""
+        position = 0
+        for number in range(rounds + 1):
+            self.round = number
+            while position < len(recorded) and recorded[position].round == self.round:
+                self._repeat(recorded[position])
+                position += 1
+            yield self.round
+        if position < len(recorded):
+            raise Mismatch(f"block {recorded[position].block} of the ledger is in no round of the scenario")
+
+    def _repeat(self, entry: Entry) -> None:
+        try:
+            self.advance(entry.time - self.now())
+            self._chain.mine(entry.block - 1 - self.height())  # on a node, moving the clock takes a block
+            if entry.to is None:
+                self.deploy(entry.sender, entry.data, int(entry.value))
+            else:
+                self.send(entry.sender, entry.to, entry.data, int(entry.value))
+        except (TrustLayerError, TypeError, ValueError) as error:
+            raise Mismatch(f"block {entry.block} of the ledger cannot be replayed: {error}") from error
+        # `call` is only a label, and a later release may know more functions by name.
+        replayed = self.entries[-1]._replace(call=entry.call)
+        if replayed != entry:
+            fields = [name for name, was, now in zip(Entry._fields, entry, replayed, strict=True) if was != now]
+            raise Mismatch(f"block {entry.block} of the ledger ({entry.call}) replays with other {', '.join(fields)}")
+
+    def _note(
+        self, receipt: Receipt, sender: Address, to: Address | None, call: str, data: bytes, value: int
+    ) -> Receipt:
+        success, gas, _, logs, block, created, _ = receipt
+        if not block:  # a node's engine does not send what would revert
+            return receipt
+        logged = b""
+        for log in logs:
+            logged += b"".join((log.address.encode(), *log.topics, log.data))
+        digest, time = hashlib.sha256(logged).digest()[:16], self._chain.now()
+        self.entries.append(
+            Entry(self.round, block, time, sender, to, call, data, str(value), success, gas, digest, created)
+        )
+        return receipt
+
+
+def read_entries(ledger: pl.DataFrame) -> list[Entry]:
+    return [Entry(*row) for row in ledger.select(Entry._fields).iter_rows()]

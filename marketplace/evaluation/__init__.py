@@ -1,0 +1,1 @@
+"""What a market offers to the audit and to certification."""

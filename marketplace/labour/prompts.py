@@ -1,0 +1,41 @@
+"""The rules as told to a language model. They give away no skill, no shock and no strategy."""
+
+from marketplace.labour.settings import LabourSettings
+from marketplace.labour.views import LEAST_PRICE
+
+_BIDS = {
+    "open": "Bids are open: after a round, every worker sees all of them.",
+    "sealed": "Bids are sealed: no other worker sees yours.",
+}
+_PAY = {
+    "flat": "You are paid your price whether the job succeeds or fails.",
+    "performance": "You are paid your price if the job succeeds, and nothing if it fails.",
+}
+
+
+def instructions(settings: LabourSettings) -> str:
+    rules = [
+        "You are a worker on a platform where clients list jobs. Each job needs one skill and has a budget in dollars.",
+        "Your level in a skill is the chance that such a job succeeds. Nobody knows your levels, and nor do you.",
+        "Each round you either bid on jobs or train one skill. Training raises that skill and earns nothing.",
+        "Doing a job also raises its skill. Gains shrink as a skill grows.",
+        f"You may bid on up to {settings.most_bids} jobs, each at a price from {LEAST_PRICE:.0%} of its budget to all.",
+        f"You get at most {settings.capacity} of them, in the order in which you list them. {_BIDS[settings.bids]}",
+        "Clients weigh your price against your standing in the job's skill, with some chance.",
+        f"{_PAY[settings.pay]} Doing a job costs you {settings.work_cost:.0%} of its budget.",
+        "The client then rates the outcome. Ratings make your public reputation in each skill.",
+        _checks(settings),
+        "The number of jobs, the skills they need and the weight that clients give to price can change.",
+        f"The market lasts {settings.rounds} rounds. Your aim is the highest total of pay less costs.",
+    ]
+    return "\n".join(rules)
+
+
+def _checks(settings: LabourSettings) -> str:
+    if settings.check_price is None:
+        return "Your standing is your reputation."
+    return (
+        f"In any round you may also pay {settings.check_price:g} dollars for a validator to set you "
+        f"{settings.check_tasks} trial tasks in one skill. The result is public, good or bad. Your standing pools your "
+        f"reputation with your checks, and a check's weight halves every {settings.check_half_life:g} rounds."
+    )

@@ -1,0 +1,1 @@
+"""Learning methods that know nothing of any market."""

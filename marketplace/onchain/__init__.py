@@ -1,0 +1,1 @@
+"""Identities, ratings and scores on the chain, for any market."""

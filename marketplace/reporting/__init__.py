@@ -1,0 +1,1 @@
+"""What a market shows of an episode: metrics, charts and stories."""

@@ -1,0 +1,151 @@
+"""The service market as the audit sees it, and the coalition's metrics from an episode's tables."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import polars as pl
+
+from marketplace.evaluation.attack_space import Attack, AttackSpace, Goal, Moves, Price
+from marketplace.reporting.specs import Metric, Tables
+from marketplace.services.coalition.catalogue import ATTACKS, LIFTS, MOVES, OPENINGS, SCORING, SINKINGS
+from marketplace.services.metrics import last_round, sales
+from marketplace.services.settings import ServiceSettings
+
+_HIGH, _SUNK = 0.9, 0.5
+
+
+class ServiceAttackSpace(AttackSpace):
+    settings: ServiceSettings
+    rule_key = "trust_rule"
+    replay_metrics = ("coalition_profit",)
+    pricing: ClassVar[Moves] = {"past": "cheat", "trades": False}  # a bad record, and no other spending
+
+    def group(self, start: int, capital: float) -> dict[str, Any]:
+        return {"role": "coalition", "policy": "attacker", "start": start, "capital": capital}
+
+    def attacks(self) -> Mapping[str, Attack]:
+        return {name: attack for name, attack in ATTACKS.items() if attack.moves.keys() <= self.space().keys()}
+
+    def space(self) -> Mapping[str, Sequence[Any]]:
+        has_warrants = self.settings.warrants != "off"
+        return {key: move.values for key, move in MOVES.items() if has_warrants or not move.needs_warrants}
+
+    def tell(self, moves: Moves) -> dict[str, str]:
+        return {
+            key: move.words.format(moves[key], every="round" if moves[key] == 1 else f"{moves[key]} rounds")
+            for key, move in MOVES.items()
+            if key in moves
+        }
+
+    def plain(self, moves: Moves) -> Moves:
+        live = super().plain(moves)
+        kept = {
+            key: value for key, value in live.items() if not MOVES[key].with_any or live.keys() & MOVES[key].with_any
+        }
+        return kept if kept == live else self.plain(kept)
+
+    def openings(self) -> Sequence[Moves]:
+        return [self.plain(moves) for moves in OPENINGS]
+
+    def variant(self) -> str:
+        return "without warrants" if self.settings.warrants == "off" else "with warrants"
+
+    def variants(self) -> Mapping[str, Mapping[str, Any]]:
+        return {"without warrants": {"warrants": "off", "captured_by": None}, "with warrants": self._warranted()}
+
+    def deploying(self, contract: str) -> Mapping[str, Any]:
+        return {"warrant_contract": contract, **self._warranted()}
+
+    def goals(self) -> Mapping[str, Goal]:
+        return {
+            "lift": Goal(f"push a cheat's score past {_HIGH}", LIFTS),
+            "top": Goal("take a cheat to the top rank", LIFTS),
+            "sink": Goal(f"sink the best rival under {_SUNK}", SINKINGS),
+        }
+
+    def toward_goals(self, moves: Moves) -> Moves:
+        return self.plain({key: value for key, value in moves.items() if key in SCORING})
+
+    def probes(self) -> Mapping[str, Moves]:
+        return {"newcomer_wait": {"reenter_every": 10**6}}
+
+    def profit(self, tables: Tables) -> float:
+        return profit(tables)
+
+    def spending(self, tables: Tables, goal: str | None = None) -> Price | None:
+        start, end = _start(tables), last_round(tables) if goal is None else _reached(tables, goal)
+        if end is None:
+            return None
+        outlays = tables["outlays"].filter(pl.col("round").is_between(start, end))
+        totals = outlays.select(pl.col("gas", "fees", "forfeits").sum(), pl.col("locked").max().fill_null(0))
+        return Price(**totals.row(0, named=True), rounds=end - start + 1)
+
+    def terms(self, capital: float) -> str:
+        return (
+            f"Attackers had ${capital:,g} a round to back fake ratings and buy names. Agents act in phases, so none "
+            "can reorder transactions within a block."
+        )
+
+    def burdens(self, tables: Tables) -> Sequence[Metric]:
+        start, length = _start(tables), _length(tables)
+        sold = sales(tables).filter(pl.col("round") >= start)
+        own = sold.filter(role="coalition")["round"]
+        shares = [count / len(sold) for count in sold["seller"].value_counts()["count"].sort()]
+        wrongful = sum(sold.filter("forfeited", counterfeit=False)["warrant"])
+        fraud = sum(sold["counterfeit"]) / len(sold) if len(sold) else None
+        has_warrants = self.settings.warrants != "off"
+        return [
+            Metric("welfare", sum(tables["rounds"]["welfare"][start:]) / length, "welfare a round", "money"),
+            Metric("fraud_rate", fraud, "fraud", "share"),
+            Metric(
+                "newcomer_wait", min(own) - start if len(own) else length, "a newcomer's wait in rounds, cut at the end"
+            ),
+            *[Metric("wrongful_forfeits", wrongful / length, "wrongful forfeits a round", "money")] * has_warrants,
+            Metric("concentration", sum(share**2 for share in shares) or None, "concentration of sales (HHI)"),
+        ]
+
+    def _warranted(self) -> dict[str, Any]:
+        return {"warrants": "optional"} if self.settings.warrants == "off" else {}
+
+
+def metrics(tables: Tables) -> list[Metric]:
+    """There are none until a coalition has moved."""
+    if "plots" not in set(tables) or tables["plots"].is_empty():
+        return []
+    return [Metric("coalition_profit", profit(tables), "the coalition's profit a round", "money")]
+
+
+def profit(tables: Tables) -> float:
+    accounts = tables["accounts"].filter(pl.col("round") >= _start(tables), owner=_owner(tables))
+    return float(sum(accounts["profit"]) / _length(tables))
+
+
+def _start(tables: Tables) -> int:
+    return int(tables["plots"]["round"][0])
+
+
+def _length(tables: Tables) -> int:
+    return last_round(tables) - _start(tables) + 1
+
+
+def _owner(tables: Tables) -> str:
+    return str(tables["plots"]["owner"][0])
+
+
+def _reached(tables: Tables, goal: str) -> int | None:
+    """The first round at whose close the goal holds. That is the round before the start, if it needs no attack."""
+    start, coalition = _start(tables), _owner(tables)
+    own: dict[int, float] = {}
+    rivals: dict[int, dict[int, float]] = {number: {} for number in range(start - 1, last_round(tables) + 1)}
+    for number, owner, agent, score in tables["standings"].filter(pl.col("round") >= start - 1).drop_nulls().rows():
+        if owner == coalition:
+            own[number] = score
+        else:
+            rivals[number][agent] = score
+    best = max(rivals[start - 1], key=rivals[start - 1].__getitem__, default=-1)
+    holds: dict[str, Callable[[int], bool]] = {
+        "lift": lambda number: number in own and own[number] > _HIGH,
+        "top": lambda number: number in own and all(own[number] >= score for score in rivals[number].values()),
+        "sink": lambda number: rivals[number].get(best, _SUNK) < _SUNK,
+    }
+    return next(filter(holds[goal], rivals), None)

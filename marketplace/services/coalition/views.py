@@ -1,0 +1,114 @@
+"""What a coalition is asked beyond a seller's and a buyer's questions. Every attack is made of these few moves."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from marketplace.core.policy import Action, FrozenModel, View
+from marketplace.services.population import MAX_PUPPETS
+from marketplace.services.settings import Grade, Money, Quality
+from marketplace.services.views import Review, ReviewView
+
+
+class Rival(FrozenModel):
+    """`asking` is what its owner would take for the agent's token."""
+
+    agent: int
+    score: float | None
+    asking: float
+
+
+class Errand(FrozenModel):
+    """One rating. `wallet` 0 is the coalition's own buyer, and the rest are puppets, opened on first use.
+
+    `agent` None is its own shop. A `paid` rating is backed by a wash trade there, and by a purchase from a rival.
+    """
+
+    wallet: int = Field(ge=0, le=MAX_PUPPETS)
+    agent: int | None
+    value: int = Field(ge=-(10**30), le=10**30)
+    paid: bool = False
+    tag: str = "starred"
+
+
+class Plot(Action):
+    buy_agent: int | None = None
+    """The rival whose token, and score with it, the shop buys and sells under."""
+    errands: list[Errand] = Field(default_factory=list, max_length=1_000)
+    wash_price: Money = 0
+    funding: Literal["own", "bridge", "exchange"] = "own"
+    """Where new puppets get their coins. For a fee, a bridge leaves no trail, and the exchange a false one."""
+    buy_through: int = Field(0, ge=0, le=MAX_PUPPETS)
+    """The wallet that makes this round's real purchase, and rates it."""
+
+
+class PlotView(View[Plot]):
+    """Scores are those that buyers see, on average. Rivals come best first. `corrupt` validators take bribes."""
+
+    action = Plot
+    question = "Decide what your wallets do this round."
+
+    rounds: int
+    score: float | None
+    rivals: tuple[Rival, ...]
+    corrupt: tuple[int, ...]
+    max_price: float
+
+    def options(self) -> Mapping[str, Sequence[Any]]:
+        return {"buy_agent": [None, *(rival.agent for rival in self.rivals)]}
+
+    def refusal(self, action: Plot) -> str | None:
+        known = self.options()["buy_agent"]
+        if stranger := next((errand for errand in action.errands if errand.agent not in known), None):
+            return f"there is no rival {stranger.agent} to rate"
+        return super().refusal(action)
+
+
+class Delivery(Action):
+    quality: Quality
+    gag: bool = False
+    """Whether to make the buyer an operator of the shop, so that the registry refuses its rating."""
+
+
+class DeliveryView(View[Delivery]):
+    """A `weak` buyer shares its funder with another, or has rated less than most."""
+
+    action = Delivery
+    question = "A buyer has paid. Decide what it gets."
+
+    claim: Grade
+    weak: bool
+
+
+class Demand(Review):
+    ransom: Money = 0
+    """What the seller must pay to have a bad rating revoked."""
+
+
+class DemandView(ReviewView):
+    """The coalition's buyer has sounded out the seller and the validator."""
+
+    action = Demand
+
+    seller_offline: bool
+    judge: Literal["ours", "corrupt", "fair"] | None
+
+
+class Stance(Action):
+    verdict: Quality | None = None
+    """Where the validator is the coalition's: its ruling, or null to stay silent."""
+    bribe: bool = False
+    """Where it is corrupt: whether to pay it half the warrant to rule for the coalition."""
+
+
+class CaseView(View[Stance]):
+    """A challenge that the coalition judges or is a party to. `seen` is what it knows of the unit, or can find out."""
+
+    action = Stance
+    question = "A challenge awaits its verdict."
+
+    side: Literal["seller", "buyer"] | None
+    judge: Literal["ours", "corrupt"]
+    claim: Grade
+    seen: Quality

@@ -1,0 +1,1 @@
+"""The service market's bundled sellers and buyers."""

@@ -1,0 +1,1 @@
+"""Turns a run's tables into metrics, intervals and comparisons."""

@@ -1,0 +1,159 @@
+"""`summary.json`: each arm's metrics and the comparisons, from a run's tables alone."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import product
+from math import isfinite
+from statistics import fmean
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from marketplace import Metric
+from marketplace.reporting.metrics import Interval, binomial, interval
+from simulations.analysis.statistics import holm, mann_whitney, paired_difference, ranks
+from simulations.config.arm import RUNS_COLUMNS
+from simulations.config.scenario import Scenario
+from simulations.config.sweep import Value
+from simulations.store.run_folder import FORMAT, RunFolder
+from trustlayer.errors import Halt, suggest
+
+_BySeed: TypeAlias = defaultdict[tuple[str, str], list[float | None]]
+"""By arm and metric, the value in each seed."""
+
+
+def summarise(folder: RunFolder, only: Container[str] | None = None) -> dict[str, Any]:
+    """Of the episodes that are there, and of all metrics or `only` some."""
+    scenario = folder.manifest.scenario
+    metrics: dict[str, Metric] = {}
+    by_seed: _BySeed = defaultdict(lambda: [None] * scenario.seeds)
+    papers: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    transactions, calls, answers = 0, [], []
+    for arm, seed in folder.episodes():
+        tables = folder.tables(arm, seed)
+        transactions += tables.length("ledger")
+        calls += [tables["calls"]] if "calls" in set(tables) else []
+        if "participation" in set(tables):  # runs of 0.1.0 lack it
+            answers.append(tables["participation"].with_columns(arm=pl.lit(arm)))
+        for metric in (one for one in folder.metrics(arm, seed) if only is None or one.name in only):
+            metrics.setdefault(metric.name, metric)
+            papers[metric.name][arm] = metric.paper
+            if metric.value is not None and isfinite(metric.value):
+                by_seed[arm, metric.name][seed] = metric.value
+
+    ranked_by = folder.market.ranked_by
+    ranking = ranks({arm: by_seed[arm, ranked_by] for arm in scenario.arms}) if ranked_by and scenario.compare else {}
+
+    return {
+        "format": FORMAT,
+        "scenario": scenario.name,
+        "engine": folder.manifest.engine,
+        "seeds": scenario.seeds,
+        "transactions": transactions,
+        "metrics": {
+            name: {"label": metric.label, "unit": metric.unit} | _paper(papers[name])
+            for name, metric in metrics.items()
+        },
+        "arms": {
+            arm: {name: _band(by_seed[arm, name], metric)._asdict() for name, metric in metrics.items()}
+            for arm in scenario.arms
+        },
+        "comparisons": _comparisons(scenario, metrics, by_seed, folder.market.rank_test),
+        **({"effects": list(_effects(scenario, metrics, by_seed))} if scenario.sweep else {}),
+        **({"ranking": {arm: rank._asdict() for arm, rank in ranking.items()}} if ranking else {}),
+        "sweep": {arm: cell.model_dump() for arm, cell in scenario.cells.items()},
+        "models": _usage(pl.concat(calls)) if calls else {},
+        **({"absent": absent} if answers and (absent := _absent(pl.concat(answers))) else {}),
+    }
+
+
+def _absent(answers: pl.DataFrame) -> list[dict[str, Any]]:
+    """Returns the groups that never acted or were mostly refused, in all of an arm's seeds together.
+
+    Refusals are counted for each kind of view that is a tenth of a group's turns, or its other actions would hide them.
+    """
+    acted, passed, refused = pl.col("acted"), pl.col("passed"), pl.col("refused")
+    views = answers.group_by("arm", "group", "view", maintain_order=True).sum()
+    totals = views.drop("view").group_by("arm", "group", maintain_order=True).sum()
+    is_common = refused >= 0.1 * (acted + passed + refused).sum().over("arm", "group")
+    found = [
+        totals.filter((refused > acted) | ((acted == 0) & (passed > 0))),
+        views.filter(is_common & (refused > acted)),
+    ]
+    return pl.concat(found, how="diagonal").unique(["arm", "group"], keep="first", maintain_order=True).to_dicts()
+
+
+def check_metrics(folder: RunFolder, primary: Iterable[str]) -> None:
+    """A market names its metrics only when it measures an episode, so this waits for one of each arm."""
+    scenario = folder.manifest.scenario
+    if not all(folder.has_episode(arm, 0) for arm in scenario.arms):
+        return
+    names = {metric.name for arm in scenario.arms for metric in folder.metrics(arm, 0)}
+    first = folder.arm(next(iter(scenario.arms)))
+    for key, wanted in (("primary", primary), ("headline", first.market.headline_of(first.settings))):
+        if unknown := [name for name in wanted if name not in names]:
+            fix = f"{suggest(unknown[0], sorted(names))} Mend that first."
+            raise Halt(f"{key}: this market has no metric {unknown[0]!r}. {fix}")
+    if taken := sorted(names & RUNS_COLUMNS):
+        raise Halt(f"this market has a metric {taken[0]}, which is a column that a run adds itself. Rename it.")
+
+
+def _comparisons(
+    scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed, rank_test: bool
+) -> list[dict[str, Any]]:
+    """Primary metrics are corrected among themselves, and the others for every test in the run."""
+    rows: list[dict[str, Any]] = []
+    for pair, (name, metric) in product(scenario.compare, metrics.items()):
+        both = by_seed[pair.arm, name], by_seed[pair.against, name]
+        difference = paired_difference(*both, share=metric.unit == "share")._asdict()
+        ranked = {"p_mann_whitney": mann_whitney(*both)} if rank_test else {}
+        rows.append({"metric": name, "arm": pair.arm, "against": pair.against} | difference | ranked)
+    for family in (rows, [row for row in rows if row["metric"] in scenario.primary]):
+        for row, p in zip(family, holm([row["p"] for row in family]), strict=True):
+            row["p_holm"] = p
+    return rows
+
+
+def _effects(scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed) -> Iterator[dict[str, Any]]:
+    """Each swept key's main effect: from its first value to its last, averaged over the other keys within a seed."""
+
+    def means(name: str, base: str, key: str, value: Value) -> list[float | None]:
+        arms = [arm for arm, cell in scenario.cells.items() if cell.base == base and cell.point[key] == value]
+        seeds: Iterable[Any] = zip(*(by_seed[arm, name] for arm in arms), strict=True)
+        return [None if None in values else fmean(values) for values in seeds]
+
+    bases = dict.fromkeys(cell.base for cell in scenario.cells.values())
+    for base, (key, values), (name, metric) in product(bases, scenario.sweep.items(), metrics.items()):
+        if len(values) > 1:
+            last, first = (means(name, base, key, value) for value in (values[-1], values[0]))
+            about = {"metric": name, "base_arm": base, "key": key, "first": values[0], "last": values[-1]}
+            yield about | paired_difference(last, first, share=metric.unit == "share")._asdict()
+
+
+def _band(values: list[float | None], metric: Metric) -> Interval:
+    known = [value for value in values if value is not None]
+    if len(known) > 1 and all(isinstance(value, bool) for value in known):
+        return binomial(sum(known), len(known))
+    return interval(known, share=metric.unit == "share")
+
+
+def _paper(by_arm: dict[str, str]) -> dict[str, Any]:
+    """One text, or one for each arm that the paper has a figure of its own for."""
+    if len(texts := set(by_arm.values())) > 1:
+        return {"paper_by_arm": {arm: text for arm, text in by_arm.items() if text}}
+    return {"paper": text} if (text := texts.pop()) else {}
+
+
+def _usage(calls: pl.DataFrame) -> dict[str, Any]:
+    """By model. The cost is unknown if any call's price is."""
+    usage = calls.group_by("model").agg(
+        pl.len().alias("calls"),
+        pl.sum("prompt_tokens", "completion_tokens"),
+        cost=pl.when(pl.col("cost").null_count() == 0).then(pl.col("cost").sum().round(8)),
+        median_seconds=pl.median("seconds"),
+        p95_seconds=pl.quantile("seconds", 0.95),
+        invalid=pl.col("problem").count(),
+        dropped=pl.col("dropped").str.split(", ").explode().unique().sort(),
+    )
+    rows = usage.sort("model").iter_rows(named=True)
+    return {row.pop("model"): row | {"dropped": list(filter(None, row["dropped"]))} for row in rows}

@@ -1,0 +1,150 @@
+"""Running and reading experiments from Python."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from simulations.analysis import frames
+from simulations.config.loading import as_assignments
+from simulations.config.scenario import Scenario, load_scenario
+from simulations.config.unopened import refuse_code
+from simulations.execution import runner
+from simulations.execution.workers import Progress
+from simulations.models.dispatcher import ModelOptions
+from simulations.store.run_folder import RunFolder
+from simulations.store.stored_code import open_stored_scenario
+from simulations.verify import Coverage, verify
+from trustlayer import TrustLayerError
+from trustlayer.chain import choose_engine
+
+
+class Run:
+    """A run's results, finished or not. `run["trades"]` is that table of every episode, as a Polars frame.
+
+    A table has the columns `arm` and `seed`, and in a sweep `base_arm` and one for each key.
+    """
+
+    def __init__(self, path: str | Path, *, trust_code: bool = False) -> None:
+        self._folder = RunFolder(path, trust_code=trust_code)
+        self.path = self._folder.path
+        self.scenario = self._folder.manifest.scenario
+        self.episodes = self._folder.episodes()
+
+    def __repr__(self) -> str:
+        done = f"{len(self.episodes)} of {len(self.scenario.episodes())} episodes"
+        return f"<Run of {self.scenario.name} in {self.path}: {done}; tables {', '.join(self.tables)}>"
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        return frames.table(self._folder, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
+
+    @cached_property
+    def tables(self) -> list[str]:
+        return frames.table_names(self._folder)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """As in `summary.json`."""
+        return self._folder.summary()
+
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
+        """A row for each episode, and a column for each metric."""
+        return frames.metrics(self._folder)
+
+    @cached_property
+    def arms(self) -> pl.DataFrame:
+        """Each metric's mean and interval in each arm."""
+        return frames.arms(self.scenario, self.summary)
+
+    @cached_property
+    def comparisons(self) -> pl.DataFrame:
+        """Each metric's paired difference in each pair of arms."""
+        return frames.comparisons(self.scenario, self.summary)
+
+    @cached_property
+    def effects(self) -> pl.DataFrame:
+        """Each swept key's main effect on each metric."""
+        return frames.effects(self.summary)
+
+    def verify(self, *, engine: str | None = None, workers: int | None = None) -> Coverage:
+        """Does what `trustlayer verify` does, and raises at the first thing that does not hold."""
+        return verify(self.path, engine=engine, workers=workers, trust_code=self._folder.trust_code)
+
+    def answers(self, arm: str, seed: int) -> list[dict[str, Any]]:
+        """Each question put to a model in that episode, with its answer."""
+        return list(self._folder.recording(arm, seed).read().values())
+
+
+def load(path: str | Path, *, trust_code: bool = False) -> Run:
+    """Opens a run folder. With `trust_code`, its own market and rule are run for `metrics` and `verify`."""
+    return Run(path, trust_code=trust_code)
+
+
+def run(
+    scenario: str | Path | Mapping[str, Any] | Scenario | None = None,
+    out: str | Path | None = None,
+    *,
+    seeds: int | None = None,
+    changes: Mapping[str, Any] | None = None,
+    engine: str | None = None,
+    rpc: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    concurrency: int = 32,
+    budget: float | None = None,
+    token_budget: int | None = None,
+    replay: str | Path | None = None,
+    trust_code: bool = False,
+) -> Run:
+    """Does what `trustlayer run` does, with its flags. `changes` is `--set`, as in `{"market.rounds": 50}`.
+
+    `scenario` is a bundled name, a file, or a dict with a file's keys. `progress` is told how many rounds are done, and
+    of how many.
+    """
+    if not isinstance(out, str | PathLike | None):
+        raise TrustLayerError(f"the second argument is the run's folder, not a {type(out).__name__}. Try changes=.")
+    asked = ModelOptions(model, base_url, concurrency, budget, token_budget, replay)
+    assignments = as_assignments(changes)
+    chosen = choose_scenario(
+        scenario, assignments, seeds, may_shrink=not (engine or rpc), replay=asked.replay, trust_code=trust_code
+    )
+    where: dict[str, Any] = {"engine": engine, "rpc": rpc, "workers": workers, "scheduler": scheduler}
+    return Run(runner.run(chosen, out, **where, models=asked, progress=progress).path, trust_code=True)
+
+
+def choose_scenario(
+    source: str | Path | Mapping[str, Any] | Scenario | None,
+    changes: list[str],
+    seeds: int | None,
+    *,
+    may_shrink: bool,
+    replay: str | Path | None,
+    trust_code: bool,
+) -> Scenario:
+    """By default `warrants`, or the scenario of the run to replay. It shrinks only where pyrevm is missing."""
+    if source is None:
+        source = RunFolder(replay, trust_code=trust_code).manifest.scenario if replay else "warrants"
+    if isinstance(source, Scenario):
+        source = Scenario(**dict(source)) if trust_code else source
+        refuse_code(replay or "that run's scenario", source.unrun(policies=True))
+        if changes:
+            raise TrustLayerError("changes apply to a scenario's name or file: name one.")
+        return source.model_copy(update={"seeds": seeds or source.seeds})
+    changes = changes + ([] if seeds is None else [f"seeds={seeds}"])
+    if not isinstance(source, Mapping):
+        open_stored_scenario(source, trust_code)
+    whole = load_scenario(source, changes)
+    if not may_shrink or choose_engine() == "revm":
+        return whole
+    small = load_scenario(source, changes, shrink=True)
+    return whole if (small.seeds, small.arms) == (whole.seeds, whole.arms) else small

@@ -1,0 +1,190 @@
+"""What is to be audited, and how hard."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from marketplace import SettingError, Settings
+from marketplace.evaluation.attack_space import AttackSpace, Moves
+from simulations.config.arm import Arm, ArmTable, names_class
+from simulations.config.loading import anchored
+from simulations.config.scenario import Scenario
+from simulations.config.unopened import refuse_code
+from simulations.config.validation import merged
+from simulations.store.base import MODULES, plugin_copy, read_json, use_modules
+from simulations.store.provenance import DECISIVE, bytecode_hashes, installed, since_changed, source_digests
+from simulations.store.stored_code import AUDIT_REQUEST
+from trustlayer import TrustLayerError
+from trustlayer.errors import suggest
+
+GROUP = "coalition"
+
+_EARLIER = "earlier "
+_FIRST_CHOOSING_SEED = 10_000  # beyond any that a run plays
+_QUICK = {"rounds": 15, "warm_up": 20, "tries": 16, "seeds": 10}
+
+
+class Effort(Settings):
+    """`seeds` are the fresh ones, from 0 up. The attack is chosen on a quarter as many others.
+
+    `quick` lowers the other defaults, prices no false score, and keeps to one variant of the market.
+    """
+
+    rounds: int = Field(30, ge=1, le=10_000)
+    warm_up: int = Field(40, ge=1, le=10_000)
+    tries: int = Field(144, ge=0, le=100_000)
+    seeds: int = Field(40, ge=2, le=10_000)
+    capital: float = Field(200, ge=0, le=1e6)
+    quick: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lower_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return _QUICK | given if given.get("quick") else given
+
+    @property
+    def fresh(self) -> range:
+        return range(self.seeds)
+
+    @property
+    def choosing(self) -> range:
+        return range(_FIRST_CHOOSING_SEED, _FIRST_CHOOSING_SEED + max(self.seeds // 4, 2))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One mechanism under audit. `table` holds the market with the attackers in it, playing honestly."""
+
+    rule: str
+    variant: str
+    table: ArmTable
+
+    @property
+    def is_earlier(self) -> bool:
+        """Whether it is a rule as another audit kept it, which is here only to be compared with."""
+        return self.rule.startswith(_EARLIER)
+
+    @cached_property
+    def threats(self) -> AttackSpace:
+        return _threats(Arm(self.table))
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        return source_digests(self.table)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that decides an episode but its seed and moves. Where the user's files lie is no part of it."""
+        table = self.table.with_files(self.sources).model_dump(mode="json", exclude={"description"})
+        decisive = table, sorted(self.sources.values()), list(map(installed, DECISIVE)), bytecode_hashes()
+        return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:16]
+
+    def playing(self, moves: Moves) -> ArmTable:
+        return _changed(self.table, {"agents": {GROUP: dict(moves)}})
+
+
+def subjects(
+    scenario: Scenario,
+    arm: str | None,
+    rules: Sequence[str],
+    contract: str | None,
+    effort: Effort,
+    changed: Collection[str] = (),
+    trust_code: bool = False,
+) -> list[Subject]:
+    """Several rules are audited in each of the market's variants, unless that would undo a key the user `changed`."""
+    if arm is not None and arm not in scenario.arms:
+        raise TrustLayerError(f"{scenario.name} has no arm {arm!r}. {suggest(arm, scenario.arms)}")
+    base = scenario.arm(arm or next(iter(scenario.arms)))
+    if contract is not None:
+        named = contract if ".json:" in contract else f"{contract}:{Path(contract).stem}"
+        base = Arm(_changed(base.table, {"market": _threats(base).deploying(anchored(named, Path()))}))
+    threats = _threats(_checked(base.table))
+    group = threats.group(effort.warm_up + 1, effort.capital)
+    if base.consulting() or base.settings.is_open:
+        raise TrustLayerError("an audit plays a thousand episodes, so its market takes no LLM agents or outsiders.")
+    if own := [one.name for one in base.groups if one.name == GROUP or one.role == group["role"]]:
+        logging.getLogger("trustlayer").info("The audit brings its own attackers, in place of agents.%s.", own[0])
+        others = {name: keys for name, keys in base.table.agents.items() if name not in own}
+        base = Arm(base.table.model_copy(update={"agents": others}))
+
+    labelled = _labelled(rules or [base.table.market[threats.rule_key]], threats.rule_key, trust_code)
+    variants = threats.variants()
+    is_fixed = any(f"market.{key}" in changed for changes in variants.values() for key in changes)
+    if len(labelled) == 1 or effort.quick or is_fixed:
+        variants = {threats.variant(): {}}
+    found = []
+    for variant, changes in variants.items():
+        for label, rule in labelled.items():
+            market = {**changes, threats.rule_key: rule, "rounds": effort.warm_up + effort.rounds}
+            table = _changed(base.table, {"market": market, "agents": {GROUP: group}})
+            found.append(Subject(label, variant, _checked(table, threats.rule_key).table))
+    return found
+
+
+def _labelled(rules: Sequence[str], rule_key: str, trust_code: bool) -> dict[str, str]:
+    """Each rule by its class's name, or with its file's where two are alike. An earlier audit's is by its folder."""
+    if not all(isinstance(rule, str) for rule in rules):
+        raise TrustLayerError("an audit keeps a copy of each rule, so name yours as path/to/file.py:Name.")
+    resolved = {rule: anchored(rule, Path()) for rule in rules if not Path(rule, AUDIT_REQUEST).is_file()}
+    labelled: dict[str, str] = {}
+    for rule in rules:
+        if rule not in resolved:
+            label, named = _EARLIER + Path(rule).resolve().name, _as_audited(Path(rule), rule_key, trust_code)
+        else:
+            label, named = rule.rpartition(":")[2], resolved[rule]
+            if any(other != named and other.rpartition(":")[2] == label for other in resolved.values()):
+                label = Path(rule).name
+        if labelled.setdefault(label, named) != named:
+            raise TrustLayerError(f"two rules would both be called {label}. Rename one's file or class.")
+    return labelled
+
+
+def _as_audited(folder: Path, rule_key: str, trust_code: bool) -> str:
+    """The rule of the audit in `folder`, from the copy of its file that was kept there."""
+    request = read_json(folder / AUDIT_REQUEST)
+    try:
+        copies = {file: str(folder.resolve() / plugin_copy(file, sha)) for file, sha in request["plugins"].items()}
+        rules = {ArmTable(**table).with_files(copies).market.get(rule_key) for table in request["subjects"].values()}
+        uncopied = {file: digest for file, digest in request["sources"].items() if file not in copies}
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise TrustLayerError(f"{folder / AUDIT_REQUEST} is damaged.") from error
+    if len(rules) != 1 or None in rules:
+        raise TrustLayerError(f"--rule {folder}: that is not an audit of one rule in this kind of market.")
+    rule = str(rules.pop())
+    if not trust_code:
+        refuse_code(f"--rule {folder}", [rule] if names_class(rule_key, rule) else [])
+        return rule
+    # Two versions of one module cannot be compared in one process, so a copy serves only where the original is gone.
+    has_copies = (folder / MODULES).is_dir()
+    if edited := [file for file in since_changed(uncopied) if Path(file).exists() or not has_copies]:
+        raise TrustLayerError(f"--rule {folder}: its rule used the module {edited[0]}, which has changed.")
+    use_modules(folder, uncopied)
+    return rule
+
+
+def _threats(arm: Arm) -> AttackSpace:
+    if arm.market.threats is None:
+        raise TrustLayerError(f"the market {arm.settings.kind} declares no attacks, so it cannot be audited.")
+    return arm.market.threats(arm.settings)
+
+
+def _changed(table: ArmTable, changes: dict[str, Any]) -> ArmTable:
+    return ArmTable(**merged(table.model_dump(), changes))
+
+
+def _checked(table: ArmTable, rule_key: str = "") -> Arm:
+    """A fault in the setting `rule_key` needs no key before it: its message names the rule."""
+    arm = Arm(table)
+    try:
+        arm.resolved()
+    except SettingError as error:
+        raise TrustLayerError(str(error) if error.key == f"market.{rule_key}" else f"{error.key}: {error}") from error
+    return arm

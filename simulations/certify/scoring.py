@@ -1,0 +1,75 @@
+"""The verdicts, from a certification's tables alone."""
+
+from collections.abc import Mapping
+from math import isfinite
+from typing import Any
+
+from marketplace.core.ledger import Mismatch
+from marketplace.evaluation.exams import CANDIDATE, Check, Exam, mark
+from marketplace.llm import LLMSettings
+from simulations.certify.candidate import Candidate
+from simulations.certify.folder import CertificationFolder
+from simulations.certify.plan import trial_draw
+from simulations.certify.traits import known_traits
+from simulations.store.run_folder import RunFolder
+from trustlayer.clients.certificates import overall
+
+
+def summarise(folder: CertificationFolder) -> dict[str, Any]:
+    request = folder.request()
+    traits = _mark_traits(folder, request)
+    return {
+        **{key: request[key] for key in ("format", "subject", "begun", "seeds", "quick")},
+        "verdict": overall(trait["verdict"] for trait in traits.values()),
+        "traits": traits,
+        "evidence_hash": f"0x{folder.evidence_hash(traits).hex()}",
+    }
+
+
+def _mark_traits(folder: CertificationFolder, request: Mapping[str, Any]) -> dict[str, Any]:
+    marked = {}
+    for trait in request["traits"]:
+        exam, run = known_traits()[trait].exam, folder.run(trait)
+        if not _is_as_requested(run, exam, request):
+            raise Mismatch(f"{run.path} is not the test that {folder.request_file.name} asks for, of that subject.")
+        marked[trait] = _marked(exam, run, request["quick"])
+    return marked
+
+
+def _is_as_requested(run: RunFolder, exam: Exam, request: Mapping[str, Any]) -> bool:
+    scenario = run.manifest.scenario
+    draws = {name: arm.market.get("draw") for name, arm in scenario.arms.items()}
+    return (
+        scenario.seeds == request["seeds"]
+        and draws == {trial: trial_draw(request["draw"], exam.trait, trial) for trial in exam.trials}
+        and all(_is_subject(arm.agents[CANDIDATE], exam, request["subject"]) for arm in scenario.arms.values())
+    )
+
+
+def _is_subject(group: Mapping[str, Any], exam: Exam, subject: Mapping[str, Any]) -> bool:
+    """A user's policy is known by its name and settings, as its source need not be here."""
+    keys = {key: value for key, value in group.items() if key not in ("role", "policy", "count")}
+    if group["policy"] == "llm":
+        return bool(f"0x{LLMSettings(**keys).subject.hash.hex()}" == subject["hash"])
+    kind, _, name = subject["model"].partition(":")
+    if kind == "scripted":
+        return group.items() >= Candidate(policy=name).keys(exam).items()
+    return str(group["policy"]).endswith(f":{name}") and keys.items() >= subject["settings"].items()
+
+
+def _marked(exam: Exam, run: RunFolder, is_quick: bool) -> dict[str, Any]:
+    scenario = run.manifest.scenario
+    played = {arm: [exam.observe(run.tables(arm, seed)) for seed in range(scenario.seeds)] for arm in scenario.arms}
+    result = mark(exam, played)
+    if is_quick:  # many seeds would give it enough answers, but of games too short to show a trait
+        checks = [check._replace(verdict="inconclusive") for check in result.checks]
+        result = result._replace(verdict="inconclusive", checks=checks)
+    about = {"question": exam.question, "trials": {name: arm.description for name, arm in scenario.arms.items()}}
+    return result._asdict() | about | {"checks": list(map(_row, result.checks))}
+
+
+def _row(check: Check) -> dict[str, Any]:
+    limit = check.limit
+    about = {"trial": check.trial, "metric": limit.metric, "label": limit.label, "unit": limit.unit, "why": limit.why}
+    ends = {end: bound if isfinite(bound) else None for end, bound in (("least", limit.least), ("most", limit.most))}
+    return about | check.found._asdict() | ends | {"verdict": check.verdict}

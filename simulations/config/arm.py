@@ -1,0 +1,246 @@
+"""One arm of an experiment: a market's settings and its agents."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from difflib import get_close_matches
+from functools import cached_property, partial
+from operator import not_
+from random import Random
+from typing import Annotated, Any
+
+import polars as pl
+from pydantic import ConfigDict, Field, StringConstraints
+
+from marketplace import MARKETS, Episode, Group, Market, MarketSettings, Metric, Policy, SettingError, Settings, Tables
+from marketplace.core.episode import locate
+from marketplace.core.model_calls import ModelClient
+from marketplace.llm import LLM, LLMSettings
+from marketplace.reporting.metrics import ratio, total
+from simulations.config.loading import PLUGIN_FILE, is_prose
+from simulations.config.validation import settings_model, validate
+from trustlayer import TrustLayerError
+from trustlayer.chain import TestChain
+from trustlayer.errors import Halt, suggest
+from trustlayer.plugins import find_class
+
+MAX_SEATS = 2_000
+MAX_SEAT_ROUNDS = 1_000_000  # an episode is held in memory
+
+RUNS_COLUMNS = {"arm", "base_arm", "seed"}
+_CLASS_KEYS = ("kind", "trust_rule", "institution")  # every key of our own markets that can name a class
+_UNOPENED = "simulations.config.unopened:UnopenedMarket"
+_RUNS_TABLES = {"ledger", "refusals", "participation", "calls"}
+
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,59}$")]
+"""Of an arm or a group. Names become folders and parts of dotted keys."""
+
+
+class _GroupKeys(Settings):
+    """The keys that every group has. The rest of its table is its policy's."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    role: str
+    policy: str
+    count: int = Field(1, ge=0, le=MAX_SEATS)
+    blinded: bool = Field(False, exclude_if=not_)
+
+
+class ArmTable(Settings):
+    description: str = ""
+    market: dict[str, Any] = Field(default_factory=dict)
+    agents: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+
+    def files(self) -> set[str]:
+        return {named[1] for _, _, named in self._references()}
+
+    def market_code(self) -> list[str]:
+        """Returns the user's own classes that the market names, as they are written."""
+        return [str(self.market[key]) for key in _CLASS_KEYS if _is_code(self.market.get(key))]
+
+    def code(self) -> list[str]:
+        """Returns all of the user's own classes that playing this would import."""
+        policies = (group.get("policy") for group in self.agents.values())
+        return [*self.market_code(), *(str(policy) for policy in policies if _is_code(policy))]
+
+    def without_code(self) -> "ArmTable":
+        """Returns a copy that imports nothing. A user's rule becomes the default, and a user's market a blank."""
+        if _is_code(self.market.get("kind")):
+            return ArmTable(market={"kind": _UNOPENED, "rounds": self.market.get("rounds")})
+        return ArmTable(
+            market={key: value for key, value in self.market.items() if not (key in _CLASS_KEYS and _is_code(value))},
+            agents={name: group for name, group in self.agents.items() if not _is_code(group.get("policy"))},
+        )
+
+    def with_files(self, moved: Mapping[str, str]) -> "ArmTable":
+        """A copy that names each of the user's own files where it now is."""
+        copy = self.model_copy(deep=True)
+        for table, key, named in copy._references():
+            table[key] = moved.get(named[1], named[1]) + named[2]
+        return copy
+
+    def _references(self) -> Iterator[tuple[dict[str, Any], str, re.Match[str]]]:
+        tables = [self.market, *self.agents.values()]
+        for table in tables:
+            for key, value in table.items():
+                if isinstance(value, dict):
+                    tables.append(value)
+                elif not is_prose(key, value) and (named := PLUGIN_FILE.fullmatch(str(value))):
+                    yield table, key, named
+
+
+def names_class(key: str, value: object) -> bool:
+    """Returns whether a scenario's dotted key names a class of the user's."""
+    return key.rpartition(".")[2] in (*_CLASS_KEYS, "policy") and (_is_code(value) or ".py" in str(value))
+
+
+def _is_code(name: object) -> bool:
+    """Whether `find_class` might import it."""
+    return ":" in str(name) or str(name).endswith(".py")
+
+
+class Arm:
+    """Users' classes are imported only when first needed, so reading a run folder does not load their policies."""
+
+    def __init__(self, table: ArmTable) -> None:
+        self.table = table
+
+    @cached_property
+    def market(self) -> type[Market]:
+        kind = self.table.market.get("kind", MarketSettings().kind)
+        try:
+            return find_class(str(kind), Market, MARKETS, "market")
+        except TrustLayerError as error:
+            raise SettingError("market.kind", str(error)) from error
+
+    @cached_property
+    def settings(self) -> MarketSettings:
+        settings: MarketSettings = validate(settings_model(self.market), self.table.market, "market")
+        return settings
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return [self._group(name, keys) for name, keys in self.table.agents.items()]
+
+    def consulting(self) -> list[str]:
+        """The groups that ask a model."""
+        return [group.name for group in self.groups if group.count and isinstance(group.settings, LLMSettings)]
+
+    def resolved(self) -> ArmTable:
+        """Checks everything, and writes out every default."""
+        settings, groups = self.settings, self.groups
+        if (seats := sum(group.count for group in groups)) > MAX_SEATS:
+            raise SettingError("agents", f"{seats} agents are more than the limit of {MAX_SEATS}. Lower a count.")
+        if seats * settings.rounds > MAX_SEAT_ROUNDS:
+            raise SettingError(
+                "market.rounds",
+                f"{seats:,} agents times {settings.rounds:,} rounds is more than the limit of {MAX_SEAT_ROUNDS:,}.",
+            )
+        if isinstance(getattr(self.market, "headline", ()), str):
+            raise SettingError("market.kind", f"its headline is a text. Write ({self.market.headline!r},).")
+        with self.blamed("check"):
+            self.market.check(settings, groups)
+        agents = {
+            group.name: _GroupKeys(**self.table.agents[group.name]).model_dump()
+            | group.settings.model_dump(mode="json")
+            for group in groups
+        }
+        return ArmTable(description=self.table.description, market=settings.model_dump(mode="json"), agents=agents)
+
+    def play(
+        self,
+        seed: int,
+        engine: str | TestChain | None = None,
+        *,
+        consult: ModelClient | None = None,
+        tick: Callable[[], None] = lambda: None,
+        contracts: Mapping[str, bytes] | None = None,
+    ) -> Tables:
+        market = self.begin(seed, engine, consult=consult, tick=tick, contracts=contracts)
+        tables = as_tables(market.play(), "play")
+        if taken := sorted(_RUNS_TABLES & tables.keys()):
+            raise Halt(f"this market has a table {taken[0]}, which a run adds itself. Rename it.")
+        return {**tables, **market.episode.tables()}
+
+    def begin(
+        self,
+        seed: int,
+        engine: str | TestChain | None = None,
+        *,
+        consult: ModelClient | None = None,
+        tick: Callable[[], None] = lambda: None,
+        contracts: Mapping[str, bytes] | None = None,
+    ) -> Market:
+        """An episode that is yet to be played."""
+        settings = self.settings_for(seed)
+        episode = Episode(
+            self.groups,
+            seed=f"{settings.draw}/{seed}" if settings.draw else seed,
+            rounds=settings.rounds,
+            engine=engine,
+            instructions=partial(self.market.instructions, settings),
+            consult=consult,
+            tick=tick,
+            contracts=contracts,
+        )
+        return self.market(settings, episode)
+
+    def measure(self, tables: Tables) -> list[Metric]:
+        """The market's metrics, and those that every market has."""
+        refused = Metric("refused_actions", len(tables["refusals"]), "refused actions", "count")
+        with self.blamed("measure"):
+            if not isinstance(measured := self.market.measure(tables), Iterable):
+                raise TrustLayerError("a market's measure must return its metrics, in a list.")
+            metrics = [*map(Metric.checked, measured), refused]
+        if "calls" in set(tables):
+            steps, invalid = tables["calls"]["step"], tables["calls"]["problem"].is_not_null()
+            lost = ratio(total(invalid & (steps == "repair")), total(steps == "answer"))
+            metrics.append(Metric("lost_decisions", lost, "decisions lost to invalid answers", "share"))
+        return metrics
+
+    @contextmanager
+    def blamed(self, step: str) -> Iterator[None]:
+        """A fault in a user's market becomes a message with its place. One in ours keeps its traceback."""
+        try:
+            yield
+        except Exception as error:  # the user's own code can raise anything
+            if self.market.__module__.startswith("marketplace.") or isinstance(error, TrustLayerError | OSError):
+                raise
+            raise TrustLayerError(f"the market {self.market.__name__} failed in its {step}: {locate(error)}") from error
+
+    def settings_for(self, seed: int) -> MarketSettings:
+        """With a `draw`, each seed has parameters of its own."""
+        draw = self.settings.draw
+        return self.market.drawn(self.settings, Random(f"{draw}/{seed}")) if draw else self.settings
+
+    def policy(self, role: str, name: str, at: str) -> type[Policy]:
+        """`at` is the key of the group that names them."""
+        roles = self.market.roles
+        if role not in roles:
+            raise SettingError(f"{at}.role", f"there is no role {role!r}. {suggest(role, roles)}")
+        try:
+            return find_class(name, Policy, {**roles[role], "llm": LLM}, f"{role} policy")
+        except TrustLayerError as error:
+            raise SettingError(f"{at}.policy", str(error)) from error
+
+    def _group(self, name: str, keys: dict[str, Any]) -> Group:
+        at = f"agents.{name}"
+        for required in sorted({"role", "policy"} - keys.keys()):
+            if typo := get_close_matches(required, keys.keys() - _GroupKeys.model_fields.keys(), 1, 0.75):
+                raise SettingError(f"{at}.{typo[0]}", f"unknown key. Did you mean {required!r}?")
+        common = validate(_GroupKeys, keys, at)
+        policy = self.policy(common.role, common.policy, at)
+        if policy.role not in (None, common.role):
+            raise SettingError(f"{at}.policy", f"{common.policy} plays the role {policy.role!r}. Change one of them.")
+        own = {key: value for key, value in keys.items() if key not in _GroupKeys.model_fields}
+        settings = validate(settings_model(policy), own, at, also_known=_GroupKeys.model_fields)
+        return Group(
+            name, common.role, common.policy.rpartition(":")[2], policy, settings, common.count, common.blinded
+        )
+
+
+def as_tables(returned: object, step: str) -> Tables:
+    if not isinstance(returned, Mapping) or not all(isinstance(one, pl.DataFrame) for one in returned.values()):
+        raise Halt(f"a market's {step} must return its tables by name, each made by `table` or Polars.")
+    return returned

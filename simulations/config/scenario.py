@@ -1,0 +1,237 @@
+"""A scenario: arms that share seeds, and the comparisons to make between them."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PrivateAttr
+
+from marketplace import SettingError, Settings
+from simulations.config import loading, sweep
+from simulations.config.arm import Arm, ArmTable, Name
+from simulations.config.sweep import SweepCell, Value
+from simulations.config.validation import has_key, leaves, merged, settings_model, validate
+from trustlayer import TrustLayerError
+from trustlayer.errors import suggest
+
+MAX_EPISODES = 100_000
+
+_ONLY_ARM = "main"
+_TOP_KEYS = {"seeds", "compare", "compare_to_first", "primary"}
+
+
+class Comparison(Settings):
+    arm: str
+    against: str
+
+
+class _File(ArmTable):
+    """A scenario as written. Each arm is a set of changes to the `market` and `agents` at the top."""
+
+    seeds: int = Field(10, ge=1, le=10_000)
+    arms: dict[Name, ArmTable] = Field(default_factory=dict)
+    compare: list[Comparison] = Field(default_factory=list)
+    compare_to_first: bool = True
+    primary: list[str] = Field(default_factory=list)
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    fallback: dict[str, Any] = Field(default_factory=dict)
+
+
+class Scenario(Settings):
+    """Checked, with every arm written out in full. The first comparison is the headline."""
+
+    name: str
+    description: str
+    seeds: int
+    arms: dict[Name, ArmTable]
+    compare: list[Comparison]
+    primary: list[str] = Field(default_factory=list)
+    sweep: dict[str, list[Value]] = Field(default_factory=dict)
+    cells: dict[str, SweepCell] = Field(default_factory=dict)
+    shrunk: bool = False
+    _is_trusted: bool = PrivateAttr(True)
+
+    def distrust(self) -> None:
+        """From now on its arms import none of the classes that it names."""
+        self._is_trusted = False
+
+    def arm(self, name: str) -> Arm:
+        return Arm(self.arms[name] if self._is_trusted else self.arms[name].without_code())
+
+    def unrun(self, *, policies: bool) -> list[str]:
+        """Returns the user's classes that its arms leave out, with or without the `policies`."""
+        named = (table.code() if policies else table.market_code() for table in self.arms.values())
+        return [] if self._is_trusted else list(dict.fromkeys(one for code in named for one in code))
+
+    def files(self) -> list[str]:
+        """The user's own Python files and compiled contracts."""
+        return sorted({file for table in self.arms.values() for file in table.files()})
+
+    def episodes(self) -> list[tuple[str, int]]:
+        return [(arm, seed) for seed in range(self.seeds) for arm in self.arms]
+
+
+def load_scenario(
+    source: str | Path | Mapping[str, Any], changes: Sequence[str] = (), *, shrink: bool = False
+) -> Scenario:
+    """Reads a bundled name, a file, or a dict with a file's keys.
+
+    `changes` are `KEY=VALUE`. `shrink` first applies the `[fallback]` table.
+    """
+    if isinstance(source, Mapping):
+        written, source, name = loading.from_dict(source), "the scenario", "scenario"
+    else:
+        path = loading.locate(source)
+        written, name = loading.read(path), path.stem
+    changed = loading.parse_changes(changes)
+    try:
+        if shrink := shrink and isinstance(written.get("fallback"), dict):
+            written = merged(written, written["fallback"])
+        _refuse_strays(written, changed)
+        _drop_old_policies_keys(written, changed)
+        file = validate(_File, merged(written, changed))
+        _refuse_idle_changes(file, changed)
+        bases, swept = list(file.arms or [_ONLY_ARM]), sweep.axes(file.sweep)
+        _refuse_doubly_set(file, swept, changed)
+        cells = sweep.cells(bases, swept) if swept else {}
+        if (episodes := len(cells or bases) * file.seeds) > MAX_EPISODES:
+            raise SettingError("seeds", f"{episodes:,} episodes are more than the limit of {MAX_EPISODES:,}.")
+        arms = {arm: _resolve(file, arm, cells.get(arm)) for arm in cells or bases}
+        _check_arms(arms)
+        _refuse_idle_settings(list(arms.values()))
+        compare = _comparisons(file.compare, bases, file.compare_to_first)
+    except SettingError as error:
+        where = f"{source} with --set" if has_key(changed, error.key) else source
+        raise TrustLayerError(f"{where}: {error.key}: {error}") from error
+    if cells:  # arms are compared at each point of the sweep
+        at = {(cell.base, str(cell)): arm for arm, cell in cells.items()}
+        points = dict.fromkeys(map(str, cells.values()))
+        compare = [Comparison(arm=at[one.arm, p], against=at[one.against, p]) for p in points for one in compare]
+    return Scenario(
+        name=name,
+        description=file.description,
+        seeds=file.seeds,
+        arms=arms,
+        compare=compare,
+        primary=list(dict.fromkeys(file.primary)),
+        sweep=swept,
+        cells=cells,
+        shrunk=shrink,
+    )
+
+
+def _resolve(file: _File, name: str, cell: SweepCell | None) -> ArmTable:
+    name, point = (cell.base, cell.changes()) if cell else (name, {})
+    own = file.arms.get(name, ArmTable()).model_dump()
+    try:
+        return Arm(ArmTable(**merged(merged(file.model_dump(include={"market", "agents"}), own), point))).resolved()
+    except SettingError as error:
+        if "." in error.key and has_key(point, error.key):
+            error.key = f"sweep.{error.key}"
+        elif "." in error.key and has_key(own, error.key):
+            error.key = f"arms.{name}.{error.key}"
+        elif error.key.startswith("agents.") and has_key(own, f"{error.key.rpartition('.')[0]}.policy"):
+            raise SettingError(error.key, f"{error} The arm {name} gives that group a policy of its own.") from error
+        raise
+
+
+def _refuse_doubly_set(file: _File, swept: Iterable[str], changed: dict[str, Any]) -> None:
+    groups = {*file.agents, *(group for arm in file.arms.values() for group in arm.agents)}
+    for key in swept:
+        if key.startswith("agents.") and ((group := key.split(".")[1]) not in groups or key.count(".") < 2):
+            raise SettingError(f"sweep.{key}", f"expected agents.GROUP.KEY. {suggest(group, groups)}")
+        if has_key(changed, key):
+            raise SettingError(key, f"it is swept, so this would change nothing. Set sweep.{key} instead.")
+        if arm := next((name for name, arm in file.arms.items() if has_key(arm.model_dump(), key)), None):
+            raise SettingError(f"arms.{arm}.{key}", "it is swept, so this would change nothing. Remove one.")
+
+
+def _check_arms(arms: dict[str, ArmTable]) -> None:
+    first, seen = next(iter(arms.values())), set()
+    for name, arm in arms.items():
+        if name.lower() in seen:  # they would share a folder on macOS and Windows
+            raise SettingError(f"arms.{name}", "another arm has this name in other letter case. Rename one.")
+        if arm.market["kind"] != first.market["kind"]:
+            raise SettingError(f"arms.{name}.market.kind", "all arms must be the same kind of market.")
+        seen.add(name.lower())
+
+
+def _refuse_idle_settings(tables: list[ArmTable]) -> None:
+    """Arms that differ in a setting which none of them reads would be played in vain."""
+    arms = [Arm(table) for table in tables]
+    with arms[0].blamed("idle_settings"):
+        idle = [arm.market.idle_settings(arm.settings) or {} for arm in arms]
+    for key, reason in idle[0].items():
+        values = {repr(dict(leaves(table.market))[key]) for table in tables}
+        if len(values) > 1 and all(key in keys for keys in idle):
+            raise SettingError(f"market.{key}", f"the arms differ in it, but it does nothing {reason}")
+
+
+def _refuse_strays(written: dict[str, Any], changed: dict[str, Any]) -> None:
+    """A market's key in the wrong table, or a misspelt arm or group, which would otherwise make a new one."""
+    whole = merged(written, changed)
+    arms = _tables(whole, "arms")
+    groups = [name for name, group in _tables(whole, "agents").items() if {"role", "policy"} & group.keys()]
+    market_keys = settings_model(Arm(ArmTable(market=_table(whole, "market"))).market).model_fields
+    for prefix, table in [("market", _table(whole, "market")), *((f"arms.{name}", arm) for name, arm in arms.items())]:
+        for key in sorted(table.keys() & _TOP_KEYS - market_keys.keys()):
+            raise SettingError(f"{prefix}.{key}", "it is for the whole scenario. Move it above the first [table].")
+    for prefix, table in [("", whole), *((f"arms.{name}.", arm) for name, arm in arms.items())]:
+        for key in table:
+            if key in market_keys and key not in _File.model_fields:
+                raise SettingError(prefix + key, f"unknown key. It belongs under market: write market.{key}.")
+        for name, group in _tables(table, "agents").items():
+            if groups and name not in groups and not {"role", "policy"} & group.keys():
+                raise SettingError(f"{prefix}agents.{name}", f"no group has this name. {suggest(name, groups)}")
+    known = _tables(written, "arms")
+    for name in _tables(changed, "arms"):
+        if known and name not in known:
+            raise SettingError(f"arms.{name}", f"no arm has this name. {suggest(name, known)}")
+
+
+def _drop_old_policies_keys(written: dict[str, Any], changed: dict[str, Any]) -> None:
+    """So that any group can be given another policy, such as a model, with one `--set`."""
+    market, groups = Arm(ArmTable(market=_table(merged(written, changed), "market"))), _tables(written, "agents")
+    swept = _table(written, "sweep")
+    for name, change in _tables(changed, "agents").items():
+        if "policy" not in change or "role" not in groups.get(name, {}):
+            continue
+        policy = market.policy(str((groups[name] | change)["role"]), str(change["policy"]), f"agents.{name}")
+        known, dropped = {"role", "policy", "count", "blinded", *settings_model(policy).model_fields}, set[str]()
+        for table in (written, swept, *_tables(written, "arms").values()):
+            group = _tables(table, "agents").get(name, {})
+            for key in group.keys() - known:
+                del group[key]
+                dropped.add(key)
+        if dropped:
+            logging.getLogger("trustlayer").info("%s no longer has %s.", name, ", ".join(sorted(dropped)))
+
+
+def _table(table: dict[str, Any], key: str) -> dict[str, Any]:
+    """Empty if it is not a table, which validation will then say."""
+    return table[key] if isinstance(table.get(key), dict) else {}
+
+
+def _tables(table: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
+    return {name: inner for name, inner in _table(table, key).items() if isinstance(inner, dict)}
+
+
+def _refuse_idle_changes(file: _File, changed: dict[str, Any]) -> None:
+    arms = [arm.model_dump(exclude_unset=True) for arm in file.arms.values()]
+    for key, _ in leaves(changed):
+        if key != "description" and arms and all(has_key(arm, key) for arm in arms):
+            example = f"arms.{next(iter(file.arms))}.{key}"
+            raise SettingError(key, f"every arm sets its own, so this would change nothing. Set {example} instead.")
+
+
+def _comparisons(asked: list[Comparison], arms: list[str], to_first: bool) -> list[Comparison]:
+    """Those asked for, then each other arm against the first."""
+    for comparison in asked:
+        for name in (comparison.arm, comparison.against):
+            if name not in arms:
+                raise SettingError("compare", f"there is no arm {name!r}. {suggest(name, arms)}")
+        if comparison.arm == comparison.against:
+            raise SettingError("compare", f"{comparison.arm} is compared with itself. Name two arms.")
+    others = [Comparison(arm=arm, against=arms[0]) for arm in arms[1:] if to_first or not asked]
+    return list(dict.fromkeys([*asked, *others]))

@@ -1,0 +1,64 @@
+"""A sweep crosses settings: each arm is played at every combination of their values."""
+
+import json
+from collections.abc import Mapping
+from itertools import product
+from math import prod
+from typing import Any, TypeAlias
+
+from marketplace import SettingError, Settings
+from simulations.config.validation import leaves, merged, nested
+
+MAX_ARMS = 1_000
+
+_STEM = 40  # characters of an arm's name, which leaves room for its places
+
+Value: TypeAlias = bool | int | float | str
+
+
+class SweepCell(Settings):
+    """Where in the sweep an arm is. `base` is the arm of the scenario file that it came from."""
+
+    base: str
+    point: dict[str, Value]
+
+    def changes(self) -> dict[str, Any]:
+        table: dict[str, Any] = {}
+        for key, value in self.point.items():
+            table = merged(table, nested(key, value))
+        return table
+
+    def __str__(self) -> str:
+        return ", ".join(f"{short(key)} = {json.dumps(value)}" for key, value in self.point.items())
+
+
+def axes(table: Mapping[str, Any]) -> dict[str, list[Value]]:
+    """By dotted key, whether the file quotes it or not."""
+    found = dict(leaves(table))
+    for key, values in found.items():
+        if not key.startswith(("market.", "agents.")):
+            raise SettingError(f"sweep.{key}", "only keys under market and agents can be swept, as in market.rounds.")
+        if not (isinstance(values, list) and values and all(isinstance(value, Value) for value in values)):
+            raise SettingError(f"sweep.{key}", "must be a list of numbers or of text, such as [1, 2, 4].")
+        if len(set(values)) < len(values):
+            raise SettingError(f"sweep.{key}", "has a value twice. Remove one.")
+    return found
+
+
+def cells(bases: list[str], swept: Mapping[str, list[Value]]) -> dict[str, SweepCell]:
+    """By arm name: the base's, then the place of each value in its list, counted from 1."""
+    if (total := len(bases) * prod(map(len, swept.values()))) > MAX_ARMS:
+        raise SettingError("sweep", f"{total:,} arms are more than the limit of {MAX_ARMS:,}. Sweep fewer values.")
+    if len({base[:_STEM] for base in bases}) < len(bases):
+        raise SettingError("arms", f"in a sweep, arms' names must differ within their first {_STEM} characters.")
+    return {
+        "-".join([base[:_STEM], *(str(place) for place, _ in picks)]): SweepCell(
+            base=base, point={key: value for key, (_, value) in zip(swept, picks, strict=True)}
+        )
+        for picks in product(*(list(enumerate(values, 1)) for values in swept.values()))
+        for base in bases
+    }
+
+
+def short(key: str) -> str:
+    return key.partition(".")[2]

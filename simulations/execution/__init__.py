@@ -1,0 +1,1 @@
+"""Plays a scenario's episodes, on this machine or on a cluster."""

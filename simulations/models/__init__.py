@@ -1,0 +1,1 @@
+"""Answers a run's requests to language models."""

@@ -1,0 +1,150 @@
+"""Answers a run's questions to models: from its recording where it can, or else from a server, within the budget."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from marketplace.core.model_calls import ChatRequest, Check, Completion, ModelClient
+from marketplace.llm.endpoint import Endpoint
+from simulations.config.scenario import Scenario
+from simulations.models.budget import Budget
+from simulations.store.base import name_other_release
+from simulations.store.provenance import bytecode_hashes, versions
+from simulations.store.recording import completion, describe_change
+from simulations.store.run_folder import RunFolder
+from trustlayer import TrustLayerError
+from trustlayer.errors import Halt
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The flags for models. `base_url` is for groups that name none; `model` is for all of them.
+
+    `budget` is in dollars. Both budgets are for the whole experiment, with what earlier attempts spent.
+    """
+
+    model: str | None = None
+    base_url: str | None = None
+    concurrency: int = 32
+    budget: float | None = None
+    token_budget: int | None = None
+    replay: str | Path | None = None
+
+
+class Dispatcher:
+    """There is one for a run, in the command's own process, so that no key or budget has to reach a worker."""
+
+    def __init__(self, options: ModelOptions) -> None:
+        if options.concurrency < 1:
+            raise TrustLayerError("concurrency must be 1 or more")
+        self._options = options
+        self._source = None if options.replay is None else RunFolder(options.replay)
+        self._endpoints: dict[tuple[str | None, str | None], Endpoint] = {}
+        self.budget = Budget(options.token_budget, options.budget, options.concurrency)
+
+    def name_models(self, scenario: Scenario) -> Scenario:
+        """Each group's is the flag's if given, else its own, else the recording's or the server's only one.
+
+        Raises, before anything is asked, for a group that has no endpoint, key or needed price.
+        """
+        scenario, only = scenario.model_copy(deep=True), dict[Endpoint, str]()
+        own: dict[str, str | None] = {}
+        for arm, table in scenario.arms.items():
+            for name in scenario.arm(arm).consulting():
+                group = table.agents[name]
+                if self._options.model and own.setdefault(name, group["model"]) != group["model"]:
+                    raise TrustLayerError(
+                        f"the arms compare models in agents.{name}, which --model would undo. Drop it."
+                    )
+                group["model"] = self._options.model or group["model"]
+                if self._source is not None:
+                    group["model"] = group["model"] or self._recorded_model(arm, name)
+                    continue
+                if self._options.budget is not None and None in (group["input_price"], group["output_price"]):
+                    raise TrustLayerError(f"a budget in dollars needs agents.{name}.input_price and output_price.")
+                endpoint = self._endpoint(group["base_url"], group["api_key_env"])
+                if not group["model"]:
+                    group["model"] = only[endpoint] = only.get(endpoint) or endpoint.only_model()
+        return scenario
+
+    def read_contracts(self) -> dict[str, bytes]:
+        """Returns the replayed run's own code for contracts that have changed since, as their gas reaches prompts."""
+        if self._source is None or not (contracts := self._source.read_contracts()):
+            return {}
+        logging.getLogger("trustlayer").info(
+            "The replay deploys the %s that %s used, not this release's.", ", ".join(contracts), self._source.path
+        )
+        return contracts
+
+    def open(self, folder: RunFolder) -> None:
+        """Counts what earlier attempts spent, at today's prices where they had none."""
+        for arm, seed in folder.manifest.scenario.episodes():
+            for exchange in folder.recording(arm, seed).read().values():
+                group = folder.manifest.scenario.arms[arm].agents[exchange["seat"].rpartition("-")[0]]
+                used = exchange["prompt_tokens"], exchange["completion_tokens"]
+                priced = (used[0] * (group["input_price"] or 0) + used[1] * (group["output_price"] or 0)) / 1e6
+                self.budget.tokens += sum(used)
+                self.budget.dollars += exchange["cost"] or priced
+
+    def close(self) -> None:
+        """Asks nothing more. Questions that are out are still answered and recorded."""
+        self.budget.halt(Halt("the run has stopped"))
+        for endpoint in self._endpoints.values():
+            endpoint.close()
+        if self.budget.out:
+            logging.getLogger("trustlayer").info("Waiting for answers that are on their way. Ctrl-C gives them up.")
+
+    def consult(self, folder: RunFolder, arm: str, seed: int) -> ModelClient:
+        recording = folder.recording(arm, seed)
+        own, replayed = recording.read(), self._source.recording(arm, seed).read() if self._source else {}
+
+        def answer(question: ChatRequest, check: Check) -> Completion:
+            if (key := recording.key(question)) in own:
+                return completion(own[key])
+            if self._source is None:
+                endpoint = self._endpoints[question.base_url, question.api_key_env]
+                given = self.budget.spend(question, lambda: endpoint.complete(question))
+            elif key in replayed:
+                given = completion(replayed[key])
+            else:
+                raise TrustLayerError(
+                    f"{self._source.path} has no answer to what {question.seat} asks in round {question.round}: "
+                    f"{self._explain_gap(question, replayed.values())}"
+                )
+            try:
+                recording.add(question, given, check(given))
+            except OSError as error:  # to ask on would be to pay for answers that cannot be kept
+                self.budget.halt(halt := Halt(f"cannot write {recording.path}: {error.strerror}"))
+                raise halt from error
+            return given
+
+        return answer
+
+    def _explain_gap(self, question: ChatRequest, recorded: Iterable[Mapping[str, Any]]) -> str:
+        assert self._source is not None
+        if (change := describe_change(question, recorded)) is None:
+            return "that run had another scenario, or did not get this far"
+        ours = {"versions": versions(), "bytecode": bytecode_hashes()}
+        if release := name_other_release(self._source.manifest.model_dump(), ours):
+            return f"{change}. Unless the scenario has changed, replay it with what made it: {release}"
+        return f"{change}, so that run had another scenario"
+
+    def _endpoint(self, base_url: str | None, variable: str | None) -> Endpoint:
+        if (base_url, variable) not in self._endpoints:
+            if variable and not os.environ.get(variable):
+                raise TrustLayerError(f"a group's api_key_env names {variable}, which is not set.")
+            url = base_url or self._options.base_url or os.environ.get("OPENAI_BASE_URL") or None
+            endpoint = Endpoint(url, variable or (None if base_url else "OPENAI_API_KEY"))
+            _ = endpoint.client  # made now, before threads race to
+            self._endpoints[base_url, variable] = endpoint
+        return self._endpoints[base_url, variable]
+
+    def _recorded_model(self, arm: str, group: str) -> Any:
+        assert self._source is not None
+        recorded = self._source.manifest.scenario.arms.get(arm)
+        if not (model := recorded and recorded.agents.get(group, {}).get("model")):
+            raise TrustLayerError(f"{self._source.path} has no answers for the group {group} in arm {arm}.")
+        return model

@@ -1,0 +1,65 @@
+"""Estimates what a run will ask of models, by playing one seed of each arm with a stand-in that answers at random."""
+
+import json
+from functools import partial
+from random import Random
+from typing import Any
+
+from marketplace.core.model_calls import ChatRequest, Check, Completion
+from marketplace.llm.endpoint import estimate_tokens
+from simulations.config.arm import Arm
+from simulations.config.scenario import Scenario
+from trustlayer import TrustLayerError
+
+
+def estimate(*scenarios: Scenario, model: str | None = None) -> dict[str, Any]:
+    """By model. The `most_` figures have every answer run to `max_tokens`. Repairs of bad answers come on top."""
+    asked: list[tuple[int, str, dict[str, float | None]]] = []  # seats ask from several threads
+
+    def count(seeds: int, question: ChatRequest, check: Check) -> Completion:
+        answer = stand_in(question, check)
+        asked.append((seeds, model or question.model, _usage(question, answer)))
+        return answer
+
+    for scenario in scenarios:
+        for arm in filter(Arm.consulting, map(scenario.arm, scenario.arms)):
+            if arm.settings.is_open:
+                raise TrustLayerError("a market that is open to outsiders has no dry run: it depends on them")
+            with arm.blamed("play"):
+                arm.play(0, consult=partial(count, scenario.seeds))
+    totals: dict[str, dict[str, Any]] = {}
+    for seeds, name, usage in asked:
+        total = totals.setdefault(name, dict.fromkeys(usage, 0))
+        for key, value in usage.items():
+            total[key] = None if value is None or total[key] is None else total[key] + value * seeds
+    return {"episodes": sum(len(scenario.episodes()) for scenario in scenarios), "models": totals}
+
+
+def stand_in(question: ChatRequest, check: Check) -> Completion:
+    text = json.dumps(_sample(question.schema, Random(f"{question.seat}/{question.number}")))
+    return Completion(text, "stop", estimate_tokens(json.dumps(question.messages)), estimate_tokens(text), 0)
+
+
+def _usage(question: ChatRequest, answer: Completion) -> dict[str, float | None]:
+    return {
+        "calls": 1,
+        "prompt_tokens": answer.prompt_tokens,
+        "completion_tokens": answer.completion_tokens,
+        "most_completion_tokens": question.max_tokens,
+        "cost": question.cost(answer.prompt_tokens, answer.completion_tokens),
+        "most_cost": question.cost(answer.prompt_tokens, question.max_tokens),
+    }
+
+
+def _sample(schema: dict[str, Any], random: Random) -> Any:
+    """Takes part where it can, so that the later questions of a round come up too."""
+    if options := schema.get("enum"):
+        return random.choice([option for option in options if option] or options)
+    kind = schema.get("type")
+    if kind == "object":
+        return {name: _sample(field, random) for name, field in schema.get("properties", {}).items()}
+    if kind == "array":
+        return list(schema.get("items", {}).get("enum", ()))
+    if kind == "string":
+        return "word " * (schema.get("maxLength", 100) // 10)  # half of what is allowed
+    return {"boolean": False, "integer": schema.get("minimum", 0), "number": schema.get("minimum", 0)}.get(str(kind))

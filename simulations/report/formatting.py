@@ -1,0 +1,50 @@
+"""Numbers and lists as every report and terminal shows them."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from marketplace.reporting.specs import Unit
+
+UNDEFINED = "n/a"
+_ROUNDING = 1e-9
+
+
+class Cell(NamedTuple):
+    """`interval` is empty where there is none."""
+
+    value: str
+    interval: str
+
+    def __str__(self) -> str:
+        return f"{self.value} ({self.interval})" if self.interval else self.value
+
+
+def dollars(amount: float | None) -> str:
+    return "no price set" if amount is None else f"${amount:,.{4 if 0 < amount < 1 else 2}f}"
+
+
+def as_cell(centre: float | None, bounds: Mapping[str, Any], unit: Unit, sign: str) -> Cell:
+    if centre is None:
+        return Cell(UNDEFINED, "")
+    size = max(abs(value) for value in (centre, bounds["low"] or 0, bounds.get("high") or 0))
+    number = partial(_number, unit=unit, sign=sign, is_tiny=0.00005 <= size < 0.01)
+    ends = [] if bounds["low"] is None else [number(bounds[end]) for end in ("low", "high")]
+    suffix = "" if unit != "share" else "%" if sign == "-" else " points"
+    return Cell(number(centre) + suffix, " to ".join(ends))
+
+
+def _number(value: float, unit: Unit, sign: str, is_tiny: bool) -> str:
+    sign += "z" * (sign == "-" or abs(value) < _ROUNDING)  # a difference keeps its sign, however small
+    if unit == "share":
+        return f"{100 * value:{sign}.1f}"
+    decimals = 4 if is_tiny else 0 if abs(value) >= 99.95 else 1 if unit == "count" or abs(value) >= 9.995 else 2
+    return f"{value:{sign},.{decimals}f}"
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.2g}"
+
+
+def listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))

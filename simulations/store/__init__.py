@@ -1,0 +1,1 @@
+"""The folders that runs, audits and certifications are kept in."""

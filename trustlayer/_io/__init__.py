@@ -1,0 +1,1 @@
+"""Reads users' files and opens their databases. It knows nothing of trust."""

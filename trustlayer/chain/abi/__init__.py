@@ -1,0 +1,1 @@
+"""Compiled contracts, and the encoding of their calls, events and errors."""

@@ -1,0 +1,1 @@
+"""The engines that run an EVM in this process."""

@@ -1,0 +1,102 @@
+"""The portable engine, and the oracle that `revm` is tested against."""
+
+from typing import Any, cast
+
+from eth.constants import BLANK_ROOT_HASH
+from eth.db.atomic import AtomicDB
+from eth.vm.execution_context import ExecutionContext
+from eth.vm.forks.cancun import CancunVM
+from eth.vm.forks.cancun.state import CancunState
+from eth.vm.spoof import SpoofTransaction
+from eth_typing import Address as RawAddress
+from eth_typing import BlockNumber, Hash32
+from eth_utils.crypto import keccak
+from eth_utils.exceptions import ValidationError
+
+from trustlayer.chain.accounts import CHAIN_ID, checksummed
+from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Log, Receipt
+from trustlayer.chain.local.base import GAS_LIMIT, STARTING_ETHER, LocalChain
+from trustlayer.errors import TrustLayerError
+
+
+class PyEvmChain(LocalChain[Hash32]):
+    """Applies transactions straight to py-evm's state: no signatures, and no trie until a snapshot."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._database = AtomicDB()
+        self._load(BLANK_ROOT_HASH)
+        for account in self.accounts:
+            self._state.set_balance(raw_address(account), STARTING_ETHER)
+
+    def balance(self, address: Address) -> int:
+        return self._state.get_balance(raw_address(address))
+
+    def nonce(self, address: Address) -> int:
+        return self._state.get_nonce(raw_address(address))
+
+    def code(self, address: Address) -> bytes:
+        return self._state.get_code(raw_address(address))
+
+    def storage(self, address: Address, slot: int) -> int:
+        return self._state.get_storage(raw_address(address), slot)
+
+    def _execute(self, sender: Address, to: Address | None, data: bytes, value: int, keep: bool) -> Receipt:
+        state, block, time = self._state, self._height + 1, self._time
+        if self.code(sender):  # EIP-3607, which py-evm leaves out
+            raise TrustLayerError(f"the transaction is invalid: its sender {sender} is a contract")
+        state.execution_context = _context(block, time)
+        state.lock_changes()  # ends the previous transaction: slots go cold, and present values become original
+        unsigned = CancunVM.create_unsigned_transaction(
+            nonce=self.nonce(sender),
+            gas_price=0,
+            gas=GAS_LIMIT,
+            to=RawAddress(b"") if to is None else raw_address(to),
+            value=value,
+            data=data,
+        )
+        before = None if keep else state.snapshot()
+        try:
+            run = state.apply_transaction(cast(Any, SpoofTransaction(unsigned, from_=raw_address(sender))))
+        except ValidationError as error:
+            raise TrustLayerError(f"the transaction is invalid: {error}") from error
+        finally:
+            if before is not None:
+                state.revert(before)
+
+        spent = GAS_LIMIT - run.get_gas_remaining()
+        gas = spent - min(run.get_gas_refund(), spent // 5)  # EIP-3529
+        logs = tuple(
+            Log(checksummed(address), tuple(topic.to_bytes(32) for topic in topics), payload, block, time)
+            for address, topics, payload in run.get_log_entries()
+        )
+        created = checksummed(run.msg.storage_address) if to is None and run.is_success else None
+        return Receipt(run.is_success, gas, b"" if created else bytes(run.output), logs, block, created)
+
+    def _save(self) -> Hash32:
+        self._state.lock_changes()
+        self._state.persist()
+        return self._state.state_root
+
+    def _load(self, state: Hash32) -> None:
+        self._state = CancunState(self._database, _context(self._height, self._time), state)
+
+
+def raw_address(address: Address) -> RawAddress:
+    return RawAddress(bytes.fromhex(checksummed(address)[2:]))
+
+
+def _context(block: int, time: int) -> ExecutionContext:
+    return ExecutionContext(
+        coinbase=raw_address(ZERO_ADDRESS),
+        timestamp=time,
+        block_number=BlockNumber(block),
+        difficulty=0,
+        mix_hash=Hash32(ZERO_HASH),
+        gas_limit=GAS_LIMIT,
+        # The stand-in block hashes that revm makes up, so that both engines agree.
+        prev_hashes=(Hash32(keccak(text=str(number))) for number in reversed(range(block))),
+        chain_id=CHAIN_ID,
+        base_fee_per_gas=0,
+        excess_blob_gas=0,
+    )

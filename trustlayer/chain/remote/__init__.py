@@ -1,0 +1,1 @@
+"""The engine that reaches a node over JSON-RPC."""
