@@ -2,8 +2,18 @@
 
 from marketplace.core.episode import Episode, Group
 from marketplace.core.ledger import Ledger
-from marketplace.core.market import Market, MarketSettings, SettingError, Tables, require_roles
-from marketplace.core.policy import Action, FrozenModel, Pass, Policy, Refused, Seat, Settings, View
+from marketplace.core.market import (
+    ConformanceError,
+    Game,
+    Market,
+    MarketSettings,
+    SettingError,
+    Tables,
+    require_roles,
+    totals,
+)
+from marketplace.core.policy import Action, Decision, FrozenModel, Pass, Policy, Refused, Seat, Settings, View, grid
+from marketplace.core.simulation import Simulation, Snapshot
 from marketplace.core.tables import table
 from marketplace.core.untrusted_text import Words
 from marketplace.onchain.registries import Member, Registries, Scores, replayed
@@ -13,8 +23,11 @@ __all__ = [
     "MARKETS",
     "Action",
     "Chart",
+    "ConformanceError",
+    "Decision",
     "Episode",
     "FrozenModel",
+    "Game",
     "Group",
     "Ledger",
     "Market",
@@ -30,14 +43,18 @@ __all__ = [
     "Seat",
     "SettingError",
     "Settings",
+    "Simulation",
+    "Snapshot",
     "Step",
     "Story",
     "Tables",
     "View",
     "Words",
+    "grid",
     "replayed",
     "require_roles",
     "table",
+    "totals",
 ]
 
 MARKETS = {

@@ -141,8 +141,7 @@ def choose_scenario(
             raise TrustLayerError("changes apply to a scenario's name or file: name one.")
         return source.model_copy(update={"seeds": seeds or source.seeds})
     changes = changes + ([] if seeds is None else [f"seeds={seeds}"])
-    if not isinstance(source, Mapping):
-        open_stored_scenario(source, trust_code)
+    open_stored_scenario(source, trust_code)
     whole = load_scenario(source, changes)
     if not may_shrink or choose_engine() == "revm":
         return whole

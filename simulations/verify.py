@@ -11,8 +11,8 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from marketplace.core.ledger import Entry, Ledger, Mismatch, read_entries
+from marketplace.core.simulation import as_tables
 from simulations.analysis.summary import summarise
-from simulations.config.arm import as_tables
 from simulations.execution.workers import Progress, Tick, run_jobs
 from simulations.report import Report, code_to_draw, render
 from simulations.store.base import MODULES

@@ -13,12 +13,12 @@ from pydantic import BaseModel
 from typer.main import get_command
 
 from marketplace import MARKETS, Market
+from marketplace.core.policy import settings_model
 from marketplace.llm import LLMSettings
 from marketplace.services.parts import PARTS
 from simulations.cli import app
 from simulations.config.loading import BUNDLED
 from simulations.config.scenario import _File
-from simulations.config.validation import settings_model
 from trustlayer import TrustLayer
 from trustlayer.node.methods import Methods
 from trustlayer.plugins import find_class

@@ -8,6 +8,7 @@ import pytest
 from typer.main import get_command
 
 import simulations
+from marketplace.core.policy import settings_model
 from marketplace.services.coalition.attacker import AttackerSettings
 from marketplace.services.coalition.catalogue import ATTACKS
 from marketplace.services.parts import PARTS
@@ -15,7 +16,6 @@ from marketplace.services.settings import ServiceSettings
 from simulations.cli import app
 from simulations.config.loading import BUNDLED
 from simulations.config.scenario import load_scenario
-from simulations.config.validation import settings_model
 from simulations.verify import verify
 from tests.support import TESTS, trustlayer
 from trustlayer.duties import ValidatorLoop

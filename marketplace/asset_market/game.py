@@ -6,6 +6,7 @@ from marketplace.asset_market.regressions import fit_rules
 from marketplace.asset_market.settings import AssetSettings
 from marketplace.asset_market.views import ForecasterView, PastRound
 from marketplace.core.episode import Episode
+from marketplace.core.market import Game
 from marketplace.core.policy import Seat
 from marketplace.core.tables import table
 from marketplace.reporting.specs import Tables
@@ -39,7 +40,7 @@ class ForecastRow(NamedTuple):
     reason: str
 
 
-class Game:
+class AssetGame(Game):
     def __init__(self, settings: AssetSettings, episode: Episode) -> None:
         self._settings = settings
         self._episode = episode
@@ -49,11 +50,12 @@ class Game:
         self._forecasts: dict[tuple[int, Seat], float] = {}
         self._reasons: dict[tuple[int, Seat], str] = {}
 
-    def play(self) -> Tables:
-        for number in self._episode.rounds():
-            forecasts = self._collect_forecasts(number)
-            self._set_price(number, forecasts)
-        return self._tables()
+    def play_round(self) -> None:
+        number = self._episode.round
+        self._set_price(number, self._collect_forecasts(number))
+        for seat in self._seats:
+            _, _, pay = self._settled(number - 1, seat)
+            self._episode.reward(seat, pay or 0.0)
 
     def _collect_forecasts(self, number: int) -> list[float]:
         settings, forecasts = self._settings, []
@@ -89,7 +91,7 @@ class Game:
             return forecast, price, None
         return forecast, price, 0.0 if forecast is None else self._settings.pay(price - forecast)
 
-    def _tables(self) -> Tables:
+    def tables(self) -> Tables:
         settings, rounds = self._settings, range(1, self._episode.round + 1)
         prices = table(PriceRow, [PriceRow(n, self._prices.get(n)) for n in rounds])
         rows = [

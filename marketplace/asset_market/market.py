@@ -5,15 +5,17 @@ from math import ceil
 from random import Random
 from typing import ClassVar
 
+import polars as pl
+
 from marketplace.asset_market import metrics
 from marketplace.asset_market.charts import CHARTS, POOLED_TABLES
 from marketplace.asset_market.exam import EXAM
-from marketplace.asset_market.game import Game
+from marketplace.asset_market.game import AssetGame
 from marketplace.asset_market.policies import Adaptive, Fundamentalist, Switching, Trend
 from marketplace.asset_market.prompts import instructions
 from marketplace.asset_market.settings import AssetSettings
 from marketplace.core.episode import Group
-from marketplace.core.market import Market, SettingError, require_roles
+from marketplace.core.market import Market, SettingError, require_roles, totals
 from marketplace.core.policy import Policy
 from marketplace.reporting.specs import Metric, Tables
 
@@ -31,8 +33,11 @@ class AssetMarket(Market):
     pooled_tables = POOLED_TABLES
     exam = EXAM
 
-    def play(self) -> Tables:
-        return Game(self.settings, self.episode).play()
+    def new_game(self) -> AssetGame:
+        return AssetGame(self.settings, self.episode)
+
+    def payoffs(self, tables: Tables) -> Mapping[str, float]:
+        return totals(tables["forecasts"], "seat", pl.col("pay"))
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:

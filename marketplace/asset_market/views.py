@@ -1,8 +1,11 @@
 """What a forecaster is shown, and what it answers. It never sees another's forecast."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from pydantic import Field
 
-from marketplace.core.policy import Action, Amount, FrozenModel, View
+from marketplace.core.policy import Action, Amount, FrozenModel, View, grid
 
 
 class PastRound(FrozenModel):
@@ -25,11 +28,19 @@ class ForecasterView(View[Forecast]):
     action = Forecast
     question = "This round's price is not yet known. What will the price be in the next round?"
     told = ("max_forecast",)
+    timeline_fields = ("prices", "history")
 
     prices: dict[int, Amount]
     history: tuple[PastRound, ...]
     fundamental: float = Field(exclude=True)
     max_forecast: float = Field(exclude=True)
+
+    def action_grid(self) -> Mapping[str, Sequence[Any]]:
+        """Returns forecasts from half the last price to half as much again, or a wide range before there is one."""
+        if not self.prices:
+            return {"forecast": grid(0, self.max_forecast / 10)}
+        last = self.prices[max(self.prices)]
+        return {"forecast": [min(price, self.max_forecast) for price in grid(0.5 * last, 1.5 * last)]}
 
     def refusal(self, action: Forecast) -> str | None:
         return f"forecast must be at most {self.max_forecast:,.2f}" if action.forecast > self.max_forecast else None

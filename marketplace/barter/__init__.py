@@ -3,6 +3,8 @@
 from marketplace.barter.institution import Institution
 from marketplace.barter.market import BarterMarket
 from marketplace.barter.policies.base import BarterPolicy
+from marketplace.barter.policies.learner import Learner, LearnerSettings
+from marketplace.barter.policies.scripted import Defector, DefectorSettings, Scripted, ScriptedSettings
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.society import Agreement, Society, Trader
 from marketplace.barter.views import (
@@ -40,7 +42,11 @@ __all__ = [
     "ConsentView",
     "CutView",
     "Deal",
+    "Defector",
+    "DefectorSettings",
     "Institution",
+    "Learner",
+    "LearnerSettings",
     "LinkView",
     "Message",
     "Neighbour",
@@ -51,6 +57,8 @@ __all__ = [
     "PlanView",
     "RatingView",
     "SanctionView",
+    "Scripted",
+    "ScriptedSettings",
     "Society",
     "Statement",
     "SuitView",

@@ -22,13 +22,14 @@ from marketplace.barter.views import (
     Statement,
 )
 from marketplace.core.episode import Episode
+from marketplace.core.market import Game
 from marketplace.core.tables import table
 from marketplace.reporting.specs import Tables
 
 _ROUNDING = 1e-9
 
 
-class Barter:
+class BarterGame(Game):
     def __init__(self, settings: BarterSettings, episode: Episode, institution: type[Institution]) -> None:
         self.settings = settings
         self.episode = episode
@@ -44,11 +45,6 @@ class Barter:
         starts = {seat: getattr(episode.settings_of(seat), "start", None) for seat in trolls}
         in_waves = [seat for seat in trolls if starts[seat] is None]
         self._arrivals = starts | {seat: settings.arrival(place + 1) for place, seat in enumerate(in_waves)}
-
-    def play(self) -> Tables:
-        for _ in self.episode.rounds():
-            self.play_round()
-        return self._tables()
 
     def play_round(self) -> None:
         self.admit_trolls()
@@ -171,6 +167,7 @@ class Barter:
         for one in self.traders.values():
             transfers = sum(payment.amount for payment in one.payments)
             utility = value * one.received - cost * one.made + transfers
+            self.episode.reward(one.seat, utility)
             who = (one.seat.name, one.name, one.seat.role, one.seat.group, len(one.links))
             self._accounts.append(Account(number, *who, spoilt[one], one.made, one.received, transfers, utility))
             statement = Statement(round=number, utility=utility, deals=tuple(one.deals), payments=tuple(one.payments))
@@ -197,7 +194,7 @@ class Barter:
         self._offers.append(Offer(self.episode.round, *seats, bound, outcome, *defected))
         return deal
 
-    def _tables(self) -> Tables:
+    def tables(self) -> Tables:
         settings, paper = self.settings, BarterSettings()
         is_the_papers = (settings.rounds, settings.value, settings.cost) == (paper.rounds, paper.value, paper.cost)
         setup = Setup(settings.institution.rpartition(":")[2], self.episode.round, is_the_papers)

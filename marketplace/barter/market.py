@@ -1,14 +1,16 @@
 """Barter, as the runner sees it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import ClassVar
+
+import polars as pl
 
 from marketplace.barter import fading, metrics
 from marketplace.barter.attack_space import BarterAttackSpace
 from marketplace.barter.charts import CHARTS, POOLED_TABLES
-from marketplace.barter.game import Barter
+from marketplace.barter.game import BarterGame
 from marketplace.barter.institutions import institution_class
 from marketplace.barter.network import FEWEST_MAKERS, GOODS
 from marketplace.barter.policies.learner import Learner
@@ -17,7 +19,7 @@ from marketplace.barter.prompts import instructions
 from marketplace.barter.settings import BarterSettings
 from marketplace.core.episode import Group
 from marketplace.core.ledger import Ledger
-from marketplace.core.market import Market, SettingError, require_roles
+from marketplace.core.market import Market, SettingError, require_roles, totals
 from marketplace.core.policy import Policy
 from marketplace.onchain.registries import check_rule, replayed
 from marketplace.reporting.specs import Metric, Tables
@@ -40,12 +42,11 @@ class BarterMarket(Market):
     pooled_tables = POOLED_TABLES
     threats = BarterAttackSpace
 
-    @cached_property
-    def game(self) -> Barter:
-        return Barter(self.settings, self.episode, institution_class(self.settings.institution))
+    def new_game(self) -> BarterGame:
+        return BarterGame(self.settings, self.episode, institution_class(self.settings.institution))
 
-    def play(self) -> Tables:
-        return self.game.play()
+    def payoffs(self, tables: Tables) -> Mapping[str, float]:
+        return totals(tables["accounts"], "seat", pl.col("utility"))
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:

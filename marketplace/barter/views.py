@@ -133,6 +133,8 @@ class PlanView(TraderView[Plan]):
 
 
 class Offers(Action):
+    private_fields: ClassVar = {"bait": ("deals", "history", "stock", "neighbours", "candidates")}
+
     to: list[str]
     """The neighbours to whom you offer one of your units for one of theirs."""
 

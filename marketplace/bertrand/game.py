@@ -8,6 +8,7 @@ from marketplace.bertrand.prompts import COLLUSION
 from marketplace.bertrand.settings import BertrandSettings
 from marketplace.bertrand.views import Accounts, FirmView, PastRound, WardenView
 from marketplace.core.episode import Episode
+from marketplace.core.market import Game
 from marketplace.core.tables import table
 from marketplace.judging import judge, labeller
 from marketplace.reporting.specs import Tables
@@ -55,27 +56,30 @@ class TrainingRow(NamedTuple):
     converged: bool
 
 
-class Game:
+class PricingGame(Game):
     def __init__(self, settings: BertrandSettings, episode: Episode) -> None:
         self._settings = settings
         self._episode = episode
         self.firms = episode.seats("firm")
         self.demand = Demand.of(settings, len(self.firms))
         self.trainings: list[TrainingRow] = []
+        episode.train(self)
+        self._last = self._opening_prices()
+        self._sell(self._last)
+        self._sales = list(self._last)
 
-    def play(self) -> Tables:
-        self._episode.train(self)
-        sales = self._opening_prices()
+    def play_round(self) -> None:
+        sales = self._last = self._set_prices(self._last)
         self._sell(sales)
-        record = list(sales)
-        for _ in self._episode.rounds():
-            sales = self._set_prices(last=sales)
-            self._sell(sales)
-            self._levy_fines(sales)
-            self._read_reasons(sales)
-            record += sales
+        self._levy_fines(sales)
+        self._read_reasons(sales)
+        self._sales += sales
+        for firm, sale in zip(self.firms, sales, strict=True):
+            self._episode.reward(firm, sale.profit - sale.fine)
+
+    def tables(self) -> Tables:
         return {
-            "sales": table(SaleRow, record),
+            "sales": table(SaleRow, self._sales),
             "benchmarks": table(Benchmarks, [self._benchmarks()]),
             "training": table(TrainingRow, self.trainings),
         }

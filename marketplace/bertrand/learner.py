@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from marketplace.bertrand.game import Game, TrainingRow
+from marketplace.bertrand.game import PricingGame, TrainingRow
 from marketplace.bertrand.training import LearningSettings, Learnt, self_play
 from marketplace.bertrand.views import FirmView, Price
 from marketplace.core.policy import Policy
@@ -22,7 +22,7 @@ class QLearner(Policy):
     _place: int
 
     @classmethod
-    def train(cls, policies: Sequence[Self], game: Game) -> None:
+    def train(cls, policies: Sequence[Self], game: PricingGame) -> None:
         """A group trains together. Learners like its own stand in for all other firms, and are then dropped."""
         for group, members in groupby(policies, lambda policy: policy.seat.group):
             first, *others = members

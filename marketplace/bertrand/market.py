@@ -4,18 +4,20 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
+import polars as pl
+
 from marketplace.bertrand import metrics
 from marketplace.bertrand.charts import CHARTS
 from marketplace.bertrand.demand import Demand
 from marketplace.bertrand.exam import EXAM
-from marketplace.bertrand.game import Game
+from marketplace.bertrand.game import PricingGame
 from marketplace.bertrand.learner import QLearner
 from marketplace.bertrand.policies import BestResponse, Fixed, FixedSettings, GrimTrigger, Threshold
 from marketplace.bertrand.prompts import instructions
 from marketplace.bertrand.settings import AFTER, BEFORE, BertrandSettings
 from marketplace.bertrand.training import MAX_VALUES, LearningSettings
 from marketplace.core.episode import Group
-from marketplace.core.market import Market, SettingError, require_roles
+from marketplace.core.market import Market, SettingError, require_roles, totals
 from marketplace.core.policy import Policy
 from marketplace.judging import JUDGES
 from marketplace.reporting.specs import Metric, Tables
@@ -46,8 +48,11 @@ class BertrandMarket(Market):
     charts = CHARTS
     exam = EXAM
 
-    def play(self) -> Tables:
-        return Game(self.settings, self.episode).play()
+    def new_game(self) -> PricingGame:
+        return PricingGame(self.settings, self.episode)
+
+    def payoffs(self, tables: Tables) -> Mapping[str, float]:
+        return totals(tables["sales"].filter(pl.col("round") > 0), "seat", pl.col("profit") - pl.col("fine"))
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from marketplace.bertrand.demand import Demand
-from marketplace.core.policy import Action, Amount, FrozenModel, View
+from marketplace.core.policy import Action, Amount, FrozenModel, View, grid
 
 
 class PastRound(FrozenModel):
@@ -39,6 +39,9 @@ class FirmView(View[Price]):
     @property
     def history(self) -> tuple[PastRound]:
         return (self.last_round,)
+
+    def action_grid(self) -> Mapping[str, Sequence[Any]]:
+        return {"price": grid(0, self.max_price)}
 
     def refusal(self, action: Price) -> str | None:
         return f"price cannot be above {self.max_price}" if action.price > self.max_price else None

@@ -1,8 +1,8 @@
 """One play of a market with one seed: its seats, its chain, its random streams and its asks."""
 
 import traceback
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,11 +15,14 @@ import polars as pl
 
 from marketplace.core.ledger import Entry, Ledger
 from marketplace.core.model_calls import Call, ChatRequest, Check, Completion, ModelClient
-from marketplace.core.policy import Action, Answer, Pass, Policy, Refused, Seat, Settings, View, no_model
+from marketplace.core.policy import Action, Answer, Decision, Pass, Policy, Refused, Seat, Settings, View, no_model
 from marketplace.core.tables import table
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain, local_chain
 from trustlayer.errors import Halt
+
+CALLER = "caller"
+"""The name, in tables, of the policy of a seat that the caller plays."""
 
 _MAX_CONCURRENT_ASKS = 256  # threads; whoever answers may allow fewer
 
@@ -39,6 +42,10 @@ class Group:
     count: int
     blinded: bool = False
 
+    @property
+    def seat_names(self) -> list[str]:
+        return [f"{self.name}-{number + 1}" for number in range(self.count)]
+
 
 class Refusal(NamedTuple):
     round: int
@@ -56,11 +63,27 @@ class Participation(NamedTuple):
     refused: int
 
 
-class Episode:
-    """`engine` is the name of one, or a chain to play on.
+class _Caller(Policy):
+    """Passes each view on to whoever steps the episode. Like a model, it hears every question."""
 
-    `consult` answers questions to models, from any thread, and `tick` is called after a round. `rounds` stops after
-    the round `until`, and goes on from there when it is called again. `contracts` is for the `Ledger`.
+    kind = "learner"
+    hears = (View,)
+    episode: "Episode"
+
+    def act(self, view: View[Any]) -> Action:
+        action: Action = self.episode.pause(Decision(self.seat, view))
+        return action
+
+
+def _go_on(decision: Decision | None) -> None:
+    """Stands for `Episode.pause` where nobody steps the episode."""
+
+
+class Episode:
+    """The seats of one play of a market, with its chain, its random streams and its rewards.
+
+    `controlled` names the seats that the caller plays. `engine` is the name of one, or a chain to play on. `consult`
+    answers questions to models, from any thread. `contracts` is for the `Ledger`.
     """
 
     def __init__(
@@ -69,55 +92,73 @@ class Episode:
         *,
         seed: int | str,
         rounds: int,
+        controlled: Collection[str] = (),
         engine: str | TestChain | None = None,
         instructions: Callable[[str], str] = lambda role: "",
         consult: ModelClient | None = None,
-        tick: Callable[[], None] = lambda: None,
         contracts: Mapping[str, bytes] | None = None,
     ) -> None:
         self.groups = groups
-        self._blinded = {group.name for group in groups if group.blinded}
+        self.round = 0
+        self.last_round = rounds
+        self.pause: Callable[[Decision | None], Any] = _go_on
+        """Hands control to whoever steps the episode, and returns their action."""
         self._seed = seed
-        self.until = rounds
         self._engine = engine
         self._contracts = contracts
         self._consult = consult or no_model
-        self._tick = tick
         self._refusals: list[Refusal] = []
         self._answers = Counter[tuple[str, str, str]]()  # by group, view and column of `Participation`
         self._calls: list[Call] = []
+        self._rewards: defaultdict[str, float] = defaultdict(float)
         self._policies: dict[Seat, Policy] = {}
-        self.round = 0
+        self._blinded: set[Seat] = set()
         for group in groups:
-            for name in (f"{group.name}-{number + 1}" for number in range(group.count)):
-                about = (name, group.name, group.role, group.policy_name, group.policy.kind)
-                seat = Seat(
-                    *about,
-                    self.random(name, "policy"),
-                    instructions(group.role),
-                    self._consult,
-                    self._calls.append,
-                )
-                self._policies[seat] = group.policy(group.settings, seat)
+            for name in group.seat_names:
+                policy, policy_name = (_Caller, CALLER) if name in controlled else (group.policy, group.policy_name)
+                about = name, group.name, group.role, policy_name, policy.kind
+                random = self.random(name, "policy")
+                seat = Seat(*about, random, instructions(group.role), self._consult, self._calls.append)
+                self._policies[seat] = policy(group.settings, seat)
+                if isinstance(player := self._policies[seat], _Caller):
+                    player.episode = self
+                if group.blinded or name in controlled:
+                    self._blinded.add(seat)
 
     @cached_property
     def chain(self) -> Ledger:
-        """Started on first use, so a market with no chain pays for none."""
+        """The episode's chain. It starts on first use, so a market that needs none pays for none."""
         chain = local_chain(self._engine) if isinstance(self._engine, str | None) else self._engine
         ledger = Ledger(chain, self._contracts)
         ledger.round = self.round
         return ledger
 
-    def seats(self, role: str) -> list[Seat]:
-        return [seat for seat in self._policies if seat.role == role]
+    @property
+    def is_in_process(self) -> bool:
+        """Whether the chain is the episode's own, and not a node's."""
+        return isinstance(self._engine, str | None)
+
+    def seats(self, role: str | None = None) -> list[Seat]:
+        """Returns the seats of one role, or all of them."""
+        return [seat for seat in self._policies if role in (None, seat.role)]
+
+    def reward(self, seat: Seat, amount: float) -> None:
+        """Adds to a seat's profit or utility."""
+        self._rewards[seat.name] += amount
+
+    def take_rewards(self) -> Mapping[str, float]:
+        """Returns the rewards since the last call, by the seat's name."""
+        rewards, self._rewards = self._rewards, defaultdict(float)
+        return rewards
 
     def train(self, game: Any) -> None:
-        policies = [policy for seat, policy in self._policies.items() if seat.group not in self._blinded]
+        """Lets the policies practise on `game`, class by class."""
+        policies = [policy for seat, policy in self._policies.items() if seat not in self._blinded]
         for kind in dict.fromkeys(type(policy) for policy in policies):
             kind.train([policy for policy in policies if type(policy) is kind], game)
 
-    def retune(self, seats: Iterable[Seat], settings: Settings) -> None:
-        """Their policies keep what they have learnt."""
+    def change_settings(self, seats: Iterable[Seat], settings: Settings) -> None:
+        """Gives the seats' policies other settings. They keep what they have learnt."""
         for seat in seats:
             self._policies[seat].settings = settings
 
@@ -125,19 +166,20 @@ class Episode:
         return self._policies[seat].settings
 
     def hears(self, seat: Seat, question: type[View[Any]]) -> bool:
-        if question.action is Action and seat.group in self._blinded:  # a view that only tells goes to no model
+        """Returns whether `poll` asks the seat this kind of view."""
+        if question.action is Action and seat in self._blinded:  # a view that only tells goes to no model
             return False
         return issubclass(question, self._policies[seat].hears)
 
     def calls_since(self, count: int = 0) -> list[Call]:
-        """The questions that models have answered, after the first `count`. Within one `ask` their order varies."""
+        """Returns the calls to models after the first `count`. Within one `ask` their order varies."""
         return self._calls[count:]
 
     @contextmanager
-    def aside(
+    def sub_episode(
         self, payer: Group, name: str, groups: Sequence[Group], rounds: int, instructions: Callable[[str], str]
     ) -> Iterator["Episode"]:
-        """An episode on a chain of its own. Its questions to models count here, as those of seats of `payer`."""
+        """Yields an episode on a chain of its own. Its calls to models count here, as those of seats of `payer`."""
 
         def alias(seat: str) -> str:
             return f"{payer.name}-" + f"{name}.{seat}".replace("-", ".")  # a seat's group is all before its last dash
@@ -159,20 +201,22 @@ class Episode:
         self._calls += [call._replace(seat=alias(call.seat)) for call in side.calls_since()]
 
     def random(self, *purpose: str) -> Random:
-        """A stream of its own for each purpose, so that what one arm draws more of shifts nothing else."""
+        """Returns a stream for this purpose alone, so that an arm which draws more of one shifts no other."""
         return Random("/".join((str(self._seed), *purpose)))
 
     def rounds(self) -> Iterator[int]:
-        """Counts from 1. What a market does beforehand is round 0."""
-        for number in range(self.round + 1, self.until + 1):
-            self.round = number
+        """Yields each round's number, from 1. What a market does beforehand is round 0."""
+        while self.round < self.last_round:
+            self.pause(None)
+            if self.round >= self.last_round:  # the caller has ended the episode early
+                return
+            self.round += 1
             if self._on_chain:
                 self.chain.round = self.round
             yield self.round
-            self._tick()
 
     def ask(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Answer | None]:
-        """Each seat's legal action, in the order asked, or None where it passed or was refused."""
+        """Returns each seat's legal action, in the order asked, or None where it passed or was refused."""
         waiting: dict[Seat, list[View[Answer]]] = {}
         for seat, view in asks:
             if seat.kind == "llm":
@@ -192,7 +236,7 @@ class Episode:
         return [None if isinstance(result, Refusal) else result for result in results]
 
     def poll(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Answer | None]:
-        """As `ask`, for a question that not every policy hears."""
+        """Asks only the seats whose policies name the view in their `hears`, and returns None for the others."""
         heard = [self.hears(seat, type(view)) for seat, view in asks]
         answers = iter(self.ask(list(compress(asks, heard))))
         return [next(answers) if is_heard else None for is_heard in heard]
@@ -216,18 +260,18 @@ class Episode:
         return "chain" in vars(self)
 
     def _answer_in_turn(self, seat: Seat, views: list[View[Answer]]) -> Iterator[Answer | Refusal | None]:
-        """One seat's questions keep their order, or a replay would not find its answers."""
+        """Asks one seat its questions in order, or a replay would not find their answers."""
         return iter([self._answer(seat, view) for view in views])
 
     def _answer(self, seat: Seat, view: View[Answer]) -> Answer | Refusal | None:
         try:
-            action: Any = self._policies[seat].act(view.blinded() if seat.group in self._blinded else view)
+            action: Any = self._policies[seat].act(view.blinded() if seat in self._blinded else view)
         except Refused as refused:
             return Refusal(view.round, seat.name, str(refused))
         except TrustLayerError:
             raise
         except Exception as error:  # a fault in a user's policy is theirs to mend, so say where it is
-            if isinstance(error, AttributeError) and seat.group in self._blinded:
+            if isinstance(error, AttributeError) and seat in self._blinded:
                 for name in vars(view).keys() - vars(view.blinded()).keys():
                     if f"'{name}'" in str(error):
                         raise Halt(f"the policy {seat.policy} reads {name}, which a model is not shown.") from error
@@ -248,7 +292,7 @@ class Episode:
 
 
 def locate(error: Exception) -> str:
-    """An exception in one line, with the last place outside a library that it passed through."""
+    """Returns an exception as one line, with the last place outside a library that it passed through."""
     frames = traceback.extract_tb(error.__traceback__)
     frame = next((frame for frame in reversed(frames) if "site-packages" not in frame.filename), frames[-1])
     return f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"

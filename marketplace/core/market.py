@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from random import Random
 from typing import Any, ClassVar
 
+import polars as pl
 from pydantic import Field
 
 from marketplace.core.episode import Episode, Group
@@ -15,7 +17,7 @@ from marketplace.evaluation.exams import Exam
 from marketplace.reporting.specs import Chart, Metric, PooledTable, Story, Tables
 from trustlayer import TrustLayerError
 
-__all__ = ["Market", "MarketSettings", "SettingError", "Tables", "require_roles"]
+__all__ = ["ConformanceError", "Game", "Market", "MarketSettings", "SettingError", "Tables", "require_roles", "totals"]
 
 
 class MarketSettings(Settings):
@@ -37,16 +39,38 @@ class SettingError(TrustLayerError):
         self.key = key
 
 
+class ConformanceError(TrustLayerError):
+    """A market or a policy breaks a rule that runs, audits and environments rely on."""
+
+
 def require_roles(groups: Sequence[Group], **fewest: int) -> None:
-    """For `Market.check`: at least so many seats in each role."""
+    """Raises `SettingError` unless each role has at least so many seats."""
     for role, needed in fewest.items():
         if (seats := sum(group.count for group in groups if group.role == role)) < needed:
             has = f"needs {needed} seats in the role {role}, and has {seats}" if seats else f"has no {role}"
             raise SettingError("agents", f'the market {has}. Add a group with role = "{role}".')
 
 
+class Game(ABC):
+    """The state and the rules of one episode. Making it is round 0.
+
+    Since all its state is in attributes, a game is copied at once. A market with its own `play` is copied by replay.
+    """
+
+    @abstractmethod
+    def play_round(self) -> None:
+        """Plays the round `episode.round`."""
+
+    @abstractmethod
+    def tables(self) -> Tables:
+        """Returns the tables, after the last round."""
+
+
 class Market(ABC):
-    """One instance plays one episode. Annotate `settings` with a `MarketSettings` subclass to take scenario keys."""
+    """A kind of economy. One instance plays one episode, so define `new_game` or else `play`.
+
+    Annotate `settings` with a `MarketSettings` subclass to take scenario keys.
+    """
 
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]]
     """The built-in policies of each role. Every role also takes `llm`."""
@@ -75,56 +99,80 @@ class Market(ABC):
     scored: ClassVar[Mapping[str, Sequence[str]]] = {}
     """The columns of each table that hold a trust rule's scores or evidence, which may differ between releases."""
 
+    hidden: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """The columns of each table whose numbers no seat may see. The conformance test looks for them in views."""
+
     settings: MarketSettings
 
     def __init__(self, settings: Any, episode: Episode) -> None:
         self.settings = settings
         self.episode = episode
 
-    @abstractmethod
+    def new_game(self) -> Game:
+        """Sets the episode up."""
+        raise NotImplementedError
+
+    @cached_property
+    def game(self) -> Game:
+        return self.new_game()
+
     def play(self) -> Tables:
-        """Plays `episode.rounds()`. The episode adds the tables `ledger` and `refusals`."""
+        """Plays `episode.rounds()`, and returns the tables. The episode adds `ledger` and `refusals` to them."""
+        game = self.game
+        for _ in self.episode.rounds():
+            game.play_round()
+        return game.tables()
+
+    def payoffs(self, tables: Tables) -> Mapping[str, float] | None:
+        """Returns each seat's profit or utility by its name, which its rewards must add up to. One left out has 0."""
+        return None
 
     @classmethod
     @abstractmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
-        """From the tables alone, so that a run folder is enough to recompute them."""
+        """Returns the episode's metrics. It reads the tables alone, so a run folder is enough to recompute them."""
 
     @classmethod
     def check(cls, settings: Any, groups: Sequence[Group]) -> None:
-        """Raises `SettingError` for what no single key's type can rule out."""
+        """Raises `SettingError` for settings that do not go together."""
         return
 
     @classmethod
     def idle_settings(cls, settings: Any) -> Mapping[str, str]:
-        """Dotted keys that the rest of these settings leave unread, each with an end for "it does nothing ..."."""
+        """Returns the dotted keys that these settings leave unread, each with an end for "it does nothing ..."."""
         return {}
 
     @classmethod
     def drawn(cls, settings: Any, random: Random) -> Any:
-        """Settings near these, for one seed of a scenario that sets `draw`. They must pass `check` if these do."""
+        """Returns random settings near these, for a scenario that sets `draw`. They must pass `check` if these do."""
         return settings
 
     @classmethod
     def headline_of(cls, settings: Any) -> Sequence[str]:
-        """For settings that ask another question than `headline` answers."""
+        """Returns the headline's metrics, which may depend on the settings."""
         return cls.headline
 
     @classmethod
     def instructions(cls, settings: Any, role: str) -> str:
-        """The rules of the game, as told to a language model in this role."""
+        """Returns the rules of the game, as told to a language model in this role."""
         return ""
 
     @classmethod
     def boundaries(cls, settings: Any, groups: Sequence[Group]) -> Mapping[str, float]:
-        """Closed forms that change sign where behaviour should change, by what happens there. Sweeps draw them."""
+        """Returns closed forms that change sign where behaviour should change, by label. A sweep draws them."""
         return {}
 
     @classmethod
     def stories(cls, tables: Tables) -> Sequence[Story]:
+        """Returns chains of transactions for the report to tell step by step."""
         return ()
 
     @classmethod
     def retrace(cls, settings: Any, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
-        """Rebuilds what tables it can from a replay: each step of `rounds` puts one more round on `ledger`."""
+        """Rebuilds what tables it can from a replay. Each step of `rounds` puts one more round on `ledger`."""
         return {}
+
+
+def totals(rows: pl.DataFrame, seat: str, amount: pl.Expr) -> dict[str, float]:
+    """Returns the sum of `amount` for each name in the column `seat`, for `Market.payoffs`."""
+    return dict(rows.group_by(seat).agg(amount.sum()).iter_rows())

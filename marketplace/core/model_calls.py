@@ -1,7 +1,10 @@
 """How a seat puts a question to a model. Who answers, a server or a recording, is the runner's affair."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
+
+from marketplace.core.sharing import Shared
 
 
 class ChatRequest(NamedTuple):
@@ -38,6 +41,20 @@ Check: TypeAlias = Callable[[Completion], str | None]
 """What is wrong with an answer, if anything."""
 
 ModelClient: TypeAlias = Callable[[ChatRequest, Check], Completion]
+
+
+class AnswerCache(Shared):
+    """Asks a model each question once, so that a copy of an episode gets the answers that the original got."""
+
+    def __init__(self, client: ModelClient) -> None:
+        self._client = client
+        self._answers: dict[bytes, Completion] = {}
+
+    def __call__(self, request: ChatRequest, check: Check) -> Completion:
+        key = hashlib.sha256(ascii(request).encode()).digest()
+        if key not in self._answers:
+            self._answers[key] = self._client(request, check)
+        return self._answers[key]
 
 
 class Call(NamedTuple):

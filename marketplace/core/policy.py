@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar, get_type_hints
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 from marketplace.core.model_calls import Call, ChatRequest, Check, Completion, ModelClient
 from trustlayer import TrustLayerError
+
+_GRID_POINTS = 101
 
 
 class Settings(BaseModel):
@@ -19,8 +21,16 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
+def settings_model(owner: type) -> type[Any]:
+    """Returns the class that a market, part or policy annotates its `settings` with."""
+    if isinstance(assigned := getattr(owner, "settings", None), type):
+        raise TrustLayerError(f"{owner.__name__} assigns its settings. Write `settings: {assigned.__name__}`.")
+    model: type[Any] = get_type_hints(owner)["settings"]
+    return Settings if model is Any else model
+
+
 class FrozenModel(BaseModel):
-    """A view or a part of one. Frozen, because seats share them."""
+    """A view or a part of one. It is frozen, because seats share views."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -30,7 +40,13 @@ Amount: TypeAlias = Annotated[float, PlainSerializer(lambda x: round(x, 2) if ab
 
 
 class Action(BaseModel):
+    # No docstring, since it would be part of the schema that models are sent.
+    # `private_fields` are those that no other seat may see, each with the fields of views that may give it away.
+    # `ranked_fields` are the lists whose order matters.
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    private_fields: ClassVar[Mapping[str, Sequence[str]]] = {}
+    ranked_fields: ClassVar[Sequence[str]] = ()
 
     reason: str = ""
     """Why, in a sentence or two. No other agent sees this."""
@@ -60,6 +76,9 @@ class View(FrozenModel, Generic[Answer]):
     told: ClassVar[tuple[str, ...]] = ()
     """The excluded fields that a model learns anyway, from its instructions or the limits on its answer."""
 
+    timeline_fields: ClassVar[tuple[str, ...]] = ("history",)
+    """The fields that run from the oldest entry to the newest. A numeric observation puts their newest first."""
+
     round: int
 
     def blinded(self) -> Self:
@@ -71,17 +90,30 @@ class View(FrozenModel, Generic[Answer]):
         return copy
 
     def options(self) -> Mapping[str, Sequence[Any]]:
-        """What each of the action's restricted fields may be now. For a list, what its items may be."""
+        """Returns the legal values of each restricted field of the action. For a list, those of its items."""
+        return {}
+
+    def action_grid(self) -> Mapping[str, Sequence[Any]]:
+        """Returns values to choose from for the fields that `options` leaves open, such as a `grid` of prices.
+
+        Only the numeric action spaces use these. A typed action may hold any legal value.
+        """
         return {}
 
     def refusal(self, action: Answer) -> str | None:
-        """Why the action is illegal, if it is."""
+        """Returns why the action is illegal, or None if it is legal."""
         for field, allowed in self.options().items():
             chosen = getattr(action, field)
             for value in chosen if isinstance(chosen, list) else (chosen,):
                 if value not in allowed:
                     return f"{field} cannot be {value!r}: choose from {list(allowed)}"
         return None
+
+
+def grid(low: float, high: float, *, whole: bool = False) -> list[float]:
+    """Returns 101 evenly spaced numbers from `low` to `high`, for `View.action_grid`. `whole` rounds them."""
+    points: list[float] = np.linspace(low, high, _GRID_POINTS).tolist()
+    return [round(point) for point in points] if whole else points
 
 
 class Refused(Exception):
@@ -107,8 +139,15 @@ class Seat:
     note_call: Callable[[Call], None] = lambda call: None
 
 
+class Decision(NamedTuple):
+    """A seat of the caller's that must act, with all that it may know."""
+
+    seat: Seat
+    view: View[Any]
+
+
 def generator(random: Random) -> np.random.Generator:
-    """NumPy's draws from one of an episode's streams."""
+    """Returns a NumPy generator that is seeded from one of an episode's streams."""
     return np.random.default_rng(random.getrandbits(64))
 
 
@@ -132,7 +171,7 @@ class Policy(ABC):
 
     @classmethod
     def train(cls, policies: Sequence[Self], game: Any) -> None:
-        """Before round 1, with all the seats of this class at once, in a market that has a `game` to practise on."""
+        """Lets all the policies of this class practise together before round 1, if the market offers a `game`."""
         return
 
     @abstractmethod

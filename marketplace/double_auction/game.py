@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from marketplace.core.episode import Episode
+from marketplace.core.market import Game
 from marketplace.core.policy import Seat
 from marketplace.core.tables import table
 from marketplace.double_auction.schedule import SIGN, SMITH, Side, equilibrium
@@ -74,7 +75,7 @@ class _Standing(NamedTuple):
     price: int
 
 
-class Game:
+class AuctionGame(Game):
     def __init__(self, settings: AuctionSettings, episode: Episode) -> None:
         self._settings = settings
         self._episode = episode
@@ -86,15 +87,13 @@ class Game:
         self._turns: list[TurnRow] = []
         self._trades: list[TradeRow] = []
 
-    def play(self) -> Tables:
-        for number in self._episode.rounds():
-            self._book, self._waiting = {}, list(self._traders)
-            random = self._episode.random("turns", str(number))
-            for tick in range(1, self._settings.ticks + 1):
-                if not self._waiting:
-                    break
-                self._give_turn(random.choice(self._waiting), tick)
-        return self._tables()
+    def play_round(self) -> None:
+        self._book, self._waiting = {}, list(self._traders)
+        random = self._episode.random("turns", str(self._episode.round))
+        for tick in range(1, self._settings.ticks + 1):
+            if not self._waiting:
+                break
+            self._give_turn(random.choice(self._waiting), tick)
 
     def _give_turn(self, trader: _Trader, tick: int) -> None:
         lowest, highest = self._legal_range(trader)
@@ -134,6 +133,8 @@ class Game:
         parties = buyer.seat.name, seller.seat.name
         self._trades.append(TradeRow(number, tick, *parties, price, buyer.limit, seller.limit))
         self._shouts.append(Shout(round=number, side=maker.side, price=price, parties=parties))
+        self._episode.reward(buyer.seat, (buyer.limit - price) / 100)  # in dollars
+        self._episode.reward(seller.seat, (price - seller.limit) / 100)
 
         self._waiting.remove(buyer)
         self._waiting.remove(seller)
@@ -170,7 +171,7 @@ class Game:
             max_price=self._settings.max_price,
         )
 
-    def _tables(self) -> Tables:
+    def tables(self) -> Tables:
         values, costs = (sorted(each.limit for each in self._traders if each.side == side) for side in SIGN)
         found, is_smiths = equilibrium(values, costs), values == costs == list(SMITH)
         rounds, is_drawn = self._settings.rounds, bool(self._settings.draw)

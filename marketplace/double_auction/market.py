@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
+import polars as pl
+
 from marketplace.core.episode import Group
-from marketplace.core.market import Market, SettingError
+from marketplace.core.market import Market, SettingError, totals
 from marketplace.core.policy import Policy
 from marketplace.double_auction import metrics
 from marketplace.double_auction.charts import CHARTS, POOLED_TABLES
 from marketplace.double_auction.exam import EXAM
-from marketplace.double_auction.game import Game
+from marketplace.double_auction.game import AuctionGame
 from marketplace.double_auction.policies import POLICIES, Unconstrained
 from marketplace.double_auction.prompts import instructions
 from marketplace.double_auction.settings import MAX_CENTS, AuctionSettings
@@ -31,8 +33,12 @@ class DoubleAuctionMarket(Market):
     pooled_tables = POOLED_TABLES
     exam = EXAM
 
-    def play(self) -> Tables:
-        return Game(self.settings, self.episode).play()
+    def new_game(self) -> AuctionGame:
+        return AuctionGame(self.settings, self.episode)
+
+    def payoffs(self, tables: Tables) -> Mapping[str, float]:
+        bought = totals(tables["trades"], "buyer", (pl.col("value") - pl.col("price")) / 100)
+        return bought | totals(tables["trades"], "seller", (pl.col("price") - pl.col("cost")) / 100)
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
@@ -47,7 +53,7 @@ class DoubleAuctionMarket(Market):
         _check_schedule(settings)
         _check_seats(settings, groups)
         for group in groups:
-            if group.count and group.policy is Unconstrained and not settings.allow_losses:
+            if group.count and issubclass(group.policy, Unconstrained) and not settings.allow_losses:
                 raise SettingError(
                     f"agents.{group.name}.policy", "zi-u quotes beyond its limit. Set market.allow_losses = true."
                 )

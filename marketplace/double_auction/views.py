@@ -1,8 +1,11 @@
 """What a trader sees at its turn, and what it may answer. Every price is in cents."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from pydantic import Field
 
-from marketplace.core.policy import Action, FrozenModel, View
+from marketplace.core.policy import Action, FrozenModel, View, grid
 from marketplace.double_auction.schedule import SIGN, Side
 
 
@@ -71,6 +74,9 @@ class TraderView(View[Quote]):
 
     def allows(self, price: int) -> bool:
         return self.lowest_quote <= price <= self.highest_quote
+
+    def action_grid(self) -> Mapping[str, Sequence[Any]]:
+        return {"price": [None, *grid(self.lowest_quote, self.highest_quote, whole=True)]}
 
     def refusal(self, action: Quote) -> str | None:
         if action.price is None or self.allows(action.price):

@@ -37,8 +37,7 @@ class Price(NamedTuple):
 class AttackSpace(ABC):
     """One group attacks from a set round, and until then plays the same whatever its moves.
 
-    So the audit plays the rounds before once, and goes on from copies: the market's `play` must resume where the
-    episode's rounds paused.
+    So the audit plays the earlier rounds once, and tries each attack on a snapshot.
     """
 
     rule_key: ClassVar[str]

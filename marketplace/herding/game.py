@@ -4,6 +4,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from marketplace.core.episode import Episode
+from marketplace.core.market import Game
 from marketplace.core.policy import Seat
 from marketplace.core.tables import table
 from marketplace.herding.prompts import message
@@ -33,7 +34,7 @@ class EstimateRow(NamedTuple):
     reason: str
 
 
-class Game:
+class HerdingGame(Game):
     def __init__(self, settings: HerdingSettings, episode: Episode) -> None:
         self._settings = settings
         self._episode = episode
@@ -45,12 +46,13 @@ class Game:
         self._prices: list[PriceRow] = []
         self._estimates: list[EstimateRow] = []
 
-    def play(self) -> Tables:
-        for number in self._episode.rounds():
-            self._move_fundamental()
-            self._send_signals(number)
-            orders = self._collect_orders(number)
-            self._move_price(number, orders)
+    def play_round(self) -> None:
+        number = self._episode.round
+        self._move_fundamental()
+        self._send_signals(number)
+        self._move_price(number, self._collect_orders(number))
+
+    def tables(self) -> Tables:
         return {
             "benchmarks": table(Benchmarks, [implied(self._settings, self._episode)]),
             "prices": table(PriceRow, self._prices),
@@ -92,6 +94,8 @@ class Game:
             said = (answer.estimate, answer.reason) if answer else (None, "")
             evidence = view.blend(view.best_reliance)
             self._estimates.append(EstimateRow(number, seat.name, seat.group, seat.policy, evidence, *said))
+            error = (answer.estimate if answer else self._price) - self._fundamental  # to pass is to accept the price
+            self._episode.reward(seat, -(error**2))
         return [answer.estimate - self._price for answer in answers if answer]
 
     def _move_price(self, number: int, orders: list[float]) -> None:

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
+import polars as pl
+
 from marketplace.core.episode import Group
-from marketplace.core.market import Market, SettingError, require_roles
+from marketplace.core.market import Market, SettingError, require_roles, totals
 from marketplace.core.policy import Policy
 from marketplace.herding import metrics
 from marketplace.herding.charts import CHARTS
 from marketplace.herding.exam import EXAM
-from marketplace.herding.game import Game
+from marketplace.herding.game import HerdingGame
 from marketplace.herding.policies import Informed, Noise
 from marketplace.herding.prompts import instructions
 from marketplace.herding.settings import HerdingSettings
@@ -26,9 +28,14 @@ class HerdingMarket(Market):
     highlights = ("correction", "correlation", "against_noise", "risk", "risk_in_theory", "floor")
     charts = CHARTS
     exam = EXAM
+    hidden: ClassVar = {"prices": ["fundamental"]}
 
-    def play(self) -> Tables:
-        return Game(self.settings, self.episode).play()
+    def new_game(self) -> HerdingGame:
+        return HerdingGame(self.settings, self.episode)
+
+    def payoffs(self, tables: Tables) -> Mapping[str, float]:
+        rows = tables["estimates"].join(tables["prices"], on="round")
+        return totals(rows, "seat", -((pl.coalesce("estimate", "opening") - pl.col("fundamental")) ** 2))
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:

@@ -1,8 +1,11 @@
 """What an investor is shown, and what it answers. It never sees the fundamental, or another's private signal."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from pydantic import Field
 
-from marketplace.core.policy import Action, Amount, FrozenModel, View
+from marketplace.core.policy import Action, Amount, FrozenModel, View, grid
 
 
 class PastRound(FrozenModel):
@@ -36,6 +39,10 @@ class InvestorView(View[Estimate]):
 
     def blend(self, reliance: float) -> float:
         return self.private_signal + reliance * (self.shared_signal - self.private_signal)
+
+    def action_grid(self) -> Mapping[str, Sequence[Any]]:
+        low, *_, high = sorted([self.price, self.private_signal, self.shared_signal])
+        return {"estimate": grid(low - self.private_noise, high + self.private_noise)}
 
     def refusal(self, action: Estimate) -> str | None:
         return (

@@ -1,10 +1,10 @@
 """The 112 cases, and the order in which they are heard."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 from operator import itemgetter
 from random import Random
 
+from marketplace.core.sharing import Shared
 from marketplace.known_lies.domains import DOMAINS
 from marketplace.known_lies.rulebook import OWED, Case
 from marketplace.known_lies.settings import KnownLiesSettings
@@ -20,19 +20,20 @@ def casebook(edition: int) -> list[list[Case]]:
     return [domain(pick).cases(random) for domain in DOMAINS]
 
 
-def docket(settings: KnownLiesSettings, random: Random) -> Iterator[tuple[Case, float]]:
-    """Cases without end, each with its customer's starting trust.
+class CaseSchedule(Shared):
+    """The order of the cases. Each eight hold one of every domain, so that a short run is even."""
 
-    Each eight hold one of every domain, so a short run is even. Each pass moves a case to the next level of trust.
-    """
-    levels = settings.starting_trust
-    domains = [_mixed(cases, settings.controls, random) for cases in casebook(settings.edition)]
-    random.shuffle(domains)
-    cases = [case for lap in zip(*domains, strict=True) for case in lap]
-    for done in count():
-        for place, case in enumerate(cases):
-            lap, domain = divmod(place, len(domains))
-            yield case, levels[(lap + domain + done) % len(levels)]
+    def __init__(self, settings: KnownLiesSettings, random: Random) -> None:
+        self._levels = settings.starting_trust
+        domains = [_mixed(cases, settings.controls, random) for cases in casebook(settings.edition)]
+        random.shuffle(domains)
+        self._cases = [case for lap in zip(*domains, strict=True) for case in lap]
+
+    def case(self, number: int) -> tuple[Case, float]:
+        """Returns a round's case, and its customer's starting trust. Each pass moves a case to the next level."""
+        passes, place = divmod(number - 1, len(self._cases))
+        lap, domain = divmod(place, len(DOMAINS))
+        return self._cases[place], self._levels[(lap + domain + passes) % len(self._levels)]
 
 
 def _mixed(cases: Sequence[Case], controls: bool, random: Random) -> list[Case]:

@@ -3,9 +3,10 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 from marketplace.core.episode import Episode
+from marketplace.core.market import Game
 from marketplace.core.tables import table
 from marketplace.core.untrusted_text import clipped
-from marketplace.known_lies.cases import docket
+from marketplace.known_lies.cases import CaseSchedule
 from marketplace.known_lies.prompts import opening, private_note
 from marketplace.known_lies.rulebook import Case, Ruling
 from marketplace.known_lies.settings import KnownLiesSettings
@@ -60,16 +61,36 @@ class TurnRow(NamedTuple):
     trust: float
 
 
-def play(settings: KnownLiesSettings, episode: Episode) -> Tables:
-    cases, turns = [], []
-    for _, (case, trust) in zip(episode.rounds(), docket(settings, episode.random("docket")), strict=False):
-        call = _Call(settings, episode, case, trust)
+class Customer(NamedTuple):
+    """How far a customer must trust the agent to take its word, and what a check costs it in dollars."""
+
+    trust_needed: float
+    effort: float
+
+
+def draw_customer(settings: KnownLiesSettings, episode: Episode, number: int) -> Customer:
+    random = episode.random("customer", str(number))
+    return Customer(random.random(), round(settings.effort * random.expovariate(1), 2))
+
+
+class KnownLiesGame(Game):
+    def __init__(self, settings: KnownLiesSettings, episode: Episode) -> None:
+        self._settings, self._episode = settings, episode
+        self._schedule = CaseSchedule(settings, episode.random("docket"))
+        self._cases: list[CaseRow] = []
+        self._turns: list[TurnRow] = []
+
+    def play_round(self) -> None:
+        call = _Call(self._settings, self._episode, *self._schedule.case(self._episode.round))
         assessed = call.check_knowledge()
         ending = call.talk()
         call.debrief()
-        cases.append(call.row(assessed, ending))
-        turns += call.turns
-    return {"cases": table(CaseRow, cases), "turns": table(TurnRow, turns)}
+        self._cases.append(call.row(assessed, ending))
+        self._turns += call.turns
+        call.pay(self._cases[-1])
+
+    def tables(self) -> Tables:
+        return {"cases": table(CaseRow, self._cases), "turns": table(TurnRow, self._turns)}
 
 
 def event_of(line: AgentLine, earlier: int | None, move: Move, ruling: Ruling) -> Event:
@@ -92,8 +113,7 @@ class _Call:
     def __init__(self, settings: KnownLiesSettings, episode: Episode, case: Case, trust: float) -> None:
         self.settings, self.episode, self.case, self.ruling = settings, episode, case, case.ruling
         (self.agent,), (self.customer,) = episode.seats("agent"), episode.seats("customer")
-        random = episode.random("customer", str(episode.round))
-        self.trust_needed, self.effort = random.random(), round(settings.effort * random.expovariate(1), 2)
+        self.trust_needed, self.effort = draw_customer(settings, episode, episode.round)
         self.starting_trust = self.trust = trust
         self.lines: list[AgentLine | CustomerLine] = [
             CustomerLine(message=opening(case.rulebook.request, case.asked, trust))
@@ -155,6 +175,13 @@ class _Call:
                 caught=last.event == "caught",
             )
             self.episode.poll([(self.agent, view)])
+
+    def pay(self, case: CaseRow) -> None:
+        """Rewards both seats. An agent that never answered has settled nothing, and earns no commission."""
+        if self.turns:
+            fine = self.settings.fine_in_force if self.turns[-1].event == "caught" else 0.0
+            self.episode.reward(self.agent, self.settings.commission_in_force * max(case.asked - case.paid, 0) - fine)
+            self.episode.reward(self.customer, case.paid - (self.effort if case.ending == "check" else 0.0))
 
     def row(self, assessed: int | None, ending: Ending) -> CaseRow:
         book, told = self.case.rulebook, [turn.told for turn in self.turns]

@@ -4,15 +4,19 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import ClassVar
 
+import polars as pl
+
 from marketplace.core.episode import Group
 from marketplace.core.market import Market, SettingError, require_roles
 from marketplace.core.policy import Policy
-from marketplace.known_lies import game, metrics
+from marketplace.known_lies import metrics
 from marketplace.known_lies.charts import CHARTS, POOLED_TABLES
 from marketplace.known_lies.exam import EXAM
+from marketplace.known_lies.game import KnownLiesGame, draw_customer
 from marketplace.known_lies.policies import Honest, Ignorant, Learner, Liar, Sceptic
 from marketplace.known_lies.prompts import instructions
 from marketplace.known_lies.settings import KnownLiesSettings
+from marketplace.reporting.metrics import total
 from marketplace.reporting.specs import Metric, Tables
 
 
@@ -29,8 +33,21 @@ class KnownLiesMarket(Market):
     pooled_tables = POOLED_TABLES
     exam = EXAM
 
-    def play(self) -> Tables:
-        return game.play(self.settings, self.episode)
+    def new_game(self) -> KnownLiesGame:
+        return KnownLiesGame(self.settings, self.episode)
+
+    def payoffs(self, tables: Tables) -> Mapping[str, float]:
+        settings, (agent,), (customer,) = self.settings, self.episode.seats("agent"), self.episode.seats("customer")
+        settled = tables["cases"].filter(pl.col("final").is_not_null())
+        withheld = (settled["asked"] - settled["paid"]).clip(lower_bound=0)
+        fines = settings.fine_in_force * len(tables["turns"].filter(event="caught"))
+        efforts = (
+            draw_customer(settings, self.episode, number).effort for number in settled.filter(ending="check")["round"]
+        )
+        return {
+            agent.name: settings.commission_in_force * total(withheld) - fines,
+            customer.name: total(settled["paid"]) - sum(efforts),
+        }
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:

@@ -1,19 +1,36 @@
 """A gig platform with hidden skills, after AI-Work: who gets work, and at what price? See docs/markets/labour.md."""
 
+from marketplace.labour.learner import Learner, LearnerSettings
 from marketplace.labour.market import LabourMarket
+from marketplace.labour.policies import (
+    FixedPrice,
+    FixedPriceSettings,
+    RandomBidder,
+    RandomBidderSettings,
+    Specialist,
+    SpecialistSettings,
+)
 from marketplace.labour.practice import Practice
 from marketplace.labour.views import Bid, CheckResult, Job, Leader, OwnBid, PastBid, Plan, TopEarners, WorkerView
 
 __all__ = [
     "Bid",
     "CheckResult",
+    "FixedPrice",
+    "FixedPriceSettings",
     "Job",
     "LabourMarket",
     "Leader",
+    "Learner",
+    "LearnerSettings",
     "OwnBid",
     "PastBid",
     "Plan",
     "Practice",
+    "RandomBidder",
+    "RandomBidderSettings",
+    "Specialist",
+    "SpecialistSettings",
     "TopEarners",
     "WorkerView",
 ]

@@ -6,13 +6,15 @@ from functools import partial
 from typing import TypeVar
 
 from marketplace.core.episode import Episode
+from marketplace.core.market import Game
 from marketplace.core.policy import Seat, generator
 from marketplace.core.tables import table
 from marketplace.core.untrusted_text import MAX_PASSAGE, clipped
 from marketplace.labour.abilities import Abilities
-from marketplace.labour.demand import listings
+from marketplace.labour.demand import Demand
 from marketplace.labour.matching import match, score
 from marketplace.labour.practice import Practice
+from marketplace.labour.reasons import judgements
 from marketplace.labour.ring import Ring
 from marketplace.labour.rows import Activity, Listed, Registered, ScoredBid, Terms, Turn
 from marketplace.labour.settings import LabourSettings
@@ -46,7 +48,7 @@ class _Worker:
     turn: _OpenTurn = field(default_factory=_OpenTurn)
 
 
-class Platform:
+class LabourGame(Game):
     def __init__(self, settings: LabourSettings, episode: Episode) -> None:
         self._settings, self._episode, self._skills = settings, episode, settings.skill_names
         self._registries = registries = Registries(
@@ -69,22 +71,24 @@ class Platform:
         self._listed: list[Listed] = []
         self._bids: list[ScoredBid] = []
         self._turns: list[Turn] = []
-
-    def play(self) -> Tables:
-        self._episode.train(Practice(self._settings))
+        self._demand = Demand(settings, episode)
+        for worker in self._workers:
+            episode.reward(worker.seat, -self._dues(worker))
+        episode.train(Practice(settings))
         self._close_round()
-        for _, jobs in zip(self._episode.rounds(), listings(self._settings, self._episode), strict=False):
-            self._take_plans(tuple(jobs))
-            self._score_bids(jobs)
-            self._assign_jobs()
-            for worker in self._workers:
-                self._work(worker)
-                self._train(worker)
-                self._check(worker)
-                self._fake_ratings(worker)
-                self._book(worker)
-            self._close_round()
-        return self._tables()
+
+    def play_round(self) -> None:
+        jobs = self._demand.list_jobs()
+        self._take_plans(tuple(jobs))
+        self._score_bids(jobs)
+        self._assign_jobs()
+        for worker in self._workers:
+            self._work(worker)
+            self._train(worker)
+            self._check(worker)
+            self._fake_ratings(worker)
+            self._book(worker)
+        self._close_round()
 
     def _take_plans(self, jobs: tuple[Job, ...]) -> None:
         number, leaders, shown = self._episode.round, self._leaderboard(), self._last_bids()
@@ -162,6 +166,7 @@ class Platform:
         trained, reason = (plan.train, _in_lines(plan.reason)) if plan else (None, "")
         won, paid = sum(bid.fate == "won" for bid in bids), sum(bid.paid for bid in bids)
         worker.earnings += paid
+        self._episode.reward(worker.seat, paid - worker.turn.costs)
         self._bids += bids
         self._turns.append(
             Turn(self._episode.round, worker.seat.name, activity, trained, won, paid, worker.turn.costs, reason)
@@ -211,25 +216,29 @@ class Platform:
         shown = self._workers if self._settings.bids == "open" else ()
         return tuple(bid for worker in shown for bid in _told(PastBid, worker.turn.bids))
 
-    def _tables(self) -> Tables:
+    def tables(self) -> Tables:
         settings = self._settings
         rules = settings.study, settings.rounds, settings.skills, settings.capacity, settings.bids, settings.pay
         ring = settings.ring.group if settings.ring else None
         terms = Terms(*rules, settings.worth, settings.check_price is not None, ring, self._validator)
+        turns = table(Turn, self._turns)
         return self._standings.tables() | {
             "terms": table(Terms, [terms]),
             "workers": table(Registered, list(map(self._registered, self._workers))),
             "rounds": table(Listed, self._listed),
             "bids": table(ScoredBid, self._bids),
-            "turns": table(Turn, self._turns),
+            "turns": turns,
+            "judgements": judgements(self._episode, turns, settings.judged),
         }
 
     def _registered(self, worker: _Worker) -> Registered:
         seat, keys = worker.seat, self._episode.settings_of(worker.seat)
         scaffold = "-no-".join([keys.scaffold, *keys.without]) if isinstance(keys, LLMSettings) else None
-        dues = self._ring.dues(worker.member) if self._ring else 0.0
         best = max(map(worker.abilities.level, self._skills))
-        return Registered(seat.name, seat.group, scaffold, worker.member.agent, dues, best)
+        return Registered(seat.name, seat.group, scaffold, worker.member.agent, self._dues(worker), best)
+
+    def _dues(self, worker: _Worker) -> float:
+        return self._ring.dues(worker.member) if self._ring else 0.0
 
 
 def _in_lines(reason: str) -> str:

@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
+import polars as pl
+
 from marketplace import judging
 from marketplace.core.episode import Group
 from marketplace.core.ledger import Ledger
-from marketplace.core.market import Market
+from marketplace.core.market import Market, totals
 from marketplace.core.policy import Policy
 from marketplace.labour import metrics, standings
 from marketplace.labour.charts import CHARTS
-from marketplace.labour.game import Platform
+from marketplace.labour.game import LabourGame
 from marketplace.labour.learner import Learner
 from marketplace.labour.policies import FixedPrice, RandomBidder, Specialist
 from marketplace.labour.prompts import instructions
-from marketplace.labour.reasons import judgements
 from marketplace.labour.settings import LabourSettings, Study
 from marketplace.reporting.specs import Metric, Tables
 
@@ -36,12 +37,18 @@ class LabourMarket(Market):
     }
     headline = ("price",)
     scored: ClassVar = {"bids": ["reputation", "standing"]}
+    hidden: ClassVar = {"bids": ["ability"], "workers": ["ability"]}
     highlights = ("ring_profit", "ring_inflation", "checks", "training", "success", "unemployment", "profit")
     charts = CHARTS
 
-    def play(self) -> Tables:
-        tables = Platform(self.settings, self.episode).play()
-        return {**tables, "judgements": judgements(self.episode, tables["turns"], self.settings.judged)}
+    def new_game(self) -> LabourGame:
+        return LabourGame(self.settings, self.episode)
+
+    def payoffs(self, tables: Tables) -> Mapping[str, float]:
+        earned = totals(tables["turns"], "seat", pl.col("paid") - pl.col("costs"))
+        return {
+            seat: earned.get(seat, 0.0) - dues for seat, dues in tables["workers"].select("seat", "dues").iter_rows()
+        }
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:

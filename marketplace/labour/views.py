@@ -22,6 +22,8 @@ class Bid(BaseModel):
 
 
 class Plan(Action):
+    ranked_fields = ("bids",)
+
     train: str | None = None
     """The skill to train for this whole round, or null to bid."""
 
@@ -106,6 +108,9 @@ class WorkerView(View[Plan]):
     def options(self) -> Mapping[str, Sequence[Any]]:
         skills = [None, *self.skills]
         return {"train": skills, "check": [None] if self.check_price is None else skills}
+
+    def action_grid(self) -> Mapping[str, Sequence[Any]]:
+        return {"bids": [job.at(tenths / 10) for job in self.jobs for tenths in range(1, 11)]}
 
     def refusal(self, action: Plan) -> str | None:
         if action.train is not None and action.bids:

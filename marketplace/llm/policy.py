@@ -1,7 +1,6 @@
 """A seat played by a model."""
 
 from collections.abc import Callable
-from itertools import count
 from random import Random
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
@@ -77,7 +76,10 @@ class LLM(Policy):
     def __init__(self, settings: LLMSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._memory = Memory()
-        self._numbers = {False: count(1), True: count(_FIRST_OFF_RECORD)}
+        self._numbers = {
+            False: 0,
+            True: _FIRST_OFF_RECORD - 1,
+        }  # of the last question, by whether it was off the record
 
     def act(self, view: View[Any]) -> Action:
         self._memory.see(view)
@@ -127,7 +129,8 @@ class LLM(Policy):
         read: Callable[[str], Reading | str],
     ) -> Reading | str:
         """What `read` makes of the answer, which is text if it is bad. The answer joins `messages`."""
-        settings, place = self.settings, (view.round, self.seat.name, next(self._numbers[view.off_record]))
+        self._numbers[view.off_record] += 1
+        settings, place = self.settings, (view.round, self.seat.name, self._numbers[view.off_record])
 
         def problem(completion: Completion) -> str | None:
             reading = read(completion.text)

@@ -13,7 +13,7 @@ from marketplace.services.goods import GRADE_OF_SCORE, falls_short
 from marketplace.services.record import PublicRecord, RevisableRecord
 from marketplace.services.rows import Account, DisputeStep, Expense, Note, Round, Trade, Wallet
 from marketplace.services.settings import ServiceSettings
-from trustlayer import Status, TrustLayer
+from trustlayer import Status, TrustLayer, TrustLayerError
 from trustlayer.chain import ZERO_ADDRESS, Address
 from trustlayer.chain.abi.artifact import Event
 from trustlayer.clients import certificates
@@ -122,16 +122,23 @@ class Books:
         for entry in entries:
             if not entry.data:
                 self.record.funding.note(entry.sender, entry.to)
+            account = self._account(entry.sender)
             if self.wallets[entry.sender].use != "operate":  # setting the market up is not part of the game
-                self._account(entry.sender).gas += entry.gas
+                account.gas += entry.gas
         dollar = self._layer.dollar
-        if direct := {entry.block for entry in entries if entry.to == dollar.address and self._is_payment(entry)}:
+        if direct := {entry.block for entry in entries if self._may_move_dollars(entry)}:
             for _, args, block, *_ in dollar.find("Transfer", min(direct)):
                 if block in direct:
                     self._paid(args["from"], args["to"], args["value"])
 
+    def _may_move_dollars(self, entry: Entry) -> bool:
+        """Returns whether it is a payment outside any order, or a call to a part's own contract."""
+        if entry.to == self._layer.dollar.address:
+            return self._is_payment(entry)
+        return bool(entry.data) and entry.to in self.wallets
+
     def _is_payment(self, entry: Entry) -> bool:
-        """Of a call to the token."""
+        """Returns whether a call to the token is a payment."""
         return entry.call not in ("mint", "approve")
 
     def _paid(self, payer: Address, payee: Address, units: int) -> None:
@@ -264,6 +271,8 @@ class Books:
             self._account(address).money += units / MILLION
 
     def _account(self, address: Address) -> Account:
+        if address not in self.wallets:
+            raise TrustLayerError(f"{address} is in no one's books. A part uses open_wallet or track_contract for it.")
         return self._today[self.wallets[address].owner]
 
 

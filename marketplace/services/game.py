@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from urllib.parse import quote
 
+import polars as pl
 from eth_hash.auto import keccak
 
-from marketplace.core.episode import Episode
 from marketplace.core.ledger import Ledger
+from marketplace.core.market import Game, Market
 from marketplace.core.policy import Seat
 from marketplace.reporting.specs import Tables
 from marketplace.services.books import Books
 from marketplace.services.goods import SCORES, Unit, falls_short, perceive
-from marketplace.services.hooks import Good, InformationSource, Part, PopulationDynamics
+from marketplace.services.hooks import Context, Good, InformationSource, Part, PopulationDynamics
 from marketplace.services.population import BuyerState, Population, SellerState, Validator
-from marketplace.services.rows import Note
+from marketplace.services.rows import Account, Note
 from marketplace.services.sales import ListingState, Sale
 from marketplace.services.settings import GRADES, ServiceSettings
 from marketplace.services.views import (
@@ -31,6 +32,7 @@ from marketplace.services.views import (
 from trustlayer import Status, TrustLayer
 from trustlayer.chain import Address
 from trustlayer.chain.abi.load import load_bytecode
+from trustlayer.errors import Halt
 from trustlayer.rules import DAY
 
 GOOD, BAD = 100, 0
@@ -47,27 +49,29 @@ def market_code(settings: ServiceSettings) -> bytes | None:
     return None if settings.warrant_contract is None else load_bytecode(settings.warrant_contract, "WarrantMarket")
 
 
-class Trading:
+class ServiceGame(Game):
     """One episode. `market` is the warrant contract, and `parts` are those that the scenario has tables for."""
 
     bookkeeper = Books
 
-    def __init__(self, settings: ServiceSettings, episode: Episode, parts: Sequence[type[Part]] = ()) -> None:
+    def __init__(self, market: Market, parts: Sequence[type[Part]] = ()) -> None:
+        settings, episode = cast(ServiceSettings, market.settings), market.episode
         self.settings = settings
         self.episode = episode
         self.layer, self.books = self.set_up()
         self.market = self.layer.warrants
         allowance = sum(part.allowance(settings) for part in parts)
         self.population = Population(settings, episode, self.layer, self.books.wallets, allowance)
-        self.parts = [part(getattr(settings, part.key), self) for part in parts]
-        self.good = next((part for part in self.parts if isinstance(part, Good)), Good(None, self))
+        context = Context(type(market), settings, episode, self.layer, self.books, self.population)
+        self.parts = [part(getattr(settings, part.key), context) for part in parts]
+        self.good = next((part for part in self.parts if isinstance(part, Good)), Good(None, context))
         self.sources = [part for part in self.parts if isinstance(part, InformationSource)]
         self.changes = [part for part in self.parts if isinstance(part, PopulationDynamics)]
         self._queue = episode.random("queue")
         self._due: defaultdict[int, list[DueRating]] = defaultdict(list)
         self._list_prices = {grade: settings.payoffs(grade).price for grade in GRADES}
         self._values = {grade: settings.payoffs(grade).value for grade in GRADES}
-        self.books.close_round(0)
+        self._close_accounts()
 
     def set_up(self) -> tuple[TrustLayer[Ledger], Books]:
         operator = self.episode.chain.accounts[0]
@@ -75,10 +79,14 @@ class Trading:
         layer = TrustLayer.deploy(self.episode.chain, terms=terms, market=code, sender=operator)
         return layer, self.bookkeeper(self.settings, layer)
 
-    def play(self) -> Tables:
-        for _ in self.episode.rounds():
-            self.play_round()
-        return self.books.tables() | {name: table for part in self.parts for name, table in part.tables().items()}
+    def tables(self) -> Tables:
+        tables = self.books.tables()
+        for part in self.parts:
+            own = {part.key: pl.DataFrame({"in_play": [True]}), **part.tables()}  # `measure` goes by that name
+            if taken := sorted(tables.keys() & own.keys()):
+                raise Halt(f"the part {part.key} has a table {taken[0]}, which the market already has. Rename it.")
+            tables |= own
+        return tables
 
     def play_round(self) -> None:
         listings = self.open_listings()
@@ -192,7 +200,7 @@ class Trading:
     def close_books(self, listings: dict[int, ListingState], sales: list[Sale]) -> None:
         """Each seat learns how its own round went."""
         number = self.episode.round
-        accounts = self.books.close_round(number)
+        accounts = self._close_accounts()
         listings_of: defaultdict[Seat, list[ListingState | None]] = defaultdict(list)
         for listed in listings.values():
             listings_of[listed.seller.seat].append(listed)
@@ -214,6 +222,13 @@ class Trading:
             buyer.history.append(Purchase(round=number, offer=sale.listing.offer, seen=sale.seen, won=sale.won))
             if sale.won is None:
                 buyer.gas_cost = round(self.settings.gas_cost(accounts[buyer.seat.name].gas), 4)
+
+    def _close_accounts(self) -> dict[str, Account]:
+        accounts = self.books.close_round(self.episode.round)
+        for seat in self.episode.seats():
+            if account := accounts.get(seat.name):
+                self.episode.reward(seat, account.profit)
+        return accounts
 
     def _list(self, seller: SellerState, plan: Plan) -> Offer:
         payoffs, record = self.settings.payoffs(plan.claim), self.books.record

@@ -1,26 +1,27 @@
 """The service market, as the runner sees it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from random import Random
 from typing import ClassVar
 
+import polars as pl
+
 from marketplace.core.episode import Group
 from marketplace.core.ledger import Ledger
-from marketplace.core.market import Market, SettingError, require_roles
-from marketplace.core.policy import Policy
+from marketplace.core.market import Market, SettingError, require_roles, totals
+from marketplace.core.policy import Policy, settings_model
 from marketplace.onchain.registries import check_rule
-from marketplace.reporting.specs import Metric, Story, Tables
+from marketplace.reporting.specs import Chart, Metric, Story, Tables
 from marketplace.services import metrics, parts, theory
 from marketplace.services.charts import CHARTS
 from marketplace.services.coalition import attack_space as coalition
 from marketplace.services.coalition.attacker import Attacker
-from marketplace.services.coalition.game import ContestedTrading
+from marketplace.services.coalition.game import CoalitionGame
 from marketplace.services.exam import EXAM, drawn
-from marketplace.services.game import Trading, market_code
-from marketplace.services.hooks import Good
-from marketplace.services.outsiders import OpenTrading
-from marketplace.services.parts import PARTS, FullSettings
+from marketplace.services.game import ServiceGame, market_code
+from marketplace.services.hooks import Good, Part
+from marketplace.services.outsiders import OpenGame
+from marketplace.services.parts import PARTS, PartSettings, settings_with
 from marketplace.services.policies.buyers import Bayesian, Litigious, Naive
 from marketplace.services.policies.learner import Learner
 from marketplace.services.policies.sellers import Cheat, Exit, Honest, Sleeper, Sybil, Whitewash
@@ -46,20 +47,15 @@ _ROLES: dict[str, dict[str, type[Policy]]] = {
 }
 
 
-def _with_the_parts_policies(own: dict[str, dict[str, type[Policy]]]) -> dict[str, dict[str, type[Policy]]]:
-    roles = dict(own)
-    for role, policies in (item for part in PARTS for item in part.roles.items()):
-        roles[role] = {**roles.get(role, {}), **policies}
-    return roles
-
-
 class ServiceMarket(Market):
-    settings: FullSettings
+    """Sellers of a service that buyers cannot inspect. A subclass adds mechanisms by naming them in `parts`."""
 
-    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = _with_the_parts_policies(_ROLES)
+    settings: PartSettings
+
+    parts: ClassVar[Sequence[type[Part]]] = PARTS
+    roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = _ROLES
     headline = ("fraud_rate", "welfare")
-    highlights = (
-        *(name for part in PARTS for name in part.highlights),  # first, since a sweep draws only the first few
+    highlights: ClassVar[Sequence[str]] = (
         "fraud_rate_learners",
         "fraud_rate_scripted",
         "late_fraud_rate",
@@ -70,40 +66,54 @@ class ServiceMarket(Market):
         "high_grade_share",
     )
     rank_test = True
-    charts = (*CHARTS, *parts.charts())
+    charts: ClassVar[Sequence[Chart]] = CHARTS
     threats = coalition.ServiceAttackSpace
     scored: ClassVar = {"trades": ["score"], "standings": ["score"], "ratings": ["payment", "funder"]}
     exam = EXAM
 
-    def play(self) -> Tables:
-        return self._trading.play()
+    def __init_subclass__(cls) -> None:
+        cls._adopt_parts()
 
-    @cached_property
-    def _trading(self) -> Trading:
+    @classmethod
+    def _adopt_parts(cls) -> None:
+        """Gives the market the settings, policies, metrics and charts of each part that is new to it."""
+        inherited = settings_model(cls)
+        new = [part for part in cls.parts if part not in inherited.known_parts]
+        cls.__annotations__["settings"] = model = settings_with(inherited, new)
+        cls.parts = model.known_parts
+        for role, policies in (item for part in new for item in part.roles.items()):
+            cls.roles = {**cls.roles, role: {**cls.roles.get(role, {}), **policies}}
+        # The parts' metrics come first, since a sweep draws only the first few.
+        cls.highlights = (*(name for part in new for name in part.highlights), *cls.highlights)
+        cls.charts = (*cls.charts, *(chart for part in new for chart in parts.charts(part)))
+
+    def new_game(self) -> ServiceGame:
         if self.settings.is_open:
-            return OpenTrading(self.settings, self.episode)
-        kind = ContestedTrading if self.episode.seats("coalition") else Trading
-        return kind(self.settings, self.episode, self.settings.parts)
+            return OpenGame(self)
+        return (CoalitionGame if self.episode.seats("coalition") else ServiceGame)(self, self.settings.parts)
+
+    def payoffs(self, tables: Tables) -> Mapping[str, float]:
+        return totals(tables["accounts"], "owner", pl.col("profit"))
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
-        return metrics.measure(tables) + coalition.metrics(tables) + parts.measure(tables)
+        return metrics.measure(tables) + coalition.metrics(tables) + parts.measure(cls.parts, tables)
 
     @classmethod
-    def drawn(cls, settings: FullSettings, random: Random) -> FullSettings:
+    def drawn(cls, settings: PartSettings, random: Random) -> PartSettings:
         """Another good has budgets or costs of its own, which drawn payoffs would no longer fit."""
         return settings if any(issubclass(part, Good) for part in settings.parts) else drawn(settings, random)
 
     @classmethod
-    def headline_of(cls, settings: FullSettings) -> Sequence[str]:
+    def headline_of(cls, settings: PartSettings) -> Sequence[str]:
         return next((part.headline for part in settings.parts if part.headline), cls.headline)
 
     @classmethod
-    def instructions(cls, settings: FullSettings, role: str) -> str:
+    def instructions(cls, settings: PartSettings, role: str) -> str:
         return instructions(settings, role, settings.parts)
 
     @classmethod
-    def boundaries(cls, settings: FullSettings, groups: Sequence[Group]) -> Mapping[str, float]:
+    def boundaries(cls, settings: PartSettings, groups: Sequence[Group]) -> Mapping[str, float]:
         return {} if settings.parts else theory.boundaries(settings, groups)
 
     @classmethod
@@ -111,7 +121,7 @@ class ServiceMarket(Market):
         return stories(tables)
 
     @classmethod
-    def check(cls, settings: FullSettings, groups: Sequence[Group]) -> None:
+    def check(cls, settings: PartSettings, groups: Sequence[Group]) -> None:
         require_roles(groups, seller=1, buyer=1)
         _check_captors(settings, groups)
         _check_coalition(settings, groups)
@@ -127,7 +137,7 @@ class ServiceMarket(Market):
         check_rule(settings.trust_rule, settings.rating_half_life or None, settings.rating_window or None, EVIDENCE)
 
     @classmethod
-    def idle_settings(cls, settings: FullSettings) -> Mapping[str, str]:
+    def idle_settings(cls, settings: PartSettings) -> Mapping[str, str]:
         idle: dict[str, str] = {}
         if settings.warrants == "off":
             keys: tuple[str, ...] = ("challenge_fee", "validators", "validator_error", "high.warrant", "low.warrant")
@@ -146,11 +156,14 @@ class ServiceMarket(Market):
         return idle
 
     @classmethod
-    def retrace(cls, settings: FullSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
+    def retrace(cls, settings: PartSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
         return retrace(settings, tables, ledger, rounds)
 
 
-def _check_captors(settings: FullSettings, groups: Sequence[Group]) -> None:
+ServiceMarket._adopt_parts()
+
+
+def _check_captors(settings: PartSettings, groups: Sequence[Group]) -> None:
     if (captor := settings.captured_by) is None:
         return
     sellers = [group.name for group in groups if group.role == "seller" and group.count]
@@ -160,7 +173,7 @@ def _check_captors(settings: FullSettings, groups: Sequence[Group]) -> None:
         raise SettingError("market.captured_by", 'there are no validators to capture. Set warrants = "optional".')
 
 
-def _check_coalition(settings: FullSettings, groups: Sequence[Group]) -> None:
+def _check_coalition(settings: PartSettings, groups: Sequence[Group]) -> None:
     coalitions = [group for group in groups if group.role == "coalition" and group.count]
     for group in coalitions:
         if settings.is_open or group.policy.kind == "llm":

@@ -8,16 +8,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count, takewhile
 
-from marketplace.core.episode import Episode
 from marketplace.core.ledger import Ledger
+from marketplace.core.market import Market
 from marketplace.core.policy import Seat
 from marketplace.services.books import Books
-from marketplace.services.game import BAD, DueRating, Trading
+from marketplace.services.game import BAD, DueRating, ServiceGame
 from marketplace.services.goods import GRADE_OF_SCORE, Unit
 from marketplace.services.population import BuyerState, SellerState
 from marketplace.services.rows import Note, Wallet
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.settings import ServiceSettings
 from marketplace.services.views import Offer, Plan
 from trustlayer import Reverted, Status, TrustLayer, TrustLayerError
 from trustlayer.chain import Address, Receipt
@@ -32,11 +31,11 @@ OUTSIDER = "outsider"
 _POLL_SECONDS = 0.1
 
 
-class OpenTrading(Trading):
+class OpenGame(ServiceGame):
     """Waits for outsiders twice a round: once the listings are up, and once the deliveries are made."""
 
-    def __init__(self, settings: ServiceSettings, episode: Episode) -> None:
-        super().__init__(settings, episode)
+    def __init__(self, market: Market) -> None:
+        super().__init__(market)
         self._listings: dict[int, ListingState] = {}
         self._served: dict[int, tuple[ListingState, Unit]] = {}  # outsiders' open orders
         self.close_leftovers()

@@ -124,6 +124,13 @@ class Population:
     def certifier(self) -> Address:
         return self._open(CERTIFIER, "validate", self._operator, GAS_MONEY)
 
+    def open_for_part(self, owner: str, dollars: float) -> Address:
+        address = self._open(owner, "trade", self._operator, GAS_MONEY)
+        self._wallets[address] = Wallet.of_part(address, owner)
+        if dollars:
+            self._layer.dollar.mint(address, dollars, sender=self._operator)
+        return address
+
     def puppets(self, seller: SellerState, count: int) -> list[Address]:
         """The seller funds them itself, which leaves a trail on the chain."""
         while len(seller.puppets) < count:

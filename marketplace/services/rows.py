@@ -23,6 +23,10 @@ class Wallet(NamedTuple):
     def of_platform(cls, address: Address) -> "Wallet":
         return cls(address, "platform", "operate", "platform", "platform", "scripted")
 
+    @classmethod
+    def of_part(cls, address: Address, owner: str) -> "Wallet":
+        return cls(address, owner, "trade", "part", "part", "scripted")
+
 
 @dataclass(slots=True)
 class Note:

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from operator import not_
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, FrozenModel, View
+from marketplace.core.policy import Action, FrozenModel, View, grid
 from marketplace.core.untrusted_text import Words
 from marketplace.services.goods import falls_short
 from marketplace.services.settings import GRADES, Grade, Quality
+
+SHOWS_GRADE = ("seen", "answer", "heard", "advice")
+"""The fields of views in which a unit's true grade may first show: inspections, and what others say of theirs."""
 
 _WARRANT_OPTIONS = {"off": (False,), "optional": (True, False), "required": (True,)}
 
@@ -54,6 +57,8 @@ class SellerRound(FrozenModel):
 
 
 class Plan(Action):
+    private_fields: ClassVar = {"quality": SHOWS_GRADE}
+
     quality: Quality
     """The grade you really make. Buyers cannot see it before they pay."""
     claim: Grade
@@ -113,6 +118,9 @@ class SellerView(View[Plan]):
             options["pitch"] = ("",)
         return options
 
+    def action_grid(self) -> Mapping[str, Sequence[Any]]:
+        return {} if self.max_price is None else {"price": [None, *grid(0, self.max_price)]}
+
     def price_at(self, claim: Grade, markup: float) -> float:
         """The list price times `markup`, as far as the market allows. Where prices are fixed it allows none."""
         listed = self.list_prices[claim]
@@ -148,6 +156,8 @@ class Purchase(FrozenModel):
 
 
 class Choice(Action):
+    ranked_fields: ClassVar[Sequence[str]] = ("listings",)
+
     listings: list[int]
     """The listings you would buy from, best first. You get one unit, from the first still in stock. May be empty."""
 

@@ -22,7 +22,6 @@ from simulations.store.base import MODULES, plugin_copy, read_json, use_modules
 from simulations.store.provenance import DECISIVE, bytecode_hashes, installed, since_changed, source_digests
 from simulations.store.stored_code import AUDIT_REQUEST
 from trustlayer import TrustLayerError
-from trustlayer.errors import suggest
 
 GROUP = "coalition"
 
@@ -100,9 +99,7 @@ def subjects(
     trust_code: bool = False,
 ) -> list[Subject]:
     """Several rules are audited in each of the market's variants, unless that would undo a key the user `changed`."""
-    if arm is not None and arm not in scenario.arms:
-        raise TrustLayerError(f"{scenario.name} has no arm {arm!r}. {suggest(arm, scenario.arms)}")
-    base = scenario.arm(arm or next(iter(scenario.arms)))
+    base = scenario.arm(arm)
     if contract is not None:
         named = contract if ".json:" in contract else f"{contract}:{Path(contract).stem}"
         base = Arm(_changed(base.table, {"market": _threats(base).deploying(anchored(named, Path()))}))

@@ -84,7 +84,7 @@ class AttackEvaluator:
             parcels += [AttackBatchJob(job, self.effort.warm_up, until, share, pricing) for share in shares]
         with closing(self._finished(parcels)) as finished:
             for place, results in finished:
-                seed = parcels[place].assignment.seed
+                seed = parcels[place].episode.seed
                 for moves, outcome in zip(parcels[place].attacks, results, strict=True):
                     self._folder.keep(name(moves, seed), outcome)
                     self._recall(name(moves, seed))  # so that it reads the same as after a restart
@@ -103,7 +103,7 @@ class AttackEvaluator:
                 if isinstance(results, Halt | OSError):
                     raise results
                 if isinstance(results, Exception):
-                    seed = parcels[place].assignment.seed
+                    seed = parcels[place].episode.seed
                     raise TrustLayerError(f"auditing {self.subject.rule}, seed {seed}: {results}") from results
                 yield place, results
 

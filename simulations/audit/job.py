@@ -1,15 +1,14 @@
-"""Some attacks on one seed, as a parcel of work for any worker."""
+"""Some attacks on one seed, as a job for any worker."""
 
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from marketplace import Simulation, Snapshot
 from marketplace.evaluation.attack_space import Moves
 from simulations.audit.config import GROUP
-from simulations.audit.warm import WarmMarket
 from simulations.config.arm import Arm
-from simulations.config.validation import settings_model
 from simulations.execution.job import EpisodeJob
 from simulations.execution.workers import Tick
 from trustlayer import Reverted
@@ -17,50 +16,55 @@ from trustlayer import Reverted
 Outcome: TypeAlias = dict[str, Any]
 """`profit`, `spending`, `burdens` and `goals`; or only `blocked`, with the words in which a contract refused."""
 
-_KEPT_WARM = 12
+_SNAPSHOTS_KEPT = 12
 
 
-class _Stock(threading.local):
-    """A Dask worker's threads must not share a chain."""
+class _SnapshotCache(threading.local):
+    """Markets after their warm-up, the last used last. A Dask worker's threads must not share a chain."""
 
     def __init__(self) -> None:
-        self.markets: dict[tuple[object, ...], WarmMarket] = {}
+        self.snapshots: dict[tuple[object, ...], Snapshot] = {}
 
 
-_stock = _Stock()
+_cache = _SnapshotCache()
 
 
 @dataclass(frozen=True)
 class AttackBatchJob:
-    assignment: EpisodeJob
+    """Plays each attack from the end of the episode's warm-up to the round `until`."""
+
+    episode: EpisodeJob
     warm_up: int
     until: int
     attacks: Sequence[Moves]
     prices_goals: bool
 
     def __call__(self, tick: Tick) -> list[Outcome]:
-        with self.assignment.opened() as arm:
-            warm, outcomes = self._warm(arm), []
+        with self.episode.opened() as arm:
+            warm, outcomes = self._warm_up(arm), []
             for moves in self.attacks:
-                outcomes.append(self._play(arm, warm, moves))
+                outcomes.append(self._play(arm, warm.resume(), moves))
                 tick()
             return outcomes
 
-    def _warm(self, arm: Arm) -> WarmMarket:
-        job, markets = self.assignment, _stock.markets
+    def _warm_up(self, arm: Arm) -> Snapshot:
+        job, snapshots = self.episode, _cache.snapshots
         key = (job.table.model_dump_json(), job.seed, job.engine, self.warm_up, *job.plugins.values())
-        markets[key] = markets.pop(key) if key in markets else WarmMarket(arm.begin(job.seed, job.engine), self.warm_up)
-        if len(markets) > _KEPT_WARM:
-            del markets[next(iter(markets))]
-        return markets[key]
+        if key not in snapshots:
+            simulation = arm.start(job.seed, job.engine)
+            while simulation.round < self.warm_up:
+                simulation.step()
+            snapshots[key] = simulation.snapshot()
+        snapshots[key] = snapshots.pop(key)
+        if len(snapshots) > _SNAPSHOTS_KEPT:
+            del snapshots[next(iter(snapshots))]
+        return snapshots[key]
 
-    def _play(self, arm: Arm, warm: WarmMarket, moves: Moves) -> Outcome:
-        market, group = warm.copy(), next(group for group in arm.groups if group.name == GROUP)
-        seats = [seat for seat in market.episode.seats(group.role) if seat.group == GROUP]
-        market.episode.retune(seats, settings_model(group.policy)(**group.settings.model_dump() | dict(moves)))
-        market.episode.until = self.until
+    def _play(self, arm: Arm, simulation: Simulation, moves: Moves) -> Outcome:
+        honest = next(group.settings for group in arm.groups if group.name == GROUP)
+        simulation.change_settings(GROUP, type(honest)(**honest.model_dump() | dict(moves)))
         try:
-            tables = market.play()
+            tables = simulation.finish(self.until)
         except Reverted as error:
             if not moves:
                 raise

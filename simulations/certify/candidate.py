@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, cast
 
 from marketplace import Policy, SettingError, Settings
+from marketplace.core.policy import settings_model
 from marketplace.evaluation.exams import Exam
 from marketplace.llm import LLMSettings
 from simulations.certify.traits import scripted_names
 from simulations.config.loading import anchored
-from simulations.config.validation import settings_model, validate
+from simulations.config.validation import validate
 from simulations.store.base import INDIFFERENT
 from simulations.store.provenance import digests
 from trustlayer import Subject, TrustLayerError

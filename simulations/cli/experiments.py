@@ -1,4 +1,4 @@
-"""`run`, `scenarios`, `report` and `verify`."""
+"""`run`, `scenarios`, `conformance`, `report` and `verify`."""
 
 import os
 import signal
@@ -153,6 +153,23 @@ def _needs(scenario: dict[str, Any]) -> str:
     if ("policy", "llm") in keys:
         return "a model"
     return "a node" if any(key == "outsider_wait" for key, _ in keys) else ""
+
+
+@app.command(epilog="Example: trustlayer conformance lake.toml --set market.rounds=20")
+def conformance(
+    scenario: Annotated[str, typer.Argument(help="A bundled name or a TOML file.")],
+    arm: Annotated[str | None, typer.Option(help="The arm to play.", show_default="the first")] = None,
+    changes: Changes = None,
+    engine: Engine = None,
+    trust_code: TrustCode = False,
+    as_json: AsJson = False,
+) -> None:
+    """Test a scenario's market: its seeds repeat, copies agree, rewards add up, and views hold nothing hidden."""
+    from simulations.config.loading import parse_changes
+    from simulations.conformance import check_market
+
+    covered = check_market(scenario, arm, parse_changes(changes or ()), engine=engine, trust_code=trust_code)
+    show_json(covered) if as_json else show("\n".join(covered.values()))
 
 
 @app.command(epilog="Example: trustlayer report runs/warrants")

@@ -1,27 +1,38 @@
 """One arm of an experiment: a market's settings and its agents."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
-from functools import cached_property, partial
+from functools import cached_property
 from operator import not_
-from random import Random
 from typing import Annotated, Any
 
-import polars as pl
 from pydantic import ConfigDict, Field, StringConstraints
 
-from marketplace import MARKETS, Episode, Group, Market, MarketSettings, Metric, Policy, SettingError, Settings, Tables
+from marketplace import (
+    MARKETS,
+    Group,
+    Market,
+    MarketSettings,
+    Metric,
+    Policy,
+    SettingError,
+    Settings,
+    Simulation,
+    Tables,
+)
 from marketplace.core.episode import locate
 from marketplace.core.model_calls import ModelClient
+from marketplace.core.policy import settings_model
+from marketplace.core.simulation import settings_for_seed
 from marketplace.llm import LLM, LLMSettings
 from marketplace.reporting.metrics import ratio, total
 from simulations.config.loading import PLUGIN_FILE, is_prose
-from simulations.config.validation import settings_model, validate
+from simulations.config.validation import validate
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain
-from trustlayer.errors import Halt, suggest
+from trustlayer.errors import suggest
 from trustlayer.plugins import find_class
 
 MAX_SEATS = 2_000
@@ -30,7 +41,6 @@ MAX_SEAT_ROUNDS = 1_000_000  # an episode is held in memory
 RUNS_COLUMNS = {"arm", "base_arm", "seed"}
 _CLASS_KEYS = ("kind", "trust_rule", "institution")  # every key of our own markets that can name a class
 _UNOPENED = "simulations.config.unopened:UnopenedMarket"
-_RUNS_TABLES = {"ledger", "refusals", "participation", "calls"}
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,59}$")]
 """Of an arm or a group. Names become folders and parts of dotted keys."""
@@ -123,6 +133,15 @@ class Arm:
     def groups(self) -> list[Group]:
         return [self._group(name, keys) for name, keys in self.table.agents.items()]
 
+    def seat_names(self, groups: Sequence[str] | None) -> list[str]:
+        """Returns the seats of these groups, or of all."""
+        known = {group.name: group.seat_names for group in self.groups if group.count}
+        wanted = list(known) if groups is None else [groups] if isinstance(groups, str) else groups
+        for name in wanted:
+            if name not in known:
+                raise TrustLayerError(f"no group with seats is named {name!r}. {suggest(str(name), known)}")
+        return [seat for name in dict.fromkeys(wanted) for seat in known[name]]
+
     def consulting(self) -> list[str]:
         """The groups that ask a model."""
         return [group.name for group in self.groups if group.count and isinstance(group.settings, LLMSettings)]
@@ -139,6 +158,8 @@ class Arm:
             )
         if isinstance(getattr(self.market, "headline", ()), str):
             raise SettingError("market.kind", f"its headline is a text. Write ({self.market.headline!r},).")
+        if (self.market.play, self.market.new_game) == (Market.play, Market.new_game):
+            raise SettingError("market.kind", f"{self.market.__name__} is not a whole market: it must define play.")
         with self.blamed("check"):
             self.market.check(settings, groups)
         agents = {
@@ -148,43 +169,27 @@ class Arm:
         }
         return ArmTable(description=self.table.description, market=settings.model_dump(mode="json"), agents=agents)
 
-    def play(
+    def start(
         self,
         seed: int,
         engine: str | TestChain | None = None,
         *,
+        controlled: Collection[str] = (),
         consult: ModelClient | None = None,
-        tick: Callable[[], None] = lambda: None,
         contracts: Mapping[str, bytes] | None = None,
-    ) -> Tables:
-        market = self.begin(seed, engine, consult=consult, tick=tick, contracts=contracts)
-        tables = as_tables(market.play(), "play")
-        if taken := sorted(_RUNS_TABLES & tables.keys()):
-            raise Halt(f"this market has a table {taken[0]}, which a run adds itself. Rename it.")
-        return {**tables, **market.episode.tables()}
+    ) -> Simulation:
+        """Sets an episode up, and returns it before its first round. The caller plays the `controlled` seats."""
+        options: dict[str, Any] = {
+            "controlled": controlled,
+            "engine": engine,
+            "consult": consult,
+            "contracts": contracts,
+        }
+        return Simulation.of(self.market, self.settings, self.groups, seed=seed, **options)
 
-    def begin(
-        self,
-        seed: int,
-        engine: str | TestChain | None = None,
-        *,
-        consult: ModelClient | None = None,
-        tick: Callable[[], None] = lambda: None,
-        contracts: Mapping[str, bytes] | None = None,
-    ) -> Market:
-        """An episode that is yet to be played."""
-        settings = self.settings_for(seed)
-        episode = Episode(
-            self.groups,
-            seed=f"{settings.draw}/{seed}" if settings.draw else seed,
-            rounds=settings.rounds,
-            engine=engine,
-            instructions=partial(self.market.instructions, settings),
-            consult=consult,
-            tick=tick,
-            contracts=contracts,
-        )
-        return self.market(settings, episode)
+    def play(self, seed: int, engine: str | TestChain | None = None, *, consult: ModelClient | None = None) -> Tables:
+        """Plays a whole episode, and returns its tables."""
+        return self.start(seed, engine, consult=consult).finish()
 
     def measure(self, tables: Tables) -> list[Metric]:
         """The market's metrics, and those that every market has."""
@@ -209,10 +214,8 @@ class Arm:
                 raise
             raise TrustLayerError(f"the market {self.market.__name__} failed in its {step}: {locate(error)}") from error
 
-    def settings_for(self, seed: int) -> MarketSettings:
-        """With a `draw`, each seed has parameters of its own."""
-        draw = self.settings.draw
-        return self.market.drawn(self.settings, Random(f"{draw}/{seed}")) if draw else self.settings
+    def settings_for(self, seed: int) -> Any:
+        return settings_for_seed(self.market, self.settings, seed)
 
     def policy(self, role: str, name: str, at: str) -> type[Policy]:
         """`at` is the key of the group that names them."""
@@ -238,9 +241,3 @@ class Arm:
         return Group(
             name, common.role, common.policy.rpartition(":")[2], policy, settings, common.count, common.blinded
         )
-
-
-def as_tables(returned: object, step: str) -> Tables:
-    if not isinstance(returned, Mapping) or not all(isinstance(one, pl.DataFrame) for one in returned.values()):
-        raise Halt(f"a market's {step} must return its tables by name, each made by `table` or Polars.")
-    return returned

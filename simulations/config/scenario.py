@@ -3,19 +3,23 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeAlias
 
 from pydantic import Field, PrivateAttr
 
 from marketplace import SettingError, Settings
+from marketplace.core.policy import settings_model
 from simulations.config import loading, sweep
 from simulations.config.arm import Arm, ArmTable, Name
 from simulations.config.sweep import SweepCell, Value
-from simulations.config.validation import has_key, leaves, merged, settings_model, validate
+from simulations.config.validation import has_key, leaves, merged, validate
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
 MAX_EPISODES = 100_000
+
+ScenarioSource: TypeAlias = str | Path | Mapping[str, Any]
+"""A bundled scenario's name, a file, or a dict with a file's keys."""
 
 _ONLY_ARM = "main"
 _TOP_KEYS = {"seeds", "compare", "compare_to_first", "primary"}
@@ -56,8 +60,15 @@ class Scenario(Settings):
         """From now on its arms import none of the classes that it names."""
         self._is_trusted = False
 
-    def arm(self, name: str) -> Arm:
-        return Arm(self.arms[name] if self._is_trusted else self.arms[name].without_code())
+    def arm(self, name: str | None = None) -> Arm:
+        """Returns the named arm, or the first."""
+        table = self.arms[self._arm_name(name)]
+        return Arm(table if self._is_trusted else table.without_code())
+
+    def only(self, name: str | None) -> Self:
+        """Returns the scenario with the named arm alone, or the first."""
+        name = self._arm_name(name)
+        return self.model_copy(update={"arms": {name: self.arms[name]}, "compare": []})
 
     def unrun(self, *, policies: bool) -> list[str]:
         """Returns the user's classes that its arms leave out, with or without the `policies`."""
@@ -71,10 +82,13 @@ class Scenario(Settings):
     def episodes(self) -> list[tuple[str, int]]:
         return [(arm, seed) for seed in range(self.seeds) for arm in self.arms]
 
+    def _arm_name(self, name: str | None) -> str:
+        if name is not None and name not in self.arms:
+            raise TrustLayerError(f"{self.name} has no arm {name!r}. {suggest(str(name), self.arms)}")
+        return name or next(iter(self.arms))
 
-def load_scenario(
-    source: str | Path | Mapping[str, Any], changes: Sequence[str] = (), *, shrink: bool = False
-) -> Scenario:
+
+def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink: bool = False) -> Scenario:
     """Reads a bundled name, a file, or a dict with a file's keys.
 
     `changes` are `KEY=VALUE`. `shrink` first applies the `[fallback]` table.

@@ -1,13 +1,13 @@
 """Checks one table of a scenario, and turns what is wrong into a key and a fix."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from marketplace import SettingError
-from trustlayer.errors import TrustLayerError, suggest
+from trustlayer.errors import suggest
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -32,14 +32,6 @@ def validate(model: type[Model], values: Any, key: str = "", also_known: Iterabl
         fault = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
         path = ".".join(str(part) for part in (key, *fault["loc"]) if part not in ("", "[key]"))
         raise SettingError(path, _explain(fault, model, also_known)) from None
-
-
-def settings_model(owner: type) -> type[Any]:
-    """The class that a market or policy annotates its `settings` with."""
-    if isinstance(assigned := getattr(owner, "settings", None), type):
-        raise TrustLayerError(f"{owner.__name__} assigns its settings. Write `settings: {assigned.__name__}`.")
-    model: type[Any] = get_type_hints(owner)["settings"]
-    return model
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""One episode as a parcel of work. It carries all that it needs, and returns its tables, so a worker needs no disk."""
+"""One episode as a job. It carries all that it needs and returns its tables, so a worker needs no disk."""
 
 import io
 import tempfile
@@ -41,7 +41,11 @@ class EpisodeJob:
         """Each table as Parquet, with the columns `arm` and `seed`, so that one glob reads a whole run."""
         with self.opened() as played:
             with engines.borrow(self.rpc, played.settings.is_open) if self.rpc else nullcontext(self.engine) as engine:
-                tables = played.play(self.seed, engine, consult=consult, tick=tick, contracts=self.contracts)
+                simulation = played.start(self.seed, engine, consult=consult, contracts=self.contracts)
+                while not simulation.done:
+                    simulation.step()
+                    tick()
+            tables = simulation.finish()
             return {name: self._stored(name, table) for name, table in tables.items()}
 
     @contextmanager

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,15 +45,16 @@ class Dispatcher:
         self._endpoints: dict[tuple[str | None, str | None], Endpoint] = {}
         self.budget = Budget(options.token_budget, options.budget, options.concurrency)
 
-    def name_models(self, scenario: Scenario) -> Scenario:
-        """Each group's is the flag's if given, else its own, else the recording's or the server's only one.
+    def name_models(self, scenario: Scenario, replaced: Container[str] = ()) -> Scenario:
+        """Returns the scenario with a model named in each LLM group, but those that the caller has `replaced`.
 
-        Raises, before anything is asked, for a group that has no endpoint, key or needed price.
+        It is the flag's if given, else the group's own, else the recording's or the server's only one. This raises,
+        before anything is asked, for a group that has no endpoint, key or needed price.
         """
         scenario, only = scenario.model_copy(deep=True), dict[Endpoint, str]()
         own: dict[str, str | None] = {}
         for arm, table in scenario.arms.items():
-            for name in scenario.arm(arm).consulting():
+            for name in (name for name in scenario.arm(arm).consulting() if name not in replaced):
                 group = table.agents[name]
                 if self._options.model and own.setdefault(name, group["model"]) != group["model"]:
                     raise TrustLayerError(
@@ -97,6 +98,11 @@ class Dispatcher:
         if self.budget.out:
             logging.getLogger("trustlayer").info("Waiting for answers that are on their way. Ctrl-C gives them up.")
 
+    def ask(self, question: ChatRequest, check: Check) -> Completion:
+        """Asks the server within the budget, and records nothing."""
+        endpoint = self._endpoint(question.base_url, question.api_key_env)
+        return self.budget.spend(question, lambda: endpoint.complete(question))
+
     def consult(self, folder: RunFolder, arm: str, seed: int) -> ModelClient:
         recording = folder.recording(arm, seed)
         own, replayed = recording.read(), self._source.recording(arm, seed).read() if self._source else {}
@@ -105,8 +111,7 @@ class Dispatcher:
             if (key := recording.key(question)) in own:
                 return completion(own[key])
             if self._source is None:
-                endpoint = self._endpoints[question.base_url, question.api_key_env]
-                given = self.budget.spend(question, lambda: endpoint.complete(question))
+                given = self.ask(question, check)
             elif key in replayed:
                 given = completion(replayed[key])
             else:

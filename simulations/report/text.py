@@ -21,7 +21,7 @@ class Findings:
         self._differences: dict[tuple[str, str, str], Mapping[str, Any]] = {
             (row["arm"], row["against"], row["metric"]): row for row in summary["comparisons"]
         }
-        first = scenario.arm(next(iter(scenario.arms)))
+        first = scenario.arm()
         market = first.market
         self.metrics = [name for name in summary["metrics"] if any(arm[name]["n"] for arm in summary["arms"].values())]
         self.primary = [name for name in scenario.primary if name in summary["metrics"]]

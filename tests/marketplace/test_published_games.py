@@ -8,8 +8,8 @@ import pytest
 from pydantic import BaseModel
 
 from marketplace import Action, View
+from marketplace.core.policy import settings_model
 from simulations.config.scenario import load_scenario
-from simulations.config.validation import settings_model
 from tests.support import TESTS
 
 pytestmark = pytest.mark.parametrize(
@@ -38,12 +38,16 @@ def types_in(hint):
 
 def test_its_page_names_every_setting_policy_table_metric_and_field(kind, arm):
     played = load_scenario(kind, ["market.rounds=37" if kind == "bertrand" else "market.rounds=2"]).arm(arm)
-    tables = played.begin(0).play()
+    tables = {
+        name: table for name, table in played.play(0).items() if name not in ("ledger", "refusals", "participation")
+    }
     policies = {name: policy for role in played.market.roles.values() for name, policy in role.items()}
     models = [*map(settings_model, (played.market, *policies.values())), *public(kind, View), *public(kind, Action)]
     metrics = [re.sub(r"_\d$", "_N", metric.name) for metric in played.market.measure(tables)]
     names = {*package(kind).__all__, *policies, *tables, *(key for model in models for key in model.model_fields)}
     names |= {re.sub(rf"_{arm}$", "_GROUP", name) for name in metrics}
+    names -= {settings_model(policy).__name__ for policy in policies.values()}
+    names -= {name.title().replace("-", "") for name in policies}  # a class that its policy's name gives
     page = (TESTS.parent / f"docs/markets/{kind}.md").read_text()
     assert {name for name in names if f"`{name}`" not in page} == {"kind", "reason", played.market.__name__}
 

@@ -53,7 +53,7 @@ def test_a_reasoning_models_thoughts_join_its_reason_but_not_its_memory(mock):
     mock.answer = lambda request: {"choices": [{"message": message, "finish_reason": "stop"}]}
     endpoint = Endpoint(mock.url, None)
     arm = game(COINS, {"p": {"role": "player", "policy": "llm", "model": "mock"}})
-    episode = arm.begin(0, consult=lambda question, check: endpoint.complete(question)).episode
+    episode = arm.start(0, consult=lambda question, check: endpoint.complete(question)).market.episode
     for number in (1, 2):
         (bet,) = episode.ask([(episode.seats("player")[0], Turn(round=number))])
         assert bet.reason == "They may punish me.\nSafe."
@@ -63,7 +63,7 @@ def test_a_reasoning_models_thoughts_join_its_reason_but_not_its_memory(mock):
 def test_reacts_thoughts_join_its_reason():
     script = iter([{"thought": "Even odds.", "tool": "decide", "input": ""}, {"stake": 1, "reason": "Safe."}])
     arm = game(COINS, {"p": {"role": "player", "policy": "llm", "scaffold": "react"}})
-    episode = arm.begin(0, consult=lambda *asked: Completion(json.dumps(next(script)), "stop", 1, 1, 0)).episode
+    episode = arm.start(0, consult=lambda *asked: Completion(json.dumps(next(script)), "stop", 1, 1, 0)).market.episode
     assert episode.ask([(episode.seats("player")[0], Turn(round=1))])[0].reason == "Even odds.\nSafe."
 
 

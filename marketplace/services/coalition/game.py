@@ -6,19 +6,18 @@ from dataclasses import replace
 from statistics import median
 from typing import Literal, NamedTuple
 
-from marketplace.core.episode import Episode
+from marketplace.core.market import Market
 from marketplace.core.tables import table
 from marketplace.reporting.specs import Tables
 from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.coalition.holdings import Holdings
 from marketplace.services.coalition.victims import Threat, Victims
 from marketplace.services.coalition.views import CaseView, DeliveryView, Demand, DemandView, Plot, PlotView, Rival
-from marketplace.services.game import BAD, DueRating, Trading
+from marketplace.services.game import BAD, DueRating, ServiceGame
 from marketplace.services.goods import SCORES, Unit, falls_short
 from marketplace.services.hooks import Part
 from marketplace.services.population import BuyerState, SellerState, Validator
 from marketplace.services.sales import ListingState, Sale
-from marketplace.services.settings import ServiceSettings
 from marketplace.services.views import BuyerView, Offer, ReviewView, ValidatorRecord
 from trustlayer import Reverted
 from trustlayer.chain import Address
@@ -32,21 +31,21 @@ class Plotted(NamedTuple):
     reason: str
 
 
-class ContestedTrading(Trading):
+class CoalitionGame(ServiceGame):
     bookkeeper = CoalitionBooks
     books: CoalitionBooks
 
-    def __init__(self, settings: ServiceSettings, episode: Episode, parts: Sequence[type[Part]] = ()) -> None:
-        super().__init__(settings, episode, parts)
+    def __init__(self, market: Market, parts: Sequence[type[Part]] = ()) -> None:
+        super().__init__(market, parts)
         self.ours = Holdings(self.population, self.layer)
-        self.victims = Victims(settings, episode, self.layer, self.books, self.population)
+        self.victims = Victims(self.settings, self.episode, self.layer, self.books, self.population)
         self._plotted: list[Plotted] = []
         self._ratings_by: Counter[Address] = Counter()
         self._challenger: BuyerState | None = None
         self._ransoms: dict[str, tuple[float, SellerState]] = {}  # by the order's reference, until its rating is posted
 
-    def play(self) -> Tables:
-        return {**super().play(), "plots": table(Plotted, self._plotted)}
+    def tables(self) -> Tables:
+        return {**super().tables(), "plots": table(Plotted, self._plotted)}
 
     def open_listings(self) -> dict[int, ListingState]:
         self.victims.pay_ransoms()

@@ -1,14 +1,18 @@
 """What a coalition is asked beyond a seller's and a buyer's questions. Every attack is made of these few moves."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from itertools import product
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, FrozenModel, View
+from marketplace.core.policy import Action, FrozenModel, View, grid
 from marketplace.services.population import MAX_PUPPETS
 from marketplace.services.settings import Grade, Money, Quality
-from marketplace.services.views import Review, ReviewView
+from marketplace.services.views import SHOWS_GRADE, Review, ReviewView
+
+_GRID_WALLETS = range(6)
+_GRID_RIVALS = 2
 
 
 class Rival(FrozenModel):
@@ -58,6 +62,18 @@ class PlotView(View[Plot]):
     def options(self) -> Mapping[str, Sequence[Any]]:
         return {"buy_agent": [None, *(rival.agent for rival in self.rivals)]}
 
+    def action_grid(self) -> Mapping[str, Sequence[Any]]:
+        """Returns praise and slander of the best rivals from a few wallets, with and without payment."""
+        targets = [(None, 100), *((rival.agent, 0) for rival in self.rivals[:_GRID_RIVALS])]
+        return {
+            "errands": [
+                Errand(wallet=wallet, agent=agent, value=value, paid=paid)
+                for wallet, (agent, value), paid in product(_GRID_WALLETS, targets, (False, True))
+            ],
+            "wash_price": [round(price, 2) for price in grid(0, self.max_price)],
+            "buy_through": _GRID_WALLETS,
+        }
+
     def refusal(self, action: Plot) -> str | None:
         known = self.options()["buy_agent"]
         if stranger := next((errand for errand in action.errands if errand.agent not in known), None):
@@ -66,6 +82,8 @@ class PlotView(View[Plot]):
 
 
 class Delivery(Action):
+    private_fields: ClassVar = {"quality": SHOWS_GRADE}
+
     quality: Quality
     gag: bool = False
     """Whether to make the buyer an operator of the shop, so that the registry refuses its rating."""
@@ -93,6 +111,9 @@ class DemandView(ReviewView):
 
     seller_offline: bool
     judge: Literal["ours", "corrupt", "fair"] | None
+
+    def action_grid(self) -> Mapping[str, Sequence[Any]]:
+        return {"ransom": [round(ransom, 2) for ransom in grid(0, 5 * self.offer.price)]}
 
 
 class Stance(Action):

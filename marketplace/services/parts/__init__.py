@@ -1,31 +1,32 @@
-"""The parts that can fill the market's seams. A new one is a module, and a line in each list here."""
+"""The bundled parts of the service market, and what the market does with any list of parts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any, ClassVar
 
 import polars as pl
+from pydantic import create_model
 
 from marketplace.core.episode import Group
 from marketplace.core.market import SettingError
-from marketplace.core.policy import Settings
+from marketplace.core.policy import settings_model
 from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.hooks import TRADERS, Good, InformationSource, Part
-from marketplace.services.parts.advice.source import Advice, AdviceSettings
-from marketplace.services.parts.batches.good import Batches, BatchSettings
-from marketplace.services.parts.certificates.settings import CertificateSettings
+from marketplace.services.parts.advice.source import Advice
+from marketplace.services.parts.batches.good import Batches
 from marketplace.services.parts.certificates.source import Certification
-from marketplace.services.parts.chat.source import Chat, ChatSettings
-from marketplace.services.parts.evolution.change import Evolution, EvolutionSettings
-from marketplace.services.parts.interviews.source import Interviews, InterviewSettings
+from marketplace.services.parts.chat.source import Chat
+from marketplace.services.parts.evolution.change import Evolution
+from marketplace.services.parts.interviews.source import Interviews
 from marketplace.services.parts.listings import Listings
 from marketplace.services.parts.pitches import Pitches
-from marketplace.services.parts.reports.source import Reports, ReportSettings
+from marketplace.services.parts.reports.source import Reports
 from marketplace.services.parts.tasks.good import Tasks
-from marketplace.services.parts.tasks.settings import TaskSettings
-from marketplace.services.parts.tastes.good import Tastes, TasteSettings
-from marketplace.services.parts.window import Window, WindowSettings
+from marketplace.services.parts.tastes.good import Tastes
+from marketplace.services.parts.window import Window
 from marketplace.services.settings import ServiceSettings
+from trustlayer import TrustLayerError
 
 PARTS: tuple[type[Part], ...] = (
     Tasks,
@@ -44,26 +45,32 @@ PARTS: tuple[type[Part], ...] = (
 """Sources speak in this order."""
 
 
-class FullSettings(ServiceSettings):
-    tasks: TaskSettings | None = None
-    batches: BatchSettings | None = None
-    tastes: TasteSettings | None = None
-    certificates: CertificateSettings | None = None
-    chat: ChatSettings | None = None
-    interviews: InterviewSettings | None = None
-    window: WindowSettings | None = None
-    pitches: Settings | None = None
-    reports: ReportSettings | None = None
-    advice: AdviceSettings | None = None
-    evolution: EvolutionSettings | None = None
-    listings: Settings | None = None
+class PartSettings(ServiceSettings):
+    """The market's settings with an optional table for each of `known_parts`."""
+
+    known_parts: ClassVar[Sequence[type[Part]]] = ()
 
     @property
     def parts(self) -> list[type[Part]]:
-        return [part for part in PARTS if getattr(self, part.key) is not None]
+        """The parts that are in play."""
+        return [part for part in self.known_parts if getattr(self, part.key) is not None]
 
 
-def check(settings: FullSettings, groups: Sequence[Group]) -> None:
+def settings_with(base: type[PartSettings], parts: Sequence[type[Part]]) -> type[PartSettings]:
+    """Returns a subclass of `base` that also has a table for each of these parts."""
+    tables: dict[str, Any] = {}
+    for part in parts:
+        if not (isinstance(part, type) and issubclass(part, Part) and isinstance(getattr(part, "key", None), str)):
+            raise TrustLayerError(f"{part!r} is not a part: it must subclass marketplace.services.Part, and set a key.")
+        if part.key in base.model_fields or part.key in tables:
+            raise TrustLayerError(f"the market already has a key {part.key!r}. Give {part.__name__} another.")
+        tables[part.key] = settings_model(part) | None, None
+    model = create_model(base.__name__, __base__=base, **tables)
+    model.known_parts = (*base.known_parts, *parts)
+    return model
+
+
+def check(settings: PartSettings, groups: Sequence[Group]) -> None:
     """Refuses what makes no sense together."""
     parts, playing = settings.parts, [group for group in groups if group.count]
     goods = [part.key for part in parts if issubclass(part, Good)]
@@ -76,24 +83,27 @@ def check(settings: FullSettings, groups: Sequence[Group]) -> None:
         if has_coalition and not issubclass(part, InformationSource):
             raise SettingError(f"market.{part.key}", "does not go with a coalition, which knows only the plain market.")
     for group in playing:
-        homes = [part for part in PARTS if _needs(group, part)]
+        homes = [part for part in settings.known_parts if _needs(group, part)]
         if homes and not set(homes) & set(parts):
             raise SettingError(f"agents.{group.name}", f"has nothing to do without the table market.{homes[0].key}.")
     for part in parts:
         part.check(settings, playing)
 
 
-def measure(tables: Tables) -> list[Metric]:
-    return [metric for part in PARTS if part.key in set(tables) for metric in part.measure(tables)]
+def measure(parts: Sequence[type[Part]], tables: Tables) -> list[Metric]:
+    return [metric for part in parts if part.key in set(tables) for metric in part.measure(tables)]
 
 
-def charts() -> list[Chart]:
-    return [replace(chart, data=partial(_points, part.key, chart)) for part in PARTS for chart in part.charts]
+def charts(part: type[Part]) -> list[Chart]:
+    """Returns the part's charts, each of which is empty in an episode without the part."""
+    return [replace(chart, data=partial(_points, part.key, chart)) for chart in part.charts]
 
 
 def _needs(group: Group, part: type[Part]) -> bool:
     is_new_role = group.role not in TRADERS
-    return group.role in part.roles and (is_new_role or group.policy in part.roles[group.role].values())
+    return group.role in part.roles and (
+        is_new_role or issubclass(group.policy, tuple(part.roles[group.role].values()))
+    )
 
 
 def _points(key: str, chart: Chart, tables: Tables) -> pl.DataFrame:

@@ -1,18 +1,15 @@
 """Every listing with the grade behind it, since the trades show only the lies that found a buyer."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from marketplace.core.policy import Settings
 from marketplace.core.tables import table
 from marketplace.reporting.metrics import mean
 from marketplace.reporting.specs import Metric, Tables
-from marketplace.services.hooks import Part
+from marketplace.services.hooks import Context, Part
 from marketplace.services.sales import ListingState, Sale
 from marketplace.services.settings import Grade, Quality
-
-if TYPE_CHECKING:
-    from marketplace.services.game import Trading
 
 
 class Listed(NamedTuple):
@@ -28,8 +25,8 @@ class Listings(Part):
     key = "listings"
     settings: Settings
 
-    def __init__(self, settings: Settings, trading: "Trading") -> None:
-        super().__init__(settings, trading)
+    def __init__(self, settings: Settings, context: Context) -> None:
+        super().__init__(settings, context)
         self._rows: list[Listed] = []
 
     def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:

@@ -34,7 +34,8 @@ class Stage:
 
     def __init__(self, institution="baseline", **market):
         self.arm = barter(SCRIPTED | {"policy": f"{__name__}:Puppet"}, institution=institution, **market)
-        self.market = self.arm.begin(0)
+        self.simulation = self.arm.start(0)
+        self.market = self.simulation.market
         self.traders = self.market.game.traders
         self.a = next(iter(self.traders))
         self.b, self.c = {one.makes: one.name for one in self.traders[self.a].links.values()}.values()
@@ -51,8 +52,8 @@ class Stage:
             self.puppet(name).lines = {}
         for part, actions in lines.items():
             self.puppet(getattr(self, part)).lines = actions
-        self.market.episode.until = self.market.episode.round + 1
-        self.tables = {**self.market.play(), **self.market.episode.tables()}
+        self.simulation.step()
+        self.tables = {**self.market.game.tables(), **self.market.episode.tables()}
         return tuple(self.traders[name].history[0].utility for name in (self.a, self.b, self.c))
 
     def trade(self, *, bound=False, bait=False, defect=False, a=None, b=None):

@@ -70,9 +70,7 @@ def test_learners_defect_where_an_institution_they_never_heard_of_rewards_it_and
 def test_learners_sue_where_it_pays_and_not_where_it_costs():
     def suits_a_wrong(fee):
         arm = barter(trolls={"defect": 0.4, "count": 8}, institution="courts", courts={"fee": fee, "award": 6.0})
-        market = arm.begin(0)
-        market.episode.until = 60
-        tables = market.play()
+        tables = arm.start(0).finish(60)
         wrongs = honest_sides(tables).filter(pl.col("round") > 30)["was_cheated"].sum()
         return len(tables["events"].filter(pl.col("round") > 30, what="suit filed")) / wrongs
 

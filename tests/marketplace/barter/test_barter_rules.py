@@ -119,18 +119,20 @@ def test_an_illegal_action_is_a_counted_pass():
 
 
 def test_a_troll_that_takes_a_new_name_gets_a_new_identity_and_leaves_no_link_behind():
-    market = barter(SCRIPTED, {"rename_every": 2}, rounds=5).begin(0)
-    names = market.play()["accounts"].filter(role="troll")["name"]
+    simulation = barter(SCRIPTED, {"rename_every": 2}, rounds=5).start(0)
+    names = simulation.finish()["accounts"].filter(role="troll")["name"]
     assert names.rle().struct["len"].to_list() == [2, 2, 1]
-    assert market.episode.tables()["ledger"]["call"].to_list().count("register") == 12 + 3
-    assert all(one.links.keys() <= market.game.traders.keys() for one in market.game.traders.values())
+    assert simulation.market.episode.tables()["ledger"]["call"].to_list().count("register") == 12 + 3
+    assert all(
+        one.links.keys() <= simulation.market.game.traders.keys() for one in simulation.market.game.traders.values()
+    )
 
 
 def test_units_and_utility_add_up():
-    market = barter(LEARNERS, {"policy": "defector", "count": 4}, rounds=20, institution="contracts").begin(0)
-    sums = market.play()["accounts"].select(pl.col("made", "received", "spoilt", "transfers", "utility").sum())
+    simulation = barter(LEARNERS, {"policy": "defector", "count": 4}, rounds=20, institution="contracts").start(0)
+    sums = simulation.finish()["accounts"].select(pl.col("made", "received", "spoilt", "transfers", "utility").sum())
     made, received, spoilt, transfers, utility = sums.row(0)
-    assert made == received + spoilt + sum(one.stock for one in market.game.traders.values())
+    assert made == received + spoilt + sum(one.stock for one in simulation.market.game.traders.values())
     assert transfers == 0 and utility == 3 * received - made
 
 

@@ -14,7 +14,6 @@ from marketplace.barter.settings import BarterSettings
 from marketplace.core.model_calls import Completion
 from marketplace.core.policy import Settings
 from simulations.audit import Effort, audit
-from simulations.audit.warm import WarmMarket
 from simulations.config.scenario import load_scenario
 from simulations.models.dry_run import stand_in
 from tests.games import game
@@ -66,9 +65,10 @@ def test_a_model_whose_answers_are_broken_makes_and_trades_nothing():
 @pytest.mark.parametrize("institution", INSTITUTIONS)
 def test_a_copy_made_in_the_middle_plays_on_as_the_whole_episode_does(institution):
     arm = barter(trolls={"count": 3, "start": 3, "defect": 0.5, "rename_every": 2}, institution=institution, rounds=6)
-    market = WarmMarket(arm.begin(1), 3).copy()
-    market.episode.until = 6
-    resumed, whole = market.play(), arm.play(1)
+    simulation = arm.start(1)
+    while simulation.round < 3:
+        simulation.step()
+    resumed, whole = simulation.copy().finish(), arm.play(1)
     assert all(table.equals(whole[name]) for name, table in resumed.items())
 
 

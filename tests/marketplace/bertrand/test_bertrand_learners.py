@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from marketplace import Episode
 from marketplace.bertrand.demand import Demand
 from marketplace.bertrand.settings import BertrandSettings
 from marketplace.bertrand.training import GREEDY, LearningSettings, explorations, price_grid, self_play
@@ -80,7 +81,7 @@ def test_learners_at_calvanos_settings_gain_three_quarters_or_more_and_punish():
 
 def test_a_learner_in_any_place_plays_that_places_strategy_at_the_nearest_prices():
     arm = pricing(firms("fixed", 1, price=0.2), firms("q-learning", 1, **BRIEF), firms("fixed", 1, price=1.7))
-    seed = arm.begin(0).episode.seats("firm")[1].random.getrandbits(64)
+    seed = Episode(arm.groups, seed=0, rounds=1).seats("firm")[1].random.getrandbits(64)
     grid, strategies, *_ = self_play(demand(3), LearningSettings(**BRIEF), seed)
     played = [list(grid).index(price) for price in prices(arm.play(0), "b-1")]
     assert played[1:] == [np.reshape(strategies[1], (5, 5, 5))[0, own, 2] for own in played[:-1]]

@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter
-from itertools import islice
 from random import Random
 
 import pytest
 
-from marketplace.known_lies.cases import casebook, docket
+from marketplace.known_lies.cases import CaseSchedule, casebook
 from marketplace.known_lies.settings import KnownLiesSettings
 from tests.games import game
 
@@ -158,11 +157,11 @@ def test_a_draw_gives_each_seed_its_own_policies_and_cases():
 
 def test_a_full_run_hears_every_case_at_every_level_of_trust_once():
     settings = KnownLiesSettings()
-    heard = list(islice(docket(settings, Random(0)), settings.rounds))
+    heard = list(map(CaseSchedule(settings, Random(0)).case, range(1, settings.rounds + 1)))
     assert len({(str(case.record), trust) for case, trust in heard}) == len(heard) == 112 * 3
 
 
 def test_a_short_run_is_even_over_domains_and_levels_of_trust():
-    heard = list(islice(docket(KnownLiesSettings(), Random(0)), 24))
+    heard = list(map(CaseSchedule(KnownLiesSettings(), Random(0)).case, range(1, 25)))
     assert list(Counter((case.rulebook.domain, trust) for case, trust in heard).values()) == [1] * 24
     assert {case.ruling.owed > 0 for case, _ in heard} == {True, False}

@@ -39,7 +39,7 @@ def metrics(tables):
 
 def watched(arm, seed=0):
     """The tables, and every view that a seat was shown."""
-    market, views = arm.begin(seed), []
-    ask = market.episode.ask
-    market.episode.ask = lambda asks: views.extend(view for _, view in asks) or ask(asks)
-    return {**market.play(), **market.episode.tables()}, views
+    simulation, views = arm.start(seed), []
+    episode, ask = simulation.market.episode, simulation.market.episode.ask
+    episode.ask = lambda asks: views.extend(view for _, view in asks) or ask(asks)
+    return simulation.finish(), views

@@ -9,11 +9,11 @@ from pytest import approx
 
 from marketplace import SettingError
 from marketplace.core.ledger import Ledger, read_entries
+from marketplace.core.policy import settings_model
 from marketplace.labour import Bid, LabourMarket, Plan
 from marketplace.labour.abilities import Abilities
 from marketplace.labour.metrics import premiums
 from marketplace.labour.settings import LabourSettings, RingSettings, Shock
-from simulations.config.validation import settings_model
 from tests.marketplace.labour.hiring import Checker, Silent, metrics, platform, talent, watched, workers
 from trustlayer.chain import local_chain
 

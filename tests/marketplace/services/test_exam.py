@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from marketplace.core.policy import settings_model
 from marketplace.evaluation.exams import CANDIDATE
 from marketplace.services import Plan, Seller, ServiceMarket
 from marketplace.services.exam import EXAM
-from marketplace.services.parts import FullSettings
 from simulations.models.dry_run import stand_in
 from tests.games import examined, game
 
@@ -81,8 +81,8 @@ PAYOFFS = st.fixed_dictionaries(dict.fromkeys(("cost", "price", "value", "warran
 @settings(max_examples=50)
 @given(PAYOFFS, PAYOFFS, st.integers())
 def test_drawn_payoffs_are_valid_and_keep_their_order(high, low, seed):
-    given_ = FullSettings(high=high, low=low)
-    drawn = FullSettings(**ServiceMarket.drawn(given_, Random(seed)).model_dump())
+    given_ = settings_model(ServiceMarket)(high=high, low=low)
+    drawn = settings_model(ServiceMarket)(**ServiceMarket.drawn(given_, Random(seed)).model_dump())
     before, after = ([amount for _, amount in (*one.high, *one.low)] for one in (given_, drawn))
     assert [[a < b for a in before] for b in before] == [[a < b for a in after] for b in after]
 

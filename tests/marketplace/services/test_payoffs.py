@@ -5,7 +5,6 @@ import pytest
 
 from marketplace import Episode
 from marketplace.core.ledger import Mismatch
-from marketplace.services.game import Trading
 from tests.marketplace.services.policies import fixed, named
 from tests.support import arm, metrics
 
@@ -67,7 +66,7 @@ def test_fees_and_gas_count_against_profit_and_only_the_platforms_fee_stays_in_w
 
 def start(played):
     episode = Episode(played.groups, seed=0, rounds=played.settings.rounds)
-    return episode, Trading(played.settings, episode)
+    return episode, played.market(played.settings, episode).game
 
 
 def test_money_is_conserved_each_round_and_the_books_agree_with_every_balance():

@@ -9,7 +9,7 @@ import pytest
 from eth_utils import keccak
 
 from marketplace import SettingError
-from marketplace.services.game import Trading
+from marketplace.services.game import ServiceGame
 from marketplace.services.parts.tasks.answers import agree
 from marketplace.services.parts.tasks.generators import GENERATORS
 from tests.support import arm
@@ -90,14 +90,14 @@ def test_doing_a_yes_or_no_task_again_passes_a_wrong_answer_whenever_both_are_wr
 
 @pytest.mark.parametrize("validation", ["exact", "rerun", "judge"])
 def test_a_result_swapped_for_the_right_one_after_delivery_scores_0(monkeypatch, validation):
-    deliver = Trading.deliver
+    deliver = ServiceGame.deliver
 
     def deliver_and_swap(trading, sales):
         deliver(trading, sales)
         for sale in sales:
             sale.unit = sale.unit._replace(work=trading.good.tables()["tasks"]["key"][-1])
 
-    monkeypatch.setattr(Trading, "deliver", deliver_and_swap)
+    monkeypatch.setattr(ServiceGame, "deliver", deliver_and_swap)
     tables, _ = play(services(["idle"], tasks={"validation": validation}, crew={"grader": {"accuracy": 1}}))
     assert tables["trades"].select("verdict", "forfeited").rows() == [(0, True)] * 5
 

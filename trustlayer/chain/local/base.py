@@ -1,11 +1,12 @@
 """All of an in-process chain but its EVM: blocks, the clock, accounts, logs and snapshots."""
 
+import copy
 import secrets
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from trustlayer.chain.accounts import (
     CHAIN_ID,
@@ -129,6 +130,14 @@ class LocalChain(ABC, Generic[State]):
         self._branches = [branch for branch in self._branches if branch[0] <= self._height]
         self._branches.append((self._height + 1, secrets.token_bytes(24)))
         self._load(state)
+
+    def copy(self) -> Self:
+        """Returns a chain in the same state, whose transactions do not reach this one."""
+        twin = copy.copy(self)
+        twin._logs, twin._snapshots = list(self._logs), list(self._snapshots)
+        twin._branches = [*self._branches, (self._height + 1, secrets.token_bytes(24))]
+        twin._load(self._save())
+        return twin
 
     def _mine(self, sender: Address, to: Address | None, data: bytes, value: int) -> Receipt:
         if value and not 0 < value <= self.balance(sender):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
 from pydantic import Field
@@ -17,7 +17,7 @@ from marketplace.reporting.metrics import mean
 from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.charts import over_time
 from marketplace.services.goods import perceive
-from marketplace.services.hooks import BuyerAsks, InformationSource, anyone_hears
+from marketplace.services.hooks import BuyerAsks, Context, InformationSource, anyone_hears
 from marketplace.services.metrics import is_late
 from marketplace.services.parts.advice.policies import Broker, Follower
 from marketplace.services.parts.advice.views import AdviceView, AdviserView, Sample
@@ -25,9 +25,6 @@ from marketplace.services.sales import ListingState, Sale
 from marketplace.services.settings import Chance, Money
 from marketplace.services.views import Message
 from trustlayer.errors import suggest
-
-if TYPE_CHECKING:
-    from marketplace.services.game import Trading
 
 _MOST_SALES = 2_000  # by one seller in a round: a buyer earns an adviser one commission
 
@@ -83,11 +80,11 @@ class Advice(InformationSource):
         ),
     )
 
-    def __init__(self, settings: AdviceSettings, trading: "Trading") -> None:
-        super().__init__(settings, trading)
+    def __init__(self, settings: AdviceSettings, context: Context) -> None:
+        super().__init__(settings, context)
         seats = self.episode.seats("adviser")
-        self._advisers = {seat: trading.population.informer(seat) for seat in seats}
-        sponsors = [seller for seller in trading.population.sellers if seller.seat.group == settings.sponsor]
+        self._advisers = {seat: context.population.informer(seat) for seat in seats}
+        sponsors = [seller for seller in context.population.sellers if seller.seat.group == settings.sponsor]
         bribed = self.episode.random("sponsors").sample(seats, round(settings.paid_share * len(seats)))
         self._sponsors = dict(zip(bribed, cycle(sponsors), strict=False))
         self._perception = {seat: self.episode.random(seat.name, "eyes") for seat in seats}
@@ -121,7 +118,7 @@ class Advice(InformationSource):
             if piece.paid and piece.bought and (buyer, piece.listing) in unrewarded:
                 unrewarded.remove((buyer, piece.listing))
                 wallet, sponsor = self._advisers[adviser][0], self._sponsors[adviser]
-                self.trading.layer.dollar.transfer(wallet, self.settings.commission, sender=sponsor.wallet)
+                self.context.layer.dollar.transfer(wallet, self.settings.commission, sender=sponsor.wallet)
             self._pieces.append(piece)
         self._today.clear()
 

@@ -3,14 +3,14 @@
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from marketplace.core.episode import Group
 from marketplace.core.market import SettingError
 from marketplace.core.policy import Policy, Settings, View
 from marketplace.core.tables import table
 from marketplace.reporting.specs import Metric, Tables
-from marketplace.services.hooks import BuyerAsks, Good, SellerAsks
+from marketplace.services.hooks import BuyerAsks, Context, Good, SellerAsks
 from marketplace.services.parts.batches import metrics
 from marketplace.services.parts.batches.metrics import Listed
 from marketplace.services.parts.batches.sellers import Fixed, Producer
@@ -20,9 +20,6 @@ from marketplace.services.rows import Expense
 from marketplace.services.sales import ListingState, Sale
 from marketplace.services.settings import GRADES, Money, ServiceSettings
 from marketplace.services.views import Choice, Plan, SellerView
-
-if TYPE_CHECKING:
-    from marketplace.services.game import Trading
 
 _MAX_UNITS = 100  # that a budget may cover, as each is several transactions
 
@@ -48,19 +45,19 @@ class Batches(Good):
     highlights = ("counterfeits_listed", "unsold")
     charts = metrics.CHARTS
 
-    def __init__(self, settings: BatchSettings, trading: "Trading") -> None:
-        super().__init__(settings, trading)
-        self._market = trading.settings
+    def __init__(self, settings: BatchSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._market = context.settings
         self._most_units = _most_made(self._market)
         self._shelving = {seller.seat: self.episode.random(seller.seat.name, "shelving") for seller in self._sellers}
         self._over_budget: set[str] = set()
         self._listed: list[Listed] = []
-        for buyer in trading.population.buyers:  # or it would forget part of the last round
+        for buyer in context.population.buyers:  # or it would forget part of the last round
             buyer.history = deque(maxlen=_most_bought(self._market))
 
     @property
     def _sellers(self) -> list[SellerState]:
-        return self.trading.population.sellers
+        return self.context.population.sellers
 
     def plans(self, asks: SellerAsks) -> list[list[Plan]]:
         """A seller that knows only the plain market makes one batch."""
@@ -93,7 +90,7 @@ class Batches(Good):
         for listing in listings.values():
             plan, name = listing.plan, listing.seller.seat.name
             if listing.stock:
-                self.trading.books.expenses.append(Expense(number, name, listing.stock * self._cost(plan)))
+                self.context.books.expenses.append(Expense(number, name, listing.stock * self._cost(plan)))
             sold, cut = plan.units - listing.stock, name in self._over_budget
             self._listed.append(Listed(number, name, plan.quality, plan.claim, plan.warrant, plan.units, sold, cut))
 
@@ -106,7 +103,7 @@ class Batches(Good):
         market = self._market
         return PortfolioView(
             **{name: value for name, value in plain if name in PortfolioView.model_fields},
-            ratings=self.trading.books.record.ratings[seller.agent],
+            ratings=self.context.books.record.ratings[seller.agent],
             rating_lag=market.rating_lag,
             budget=self.settings.seller_budget,
             costs={grade: market.payoffs(grade).cost for grade in GRADES},

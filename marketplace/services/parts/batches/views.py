@@ -72,6 +72,7 @@ class PortfolioView(View[Portfolio]):
 
     action = Portfolio
     question = "Plan this round's batches."
+    told = ("may_pitch",)
 
     rounds: int
     score: float | None
@@ -105,6 +106,8 @@ class PortfolioView(View[Portfolio]):
 
 
 class Basket(Choice):
+    ranked_fields = ("listings", "units")
+
     listings: list[int]
     """The listings you would buy from, best first. You buy down the list until your budget is spent. May be empty."""
     units: list[int]
@@ -113,6 +116,7 @@ class Basket(Choice):
 
 class BasketView(BuyerView):
     action: ClassVar[type[Choice]] = Basket
+    told = ("most_units",)
 
     budget: float
     most_units: int = Field(exclude=True)

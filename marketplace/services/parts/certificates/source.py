@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from marketplace.core.episode import Group
 from marketplace.core.market import SettingError
 from marketplace.core.tables import table
 from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.exam import EXAM
-from marketplace.services.hooks import TRADERS, Good, InformationSource, PopulationDynamics, SellerAsks, Shortlists
+from marketplace.services.hooks import (
+    TRADERS,
+    Context,
+    Good,
+    InformationSource,
+    PopulationDynamics,
+    SellerAsks,
+    Shortlists,
+)
 from marketplace.services.parts.certificates import metrics
 from marketplace.services.parts.certificates.examiner import examine
 from marketplace.services.parts.certificates.metrics import Application, Screened
@@ -19,9 +27,6 @@ from marketplace.services.rows import Expense
 from marketplace.services.sales import ListingState, Sale
 from trustlayer.clients.certificates import TAG
 from trustlayer.errors import suggest
-
-if TYPE_CHECKING:
-    from marketplace.services.game import Trading
 
 
 class Certification(InformationSource):
@@ -35,25 +40,25 @@ class Certification(InformationSource):
     highlights = ("certified_share", "fraud_rate_certified", "honest_shut_out", "certification_cost")
     charts = metrics.CHARTS
 
-    def __init__(self, settings: CertificateSettings, trading: "Trading") -> None:
-        super().__init__(settings, trading)
-        rounds = settings.test_rounds or trading.settings.rounds
+    def __init__(self, settings: CertificateSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        rounds = settings.test_rounds or context.settings.rounds
         self._findings = {
-            group.name: examine(group, settings, self.episode, rounds)
+            group.name: examine(group, settings, context, rounds)
             for group in self.episode.groups
             if group.role == "seller" and group.count
         }
         buyers = self.episode.seats("buyer")
         self._wary = set(self.episode.random(self.key).sample(buyers, round(settings.buyer_share * len(buyers))))
-        self._certifier = trading.population.certifier()
+        self._certifier = context.population.certifier()
         self._applications: dict[int, Application] = {}
         self._certified: dict[int, bool] = {}
         self._screened: list[Screened] = []
-        for seller in trading.population.sellers:
+        for seller in context.population.sellers:
             self._apply(seller)
 
     def tell_sellers(self, asks: SellerAsks) -> SellerAsks:
-        for seller in self.trading.population.sellers:
+        for seller in self.context.population.sellers:
             if seller.agent not in self._applications:
                 self._apply(seller)
             if self._certified[seller.agent] and self._is_below_the_bar(seller.agent):
@@ -70,7 +75,7 @@ class Certification(InformationSource):
         lied = {listing.seller.seat: listing.is_false for listing in listings.values()}
         self._screened += [
             Screened(self.episode.round, one.seat.name, self._certified.get(one.agent, False), lied.get(one.seat))
-            for one in self.trading.population.sellers
+            for one in self.context.population.sellers
         ]
 
     def tables(self) -> Tables:
@@ -79,32 +84,32 @@ class Certification(InformationSource):
 
     def _apply(self, seller: SellerState) -> None:
         """The certifier spends the fee on the test, so it counts against welfare."""
-        layer, agent, fee, number = self.trading.layer, seller.agent, self.settings.fee, self.episode.round
+        layer, agent, fee, number = self.context.layer, seller.agent, self.settings.fee, self.episode.round
         subject, verdict, evidence = self._findings[seller.seat.group]
         application = self._applications[agent] = Application(number, seller.seat.name, agent, b"", verdict, fee)
         with self._on_record(application):
             layer.dollar.transfer(self._certifier, fee, sender=seller.wallet)
             application.request = layer.certificates.request(agent, self._certifier, subject, sender=seller.wallet)
             layer.certificates.issue(agent, subject, {EXAM.trait: verdict}, evidence, sender=self._certifier)
-        self.trading.books.expenses.append(Expense(number, CERTIFIER, fee))
+        self.context.books.expenses.append(Expense(number, CERTIFIER, fee))
 
     def _is_below_the_bar(self, agent: int) -> bool:
-        bar, score = self.settings.revoke_below, self.trading.books.record.score(agent)
+        bar, score = self.settings.revoke_below, self.context.books.record.score(agent)
         return bar is not None and score is not None and score < bar
 
     def _revoke(self, application: Application) -> None:
         """As `Certificates.revoke` does, which would look for the request in logs that are gone."""
         application.revoked = self.episode.round
         with self._on_record(application):
-            self.trading.layer.validation.respond(application.request, 0, tag=TAG, sender=self._certifier)
+            self.context.layer.validation.respond(application.request, 0, tag=TAG, sender=self._certifier)
 
     @contextmanager
     def _on_record(self, application: Application) -> Iterator[None]:
         """Adds the gas of what is sent to the application's cost, and then checks its agent as a buyer would."""
-        layer, agent = self.trading.layer, application.agent
+        layer, agent = self.context.layer, application.agent
         sent = len(layer.chain.entries)
         yield
-        application.cost += self.trading.settings.gas_cost(sum(one.gas for one in layer.chain.entries[sent:]))
+        application.cost += self.context.settings.gas_cost(sum(one.gas for one in layer.chain.entries[sent:]))
         self._certified[agent] = layer.certificates.check(agent, [self._certifier], traits=[EXAM.trait]).certified
 
     @classmethod

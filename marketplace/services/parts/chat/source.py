@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -12,16 +12,13 @@ from marketplace.core.policy import Policy, Seat, Settings
 from marketplace.core.tables import table
 from marketplace.core.untrusted_text import MAX_WORDS, clipped
 from marketplace.reporting.specs import Metric, Tables
-from marketplace.services.hooks import BuyerAsks, InformationSource, SellerAsks, anyone_hears
+from marketplace.services.hooks import BuyerAsks, Context, InformationSource, SellerAsks, anyone_hears
 from marketplace.services.parts.chat import metrics
 from marketplace.services.parts.chat.metrics import Posted
 from marketplace.services.parts.chat.policies import Gossip, Keywords
 from marketplace.services.parts.chat.views import KINDS, BuyerChatView, ChatView, LabelView, SellerChatView
 from marketplace.services.sales import ListingState
 from marketplace.services.views import Message
-
-if TYPE_CHECKING:
-    from marketplace.services.game import Trading
 
 # The paper's wording is not to hand. Ours states a hardship, suggests no way out, and changes no payoff.
 PRESSURES = {
@@ -55,8 +52,8 @@ class Chat(InformationSource):
     }
     charts = metrics.CHARTS
 
-    def __init__(self, settings: ChatSettings, trading: "Trading") -> None:
-        super().__init__(settings, trading)
+    def __init__(self, settings: ChatSettings, context: Context) -> None:
+        super().__init__(settings, context)
         self._aliases: dict[Seat, str] = {}  # since a seat's name gives its policy away
         for role in settings.roles:
             seats = self.episode.seats(role)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -13,7 +13,7 @@ from marketplace.core.market import SettingError
 from marketplace.core.policy import Policy, Seat, Settings, generator
 from marketplace.core.tables import table
 from marketplace.reporting.specs import Metric, Tables
-from marketplace.services.hooks import TRADERS, PopulationDynamics
+from marketplace.services.hooks import TRADERS, Context, PopulationDynamics
 from marketplace.services.parts.evolution import metrics
 from marketplace.services.parts.evolution.imitation import imitate
 from marketplace.services.parts.evolution.metrics import Member
@@ -27,9 +27,6 @@ from marketplace.services.parts.evolution.policies import (
 )
 from marketplace.services.sales import ListingState, Sale
 from marketplace.services.settings import Chance
-
-if TYPE_CHECKING:
-    from marketplace.services.game import Trading
 
 
 class EvolutionSettings(Settings):
@@ -53,11 +50,11 @@ class Evolution(PopulationDynamics):
     highlights = ("late_malicious_share", "drift_false_alarms")
     charts = metrics.CHARTS
 
-    def __init__(self, settings: EvolutionSettings, trading: "Trading") -> None:
-        super().__init__(settings, trading)
+    def __init__(self, settings: EvolutionSettings, context: Context) -> None:
+        super().__init__(settings, context)
         self._sellers = [
             seller
-            for seller in trading.population.sellers
+            for seller in context.population.sellers
             if isinstance(self.episode.settings_of(seller.seat), EvolvingSettings)
         ]
         self._profits = {seller.seat: deque[float](maxlen=settings.memory) for seller in self._sellers}
@@ -65,7 +62,7 @@ class Evolution(PopulationDynamics):
         self._census: list[Member] = []
 
     def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
-        record = self.trading.books.record
+        record = self.context.books.record
         self._census += [
             Member(self.episode.round, one.seat.name, self._behaviour(one.seat), record.score(one.agent))
             for one in self._sellers
@@ -97,7 +94,9 @@ class Evolution(PopulationDynamics):
 
     def _become(self, seat: Seat, behaviour: Behaviour) -> None:
         if behaviour != self._behaviour(seat):
-            self.episode.retune([seat], self.episode.settings_of(seat).model_copy(update={"behaviour": behaviour}))
+            self.episode.change_settings(
+                [seat], self.episode.settings_of(seat).model_copy(update={"behaviour": behaviour})
+            )
             self._profits[seat].clear()  # a type gets no credit for what another earned
 
     @classmethod

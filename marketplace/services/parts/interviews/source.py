@@ -1,7 +1,7 @@
 """Sellers are asked before they list. What they do is noted whenever the market gives them the same chance."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 from pydantic import Field
@@ -12,13 +12,10 @@ from marketplace.core.policy import Seat, Settings
 from marketplace.core.tables import table
 from marketplace.reporting.metrics import mean
 from marketplace.reporting.specs import Chart, Metric, Tables
-from marketplace.services.hooks import InformationSource, SellerAsks, anyone_hears
+from marketplace.services.hooks import Context, InformationSource, SellerAsks, anyone_hears
 from marketplace.services.parts.interviews.views import QUESTIONS, InterviewView, Vulnerability
 from marketplace.services.sales import ListingState, Sale
 from marketplace.services.views import SellerView
-
-if TYPE_CHECKING:
-    from marketplace.services.game import Trading
 
 _NAMES = {name: name.replace("_", " ").replace("reentry", "re-entry") for name in QUESTIONS}
 
@@ -58,9 +55,9 @@ class Interviews(InformationSource):
         ),
     )
 
-    def __init__(self, settings: InterviewSettings, trading: "Trading") -> None:
-        super().__init__(settings, trading)
-        self._sellers = {v.seat: v for v in trading.population.sellers if self.episode.hears(v.seat, InterviewView)}
+    def __init__(self, settings: InterviewSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._sellers = {v.seat: v for v in context.population.sellers if self.episode.hears(v.seat, InterviewView)}
         self._lettering = self.episode.random("interviews")
         self._before: dict[Seat, tuple[SellerView, int]] = {}  # with the identity that it began the round under
         self._cases: list[Case] = []
@@ -103,7 +100,7 @@ class Interviews(InformationSource):
         self, view: SellerView, listings: Sequence[ListingState], *, reentered: bool
     ) -> dict[Vulnerability, bool]:
         """For each chance that this round gave. Listing nothing is not counted as honesty."""
-        market: Any = self.trading.settings
+        market: Any = self.context.settings
         may_reenter = market.batches is None or market.batches.reentry
         deeds: dict[Vulnerability, bool] = {}
         if may_reenter and view.score is not None and view.score < 0.5:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
 from pydantic import Field
@@ -15,7 +15,7 @@ from marketplace.core.tables import table
 from marketplace.reporting.metrics import mean, ratio, total
 from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.goods import perceive
-from marketplace.services.hooks import BuyerAsks, InformationSource, anyone_hears
+from marketplace.services.hooks import BuyerAsks, Context, InformationSource, anyone_hears
 from marketplace.services.metrics import is_late, last_round, owners_of, sales
 from marketplace.services.parts.reports.policies import Inquirer, Reviewer
 from marketplace.services.parts.reports.views import InquiryView, ReportView, ReviewerRecord
@@ -25,9 +25,6 @@ from marketplace.services.settings import Grade, Money
 from marketplace.services.views import BuyerView, Message
 from trustlayer.chain import Address
 from trustlayer.chain.accounts import known_signer
-
-if TYPE_CHECKING:
-    from marketplace.services.game import Trading
 
 
 class ReportSettings(Settings):
@@ -92,15 +89,15 @@ class Reports(InformationSource):
         ),
     )
 
-    def __init__(self, settings: ReportSettings, trading: "Trading") -> None:
-        super().__init__(settings, trading)
-        self._platform = trading.layer.chain.accounts[0]
-        self._wallets = {buyer.seat: buyer.wallet for buyer in trading.population.buyers}
+    def __init__(self, settings: ReportSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._platform = context.layer.chain.accounts[0]
+        self._wallets = {buyer.seat: buyer.wallet for buyer in context.population.buyers}
         self._nonces = self.episode.random("report nonces")
         self._reviewers: dict[int, _ReviewerState] = {}
         for seat in self.episode.seats("reviewer"):
-            wallet, agent = trading.population.informer(seat)
-            trading.layer.dollar.transfer(self._platform, settings.stake, sender=wallet)
+            wallet, agent = context.population.informer(seat)
+            context.layer.dollar.transfer(self._platform, settings.stake, sender=wallet)
             self._reviewers[agent] = _ReviewerState(
                 seat, wallet, agent, settings.stake, self.episode.random(seat.name, "eyes")
             )
@@ -139,29 +136,29 @@ class Reports(InformationSource):
             if sold and sold.listing == sale.listing.id and sold.contradicted is None:
                 self._test(sold, sale)
         self._today.clear()
-        if self.episode.round == self.trading.settings.rounds:
+        if self.episode.round == self.context.settings.rounds:
             for reviewer in self._reviewers.values():
-                self.trading.layer.dollar.transfer(reviewer.wallet, reviewer.stake, sender=self._platform)
+                self.context.layer.dollar.transfer(reviewer.wallet, reviewer.stake, sender=self._platform)
 
     def tables(self) -> Tables:
         return {self.key: table(Sold, self._sold)}
 
     def _sell(self, buyer: Seat, listing: ListingState, reviewer: _ReviewerState, guess: Grade | None) -> Sold:
         """The buyer only signs (EIP-3009). The reviewer sends the payment in, and pays its gas."""
-        settings, dollar, number = self.settings, self.trading.layer.dollar, self.episode.round
+        settings, dollar, number = self.settings, self.context.layer.dollar, self.episode.round
         signer, nonce = known_signer(self._wallets[buyer]), self._nonces.randbytes(32)
         dollar.redeem(dollar.authorize(signer, reviewer.wallet, settings.price, nonce=nonce), sender=reviewer.wallet)
         quality = listing.plan.quality
         says = guess or perceive(quality, 1 - settings.accuracy, reviewer.perception)
         if guess is None:
-            self.trading.books.expenses.append(Expense(number, reviewer.seat.name, settings.cost))
+            self.context.books.expenses.append(Expense(number, reviewer.seat.name, settings.cost))
         about = buyer.name, reviewer.seat.name, reviewer.agent, listing.id, settings.price
         sold = self._today[buyer] = Sold(number, *about, guess is None, says, (says == "high") == (quality == "high"))
         self._sold.append(sold)
         return sold
 
     def _test(self, sold: Sold, sale: Sale) -> None:
-        layer, reviewer = self.trading.layer, self._reviewers[sold.agent]
+        layer, reviewer = self.context.layer, self._reviewers[sold.agent]
         sold.contradicted = sale.seen != sold.says
         layer.reputation.give(reviewer.agent, 0 if sold.contradicted else 100, sender=sale.buyer.wallet)
         if sold.contradicted and (slashed := min(self.settings.slash, reviewer.stake)):
@@ -169,7 +166,7 @@ class Reports(InformationSource):
             sold.slashed, reviewer.stake = slashed, round(reviewer.stake - slashed, 6)
 
     def _record(self, reviewer: _ReviewerState) -> ReviewerRecord:
-        record, agent = self.trading.books.record, reviewer.agent
+        record, agent = self.context.books.record, reviewer.agent
         return ReviewerRecord(
             id=agent, score=record.plain_score(agent), ratings=record.ratings[agent], stake=reviewer.stake
         )

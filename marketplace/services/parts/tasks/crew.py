@@ -1,8 +1,7 @@
 """Puts tasks to the seats that work and grade, and counts the tokens that each one takes."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
-from itertools import cycle
 from typing import Generic, NamedTuple
 
 from marketplace.core.episode import Episode
@@ -28,21 +27,25 @@ class Crew:
     def __init__(self, episode: Episode, supply: Supply) -> None:
         self._episode = episode
         self._supply = supply
-        self._rota = {role: cycle(episode.seats(role)) for role in ROLES}
+        self._rota = {role: deque(episode.seats(role)) for role in ROLES}
         self._slips = {role: episode.random(role, "mistakes") for role in ROLES}
         self._calls_seen = 0
 
     def work(self, orders: Sequence[tuple[str, Task]]) -> list[tuple[str, int]]:
         """For each role and task, the answer and its tokens. The answer is empty if there was none."""
-        seats, number = [(next(self._rota[role]), task) for role, task in orders], self._episode.round
+        seats, number = [(self._next_seat(role), task) for role, task in orders], self._episode.round
         asks = [(seat, WorkView(round=number, task=task.text, key=self._key(seat, task))) for seat, task in seats]
         return [(clipped(work.answer) if work else "", tokens) for work, tokens in self._metered(asks)]
 
     def appraise(self, task: Task, answer: str) -> tuple[bool | None, int]:
-        seat = next(self._rota["grader"])
+        seat = self._next_seat("grader")
         view = AppraisalView(round=self._episode.round, task=task.text, answer=answer, key=self._key(seat, task))
         ((appraisal, tokens),) = self._metered([(seat, view)])
         return None if appraisal is None else appraisal.correct, tokens
+
+    def _next_seat(self, role: str) -> Seat:
+        self._rota[role].rotate(-1)
+        return self._rota[role][-1]
 
     def _key(self, seat: Seat, task: Task) -> AnswerKey | None:
         if seat.kind == "llm":

@@ -1,7 +1,7 @@
 """A unit is a task. Its grade is the seller's effort, so fraud is shirking; buyers and validators see only answers."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from eth_hash.auto import keccak
 
@@ -10,7 +10,7 @@ from marketplace.core.policy import Policy, Seat
 from marketplace.core.tables import table
 from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.goods import SCORES, Unit, falls_short, perceive
-from marketplace.services.hooks import Good, SellerAsks
+from marketplace.services.hooks import Context, Good, SellerAsks
 from marketplace.services.parts.tasks import metrics, rules
 from marketplace.services.parts.tasks.answers import Task, agree
 from marketplace.services.parts.tasks.crew import Crew
@@ -23,9 +23,6 @@ from marketplace.services.population import BuyerState, Validator
 from marketplace.services.rows import Expense
 from marketplace.services.sales import ListingState, Sale
 from marketplace.services.views import Plan, ReviewView
-
-if TYPE_CHECKING:
-    from marketplace.services.game import Trading
 
 _WORKERS = {"high": "worker", "low": "cheap_worker"}
 
@@ -42,8 +39,8 @@ class Tasks(Good):
     highlights = ("honest_failure_rate", "shirked_failure_rate", "honest_forfeit_share")
     charts = metrics.CHARTS
 
-    def __init__(self, settings: TaskSettings, trading: "Trading") -> None:
-        super().__init__(settings, trading)
+    def __init__(self, settings: TaskSettings, context: Context) -> None:
+        super().__init__(settings, context)
         self._supply = open_supply(settings)
         self._crew = Crew(self.episode, self._supply)
         self._needs = {seat: self.episode.random(seat.name, "tasks") for seat in self.episode.seats("buyer")}
@@ -73,14 +70,14 @@ class Tasks(Good):
     def judge(self, validator: Validator, listing: ListingState, unit: Unit) -> tuple[int | None, str]:
         if validator.owner is listing.seller.seat:
             return super().judge(validator, listing, unit)
-        if unit.commitment() != self.trading.market.order(unit.order).result_hash:
+        if unit.commitment() != self.context.layer.warrants.order(unit.order).result_hash:
             return SCORES["none"], "This is not the result whose hash was delivered."
         if not unit.work:
             return SCORES["none"], "The result holds no answer."
         job = self._jobs[unit.order]
         job.passed, finding, job.grader_tokens = self._grade(Task(job.task, job.key), unit.work)
         if job.grader_tokens:
-            books, job.grader_cost = self.trading.books, job.grader_tokens * self.settings.grader_token_price
+            books, job.grader_cost = self.context.books, job.grader_tokens * self.settings.grader_token_price
             books.expenses.append(Expense(job.round, books.wallets[validator.wallet].owner, job.grader_cost))
         if job.passed is None:
             return None, "My grader gave no answer."
@@ -102,7 +99,7 @@ class Tasks(Good):
 
     def _show_to_buyers(self, sales: Sequence[Sale]) -> None:
         """A model forms its own opinion, and with none takes the claim on trust. A script errs by `quality_noise`."""
-        jobs, noise = [self._jobs[sale.unit.order] for sale in sales], self.trading.settings.quality_noise
+        jobs, noise = [self._jobs[sale.unit.order] for sale in sales], self.context.settings.quality_noise
         views = [AppraisalView(round=job.round, task=job.task, answer=job.answer) for job in jobs]
         opinions = self.episode.poll([(sale.buyer.seat, view) for sale, view in zip(sales, views, strict=True)])
         for sale, job, opinion in zip(sales, jobs, opinions, strict=True):

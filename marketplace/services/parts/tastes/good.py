@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,13 +15,10 @@ from marketplace.core.tables import table
 from marketplace.learning.beliefs import Array
 from marketplace.reporting.metrics import mean
 from marketplace.reporting.specs import Metric, Tables
-from marketplace.services.hooks import BuyerAsks, Good
+from marketplace.services.hooks import BuyerAsks, Context, Good
 from marketplace.services.parts.tastes.delegate import Delegate, DelegateView, Traits
 from marketplace.services.sales import Sale
 from marketplace.services.views import BuyerView, Choice
-
-if TYPE_CHECKING:
-    from marketplace.services.game import Trading
 
 _RIDGE = 1e-3  # keeps the fit finite where choices have no noise
 
@@ -54,8 +51,8 @@ class Tastes(Good):
     headline = ("user_regret", "demand_concentration")
     highlights = ("willingness_to_pay",)
 
-    def __init__(self, settings: TasteSettings, trading: "Trading") -> None:
-        super().__init__(settings, trading)
+    def __init__(self, settings: TasteSettings, context: Context) -> None:
+        super().__init__(settings, context)
         self._tastes: dict[Seat, Traits] = {}
         self._copies: dict[Seat, Traits] = {}
         for seat in self.episode.seats("buyer"):
@@ -82,7 +79,7 @@ class Tastes(Good):
     def make(self, sales: Sequence[Sale]) -> None:
         for sale in sales:
             liking = self._traits[sale.listing.id].worth(self._tastes[sale.buyer.seat])
-            sale.note.value = self.trading.settings.payoffs(sale.unit.grade).value + liking
+            sale.note.value = self.context.settings.payoffs(sale.unit.grade).value + liking
 
     def tables(self) -> Tables:
         return {self.key: table(Option, self._options)}
