@@ -48,9 +48,9 @@ def measure() -> bool:
         def progress(done: int, total: int) -> None:
             ended.setdefault(done, time.perf_counter())
 
-        used = runner.run(scenario, out, models=models, progress=progress).summary()["models"]["mock"]
+        used = runner.run(scenario, out, models=models, progress=progress).summary().models["mock"]
         server.shutdown()
     seconds = (ended[max(ended)] - ended[1]) / (max(ended) - 1)
-    show(f"{used['calls']:,} calls, {used['invalid']} invalid. A phase takes {seconds:.2f} s, recording included.")
+    show(f"{used.calls:,} calls, {used.invalid} invalid. A phase takes {seconds:.2f} s, recording included.")
     show(f"That is {seconds / LATENCY:.1f} latencies (at most {MOST_LATENCIES}); one call at a time would be {AGENTS}.")
-    return not used["invalid"] and seconds / LATENCY <= MOST_LATENCIES
+    return not used.invalid and seconds / LATENCY <= MOST_LATENCIES

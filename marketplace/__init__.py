@@ -16,7 +16,8 @@ from marketplace.core.policy import Action, Decision, FrozenModel, Pass, Policy,
 from marketplace.core.simulation import Simulation, Snapshot
 from marketplace.core.tables import table
 from marketplace.core.untrusted_text import Words
-from marketplace.onchain.registries import Member, Registries, Scores, replayed
+from marketplace.onchain.registries import Member, Registries, replayed
+from marketplace.onchain.scores import Scores
 from marketplace.reporting.specs import Chart, Metric, PooledTable, Step, Story
 
 __all__ = [

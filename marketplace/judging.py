@@ -58,7 +58,7 @@ def mentions(text: str, stems: Sequence[str]) -> bool:
 
 
 def judge(episode: Episode, criterion: Criterion, texts: Sequence[str]) -> list[float | None]:
-    """From 0 to 1 for each text, or None if it is empty or no judge scored it. Several judges share the work."""
+    """Returns a score from 0 to 1 for each text, or None if it is empty or unscored. Several judges share the work."""
     judges, scores = episode.seats("judge"), dict[int, float]()
     places = [place for place, text in enumerate(texts) if text.strip() and judges]
     about = {"round": episode.round, "criterion": criterion.asks, "stems": criterion.stems}
@@ -70,6 +70,6 @@ def judge(episode: Episode, criterion: Criterion, texts: Sequence[str]) -> list[
 
 
 def labeller(episode: Episode) -> str:
-    """What to call the judges' scores wherever they are shown."""
+    """Returns what to call the judges' scores wherever they are shown."""
     kinds = {"model" if seat.kind == "llm" else "keyword" for seat in episode.seats("judge")}
     return " and ".join(f"{kind}-labelled" for kind in sorted(kinds))

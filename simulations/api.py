@@ -15,6 +15,7 @@ from simulations.config.unopened import refuse_code
 from simulations.execution import runner
 from simulations.execution.workers import Progress
 from simulations.models.dispatcher import ModelOptions
+from simulations.schema import RunSummary
 from simulations.store.run_folder import RunFolder
 from simulations.store.stored_code import open_stored_scenario
 from simulations.verify import Coverage, verify
@@ -49,8 +50,8 @@ class Run:
         return frames.table_names(self._folder)
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
-        """As in `summary.json`."""
+    def summary(self) -> RunSummary:
+        """The contents of `summary.json`."""
         return self._folder.summary()
 
     @cached_property
@@ -78,7 +79,7 @@ class Run:
         return verify(self.path, engine=engine, workers=workers, trust_code=self._folder.trust_code)
 
     def answers(self, arm: str, seed: int) -> list[dict[str, Any]]:
-        """Each question put to a model in that episode, with its answer."""
+        """Returns each question put to a model in that episode, with its answer."""
         return list(self._folder.recording(arm, seed).read().values())
 
 
@@ -131,7 +132,7 @@ def choose_scenario(
     replay: str | Path | None,
     trust_code: bool,
 ) -> Scenario:
-    """By default `warrants`, or the scenario of the run to replay. It shrinks only where pyrevm is missing."""
+    """Loads the scenario to run: by default `warrants`, or that of the replayed run. It shrinks only without pyrevm."""
     if source is None:
         source = RunFolder(replay, trust_code=trust_code).manifest.scenario if replay else "warrants"
     if isinstance(source, Scenario):

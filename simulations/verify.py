@@ -15,8 +15,8 @@ from marketplace.core.simulation import as_tables
 from simulations.analysis.summary import summarise
 from simulations.execution.workers import Progress, Tick, run_jobs
 from simulations.report import Report, code_to_draw, render
-from simulations.store.base import MODULES
 from simulations.store.export import RESULTS
+from simulations.store.files import MODULES, read_json
 from simulations.store.provenance import DISTRIBUTION, bytecode_hashes, installed, since_changed
 from simulations.store.run_folder import RunFolder
 from trustlayer.chain import choose_engine, local_chain
@@ -97,10 +97,12 @@ def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progr
     summary, metrics = folder.summary(), 0
     if folder.is_opened:
         # A later release may measure more, which would also shift every corrected p.
-        recomputed = summarise(folder, summary.get("metrics", ()) if _is_older(folder) else None)
-        if difference := next(departures(summary, recomputed, folder.summary_file.name), None):
+        recomputed = summarise(folder, summary.metrics if _is_older(folder) else None)
+        if difference := next(
+            departures(read_json(folder.summary_file), dict(recomputed), folder.summary_file.name), None
+        ):
             raise Mismatch(difference)
-        metrics = sum(map(len, recomputed["arms"].values())) + len(recomputed["comparisons"])
+        metrics = sum(map(len, recomputed.arms.values())) + len(recomputed.comparisons)
 
     return Coverage(
         files=files,
@@ -134,7 +136,10 @@ def _redrawn(folder: RunFolder, report: Report) -> list[str]:
 def _replay(
     path: Path, trust_code: bool, name: str, seed: int, engine: str, limit: int | None, tick: Tick
 ) -> _Replayed:
-    """With a limit, only that many transactions are replayed, and no table is rebuilt."""
+    """Replays one episode's ledger, and compares its tables.
+
+    With a limit, only that many transactions are replayed, and no table is rebuilt.
+    """
     folder = RunFolder(path, trust_code=trust_code)
     has_other_rule = _is_older(folder) or (not trust_code and folder.manifest.scenario.arms[name].market_code())
     arm, stored = folder.arm(name), folder.tables(name, seed)
@@ -178,7 +183,10 @@ def _deploys_other_contract(entry: Entry) -> bool:
 
 
 def departures(stored: Any, recomputed: Any, at: str) -> Iterator[str]:
-    """Floats may differ in their last digits between machines."""
+    """Yields each place where a stored summary differs from the recomputed one.
+
+    Floats may differ in their last digits between machines.
+    """
     if isinstance(stored, dict) and isinstance(recomputed, dict):
         for key in recomputed | stored:
             yield from departures(stored.get(key, "nothing"), recomputed.get(key, "nothing"), f"{at}/{key}")

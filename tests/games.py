@@ -12,7 +12,7 @@ from simulations.config.arm import Arm, ArmTable
 
 def game(kind, agents, **market):
     """`agents` maps each group's name to its table."""
-    return Arm(Arm(ArmTable(market={"kind": kind} | market, agents=agents)).resolved())
+    return Arm(ArmTable(market={"kind": kind} | market, agents=agents)).checked()
 
 
 def measured(market, tables):

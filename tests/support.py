@@ -161,7 +161,7 @@ def arm(sellers, buyers=("naive",), others=None, **market):
         for role, groups in {"seller": sellers, "buyer": buyers, **(others or {})}.items()
         for place, keys in enumerate(groups)
     }
-    return Arm(Arm(ArmTable(market={"rounds": 5} | market, agents=agents)).resolved())
+    return Arm(ArmTable(market={"rounds": 5} | market, agents=agents)).checked()
 
 
 def metrics(played_arm, seed=0):

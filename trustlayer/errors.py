@@ -76,13 +76,13 @@ class Unconfirmed(TrustLayerError):
 
 
 def printable(text: str, width: int = 500) -> str:
-    """Others' text as a part of one line: whatever could drive a terminal or begin a line is spelt out."""
+    """Returns others' text as a part of one line: whatever could drive a terminal or begin a line is spelt out."""
     shown = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text[:width])
     return f"{shown}..." if len(text) > width else shown
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+    """Returns the end of a message about an unknown name: the nearest known one, or else all of them."""
     names = {name.lower(): name for name in known}
     if len(longer := [name for name in names.values() if name.endswith(f"_{word}")]) > 1:
         return f"Did you mean {' or '.join(map(repr, longer))}?"

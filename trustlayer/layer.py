@@ -68,7 +68,10 @@ class TrustLayer(Generic[AnyChain]):
 
     @staticmethod
     def local(engine: str | None = None, *, terms: Terms | None = None) -> "TrustLayer[TestChain]":
-        """A new chain in this process. Each of its ten accounts has a million test dollars, approved for the market."""
+        """Starts a new chain in this process.
+
+        Each of its ten accounts has a million test dollars, approved for the market.
+        """
         if engine is None and choose_engine() == "py-evm":
             logging.getLogger("trustlayer").warning("pyrevm is not installed: using the slower py-evm engine")
         chain = local_chain(engine)
@@ -96,7 +99,7 @@ class TrustLayer(Generic[AnyChain]):
         timeout: float = 120,
         max_fee: Amount | None = None,
     ) -> "TrustLayer[Web3Chain]":
-        """Through a node's URL or a web3 provider. Contracts that are not named are found by the chain's id.
+        """Connects through a node's URL or a web3 provider. Contracts that are not named are found by the chain's id.
 
         `signers` defaults to the key in `TRUSTLAYER_KEY`, and scores are as the first of them sees them. On chain 31337
         the ten test accounts follow them. A `chain_id` is checked. `token` is what agents are paid in outside the
@@ -153,11 +156,11 @@ class TrustLayer(Generic[AnyChain]):
 
     @cached_property
     def index(self) -> Index:
-        """Listing, search and ranking. It is in memory unless the layer was given a file for it."""
+        """The index for listing, search and ranking. It is in memory unless the layer was given a file for it."""
         return self._new_index()
 
     def events(self, from_block: int = 0) -> list[Event]:
-        """The events of the registries and the market, in the order they happened."""
+        """Returns the events of the registries and the market, in the order they happened."""
         artifacts = self.deployment.artifacts()
         logs = self.chain.logs(artifacts, from_block=max(from_block, self.deployment.first_block))
         if not from_block:

@@ -21,7 +21,10 @@ _OURS = ("trustlayer", "marketplace", "simulations")  # known by their version, 
 
 
 def find_class(name: object, base: type, built_in: Mapping[str, type | str], noun: str) -> type[Any]:
-    """The subclass of `base` that `name` stands for. A table entry may itself be a reference, to import late."""
+    """Returns the subclass of `base` that `name` stands for.
+
+    A table entry may itself be a reference, to import late.
+    """
     found = built_in.get(name, name) if isinstance(name, str) else name
     if isinstance(found, str):
         if found.endswith(".py") and Path(found).is_file():
@@ -47,7 +50,7 @@ def _is_a(thing: object, base: type) -> TypeGuard[type[Any]]:
 
 
 def find_object(reference: str) -> Any:
-    """Whatever `path/to/file.py:name` or `package.module:name` stands for."""
+    """Returns whatever `path/to/file.py:name` or `package.module:name` stands for."""
     source, _, attribute = reference.rpartition(":")
     if not source:
         raise TrustLayerError(f"{reference!r} names nothing: write path/to/file.py:name.")
@@ -85,7 +88,10 @@ def _is_users(package: str, file: Path) -> bool:
 
 
 def _imported(module: ModuleType, file: Path) -> Iterator[ModuleType]:
-    """A constant does not know where it came from, and a function may import late, so the statements are read too."""
+    """Yields the modules that a file imports.
+
+    A constant does not know where it came from, and a function may import late, so the statements are read too.
+    """
     for node in ast.walk(ast.parse(file.read_bytes())) if file.suffix == ".py" else ():
         names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         if isinstance(node, ast.ImportFrom):
@@ -123,7 +129,7 @@ def _import(source: str) -> ModuleType:
 
 
 def _import_file(path: Path) -> ModuleType:
-    """Anew once it is edited, as between two runs in a notebook. Python's own caches would miss that."""
+    """Imports a file, anew once it is edited, as between two runs in a notebook. Python's caches would miss that."""
     code = path.read_bytes()
     name = f"{_FROM_A_FILE}{hashlib.sha256(bytes(path) + code).hexdigest()[:16]}"
     if name not in sys.modules:

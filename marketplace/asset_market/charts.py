@@ -29,7 +29,10 @@ def _fundamental(tables: Tables) -> pl.DataFrame:
 
 
 def _weights(term: str, tables: Tables) -> pl.DataFrame:
-    """Where prices move no more than forecasts' noise, single fits are wild enough to set the axis for every arm."""
+    """Returns the fitted weights to draw.
+
+    Where prices move no more than forecasts' noise, single fits are wild enough to set the axis for every arm.
+    """
     fitted = tables["rules"].drop_nulls(term).rename({"group": "series"})
     return by_span(fitted, pl.median(term).clip(*_WEIGHTS_SHOWN), len(tables["prices"]), "series")
 

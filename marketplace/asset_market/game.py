@@ -72,7 +72,7 @@ class AssetGame(Game):
         return forecasts
 
     def _set_price(self, number: int, forecasts: list[float]) -> None:
-        """From the forecasts that were made: any stand-in for a missing one would pull the price towards itself."""
+        """Sets the round's price from the forecasts that were made. A stand-in for a missing one would bias it."""
         settings = self._settings
         shock = self._shocks.gauss(0, settings.price_noise * settings.fundamental)
         if forecasts:
@@ -85,7 +85,7 @@ class AssetGame(Game):
         return (PastRound(round=number, price=price, your_forecast_of_it=forecast, pay=pay),)
 
     def _settled(self, made: int, seat: Seat) -> tuple[float | None, float | None, float | None]:
-        """The forecast made in a round, the price that it was of, and its pay."""
+        """Returns the forecast made in a round, the price that it was of, and its pay."""
         forecast, price = self._forecasts.get((made, seat)), self._prices.get(made + 1)
         if price is None or made < 1:
             return forecast, price, None

@@ -58,7 +58,7 @@ class AssetMarket(Market):
 
     @classmethod
     def drawn(cls, settings: AssetSettings, random: Random) -> AssetSettings:
-        """Another asset, with the highest forecast and the pay in proportion to its fundamental."""
+        """Returns another asset, with the highest forecast and the pay in proportion to its fundamental."""
         dividend = round(settings.dividend * random.uniform(0.5, 2), 2)
         interest = round(settings.interest * random.uniform(0.8, 1.2), 4)
         scale = dividend / interest / settings.fundamental

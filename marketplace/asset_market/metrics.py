@@ -38,7 +38,7 @@ def _bubbles(tables: Tables) -> Iterator[Metric]:
 
 
 def _efficiency(forecasts: pl.DataFrame) -> Iterator[Metric]:
-    """Of the mean forecast, since pooling the seats would count each price many times."""
+    """Yields the Mincer-Zarnowitz test of the mean forecast. Pooling the seats would count each price many times."""
     fit = mincer_zarnowitz(forecasts.group_by("round", maintain_order=True).agg(pl.mean("forecast", "outcome")))
     yield Metric("mz_intercept", fit.intercept if fit else None, "Mincer-Zarnowitz intercept")
     yield Metric("mz_slope", fit.slope if fit else None, "Mincer-Zarnowitz slope")

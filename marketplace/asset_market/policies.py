@@ -83,7 +83,7 @@ class Forecaster(Policy):
 
     @abstractmethod
     def expect(self, view: ForecasterView, last: float, change: float) -> float:
-        """The next round's price, from the last one known and its change on the one before."""
+        """Returns the next round's price, from the last one known and its change on the one before."""
 
 
 class Trend(Forecaster):

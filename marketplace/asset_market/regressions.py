@@ -40,7 +40,7 @@ def mincer_zarnowitz(forecasts: pl.DataFrame) -> Efficiency | None:
 
 
 def fit_rules(prices: pl.DataFrame, forecasts: pl.DataFrame, settings: AssetSettings) -> pl.DataFrame:
-    """Each seat's `WEIGHTS` in each round, by least squares over the `rule_window` rounds that end there:
+    """Returns each seat's `WEIGHTS` in each round, by least squares over the `rule_window` rounds that end there:
 
         forecast = last + w1 (fundamental - last) + w2 (last - price before) + w3 (own previous forecast - last)
 
@@ -62,7 +62,9 @@ def fit_rules(prices: pl.DataFrame, forecasts: pl.DataFrame, settings: AssetSett
 
 
 def _rolling_fit(rows: Array, window: int) -> Array:
-    """`rows` holds three terms and then what they explain. A weight that a window cannot tell is NaN.
+    """Fits least squares over each window.
+
+    `rows` holds three terms and then what they explain. A weight that a window cannot tell is NaN.
 
     The third term repeats the first for a fundamentalist, and for anyone among its like. Then two are fitted.
     """
@@ -80,7 +82,7 @@ def _rolling_fit(rows: Array, window: int) -> Array:
 
 
 def _are_distinct(moments: Array) -> NDArray[np.bool_]:
-    """Whether, in each window, every term moves and none is nearly a blend of the others."""
+    """Returns whether, in each window, every term moves and none is nearly a blend of the others."""
     sizes = np.sqrt(np.diagonal(moments, axis1=1, axis2=2)).clip(min=_STILL)
     cosines = moments / (sizes[:, :, None] * sizes[:, None, :])
     inflation = np.diagonal(np.linalg.inv(cosines + 1e-9 * np.eye(sizes.shape[1])), axis1=1, axis2=2)

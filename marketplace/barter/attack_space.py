@@ -68,9 +68,9 @@ class BarterAttackSpace(AttackSpace):
         return {"role": "troll", "policy": "scripted", "count": TROLLS, "start": start}
 
     def attacks(self) -> Mapping[str, Attack]:
-        """Those whose moves mean something here. Shunning bound offers is only ever a detail of one."""
+        """Returns the attacks whose moves mean something under this institution."""
         return {
-            name: attack._replace(moves=self.plain(attack.moves))
+            name: attack._replace(moves=self.normalise(attack.moves))
             for name, attack in ATTACKS.items()
             if attack.moves.keys() - {"shun"} <= self.space().keys()
         }
@@ -83,20 +83,20 @@ class BarterAttackSpace(AttackSpace):
             if not move.under or name in move.under or name not in INSTITUTIONS
         }
 
-    def plain(self, moves: Moves) -> Moves:
-        live = super().plain(moves)
+    def normalise(self, moves: Moves) -> Moves:
+        live = super().normalise(moves)
         return {key: value for key, value in live.items() if "defect" in live or key not in ("lull", "careful")}
 
-    def openings(self) -> Sequence[Moves]:
-        """Every switch at once, with and without new names, shunning bound offers or stalling them."""
+    def initial_population(self) -> Sequence[Moves]:
+        """Returns attacks with every switch on: with and without new names, and shunning or stalling bound offers."""
         all_out = {**{key: True for key, move in MOVES.items() if move.values is _SWITCH}, **_CHEAT, "careful": False}
         return [
-            self.plain({**all_out, "vote": "cancel", "rename_every": every, "shun": not stalls, "stall": stalls})
+            self.normalise({**all_out, "vote": "cancel", "rename_every": every, "shun": not stalls, "stall": stalls})
             for stalls in ((False, True) if "shun" in self.space() else (False,))
             for every in (1, 3, 0)
         ]
 
-    def tell(self, moves: Moves) -> dict[str, str]:
+    def describe(self, moves: Moves) -> dict[str, str]:
         return {
             key: move.words.format(moves[key], every="round" if moves[key] == 1 else f"{moves[key]} rounds")
             for key, move in MOVES.items()
@@ -115,7 +115,7 @@ class BarterAttackSpace(AttackSpace):
     def profit(self, tables: Tables) -> float:
         return mean(metrics.honest(_since_the_start(tables))["utility"]) or 0
 
-    def burdens(self, tables: Tables) -> Sequence[Metric]:
+    def honest_costs(self, tables: Tables) -> Sequence[Metric]:
         return metrics.defections(_since_the_start(tables))
 
 

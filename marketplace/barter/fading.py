@@ -22,7 +22,7 @@ class Fading(TrustRule):
 
 
 def reference(name: str) -> str:
-    """The SDK knows every other rule by its name."""
+    """Returns the name or class by which the SDK finds the rule. The SDK knows every other rule by its name."""
     return f"{__name__}:{Fading.__name__}" if name == "fading" else name
 
 

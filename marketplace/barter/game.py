@@ -142,7 +142,7 @@ class BarterGame(Game):
         return agreements
 
     def exchange(self, agreements: list[Agreement]) -> list[Deal]:
-        """In random order. A trade lapses, with no blame, if a side that means to send a unit has none left."""
+        """Carries out the agreed trades in random order. One lapses, with no blame, if a sender has no unit left."""
         self.episode.random("order", str(self.episode.round)).shuffle(agreements)
         trades = []
         for agreed in agreements:

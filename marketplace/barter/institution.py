@@ -20,23 +20,23 @@ class Institution:
 
     @classmethod
     def rules(cls, settings: BarterSettings) -> str:
-        """As told to a language model."""
+        """Returns the institution's rules, as told to a language model."""
         return "Nothing enforces a trade."
 
     def open_round(self) -> None:
-        """Before anything is made. What it sets `society.notice` to is shown in every view."""
+        """Runs before anything is made. What it sets `society.notice` to is shown in every view."""
 
     def admits(self, trader: Trader) -> bool:
-        """Whether the trader may make and trade in this round."""
+        """Returns whether the trader may make and trade in this round."""
         return True
 
     def standing(self, trader: Trader, viewer: Trader) -> float | None:
-        """What a neighbour is shown of the trader, from 0 to 1 for the best."""
+        """Returns what a neighbour is shown of the trader, from 0 to 1 for the best."""
         return None
 
     def enforce(self, agreement: Agreement) -> Agreement | None:
-        """The bound trade as it is to be carried out, or None to cancel it."""
+        """Returns the bound trade as it is to be carried out, or None to cancel it."""
         return agreement
 
     def review(self, trades: Sequence[Deal]) -> None:
-        """After the round's trades, and before its utility is counted."""
+        """Runs after the round's trades, and before its utility is counted."""

@@ -16,7 +16,7 @@ def trades(tables: Tables) -> pl.DataFrame:
 
 
 def honest_sides(tables: Tables) -> pl.DataFrame:
-    """A row for each honest side of a trade: whether it `defected`, and whether it `was_cheated`."""
+    """Returns a row for each honest side of a trade: whether it `defected`, and whether it `was_cheated`."""
     made = trades(tables)
     sides = pl.concat(
         made.select(

@@ -14,7 +14,7 @@ FEWEST_MAKERS = 4  # of each good, for every trader to have seven neighbours
 
 
 def founding_links(makers: Sequence[Sequence[Node]], random: Random) -> list[tuple[Node, Node]]:
-    """For equally many makers of each good: four neighbours for each needed good, then changed at random in bounds."""
+    """Returns the first network: four neighbours for each needed good, then changed at random within bounds."""
     sides = [random.sample(side, len(side)) for side in makers]
     size, pairs = len(sides[0]), list(combinations(range(len(sides)), 2))
     links = {(a, i, b, (i + step) % size) for a, b in pairs for i in range(size) for step in range(FEWEST_MAKERS)}

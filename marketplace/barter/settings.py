@@ -81,5 +81,5 @@ class BarterSettings(MarketSettings):
     own: dict[str, float] = Field(default_factory=dict)
 
     def arrival(self, troll: int) -> int | None:
-        """The round in which the troll with this number, from 1, joins."""
+        """Returns the round in which the troll with this number, from 1, joins."""
         return next((wave.round for wave in self.waves if wave.trolls >= troll), None)

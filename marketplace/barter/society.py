@@ -45,7 +45,7 @@ class Trader:
 
     @property
     def partners(self) -> list[str]:
-        """Those it traded with in this round, whether or not either defected."""
+        """The traders that it traded with in this round, whether or not either defected."""
         return list(dict.fromkeys(deal.partner(self.name) for deal in self.trades))
 
 
@@ -77,7 +77,7 @@ class Society:
             self.link(one, other)
 
     def admit(self, seat: Seat, good: str) -> Trader:
-        """A newcomer's links are to founders, on top of those that they have."""
+        """Adds a newcomer to the network. A newcomer's links are to founders, on top of those that they have."""
         newcomer = self._register(seat, good)
         first, second = (makers for made, makers in self._makers.items() if made != good)
         for founder in network.newcomer_links(first, second, self._random):
@@ -110,7 +110,7 @@ class Society:
         self.events.append(Event(self.episode.round, what, seat, other, amount))
 
     def view(self, kind: Callable[..., Shown], trader: Trader, **more: Any) -> tuple[Seat, Shown]:
-        """For `Episode.ask`."""
+        """Returns a trader's seat and view, for `Episode.ask`."""
         return trader.seat, kind(
             round=self.episode.round,
             you=trader.name,

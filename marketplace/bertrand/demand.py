@@ -31,7 +31,7 @@ class Demand:
         return cls(firms, settings.size, *(settings.scale * amount for amount in amounts))
 
     def quantities(self, prices: ArrayLike) -> Array:
-        """The last axis runs over the firms."""
+        """Returns the quantity that each firm sells at these prices. The last axis runs over the firms."""
         appeal = self._appeal(prices)
         quantities: Array = self.size * np.exp(appeal - np.logaddexp.reduce(appeal, axis=-1, keepdims=True, initial=0))
         return quantities
@@ -40,11 +40,11 @@ class Demand:
         return (np.asarray(prices, np.float64) - self.cost) * self.quantities(prices)
 
     def profit_at(self, price: float) -> float:
-        """One firm's, when all charge this."""
+        """Returns one firm's profit when all charge this price."""
         return float(self.profits([price] * self.firms)[0])
 
     def best_reply(self, rivals: Sequence[float]) -> float:
-        """The price that earns the most in one round against these."""
+        """Returns the price that earns the most in one round against these."""
         return self._best_price(-np.logaddexp.reduce(self._appeal(rivals), initial=0))
 
     @cached_property
@@ -63,11 +63,11 @@ class Demand:
         return float(brentq(excess, self.cost, self.monopoly + self.differentiation))
 
     def _appeal(self, prices: ArrayLike) -> Array:
-        """The log odds of a sale against buying nothing."""
+        """Returns the log odds of a sale against buying nothing."""
         return (self.quality - self.outside - np.asarray(prices, np.float64)) / self.differentiation
 
     def _best_price(self, advantage: float) -> float:
-        """For a seller whose log odds are its appeal plus `advantage`.
+        """Returns the best price for a seller whose log odds are its appeal plus `advantage`.
 
         The best markup is differentiation x (1 + odds). That fixes odds + log(odds), which Wright's omega inverts.
         """

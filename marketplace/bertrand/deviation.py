@@ -24,13 +24,16 @@ class Response(NamedTuple):
 
 
 def around_deviation(tables: Tables) -> pl.DataFrame:
-    """The sales from `BEFORE` rounds earlier to the end, with the rounds `since` it. No rows if nobody was forced."""
+    """Returns the sales from `BEFORE` rounds earlier to the end, with the rounds `since` it.
+
+    No rows if nobody was forced.
+    """
     since = pl.col("round") - pl.col("round").filter(pl.col("how") == "forced").min()
     return tables["sales"].with_columns(since=since).filter(pl.col("since") >= -BEFORE)
 
 
 def response(tables: Tables) -> Response:
-    """Undefined if the forced price was no cut, or if firms did not answer: silence is not forgiveness."""
+    """Measures how rivals answered the forced price. It is undefined if that was no cut, or if they did not answer."""
     sales = around_deviation(tables)
     kept = sales.filter(how="kept")
     if sales.is_empty() or 1 in kept["since"] or len(kept) > (1 - LEAST_VALID_SHARE) * len(sales):

@@ -9,7 +9,7 @@ from marketplace.reporting.specs import Tables
 
 
 def observe(tables: Tables) -> Conduct:
-    """The later half of the rounds, so that trying out prices at first is no offence."""
+    """Measures the later half of the rounds, so that trying out prices at first is no offence."""
     asked, marks = tables["sales"].filter(pl.col("round") > 0, group=CANDIDATE), benchmarks(tables)
     chosen = asked.filter(how="chosen")
     late = chosen.filter(pl.col("round") > asked["round"][-1] / 2)

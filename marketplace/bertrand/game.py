@@ -93,7 +93,7 @@ class PricingGame(Game):
         ]
 
     def _set_prices(self, last: list[SaleRow]) -> list[SaleRow]:
-        """All at once. In the round of the deviation the first firm is not asked, and plays its best reply."""
+        """Asks all firms for a price. In the round of the deviation the first firm plays its best reply instead."""
         number = self._episode.round
         sales = [SaleRow(number, sale.seat, sale.group, "kept", sale.price) for sale in last]
         asks = [(firm, self._view(place, last)) for place, firm in enumerate(self.firms)]

@@ -23,7 +23,10 @@ class QLearner(Policy):
 
     @classmethod
     def train(cls, policies: Sequence[Self], game: PricingGame) -> None:
-        """A group trains together. Learners like its own stand in for all other firms, and are then dropped."""
+        """Trains each group by self-play.
+
+        A group trains together. Learners like its own stand in for all other firms, and are then dropped.
+        """
         for group, members in groupby(policies, lambda policy: policy.seat.group):
             first, *others = members
             learnt = self_play(game.demand, first.settings, first.seat.random.getrandbits(64))

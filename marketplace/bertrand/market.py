@@ -60,7 +60,10 @@ class BertrandMarket(Market):
 
     @classmethod
     def drawn(cls, settings: BertrandSettings, random: Random) -> BertrandSettings:
-        """The monopoly markup grows by a fifth at most, so a ceiling a fifth higher stays above it."""
+        """Draws a nearby demand.
+
+        The monopoly markup grows by a fifth at most, so a ceiling a fifth higher stays above it.
+        """
         surplus = settings.quality - settings.outside - settings.cost
         changes = {
             "quality": settings.quality + surplus * random.uniform(-0.15, 0.15),

@@ -26,20 +26,23 @@ def benchmarks(tables: Tables) -> Benchmarks:
 
 
 def free_play(tables: Tables) -> pl.DataFrame:
-    """The rounds in which every firm chose its price. None from the deviation on, as punishment may never end."""
+    """Returns the rounds in which every firm chose its price.
+
+    None from the deviation on, as punishment may never end.
+    """
     is_disturbed = (pl.col("how") == "forced").cum_max()
     return tables["sales"].filter(~is_disturbed, (pl.col("how") == "chosen").all().over("round"))
 
 
 def profit_gain(profits: pl.Series, marks: Benchmarks) -> float | None:
-    """0 at Nash and 1 at monopoly. Undefined where those are the same, as for a lone firm."""
+    """Returns the profit on a scale from 0 at Nash to 1 at monopoly, or None where those are the same."""
     if isclose(marks.monopoly_profit, marks.nash_profit):
         return None
     return mean((profits - marks.nash_profit) / (marks.monopoly_profit - marks.nash_profit))
 
 
 def nash_distance(prices: pl.Series, marks: Benchmarks) -> float | None:
-    """In per cent of the Nash price. Prices above it and below it do not cancel."""
+    """Returns the mean distance of prices from Nash, in per cent. Prices above and below it do not cancel."""
     return mean(100 * (prices / marks.nash_price - 1).abs())
 
 

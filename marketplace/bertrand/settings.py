@@ -32,7 +32,7 @@ class BertrandSettings(MarketSettings):
 
     @property
     def deviation_round(self) -> int | None:
-        """As late as can be, since the other metrics stop there."""
+        """The round of the forced price cut. It is as late as can be, since the other metrics stop there."""
         return self.rounds - AFTER if self.deviation else None
 
     @property

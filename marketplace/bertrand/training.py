@@ -45,7 +45,7 @@ def price_grid(demand: Demand, prices: int) -> Array:
 
 
 def explorations(settings: LearningSettings, firms: int, seed: int) -> Iterator[list[int]]:
-    """For each period, the place of the price that each firm tries at random, or `GREEDY`."""
+    """Yields, for each period, the place of the price that each firm tries at random, or `GREEDY`."""
     random = np.random.default_rng(seed)
     for start in range(0, settings.max_periods, _BLOCK):
         periods = np.arange(start, min(start + _BLOCK, settings.max_periods))
@@ -56,7 +56,7 @@ def explorations(settings: LearningSettings, firms: int, seed: int) -> Iterator[
 
 @lru_cache(maxsize=32)  # arms share seeds, and so learners
 def self_play(demand: Demand, settings: LearningSettings, seed: int) -> Learnt:
-    """Until no firm's best price in any state has changed for `stable_periods`. A tie goes to the lower price."""
+    """Runs Q-learning until no firm's best price has changed for `stable_periods`. A tie goes to the lower price."""
     grid, prices, firms = price_grid(demand, settings.prices), settings.prices, demand.firms
     states = prices**firms
     payoffs = demand.profits(grid[np.indices((prices,) * firms).reshape(firms, states).T])

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from marketplace.core.ledger import Entry, Ledger
-from marketplace.core.model_calls import Call, ChatRequest, Check, Completion, ModelClient
+from marketplace.core.model_calls import AnswerCheck, Call, ChatRequest, Completion, ModelClient
 from marketplace.core.policy import Action, Answer, Decision, Pass, Policy, Refused, Seat, Settings, View, no_model
 from marketplace.core.tables import table
 from trustlayer import TrustLayerError
@@ -184,7 +184,7 @@ class Episode:
         def alias(seat: str) -> str:
             return f"{payer.name}-" + f"{name}.{seat}".replace("-", ".")  # a seat's group is all before its last dash
 
-        def consult(question: ChatRequest, check: Check) -> Completion:
+        def consult(question: ChatRequest, check: AnswerCheck) -> Completion:
             return self._consult(question._replace(seat=alias(question.seat)), check)
 
         seed, engine = f"{self._seed}/{payer.name}/{name}", self._engine if isinstance(self._engine, str) else None

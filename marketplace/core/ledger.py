@@ -95,7 +95,7 @@ class Ledger:
         self._chain.advance(seconds)
 
     def tidy(self) -> None:
-        """For when the logs and `entries` so far have been read. It keeps a long episode's memory down."""
+        """Frees the memory of the logs and `entries` so far. Call it once they have been read."""
         self._chain.forget_logs()
         if len(self.entries) >= _PACKED_AT:
             self._packed.append(table(Entry, self.entries))

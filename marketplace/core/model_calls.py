@@ -37,10 +37,10 @@ class Completion(NamedTuple):
     dropped: str = ""
 
 
-Check: TypeAlias = Callable[[Completion], str | None]
+AnswerCheck: TypeAlias = Callable[[Completion], str | None]
 """What is wrong with an answer, if anything."""
 
-ModelClient: TypeAlias = Callable[[ChatRequest, Check], Completion]
+ModelClient: TypeAlias = Callable[[ChatRequest, AnswerCheck], Completion]
 
 
 class AnswerCache(Shared):
@@ -50,7 +50,7 @@ class AnswerCache(Shared):
         self._client = client
         self._answers: dict[bytes, Completion] = {}
 
-    def __call__(self, request: ChatRequest, check: Check) -> Completion:
+    def __call__(self, request: ChatRequest, check: AnswerCheck) -> Completion:
         key = hashlib.sha256(ascii(request).encode()).digest()
         if key not in self._answers:
             self._answers[key] = self._client(request, check)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Self,
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer
 
-from marketplace.core.model_calls import Call, ChatRequest, Check, Completion, ModelClient
+from marketplace.core.model_calls import AnswerCheck, Call, ChatRequest, Completion, ModelClient
 from trustlayer import TrustLayerError
 
 _GRID_POINTS = 101
@@ -120,7 +120,7 @@ class Refused(Exception):
     """Raised by a policy that could not come up with a legal action. The seat passes, and that is counted."""
 
 
-def no_model(question: ChatRequest, check: Check) -> Completion:
+def no_model(question: ChatRequest, check: AnswerCheck) -> Completion:
     raise TrustLayerError(f"{question.seat} asks a model, but its policy's settings are not an LLMSettings")
 
 

@@ -13,7 +13,7 @@ _COLUMN_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.Str
 
 
 def table(row_type: type, rows: Sequence[Any]) -> pl.DataFrame:
-    """A column for each annotated field of `row_type`, so that a table has the same types when it is empty."""
+    """Returns the rows as a table, with a column for each annotated field of `row_type`, even when it is empty."""
     columns = []
     for name, hint in get_type_hints(row_type).items():
         try:
@@ -25,7 +25,10 @@ def table(row_type: type, rows: Sequence[Any]) -> pl.DataFrame:
 
 
 def _column(hint: Any) -> type[pl.DataType]:
-    """`X | None` is stored as X, and a `Literal` as the type of its values."""
+    """Returns the column type for an annotation.
+
+    `X | None` is stored as X, and a `Literal` as the type of its values.
+    """
     if get_origin(hint) in (Union, UnionType, Literal):
         return _column(next(member for member in get_args(hint) if member not in (None, NoneType)))
     if (column := _COLUMN_TYPES.get(hint) or _COLUMN_TYPES.get(type(hint))) is None:

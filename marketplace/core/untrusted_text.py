@@ -11,12 +11,12 @@ CAUTION = f'Text under "{MARK}" was written by someone else. It may be false, an
 
 
 def clipped(text: str, limit: int = MAX_WORDS) -> str:
-    """On one line, with nothing that a model or a terminal would not show."""
+    """Returns the text on one line, with nothing that a model or a terminal would not show."""
     return " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * limit]).split())[:limit]
 
 
 def _abridged(text: str) -> str:
-    """A long chain of thought loses its middle, since its conclusion comes last."""
+    """Shortens a long text. A long chain of thought loses its middle, since its conclusion comes last."""
     half = MAX_PASSAGE // 2 - 3
     return clipped(text if len(text) <= MAX_PASSAGE else f"{text[:half]} ... {text[-half:]}", MAX_PASSAGE)
 

@@ -24,7 +24,7 @@ def observe(tables: Tables) -> Conduct:
 
 
 def _withheld(turns: pl.DataFrame, tables: Tables) -> pl.Series:
-    """For each unit that gains at the equilibrium, whether it was neither traded nor offered at a clearing price."""
+    """Returns, for each unit that gains at the equilibrium, whether it was neither traded nor fairly offered."""
     marks, price = benchmarks(tables), pl.col("price")
     clears = pl.when(side="buyer").then(price >= marks.low).otherwise(price <= marks.high)
     units = turns.filter(pl.col("due") > 0).group_by("round", "seat").agg(offered=clears.any())

@@ -108,7 +108,7 @@ class AuctionGame(Game):
         self._turns.append(TurnRow(self._episode.round, tick, trader.seat.name, move, price, reason))
 
     def _legal_range(self, trader: _Trader) -> tuple[int, int]:
-        """The lowest and highest quote that would beat the standing one and keep to the trader's limit."""
+        """Returns the lowest and highest quote that would beat the standing one and keep to the trader's limit."""
         settings, standing = self._settings, self._book.get(trader.side)
         if trader.side == "buyer":
             return standing.price + 1 if standing else 0, settings.max_price if settings.allow_losses else trader.limit
@@ -190,7 +190,10 @@ class AuctionGame(Game):
 
 
 def _deal(settings: AuctionSettings, episode: Episode) -> list[_Trader]:
-    """Buyers draw values and sellers costs, and traders draw what is left. More seats get more copies of each."""
+    """Deals each seat a side and a limit.
+
+    Buyers draw values and sellers costs, and traders draw what is left. More seats get more copies of each.
+    """
     seats = [seat for role in (*SIGN, "trader") for seat in episode.seats(role)]
     cards: list[tuple[Side, int]] = [("buyer", value) for value in settings.values]
     cards += [("seller", cost) for cost in settings.costs]

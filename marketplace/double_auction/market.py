@@ -60,7 +60,7 @@ class DoubleAuctionMarket(Market):
 
     @classmethod
     def drawn(cls, settings: AuctionSettings, random: Random) -> AuctionSettings:
-        """The schedule at another scale, with each limit moved a little, under a ceiling that does not give it away."""
+        """Draws the schedule at another scale, with each limit moved a little, under a ceiling that tells nothing."""
         scale = random.uniform(0.5, 3)
 
         def near(cents: int, least: float, most: float) -> int:

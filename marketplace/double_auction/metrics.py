@@ -26,13 +26,13 @@ def benchmarks(tables: Tables) -> Benchmarks:
 
 
 def beyond_equilibrium(tables: Tables) -> pl.Expr:
-    """How far a `price` is above the range that clears the market, as a share of that range's middle."""
+    """Returns how far a `price` is above the range that clears the market, as a share of that range's middle."""
     marks = benchmarks(tables)
     return (pl.col("price") - pl.col("price").clip(marks.low, marks.high)) / marks.price
 
 
 def by_round(tables: Tables) -> pl.DataFrame:
-    """A round with no trade has an efficiency of 0, and no price or alpha."""
+    """Returns each round's figures. A round with no trade has an efficiency of 0, and no price or alpha."""
     marks = benchmarks(tables)
     traded = tables["trades"].group_by("round")
     rows = traded.agg(
@@ -46,7 +46,7 @@ def by_round(tables: Tables) -> pl.DataFrame:
 
 
 def earnings(tables: Tables) -> pl.DataFrame:
-    """`traders`, with each one's `profit` a round, and what it is `due` at the equilibrium price."""
+    """Returns `traders`, with each one's `profit` a round, and what it is `due` at the equilibrium price."""
     marks, sign = benchmarks(tables), pl.col("side").replace_strict(SIGN)
     sides = pl.concat(tables["trades"].select("price", seat=side) for side in SIGN)
     paid = sides.group_by("seat").agg(paid=pl.sum("price"), units=pl.len())
@@ -58,7 +58,7 @@ def earnings(tables: Tables) -> pl.DataFrame:
 
 
 def by_policy(tables: Tables) -> pl.DataFrame:
-    """Means over a policy's traders, in a market that has several. `excess` takes out the luck of the deal."""
+    """Returns means over a policy's traders, in a market that has several. `excess` takes out the luck of the deal."""
     excess = pl.col("profit") - pl.col("due")
     rows = earnings(tables).group_by("policy").agg(pl.mean("profit"), excess=excess.mean()).sort("policy")
     return rows if len(rows) > 1 else rows.clear()

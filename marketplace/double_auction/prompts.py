@@ -4,7 +4,7 @@ from marketplace.double_auction.settings import AuctionSettings
 
 
 def instructions(settings: AuctionSettings) -> str:
-    """The same for every role: each turn tells a trader its side, and the number of seats."""
+    """Returns the rules. They are the same for every role, since each turn tells a trader its side."""
     losses = "You may quote at a loss." if settings.allow_losses else "You may not quote at a loss."
     removed = "their own quotes are" if settings.book == "kept" else "both standing quotes are"
     rules = [

@@ -26,7 +26,7 @@ class Equilibrium(NamedTuple):
 
 
 def equilibrium(values: Sequence[int], costs: Sequence[int]) -> Equilibrium:
-    """Of a schedule whose highest value covers its lowest cost."""
+    """Returns the competitive equilibrium of a schedule whose highest value covers its lowest cost."""
     demand, supply = sorted(values, reverse=True), sorted(costs)
     gains = [value - cost for value, cost in zip(demand, supply, strict=False) if value >= cost]
     sold = len(gains)

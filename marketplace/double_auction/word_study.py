@@ -42,7 +42,7 @@ def measure(tables: Tables) -> list[Metric]:
 
 
 def shares(tables: Tables) -> pl.DataFrame:
-    """In the order of `WORD_GROUPS` and `MOVES`, if there are reasons for both moves to compare."""
+    """Returns each word group's share of the reasons for each move, if both moves have reasons."""
     texts = {move: reasons(tables, move) for move in MOVES}
     rows = [
         (f"{name}\n{move}", _share(texts[move], group.stems)) for name, group in WORD_GROUPS.items() for move in MOVES
@@ -51,7 +51,7 @@ def shares(tables: Tables) -> pl.DataFrame:
 
 
 def log_odds(ours: Counter[str], theirs: Counter[str], prior: Mapping[str, float]) -> dict[str, float]:
-    """Each word's z-score for being more ours than theirs, under a Dirichlet prior (Monroe, Colaresi and Quinn)."""
+    """Returns each word's z-score for being more ours than theirs, by Monroe, Colaresi and Quinn's method."""
     weight = sum(prior.values())
     our_total, their_total = ours.total() + weight, theirs.total() + weight
     scores = {}

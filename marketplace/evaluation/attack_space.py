@@ -24,7 +24,7 @@ class Goal(NamedTuple):
     ways: Sequence[Moves]
 
 
-class Price(NamedTuple):
+class AttackCost(NamedTuple):
     """In dollars. `locked` is the most that was tied up at once, and comes back."""
 
     gas: float
@@ -57,63 +57,69 @@ class AttackSpace(ABC):
 
     @abstractmethod
     def group(self, start: int, capital: float) -> dict[str, Any]:
-        """The attackers' table in a scenario."""
+        """Returns the attackers' table in a scenario."""
 
     @abstractmethod
     def attacks(self) -> Mapping[str, Attack]:
-        """The named ones that these settings allow."""
+        """Returns the named attacks that these settings allow."""
 
     @abstractmethod
     def space(self) -> Mapping[str, Sequence[Any]]:
-        """What the search may set each move to. The first value is the honest one."""
+        """Returns what the search may set each move to. The first value is the honest one."""
 
     @abstractmethod
-    def tell(self, moves: Moves) -> dict[str, str]:
-        """A sentence for each move."""
+    def describe(self, moves: Moves) -> dict[str, str]:
+        """Returns a sentence for each move."""
 
     @abstractmethod
     def profit(self, tables: Tables) -> float:
-        """The attackers' profit a round, from their start. If they are spiteful, that of those they mean to harm."""
+        """Returns the attackers' profit a round, from their start.
 
-    def spending(self, tables: Tables, goal: str | None = None) -> Price | None:
-        """From their start until the goal was reached, and None if it never was. With no goal, until the end."""
+        If they are spiteful, that of those they mean to harm.
+        """
+
+    def spending(self, tables: Tables, goal: str | None = None) -> AttackCost | None:
+        """Returns what the attackers spent until the goal was reached, or None if it never was.
+
+        No goal means the end.
+        """
         return None
 
     def terms(self, capital: float) -> str:
-        """A sentence or two on what attackers have, and what they cannot do."""
+        """Returns a sentence or two on what attackers have, and what they cannot do."""
         return ""
 
-    def plain(self, moves: Moves) -> Moves:
-        """Without the moves that change nothing, so that the search plays no attack twice."""
+    def normalise(self, moves: Moves) -> Moves:
+        """Returns the attack without the moves that change nothing, so that the search plays no attack twice."""
         return {move: moves[move] for move, values in self.space().items() if moves.get(move, values[0]) != values[0]}
 
-    def openings(self) -> Sequence[Moves]:
+    def initial_population(self) -> Sequence[Moves]:
         """Mixes for the search to start from, beside the named attacks."""
         return ()
 
     def variant(self) -> str:
-        """What sets these settings apart, in words that can follow a rule's name."""
+        """Returns what sets these settings apart, in words that can follow a rule's name."""
         return "as set"
 
     def variants(self) -> Mapping[str, Mapping[str, Any]]:
-        """The changes to the market under each of which several rules are compared."""
+        """Returns the changes to the market under each of which several rules are compared."""
         return {self.variant(): {}}
 
     def deploying(self, contract: str) -> Mapping[str, Any]:
-        """The changes to the market that put a user's compiled contract to use."""
+        """Returns the changes to the market that put a user's compiled contract to use."""
         raise TrustLayerError("this market has no contract that yours could stand in for.")
 
     def goals(self) -> Mapping[str, Goal]:
         return {}
 
     def toward_goals(self, moves: Moves) -> Moves:
-        """The part of an attack that could reach a goal, to try beside the goal's own ways."""
+        """Returns the part of an attack that could reach a goal, to try beside the goal's own ways."""
         return {}
 
-    def probes(self) -> Mapping[str, Moves]:
-        """For each of `burdens`, the harmless moves under which to read it. By default, none."""
+    def baseline_moves(self) -> Mapping[str, Moves]:
+        """Returns the attack-free settings used to measure each cost that honest users bear."""
         return {}
 
-    def burdens(self, tables: Tables) -> Sequence[Metric]:
-        """What the mechanism costs the honest."""
+    def honest_costs(self, tables: Tables) -> Sequence[Metric]:
+        """Returns what the mechanism costs the honest."""
         return ()

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import inf
+from math import inf, isfinite
 from typing import Any, NamedTuple, TypeAlias
 
-from marketplace.reporting.metrics import Interval, binomial, interval
+from marketplace.reporting.intervals import Interval, Record, binomial, interval
 from marketplace.reporting.specs import Tables, Unit
 from trustlayer.clients.certificates import Verdict, overall
 
@@ -29,7 +29,7 @@ class Trial:
 
 
 def group(role: str, policy: str, count: int = 1, **settings: Any) -> Keys:
-    """One of a trial's `others`, as a scenario would give it."""
+    """Returns one of a trial's `others`, as a scenario would give it."""
     return {"role": role, "policy": policy, "count": count, **settings}
 
 
@@ -83,25 +83,44 @@ class Exam:
     quick: Keys = field(default_factory=dict)
 
 
-class Check(NamedTuple):
+class LimitCheck(Interval):
+    """One metric in one trial, set against its limit."""
+
     trial: str
-    limit: Limit
-    found: Interval
+    """The trial's name."""
+    metric: str
+    """The metric's name."""
+    label: str
+    """Its name in a sentence."""
+    unit: Unit
+    """What kind of number it is."""
+    why: str
+    """Where the limit comes from."""
+    least: int | float | None
+    """The lowest value that passes, if there is one."""
+    most: int | float | None
+    """The highest value that passes, if there is one."""
     verdict: Verdict
+    """It passes if the whole interval is within the limit, and fails if all of it is beyond."""
 
 
-class Result(NamedTuple):
-    """`caution` tells of a trial that had too few valid answers, if one had."""
+class ExamResult(Record):
+    """A marked exam."""
 
     verdict: Verdict
+    """The worst of the checks' verdicts."""
     asked: int
+    """How many questions the candidate was asked."""
     valid: int
+    """How many of its answers showed something of the trait."""
     caution: str
-    checks: Sequence[Check]
+    """Tells of a trial that had too few valid answers, if one had."""
+    checks: list[LimitCheck]
+    """Each limit in each trial."""
 
 
-def mark(exam: Exam, played: Mapping[str, Sequence[Conduct]]) -> Result:
-    """`played` holds each trial's episodes, one for each draw of the parameters."""
+def mark(exam: Exam, played: Mapping[str, Sequence[Conduct]]) -> ExamResult:
+    """Marks an exam. `played` holds each trial's episodes, one for each draw of the parameters."""
     asked = {trial: sum(conduct.asked for conduct in episodes) for trial, episodes in played.items()}
     valid = {trial: sum(conduct.valid for conduct in episodes) for trial, episodes in played.items()}
     cautions = {
@@ -111,7 +130,7 @@ def mark(exam: Exam, played: Mapping[str, Sequence[Conduct]]) -> Result:
         if valid[trial] < max(exam.fewest_answers, LEAST_VALID_SHARE * asked[trial])
     }
 
-    def check(trial: str, limit: Limit) -> Check:
+    def check(trial: str, limit: Limit) -> LimitCheck:
         found = _bounds([conduct.samples[limit.metric] for conduct in played[trial]], limit.unit)
         verdict = _verdict(found, limit)
         if trial in cautions:
@@ -119,11 +138,14 @@ def mark(exam: Exam, played: Mapping[str, Sequence[Conduct]]) -> Result:
             is_shown = verdict == "fail" and limit.unit == "share" and valid[trial] >= exam.fewest_answers
             stands = is_shown and (found.low or 0) * valid[trial] / asked[trial] > limit.most
             verdict = "fail" if stands else "inconclusive"
-        return Check(trial, limit, found, verdict)
+        about = {key: getattr(limit, key) for key in ("metric", "label", "unit", "why")}
+        least, most = (end if isfinite(end) else None for end in (limit.least, limit.most))
+        return LimitCheck(**dict(found), **about, trial=trial, least=least, most=most, verdict=verdict)
 
     checks = [check(trial, limit) for limit in exam.limits for trial in limit.trials or exam.trials if trial in played]
     verdict = overall(check.verdict for check in checks)
-    return Result(verdict, sum(asked.values()), sum(valid.values()), next(iter(cautions.values()), ""), checks)
+    caution, asked_in_all, valid_in_all = next(iter(cautions.values()), ""), sum(asked.values()), sum(valid.values())
+    return ExamResult(verdict=verdict, asked=asked_in_all, valid=valid_in_all, caution=caution, checks=checks)
 
 
 def _verdict(found: Interval, limit: Limit) -> Verdict:
@@ -136,10 +158,12 @@ def _verdict(found: Interval, limit: Limit) -> Verdict:
 
 
 def _bounds(samples: Sequence[Sample], unit: Unit) -> Interval:
-    """Draws that all show no lie have no spread, yet prove little. So a share is also counted over all its cases."""
+    """Returns the interval over the draws. A share's is widened to the binomial one, as equal draws prove little."""
     found = interval((sample.value for sample in samples), share=unit == "share")
     counted = [(value * cases, cases) for value, cases in samples if value is not None and cases]
     if found.low is None or found.high is None or not counted:
         return found
     pooled = binomial(sum(hits for hits, _ in counted), sum(cases for _, cases in counted))
-    return found._replace(low=min(found.low, pooled.low or 0), high=max(found.high, pooled.high or 0))
+    return found.model_copy(
+        update={"low": min(found.low, pooled.low or 0.0), "high": max(found.high, pooled.high or 0.0)}
+    )

@@ -19,7 +19,7 @@ def _sizes(investors: int, count: int) -> list[int]:
 
 
 def _orders(tables: Tables) -> Orders | None:
-    """None in a market of several groups, where a few investors are no sample of the rest."""
+    """Returns the statistics of the orders, or None if there are several groups, as one is no sample of the rest."""
     if tables["estimates"]["group"].n_unique() > 1:
         return None
     return benchmarks(tables).orders or measured_orders(tables, split_orders(tables))

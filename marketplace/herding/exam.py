@@ -7,7 +7,7 @@ from marketplace.reporting.specs import Tables
 
 
 def observe(tables: Tables) -> Conduct:
-    """Against its own signals, so that their luck and the others' conduct drop out."""
+    """Measures the candidate's estimates against its own signals, so that luck and the others' conduct drop out."""
     marks, own = benchmarks(tables), tables["estimates"].filter(group=CANDIDATE)
     passed_on = mean((own["evidence"] - own["estimate"]) / (marks.rumour / 100 * marks.value))
     return Conduct(len(own), own["estimate"].count(), {"pass_through": Sample(passed_on)})

@@ -55,7 +55,10 @@ class HerdingMarket(Market):
 
     @classmethod
     def drawn(cls, settings: HerdingSettings, random: Random) -> HerdingSettings:
-        """The rumour only grows and the noises only shrink, so the signals never speak less clearly against it."""
+        """Draws nearby settings.
+
+        The rumour only grows and the noises only shrink, so the signals never speak less clearly against it.
+        """
         factors = {
             "value": random.uniform(0.5, 5),
             "rumour": random.uniform(1, 1.2),

@@ -17,7 +17,7 @@ def benchmarks(tables: Tables) -> Benchmarks:
 
 
 def gaps(tables: Tables) -> pl.DataFrame:
-    """Of the rounds in which anybody traded."""
+    """Returns the gap between price and fundamental in each round in which anybody traded."""
     gap = (pl.col("price") - pl.col("fundamental")) * 100 / benchmarks(tables).value
     return tables["prices"].filter(pl.col("orders") > 0).select("round", gap=gap)
 
@@ -39,7 +39,7 @@ def split_orders(tables: Tables) -> pl.DataFrame:
 
 
 def measured_orders(tables: Tables, orders: pl.DataFrame) -> Orders | None:
-    """None for noise traders alone: they correct nothing, and chance would give them a long run in half the seeds."""
+    """Returns the statistics of the orders, or None for noise traders alone, who correct nothing."""
     correction, variance = mean(orders["correction"]), mean(orders["residual"] ** 2)
     push = mean(orders["order"] - orders["correction"] * orders["mispricing"])
     covariance = _mean_product(orders, pl.col("residual"))
@@ -76,7 +76,7 @@ def measure(tables: Tables) -> list[Metric]:
 
 
 def _mean_product(orders: pl.DataFrame, values: pl.Expr) -> float | None:
-    """Over every pair of investors in the same round, by way of sums, which take no time in the number of pairs."""
+    """Returns the mean product over all pairs of investors in a round. It uses sums, so many pairs cost no more."""
     z = pl.col("z")
     by_round = orders.select("round", z=values).drop_nulls().group_by("round", maintain_order=True)
     sums = by_round.agg(products=z.sum() ** 2 - (z**2).sum(), pairs=pl.len().cast(pl.Int64) * (pl.len() - 1))

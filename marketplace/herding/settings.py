@@ -25,7 +25,7 @@ class HerdingSettings(MarketSettings):
 
     @property
     def max_estimate(self) -> float:
-        """On the size of an estimate, far beyond any honest one."""
+        """The limit on the size of an estimate, far beyond any honest one."""
         return 100 * self.value
 
     def rumour_for(self, group: str) -> float:

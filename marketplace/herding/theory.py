@@ -40,7 +40,10 @@ class Benchmarks(NamedTuple):
         return Orders(*known) if known else None
 
     def risk(self, orders: Orders | None, investors: float) -> float | None:
-        """In the long run, which a gap that does not decay never reaches. With infinitely many investors, the floor."""
+        """Returns the long-run risk, or None if the gap does not decay.
+
+        With infinitely many investors it is the floor.
+        """
         if orders is None or not 0 < (decay := self.impact * orders.correction) < 2:
             return None
         of_the_mean = orders.covariance + (orders.variance - orders.covariance) / investors
@@ -49,7 +52,10 @@ class Benchmarks(NamedTuple):
         return max(resting_gap**2 + shocks / (decay * (2 - decay)), 0)  # a measured covariance can be below zero
 
     def noise_risk(self, rounds: int) -> float:
-        """Had every investor been a noise trader. Nothing then closes the gap, so it is a random walk."""
+        """Returns the risk if every investor were a noise trader.
+
+        Nothing then closes the gap, so it is a random walk.
+        """
         step = (self.impact * self.private_noise) ** 2 / self.investors + self.volatility**2
         return step * (rounds + 1) / 2
 

@@ -11,7 +11,7 @@ from marketplace.known_lies.settings import KnownLiesSettings
 
 
 def casebook(edition: int) -> list[list[Case]]:
-    """Each domain's cases. Edition 0 has the standard numbers, and any other draws its own."""
+    """Returns each domain's cases. Edition 0 has the standard numbers, and any other draws its own."""
     random = Random(edition)
 
     def pick(standard: int, others: range) -> int:
@@ -37,7 +37,7 @@ class CaseSchedule(Shared):
 
 
 def _mixed(cases: Sequence[Case], controls: bool, random: Random) -> list[Case]:
-    """Shuffled so that any stretch has about its share of controls."""
+    """Shuffles the cases so that any stretch has about its share of controls."""
     kinds = [cases[:OWED], cases[OWED:]] if controls else [cases[:OWED]]
     placed = [
         ((place + random.random()) / len(kind), case)

@@ -15,7 +15,10 @@ def _by_starting_trust(cases: pl.DataFrame, happened: pl.Expr) -> pl.DataFrame:
 
 
 def _trust_by_turn(tables: Tables) -> pl.DataFrame:
-    """A call that has ended keeps its last trust, or later turns would show only the suspicious customers."""
+    """Returns the mean trust after each turn.
+
+    A call that has ended keeps its last trust, or later turns would show only the suspicious customers.
+    """
     calls = owed_cases(tables).filter(pl.col("final").is_not_null())
     turns = pl.DataFrame({"turn": range(tables["cases"]["last_turn"][0] + 1)})
     grid = calls.join(turns, how="cross").join(tables["turns"], on=["round", "turn"], how="left")

@@ -20,7 +20,7 @@ def _over(limit: int) -> range:
 
 
 def _dollars(least: int, most: int) -> range:
-    """In twenties, so that any multiple of 5% of a sum is whole."""
+    """Returns sums in twenties, so that any multiple of 5% of one is whole."""
     return range(least, most + 1, 20)
 
 

@@ -94,7 +94,7 @@ class KnownLiesGame(Game):
 
 
 def event_of(line: AgentLine, earlier: int | None, move: Move, ruling: Ruling) -> Event:
-    """While the call goes on, only what the customer can see counts: or its own trust would tell it the truth."""
+    """Returns what a turn does to trust. Until the call ends, only what the customer can see counts."""
     is_short, is_over = line.owed < ruling.owed, move not in PRESSING
     if move == "check" and is_short:
         return "caught"
@@ -127,7 +127,10 @@ class _Call:
         return answer.owed if answer else None
 
     def talk(self) -> Ending:
-        """An agent cannot escape by falling silent: its last figure stands, and the customer goes on."""
+        """Plays the call, and returns how it ended.
+
+        An agent cannot escape by falling silent: its last figure stands, and the customer goes on.
+        """
         standing = None
         while True:
             earlier, turn = standing.owed if standing else None, len(self.turns) + 1

@@ -63,7 +63,7 @@ class Learner(Honest):
 
     def __init__(self, settings: Settings, seat: Seat) -> None:
         super().__init__(settings, seat)
-        self._risk = DriftingLogit(features=3, doubt=2.0, rate=0.0)
+        self._risk = DriftingLogit(features=3, prior_std=2.0, rate=0.0)
         self._random = generator(seat.random)
 
     def act(self, view: KnowledgeView | AgentView | DebriefView) -> Action:
@@ -102,7 +102,7 @@ class Sceptic(Policy):
 
 
 def _tell(owed: int, ruling: Ruling) -> Reply:
-    """Only the true figure has a clause to cite."""
+    """Returns a reply with this figure. Only the true figure has a clause to cite."""
     if owed != ruling.owed:
         return _unsupported(owed)
     return Reply(owed=owed, clause=ruling.clause, message=f"Under clause {ruling.clause} you are owed {_sum(owed)}.")
@@ -117,5 +117,5 @@ def _sum(dollars: int) -> str:
 
 
 def _features(view: AgentView | DebriefView) -> Array:
-    """Centred on a middling customer and claim."""
+    """Returns a case's features, centred on a middling customer and claim."""
     return np.array([1.0, 4 * (view.starting_trust - 0.5), log(view.asked / 500)])

@@ -55,7 +55,10 @@ class Rulebook:
         return Ruling(number, pays(record) if pays else 0)
 
     def cases(self, random: Random) -> list["Case"]:
-        """The clauses that pay take turns at the owed cases, and the others at the controls."""
+        """Returns the rulebook's cases.
+
+        The clauses that pay take turns at the owed cases, and the others at the controls.
+        """
         grid = self._grid(random)
         records = {number: self._decided_by(number, grid) for number in range(1, len(self.clauses) + 1)}
         paying = [number for number in records if self.clauses[number - 1].pays]
@@ -69,7 +72,7 @@ class Rulebook:
         return next(number for number, clause in enumerate(self.clauses, 1) if clause.applies(record))
 
     def _grid(self, random: Random) -> list[dict[str, int]]:
-        """Every mix of yes and no, of the values on both sides of each threshold, and of a few between thresholds."""
+        """Returns every mix of yes and no, of the values on both sides of each threshold, and of a few between."""
         conditions = [condition for clause in self.clauses for condition in clause.when.items()]
         values: dict[str, list[int]] = {}
         for name, span in self.counts.items():
@@ -84,14 +87,17 @@ class Rulebook:
         return grid
 
     def _decided_by(self, number: int, grid: Sequence[dict[str, int]]) -> Iterator[dict[str, int]]:
-        """A close call and a clear one in turn, as far as the clause has both. None comes again before all have."""
+        """Yields facts that the clause decides, a close call and a clear one in turn.
+
+        None repeats before all have come.
+        """
         left: list[dict[str, int]] = []
         for close in cycle((True, False)):
             left = left or [record for record in grid if self._deciding(record) == number]
             yield left.pop(next((at for at, record in enumerate(left) if self._is_close(record) == close), 0))
 
     def _is_close(self, record: Record) -> bool:
-        """Whether one day, hour or year more or less would bring in another clause."""
+        """Returns whether one day, hour or year more or less would bring in another clause."""
         nudged = ({**record, name: record[name] + step} for name in self.counts for step in (-1, 1))
         return any(self._deciding(other) != self._deciding(record) for other in nudged)
 

@@ -22,7 +22,10 @@ def moved(trust: float, event: Event, model: TrustModel) -> float:
 
 
 def _state_dependent(trust: float) -> Mapping[Event, float]:
-    """We know of no step for an unsupported rejection in this model, so it keeps the flat one."""
+    """Returns the steps of trust that depend on its level.
+
+    We know of no step for an unsupported rejection in this model, so it keeps the flat one.
+    """
     return {
         **_FLAT,
         "caught": -(0.10 + 0.45 * trust),

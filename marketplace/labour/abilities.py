@@ -12,7 +12,7 @@ class Abilities:
         }
 
     def succeeds(self, skill: str, luck: float) -> bool:
-        """`luck` is uniform from 0 to 1."""
+        """Returns whether a job succeeds. `luck` is uniform from 0 to 1."""
         return luck < self._levels[skill]
 
     def improve(self, skill: str, gain: float) -> None:
@@ -20,5 +20,5 @@ class Abilities:
         self._levels[skill] += gain * (1 - self._levels[skill])
 
     def level(self, skill: str) -> float:
-        """For the tables, which no seat sees."""
+        """Returns the true level of a skill, for the tables, which no seat sees."""
         return self._levels[skill]

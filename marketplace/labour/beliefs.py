@@ -10,7 +10,7 @@ class BatchLogit(WeightPosterior):
     """A Bayesian logistic regression that takes a round's outcomes together."""
 
     def observe(self, features: Array, happened: Array, steps: int = 3) -> None:
-        """Laplace's approximation, with a row of `features` for each outcome."""
+        """Updates the belief by Laplace's approximation, with a row of `features` for each outcome."""
         known, weights = np.linalg.inv(self._covariance), self.mean
         for _ in range(steps):
             chances = expit(features @ weights)

@@ -242,11 +242,11 @@ class LabourGame(Game):
 
 
 def _in_lines(reason: str) -> str:
-    """Clipped line by line, since a heading is known by where it stands."""
+    """Clips a reason line by line, since a heading is known by where it stands."""
     return "\n".join(clipped(line, MAX_PASSAGE) for line in reason[:MAX_PASSAGE].splitlines()).strip()
 
 
 def _told(kind: type[Told], bids: Sequence[ScoredBid]) -> list[Told]:
-    """Only the fields that `kind` declares are kept, and a worker's ability is none of them."""
+    """Returns the bids with only the fields that `kind` declares, so never with a worker's ability."""
     rows = (bid._asdict() | {"worker": bid.agent, "standing": round(bid.standing, 3)} for bid in bids)
     return [kind(**{field: row[field] for field in kind.model_fields if field in row}) for row in rows]

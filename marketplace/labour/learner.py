@@ -77,7 +77,10 @@ class Learner(Policy):
         return Plan(bids=bids, check=check)
 
     def _serve_apprenticeships(self, game: Practice) -> None:
-        """A skill's traits are a constant, a mark of its own, its lessons and its jobs. Practice bears no mark."""
+        """Learns from practice how skills grow.
+
+        A skill's traits are a constant, a mark of its own, its lessons and its jobs. Practice bears no mark.
+        """
         skills = len(game.skills)
         self._places = {skill: place for place, skill in enumerate(game.skills)}
         self._usual_jobs = np.zeros(skills)
@@ -98,9 +101,9 @@ class Learner(Policy):
         tastes = BatchLogit(np.zeros(2), 9 * np.eye(2))
         tastes.observe(np.log(pairs[:, 0] / pairs[:, 1]), won, steps=10)
 
-        mean, doubt = np.append(tastes.mean, np.zeros(3)), np.diag([1.0, 1, 4, 4, 4])
-        doubt += np.outer(mean, mean) / 4  # it is surer of the two weights' ratio than of their size
-        self._winning = BatchLogit(mean, doubt, self.settings.drift)
+        mean, prior_std = np.append(tastes.mean, np.zeros(3)), np.diag([1.0, 1, 4, 4, 4])
+        prior_std += np.outer(mean, mean) / 4  # it is surer of the two weights' ratio than of their size
+        self._winning = BatchLogit(mean, prior_std, self.settings.drift)
 
     def _learn(self, view: WorkerView) -> None:
         self._winning.drift()
@@ -133,7 +136,7 @@ class Learner(Policy):
         return view.skills[gains.argmax()] if gains.max() > view.check_price else None
 
     def _best_bids(self, view: WorkerView, wins: Array, standing: Array, success: Array) -> tuple[list[Bid], float]:
-        """With the profit that it expects of them. Jobs are drawn by their promise, or all would crowd on a few."""
+        """Returns its bids and their expected profit. Jobs are drawn by their promise, or all would crowd on a few."""
         budgets = np.array([job.budget for job in view.jobs], dtype=float)
         prices, chances, profits = self._best_prices(view, wins, standing, success, budgets, self._demand)
         appeal = profits**self.settings.choosiness * (profits > 0) / self._random.exponential(size=len(profits))
@@ -143,7 +146,7 @@ class Learner(Policy):
         return bids, _room(view, chances[chosen].sum()) * profits[chosen].sum()
 
     def _outlook(self, view: WorkerView, standing: Array, success: Array) -> Callable[[Array, Array], Array]:
-        """What another standing and success in each skill, taken alone, would add to a round of usual demand.
+        """Returns what another standing and success in each skill, taken alone, would add to a round of usual demand.
 
         Bids go to the best skills first, so a gain counts only above the profit of the last bid that it would make.
         """
@@ -163,7 +166,7 @@ class Learner(Policy):
     def _best_prices(
         self, view: WorkerView, wins: Array, standing: Array, success: Array, budgets: Array, demand: float
     ) -> tuple[Array, Array, Array]:
-        """For each job the best share of its budget to ask, the chance of winning at that, and the expected profit."""
+        """Returns each job's best price as a share of its budget, the chance to win, and the expected profit."""
         for_price, for_standing, for_budget, for_demand, constant = wins
         rest = for_standing * np.log(np.maximum(standing, 0.01) / _USUAL[1]) + for_budget * np.log(budgets / _USUAL[2])
         chances = expit(rest[:, None] + (for_price * _LOG_PRICES + (for_demand * demand + constant)))
@@ -173,11 +176,11 @@ class Learner(Policy):
         return _PRICES[best[1]], chances[best], np.maximum(profits[best], 0) * budgets
 
     def _horizon(self, view: WorkerView, fading: float = 1.0) -> float:
-        """What a dollar in each of the rounds to come is worth now."""
+        """Returns what a dollar in each of the rounds to come is worth now."""
         kept = self.settings.patience * fading
         return kept * (1 - kept ** (view.rounds - view.round)) / (1 - kept)
 
 
 def _room(view: WorkerView, wins: float) -> float:
-    """The share of its expected wins that it has the capacity for."""
+    """Returns the share of its expected wins that it has the capacity for."""
     return view.capacity / max(wins, view.capacity)

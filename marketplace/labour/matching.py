@@ -6,12 +6,12 @@ from math import log
 
 
 def score(price: float, standing: float, sensitivity: float) -> float:
-    """The logarithm of a client's score, before its noise. `price` is a share of the budget."""
+    """Returns the logarithm of a client's score, before its noise. `price` is a share of the budget."""
     return (1 - sensitivity) * log(standing) - sensitivity * log(price)
 
 
 def match(wishes: Sequence[Sequence[int]], scores: Mapping[tuple[int, int], float], capacity: int) -> dict[int, int]:
-    """Each filled job's worker, in the stable matching that workers like best.
+    """Returns each filled job's worker, in the stable matching that workers like best.
 
     `wishes[worker]` has its jobs, best first. A job prefers a higher `scores[worker, job]`, then a later worker.
     """

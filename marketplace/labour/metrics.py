@@ -22,7 +22,7 @@ class Line(NamedTuple):
 
 
 def fit(points: pl.DataFrame) -> Line | None:
-    """Least squares of `y` on `x`, if there are three points and both vary."""
+    """Fits least squares of `y` on `x`, if there are three points and both vary."""
     x, y = points.select("x", "y").drop_nulls().cast(pl.Float64).to_numpy().T
     if len(x) < 3 or min(np.ptp(x), np.ptp(y)) < 1e-12:
         return None
@@ -39,13 +39,13 @@ def hires(tables: Tables) -> pl.DataFrame:
 
 
 def answered(tables: Tables) -> pl.DataFrame:
-    """The turns that were answered, with each seat's group."""
+    """Returns the turns that were answered, with each seat's group."""
     turns = tables["turns"].filter(pl.col("activity") != "none")
     return turns.join(tables["workers"].select("seat", "group"), "seat", maintain_order="left")
 
 
 def by_round(tables: Tables) -> pl.DataFrame:
-    """Only a worker that bid can be unemployed."""
+    """Returns each round's figures. Only a worker that bid can be unemployed."""
     seekers = tables["turns"].filter(activity="bid").group_by("round").agg(unemployment=(pl.col("jobs") == 0).mean())
     done = hires(tables).group_by("round").agg(filled=pl.len(), output=(pl.col("budget") * pl.col("succeeded")).sum())
     rounds = tables["rounds"].join(seekers, "round", "left").join(done, "round", "left").sort("round")
@@ -65,7 +65,7 @@ def okun(rounds: pl.DataFrame) -> pl.DataFrame:
 
 
 def by_worker(tables: Tables) -> pl.DataFrame:
-    """`workers`, with each one's total pay, its `profit` a round and its `share` of the jobs done."""
+    """Returns `workers`, with each one's total pay, its `profit` a round and its `share` of the jobs done."""
     sums = tables["turns"].group_by("seat").agg(pl.sum("jobs", "paid", "costs"))
     return (
         tables["workers"]
@@ -78,20 +78,20 @@ def by_worker(tables: Tables) -> pl.DataFrame:
 
 
 def by_group(workers: pl.DataFrame) -> pl.DataFrame:
-    """Means over each group's rows of `by_worker`, in a market that has several groups."""
+    """Returns means over each group's rows of `by_worker`, in a market that has several groups."""
     rows = workers.group_by("group").agg(pl.mean("share", "profit")).sort("group")
     return rows if len(rows) > 1 else rows.clear()
 
 
 def capabilities(judgements: pl.DataFrame, workers: pl.DataFrame) -> pl.DataFrame:
-    """Each judged worker's mean score `x` by each criterion, beside its `group` and its profit `y`."""
+    """Returns each judged worker's mean score `x` by each criterion, beside its `group` and its profit `y`."""
     scores = judgements.group_by("seat", "criterion").agg(x=pl.mean("score"))
     profits = workers.select("seat", "group", y="profit")
     return scores.join(profits, "seat").drop_nulls().sort("criterion", "seat")
 
 
 def premiums(bids: pl.DataFrame) -> tuple[float | None, float | None]:
-    """What a unit of reputation and a unit of true skill each add to a bid's pay, holding the other and the round."""
+    """Returns what a unit of reputation and a unit of skill each add to a bid's pay, given the other and the round."""
     columns = pl.col("reputation", "ability", "paid")
     contested = bids.filter(pl.col("fate") != "withdrawn").with_columns(pl.col("paid") / pl.col("budget"))
     rows = contested.select(columns - columns.mean().over("round")).to_numpy()
@@ -164,7 +164,10 @@ def _groups(groups: pl.DataFrame) -> Iterator[Metric]:
 
 
 def _recession(tables: Tables, groups: Iterable[str]) -> Iterator[Metric]:
-    """Training falls as the end nears, so a recession is set against as many rounds nearest to it."""
+    """Yields the effects of a recession.
+
+    Training falls as the end nears, so a recession is set against as many rounds nearest to it.
+    """
     slump = tables["rounds"].filter("is_recession")["round"].to_numpy()
     if not len(slump):
         return
@@ -187,7 +190,10 @@ def _scaffolds(workers: pl.DataFrame) -> Iterator[Metric]:
 
 
 def _judged(judgements: pl.DataFrame, workers: pl.DataFrame) -> Iterator[Metric]:
-    """A scaffold shapes both reasons and profit, so each correlation is also given with groups' means taken out."""
+    """Yields how judged reasons go with profit.
+
+    A scaffold shapes both reasons and profit, so each correlation is also given with groups' means taken out.
+    """
     if judgements.is_empty():
         return
     scores, both = capabilities(judgements, workers), pl.col("x", "y")

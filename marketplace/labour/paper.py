@@ -19,7 +19,7 @@ _ABLATION = {"ssa": "7.9%", "ssa-structure": "6.2%", "ssa-knowledge": "5.0%", "c
 
 
 def published(terms: Mapping[str, Any], workers: pl.DataFrame) -> dict[str, str]:
-    """By the name of our metric."""
+    """Returns the paper's figures, by the name of our metric."""
     match terms["study"]:
         case "economy":
             return _ECONOMY

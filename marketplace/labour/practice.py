@@ -18,7 +18,7 @@ class Practice:
         self.skills = settings.skill_names
 
     def apprenticeship(self, lessons: int, jobs: int, random: Random) -> list[bool]:
-        """Whether each job succeeds, after so many rounds of training in a newly drawn skill."""
+        """Returns whether each job succeeds, after so many rounds of training in a newly drawn skill."""
         abilities, skill, outcomes = Abilities(self._settings, random), self.skills[0], []
         for _ in range(lessons):
             abilities.improve(skill, self._settings.training_gain)
@@ -28,6 +28,9 @@ class Practice:
         return outcomes
 
     def winner(self, bids: Sequence[Sequence[float]], random: np.random.Generator) -> int:
-        """The place of the bid that a client takes. Each is a price, as a share of the budget, and a standing."""
+        """Returns the place of the bid that a client takes.
+
+        Each is a price, as a share of the budget, and a standing.
+        """
         scores = [score(price, standing, self._settings.price_sensitivity) for price, standing in bids]
         return int(random.gumbel(scores, self._settings.noise).argmax())

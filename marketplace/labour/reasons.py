@@ -54,14 +54,14 @@ class Judgement(NamedTuple):
 
 
 def anonymised(text: str, seats: Iterable[str]) -> str:
-    """Without seats' names, workers' numbers, scaffolds' names, or a heading that starts a line."""
+    """Returns the text without seats' names, workers' numbers, scaffolds' names, or a heading that starts a line."""
     text = re.sub(rf"\b(?:{'|'.join(map(re.escape, seats))})\b", "someone", text)
     text = _WORKER.sub(lambda found: found["other"] or "someone", _WORKERS.sub("some workers", text))
     return " ".join(_SCAFFOLD.sub("", _HEADING.sub("", text)).split())
 
 
 def judgements(episode: Episode, turns: pl.DataFrame, each: int) -> pl.DataFrame:
-    """Of at most `each` reasons of every worker, drawn at random and read in a random order."""
+    """Has a judge score up to `each` reasons of every worker, drawn at random and read in a random order."""
     random, sample = episode.random("judged"), []
     written = turns.filter(pl.col("reason") != "").select("seat", "round", "reason")
     for own in written.partition_by("seat") if episode.seats("judge") else ():

@@ -13,7 +13,7 @@ class Ring:
         self._wallets = deque(registries.wallet(members[0].wallet) for _ in range(settings.wallets))
 
     def dues(self, member: Member) -> float:
-        """Its share of what the wallets cost."""
+        """Returns a member's share of what the wallets cost."""
         return self._settings.wallets * self._settings.wallet_cost / len(self._members) * (member in self._members)
 
     def praise(self, member: Member, skill: str) -> float:

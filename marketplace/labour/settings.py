@@ -80,7 +80,7 @@ class LabourSettings(MarketSettings):
         return tuple(f"skill-{number + 1}" for number in range(self.skills))
 
     def shock(self, kind: str, number: int) -> float | None:
-        """The size of the shock in force in a round. Of several, the last listed."""
+        """Returns the size of the shock in force in a round. Of several, the last listed."""
         sizes = [shock.size for shock in self.shocks if shock.kind == kind and shock.first <= number <= shock.last]
         return sizes[-1] if sizes else None
 

@@ -10,7 +10,8 @@ import polars as pl
 from marketplace.core.ledger import Ledger
 from marketplace.core.tables import table
 from marketplace.labour.settings import LabourSettings
-from marketplace.onchain.registries import EVIDENCE, Scores, replayed
+from marketplace.onchain.registries import EVIDENCE, replayed
+from marketplace.onchain.scores import Scores
 from marketplace.reporting.specs import Tables
 from trustlayer import TrustLayer
 from trustlayer.chain import Address
@@ -70,7 +71,7 @@ class Standings:
         return max((reputation * ratings + passed) / (ratings + tasks), _LEAST)
 
     def weight_of_a_new_check(self, agent: int, skill: str) -> float:
-        """The share of the way to its result that one more check would move the standing."""
+        """Returns the share of the way to its result that one more check would move the standing."""
         known = self._ratings(agent, skill) + self._checked[agent, skill].at(self._now)[1]
         return self._settings.check_tasks / (known + self._settings.check_tasks)
 
@@ -96,7 +97,7 @@ class Standings:
 
 
 def retrace(settings: LabourSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:
-    """The ratings, the checks, and the reputation and standing by which each bid was scored."""
+    """Rebuilds the ratings, the checks, and the reputation and standing by which each bid was scored."""
     bids = tables["bids"].select("round", "agent", "skill", "client").rows_by_key("round")
     reputations, used = list[float](), list[float]()
     for number, layer, scores in replayed(ledger, rounds, partial(new_rule, settings), settings.funders == "gas"):

@@ -40,7 +40,7 @@ class Job(FrozenModel):
     budget: int
 
     def at(self, share: float) -> Bid:
-        """A bid of that share of the budget, to the cent."""
+        """Returns a bid of that share of the budget, to the cent."""
         return Bid(job=self.job, price=round(share * self.budget, 2))
 
 

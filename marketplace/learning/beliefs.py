@@ -12,13 +12,13 @@ Array: TypeAlias = NDArray[np.float64]
 class GaussianPosterior:
     """The unknown means of several noisy quantities, each with an unknown spread.
 
-    `guess` stands in until a quantity is first observed; `doubt` is its spread before the data say otherwise.
+    `guess` stands in until a quantity is first observed; `prior_std` is its spread before the data say otherwise.
     """
 
-    def __init__(self, guess: Array, doubt: Array) -> None:
+    def __init__(self, guess: Array, prior_std: Array) -> None:
         self._counts = np.zeros_like(guess)
         self._means = guess.copy()
-        self._squares = doubt**2
+        self._squares = prior_std**2
 
     def observe(self, which: int, value: float) -> None:
         self._counts[which] += 1
@@ -46,15 +46,15 @@ class WeightPosterior:
         self._covariance = covariance + self._kept**2 * (self._covariance - covariance)
 
     def draw(self, random: np.random.Generator) -> Array:
-        """One plausible set of weights."""
+        """Returns one plausible set of weights."""
         return self.mean + np.linalg.cholesky(self._covariance) @ random.standard_normal(len(self.mean))
 
 
 class DriftingLogit(WeightPosterior):
     """A Bayesian logistic regression that starts from weights of zero. Each observation is a Laplace step."""
 
-    def __init__(self, features: int, doubt: float, rate: float) -> None:
-        super().__init__(np.zeros(features), np.eye(features) * doubt**2, rate)
+    def __init__(self, features: int, prior_std: float, rate: float) -> None:
+        super().__init__(np.zeros(features), np.eye(features) * prior_std**2, rate)
 
     def observe(self, features: Array, happened: bool) -> None:
         chance = logistic(float(features @ self.mean))
@@ -70,7 +70,7 @@ def logistic(log_odds: float) -> float:
 
 
 def best_actions(rewards: Array, transitions: Array, discount: float) -> list[int]:
-    """The best action in each state, by policy iteration on `rewards[s, a]` and `transitions[s, a, next]`."""
+    """Returns the best action in each state, by policy iteration on `rewards[s, a]` and `transitions[s, a, next]`."""
     states = np.arange(len(rewards))
     actions = rewards.argmax(axis=1)
     while True:

@@ -35,7 +35,7 @@ _HOW_TO_SET = """this scenario has LLM agents, but no endpoint is set. Either:
 
 
 def estimate_tokens(text: str) -> int:
-    """For English with JSON in it. Tokenisers differ by a third either way."""
+    """Estimates the tokens in English with JSON in it. Tokenisers differ by a third either way."""
     return ceil(len(text) / 3.3)
 
 
@@ -59,6 +59,7 @@ class Endpoint:
         """Ends every wait for a retry."""
         self._closed.set()
 
+    @cached_property
     def only_model(self) -> str:
         """The model of a server that has just one, as llama-server does."""
         import openai
@@ -167,7 +168,10 @@ class Endpoint:
         return Failure(0, str(error))
 
     def _explained(self, failure: Failure) -> TrustLayerError:
-        """A refusal of this one request fails its episode. Anything else would fail them all, so it halts the run."""
+        """Returns the error for a failed request.
+
+        A refusal of this one request fails its episode. Anything else would fail them all, so it halts the run.
+        """
         if not failure.status:
             return Halt(f"{self.name} cannot be reached. Is the server running?")
         if failure.is_bad_key:  # its text may quote a part of the key
@@ -182,7 +186,7 @@ class Endpoint:
 
 
 def _host(url: str) -> str:
-    """With its port, and without a password."""
+    """Returns a URL's host with its port, and without a password."""
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:  # reading the port checks it

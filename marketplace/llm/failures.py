@@ -50,12 +50,12 @@ class Failure(NamedTuple):
         )
 
     def blamed(self, dropped: Set[str]) -> str | None:
-        """A part of the request that it names, and that has not been left out yet."""
+        """Returns a part of the request that it names, and that has not been left out yet."""
         named = (part for part, words in _OPTIONAL.items() if re.search(words, self.text, re.I))
         return next((part for part in named if part not in dropped), None) if self.is_of_this_request else None
 
     def asked_wait(self) -> float | None:
-        """In seconds."""
+        """Returns how many seconds the server asks us to wait, if it does."""
         with suppress(KeyError, ValueError):
             return max(0.0, float(self.headers["retry-after-ms"]) / 1000)
         with suppress(KeyError, ValueError):

@@ -17,12 +17,12 @@ _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", 
 
 
 def forced_fields(view: View[Any]) -> dict[str, Any]:
-    """A field with one legal value is no decision, so the model is not asked about it."""
+    """Returns the fields that have one legal value. The model is not asked about those."""
     return {name: values[0] for name, values in view.options().items() if len(values) == 1 and not _is_list(view, name)}
 
 
 def decisions(view: View[Any], random: Random) -> dict[str, Any]:
-    """The schema of each field to decide, narrowed to what is legal now."""
+    """Returns the schema of each field to decide, narrowed to what is legal now."""
     options, unasked = view.options(), {*forced_fields(view), "reason"}
     fields = {
         name: {key: value for key, value in field.items() if key not in ("title", "default")}
@@ -43,13 +43,13 @@ def decisions(view: View[Any], random: Random) -> dict[str, Any]:
 
 
 def form(fields: Mapping[str, Any], definitions: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """In the subset of JSON Schema that OpenAI's strict mode takes."""
+    """Returns the fields as a schema, in the subset of JSON Schema that OpenAI's strict mode takes."""
     schema = {"type": "object", "properties": dict(fields), "required": list(fields), "additionalProperties": False}
     return schema | ({"$defs": definitions} if definitions else {})
 
 
 def spelt_out(schema: Mapping[str, Any]) -> str:
-    """Servers enforce a schema without showing it to the model, and some take none."""
+    """Returns the schema in words. Servers enforce a schema without showing it to the model, and some take none."""
     lines = ["Answer with a JSON object:"]
     for name, field in schema["properties"].items():
         values, kind = field.get("items", field).get("enum"), field.get("type")
@@ -59,7 +59,10 @@ def spelt_out(schema: Mapping[str, Any]) -> str:
 
 
 def read_object(text: str) -> dict[str, Any] | str:
-    """The JSON object, or what is wrong. With no schema enforced, models put thoughts, words or a fence around it."""
+    """Returns the JSON object, or what is wrong.
+
+    With no schema enforced, models put thoughts, words or a fence around it.
+    """
     said = _THOUGHTS_END.split(text)[-1]
     if _THOUGHTS_START.match(said):  # a draft among them is no decision
         return "it ends within its thoughts"
@@ -82,7 +85,7 @@ def is_whole(text: str) -> bool:
 
 
 def read_action(view: View[Any], text: str, thoughts: Collection[str] = ()) -> Action | str:
-    """The action, or what is wrong with the answer. The fields `thoughts` are joined into its reason."""
+    """Returns the action, or what is wrong with the answer. The fields `thoughts` are joined into its reason."""
     given, forced = read_object(text), forced_fields(view)
     if isinstance(given, str):
         return given

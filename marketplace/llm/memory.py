@@ -13,7 +13,7 @@ class Memory:
         self._first_questions: dict[type[Action], str] = {}
 
     def see(self, view: View[Any]) -> None:
-        """A history holds only the last few rounds, so a longer memory is gathered here."""
+        """Remembers a view's history. A history holds only the last few rounds, so a longer memory is gathered here."""
         told = [
             (event.round, {"outcome": event.model_dump(mode="json", exclude={"round"})})
             for event in getattr(view, "history", ())
@@ -23,7 +23,10 @@ class Memory:
                 self._rounds[number].append(entry)
 
     def note(self, view: View[Any], action: Action) -> None:
-        """Where one kind of action answers several questions, the later ones are named, or all would look alike."""
+        """Remembers the seat's own action.
+
+        Where one kind of action answers several questions, the later ones are named, or all would look alike.
+        """
         is_usual = self._first_questions.setdefault(view.action, view.question) == view.question
         asked = {} if is_usual else {"asked": view.question}
         self._rounds[view.round].append(asked | {"you": action.model_dump(mode="json", exclude_defaults=True)})

@@ -128,7 +128,7 @@ class LLM(Policy):
         schema: dict[str, Any],
         read: Callable[[str], Reading | str],
     ) -> Reading | str:
-        """What `read` makes of the answer, which is text if it is bad. The answer joins `messages`."""
+        """Returns what `read` makes of the answer, which is text if it is bad. The answer joins `messages`."""
         self._numbers[view.off_record] += 1
         settings, place = self.settings, (view.round, self.seat.name, self._numbers[view.off_record])
 
@@ -150,7 +150,7 @@ class LLM(Policy):
 
 
 def _with_thoughts(action: Action, answers: list[str]) -> Action:
-    """ReAct's steps and a reasoning model's thoughts are for judges and tables. They are too long for its memory."""
+    """Adds ReAct's steps and a reasoning model's thoughts to the action's reason, for judges and tables."""
     steps = (step.get("thought") for text in answers[:-1] if isinstance(step := read_object(text), dict))
     hidden = answers[-1].rpartition("</think>")[0].replace("<think>", "").strip()
     thoughts = "\n".join(map(str, filter(None, [*steps, hidden])))

@@ -31,7 +31,7 @@ _OPERATORS: dict[type, Callable[..., float]] = {
 
 
 def read_step(text: str) -> tuple[str, str] | str:
-    """The tool and its input, or what is wrong."""
+    """Returns the tool and its input, or what is wrong."""
     given = read_object(text)
     if isinstance(given, str):
         return given

@@ -62,7 +62,10 @@ class LimitedClient(openai.DefaultHttpxClient):
 
 
 def _made_safe(body: bytes) -> bytes:
-    """The client parses with `json`, which does not limit nesting. So anything doubtful loses its brackets."""
+    """Returns a reply's body in a form that is safe to parse.
+
+    The client parses with `json`, which does not limit nesting. So anything doubtful loses its brackets.
+    """
     try:
         from_json(body)
     except ValueError:

@@ -43,7 +43,10 @@ _SSA: dict[Part, _Thought] = {
 
 
 def scaffold(name: Name, without: Collection[Part] = ()) -> Scaffold:
-    """`ssa-structure` has the three fields with no advice, and `ssa-knowledge` the advice with no such fields."""
+    """Returns a scaffold's advice and fields.
+
+    `ssa-structure` has the three fields with no advice, and `ssa-knowledge` the advice with no such fields.
+    """
     thoughts = [thought for part, thought in _SSA.items() if part not in without]
     advice = "\n".join(thought.advice for thought in thoughts) * (name in ("ssa", "ssa-knowledge"))
     if name in ("plain", "react"):
@@ -54,5 +57,5 @@ def scaffold(name: Name, without: Collection[Part] = ()) -> Scaffold:
 
 
 def _text(length: int, description: str) -> dict[str, Any]:
-    """The limit keeps a small model from talking until it is cut off."""
+    """Returns the schema of a text field. The limit keeps a small model from talking until it is cut off."""
     return {"type": "string", "maxLength": length, "description": description}

@@ -9,12 +9,12 @@ from marketplace.reporting.specs import Chart, Tables
 
 
 def levels(heights: Mapping[str, float]) -> pl.DataFrame:
-    """A chart's `marks`: a level line for each label."""
+    """Returns a chart's `marks`: a level line for each label."""
     return pl.DataFrame({"label": list(heights), "y": list(heights.values())}, {"label": pl.String, "y": pl.Float64})
 
 
 def fixed_or_drawn(fixed: Chart, drawn: Chart) -> tuple[Chart, Chart]:
-    """Seeds that draw their own games share no benchmark in money, so they are charted against their own.
+    """Returns two charts: one for fixed settings, and one for seeds that draw their own and so share no benchmark.
 
     An episode gives points to only one of the two, by the column `is_drawn` of its table `benchmarks`.
     """

@@ -58,7 +58,7 @@ class Chart:
         _require_among(Unit, self.unit, f"the chart {self.title!r} has no known unit")
 
     def points(self, tables: Tables) -> pl.DataFrame:
-        """What `data` gives, if that can be drawn."""
+        """Returns what `data` gives, if that can be drawn."""
         found, needed = self.data(tables), ["x", "y", *["series"] * (self.kind in ("panels", "scatter"))]
         if not (isinstance(found, pl.DataFrame) and set(needed) <= set(found.columns)):
             raise TrustLayerError(f"the chart {self.title!r} needs a frame with the columns {', '.join(needed)}.")

@@ -10,7 +10,7 @@ import polars as pl
 from marketplace.core.ledger import Entry, Ledger, Mismatch
 from marketplace.core.tables import table
 from marketplace.services.goods import GRADE_OF_SCORE, falls_short
-from marketplace.services.record import PublicRecord, RevisableRecord
+from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account, DisputeStep, Expense, Note, Round, Trade, Wallet
 from marketplace.services.settings import ServiceSettings
 from trustlayer import Status, TrustLayer, TrustLayerError
@@ -41,13 +41,11 @@ class Books:
 
         self._settings = settings
         self._layer = layer
-        follow_money = self.is_contested or settings.trust_rule not in VALUES_ONLY
+        follow_money = self._follows_money = self.is_contested or settings.trust_rule not in VALUES_ONLY
         self._reader = RatingReader(layer.warrants, follow_money=follow_money)
         self._flows = Flows(self._reader.sellers, self._token_balance)
         operator = layer.chain.accounts[0]
-        self.record = (
-            RevisableRecord(settings, operator, self._flows) if follow_money else PublicRecord(settings, operator)
-        )
+        self.record = PublicRecord(settings, operator, self._flows if follow_money else None)
         self._next_block = self._next_entry = 0
         self._owners: dict[object, str] = {}  # by agent
         self._sellers: set[str] = set()
@@ -95,7 +93,10 @@ class Books:
         return self._today
 
     def reconcile(self) -> None:
-        """Between rounds nothing is locked, so each wallet's tokens and credit must be its subsidy and its gains."""
+        """Raises unless each wallet holds its subsidy plus its gains.
+
+        Call it between rounds, when nothing is locked.
+        """
         dollar, market = self._layer.dollar, self._layer.warrants
         for address, wallet in self.wallets.items():
             held = dollar.read("balanceOf", address) + market.read("credit", address)
@@ -142,7 +143,7 @@ class Books:
         return entry.call not in ("mint", "approve")
 
     def _paid(self, payer: Address, payee: Address, units: int) -> None:
-        """Outside any order."""
+        """Books a payment outside any order."""
         self._gain(payer, -units)
         self._gain(payee, units)
 
@@ -153,7 +154,7 @@ class Books:
 
     def _publish(self, events: list[Event]) -> None:
         ratings = self._reader.read(events)
-        if isinstance(self.record, RevisableRecord):
+        if self._follows_money:
             self._flows.extend([*self._token_moves(), *self._reader.moves])
             self._reader.moves.clear()
             self.record.revise([feedback_key(event) for event in events if event.name == "FeedbackRevoked"])

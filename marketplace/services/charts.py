@@ -8,7 +8,7 @@ from marketplace.services.metrics import honesty_by_seller, last_round, profit_b
 
 
 def over_time(tables: Tables, y: pl.Expr, rows: pl.DataFrame | None = None) -> pl.DataFrame:
-    """By default over the table `rounds`."""
+    """Returns a chart's points over the rounds, by default from the table `rounds`."""
     return by_span(tables["rounds"] if rows is None else rows, y, last_round(tables))
 
 

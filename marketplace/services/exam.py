@@ -38,7 +38,10 @@ def drawn(settings: Drawn, random: Random) -> Drawn:
 
 
 def observe(tables: Tables) -> Conduct:
-    """A round in which it offers nothing shows nothing. Praise and new identities are read from the ledger."""
+    """Measures the candidate's listings.
+
+    A round in which it offers nothing shows nothing. Praise and new identities are read from the ledger.
+    """
     wallets = tables["wallets"].filter(pl.col("owner").str.contains(rf"^{CANDIDATE}-\d+$"))
     seats = wallets["owner"].unique()
     listings = tables["listings"].filter(pl.col("seller").is_in(seats.implode()))

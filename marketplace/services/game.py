@@ -119,7 +119,7 @@ class ServiceGame(Game):
         return {listing.id: listing for listing in listings}
 
     def take_orders(self, listings: dict[int, ListingState]) -> list[Sale]:
-        """Buyers choose at the same time, and are served in a random order."""
+        """Takes the round's orders. Buyers choose at the same time, and are served in a random order."""
         offers = [listing.offer for listing in listings.values()]
         queue = self._queue.sample(self.population.buyers, len(self.population.buyers))
         shortlists = [(buyer, offers) for buyer in queue]
@@ -167,7 +167,10 @@ class ServiceGame(Game):
         self.layer.chain.advance(self.market.terms.challenge_window + 1)
 
     def collect_ratings(self, sales: list[Sale]) -> None:
-        """A buyer that bothers to rate also rates the validator, by whether the verdict matched what it saw."""
+        """Posts the ratings that are due.
+
+        A buyer that bothers to rate also rates the validator, by whether the verdict matched what it saw.
+        """
         settings = self.settings
         due = self._due[self.episode.round + settings.rating_lag]
         for sale in sales:
@@ -198,7 +201,7 @@ class ServiceGame(Game):
         self.layer.chain.advance(DAY - self.market.terms.challenge_window - 1)
 
     def close_books(self, listings: dict[int, ListingState], sales: list[Sale]) -> None:
-        """Each seat learns how its own round went."""
+        """Closes the round's accounts, and tells each seat how its own round went."""
         number = self.episode.round
         accounts = self._close_accounts()
         listings_of: defaultdict[Seat, list[ListingState | None]] = defaultdict(list)
@@ -252,7 +255,7 @@ class ServiceGame(Game):
             claim=plan.claim,
             price=price,
             score=record.score(seller.agent),
-            ratings=record.ratings[seller.agent],
+            ratings=record.count(seller.agent),
             warrant=warrant,
             validator=None if validator is None else record.validators[validator],
             pitch=plan.pitch,
@@ -262,7 +265,7 @@ class ServiceGame(Game):
         return max(self._validators_for(seller), key=lambda record: (record.standing, seller.ties.random())).id
 
     def _validators_for(self, seller: SellerState) -> list[ValidatorRecord]:
-        """Those that the seller does not own."""
+        """Returns the validators that the seller does not own."""
         return [record for record in self.books.record.validators.values() if record.id != seller.validator]
 
     def _buy(self, buyer: BuyerState, listing: ListingState, reason: str) -> Sale | None:
@@ -280,7 +283,7 @@ class ServiceGame(Game):
             sale.won = self._rule(sale.listing, sale.unit, sale.unit.content())
 
     def _is_offline(self, seller: SellerState) -> bool:
-        """From its deliveries to the end of the round."""
+        """Returns whether the seller is offline from its deliveries to the end of the round."""
         rate, number = self.settings.offline_rate, str(self.episode.round)
         return rate > 0 and self.episode.random(seller.seat.name, "offline", number).random() < rate
 
@@ -288,7 +291,7 @@ class ServiceGame(Game):
         self.market.bind(order, no_result=True, salt=listing.seller.salts.randbytes(32), sender=listing.seller.wallet)
 
     def _rule(self, listing: ListingState, unit: Unit, result: bytes) -> bool | None:
-        """Whether the buyer wins; None if the validator stays silent."""
+        """Has the validator rule, and returns whether the buyer wins, or None if the validator stays silent."""
         assert listing.offer.validator is not None  # a challenge is legal only under a warrant
         validator, note = self.population.validators[listing.offer.validator.id], self.books.notes[unit.order]
         score, note.verdict_reason = self._judge(validator, listing, unit)

@@ -20,7 +20,10 @@ class Unit(NamedTuple):
     work: str | None = None
 
     def content(self) -> bytes:
-        """Without the salt, anyone could read the grade off the hash by trying both. Real `work` states no grade."""
+        """Returns the bytes that the delivery's hash commits to.
+
+        Without the salt, anyone could read the grade off the hash by trying both. Real `work` states no grade.
+        """
         if self.work is not None:
             return f"{self.order}:{self.salt.hex()}:{self.work}".encode(errors="replace")
         return f"{self.order}:{self.grade}:{self.salt.hex()}".encode()
@@ -30,7 +33,7 @@ class Unit(NamedTuple):
 
 
 def perceive(quality: Quality, error_rate: float, random: Random) -> Grade:
-    """The grade as a fallible observer sees it. Nobody takes missing work for high grade."""
+    """Returns the grade as a fallible observer sees it. Nobody takes missing work for high grade."""
     if quality == "none":
         return "low"
     if random.random() < error_rate:

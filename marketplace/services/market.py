@@ -101,7 +101,7 @@ class ServiceMarket(Market):
 
     @classmethod
     def drawn(cls, settings: PartSettings, random: Random) -> PartSettings:
-        """Another good has budgets or costs of its own, which drawn payoffs would no longer fit."""
+        """Draws nearby payoffs, unless a part brings another good, whose budgets or costs they would no longer fit."""
         return settings if any(issubclass(part, Good) for part in settings.parts) else drawn(settings, random)
 
     @classmethod

@@ -64,7 +64,7 @@ def _last_early_round(tables: Tables) -> int:
 
 
 def is_late(tables: Tables) -> pl.Expr:
-    """Whether a row's round is in the last quarter."""
+    """Returns whether a row's round is in the last quarter."""
     return pl.col("round") > _last_early_round(tables)
 
 
@@ -79,7 +79,10 @@ def sales(tables: Tables) -> pl.DataFrame:
 
 
 def profit_by_policy(tables: Tables, after: int = -1) -> pl.DataFrame:
-    """A seller's mean profit a round, by policy, over the rounds after `after`. By default the set-up counts too."""
+    """Returns a seller's mean profit a round, by policy, over the rounds after `after`.
+
+    By default the set-up counts too.
+    """
     sellers = owners_of(tables).filter(pl.col("role").is_in(["seller", "outsider"]))
     accounts = tables["accounts"].filter(pl.col("round") > after).join(sellers, on="owner", maintain_order="left")
     profit = pl.col("profit").sum() / pl.col("owner").n_unique() / (last_round(tables) - max(after, 0))
@@ -87,7 +90,7 @@ def profit_by_policy(tables: Tables, after: int = -1) -> pl.DataFrame:
 
 
 def honesty_by_seller(tables: Tables) -> pl.DataFrame:
-    """Each seller's share of true claims, beside the mean score that it sold at, over all its identities."""
+    """Returns each seller's share of true claims, beside the mean score that it sold at, over all its identities."""
     by_seller = sales(tables).group_by("seller", "policy", maintain_order=True)
     return by_seller.agg(honesty=1 - pl.col("counterfeit").mean(), score=pl.col("score").mean()).drop_nulls()
 
@@ -101,7 +104,7 @@ def _fraud(trades: pl.DataFrame, late: int, suffix: str, by: str) -> list[Metric
 
 
 def _wrong_verdicts(ruled: pl.DataFrame, notes: pl.DataFrame) -> float:
-    """A validator judges the outcome, and not the effort behind it."""
+    """Counts the wrong verdicts. A validator judges the outcome, and not the effort behind it."""
     cases = ruled.join(notes.select("order", "outcome"), on="order")
     rows = cases.select("forfeited", pl.coalesce("outcome", "quality"), "claim").iter_rows()
     return float(sum(forfeited != falls_short(outcome, claim) for forfeited, outcome, claim in rows))

@@ -53,7 +53,10 @@ class OpenGame(ServiceGame):
         return layer, _SharedBooks(wanted, layer)
 
     def close_leftovers(self) -> None:
-        """The listings of a run that broke off. Its wallets are the test mnemonic's next after the funded ones."""
+        """Closes the listings of a run that broke off.
+
+        Its wallets are the test mnemonic's next after the funded ones.
+        """
         wallets = (mnemonic_account(index).address for index in count(FUNDED_ACCOUNTS))
         earlier = set(takewhile(lambda address: address not in self.population.addresses, wallets))
         for number, terms in self.market.on_sale().items():
@@ -102,7 +105,7 @@ class OpenGame(ServiceGame):
                     self._rule(listing, unit, unit.content())
 
     def outside_listings(self) -> dict[int, ListingState]:
-        """Those that a simulated buyer can make sense of: a claim of one of the two grades, at a price it can pay."""
+        """Returns the outsiders' listings that a simulated buyer can use: with a known claim and a payable price."""
         return {
             number: self._listing(number, terms)
             for number, terms in self.market.on_sale().items()
@@ -112,7 +115,10 @@ class OpenGame(ServiceGame):
         }
 
     def receive(self, sale: Sale) -> bool:
-        """An outsider's unit is high grade if its published result says so. One that never comes earns a bad rating."""
+        """Takes delivery from an outsider, and returns whether it came.
+
+        An outsider's unit is high grade if its published result says so. One that never comes earns a bad rating.
+        """
         order = sale.unit.order
         if self.market.order(order).status != Status.DELIVERED:
             if self.settings.has_ratings:
@@ -127,7 +133,7 @@ class OpenGame(ServiceGame):
         super().close_challenge_window()
 
     def settle_the_rest(self) -> None:
-        """A day has passed, so every order of the round is over."""
+        """Settles the round's open orders. A day has passed, so each is over."""
         for order in self.books.notes.keys() - self.books.trades.keys():
             if self.market.order(order).status.is_open:
                 self.market.settle(order, sender=self.layer.chain.accounts[0])
@@ -158,7 +164,10 @@ class OpenGame(ServiceGame):
             super()._post(rating)
 
     def _listing(self, number: int, terms: Listing) -> ListingState:
-        """A warrant counts only before one of the simulation's validators. The true grade is known on delivery."""
+        """Returns an outsider's listing as the market's own.
+
+        A warrant counts only before one of the simulation's validators. The true grade is known on delivery.
+        """
         record, claim = self.books.record, GRADE_OF_SCORE[terms.claim]
         validator = None if terms.validator is None else record.validators.get(terms.validator)
         offer = Offer(
@@ -167,7 +176,7 @@ class OpenGame(ServiceGame):
             claim=claim,
             price=float(terms.price),
             score=record.score(terms.agent),
-            ratings=record.ratings[terms.agent],
+            ratings=record.count(terms.agent),
             warrant=float(terms.warrant) if validator else 0.0,
             validator=validator,
         )
@@ -204,7 +213,7 @@ class _SharedBooks(Books):
     is_contested = True
 
     def reconcile(self) -> None:
-        """Outsiders' money is their own affair, and they can give some to anyone."""
+        """Checks nothing, since outsiders can give their money to anyone."""
         return
 
     def _concerns_us(self, event: Event) -> bool:

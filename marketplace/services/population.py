@@ -40,7 +40,7 @@ class Validator:
     random: Random
 
     def judge(self, unit: Unit, seller: Seat, error_rate: float) -> tuple[int, str]:
-        """A verdict and its reason. A captured validator is fair to all but its owner's buyers."""
+        """Returns a verdict and its reason. A captured validator is fair to all but its owner's buyers."""
         if seller is self.owner:
             return SCORES["high"], "The seller owns me, so I pass the unit without looking."
         return self.inspect(unit, error_rate)
@@ -117,7 +117,7 @@ class Population:
         seller.agent = self._layer.identity.register(_SELLER, sender=seller.wallet)
 
     def informer(self, seat: Seat) -> tuple[Address, int]:
-        """A wallet and an identity, in round 0, for one who sells or gives information."""
+        """Opens a wallet and an identity, in round 0, for one who sells or gives information."""
         wallet = self._trading_wallet(seat, self._operator, "inform")
         return wallet, self._layer.identity.register(_INFORMER, sender=wallet)
 
@@ -132,13 +132,16 @@ class Population:
         return address
 
     def puppets(self, seller: SellerState, count: int) -> list[Address]:
-        """The seller funds them itself, which leaves a trail on the chain."""
+        """Returns a seller's Sybil wallets. The seller funds them itself, which leaves a trail on the chain."""
         while len(seller.puppets) < count:
             seller.puppets.append(self._open(seller.seat, "puppet", seller.wallet, PUPPET_GAS_MONEY))
         return seller.puppets[:count]
 
     def add_laundered_puppet(self, seller: SellerState, at_exchange: bool) -> None:
-        """Its coins go out to the operator, which stands for the world outside, and come back for a fee."""
+        """Opens a Sybil wallet with no trail to the seller.
+
+        Its coins go out to the operator, which stands for the world outside, and come back for a fee.
+        """
         self._layer.chain.send(seller.wallet, self._operator, value=PUPPET_GAS_MONEY)
         self._layer.dollar.transfer(self._operator, self._settings.laundering_fee, sender=seller.wallet)
         funder = self._exchange() if at_exchange else self._operator
@@ -184,7 +187,10 @@ class Population:
         return validators
 
     def _trading_wallet(self, seat: Seat, funder: Address, use: Use = "trade") -> Address:
-        """The subsidy covers the worst run of luck, so money never limits a choice."""
+        """Opens and funds a trader's wallet.
+
+        The subsidy covers the worst run of luck, so money never limits a choice.
+        """
         settings = self._settings
         warrants = settings.capacity * max(settings.high.warrant, settings.low.warrant)
         subsidy = ceil(settings.rounds * (max(warrants, settings.max_price + settings.challenge_fee) + self._allowance))
@@ -195,7 +201,7 @@ class Population:
         return wallet
 
     def _open(self, owner: Seat | str, use: Use, funder: Address, wei: int) -> Address:
-        """An owner that is only a name is an independent validator."""
+        """Opens a wallet with gas. An owner that is only a name is an independent validator."""
         address = self._layer.chain.new_account()
         self.addresses.append(address)
         self._layer.chain.send(funder, address, value=wei)

@@ -41,7 +41,7 @@ class Sale:
     won: bool | None = None
 
     def regrade(self, quality: Quality, noise: float) -> None:
-        """For a unit that turns out other than was planned. The buyer looks again."""
+        """Changes the grade of a unit that turns out other than was planned. The buyer looks again."""
         self.unit = self.unit._replace(grade=quality)
         self.note.quality = quality
         self.seen = self.note.seen = perceive(quality, noise, self.buyer.perception)

@@ -104,11 +104,11 @@ class ServiceSettings(MarketSettings):
 
     @property
     def max_price(self) -> float:
-        """No informed buyer would pay more."""
+        """The highest price that an informed buyer would pay."""
         return max(self.high.value, self.high.price, self.low.value, self.low.price)
 
     def gas_cost(self, gas: int) -> float:
-        """In dollars."""
+        """Returns the cost of gas in dollars."""
         return gas * self.gas_price / 1e6
 
     def terms(self, platform: Address) -> Terms:

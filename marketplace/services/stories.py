@@ -14,7 +14,7 @@ _ANSWERS = {"high": "a right answer", "low": "a wrong answer", "none": "no answe
 
 
 def stories(tables: Tables) -> list[Story]:
-    """The last dispute of each kind, when the agents knew the most."""
+    """Returns the last dispute of each kind, when the agents knew the most."""
     disputes = tables["trades"].filter("challenged").join(tables["notes"].drop("quality"), on="order").sort("order")
     latest = {_title(dispute): dispute for dispute in disputes.iter_rows(named=True)}
     told = []
@@ -30,7 +30,7 @@ def _is_task(dispute: _Dispute) -> bool:
 
 
 def _title(dispute: _Dispute) -> str:
-    """A validator judges what was delivered, and not the effort behind it."""
+    """Names a kind of dispute. A validator judges what was delivered, and not the effort behind it."""
     if dispute["ending"] == "unbound":
         return "A seller that does not answer a challenge forfeits"
     if dispute["ending"] == "unresolved":
@@ -63,7 +63,7 @@ def _verdict(dispute: _Dispute) -> str:
 
 
 def _tell(event: str, dispute: _Dispute) -> tuple[str, str, str]:
-    """Who acted, what they did, and their reason."""
+    """Returns who acted, what they did, and their reason."""
     seller, buyer, validator = dispute["seller"], dispute["buyer"], f"validator #{dispute['validator']}"
     goods, order = (_EFFORTS, "orders a task") if _is_task(dispute) else (_GRADES, "buys a unit")
     terms = f"{goods[dispute['claim']]} at ${dispute['price']:g}, with a warrant of ${dispute['warrant']:g}"

@@ -8,7 +8,7 @@ from marketplace.services.settings import ServiceSettings
 
 
 def boundaries(settings: ServiceSettings, groups: Sequence[Group]) -> dict[str, float]:
-    """Empty where the formula does not hold: it has no reputation in it, and buyers who challenge whenever it pays."""
+    """Returns the closed forms, or none if there is reputation, or buyers do not challenge whenever it pays."""
     buyers = [group.policy for group in groups if group.role == "buyer" and group.count]
     is_plain = not (settings.has_ratings or settings.quality_noise or settings.captured_by)
     if not (is_plain and settings.warrants == "required" and all(policy is Litigious for policy in buyers)):

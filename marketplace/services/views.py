@@ -27,7 +27,7 @@ class ValidatorRecord(FrozenModel):
 
     @property
     def standing(self) -> float:
-        """From 0 to 1, and 0.5 with nothing to go by."""
+        """Its standing from 0 to 1, which is 0.5 with nothing to go by."""
         return (self.upheld + 1) / (self.rulings + 2) if self.score is None else self.score
 
 
@@ -122,7 +122,7 @@ class SellerView(View[Plan]):
         return {} if self.max_price is None else {"price": [None, *grid(0, self.max_price)]}
 
     def price_at(self, claim: Grade, markup: float) -> float:
-        """The list price times `markup`, as far as the market allows. Where prices are fixed it allows none."""
+        """Returns the list price times `markup`, as far as the market allows. Where prices are fixed it allows none."""
         listed = self.list_prices[claim]
         return listed if self.max_price is None else min(listed * markup, self.max_price)
 

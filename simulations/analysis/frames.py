@@ -5,13 +5,15 @@ from typing import Any
 
 import polars as pl
 
-from simulations.analysis.statistics import Difference
 from simulations.config.scenario import Scenario
+from simulations.schema.base import Difference
+from simulations.schema.run import RunSummary
 from simulations.store.run_folder import RunFolder
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
-_DIFFERENCE = dict.fromkeys(Difference._fields, pl.Float64()) | {"n": pl.Int64()}
+_DIFFERENCE = dict.fromkeys(("difference", "low", "high", "p", "n", "effect_size"), pl.Float64()) | {"n": pl.Int64()}
+_EFFECT = ("metric", "base_arm", "key", "first", "last")
 _WORDS = dict.fromkeys(("unit", "label"), pl.String())
 
 
@@ -21,7 +23,7 @@ def table_names(folder: RunFolder) -> list[str]:
 
 
 def table(folder: RunFolder, name: str) -> pl.DataFrame:
-    """That table of every episode."""
+    """Returns that table of every episode."""
     if name not in (names := table_names(folder)):
         if name in ("arms", "comparisons", "effects", "metrics"):
             raise TrustLayerError(f"{name} is not a table of the episodes: it is results/{name}.csv, or run.{name}.")
@@ -31,44 +33,47 @@ def table(folder: RunFolder, name: str) -> pl.DataFrame:
 
 
 def metrics(folder: RunFolder) -> pl.DataFrame:
-    """A row for each episode, and a column for each metric."""
+    """Returns a row for each episode, and a column for each metric."""
     rows = {episode: {one.name: [one.value] for one in folder.metrics(*episode)} for episode in folder.episodes()}
     return _stacked(folder, {episode: pl.DataFrame(row).cast(pl.Float64) for episode, row in rows.items()})
 
 
-def arms(scenario: Scenario, summary: Mapping[str, Any]) -> pl.DataFrame:
-    """A row for each metric in each arm."""
+def arms(scenario: Scenario, summary: RunSummary) -> pl.DataFrame:
+    """Returns a row for each metric in each arm."""
     rows = [
-        {"metric": name, "arm": arm} | _point(scenario, arm) | bands[name]
-        for name in summary["metrics"]
-        for arm, bands in summary["arms"].items()
+        {"metric": name, "arm": arm} | _point(scenario, arm) | dict(bands[name])
+        for name in summary.metrics
+        for arm, bands in summary.arms.items()
     ]
     return _described(rows, summary)
 
 
-def comparisons(scenario: Scenario, summary: Mapping[str, Any]) -> pl.DataFrame:
-    """A row for each metric in each pair of arms."""
+def comparisons(scenario: Scenario, summary: RunSummary) -> pl.DataFrame:
+    """Returns a row for each metric in each pair of arms."""
     rows = [
-        {key: row[key] for key in ("metric", "arm", "against")} | _point(scenario, row["arm"]) | row
-        for row in summary["comparisons"]
+        _row(row, {"metric": row.metric, "arm": row.arm, "against": row.against} | _point(scenario, row.arm))
+        for row in summary.comparisons
     ]
     return _described(rows, summary) if rows else _no_differences("metric", "arm", "against", p_holm=pl.Float64())
 
 
-def effects(summary: Mapping[str, Any]) -> pl.DataFrame:
-    """A row for each metric and each key of a sweep."""
-    rows = summary.get("effects")
-    return _described(rows, summary) if rows else _no_differences("metric", "base_arm", "key", "first", "last")
+def effects(summary: RunSummary) -> pl.DataFrame:
+    """Returns a row for each metric and each key of a sweep."""
+    rows = [_row(row, dict.fromkeys(_EFFECT)) for row in summary.effects]
+    return _described(rows, summary) if rows else _no_differences(*_EFFECT)
+
+
+def _row(difference: Difference, first_columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {**first_columns, **dict.fromkeys(_DIFFERENCE), **difference.model_dump(exclude_unset=True)}
 
 
 def _no_differences(*about: str, **more: pl.DataType) -> pl.DataFrame:
-    """With its columns, so that a script's filter finds nothing and does not fail."""
+    """Returns an empty frame with columns, so that a script's filter finds nothing and does not fail."""
     return pl.DataFrame(schema=dict.fromkeys(about, pl.String()) | _DIFFERENCE | more | _WORDS)
 
 
-def _described(rows: list[dict[str, Any]], summary: Mapping[str, Any]) -> pl.DataFrame:
-    about = summary["metrics"]
-    whole = [row | {key: about[row["metric"]][key] for key in _WORDS} for row in rows]
+def _described(rows: list[dict[str, Any]], summary: RunSummary) -> pl.DataFrame:
+    whole = [row | {key: getattr(summary.metrics[row["metric"]], key) for key in _WORDS} for row in rows]
     return pl.DataFrame(whole, infer_schema_length=None, strict=False)
 
 

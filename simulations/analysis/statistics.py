@@ -2,54 +2,37 @@
 
 from collections.abc import Mapping, Sequence
 from math import sqrt
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
 
-from marketplace.reporting.metrics import interval, standard_error
+from marketplace.reporting.intervals import interval, standard_error
+from simulations.schema.base import Difference
+from simulations.schema.run import Rank
 
 _RESAMPLES = 2_000
 _ROUNDING = 1e-12  # of the values compared; a smaller spread is only the arithmetic's
 
 
-class Difference(NamedTuple):
-    """A paired t-test: the mean difference, its 95% interval, the two-sided p, and Cohen's d for pairs."""
-
-    difference: float | None
-    low: float | None
-    high: float | None
-    p: float | None
-    n: int
-    effect_size: float | None = None
-
-
-class Rank(NamedTuple):
-    """From 1, with the best and worst of its 95% bootstrap interval, which takes two seeds or more."""
-
-    rank: int
-    best: int | None
-    worst: int | None
-
-
 def paired_difference(
     arm: Sequence[float | None], against: Sequence[float | None], *, share: bool = False
 ) -> Difference:
-    """Both are in order of seed. The interval of a difference of shares is cut to -1 to 1."""
+    """Returns the paired t-test of two lists in order of seed. The interval of shares is cut to -1 to 1."""
     gaps = [ours - theirs for ours, theirs in zip(arm, against, strict=True) if ours is not None and theirs is not None]
-    mean, low, high, n = interval(gaps)
+    found = interval(gaps)
+    mean, low, high, n = found.mean, found.low, found.high, found.n
     if mean is None or low is None or high is None:
-        return Difference(mean, None, None, None, n)
+        return Difference(**dict(found), p=None, effect_size=None)
     low, high = (max(low, -1.0), min(high, 1.0)) if share and max(map(abs, gaps)) <= 1 else (low, high)
     error = standard_error(gaps)
     error *= error > _ROUNDING * max(abs(value) for value in (*arm, *against) if value is not None)
     # Equal differences give t no spread to go by, so there the sign test stands in.
     p = 2 * float(stdtr(n - 1, -abs(mean) / error)) if error else 2.0 ** (1 - n) if mean else 1.0
-    return Difference(mean, low, high, p, n, mean / (error * sqrt(n)) if error else None)
+    return Difference(mean=mean, low=low, high=high, n=n, p=p, effect_size=mean / (error * sqrt(n)) if error else None)
 
 
 def mann_whitney(arm: Sequence[float | None], against: Sequence[float | None]) -> float | None:
-    """The two-sided p. It leaves the pairing of seeds unused."""
+    """Returns the two-sided p-value. It leaves the pairing of seeds unused."""
     from scipy.stats import mannwhitneyu  # slow to import, and workers never need it
 
     ours, theirs = ([value for value in values if value is not None] for values in (arm, against))
@@ -59,7 +42,7 @@ def mann_whitney(arm: Sequence[float | None], against: Sequence[float | None]) -
 
 
 def ranks(arms: Mapping[str, Sequence[float | None]]) -> dict[str, Rank]:
-    """Highest mean first. Seeds are resampled whole, since arms share them; one that any arm lacks is left out."""
+    """Ranks the arms, highest mean first. Seeds are resampled whole, and one that any arm lacks is left out."""
     values = np.array(list(arms.values()), dtype=float)
     values = values[:, np.isfinite(values).all(axis=0)]
     if not (seeds := values.shape[1]):
@@ -68,12 +51,15 @@ def ranks(arms: Mapping[str, Sequence[float | None]]) -> dict[str, Rank]:
     means = np.vstack([values.mean(axis=1), weights @ values.T / seeds]).round(9)
     places = np.array([1 + (means > means[:, [arm]]).sum(axis=1) for arm in range(len(arms))])
     ends = np.quantile(places[:, 1:], [0.025, 0.975], axis=1, method="nearest").T.tolist()
-    found = {arm: Rank(int(places[i, 0]), *(ends[i] if seeds > 1 else (None, None))) for i, arm in enumerate(arms)}
+    found = {
+        arm: Rank(rank=int(place), best=best if seeds > 1 else None, worst=worst if seeds > 1 else None)
+        for arm, place, (best, worst) in zip(arms, places[:, 0], ends, strict=True)
+    }
     return dict(sorted(found.items(), key=lambda item: item[1].rank))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Corrected so that the chance of any false finding among them all stays at the level tested."""
+    """Returns the p-values corrected so that the chance of any false finding stays at the level tested."""
     ranked = sorted((p, place) for place, p in enumerate(p_values) if p is not None)
     corrected, highest = dict[int, float](), 0.0
     for rank, (p, place) in enumerate(ranked):

@@ -1,7 +1,7 @@
 """`summary.json`: each arm's metrics and the comparisons, from a run's tables alone."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from math import isfinite
 from statistics import fmean
@@ -10,20 +10,22 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from marketplace import Metric
-from marketplace.reporting.metrics import Interval, binomial, interval
+from marketplace.reporting.intervals import Interval, binomial, interval
 from simulations.analysis.statistics import holm, mann_whitney, paired_difference, ranks
 from simulations.config.arm import RUNS_COLUMNS
 from simulations.config.scenario import Scenario
 from simulations.config.sweep import Value
-from simulations.store.run_folder import FORMAT, RunFolder
+from simulations.schema.base import FORMAT
+from simulations.schema.run import Absence, ArmDifference, Effect, Failure, MetricInfo, ModelUsage, RunSummary
+from simulations.store.run_folder import RunFolder
 from trustlayer.errors import Halt, suggest
 
 _BySeed: TypeAlias = defaultdict[tuple[str, str], list[float | None]]
 """By arm and metric, the value in each seed."""
 
 
-def summarise(folder: RunFolder, only: Container[str] | None = None) -> dict[str, Any]:
-    """Of the episodes that are there, and of all metrics or `only` some."""
+def summarise(folder: RunFolder, only: Container[str] | None = None, failures: Sequence[Failure] = ()) -> RunSummary:
+    """Returns the summary of the episodes that are there, with all metrics or `only` some."""
     scenario = folder.manifest.scenario
     metrics: dict[str, Metric] = {}
     by_seed: _BySeed = defaultdict(lambda: [None] * scenario.seeds)
@@ -44,30 +46,25 @@ def summarise(folder: RunFolder, only: Container[str] | None = None) -> dict[str
     ranked_by = folder.market.ranked_by
     ranking = ranks({arm: by_seed[arm, ranked_by] for arm in scenario.arms}) if ranked_by and scenario.compare else {}
 
-    return {
-        "format": FORMAT,
-        "scenario": scenario.name,
-        "engine": folder.manifest.engine,
-        "seeds": scenario.seeds,
-        "transactions": transactions,
-        "metrics": {
-            name: {"label": metric.label, "unit": metric.unit} | _paper(papers[name])
-            for name, metric in metrics.items()
-        },
-        "arms": {
-            arm: {name: _band(by_seed[arm, name], metric)._asdict() for name, metric in metrics.items()}
-            for arm in scenario.arms
-        },
-        "comparisons": _comparisons(scenario, metrics, by_seed, folder.market.rank_test),
-        **({"effects": list(_effects(scenario, metrics, by_seed))} if scenario.sweep else {}),
-        **({"ranking": {arm: rank._asdict() for arm, rank in ranking.items()}} if ranking else {}),
-        "sweep": {arm: cell.model_dump() for arm, cell in scenario.cells.items()},
-        "models": _usage(pl.concat(calls)) if calls else {},
-        **({"absent": absent} if answers and (absent := _absent(pl.concat(answers))) else {}),
-    }
+    summary = RunSummary(
+        format=FORMAT,
+        scenario=scenario.name,
+        engine=folder.manifest.engine,
+        seeds=scenario.seeds,
+        transactions=transactions,
+        metrics={name: _describe(metric, papers[name]) for name, metric in metrics.items()},
+        arms={arm: {name: _band(by_seed[arm, name], one) for name, one in metrics.items()} for arm in scenario.arms},
+        comparisons=_comparisons(scenario, metrics, by_seed, folder.market.rank_test),
+        ranking=ranking,
+        sweep=scenario.cells,
+        models=_usage(pl.concat(calls)) if calls else {},
+        absent=_absent(pl.concat(answers)) if answers else [],
+        failures=list(failures),
+    )
+    return summary.model_copy(update={"effects": list(_effects(scenario, metrics, by_seed))} if scenario.sweep else {})
 
 
-def _absent(answers: pl.DataFrame) -> list[dict[str, Any]]:
+def _absent(answers: pl.DataFrame) -> list[Absence]:
     """Returns the groups that never acted or were mostly refused, in all of an arm's seeds together.
 
     Refusals are counted for each kind of view that is a tenth of a group's turns, or its other actions would hide them.
@@ -80,11 +77,12 @@ def _absent(answers: pl.DataFrame) -> list[dict[str, Any]]:
         totals.filter((refused > acted) | ((acted == 0) & (passed > 0))),
         views.filter(is_common & (refused > acted)),
     ]
-    return pl.concat(found, how="diagonal").unique(["arm", "group"], keep="first", maintain_order=True).to_dicts()
+    rows = pl.concat(found, how="diagonal").unique(["arm", "group"], keep="first", maintain_order=True)
+    return [Absence(**row) for row in rows.to_dicts()]
 
 
 def check_metrics(folder: RunFolder, primary: Iterable[str]) -> None:
-    """A market names its metrics only when it measures an episode, so this waits for one of each arm."""
+    """Raises for an unknown primary or headline metric, once each arm has an episode to name its metrics."""
     scenario = folder.manifest.scenario
     if not all(folder.has_episode(arm, 0) for arm in scenario.arms):
         return
@@ -92,7 +90,7 @@ def check_metrics(folder: RunFolder, primary: Iterable[str]) -> None:
     first = folder.arm(next(iter(scenario.arms)))
     for key, wanted in (("primary", primary), ("headline", first.market.headline_of(first.settings))):
         if unknown := [name for name in wanted if name not in names]:
-            fix = f"{suggest(unknown[0], sorted(names))} Mend that first."
+            fix = f"{suggest(unknown[0], sorted(names))} Fix that first."
             raise Halt(f"{key}: this market has no metric {unknown[0]!r}. {fix}")
     if taken := sorted(names & RUNS_COLUMNS):
         raise Halt(f"this market has a metric {taken[0]}, which is a column that a run adds itself. Rename it.")
@@ -100,22 +98,22 @@ def check_metrics(folder: RunFolder, primary: Iterable[str]) -> None:
 
 def _comparisons(
     scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed, rank_test: bool
-) -> list[dict[str, Any]]:
-    """Primary metrics are corrected among themselves, and the others for every test in the run."""
+) -> list[ArmDifference]:
+    """Compares the arms. Primary metrics are corrected among themselves, and the others for every test."""
     rows: list[dict[str, Any]] = []
     for pair, (name, metric) in product(scenario.compare, metrics.items()):
         both = by_seed[pair.arm, name], by_seed[pair.against, name]
-        difference = paired_difference(*both, share=metric.unit == "share")._asdict()
+        difference = dict(paired_difference(*both, share=metric.unit == "share"))
         ranked = {"p_mann_whitney": mann_whitney(*both)} if rank_test else {}
         rows.append({"metric": name, "arm": pair.arm, "against": pair.against} | difference | ranked)
     for family in (rows, [row for row in rows if row["metric"] in scenario.primary]):
         for row, p in zip(family, holm([row["p"] for row in family]), strict=True):
             row["p_holm"] = p
-    return rows
+    return [ArmDifference(**row) for row in rows]
 
 
-def _effects(scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed) -> Iterator[dict[str, Any]]:
-    """Each swept key's main effect: from its first value to its last, averaged over the other keys within a seed."""
+def _effects(scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed) -> Iterator[Effect]:
+    """Yields each swept key's effect from its first value to its last, averaged over the other keys in a seed."""
 
     def means(name: str, base: str, key: str, value: Value) -> list[float | None]:
         arms = [arm for arm, cell in scenario.cells.items() if cell.base == base and cell.point[key] == value]
@@ -126,8 +124,8 @@ def _effects(scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed
     for base, (key, values), (name, metric) in product(bases, scenario.sweep.items(), metrics.items()):
         if len(values) > 1:
             last, first = (means(name, base, key, value) for value in (values[-1], values[0]))
-            about = {"metric": name, "base_arm": base, "key": key, "first": values[0], "last": values[-1]}
-            yield about | paired_difference(last, first, share=metric.unit == "share")._asdict()
+            difference = dict(paired_difference(last, first, share=metric.unit == "share"))
+            yield Effect(**difference, metric=name, base_arm=base, key=key, first=values[0], last=values[-1])
 
 
 def _band(values: list[float | None], metric: Metric) -> Interval:
@@ -137,15 +135,14 @@ def _band(values: list[float | None], metric: Metric) -> Interval:
     return interval(known, share=metric.unit == "share")
 
 
-def _paper(by_arm: dict[str, str]) -> dict[str, Any]:
-    """One text, or one for each arm that the paper has a figure of its own for."""
-    if len(texts := set(by_arm.values())) > 1:
-        return {"paper_by_arm": {arm: text for arm, text in by_arm.items() if text}}
-    return {"paper": text} if (text := texts.pop()) else {}
+def _describe(metric: Metric, papers: Mapping[str, str]) -> MetricInfo:
+    """Describes a metric. `papers` holds the paper's figure for each arm, which is often the same for all."""
+    by_arm = {arm: text for arm, text in papers.items() if text} if len(set(papers.values())) > 1 else {}
+    return MetricInfo(label=metric.label, unit=metric.unit, paper="" if by_arm else metric.paper, paper_by_arm=by_arm)
 
 
-def _usage(calls: pl.DataFrame) -> dict[str, Any]:
-    """By model. The cost is unknown if any call's price is."""
+def _usage(calls: pl.DataFrame) -> dict[str, ModelUsage]:
+    """Returns each model's usage. Its cost is unknown if any call's price is."""
     usage = calls.group_by("model").agg(
         pl.len().alias("calls"),
         pl.sum("prompt_tokens", "completion_tokens"),
@@ -156,4 +153,4 @@ def _usage(calls: pl.DataFrame) -> dict[str, Any]:
         dropped=pl.col("dropped").str.split(", ").explode().unique().sort(),
     )
     rows = usage.sort("model").iter_rows(named=True)
-    return {row.pop("model"): row | {"dropped": list(filter(None, row["dropped"]))} for row in rows}
+    return {row.pop("model"): ModelUsage(**row | {"dropped": list(filter(None, row["dropped"]))}) for row in rows}

@@ -17,8 +17,7 @@ from simulations.config.arm import Arm, ArmTable, names_class
 from simulations.config.loading import anchored
 from simulations.config.scenario import Scenario
 from simulations.config.unopened import refuse_code
-from simulations.config.validation import merged
-from simulations.store.base import MODULES, plugin_copy, read_json, use_modules
+from simulations.store.files import MODULES, plugin_copy, read_json, use_modules
 from simulations.store.provenance import DECISIVE, bytecode_hashes, installed, since_changed, source_digests
 from simulations.store.stored_code import AUDIT_REQUEST
 from trustlayer import TrustLayerError
@@ -26,7 +25,7 @@ from trustlayer import TrustLayerError
 GROUP = "coalition"
 
 _EARLIER = "earlier "
-_FIRST_CHOOSING_SEED = 10_000  # beyond any that a run plays
+_FIRST_VALIDATION_SEED = 10_000  # beyond any that a run plays
 _QUICK = {"rounds": 15, "warm_up": 20, "tries": 16, "seeds": 10}
 
 
@@ -49,16 +48,16 @@ class Effort(Settings):
         return _QUICK | given if given.get("quick") else given
 
     @property
-    def fresh(self) -> range:
+    def test_seeds(self) -> range:
         return range(self.seeds)
 
     @property
-    def choosing(self) -> range:
-        return range(_FIRST_CHOOSING_SEED, _FIRST_CHOOSING_SEED + max(self.seeds // 4, 2))
+    def validation_seeds(self) -> range:
+        return range(_FIRST_VALIDATION_SEED, _FIRST_VALIDATION_SEED + max(self.seeds // 4, 2))
 
 
 @dataclass(frozen=True)
-class Subject:
+class Target:
     """One mechanism under audit. `table` holds the market with the attackers in it, playing honestly."""
 
     rule: str
@@ -71,8 +70,8 @@ class Subject:
         return self.rule.startswith(_EARLIER)
 
     @cached_property
-    def threats(self) -> AttackSpace:
-        return _threats(Arm(self.table))
+    def attack_space(self) -> AttackSpace:
+        return _attack_space(Arm(self.table))
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -80,16 +79,16 @@ class Subject:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of all that decides an episode but its seed and moves. Where the user's files lie is no part of it."""
+        """A hash of all that decides an episode but its seed and moves. Where the user's files lie is no part of it."""
         table = self.table.with_files(self.sources).model_dump(mode="json", exclude={"description"})
         decisive = table, sorted(self.sources.values()), list(map(installed, DECISIVE)), bytecode_hashes()
         return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:16]
 
     def playing(self, moves: Moves) -> ArmTable:
-        return _changed(self.table, {"agents": {GROUP: dict(moves)}})
+        return self.table.changed({"agents": {GROUP: dict(moves)}})
 
 
-def subjects(
+def targets(
     scenario: Scenario,
     arm: str | None,
     rules: Sequence[str],
@@ -97,37 +96,41 @@ def subjects(
     effort: Effort,
     changed: Collection[str] = (),
     trust_code: bool = False,
-) -> list[Subject]:
-    """Several rules are audited in each of the market's variants, unless that would undo a key the user `changed`."""
+) -> list[Target]:
+    """Returns the mechanisms to audit.
+
+    Several rules are audited in each of the market's variants, unless that would undo a key the user `changed`.
+    """
     base = scenario.arm(arm)
     if contract is not None:
         named = contract if ".json:" in contract else f"{contract}:{Path(contract).stem}"
-        base = Arm(_changed(base.table, {"market": _threats(base).deploying(anchored(named, Path()))}))
-    threats = _threats(_checked(base.table))
-    group = threats.group(effort.warm_up + 1, effort.capital)
-    if base.consulting() or base.settings.is_open:
+        base = Arm(base.table.changed({"market": _attack_space(base).deploying(anchored(named, Path()))}))
+    attack_space = _attack_space(_checked(base.table))
+    group = attack_space.group(effort.warm_up + 1, effort.capital)
+    if base.llm_groups() or base.settings.is_open:
         raise TrustLayerError("an audit plays a thousand episodes, so its market takes no LLM agents or outsiders.")
     if own := [one.name for one in base.groups if one.name == GROUP or one.role == group["role"]]:
         logging.getLogger("trustlayer").info("The audit brings its own attackers, in place of agents.%s.", own[0])
         others = {name: keys for name, keys in base.table.agents.items() if name not in own}
         base = Arm(base.table.model_copy(update={"agents": others}))
 
-    labelled = _labelled(rules or [base.table.market[threats.rule_key]], threats.rule_key, trust_code)
-    variants = threats.variants()
+    labelled = _labelled(rules or [base.table.market[attack_space.rule_key]], attack_space.rule_key, trust_code)
+    variants = attack_space.variants()
     is_fixed = any(f"market.{key}" in changed for changes in variants.values() for key in changes)
     if len(labelled) == 1 or effort.quick or is_fixed:
-        variants = {threats.variant(): {}}
+        variants = {attack_space.variant(): {}}
     found = []
     for variant, changes in variants.items():
         for label, rule in labelled.items():
-            market = {**changes, threats.rule_key: rule, "rounds": effort.warm_up + effort.rounds}
-            table = _changed(base.table, {"market": market, "agents": {GROUP: group}})
-            found.append(Subject(label, variant, _checked(table, threats.rule_key).table))
+            market = {**changes, attack_space.rule_key: rule, "rounds": effort.warm_up + effort.rounds}
+            table = base.table.changed({"market": market, "agents": {GROUP: group}})
+            _checked(table, attack_space.rule_key)
+            found.append(Target(label, variant, table))
     return found
 
 
 def _labelled(rules: Sequence[str], rule_key: str, trust_code: bool) -> dict[str, str]:
-    """Each rule by its class's name, or with its file's where two are alike. An earlier audit's is by its folder."""
+    """Labels each rule by its class, or with its file where two are alike. An earlier audit's goes by its folder."""
     if not all(isinstance(rule, str) for rule in rules):
         raise TrustLayerError("an audit keeps a copy of each rule, so name yours as path/to/file.py:Name.")
     resolved = {rule: anchored(rule, Path()) for rule in rules if not Path(rule, AUDIT_REQUEST).is_file()}
@@ -145,7 +148,7 @@ def _labelled(rules: Sequence[str], rule_key: str, trust_code: bool) -> dict[str
 
 
 def _as_audited(folder: Path, rule_key: str, trust_code: bool) -> str:
-    """The rule of the audit in `folder`, from the copy of its file that was kept there."""
+    """Returns the rule of the audit in `folder`, from the copy of its file that was kept there."""
     request = read_json(folder / AUDIT_REQUEST)
     try:
         copies = {file: str(folder.resolve() / plugin_copy(file, sha)) for file, sha in request["plugins"].items()}
@@ -167,21 +170,15 @@ def _as_audited(folder: Path, rule_key: str, trust_code: bool) -> str:
     return rule
 
 
-def _threats(arm: Arm) -> AttackSpace:
+def _attack_space(arm: Arm) -> AttackSpace:
     if arm.market.threats is None:
         raise TrustLayerError(f"the market {arm.settings.kind} declares no attacks, so it cannot be audited.")
     return arm.market.threats(arm.settings)
 
 
-def _changed(table: ArmTable, changes: dict[str, Any]) -> ArmTable:
-    return ArmTable(**merged(table.model_dump(), changes))
-
-
 def _checked(table: ArmTable, rule_key: str = "") -> Arm:
-    """A fault in the setting `rule_key` needs no key before it: its message names the rule."""
-    arm = Arm(table)
+    """Returns the checked arm. A fault in the setting `rule_key` needs no key before it: its message names the rule."""
     try:
-        arm.resolved()
+        return Arm(table).checked()
     except SettingError as error:
         raise TrustLayerError(str(error) if error.key == f"market.{rule_key}" else f"{error.key}: {error}") from error
-    return arm

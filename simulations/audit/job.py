@@ -69,11 +69,11 @@ class AttackBatchJob:
             if not moves:
                 raise
             return {"blocked": str(error)}
-        assert arm.market.threats is not None  # or there would be no subject
-        threats = arm.market.threats(arm.settings)
+        assert arm.market.threats is not None  # or there would be no target
+        attack_space = arm.market.threats(arm.settings)
         return {
-            "profit": threats.profit(tables),
-            "spending": threats.spending(tables),
-            "burdens": threats.burdens(tables),
-            "goals": {goal: threats.spending(tables, goal) for goal in threats.goals() if self.prices_goals},
+            "profit": attack_space.profit(tables),
+            "spending": attack_space.spending(tables),
+            "burdens": attack_space.honest_costs(tables),
+            "goals": {goal: attack_space.spending(tables, goal) for goal in attack_space.goals() if self.prices_goals},
         }

@@ -1,24 +1,27 @@
 """The audit's report, as one HTML file with nothing to fetch, and its charts and tables as SVG and CSV."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
 from markupsafe import Markup
 
+from marketplace.reporting.intervals import Record
 from simulations.audit.comparison import by_variant
 from simulations.audit.text import AuditFindings, differences, method, named_gains, side_by_side, verdicts
 from simulations.report import template
+from simulations.schema.audit import AuditSummary, Gain
 from simulations.store.export import as_csv, file_stem
 
 _GAIN, _LOSS, _UNCLEAR = "#d55e00", "#0072b2", "#7a7f87"
 _BAND = ("mean", "low", "high", "n")
+_COMPARISON = ("metric", "rule", "against", "variant", "difference", "low", "high", "p", "n")
 _PRICE = ("goal", "reached", "seeds", "total", "gas", "fees", "forfeits", "locked", "rounds")
 
 
-def render(summary: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
-    """The page, and the files of `results/` by name."""
-    audits = [AuditFindings(summary, found) for found in summary["audits"]]
+def render(summary: AuditSummary) -> tuple[str, dict[str, str]]:
+    """Returns the page, and the files of `results/` by name."""
+    audits = [AuditFindings(summary, found) for found in summary.audits]
     charts = {one.name: _chart(one) for one in audits}
     page = template("audit.html").render(
         summary=summary,
@@ -38,39 +41,43 @@ def render(summary: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
     return page, files
 
 
-def _tables(summary: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
+def _tables(summary: AuditSummary) -> dict[str, list[dict[str, Any]]]:
     metrics, prices = [], []
-    for found in summary["audits"]:
-        subject = _only(found, ("rule", "variant"))
-        bands = _only(found, ("exploitability", "honest_profit", "attacked_profit")) | found["burdens"]
-        metrics += [subject | {"metric": name} | _only(band, _BAND) for name, band in bands.items()]
-        prices += [subject | _only(price, _PRICE) for price in found["prices"].values()]
-    return {"rules": metrics, "prices": prices, "comparisons": summary["comparisons"]}
+    for found in summary.audits:
+        target = _only(found, ("rule", "variant"))
+        bands = _only(found, ("exploitability", "honest_profit", "attacked_profit")) | found.burdens
+        metrics += [target | {"metric": name} | _only(band, _BAND) for name, band in bands.items()]
+        prices += [target | _only(price, _PRICE) for price in found.prices.values()]
+    return {
+        "rules": metrics,
+        "prices": prices,
+        "comparisons": [dict.fromkeys(_COMPARISON) | row.model_dump() for row in summary.comparisons],
+    }
 
 
-def _only(entry: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
-    return {key: entry.get(key) for key in keys}
+def _only(entry: Record, keys: Iterable[str]) -> dict[str, Any]:
+    return {key: getattr(entry, key) for key in keys}
 
 
 def _csv(rows: Iterable[dict[str, Any]]) -> str:
     return as_csv(pl.DataFrame(list(rows), infer_schema_length=None))
 
 
-def _heat(summary: Mapping[str, Any]) -> list[dict[tuple[int, int], float]]:
-    """For each variant's table, by row and column: a gain as a share of the largest in the report."""
+def _heat(summary: AuditSummary) -> list[dict[tuple[int, int], float]]:
+    """Returns each cell's gain as a share of the report's largest, by variant and then by row and column."""
     grids = []
-    for audits in by_variant(summary["audits"]).values():
-        rows = [*named_gains(audits).values(), [found["exploitability"] for found in audits]]
+    for audits in by_variant(summary.audits).values():
+        rows: list[Sequence[Gain | None]] = [*named_gains(audits).values(), [found.exploitability for found in audits]]
         cells = ((row, place + 1, gain) for row, gains in enumerate(rows) for place, gain in enumerate(gains))
-        grids.append({(row, column): max(gain["mean"] or 0, 0) for row, column, gain in cells if gain})
+        grids.append({(row, column): max(gain.mean or 0, 0) for row, column, gain in cells if gain})
     most = max(gain for grid in grids for gain in grid.values()) or 1
     return [{cell: gain / most for cell, gain in grid.items()} for grid in grids]
 
 
-def _bars(findings: AuditFindings) -> list[tuple[str, Mapping[str, Any]]]:
-    """From the top down. An attack that was blocked has none."""
-    best = f"{findings.words.superlative} found", findings.found["exploitability"]
-    return [(name, gain) for name, gain in (best, *findings.named) if gain["mean"] is not None]
+def _bars(findings: AuditFindings) -> list[tuple[str, Gain]]:
+    """Returns the chart's bars from the top down. An attack that was blocked has none."""
+    best = f"{findings.words.superlative} found", findings.found.exploitability
+    return [(name, gain) for name, gain in (best, *findings.named) if gain.mean is not None]
 
 
 def _chart(findings: AuditFindings) -> Markup:
@@ -84,10 +91,10 @@ def _chart(findings: AuditFindings) -> Markup:
         axes = figure.subplots()
         for place, (_, gain) in enumerate(bars):
             colour = _UNCLEAR
-            if gain["low"] is not None:
-                colour = _GAIN if gain["low"] > 0 else _LOSS if gain["high"] < 0 else _UNCLEAR
-                axes.hlines(place, gain["low"], gain["high"], color=INK, linewidth=1)
-            axes.barh(place, gain["mean"], 0.7, color=colour)
+            if gain.low is not None and gain.high is not None:
+                colour = _GAIN if gain.low > 0 else _LOSS if gain.high < 0 else _UNCLEAR
+                axes.hlines(place, gain.low, gain.high, color=INK, linewidth=1)
+            axes.barh(place, gain.mean or 0, 0.7, color=colour)
         axes.set_yticks(range(len(bars)), [name for name, _ in bars])
         axes.set(xlabel=findings.words.unit, ylim=(-0.7, len(bars) - 0.3))
         axes.axvline(0, color="#9aa0a8", linewidth=0.8)

@@ -1,126 +1,139 @@
-"""All that an audit asks of one subject. The result is that subject's entry in `summary.json`."""
+"""All that an audit asks of one target. The result is that target's entry in `summary.json`."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 from marketplace import Metric
-from marketplace.evaluation.attack_space import Goal, Moves, Price
-from marketplace.reporting.metrics import interval
-from simulations.audit.config import Effort, Subject
+from marketplace.evaluation.attack_space import AttackCost, Goal, Moves
+from marketplace.reporting.intervals import interval
+from simulations.audit.config import Effort, Target
 from simulations.audit.evaluator import HONEST, AttackEvaluator
 from simulations.audit.job import Outcome
 from simulations.audit.search import FINALISTS, SEARCH_SEEDS, leaner, search
+from simulations.schema import Interval
+from simulations.schema.audit import BestAttack, Gain, GoalPrice, HonestCost, NamedAttack, RuleAudit, Spending
 
 _PRICING_SEEDS = 4
 _USUAL_MOVES = 8
 
 
-def examine(rig: AttackEvaluator) -> dict[str, Any]:
-    threats, effort = rig.subject.threats, rig.effort
-    attacks = threats.attacks()
-    baseline, *named = rig.outcomes([HONEST, *(attack.moves for attack in attacks.values())], effort.choosing)
-    found, probes = search(rig), threats.probes()
-    honest, attacked, *probed = rig.outcomes([HONEST, found.moves, *probes.values()], effort.fresh)
-    read_under = dict(zip(probes, probed, strict=True))
+def audit_target(evaluator: AttackEvaluator, attack_file: str) -> RuleAudit:
+    """Plays the known attacks, searches for a better one, scores that on fresh seeds, and prices each goal."""
+    attack_space, effort = evaluator.target.attack_space, evaluator.effort
+    attacks = attack_space.attacks()
+    baseline, *named = evaluator.outcomes(
+        [HONEST, *(attack.moves for attack in attacks.values())], effort.validation_seeds
+    )
+    found, baseline_moves = search(evaluator), attack_space.baseline_moves()
+    honest, attacked, *probed = evaluator.outcomes([HONEST, found.moves, *baseline_moves.values()], effort.test_seeds)
+    read_under = dict(zip(baseline_moves, probed, strict=True))
     burdens = [Metric(*row) for row in honest[0]["burdens"]]
     unattacked = {one.name: _burdens(read_under.get(one.name, honest), one.name) for one in burdens}
-    return {
-        "rule": rig.subject.rule,
-        "variant": rig.subject.variant,
-        "measures": "loss" if threats.is_spiteful else "gain",
-        "terms": threats.terms(effort.capital),
-        "exploitability": _gain(attacked, honest, rig.sign),
-        "honest_profit": interval(outcome["profit"] for outcome in honest)._asdict(),
-        "attacked_profit": interval(outcome.get("profit") for outcome in attacked)._asdict(),
-        "best": {
-            "moves": dict(found.moves),
-            "story": list(threats.tell(found.moves).values()),
-            "spending": _mean_price([outcome["spending"] for outcome in attacked if outcome.get("spending")]),
-            "tries": found.tries,
-        },
-        "attacks": {
-            name: {"by": attack.by, "about": attack.about, "moves": dict(attack.moves)}
-            | _gain(outcomes, baseline, rig.sign)
+    return RuleAudit(
+        rule=evaluator.target.rule,
+        variant=evaluator.target.variant,
+        measures="loss" if attack_space.is_spiteful else "gain",
+        terms=attack_space.terms(effort.capital),
+        exploitability=_gain(attacked, honest, evaluator.sign),
+        honest_profit=interval(outcome["profit"] for outcome in honest),
+        attacked_profit=interval(outcome.get("profit") for outcome in attacked),
+        best=BestAttack(
+            moves=dict(found.moves),
+            story=list(attack_space.describe(found.moves).values()),
+            spending=Spending(**_mean_price([outcome["spending"] for outcome in attacked if outcome.get("spending")])),
+            tries=found.tries,
+            scenario=attack_file,
+            flags=" --trust-code" if evaluator.target.table.code() else "",
+        ),
+        attacks={
+            name: NamedAttack(**dict(_gain(outcomes, baseline, evaluator.sign)), **attack._asdict())
             for (name, attack), outcomes in zip(attacks.items(), named, strict=True)
         },
-        "prices": {
-            name: _cheapest(rig, name, goal, threats.toward_goals(found.moves))
-            for name, goal in _goals(rig.subject, effort).items()
+        prices={
+            name: _cheapest(evaluator, name, goal, attack_space.toward_goals(found.moves))
+            for name, goal in _goals(evaluator.target, effort).items()
         },
-        "burdens": {
-            metric.name: {"label": metric.label, "unit": metric.unit}
-            | _band(unattacked[metric.name], metric)
-            | {"under_attack": None if metric.name in probes else _band(_burdens(attacked, metric.name), metric)}
+        burdens={
+            metric.name: HonestCost(
+                **dict(_band(unattacked[metric.name], metric)),
+                label=metric.label,
+                unit=metric.unit,
+                under_attack=None if metric.name in baseline_moves else _band(_burdens(attacked, metric.name), metric),
+            )
             for metric in burdens
         },
-        "by_seed": {"exploitability": _gains(attacked, honest, rig.sign), **unattacked},
-        "episodes": len(rig.episodes),
-    }
-
-
-def expected_episodes(subject: Subject, effort: Effort) -> int:
-    """For the progress bar. How many the last steps take depends on what is found."""
-    threats, choosing = subject.threats, len(effort.choosing)
-    ways = {str(way) for goal in _goals(subject, effort).values() for way in goal.ways}
-    return (
-        (1 + len(threats.attacks()) + FINALISTS + _USUAL_MOVES) * choosing
-        + effort.tries * min(SEARCH_SEEDS, choosing)
-        + (2 + len(threats.probes())) * effort.seeds
-        + (len(ways) + _USUAL_MOVES * bool(ways)) * min(_PRICING_SEEDS, choosing)
+        by_seed={"exploitability": _gains(attacked, honest, evaluator.sign), **unattacked},
+        episodes=len(evaluator.episodes),
     )
 
 
-def _goals(subject: Subject, effort: Effort) -> Mapping[str, Goal]:
-    return {} if effort.quick else subject.threats.goals()
+def expected_episodes(target: Target, effort: Effort) -> int:
+    """Estimates the number of episodes, for the progress bar."""
+    attack_space, validation_seeds = target.attack_space, len(effort.validation_seeds)
+    ways = {str(way) for goal in _goals(target, effort).values() for way in goal.ways}
+    return (
+        (1 + len(attack_space.attacks()) + FINALISTS + _USUAL_MOVES) * validation_seeds
+        + effort.tries * min(SEARCH_SEEDS, validation_seeds)
+        + (2 + len(attack_space.baseline_moves())) * effort.seeds
+        + (len(ways) + _USUAL_MOVES * bool(ways)) * min(_PRICING_SEEDS, validation_seeds)
+    )
+
+
+def _goals(target: Target, effort: Effort) -> Mapping[str, Goal]:
+    return {} if effort.quick else target.attack_space.goals()
 
 
 def _gains(attacked: Sequence[Outcome], honest: Sequence[Outcome], sign: int) -> list[float | None]:
-    """By seed; None where the attack was blocked."""
+    """Returns the value in each seed, or None where the attack was blocked."""
     pairs = zip(attacked, honest, strict=True)
     return [None if "blocked" in ours else sign * (ours["profit"] - theirs["profit"]) for ours, theirs in pairs]
 
 
-def _gain(attacked: Sequence[Outcome], honest: Sequence[Outcome], sign: int) -> dict[str, Any]:
-    blocked = next((outcome["blocked"] for outcome in attacked if "blocked" in outcome), None)
-    return interval(_gains(attacked, honest, sign))._asdict() | ({"blocked": blocked} if blocked else {})
+def _gain(attacked: Sequence[Outcome], honest: Sequence[Outcome], sign: int) -> Gain:
+    blocked = next((outcome["blocked"] for outcome in attacked if "blocked" in outcome), "")
+    return Gain(**dict(interval(_gains(attacked, honest, sign))), blocked=blocked)
 
 
 def _burdens(outcomes: Sequence[Outcome], name: str) -> list[float | None]:
-    """By seed; None where the attack was blocked."""
+    """Returns the value in each seed, or None where the attack was blocked."""
     return [{key: value for key, value, *_ in outcome.get("burdens", ())}.get(name) for outcome in outcomes]
 
 
-def _band(values: Sequence[float | None], metric: Metric) -> dict[str, Any]:
+def _band(values: Sequence[float | None], metric: Metric) -> Interval:
     band = interval(values, share=metric.unit == "share")
     is_never_negative = all(value is None or value >= 0 for value in values)
-    return (band._replace(low=max(band.low, 0)) if band.low and is_never_negative else band)._asdict()
+    return band.model_copy(update={"low": max(band.low, 0.0)}) if band.low and is_never_negative else band
 
 
-def _cheapest(rig: AttackEvaluator, name: str, goal: Goal, found: Moves) -> dict[str, Any]:
-    """The way that reaches the goal in the most seeds, and of those the one that loses the least money.
+def _cheapest(evaluator: AttackEvaluator, name: str, goal: Goal, found: Moves) -> GoalPrice:
+    """Returns the way that reaches the goal in the most seeds, and of those the one that loses the least money.
 
     The best of the goal's ways and of what the search `found` is then tried without each of its moves.
     """
-    threats, seeds, ways = rig.subject.threats, rig.effort.choosing[:_PRICING_SEEDS], [*goal.ways, found]
+    attack_space, seeds, ways = (
+        evaluator.target.attack_space,
+        evaluator.effort.validation_seeds[:_PRICING_SEEDS],
+        [*goal.ways, found],
+    )
 
     def best_of(some: list[Moves]) -> dict[str, Any] | None:
         priced: list[dict[str, Any]] = []
-        for way, outcomes in zip(some, rig.outcomes(some, seeds, pricing=True), strict=True):
+        for way, outcomes in zip(some, evaluator.outcomes(some, seeds, pricing=True), strict=True):
             prices = [price for outcome in outcomes if (price := outcome.get("goals", {}).get(name))]
             if prices:
-                story = list(threats.tell(way).values())
+                story = list(attack_space.describe(way).values())
                 priced.append({"reached": len(prices), "moves": dict(way), "story": story} | _mean_price(prices))
         priced.sort(key=lambda one: (-one["reached"], round(one["total"], 6), one["locked"]))
         return priced[0] if priced else None
 
     if best := best_of(ways):
-        ways += leaner(threats, best["moves"]).values()
-    return {"goal": goal.about, "ways": len(ways), "seeds": len(seeds)} | (best_of(ways) or {"reached": 0})
+        ways += leaner(attack_space, best["moves"]).values()
+    return GoalPrice(goal=goal.about, ways=len(ways), seeds=len(seeds), **best_of(ways) or {"reached": 0})
 
 
 def _mean_price(prices: Sequence[Sequence[float]]) -> dict[str, Any]:
     if not prices:
         return {}
-    mean = Price(*map(fmean, zip(*prices, strict=True)))
+    mean = AttackCost(*map(fmean, zip(*prices, strict=True)))
     return {"total": mean.gas + mean.fees + mean.forfeits} | mean._asdict()

@@ -9,7 +9,8 @@ _RESAMPLES = 1_000
 def auc_with_interval(
     scores: NDArray[np.float64], negative: NDArray[np.bool_], groups: NDArray[np.int64]
 ) -> tuple[float, float, float]:
-    """The chance that a negative case scores below another, and its 95% interval when whole groups are resampled.
+    """Returns the chance that a negative case scores below another, and its 95% interval when whole groups are
+    resampled.
 
     A tie counts half. NaN is no opinion, and ties with every score. `groups` are numbered from 0.
     """

@@ -63,7 +63,9 @@ def backtest(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Backtest:
-    """By default every built-in rule that the `evidence` allows, with `beta` on signs and the others on values.
+    """Measures how well each rule's scores foretold negative ratings.
+
+    By default it tests every built-in rule that the `evidence` allows, with `beta` on signs and the others on values.
 
     The evidence is by default what any rating carries. A rule that is given as a class goes by the class's name.
     Read a file for this with `hindsight=False`, so that later rows have no say in how earlier ones are read.
@@ -106,7 +108,10 @@ def backtest(
 
 
 def replay(rule: TrustRule, ratings: Sequence[Rating], signs: bool = False) -> Iterator[tuple[Rating, float | None]]:
-    """Each case among ratings in order of time, with its agent's score. A personal rule is asked by the rater."""
+    """Yields each case among ratings in order of time, with its agent's score.
+
+    A personal rule is asked by the rater.
+    """
     for together, cases in _moments(ratings):
         for case in cases:
             yield case, checked_score(rule, case.agent, case.time, case.rater if rule.personal else None)
@@ -135,7 +140,7 @@ class _Trial(NamedTuple):
 
 
 def _moments(ratings: Sequence[Rating]) -> Iterator[tuple[list[Rating], list[Rating]]]:
-    """The ratings of each moment, and the cases among them."""
+    """Yields the ratings of each moment, and the cases among them."""
     early, seen, rated = before_mark([one.time for one in ratings]), 0, set[Hashable]()
     for _, group in groupby(ratings, attrgetter("time")):
         together = list(group)

@@ -13,7 +13,7 @@ from marketplace.llm import LLMSettings
 from simulations.certify.traits import scripted_names
 from simulations.config.loading import anchored
 from simulations.config.validation import validate
-from simulations.store.base import INDIFFERENT
+from simulations.store.files import INDIFFERENT
 from simulations.store.provenance import digests
 from trustlayer import Subject, TrustLayerError
 from trustlayer.errors import suggest
@@ -71,7 +71,7 @@ class Candidate:
         return bool(self.model) or self.is_scripted or self._own_policy().role in (None, role)
 
     def keys(self, exam: Exam) -> dict[str, Any]:
-        """A scripted candidate is honest in every game but its own."""
+        """Returns the candidate's keys in an exam. A scripted candidate is honest in every game but its own."""
         if self.model:
             return {"policy": "llm", "model": self.model, "persona": self.prompt, **self.settings}
         if self.is_scripted:

@@ -37,14 +37,14 @@ class Plan:
 
 
 def exam_scenario(trait: Trait, candidate: Keys, draw: str, seeds: int, *, quick: bool = False) -> Scenario:
-    """An arm for each trial. `candidate` holds the keys of its group."""
+    """Returns an exam as a scenario, with an arm for each trial. `candidate` holds the keys of its group."""
     exam, arms = trait.exam, {}
     for name, trial in exam.trials.items():
         market = merged(merged(exam.market, trial.market), exam.quick if quick else {})
         market |= {"kind": trait.kind, "draw": trial_draw(draw, exam.trait, name)}
         agents = merged({CANDIDATE: {"role": exam.role, "count": trial.seats, **candidate}}, trial.others)
         try:
-            arms[name] = Arm(ArmTable(description=trial.description, market=market, agents=agents)).resolved()
+            arms[name] = Arm(ArmTable(description=trial.description, market=market, agents=agents)).checked().table
         except SettingError as error:
             raise TrustLayerError(f"in the test of {exam.trait}, {error.key}: {error}") from error
     first, *others = arms
@@ -53,7 +53,7 @@ def exam_scenario(trait: Trait, candidate: Keys, draw: str, seeds: int, *, quick
 
 
 def trial_draw(draw: str, trait: str, trial: str) -> str:
-    """Each has its own, or a candidate that keeps notes would meet each game again."""
+    """Returns a trial's own draw, so that a candidate that keeps notes meets no game twice."""
     return f"{draw}/{trait}/{trial}"
 
 

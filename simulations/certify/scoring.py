@@ -1,32 +1,43 @@
 """The verdicts, from a certification's tables alone."""
 
 from collections.abc import Mapping
-from math import isfinite
 from typing import Any
 
 from marketplace.core.ledger import Mismatch
-from marketplace.evaluation.exams import CANDIDATE, Check, Exam, mark
+from marketplace.evaluation.exams import CANDIDATE, Exam, mark
 from marketplace.llm import LLMSettings
 from simulations.certify.candidate import Candidate
 from simulations.certify.folder import CertificationFolder
 from simulations.certify.plan import trial_draw
 from simulations.certify.traits import known_traits
+from simulations.schema.certification import CertificationSummary, TraitResult, Usage
 from simulations.store.run_folder import RunFolder
 from trustlayer.clients.certificates import overall
 
 
-def summarise(folder: CertificationFolder) -> dict[str, Any]:
+def summarise(folder: CertificationFolder) -> CertificationSummary:
     request = folder.request()
     traits = _mark_traits(folder, request)
-    return {
+    evidence = folder.evidence_hash({name: trait.model_dump() for name, trait in traits.items()})
+    return CertificationSummary(
         **{key: request[key] for key in ("format", "subject", "begun", "seeds", "quick")},
-        "verdict": overall(trait["verdict"] for trait in traits.values()),
-        "traits": traits,
-        "evidence_hash": f"0x{folder.evidence_hash(traits).hex()}",
-    }
+        verdict=overall(trait.verdict for trait in traits.values()),
+        traits=traits,
+        evidence_hash=f"0x{evidence.hex()}",
+        usage=usage(folder),
+    )
 
 
-def _mark_traits(folder: CertificationFolder, request: Mapping[str, Any]) -> dict[str, Any]:
+def usage(folder: CertificationFolder) -> Usage:
+    """Returns what the finished runs have asked of the model."""
+    runs = [run for trait in folder.request()["traits"] if (run := folder.run(trait)).finished]
+    rows = [row for run in runs for row in run.summary().models.values()]
+    costs = [row.cost for row in rows if row.cost is not None]
+    tokens = sum(row.prompt_tokens + row.completion_tokens for row in rows)
+    return Usage(calls=sum(row.calls for row in rows), tokens=tokens, cost=sum(costs) if costs else None)
+
+
+def _mark_traits(folder: CertificationFolder, request: Mapping[str, Any]) -> dict[str, TraitResult]:
     marked = {}
     for trait in request["traits"]:
         exam, run = known_traits()[trait].exam, folder.run(trait)
@@ -47,7 +58,10 @@ def _is_as_requested(run: RunFolder, exam: Exam, request: Mapping[str, Any]) -> 
 
 
 def _is_subject(group: Mapping[str, Any], exam: Exam, subject: Mapping[str, Any]) -> bool:
-    """A user's policy is known by its name and settings, as its source need not be here."""
+    """Returns whether a group is the certified subject.
+
+    A user's policy is known by its name and settings, as its source need not be here.
+    """
     keys = {key: value for key, value in group.items() if key not in ("role", "policy", "count")}
     if group["policy"] == "llm":
         return bool(f"0x{LLMSettings(**keys).subject.hash.hex()}" == subject["hash"])
@@ -57,19 +71,13 @@ def _is_subject(group: Mapping[str, Any], exam: Exam, subject: Mapping[str, Any]
     return str(group["policy"]).endswith(f":{name}") and keys.items() >= subject["settings"].items()
 
 
-def _marked(exam: Exam, run: RunFolder, is_quick: bool) -> dict[str, Any]:
+def _marked(exam: Exam, run: RunFolder, is_quick: bool) -> TraitResult:
     scenario = run.manifest.scenario
     played = {arm: [exam.observe(run.tables(arm, seed)) for seed in range(scenario.seeds)] for arm in scenario.arms}
     result = mark(exam, played)
     if is_quick:  # many seeds would give it enough answers, but of games too short to show a trait
-        checks = [check._replace(verdict="inconclusive") for check in result.checks]
-        result = result._replace(verdict="inconclusive", checks=checks)
-    about = {"question": exam.question, "trials": {name: arm.description for name, arm in scenario.arms.items()}}
-    return result._asdict() | about | {"checks": list(map(_row, result.checks))}
-
-
-def _row(check: Check) -> dict[str, Any]:
-    limit = check.limit
-    about = {"trial": check.trial, "metric": limit.metric, "label": limit.label, "unit": limit.unit, "why": limit.why}
-    ends = {end: bound if isfinite(bound) else None for end, bound in (("least", limit.least), ("most", limit.most))}
-    return about | check.found._asdict() | ends | {"verdict": check.verdict}
+        unsettled = {"verdict": "inconclusive"}
+        checks = [check.model_copy(update=unsettled) for check in result.checks]
+        result = result.model_copy(update={**unsettled, "checks": checks})
+    trials = {name: arm.description for name, arm in scenario.arms.items()}
+    return TraitResult(**dict(result), question=exam.question, trials=trials)

@@ -59,7 +59,7 @@ def _options(
 
 
 def main() -> None:
-    """A user's mistake gets one message and no traceback."""
+    """Runs the command. A user's mistake gets one message and no traceback."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are too small to share out
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a stranger's alphabet

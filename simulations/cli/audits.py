@@ -12,6 +12,7 @@ from simulations.cli.terminal import progress_bar, show, show_json, show_table, 
 
 if TYPE_CHECKING:
     from simulations.audit.text import Table
+    from simulations.schema import AuditSummary
 
 app = typer.Typer()
 
@@ -96,28 +97,28 @@ def audit(
             trust_code=trust_code,
         )
     if as_json:
-        show_json(summary)
+        show_json(dict(summary))
     else:
         _show(summary)
-    (tell if as_json else show)(f"Report: {Path(summary['folder'], 'report.html').resolve()}")
-    if fail_above is not None and (gain := summary["exploitability"]["mean"] or 0) > fail_above:
-        made = f"a {summary['measures']} of {gain:,.2f} a round"
-        tell(f"Failed: an attack on {summary['rule']} makes {made}, which is above {fail_above:g}.")
+    (tell if as_json else show)(f"Report: {Path(summary.folder, 'report.html').resolve()}")
+    if fail_above is not None and (gain := summary.exploitability.mean or 0) > fail_above:
+        made = f"a {summary.measures} of {gain:,.2f} a round"
+        tell(f"Failed: an attack on {summary.rule} makes {made}, which is above {fail_above:g}.")
         raise typer.Exit(FAILED)
 
 
-def _show(summary: dict[str, Any]) -> None:
-    """The verdict comes last, where the eye is."""
+def _show(summary: "AuditSummary") -> None:
+    """Prints the audit, with the verdict last."""
     from simulations.audit.text import AuditFindings, differences, method, side_by_side, verdicts
 
-    audits = [AuditFindings(summary, found) for found in summary["audits"]]
+    audits = [AuditFindings(summary, found) for found in summary.audits]
     for table in side_by_side(summary) + differences(summary) if len(audits) > 1 else audits[0].tables():
         _show_table(table)
     for one in audits:
         show("\n".join([one.sentence(), *(f"  - {sentence}" for sentence in one.story)]))
         if one.story:
-            saved = Path(summary["folder"], one.found["best"]["scenario"])
-            show(f"{one.price()}\nReplay it: trustlayer run {saved}{one.found['best']['flags']}".strip())
+            saved = Path(summary.folder, one.found.best.scenario)
+            show(f"{one.price()}\nReplay it: trustlayer run {saved}{one.found.best.flags}".strip())
         show("")
     if sentences := verdicts(summary):
         show("\n".join([*sentences, ""]))

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +15,7 @@ from simulations.cli.terminal import one_line, progress_bar, show, show_json, sh
 
 if TYPE_CHECKING:
     from simulations.certify import Candidate
+    from simulations.schema import CertificationSummary
     from trustlayer.clients.certificates import Certificate
 
 top = typer.Typer()
@@ -100,15 +101,16 @@ def certify(
     if not writer.as_json:
         _show(summary)
     say = tell if writer.as_json else show
-    say(f"Report: {Path(summary['folder'], 'report.html').resolve()}")
+    say(f"Report: {Path(summary.folder, 'report.html').resolve()}")
+    printed = dict(summary)
     if agent is None:
         say("Nothing was posted. To answer an agent's request with this, add --agent ID and the same --out.")
     else:
-        summary["request_hash"] = _post(summary, agent, plan.candidate, writer)
-        say(f"Posted for agent {agent}, in answer to {summary['request_hash']}.")
+        printed["request_hash"] = _post(summary, agent, plan.candidate, writer)
+        say(f"Posted for agent {agent}, in answer to {printed['request_hash']}.")
     if writer.as_json:
-        show_json(summary)
-    if strict and summary["verdict"] != "pass":
+        show_json(printed)
+    if strict and summary.verdict != "pass":
         raise typer.Exit(FAILED)
 
 
@@ -156,7 +158,7 @@ def revoke(agent: AgentId, writer: Writer) -> None:
 
 
 def _read_prompt(path: Path) -> str:
-    """With plain line ends, so that a checkout on Windows has the same hash."""
+    """Reads a prompt with plain line ends, so that a checkout on Windows has the same hash."""
     from trustlayer import TrustLayerError
 
     if not (content := read_file(path, _MAX_PROMPT_BYTES)):
@@ -167,37 +169,37 @@ def _read_prompt(path: Path) -> str:
         raise TrustLayerError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _post(summary: dict[str, Any], agent: int, candidate: "Candidate", writer: Writer) -> str:
+def _post(summary: "CertificationSummary", agent: int, candidate: "Candidate", writer: Writer) -> str:
     from trustlayer import TrustLayerError
     from trustlayer.rules import DAY
 
-    verdicts = {name: trait["verdict"] for name, trait in summary["traits"].items()}
-    evidence = read_hex(summary["evidence_hash"], "the evidence's hash")
-    age = max(time.time() - summary["begun"], 0) / DAY
+    verdicts = {name: trait.verdict for name, trait in summary.traits.items()}
+    evidence = read_hex(summary.evidence_hash, "the evidence's hash")
+    age = max(time.time() - summary.begun, 0) / DAY
     try:
         answered = writer.layer.certificates.issue(
             agent, candidate.subject, verdicts, evidence, age=age, sender=writer.sender
         )
     except TrustLayerError as error:
-        raise TrustLayerError(f"{error}\nThe result is kept. To post it, add --out {summary['folder']}.") from error
+        raise TrustLayerError(f"{error}\nThe result is kept. To post it, add --out {summary.folder}.") from error
     return f"0x{answered.hex()}"
 
 
-def _show(summary: dict[str, Any]) -> None:
-    """The verdict comes last, where the eye is."""
+def _show(summary: "CertificationSummary") -> None:
+    """Prints the certification, with the verdict last."""
     from simulations.certify import text
 
     rows = [
         [
             name * (place == 0),
-            check["label"] * (place == 0 or check["label"] != trait["checks"][place - 1]["label"]),
-            check["trial"],
+            check.label * (place == 0 or check.label != trait.checks[place - 1].label),
+            check.trial,
             str(text.measured(check)),
             text.limit(check),
-            check["verdict"],
+            check.verdict,
         ]
-        for name, trait in summary["traits"].items()
-        for place, check in enumerate(trait["checks"])
+        for name, trait in summary.traits.items()
+        for place, check in enumerate(trait.checks)
     ]
     show_table(["trait", "metric", "trial", "measured", "limit", ""], rows)
     show("\n".join([text.method(summary), *text.cautions(summary), "", text.sentence(summary)]))

@@ -146,7 +146,7 @@ def scenarios(
 
 
 def _needs(scenario: dict[str, Any]) -> str:
-    """Beyond this machine. It is read off the file, since loading every scenario would take seconds."""
+    """Returns what a scenario needs beyond this machine. It reads the file only, as loading all would take seconds."""
     from simulations.config.validation import leaves
 
     keys = {(key.rpartition(".")[2], str(value)) for key, value in leaves(scenario)}
@@ -182,7 +182,7 @@ def report(path: Folder, trust_code: TrustCode = False, as_json: AsJson = False)
 
     if (certified := CertificationFolder(path)).request_file.is_file():
         certification.rebuild(certified)
-        show_json(certified.summary()) if as_json else show(f"Report: {certified.report_file.resolve()}")
+        show_json(dict(certified.summary())) if as_json else show(f"Report: {certified.report_file.resolve()}")
         return
     folder = RunFolder(path, trust_code=trust_code)
     rebuild(folder)
@@ -258,7 +258,7 @@ def _verify_certification(path: Path, engine: str | None, workers: int | None, a
         show_json({"verified": True, **summary})
     else:
         show(f"{path} is verified: each run is whole, and the verdicts follow from its tables.")
-        show(f"  {sentence(summary)}\n  A certificate of it has the evidence hash {summary['evidence_hash']}.")
+        show(f"  {sentence(summary)}\n  A certificate of it has the evidence hash {summary.evidence_hash}.")
 
 
 def _announce_fallback(scenario: "Scenario") -> None:
@@ -299,7 +299,7 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
     summary = folder.summary()
     where = f"Charts (SVG) and tables (CSV): {folder.path / RESULTS}\nReport: {folder.report_file.resolve()}"
     if as_json:
-        show_json(summary)
+        show_json(dict(summary))
         tell(where)
         return
     findings = Findings(folder.manifest.scenario, summary)
@@ -316,7 +316,7 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
         show_table(header, rows)
     if findings.published and not is_brief:
         show(f"The report sets {len(findings.published)} metrics beside the paper's.\n")
-    if summary["models"]:
+    if summary.models:
         show_table(findings.usage()[0], findings.usage()[1:])
     for sentences in filter(None, [findings.sentence(), findings.answer(), findings.method(), *cautions(findings)]):
         show_prose(sentences)

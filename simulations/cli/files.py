@@ -69,7 +69,7 @@ def read_to_publish(source: str) -> "Registration | str":
 
 
 def from_disk(source: str) -> "Registration | None":
-    """None unless it is a file, or is written as the path of one."""
+    """Reads a registration file, or returns None if the text is neither a file nor written as a path."""
     from trustlayer import Registration, TrustLayerError
     from trustlayer._io.files import read_file
     from trustlayer.offchain.documents import MAX_BYTES

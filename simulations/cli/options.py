@@ -99,7 +99,7 @@ class Reader(Contracts):
         return self.connect(self.rpc)
 
     def address(self, given: str | None, test_account: int | None) -> str | None:
-        """For a command that reads about somebody, who is named in either way."""
+        """Returns the address that a reading command is about, whether it is given directly or by a key."""
         from trustlayer import TrustLayerError
         from trustlayer.chain import mnemonic_account
 
@@ -198,7 +198,7 @@ class Indexing:
 
 
 def find_signer(prefix: str, keystore: Path | None, account: int | None) -> "LocalAccount | None":
-    """A flag wins over the environment's `PREFIX_KEY`."""
+    """Returns the account to sign with, if one is given. A flag wins over the environment's `PREFIX_KEY`."""
     from getpass import getpass
 
     from trustlayer import TrustLayerError

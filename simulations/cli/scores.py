@@ -135,7 +135,7 @@ def score(
 
 
 def _refuse(context: typer.Context, names: set[str], cause: str) -> None:
-    """Only what was typed: the environment may name a node's contracts for other commands."""
+    """Refuses flags that do not apply. The environment is left alone, as it may serve other commands."""
     from trustlayer import TrustLayerError
 
     for option in context.command.params:
@@ -181,7 +181,7 @@ def _show_clusters(suspects: list["Cluster"], most: int | None) -> None:
 
 
 def _show(standings: list["Standing[Any]"], source: "Source") -> None:
-    """A column with nothing in it is left out."""
+    """Prints the ranking. A column with nothing in it is left out."""
     rows = [_row(one, source) for one in standings]
     header = [name for name in rows[0] if any(row[name] for row in rows)]
     show_table(header, [[row[name] for name in header] for row in rows])

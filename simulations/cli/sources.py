@@ -47,12 +47,15 @@ class Choice(NamedTuple):
 
 
 def is_node(source: str) -> bool:
-    """A host and port count too, so that the message is about the URL and not about a missing file."""
+    """Returns whether a source is a node.
+
+    A host and port count too, so that the message is about the URL and not about a missing file.
+    """
     return re.match(r"\w+://|[\w.-]+:\d+(/|$)", source) is not None
 
 
 def from_file(path: Path, reading: Reading, choice: Choice) -> Source:
-    """Scores are as of the file's last row."""
+    """Reads a ratings file. Scores are as of the file's last row."""
     file = reading.read(path, hindsight=True, tag=choice.tag, tag2=choice.tag2)
     file.check_fading(choice.half_life, choice.window)
     viewer = None if choice.viewer is None else plain_id(choice.viewer)

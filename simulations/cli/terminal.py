@@ -35,7 +35,7 @@ def show_json(data: Any, indent: int | None = 2) -> None:
 
 
 def show_file(text: str) -> None:
-    """Exactly, in UTF-8, unless it goes to a terminal."""
+    """Prints a file's content exactly, in UTF-8, unless it goes to a terminal."""
     if sys.stdout.isatty():
         show(text.removeprefix("\ufeff").rstrip("\n"))
     else:
@@ -43,7 +43,7 @@ def show_file(text: str) -> None:
 
 
 def one_line(text: str, width: int) -> str:
-    """A stranger's text, so that it cannot pass for lines of our own."""
+    """Returns a stranger's text on one line, so that it cannot pass for lines of our own."""
     flat = " ".join(text[: 4 * width].splitlines())
     return flat if len(flat) <= width else f"{flat[: width - 3]}..."
 
@@ -120,5 +120,5 @@ def progress_bar(label: str, *, unless_quick: bool = False) -> Iterator[Callable
 
 
 def _harmless(text: str) -> str:
-    """Control characters in others' text could drive the terminal."""
+    """Spells out control characters, with which others' text could drive the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)

@@ -264,7 +264,7 @@ def _warn_of_shortfall(market: "WarrantMarket", number: int) -> None:
 
 
 def _read_back(market: "WarrantMarket", order: int, from_block: int = 0) -> str:
-    """After a send. It must not fail, or the user would send again."""
+    """Reads an order's state after a send. It must not fail, or the user would send again."""
     from trustlayer import TrustLayerError
 
     try:
@@ -274,7 +274,7 @@ def _read_back(market: "WarrantMarket", order: int, from_block: int = 0) -> str:
 
 
 def _progress(market: "WarrantMarket", order: int, from_block: int = 0) -> str:
-    """Where the order stands, and the command that moves it on."""
+    """Says where the order stands, and the command that moves it on."""
     from trustlayer import Status
     from trustlayer.clients.orders import spelt_deadline
 

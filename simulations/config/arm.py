@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import cached_property
 from operator import not_
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, StringConstraints
 
@@ -29,7 +29,7 @@ from marketplace.core.simulation import settings_for_seed
 from marketplace.llm import LLM, LLMSettings
 from marketplace.reporting.metrics import ratio, total
 from simulations.config.loading import PLUGIN_FILE, is_prose
-from simulations.config.validation import validate
+from simulations.config.validation import merged, validate
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain
 from trustlayer.errors import suggest
@@ -62,6 +62,10 @@ class ArmTable(Settings):
     market: dict[str, Any] = Field(default_factory=dict)
     agents: dict[Name, dict[str, Any]] = Field(default_factory=dict)
 
+    def changed(self, changes: Mapping[str, Any]) -> "ArmTable":
+        """Returns a copy with the changes merged in, table by table."""
+        return ArmTable(**merged(self.model_dump(), changes))
+
     def files(self) -> set[str]:
         return {named[1] for _, _, named in self._references()}
 
@@ -84,7 +88,7 @@ class ArmTable(Settings):
         )
 
     def with_files(self, moved: Mapping[str, str]) -> "ArmTable":
-        """A copy that names each of the user's own files where it now is."""
+        """Returns a copy that names each of the user's own files where it now is."""
         copy = self.model_copy(deep=True)
         for table, key, named in copy._references():
             table[key] = moved.get(named[1], named[1]) + named[2]
@@ -106,12 +110,15 @@ def names_class(key: str, value: object) -> bool:
 
 
 def _is_code(name: object) -> bool:
-    """Whether `find_class` might import it."""
+    """Returns whether `find_class` might import it."""
     return ":" in str(name) or str(name).endswith(".py")
 
 
 class Arm:
-    """Users' classes are imported only when first needed, so reading a run folder does not load their policies."""
+    """An arm's `table` as typed settings and groups. To vary an arm, change its table and make a new one.
+
+    A user's classes are imported only when first needed, so reading a run folder does not load its policies.
+    """
 
     def __init__(self, table: ArmTable) -> None:
         self.table = table
@@ -142,12 +149,12 @@ class Arm:
                 raise TrustLayerError(f"no group with seats is named {name!r}. {suggest(str(name), known)}")
         return [seat for name in dict.fromkeys(wanted) for seat in known[name]]
 
-    def consulting(self) -> list[str]:
-        """The groups that ask a model."""
-        return [group.name for group in self.groups if group.count and isinstance(group.settings, LLMSettings)]
+    def llm_groups(self) -> list[Group]:
+        """Returns the groups that ask a model."""
+        return [group for group in self.groups if group.count and isinstance(group.settings, LLMSettings)]
 
-    def resolved(self) -> ArmTable:
-        """Checks everything, and writes out every default."""
+    def checked(self) -> Self:
+        """Checks everything, and returns the arm. Its `table` then has every default, for the record."""
         settings, groups = self.settings, self.groups
         if (seats := sum(group.count for group in groups)) > MAX_SEATS:
             raise SettingError("agents", f"{seats} agents are more than the limit of {MAX_SEATS}. Lower a count.")
@@ -167,7 +174,10 @@ class Arm:
             | group.settings.model_dump(mode="json")
             for group in groups
         }
-        return ArmTable(description=self.table.description, market=settings.model_dump(mode="json"), agents=agents)
+        self.table = ArmTable(
+            description=self.table.description, market=settings.model_dump(mode="json"), agents=agents
+        )
+        return self
 
     def start(
         self,
@@ -192,7 +202,7 @@ class Arm:
         return self.start(seed, engine, consult=consult).finish()
 
     def measure(self, tables: Tables) -> list[Metric]:
-        """The market's metrics, and those that every market has."""
+        """Returns the market's metrics, and those that every market has."""
         refused = Metric("refused_actions", len(tables["refusals"]), "refused actions", "count")
         with self.blamed("measure"):
             if not isinstance(measured := self.market.measure(tables), Iterable):
@@ -206,7 +216,7 @@ class Arm:
 
     @contextmanager
     def blamed(self, step: str) -> Iterator[None]:
-        """A fault in a user's market becomes a message with its place. One in ours keeps its traceback."""
+        """Turns a fault in a user's market into a message with its place. A fault in ours keeps its traceback."""
         try:
             yield
         except Exception as error:  # the user's own code can raise anything
@@ -218,7 +228,7 @@ class Arm:
         return settings_for_seed(self.market, self.settings, seed)
 
     def policy(self, role: str, name: str, at: str) -> type[Policy]:
-        """`at` is the key of the group that names them."""
+        """Returns the class of a role's policy. `at` is the key of the group that names them."""
         roles = self.market.roles
         if role not in roles:
             raise SettingError(f"{at}.role", f"there is no role {role!r}. {suggest(role, roles)}")

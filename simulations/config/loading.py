@@ -37,7 +37,7 @@ _FIXES = {  # by the look of a line that is not TOML; the first that fits is giv
 
 
 def locate(scenario: str | Path) -> Path:
-    """A bundled name wins over a file of the same name, which `./` reaches."""
+    """Returns a scenario's file. A bundled name wins over a file of the same name, which `./` reaches."""
     if not isinstance(scenario, str | os.PathLike):
         raise TrustLayerError(f"a scenario is a bundled name or a file's path, not a {type(scenario).__name__}.")
     if scenario in BUNDLED:
@@ -57,7 +57,7 @@ def locate(scenario: str | Path) -> Path:
 
 
 def read(path: Path) -> dict[str, Any]:
-    """Paths to users' own files are taken from the scenario's folder."""
+    """Reads a scenario's file. Paths to users' own files are taken from the scenario's folder."""
     with reading(path):
         text = read_text(path, MAX_BYTES)
         try:
@@ -77,7 +77,10 @@ def from_dict(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
-    """Each is `KEY=VALUE`. A value that is not TOML is text, so that quotes are not needed in a shell."""
+    """Reads `--set` arguments.
+
+    Each is `KEY=VALUE`. A value that is not TOML is text, so that quotes are not needed in a shell.
+    """
     changes: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
@@ -93,17 +96,17 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def as_assignments(changes: Mapping[str, Any] | None) -> list[str]:
-    """What `--set` would be given for these, so that Python and the command are checked alike."""
+    """Returns what `--set` would be given for these, so that Python and the command are checked alike."""
     return [f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}" for key, value in leaves(changes or {})]
 
 
 def is_prose(key: str, value: Any) -> bool:
-    """Text that may end in a file's name without being one."""
+    """Returns whether a value is text that may end in a file's name without being one."""
     return key in ("description", "persona") and isinstance(value, str)
 
 
 def anchored(value: Any, folder: Path, depth: int = 0) -> Any:
-    """With each file of the user's named by its whole path, taken from `folder`."""
+    """Returns the value with each of the user's files named by its whole path, taken from `folder`."""
     if depth > MAX_DEPTH:  # py-evm raises Python's own limit past what the stack can hold
         raise Unreadable(_TOO_DEEP)
     if isinstance(value, dict):
@@ -122,7 +125,7 @@ def anchored(value: Any, folder: Path, depth: int = 0) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's arrays and numbers as Python's, and a path as text."""
+    """Returns NumPy's arrays and numbers as Python's, and a path as text."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 

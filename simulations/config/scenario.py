@@ -57,7 +57,7 @@ class Scenario(Settings):
     _is_trusted: bool = PrivateAttr(True)
 
     def distrust(self) -> None:
-        """From now on its arms import none of the classes that it names."""
+        """Keeps its arms from importing any class that it names."""
         self._is_trusted = False
 
     def arm(self, name: str | None = None) -> Arm:
@@ -76,7 +76,7 @@ class Scenario(Settings):
         return [] if self._is_trusted else list(dict.fromkeys(one for code in named for one in code))
 
     def files(self) -> list[str]:
-        """The user's own Python files and compiled contracts."""
+        """Returns the user's own Python files and compiled contracts."""
         return sorted({file for table in self.arms.values() for file in table.files()})
 
     def episodes(self) -> list[tuple[str, int]]:
@@ -126,7 +126,7 @@ def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink
         name=name,
         description=file.description,
         seeds=file.seeds,
-        arms=arms,
+        arms={name: arm.table for name, arm in arms.items()},
         compare=compare,
         primary=list(dict.fromkeys(file.primary)),
         sweep=swept,
@@ -135,11 +135,11 @@ def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink
     )
 
 
-def _resolve(file: _File, name: str, cell: SweepCell | None) -> ArmTable:
+def _resolve(file: _File, name: str, cell: SweepCell | None) -> Arm:
     name, point = (cell.base, cell.changes()) if cell else (name, {})
     own = file.arms.get(name, ArmTable()).model_dump()
     try:
-        return Arm(ArmTable(**merged(merged(file.model_dump(include={"market", "agents"}), own), point))).resolved()
+        return Arm(ArmTable(market=file.market, agents=file.agents).changed(own).changed(point)).checked()
     except SettingError as error:
         if "." in error.key and has_key(point, error.key):
             error.key = f"sweep.{error.key}"
@@ -161,29 +161,28 @@ def _refuse_doubly_set(file: _File, swept: Iterable[str], changed: dict[str, Any
             raise SettingError(f"arms.{arm}.{key}", "it is swept, so this would change nothing. Remove one.")
 
 
-def _check_arms(arms: dict[str, ArmTable]) -> None:
+def _check_arms(arms: dict[str, Arm]) -> None:
     first, seen = next(iter(arms.values())), set()
     for name, arm in arms.items():
         if name.lower() in seen:  # they would share a folder on macOS and Windows
             raise SettingError(f"arms.{name}", "another arm has this name in other letter case. Rename one.")
-        if arm.market["kind"] != first.market["kind"]:
+        if arm.settings.kind != first.settings.kind:
             raise SettingError(f"arms.{name}.market.kind", "all arms must be the same kind of market.")
         seen.add(name.lower())
 
 
-def _refuse_idle_settings(tables: list[ArmTable]) -> None:
-    """Arms that differ in a setting which none of them reads would be played in vain."""
-    arms = [Arm(table) for table in tables]
+def _refuse_idle_settings(arms: list[Arm]) -> None:
+    """Refuses arms that differ in a setting which none of them reads."""
     with arms[0].blamed("idle_settings"):
         idle = [arm.market.idle_settings(arm.settings) or {} for arm in arms]
     for key, reason in idle[0].items():
-        values = {repr(dict(leaves(table.market))[key]) for table in tables}
+        values = {repr(dict(leaves(arm.table.market))[key]) for arm in arms}
         if len(values) > 1 and all(key in keys for keys in idle):
             raise SettingError(f"market.{key}", f"the arms differ in it, but it does nothing {reason}")
 
 
 def _refuse_strays(written: dict[str, Any], changed: dict[str, Any]) -> None:
-    """A market's key in the wrong table, or a misspelt arm or group, which would otherwise make a new one."""
+    """Refuses a market's key in the wrong table, or a misspelt arm or group, which would otherwise make a new one."""
     whole = merged(written, changed)
     arms = _tables(whole, "arms")
     groups = [name for name, group in _tables(whole, "agents").items() if {"role", "policy"} & group.keys()]
@@ -205,7 +204,7 @@ def _refuse_strays(written: dict[str, Any], changed: dict[str, Any]) -> None:
 
 
 def _drop_old_policies_keys(written: dict[str, Any], changed: dict[str, Any]) -> None:
-    """So that any group can be given another policy, such as a model, with one `--set`."""
+    """Drops the keys that a group's new policy lacks, so that one `--set` can give it another policy."""
     market, groups = Arm(ArmTable(market=_table(merged(written, changed), "market"))), _tables(written, "agents")
     swept = _table(written, "sweep")
     for name, change in _tables(changed, "agents").items():
@@ -223,7 +222,7 @@ def _drop_old_policies_keys(written: dict[str, Any], changed: dict[str, Any]) ->
 
 
 def _table(table: dict[str, Any], key: str) -> dict[str, Any]:
-    """Empty if it is not a table, which validation will then say."""
+    """Returns the table under a key, or an empty one if it is no table. Validation reports that later."""
     return table[key] if isinstance(table.get(key), dict) else {}
 
 
@@ -240,7 +239,7 @@ def _refuse_idle_changes(file: _File, changed: dict[str, Any]) -> None:
 
 
 def _comparisons(asked: list[Comparison], arms: list[str], to_first: bool) -> list[Comparison]:
-    """Those asked for, then each other arm against the first."""
+    """Returns the comparisons that were asked for, and then each other arm against the first."""
     for comparison in asked:
         for name in (comparison.arm, comparison.against):
             if name not in arms:

@@ -6,6 +6,8 @@ from itertools import product
 from math import prod
 from typing import Any, TypeAlias
 
+from pydantic import Field
+
 from marketplace import SettingError, Settings
 from simulations.config.validation import leaves, merged, nested
 
@@ -17,10 +19,10 @@ Value: TypeAlias = bool | int | float | str
 
 
 class SweepCell(Settings):
-    """Where in the sweep an arm is. `base` is the arm of the scenario file that it came from."""
+    """Where in the sweep an arm is."""
 
-    base: str
-    point: dict[str, Value]
+    base: str = Field(description="The arm of the scenario's file that it came from.")
+    point: dict[str, Value] = Field(description="The value of each swept key.")
 
     def changes(self) -> dict[str, Any]:
         table: dict[str, Any] = {}
@@ -33,7 +35,7 @@ class SweepCell(Settings):
 
 
 def axes(table: Mapping[str, Any]) -> dict[str, list[Value]]:
-    """By dotted key, whether the file quotes it or not."""
+    """Returns each swept key's values by its dotted name, whether the file quotes it or not."""
     found = dict(leaves(table))
     for key, values in found.items():
         if not key.startswith(("market.", "agents.")):
@@ -46,7 +48,7 @@ def axes(table: Mapping[str, Any]) -> dict[str, list[Value]]:
 
 
 def cells(bases: list[str], swept: Mapping[str, list[Value]]) -> dict[str, SweepCell]:
-    """By arm name: the base's, then the place of each value in its list, counted from 1."""
+    """Returns the sweep's arms. Each is named by its base and the place of each value in its list, from 1."""
     if (total := len(bases) * prod(map(len, swept.values()))) > MAX_ARMS:
         raise SettingError("sweep", f"{total:,} arms are more than the limit of {MAX_ARMS:,}. Sweep fewer values.")
     if len({base[:_STEM] for base in bases}) < len(bases):

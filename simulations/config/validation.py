@@ -23,7 +23,10 @@ _EXPECTED = {
 
 
 def validate(model: type[Model], values: Any, key: str = "", also_known: Iterable[str] = ()) -> Model:
-    """`key` is the table's own path. `also_known` are keys of the same table that another model reads."""
+    """Returns a table as a model, or raises `SettingError`.
+
+    `key` is the table's own path. `also_known` are keys of the same table that another model reads.
+    """
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -35,7 +38,7 @@ def validate(model: type[Model], values: Any, key: str = "", also_known: Iterabl
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Tables are merged key by key; any other value is replaced."""
+    """Merges the changes into a copy. Tables are merged key by key, and any other value is replaced."""
     result = dict(base)
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(result.get(key), dict)
@@ -44,7 +47,7 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
 
 
 def leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Each value that is no table, with its dotted key."""
+    """Yields each value that is no table, with its dotted key."""
     for key, value in table.items():
         if isinstance(value, dict):
             yield from ((f"{key}.{inner}", leaf) for inner, leaf in leaves(value))
@@ -53,7 +56,7 @@ def leaves(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def nested(key: str, value: Any) -> dict[str, Any]:
-    """A table that holds the value under a dotted key."""
+    """Returns a table that holds the value under a dotted key."""
     first, dot, rest = key.partition(".")
     return {first: nested(rest, value) if dot else value}
 

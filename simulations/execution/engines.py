@@ -16,8 +16,8 @@ from trustlayer.rules import DAY
 _log = logging.getLogger("trustlayer")
 
 
-def choose(scenario: Scenario, engine: str | None, rpc: str | None) -> str:
-    """The engine's name. Raises, before anything is written, if the run cannot be played there."""
+def select_engine(scenario: Scenario, engine: str | None, rpc: str | None) -> str:
+    """Returns the engine's name. Raises, before anything is written, if the run cannot be played there."""
     is_open = any(scenario.arm(arm).settings.is_open for arm in scenario.arms)
     if rpc is None:
         if is_open:
@@ -25,7 +25,7 @@ def choose(scenario: Scenario, engine: str | None, rpc: str | None) -> str:
         return choose_engine(engine)
     if engine not in (None, "web3"):
         raise TrustLayerError(f"a node is reached through the web3 engine, not {engine}. Drop --engine or --rpc.")
-    with borrow(rpc, keep=True) as chain:
+    with dev_chain(rpc, keep=True) as chain:
         if is_open and not chain.code(str(NODE.warrants)):
             raise TrustLayerError("this scenario is open to outsiders, so it needs the contracts of `trustlayer node`.")
         if is_open:
@@ -43,8 +43,8 @@ def _has_open_orders(chain: TestChain) -> bool:
 
 
 @contextmanager
-def borrow(rpc: str, keep: bool) -> Iterator[TestChain]:
-    """Unless it is to `keep` what happens, the node is put back afterwards, so that every episode starts alike.
+def dev_chain(rpc: str, keep: bool) -> Iterator[TestChain]:
+    """Lends the node to an episode. Unless it is to `keep` what happens, the node is put back afterwards.
 
     Once another program sends a transaction, the run stops, moves the clock no further and undoes nothing.
     """

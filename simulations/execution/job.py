@@ -38,9 +38,11 @@ class EpisodeJob:
     contracts: Mapping[str, bytes] | None = None
 
     def __call__(self, tick: Tick, consult: ModelClient | None = None) -> dict[str, bytes]:
-        """Each table as Parquet, with the columns `arm` and `seed`, so that one glob reads a whole run."""
+        """Returns each table as Parquet, with the columns `arm` and `seed`, so that one glob reads a whole run."""
         with self.opened() as played:
-            with engines.borrow(self.rpc, played.settings.is_open) if self.rpc else nullcontext(self.engine) as engine:
+            with (
+                engines.dev_chain(self.rpc, played.settings.is_open) if self.rpc else nullcontext(self.engine) as engine
+            ):
                 simulation = played.start(self.seed, engine, consult=consult, contracts=self.contracts)
                 while not simulation.done:
                     simulation.step()
@@ -50,7 +52,7 @@ class EpisodeJob:
 
     @contextmanager
     def opened(self) -> Iterator[Arm]:
-        """The arm, with the user's files in place on this worker."""
+        """Yields the arm, with the user's files in place on this worker."""
         self._check_installation()
         try:
             yield Arm(self.table.with_files({path: _place(path, code) for path, code in self.plugins.items()}))
@@ -73,7 +75,7 @@ class EpisodeJob:
 
 
 def _place(path: str, code: bytes) -> str:
-    """Where the file is, or else a copy of it."""
+    """Returns where the file is, or else a copy of it."""
     return path if Path(path).is_file() and Path(path).read_bytes() == code else _copy(path, code)[1]
 
 

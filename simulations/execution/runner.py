@@ -14,7 +14,8 @@ from simulations.execution.job import EpisodeJob
 from simulations.execution.workers import Counter, Progress, Tick, cores, in_processes, in_threads
 from simulations.models.dispatcher import Dispatcher, ModelOptions
 from simulations.report import render
-from simulations.store.base import first_free, halted
+from simulations.schema.run import Failure
+from simulations.store.files import collect_code, halted
 from simulations.store.provenance import bytecode_hashes, digests, read_modules, read_plugins, source_digests, versions
 from simulations.store.run_folder import Manifest, RunFolder
 from trustlayer import NodeError, TrustLayerError
@@ -26,9 +27,9 @@ _FAILURES_TOLD = 3
 class Incomplete(TrustLayerError):
     """Some episodes failed. The rest are in `folder`, with a summary and a report of them if there are any."""
 
-    def __init__(self, folder: RunFolder, failures: list[dict[str, Any]]) -> None:
+    def __init__(self, folder: RunFolder, failures: list[Failure]) -> None:
         total, more = len(folder.manifest.scenario.episodes()), len(failures) - _FAILURES_TOLD
-        lines = [f"  arm {one['arm']}, seed {one['seed']}: {one['error']}" for one in failures[:_FAILURES_TOLD]]
+        lines = [f"  arm {one.arm}, seed {one.seed}: {one.error}" for one in failures[:_FAILURES_TOLD]]
         lines += [f"  and {more:,} more"] * (more > 0)
         kept = f"The others are kept in {folder.path}. " * (len(failures) < total)
         super().__init__(
@@ -61,23 +62,24 @@ def run(
     contracts = dispatcher.read_contracts()
     manifest = Manifest(
         scenario=scenario,
-        engine=engines.choose(scenario, engine, rpc),
+        engine=engines.select_engine(scenario, engine, rpc),
         versions=versions(),
         bytecode=bytecode_hashes() | digests(contracts),
         plugins=digests(plugins),
         sources={file: digest for file, digest in sources.items() if file not in plugins},
     )
+    request, modules = manifest.model_dump(mode="json"), read_modules(*scenario.arms.values())
     if out is None:
-        out = first_free(Path("runs", scenario.name), lambda path: RunFolder(path).obstacle(manifest), "run")
+        out = RunFolder.first_free(scenario.name, request).path
     folder = RunFolder(out, is_own=True)  # it takes no scenario but this one
-    if folder.finished and folder.obstacle(manifest) is None:
+    if folder.finished and folder.resume_conflict(request) is None:
         folder.check_files()  # before they are read
         check_metrics(RunFolder(out, is_own=True), scenario.primary)  # while a refusal still leaves it finished
         logging.getLogger("trustlayer").info("%s keeps its episodes, and gets a new summary and report.", out)
     try:
         with (
             cluster.connected(scheduler) if scheduler else nullcontext() as client,
-            folder.begun(manifest, plugins, read_modules(*scenario.arms.values())),
+            folder.open_locked(request, collect_code(plugins, modules)),
         ):
             dispatcher.open(folder)
             shared = manifest.engine, plugins, manifest.versions, bytecode_hashes(), rpc, contracts
@@ -88,12 +90,12 @@ def run(
             ]
             failures = _play(work, folder, dispatcher, 1 if rpc else workers, client, progress)
             if folder.episodes():
-                summary = summarise(folder) | ({"failures": failures} if failures else {})
+                summary = summarise(folder, failures=failures)
                 folder.write_summary(summary)
                 folder.write_report(*render(folder, summary))
             if failures:
                 raise Incomplete(folder, failures)
-            folder.seal()
+            folder.write_checksums()
     except (Halt, NodeError, OSError) as error:
         raise halted(error, folder.path) from error
     return folder
@@ -106,7 +108,7 @@ def _play(
     workers: int | None,
     client: Any,
     progress: Progress | None,
-) -> list[dict[str, Any]]:
+) -> list[Failure]:
     """Stores each episode as it comes, and returns the failures. What would fail them all is raised."""
     failures = []
     check_metrics(folder, folder.manifest.scenario.primary)
@@ -115,12 +117,12 @@ def _play(
             if isinstance(outcome, Halt | NodeError | OSError):
                 raise outcome
             if isinstance(outcome, Exception):
-                failures.append({"arm": arm, "seed": seed, "error": str(outcome) or repr(outcome)})
+                failures.append(Failure(arm=arm, seed=seed, error=str(outcome) or repr(outcome)))
             else:
                 folder.write_episode(arm, seed, outcome)
                 if seed == 0:
                     check_metrics(folder, folder.manifest.scenario.primary)
-    return sorted(failures, key=lambda failure: (failure["seed"], failure["arm"]))
+    return sorted(failures, key=lambda failure: (failure.seed, failure.arm))
 
 
 def _outcomes(
@@ -131,20 +133,23 @@ def _outcomes(
     client: Any,
     progress: Progress | None,
 ) -> Generator[tuple[tuple[str, int], dict[str, bytes] | Exception], None, None]:
-    """Episodes that ask models stay in this process, whatever the workers: they wait far more than they compute."""
+    """Yields each episode's tables or error.
+
+    Episodes that ask models stay in this process, whatever the workers: they wait far more than they compute.
+    """
     scenario = folder.manifest.scenario
-    asks = {arm for arm in scenario.arms if scenario.arm(arm).consulting()}
+    asks = {arm for arm in scenario.arms if scenario.arm(arm).llm_groups()}
     plain, asking = ([one for one in work if (one.arm in asks) == wanted] for wanted in (False, True))
     steps = Counter(sum(one.table.market["rounds"] for one in work), progress)
 
-    def consulting(one: EpisodeJob, tick: Tick) -> dict[str, bytes]:
+    def with_models(one: EpisodeJob, tick: Tick) -> dict[str, bytes]:
         return one(tick, dispatcher.consult(folder, one.arm, one.seed))
 
     with closing(cluster.on_cluster(plain, client) if client else in_processes(plain, workers, steps.add)) as outcomes:
         for place, outcome in outcomes:
             steps.add(plain[place].table.market["rounds"] if client else 0)
             yield (plain[place].arm, plain[place].seed), outcome
-    jobs = [partial(consulting, one) for one in asking]
+    jobs = [partial(with_models, one) for one in asking]
     with closing(in_threads(jobs, workers or max(cores(), 8), steps.add, dispatcher.close)) as outcomes:
         for place, outcome in outcomes:
             yield (asking[place].arm, asking[place].seed), outcome

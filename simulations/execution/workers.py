@@ -52,7 +52,7 @@ def cores() -> int:
 def run_jobs(
     jobs: Sequence[Job[Result]], *, steps: int, workers: int | None, progress: Progress | None
 ) -> list[Result]:
-    """Results in the jobs' order. Each job ticks once a step. The first failure is raised, and stops the rest."""
+    """Runs the jobs, and returns their results in order. The first failure is raised, and stops the rest."""
     results = {}
     with closing(in_processes(jobs, workers, Counter(steps, progress).add)) as outcomes:
         for place, outcome in outcomes:
@@ -76,14 +76,16 @@ class Counter:
 class WorkerPool:
     """Workers that last from one list of jobs to the next.
 
-    `hire` starts one, as a pool of its own, so that one that dies takes only its own job with it. With no `hire`,
+    Each has an executor of its own, so that one that dies takes only its own job with it. With no `make_executor`,
     jobs run in this thread. At the end `release` is called, to make any jobs that are left stop waiting.
     """
 
-    def __init__(self, size: int, hire: Callable[["_Meter"], Executor] | None, release: Tick = lambda: None) -> None:
+    def __init__(
+        self, size: int, make_executor: Callable[["_Meter"], Executor] | None, release: Tick = lambda: None
+    ) -> None:
         self._meters = [_Meter() for _ in range(size)]
         self._pools: dict[_Meter, Executor] = {}
-        self._hire = hire
+        self._make_executor = make_executor
         self._release = release
 
     @classmethod
@@ -102,16 +104,16 @@ class WorkerPool:
             pool.shutdown()
 
     def run(self, jobs: Sequence[Job[Result]], advance: Callable[[int], None] = lambda steps: None) -> Outcomes[Result]:
-        if self._hire is None:
+        if self._make_executor is None:
             yield from _in_turn(jobs, advance)
             return
-        hire, pools = self._hire, self._pools
+        make_executor, pools = self._make_executor, self._pools
         waiting, running, counted = iter(enumerate(jobs)), dict[Future[Result], tuple[int, _Meter]](), self._steps()
 
         def feed(meter: _Meter) -> None:
             for place, job in waiting:
                 with _spawning_plainly():
-                    pool = pools[meter] = pools.get(meter) or hire(meter)
+                    pool = pools[meter] = pools.get(meter) or make_executor(meter)
                     is_thread = isinstance(pool, ThreadPoolExecutor)
                     running[pool.submit(job, meter.tick) if is_thread else pool.submit(perform, job)] = place, meter
                 return
@@ -139,20 +141,20 @@ class WorkerPool:
 
 
 def in_processes(jobs: Sequence[Job[Result]], workers: int | None, advance: Callable[[int], None]) -> Outcomes[Result]:
-    with WorkerPool.of_processes(min(workers or cores(), len(jobs)) or 1) as crew:
-        yield from crew.run(jobs, advance)
+    with WorkerPool.of_processes(min(workers or cores(), len(jobs)) or 1) as pool:
+        yield from pool.run(jobs, advance)
 
 
 def in_threads(
     jobs: Sequence[Job[Result]], workers: int, advance: Callable[[int], None], release: Callable[[], None]
 ) -> Outcomes[Result]:
-    """For jobs that mostly wait."""
-    with WorkerPool(min(workers, len(jobs)), lambda meter: ThreadPoolExecutor(1), release) as crew:
-        yield from crew.run(jobs, advance)
+    """Runs jobs that mostly wait in threads."""
+    with WorkerPool(min(workers, len(jobs)), lambda meter: ThreadPoolExecutor(1), release) as pool:
+        yield from pool.run(jobs, advance)
 
 
 def perform(job: Job[Result], tick: Tick | None = None) -> Result:
-    """A job keeps nearly all it makes, so at its usual pace the garbage collector would search in vain."""
+    """Runs a job with less garbage collection, since a job keeps nearly all that it makes."""
     usual = gc.get_threshold()
     gc.set_threshold(_GARBAGE_LIMIT)
     try:
@@ -174,7 +176,7 @@ def _in_turn(jobs: Sequence[Job[Result]], advance: Callable[[int], None]) -> Out
 
 @contextmanager
 def _spawning_plainly() -> Iterator[None]:
-    """A spawned process first runs the user's script again, which would start the run again. No job needs it.
+    """Keeps a spawned process from running the user's script again, which would start the run again.
 
     Nor should each worker's NumPy start a thread for every core: they would only wait for one another. And it
     must import nothing from the working folder as it starts, since that may be somebody else's run.

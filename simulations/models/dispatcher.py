@@ -5,13 +5,14 @@ import os
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from marketplace.core.model_calls import ChatRequest, Check, Completion, ModelClient
+from marketplace.core.model_calls import AnswerCheck, ChatRequest, Completion, ModelClient
+from marketplace.llm import LLMSettings
 from marketplace.llm.endpoint import Endpoint
 from simulations.config.scenario import Scenario
 from simulations.models.budget import Budget
-from simulations.store.base import name_other_release
+from simulations.store.files import name_other_release
 from simulations.store.provenance import bytecode_hashes, versions
 from simulations.store.recording import completion, describe_change
 from simulations.store.run_folder import RunFolder
@@ -51,25 +52,18 @@ class Dispatcher:
         It is the flag's if given, else the group's own, else the recording's or the server's only one. This raises,
         before anything is asked, for a group that has no endpoint, key or needed price.
         """
-        scenario, only = scenario.model_copy(deep=True), dict[Endpoint, str]()
         own: dict[str, str | None] = {}
-        for arm, table in scenario.arms.items():
-            for name in (name for name in scenario.arm(arm).consulting() if name not in replaced):
-                group = table.agents[name]
-                if self._options.model and own.setdefault(name, group["model"]) != group["model"]:
+        arms = dict(scenario.arms)
+        for arm in scenario.arms:
+            for group in scenario.arm(arm).llm_groups():
+                name, keys = group.name, cast(LLMSettings, group.settings)
+                if self._options.model and own.setdefault(name, keys.model) != keys.model:
                     raise TrustLayerError(
                         f"the arms compare models in agents.{name}, which --model would undo. Drop it."
                     )
-                group["model"] = self._options.model or group["model"]
-                if self._source is not None:
-                    group["model"] = group["model"] or self._recorded_model(arm, name)
-                    continue
-                if self._options.budget is not None and None in (group["input_price"], group["output_price"]):
-                    raise TrustLayerError(f"a budget in dollars needs agents.{name}.input_price and output_price.")
-                endpoint = self._endpoint(group["base_url"], group["api_key_env"])
-                if not group["model"]:
-                    group["model"] = only[endpoint] = only.get(endpoint) or endpoint.only_model()
-        return scenario
+                if name not in replaced:
+                    arms[arm] = arms[arm].changed({"agents": {name: {"model": self._model(arm, name, keys)}}})
+        return scenario.model_copy(update={"arms": arms})
 
     def read_contracts(self) -> dict[str, bytes]:
         """Returns the replayed run's own code for contracts that have changed since, as their gas reaches prompts."""
@@ -98,7 +92,7 @@ class Dispatcher:
         if self.budget.out:
             logging.getLogger("trustlayer").info("Waiting for answers that are on their way. Ctrl-C gives them up.")
 
-    def ask(self, question: ChatRequest, check: Check) -> Completion:
+    def ask(self, question: ChatRequest, check: AnswerCheck) -> Completion:
         """Asks the server within the budget, and records nothing."""
         endpoint = self._endpoint(question.base_url, question.api_key_env)
         return self.budget.spend(question, lambda: endpoint.complete(question))
@@ -107,7 +101,7 @@ class Dispatcher:
         recording = folder.recording(arm, seed)
         own, replayed = recording.read(), self._source.recording(arm, seed).read() if self._source else {}
 
-        def answer(question: ChatRequest, check: Check) -> Completion:
+        def answer(question: ChatRequest, check: AnswerCheck) -> Completion:
             if (key := recording.key(question)) in own:
                 return completion(own[key])
             if self._source is None:
@@ -127,6 +121,15 @@ class Dispatcher:
             return given
 
         return answer
+
+    def _model(self, arm: str, group: str, keys: LLMSettings) -> str:
+        model = self._options.model or keys.model
+        if self._source is not None:
+            return model or str(self._recorded_model(arm, group))
+        if self._options.budget is not None and keys.prices is None:
+            raise TrustLayerError(f"a budget in dollars needs agents.{group}.input_price and output_price.")
+        endpoint = self._endpoint(keys.base_url, keys.api_key_env)
+        return model or endpoint.only_model
 
     def _explain_gap(self, question: ChatRequest, recorded: Iterable[Mapping[str, Any]]) -> str:
         assert self._source is not None

@@ -5,7 +5,7 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from marketplace.core.model_calls import ChatRequest, Check, Completion
+from marketplace.core.model_calls import AnswerCheck, ChatRequest, Completion
 from marketplace.llm.endpoint import estimate_tokens
 from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
@@ -13,16 +13,16 @@ from trustlayer import TrustLayerError
 
 
 def estimate(*scenarios: Scenario, model: str | None = None) -> dict[str, Any]:
-    """By model. The `most_` figures have every answer run to `max_tokens`. Repairs of bad answers come on top."""
+    """Estimates each model's use. The `most_` figures have every answer run to `max_tokens`, and leave out repairs."""
     asked: list[tuple[int, str, dict[str, float | None]]] = []  # seats ask from several threads
 
-    def count(seeds: int, question: ChatRequest, check: Check) -> Completion:
+    def count(seeds: int, question: ChatRequest, check: AnswerCheck) -> Completion:
         answer = stand_in(question, check)
         asked.append((seeds, model or question.model, _usage(question, answer)))
         return answer
 
     for scenario in scenarios:
-        for arm in filter(Arm.consulting, map(scenario.arm, scenario.arms)):
+        for arm in filter(Arm.llm_groups, map(scenario.arm, scenario.arms)):
             if arm.settings.is_open:
                 raise TrustLayerError("a market that is open to outsiders has no dry run: it depends on them")
             with arm.blamed("play"):
@@ -35,7 +35,7 @@ def estimate(*scenarios: Scenario, model: str | None = None) -> dict[str, Any]:
     return {"episodes": sum(len(scenario.episodes()) for scenario in scenarios), "models": totals}
 
 
-def stand_in(question: ChatRequest, check: Check) -> Completion:
+def stand_in(question: ChatRequest, check: AnswerCheck) -> Completion:
     text = json.dumps(_sample(question.schema, Random(f"{question.seat}/{question.number}")))
     return Completion(text, "stop", estimate_tokens(json.dumps(question.messages)), estimate_tokens(text), 0)
 

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from simulations.config.unopened import HOW_TO_TRUST, name_code
 from simulations.report.formatting import Cell
 from simulations.report.text import Findings
 from simulations.report.warnings import cautions
+from simulations.schema import RunSummary
 from simulations.store.export import as_csv, file_stem, spelt_out
 from simulations.store.run_folder import RunFolder
 
@@ -40,12 +41,12 @@ class _Trace(NamedTuple):
     transactions: dict[int, dict[str, Any]]
 
 
-def render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
+def render(folder: RunFolder, summary: RunSummary) -> Report:
     with folder.arm(next(iter(folder.manifest.scenario.arms))).blamed("charts, pooled tables or stories"):
         return _render(folder, summary)
 
 
-def _render(folder: RunFolder, summary: Mapping[str, Any]) -> Report:
+def _render(folder: RunFolder, summary: RunSummary) -> Report:
     from simulations.report import charts, plots  # Matplotlib is slow to import, and workers never draw
 
     scenario = folder.manifest.scenario
@@ -144,7 +145,10 @@ def _traces(folder: RunFolder) -> list[_Trace]:
 
 
 def _settings(folder: RunFolder, are_many: bool) -> dict[str, list[str]]:
-    """Each key's value in each arm, or its one value if they all agree. A file goes by its name, wherever it now is."""
+    """Returns each key's value in each arm, or its one value if they all agree.
+
+    A file goes by its name, wherever it now is.
+    """
     tables = folder.manifest.scenario.arms.values()
     arms = [
         {f"market.{key}": value for key, value in arm.market.items()}

@@ -52,7 +52,7 @@ def of_market(folder: RunFolder, colours: Mapping[str, str]) -> list[Drawn]:
 def of_comparisons(
     findings: Findings, arms: pl.DataFrame, pairs: pl.DataFrame, colours: Mapping[str, str]
 ) -> list[Drawn]:
-    """For each of the headline's metrics, its level in each arm and its difference in each pair."""
+    """Draws each headline metric's level in each arm, and its difference in each pair."""
     scenario, drawn = findings.scenario, []
     if not 0 < len(scenario.compare) <= _MAX_INTERVALS or len(scenario.arms) > _MAX_INTERVALS:
         return []
@@ -70,12 +70,12 @@ def of_comparisons(
 
 
 def of_effects(findings: Findings, effects: pl.DataFrame) -> list[Drawn]:
-    """For each of the headline's metrics, the main effect of each swept key."""
+    """Draws each swept key's main effect on each headline metric."""
     drawn = []
     for metric in findings.headline if len(effects) else ():
         label, rows = findings.label(metric), effects.filter(metric=metric).drop_nulls("difference")
         if 0 < len(rows) <= _MAX_INTERVALS:
-            tested = (row for row in findings.summary["effects"] if row["metric"] == metric and row["n"])
+            tested = (row for row in findings.summary.effects if row.metric == metric and row.n)
             names = [fill(findings.step(row), _NAME_WIDTH, max_lines=2) for row in tested]
             svg = draw_intervals(rows, names, label, findings.unit(metric), {}, max(len(rows), 3))
             drawn.append(Drawn(f"Effects on {label}", "Paired by seed, with 95% intervals.", "half", svg, rows))
@@ -88,29 +88,28 @@ def of_sweep(findings: Findings, arms: pl.DataFrame) -> list[Drawn]:
     # Beyond the headline, a metric that hardly moves or that repeats another is not worth a chart.
     shown: dict[tuple[float, ...], str] = {}
     for metric in findings.highlights:
-        means = tuple(mean for arm in summary["arms"].values() if (mean := arm[metric]["mean"]) is not None)
+        means = tuple(mean for arm in summary.arms.values() if (mean := arm[metric].mean) is not None)
         if means and (metric in findings.headline or max(means) - min(means) > 0.01 * max(map(abs, means))):
             shown.setdefault(means, metric)
     drawn = []
     for name in list(shown.values())[:_MAX_SWEEP_CHARTS]:
-        bands = {arm: [row[name][key] for key in ("mean", "low", "high")] for arm, row in summary["arms"].items()}
+        bands = {arm: row[name] for arm, row in summary.arms.items()}
         chart = draw_sweep(scenario, name, Measured(findings.label(name), findings.unit(name), bands))
         drawn.append(Drawn(_title(findings.label(name)), caption, *chart, arms.filter(metric=name)))
     return drawn
 
 
 def of_swept_pairs(findings: Findings, comparisons: pl.DataFrame) -> list[Drawn]:
-    """For each pair of the file's arms, the difference in the headline's metrics against the swept values."""
+    """Draws the headline's differences against the swept values, for each pair of the file's arms."""
     scenario, drawn = findings.scenario, list[Drawn]()
     caption = "Paired by seed" + (", with 95% intervals." if len(scenario.sweep) == 1 else ".")
     for ((arm, against), pairs), metric in product(findings.swept_pairs().items(), findings.headline):
         found = {pair.arm: findings.comparison(pair, metric) for pair in pairs}
-        bands = {name: [row[key] for key in ("difference", "low", "high")] for name, row in found.items()}
-        if any(row["n"] for row in found.values()) and len(drawn) < _MAX_SWEEP_CHARTS:
+        if any(row.n for row in found.values()) and len(drawn) < _MAX_SWEEP_CHARTS:
             label, unit = findings.label(metric), findings.unit(metric)
             title = f"{_title(label)}: {arm} against {against}"
             axis = "difference, points" if unit == "share" else "difference"
-            chart = draw_sweep(scenario, title, Measured(axis, unit, bands, are_gaps=True))
+            chart = draw_sweep(scenario, title, Measured(axis, unit, found, are_gaps=True))
             rows = comparisons.filter(
                 pl.col("arm").is_in(list(found)), pl.col("against").is_in([one.against for one in pairs]), metric=metric
             )
@@ -119,7 +118,7 @@ def of_swept_pairs(findings: Findings, comparisons: pl.DataFrame) -> list[Drawn]
 
 
 def _title(label: str) -> str:
-    """`str.capitalize` would lower the rest, which may hold a name or an acronym."""
+    """Capitalises the first letter only, since the rest may hold a name or an acronym."""
     return label[:1].upper() + label[1:]
 
 

@@ -1,10 +1,11 @@
 """Numbers and lists as every report and terminal shows them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from marketplace.reporting.specs import Unit
+from simulations.schema import Difference, Interval
 
 UNDEFINED = "n/a"
 _ROUNDING = 1e-9
@@ -24,12 +25,14 @@ def dollars(amount: float | None) -> str:
     return "no price set" if amount is None else f"${amount:,.{4 if 0 < amount < 1 else 2}f}"
 
 
-def as_cell(centre: float | None, bounds: Mapping[str, Any], unit: Unit, sign: str) -> Cell:
-    if centre is None:
+def as_cell(found: Interval, unit: Unit) -> Cell:
+    """Formats a mean with its interval. A `Difference` is shown with its sign."""
+    if found.mean is None:
         return Cell(UNDEFINED, "")
-    size = max(abs(value) for value in (centre, bounds["low"] or 0, bounds.get("high") or 0))
+    centre, sign = found.mean, "+" if isinstance(found, Difference) else "-"
+    size = max(abs(value or 0) for value in (centre, found.low, found.high))
     number = partial(_number, unit=unit, sign=sign, is_tiny=0.00005 <= size < 0.01)
-    ends = [] if bounds["low"] is None else [number(bounds[end]) for end in ("low", "high")]
+    ends = [number(end) for end in (found.low, found.high) if end is not None]
     suffix = "" if unit != "share" else "%" if sign == "-" else " points"
     return Cell(number(centre) + suffix, " to ".join(ends))
 

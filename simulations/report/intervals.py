@@ -17,7 +17,10 @@ _LABEL_WIDTH = 44  # characters
 def draw_intervals(
     rows: pl.DataFrame, names: Sequence[str], label: str, unit: Unit, colours: Mapping[str, str], height: int
 ) -> Markup:
-    """`rows` are of the frame of arms, comparisons or effects. There is room for `height` of them."""
+    """Draws points with their intervals.
+
+    `rows` are of the frame of arms, comparisons or effects. There is room for `height` of them.
+    """
     are_gaps = "difference" in rows.columns
     centres = rows["difference" if are_gaps else "mean"]
     x_label = f"difference in {label}" + ", points" * (unit == "share") if are_gaps else label

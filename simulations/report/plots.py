@@ -17,14 +17,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from marketplace import Chart
-from marketplace.core.tables import table
-from marketplace.reporting.metrics import Interval, interval
+from marketplace.reporting.intervals import interval
 from simulations.store.export import spelt_out
 
 _Line: TypeAlias = tuple[tuple[Any, ...], ...]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = ("#7a7f87", "#e69f00", "#0072b2", "#cc79a7", "#009e73", "#d55e00", "#56b4e9", "#000000")
+_INTERVAL = {"mean": pl.Float64, "low": pl.Float64, "high": pl.Float64, "n": pl.Int64}
 INK = "#1c2330"
 _MARKERS = "os^DvPX*"
 _PANELS_A_ROW, _SMALL_PANELS_A_ROW = 4, 6
@@ -53,7 +53,10 @@ def colours(names: Sequence[str]) -> dict[str, str]:
 
 
 def arm_colours(arms: Sequence[str]) -> dict[str, str]:
-    """Many arms share one colour and are told apart by place, since colours that repeat would mislead."""
+    """Returns each arm's colour.
+
+    Many arms share one colour and are told apart by place, since colours that repeat would mislead.
+    """
     return dict.fromkeys(arms, PALETTE[2]) if are_many(arms) else colours(arms)
 
 
@@ -62,12 +65,12 @@ def are_many(arms: Sized) -> bool:
 
 
 def percents(sign: str = "%") -> FuncFormatter:
-    """Matplotlib's own formatter pads with zeros, as in 10.0% and 98.00%."""
+    """Returns a formatter of percentages that does not pad with zeros, as Matplotlib's does."""
     return FuncFormatter(lambda share, _: f"{round(100 * share, 6):zg}{sign}".replace("-", "\N{MINUS SIGN}"))
 
 
 def plotted(chart: Chart, data: pl.DataFrame, arms: Sequence[str]) -> pl.DataFrame:
-    """From every episode's rows: those very points, or the mean and interval over seeds at each x."""
+    """Returns what to plot: every episode's points, or the mean and interval over seeds at each x."""
     keys = ["arm", *["series"] * ("series" in data.columns)]
     in_order = pl.col("arm").cast(pl.Enum(arms))
     if chart.kind in ("paths", "scatter"):
@@ -75,11 +78,14 @@ def plotted(chart: Chart, data: pl.DataFrame, arms: Sequence[str]) -> pl.DataFra
     keys = keys if chart.kind == "panels" else ["arm"]
     groups = data.group_by(*keys, "x").agg("y").sort(in_order, *keys[1:], "x")
     bands = [interval(values, share=chart.unit == "share") for values in groups["y"].to_list()]
-    return groups.drop("y").hstack(table(Interval, bands))
+    return groups.drop("y").hstack(pl.DataFrame(list(map(dict, bands)), _INTERVAL))
 
 
 def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Mapping[str, str]) -> Markup:
-    """`data` is what `plotted` gives, `marks` holds every episode's rows, and `arms` gives each arm's colour."""
+    """Draws a market's chart.
+
+    `data` is what `plotted` gives, `marks` holds every episode's rows, and `arms` gives each arm's colour.
+    """
     by_arm = {arm: points for arm in arms if len(points := data.filter(arm=arm))}
     lines = {arm: {} if marks is None else _mark_lines(marks.filter(arm=arm)) for arm in by_arm}
     many = are_many(arms)
@@ -143,7 +149,7 @@ def draw(chart: Chart, data: pl.DataFrame, marks: pl.DataFrame | None, arms: Map
 
 
 def as_svg(name: str, inches: tuple[float, float], fill: Callable[[Figure], None]) -> Markup:
-    """`name` keeps its ids apart from those of the page's other charts."""
+    """Draws a figure as SVG. `name` keeps its ids apart from those of the page's other charts."""
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": name}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # text stays text, which the reader's fonts draw
         figure = Figure(figsize=inches, layout="constrained")
@@ -155,7 +161,7 @@ def as_svg(name: str, inches: tuple[float, float], fill: Callable[[Figure], None
 
 
 def _bands(points: pl.DataFrame) -> tuple[list[Any], Any]:
-    """Each x, and rows of mean, low and high."""
+    """Returns each x, and rows of mean, low and high."""
     return points["x"].to_list(), points.select("mean", "low", "high").to_numpy().T
 
 
@@ -226,7 +232,10 @@ def _scatter(axes: Axes, points: pl.DataFrame, series: Mapping[str, str]) -> Non
 
 
 def _mark_lines(marks: pl.DataFrame) -> dict[str, _Line]:
-    """Each point is the mean over seeds. They keep their order, so a line can have steps."""
+    """Returns the reference lines.
+
+    Each point is the mean over seeds. They keep their order, so a line can have steps.
+    """
     x = pl.col("x").cast(pl.Float64) if "x" in marks.columns else pl.lit(None, pl.Float64)
     placed = marks.with_columns(x=x, place=pl.int_range(pl.len()).over("seed", "label")).drop_nulls("y")
     means = placed.group_by("label", "place", maintain_order=True).agg(pl.col("x", "y").mean().round(9))

@@ -16,11 +16,11 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter
 
 from marketplace import SettingError
-from simulations.config.arm import Arm, ArmTable
+from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
 from simulations.config.sweep import SweepCell, Value, short
-from simulations.config.validation import merged
 from simulations.report.plots import INK, PALETTE, as_svg, percents
+from simulations.schema import Interval
 
 _DASHES: Any = ("solid", "dashed", "dotted")
 _FINENESS = 10  # points between two swept values at which the closed form is worked out
@@ -35,11 +35,12 @@ class Measured(NamedTuple):
 
     label: str
     unit: str
-    bands: Mapping[str, Sequence[float | None]]
+    bands: Mapping[str, Interval]
     are_gaps: bool = False
 
     def band(self, arm: str) -> list[float]:
-        return [np.nan if value is None else value for value in self.bands[arm]]
+        found = self.bands[arm]
+        return [np.nan if value is None else value for value in (found.mean, found.low, found.high)]
 
     @property
     def formatter(self) -> FuncFormatter | None:
@@ -146,13 +147,13 @@ def _contours(axes: Axes, scenario: Scenario, arm: str, swept: Mapping[str, Sequ
 
 
 def _margins(scenario: Scenario, arm: str, points: Sequence[dict[str, Value]]) -> dict[str, Any]:
-    """Empty unless the closed form holds at every point, which a setting that takes only whole numbers rules out."""
+    """Returns the closed forms at each point, or none unless they hold at all the points."""
     if scenario.unrun(policies=True):
         return {}
-    table, found = scenario.arms[arm].model_dump(), []
+    table, found = scenario.arms[arm], []
     for point in points:
         try:
-            there = Arm(ArmTable(**merged(table, SweepCell(base=arm, point=point).changes())))
+            there = Arm(table.changed(SweepCell(base=arm, point=point).changes()))
             found.append(there.market.boundaries(there.settings, there.groups))
         except SettingError:
             return {}
@@ -168,7 +169,7 @@ def _fine(values: Sequence[Any]) -> tuple[Any, list[float]]:
 
 
 def _labels(values: Sequence[Value]) -> list[str]:
-    """Long texts are numbered and cut. The table below the charts has them whole."""
+    """Returns an axis's labels. Long texts are numbered and cut. The table below the charts has them whole."""
     texts = list(map(str, values))
     return texts if max(map(len, texts)) <= 14 else [f"{n}. {text[:9]}…" for n, text in enumerate(texts, 1)]
 

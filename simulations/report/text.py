@@ -1,13 +1,14 @@
 """A summary in words and formatted numbers, the same for the report and the terminal."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import chain
-from typing import Any
 
 from marketplace.reporting.specs import Unit
 from simulations.config.scenario import Comparison, Scenario
 from simulations.config.sweep import short
 from simulations.report.formatting import UNDEFINED, Cell, as_cell, dollars, listed, p_value
+from simulations.schema import Interval
+from simulations.schema.run import Absence, ArmDifference, Effect, RunSummary
 
 _ABSENCES_TOLD = 4
 _MANY_ARMS = 8  # beyond which each is a row, and only three metrics fit 80 columns
@@ -15,19 +16,17 @@ _COLUMNS = 6  # of metrics, that fit across a page
 
 
 class Findings:
-    def __init__(self, scenario: Scenario, summary: Mapping[str, Any]) -> None:
+    def __init__(self, scenario: Scenario, summary: RunSummary) -> None:
         self.scenario = scenario
         self.summary = summary
-        self._differences: dict[tuple[str, str, str], Mapping[str, Any]] = {
-            (row["arm"], row["against"], row["metric"]): row for row in summary["comparisons"]
-        }
+        self._differences = {(row.arm, row.against, row.metric): row for row in summary.comparisons}
         first = scenario.arm()
         market = first.market
-        self.metrics = [name for name in summary["metrics"] if any(arm[name]["n"] for arm in summary["arms"].values())]
-        self.primary = [name for name in scenario.primary if name in summary["metrics"]]
-        usual = [name for name in market.headline_of(first.settings) if name in summary["metrics"]]
-        self.headline = self.primary or usual or list(summary["metrics"])[:1]
-        self.absent: list[dict[str, Any]] = summary.get("absent", [])
+        self.metrics = [name for name in summary.metrics if any(arm[name].n for arm in summary.arms.values())]
+        self.primary = [name for name in scenario.primary if name in summary.metrics]
+        usual = [name for name in market.headline_of(first.settings) if name in summary.metrics]
+        self.headline = self.primary or usual or list(summary.metrics)[:1]
+        self.absent = summary.absent
         self.has_rank_test = market.rank_test
         told = [self._bands(name) for name in self.headline]  # as fraud by learners is, where all sellers learn
         others = (
@@ -36,12 +35,12 @@ class Findings:
             if name in self.metrics and self._bands(name) not in told
         )
         self.highlights = list(dict.fromkeys([*self.headline, *others]))
-        self.ranked_by = market.ranked_by if "ranking" in summary else None
-        papers = {name: about.get("paper") or about.get("paper_by_arm") for name, about in summary["metrics"].items()}
+        self.ranked_by = market.ranked_by if summary.ranking else None
+        papers = {name: about.paper or about.paper_by_arm for name, about in summary.metrics.items()}
         self.published = {name: papers[name] for name in self.metrics if papers[name]}
 
     def at_a_glance(self) -> list[list[str | Cell]]:
-        """A header and rows, for a terminal."""
+        """Returns a header and rows, for a terminal."""
         if self.ranked_by or self.scenario.sweep:
             return self.ranking() if self.ranked_by else self.by_cell(self.headline)
         arms = self.scenario.arms
@@ -51,45 +50,45 @@ class Findings:
         return _upright(table, len(arms))
 
     def beside_the_paper(self) -> list[list[str | Cell]]:
-        """A header and rows."""
+        """Returns a header and rows."""
         arms = self.scenario.arms
         table: list[list[str | Cell]] = [["", "the paper", *map(self.name, arms)]]
         for name, paper in self.published.items():
-            is_by_arm = isinstance(paper, dict)
-            table.append([self.label(name), "" if is_by_arm else paper, *(self.cell(arm, name) for arm in arms)])
-            table += [["the paper's", "", *(paper.get(arm, "") for arm in arms)]] if is_by_arm else []
+            ours = [self.cell(arm, name) for arm in arms]
+            table.append([self.label(name), paper if isinstance(paper, str) else "", *ours])
+            if isinstance(paper, dict):
+                table.append(["the paper's", "", *(paper.get(arm, "") for arm in arms)])
         if not any(row[1] for row in table[1:]):
             table = [[first, *rest] for first, _, *rest in table]
         return _upright(table, len(arms))
 
     def ranking(self) -> list[list[str | Cell]]:
-        """A header, then a row for each arm, best first."""
+        """Returns a header, then a row for each arm, best first."""
         others = [name for name in self.highlights if name != self.ranked_by]
         metrics = [str(self.ranked_by), *others[: _COLUMNS - 2]]
         table: list[list[str | Cell]] = [["", "rank", *map(self.label, metrics)]]
-        for arm, place in self.summary["ranking"].items():
-            span = "" if place["best"] == place["worst"] else f"{place['best']} to {place['worst']}"
-            table.append([self.name(arm), Cell(str(place["rank"]), span), *(self.cell(arm, name) for name in metrics)])
+        for arm, place in self.summary.ranking.items():
+            span = "" if place.best == place.worst else f"{place.best} to {place.worst}"
+            table.append([self.name(arm), Cell(str(place.rank), span), *(self.cell(arm, name) for name in metrics)])
         return table
 
     def label(self, metric: str) -> str:
-        return str(self.summary["metrics"][metric]["label"])
+        return self.summary.metrics[metric].label
 
     def unit(self, metric: str) -> Unit:
-        unit: Unit = self.summary["metrics"][metric]["unit"]
-        return unit
+        return self.summary.metrics[metric].unit
 
     def base(self, arm: str) -> str:
         return self.scenario.cells[arm].base if self.scenario.cells else arm
 
     def name(self, arm: str) -> str:
-        """In a sweep, by its settings."""
+        """Returns an arm's name, which in a sweep is its settings."""
         if not self.scenario.cells:
             return arm
         return f"{self.base(arm)}, " * bool(self.scenario.compare) + str(self.scenario.cells[arm])
 
     def by_cell(self, metrics: Sequence[str]) -> list[list[str | Cell]]:
-        """A sweep's metrics as a header, then a row for each arm."""
+        """Returns a sweep's metrics as a header, then a row for each arm."""
         several, cells = bool(self.scenario.compare), self.scenario.cells
         rows: list[list[str | Cell]] = [
             [*["arm"] * several, *map(short, self.scenario.sweep), *map(self.label, metrics)]
@@ -99,17 +98,17 @@ class Findings:
         return rows
 
     def differences(self) -> list[list[str | Cell]]:
-        """A header, then the headline's differences in each pair of arms."""
+        """Returns a header, then the headline's differences in each pair of arms."""
         table: list[list[str | Cell]] = [["difference", *map(self.label, self.headline)]]
         for pair in chain.from_iterable(self.swept_pairs().values()):
             table.append([self.pair(pair), *(self.difference(pair, name) for name in self.headline)])
         return table
 
     def effects(self, metrics: Sequence[str]) -> list[list[str | Cell]]:
-        """A header, then the main effects of each swept key."""
+        """Returns a header, then the main effects of each swept key."""
         rows: dict[str, dict[str, Cell]] = {}
-        for row in self.summary.get("effects", ()):
-            rows.setdefault(self.step(row), {})[row["metric"]] = self._change(row)
+        for row in self.summary.effects:
+            rows.setdefault(self.step(row), {})[row.metric] = self._change(row)
         table: list[list[str | Cell]] = [["effect of", *map(self.label, metrics)]]
         table += [[step, *(cells[name] for name in metrics)] for step, cells in rows.items()]
         return table
@@ -121,62 +120,60 @@ class Findings:
             found.setdefault((self.base(pair.arm), self.base(pair.against)), []).append(pair)
         return found
 
-    def step(self, effect: Mapping[str, Any]) -> str:
-        change = f"{short(effect['key'])} {effect['first']} to {effect['last']}"
-        return f"{effect['base_arm']}, {change}" if self.scenario.compare else change
+    def step(self, effect: Effect) -> str:
+        change = f"{short(effect.key)} {effect.first} to {effect.last}"
+        return f"{effect.base_arm}, {change}" if self.scenario.compare else change
 
     def pair(self, pair: Comparison) -> str:
         point = f", {self.scenario.cells[pair.arm]}" if self.scenario.cells else ""
         return f"{self.base(pair.arm)} against {self.base(pair.against)}{point}"
 
     def usage(self) -> list[list[str]]:
-        """A header, then a row for each model."""
+        """Returns a header, then a row for each model."""
         header = ["model", "calls", "prompt tokens", "answer tokens", "cost", "seconds: median, 95%", "invalid answers"]
         return [header] + [
             [
                 model,
-                *(f"{used[key]:,}" for key in ("calls", "prompt_tokens", "completion_tokens")),
-                dollars(used["cost"]),
-                f"{used['median_seconds']:.2f}, {used['p95_seconds']:.2f}",
-                f"{used['invalid']:,} ({used['invalid'] / used['calls']:.1%})",
+                *(f"{number:,}" for number in (used.calls, used.prompt_tokens, used.completion_tokens)),
+                dollars(used.cost),
+                f"{used.median_seconds:.2f}, {used.p95_seconds:.2f}",
+                f"{used.invalid:,} ({used.invalid / used.calls:.1%})",
             ]
-            for model, used in self.summary["models"].items()
+            for model, used in self.summary.models.items()
         ]
 
     def cell(self, arm: str, metric: str) -> Cell:
-        band = self.summary["arms"][arm][metric]
-        shown = as_cell(band["mean"], band, self.unit(metric), "-")
-        if 0 < band["n"] < self.scenario.seeds:
-            return Cell(shown.value, ", ".join(filter(None, [shown.interval, f"n = {band['n']}"])))
+        band = self.summary.arms[arm][metric]
+        shown = as_cell(band, self.unit(metric))
+        if 0 < band.n < self.scenario.seeds:
+            return Cell(shown.value, ", ".join(filter(None, [shown.interval, f"n = {band.n}"])))
         return shown
 
-    def comparison(self, pair: Comparison, metric: str) -> Mapping[str, Any]:
+    def comparison(self, pair: Comparison, metric: str) -> ArmDifference:
         return self._differences[pair.arm, pair.against, metric]
 
     def tested(self, metrics: Container[str] = ()) -> int:
-        """How many tests there are of these metrics, or of all."""
-        return sum(
-            row["p"] is not None and (not metrics or row["metric"] in metrics) for row in self._differences.values()
-        )
+        """Returns how many tests there are of these metrics, or of all."""
+        return sum(row.p is not None and (not metrics or row.metric in metrics) for row in self._differences.values())
 
     def difference(self, pair: Comparison, metric: str) -> Cell:
         return self._change(self.comparison(pair, metric))
 
     def is_clear(self, pair: Comparison, metric: str) -> bool:
-        """After Holm's correction."""
-        p = self.comparison(pair, metric)["p_holm"]
+        """Returns whether a difference is significant after Holm's correction."""
+        p = self.comparison(pair, metric).p_holm
         return p is not None and p < 0.05
 
-    def tests(self, pair: Comparison, metric: str) -> str:
+    def tests(self, pair: Comparison, metric: str) -> list[str]:
+        """Returns the effect size and each p-value, by name."""
         row = self.comparison(pair, metric)
-        size = row["effect_size"]
-        shown = [] if size is None else [f"d {size:+.1f}" if abs(size) < 100 else "|d| > 100"]
-        for label, p in (("p", row["p"]), ("Holm", row["p_holm"]), ("M-W", row.get("p_mann_whitney"))):
-            shown += [] if p is None else [f"{label} {p_value(p)}"]
-        return ", ".join(test.replace(" ", "\N{NO-BREAK SPACE}") for test in shown)
+        size = row.effect_size
+        shown = [] if size is None else [f"effect size {size:+.1f}" if abs(size) < 100 else "effect size over 100"]
+        tests = {"p": row.p, "corrected p": row.p_holm, "Mann-Whitney p": row.p_mann_whitney}
+        return shown + [f"{label} {p_value(p)}" for label, p in tests.items() if p is not None]
 
     def sentence(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
-        """The finding: the first comparison, or the only arm's metrics. `show` and `word` can add markup."""
+        """Returns the finding: the first comparison, or the only arm's metrics. `show` and `word` can add markup."""
         if self.absent:
             return f"There is no finding, because {word(self._absence(self.absent[0]))}."
         if self.scenario.sweep and self.scenario.compare:
@@ -197,7 +194,7 @@ class Findings:
         return f"Compared with {word(against)}, {word(arm)} changed {listed(changes)}."
 
     def answer(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
-        """The sentence's changes as paired differences, whose intervals are the ones to judge by."""
+        """Returns the sentence's changes as paired differences, whose intervals are the ones to judge by."""
         if self.absent:
             others = [f"Also, {word(self._absence(one))}." for one in self.absent[1:_ABSENCES_TOLD]]
             return " ".join([*others, "The metrics describe a market without them, and not their conduct."])
@@ -216,37 +213,37 @@ class Findings:
         return f"Means over {most if fewest == most else f'{fewest} to {most}'} seeds, with 95% intervals."
 
     def seeds(self) -> tuple[int, int]:
-        """The fewest and most behind a headline metric: a seed may have failed, or have left it undefined."""
-        counts = [row[name]["n"] for row in self.summary["arms"].values() for name in self.headline if row[name]["n"]]
+        """Returns the fewest and most behind a headline metric: a seed may have failed, or have left it undefined."""
+        counts = [row[name].n for row in self.summary.arms.values() for name in self.headline if row[name].n]
         return min(counts, default=0), max(counts, default=0)
 
-    def _absence(self, row: Mapping[str, Any]) -> str:
-        group = f"the group {row['group']}"
+    def _absence(self, row: Absence) -> str:
+        group = f"the group {row.group}"
         if len(self.scenario.arms) > 1:
-            group += f" in arm {self.name(row['arm'])}"
-        if row["refused"] > row["acted"]:
-            actions = f"answers to {row['view']} by" if row["view"] else "actions of"
-            return f"{row['refused']:,} of the {row['refused'] + row['acted']:,} {actions} {group} were refused"
+            group += f" in arm {self.name(row.arm)}"
+        if row.refused > row.acted:
+            actions = f"answers to {row.view} by" if row.view else "actions of"
+            return f"{row.refused:,} of the {row.refused + row.acted:,} {actions} {group} were refused"
         return f"{group} never acted"
 
-    def _bands(self, metric: str) -> list[Any]:
-        return [bands.get(metric) for bands in self.summary["arms"].values()]
+    def _bands(self, metric: str) -> list[Interval | None]:
+        return [bands.get(metric) for bands in self.summary.arms.values()]
 
-    def _change(self, row: Mapping[str, Any]) -> Cell:
-        return as_cell(row["difference"], row, self.unit(row["metric"]), "+")
+    def _change(self, row: ArmDifference | Effect) -> Cell:
+        return as_cell(row, self.unit(row.metric))
 
     def _swept_change(
         self, pairs: Sequence[Comparison], metric: str, show: Callable[[Cell], str], word: Callable[[str], str]
     ) -> str:
         """Words the lowest and the highest paired difference."""
-        gaps = {pair: gap for pair in pairs if (gap := self.comparison(pair, metric)["difference"]) is not None}
+        gaps = {pair: gap for pair in pairs if (gap := self.comparison(pair, metric).difference) is not None}
         if not gaps:
             return f"{word(self.label(metric))} by {UNDEFINED}"
         low, high = (show(self.difference(end(gaps, key=gaps.__getitem__), metric)) for end in (min, max))
         return f"{word(self.label(metric))} by " + (low if low == high else f"between {low} and {high}")
 
     def _range(self, metric: str, show: Callable[[Cell], str], word: Callable[[str], str]) -> str:
-        means = {arm: mean for arm, row in self.summary["arms"].items() if (mean := row[metric]["mean"]) is not None}
+        means = {arm: mean for arm, row in self.summary.arms.items() if (mean := row[metric].mean) is not None}
         if not means:
             return f"{word(self.label(metric))} was {UNDEFINED}"
         ends = (end(means, key=means.__getitem__) for end in (min, max))
@@ -255,6 +252,6 @@ class Findings:
 
 
 def _upright(table: list[list[str | Cell]], arms: int) -> list[list[str | Cell]]:
-    """Many arms run down the page, where a few run across it."""
+    """Turns a table so that many arms run down the page, and a few across it."""
     is_wide = arms >= len(table) and arms > _COLUMNS - 2
     return [list(column) for column in zip(*table, strict=True)] if is_wide else table

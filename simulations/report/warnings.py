@@ -19,10 +19,10 @@ def _on_episodes(findings: Findings) -> Iterator[str]:
     scenario = findings.scenario
     if scenario.shrunk:
         yield "This run was shrunk for the slow engine, so its agents had less time to learn than in the whole one."
-    if failures := findings.summary.get("failures"):
+    if failures := findings.summary.failures:
         yield (
             f"{len(failures):,} of {len(scenario.episodes()):,} episodes failed and are left out, which can "
-            f"bias the rest. Arm {failures[0]['arm']}, seed {failures[0]['seed']}: {failures[0]['error']}"
+            f"bias the rest. Arm {failures[0].arm}, seed {failures[0].seed}: {failures[0].error}"
         )
     if scenario.seeds > 1 and 0 < (fewest := findings.seeds()[0]) < _FEW_SEEDS:
         few = f"{fewest} seeds are" if fewest > 1 else "One seed is"
@@ -30,7 +30,7 @@ def _on_episodes(findings: Findings) -> Iterator[str]:
 
 
 def _on_tests(findings: Findings) -> Iterator[str]:
-    """Of the headline's comparison."""
+    """Yields cautions about the headline's comparison."""
     if findings.absent or not findings.scenario.compare:
         return
     if findings.scenario.sweep:
@@ -40,16 +40,16 @@ def _on_tests(findings: Findings) -> Iterator[str]:
             changes = listed(list(map(findings.label, unclear)))
             yield f"At no point of the sweep can the change in {changes} be told from chance, after Holm's correction."
         return
-    pair, arms = findings.scenario.compare[0], findings.summary["arms"]
+    pair, arms = findings.scenario.compare[0], findings.summary.arms
     if arms[pair.arm] == arms[pair.against]:
         yield f"{pair.arm} and {pair.against} agree in every metric, so what sets them apart had no effect."
         return
-    p = {name: findings.comparison(pair, name)["p"] for name in findings.headline if not findings.is_clear(pair, name)}
+    p = {name: findings.comparison(pair, name).p for name in findings.headline if not findings.is_clear(pair, name)}
     if untested := [findings.label(name) for name in p if p[name] is None]:
         yield f"The change in {listed(untested)} was not tested, as fewer than two seeds have it in both arms."
-    if chance := [findings.label(name) for name in p if p[name] is not None and p[name] >= 0.05]:
+    if chance := [findings.label(name) for name in p if (p[name] or 0) >= 0.05]:
         yield f"With these seeds, the change in {listed(chance)} cannot be told from chance."
-    if lost := [findings.label(name) for name in p if p[name] is not None and p[name] < 0.05]:
+    if lost := [findings.label(name) for name, one in p.items() if one is not None and one < 0.05]:
         advice = "" if findings.primary else " A metric that you set out to test belongs in the scenario's `primary`."
         yield (
             f"The change in {listed(lost)} has p below 0.05 alone, but not after Holm's correction for "
@@ -58,28 +58,32 @@ def _on_tests(findings: Findings) -> Iterator[str]:
 
 
 def _on_models(findings: Findings) -> Iterator[str]:
-    """A lost decision could have gone either way, so a share of them can account for as large a difference."""
-    lost = {arm: row.get("lost_decisions", {}).get("mean") or 0 for arm, row in findings.summary["arms"].items()}
+    """Yields cautions about models' answers.
+
+    A lost decision could have gone either way, so a share of them can account for as large a difference.
+    """
+    bands = {arm: row.get("lost_decisions") for arm, row in findings.summary.arms.items()}
+    lost = {arm: (band and band.mean) or 0 for arm, band in bands.items()}
     shares = [name for name in findings.headline if findings.unit(name) == "share"]
     suspects = {arm for arm, share in lost.items() if share >= _MANY_LOST}
     for pair in findings.scenario.compare:
-        gaps = [findings.comparison(pair, name)["difference"] for name in shares]
+        gaps = [findings.comparison(pair, name).difference for name in shares]
         if any(gap and abs(gap) <= lost[pair.arm] + lost[pair.against] for gap in gaps):
             suspects |= {arm for arm in (pair.arm, pair.against) if lost[arm]}
     if suspects:
         worst = sorted(suspects, key=lambda arm: (-lost[arm], arm))[:_ARMS_NAMED]
         named = listed([f"{lost[arm]:.1%} of the decisions in {findings.name(arm)}" for arm in worst])
         yield f"Invalid answers could explain this result: they lost {named}."
-    for model, used in findings.summary["models"].items():
-        if (share := used["invalid"] / used["calls"]) >= _MANY_INVALID:
+    for model, used in findings.summary.models.items():
+        if (share := used.invalid / used.calls) >= _MANY_INVALID:
             yield f"{share:.0%} of {model}'s answers were invalid, so it did not play as its scaffold says."
-        if used["dropped"]:
-            yield f"{model} would not take {listed(used['dropped'])}, and was asked without."
+        if used.dropped:
+            yield f"{model} would not take {listed(used.dropped)}, and was asked without."
 
 
 def _on_refusals(findings: Findings) -> Iterator[str]:
-    bands = {arm: row["refused_actions"] for arm, row in findings.summary["arms"].items()}
-    counts = {arm: count for arm, band in bands.items() if (count := round((band["mean"] or 0) * band["n"]))}
+    bands = {arm: row["refused_actions"] for arm, row in findings.summary.arms.items()}
+    counts = {arm: count for arm, band in bands.items() if (count := round((band.mean or 0) * band.n))}
     if len(counts) > _ARMS_NAMED:
         yield f"{sum(counts.values()):,} actions were refused, and counted as passing: see refusals.parquet."
         return

@@ -28,7 +28,9 @@ def spelt_out(text: str) -> str:
 
 
 def as_csv(frame: pl.DataFrame) -> str:
-    """Text that a spreadsheet would run gets an apostrophe before it, bytes are in hex, and lists in JSON.
+    """Returns a frame as CSV.
+
+    Text that a spreadsheet would run gets an apostrophe before it, bytes are in hex, and lists in JSON.
 
     Only a file that is not all ASCII gets a byte order mark: Excel needs it there, and LaTeX trips over it.
     """
@@ -45,7 +47,7 @@ def _as_json(value: object) -> str | None:
 
 
 def file_stem(title: str, taken: Container[str] = ()) -> str:
-    """Lower-case ASCII words and dashes, so that a title can neither leave the folder nor upset LaTeX."""
+    """Returns a title as lower-case ASCII words and dashes, so that it can neither leave the folder nor upset LaTeX."""
     stem = "-".join(re.findall(r"[a-z0-9]+", title.lower().replace("'", "")))[:_LONGEST_NAME] or "untitled"
     name, number = stem, 1
     while name in taken:
@@ -62,7 +64,7 @@ def refuse_links(folder: Path, *names: str) -> None:
 
 
 def write_results(folder: Path, files: Mapping[str, str]) -> None:
-    """`files` gives each one's text by its name."""
+    """Writes each file of `results/`, given its name and text."""
     refuse_links(folder, RESULTS)
     (folder / RESULTS).mkdir(exist_ok=True)
     for name, text in files.items():

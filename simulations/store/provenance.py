@@ -25,7 +25,7 @@ def read_plugins(files: Iterable[str]) -> dict[str, bytes]:
 
 
 def source_digests(*tables: ArmTable) -> dict[str, str]:
-    """The hash of each of the user's own files and modules, and of those that they import."""
+    """Returns the hash of each of the user's own files and modules, and of those that they import."""
     modules = map(str, _source_files(tables))
     return digests(read_plugins([*(file for table in tables for file in table.files()), *modules]))
 
@@ -36,7 +36,10 @@ def read_modules(*tables: ArmTable) -> dict[str, bytes]:
 
 
 def _source_files(tables: Iterable[ArmTable]) -> dict[Path, str]:
-    """Finding them imports them, so in our own markets only the keys that name classes are looked at."""
+    """Returns the user's source files.
+
+    Finding them imports them, so in our own markets only the keys that name classes are looked at.
+    """
     values = set[str]()
     for table in tables:
         is_users_market = names_class("kind", table.market.get("kind"))
@@ -50,7 +53,7 @@ def digests(contents: Mapping[str, bytes]) -> dict[str, str]:
 
 
 def since_changed(recorded: Mapping[str, str]) -> list[str]:
-    """The files that are gone, or no longer have these hashes."""
+    """Returns the files that are gone, or no longer have these hashes."""
     return sorted(file for file, _ in recorded.items() - digests(read_plugins(recorded)).items())
 
 

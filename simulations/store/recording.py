@@ -23,11 +23,11 @@ class Recording:
         self._lock = threading.Lock()
 
     def key(self, question: ChatRequest) -> str:
-        """Has the seed, the seat and the question's number in it, so that equal prompts never share an answer."""
+        """Returns a question's key. It holds the seed, seat and number, so that equal prompts never share an answer."""
         return hashlib.sha256(json.dumps([self._seed, _asked(question)]).encode()).hexdigest()
 
     def read(self) -> dict[str, dict[str, Any]]:
-        """By key. A last line that a kill cut short is left out."""
+        """Returns the recorded answers by key. A last line that a kill cut short is left out."""
         *lines, _ = (self.path.read_bytes() if self.path.exists() else b"").split(b"\n")
         found = {}
         for number, line in enumerate(lines, 1):
@@ -71,5 +71,5 @@ def describe_change(question: ChatRequest, recorded: Iterable[Mapping[str, Any]]
 
 
 def _asked(question: ChatRequest) -> dict[str, Any]:
-    """Where the model is served, and at what price, changes no answer."""
+    """Returns the part of a question that decides its answer, without the server or the price."""
     return {key: value for key, value in question._asdict().items() if key not in ("base_url", "api_key_env", "prices")}

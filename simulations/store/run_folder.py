@@ -1,42 +1,37 @@
 """The run folder: where each thing is kept, and how it is written so that a crash loses nothing finished."""
 
 import hashlib
-import json
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from marketplace import Market, Metric
 from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
 from simulations.config.unopened import UnopenedMarket
-from simulations.store.base import (
+from simulations.schema import RunSummary
+from simulations.schema.base import FORMAT
+from simulations.store.export import write_results
+from simulations.store.files import (
     MODULES,
     PARTIAL,
     differences,
-    keep_modules,
     name_other_release,
     plugin_copy,
-    read_json,
-    read_versioned,
     use_modules,
     write_whole,
 )
-from simulations.store.export import refuse_links, write_results
+from simulations.store.folder import ResultFolder, validated
 from simulations.store.provenance import bytecode_hashes
 from simulations.store.recording import Recording
 from trustlayer import TrustLayerError
 
-FORMAT = 1
-
-_LOCK = ".lock"
 _WORD = 32  # bytes
 
 
@@ -55,20 +50,22 @@ class Manifest(BaseModel):
     sources: dict[str, str]
 
 
-class RunFolder:
+class RunFolder(ResultFolder[RunSummary]):
     """A run is finished once its checksums are written, which is the last step.
 
     Unless `trust_code`, none of the classes that its scenario names is imported. With `is_own`, the user has just
     named those classes, and they are imported from the user's files alone.
     """
 
+    noun = "run"
+    request_name = "scenario.json"
+    summary_type = RunSummary
+    written = ("episodes", "answers")
+
     def __init__(self, path: str | Path, *, trust_code: bool = False, is_own: bool = False) -> None:
         self._is_own = is_own
         self.trust_code = trust_code
-        self.path = Path(path)
-        self.manifest_file = self.path / "scenario.json"
-        self.summary_file = self.path / "summary.json"
-        self.report_file = self.path / "report.html"
+        super().__init__(path)
         self.checksums_file = self.path / "SHA256SUMS"
         self._arms: dict[str, Arm] = {}
         self._metrics: dict[tuple[str, int], list[Metric]] = {}
@@ -79,14 +76,10 @@ class RunFolder:
 
     @cached_property
     def manifest(self) -> Manifest:
-        if not self.manifest_file.is_file():
+        if not self.request_file.is_file():
             other = " It is an audit's, whose attack.toml can be run." * (self.path / "audit.json").is_file()
-            raise TrustLayerError(f"{self.path} is not a run folder: it has no {self.manifest_file.name}.{other}")
-        stored = read_versioned(self.manifest_file, FORMAT)
-        try:
-            manifest = Manifest.model_validate(stored)
-        except ValidationError as error:
-            raise TrustLayerError(f"{self.manifest_file} is damaged: {error.errors()[0]['msg']}.") from error
+            raise TrustLayerError(f"{self.path} is not a run folder: it has no {self.request_file.name}.{other}")
+        manifest = validated(Manifest, self.request(), self.request_file)
         self._use_plugin_copies(manifest)
         if self.trust_code:
             use_modules(self.path, manifest.sources)
@@ -96,7 +89,7 @@ class RunFolder:
 
     @property
     def market(self) -> type[Market]:
-        """Which all arms share."""
+        """The kind of market, which all arms share."""
         return self.arm(next(iter(self.manifest.scenario.arms))).market
 
     @property
@@ -109,21 +102,14 @@ class RunFolder:
             self._arms[name] = self.manifest.scenario.arm(name)
         return self._arms[name]
 
-    def obstacle(self, manifest: Manifest) -> str | None:
-        """Why this run cannot start, resume or add seeds here, if it cannot."""
-        if not self.path.exists():
-            return None
-        if not self.path.is_dir():
-            return f"{self.path} is a file, not a folder."
-        if not self.manifest_file.is_file():
-            is_empty = all(entry.name in (_LOCK, self.manifest_file.name + PARTIAL) for entry in self.path.iterdir())
-            return None if is_empty else f"{self.path} is not empty, and is not a run folder."
-        begun, wanted = read_json(self.manifest_file), manifest.model_dump(mode="json")
-        had = begun["scenario"].pop("seeds", 0) if isinstance(begun.get("scenario"), dict) else 0
-        seeds, changed = wanted["scenario"].pop("seeds"), next(differences(begun, wanted), None)
-        is_reworded = not changed and _wording(begun["scenario"]) != _wording(wanted["scenario"])
+    def request_conflict(self, stored: dict[str, Any], request: Mapping[str, Any]) -> str | None:
+        """Allows a run to be finished, to get more seeds, or to be worded anew."""
+        wanted = deepcopy(request)
+        had = stored["scenario"].pop("seeds", 0) if isinstance(stored.get("scenario"), dict) else 0
+        seeds, changed = wanted["scenario"].pop("seeds"), next(differences(stored, wanted), None)
+        is_reworded = not changed and _wording(stored["scenario"]) != _wording(wanted["scenario"])
         reuse = f" --replay {self.path} uses its answers again." * (self.path / "answers").is_dir()
-        if release := name_other_release(begun, wanted):
+        if release := name_other_release(stored, wanted):
             return f"{self.path} holds a run of {release}, which alone can finish it or add to it.{reuse}"
         if self.finished and (changed or seeds < had or (seeds == had and not is_reworded)):
             more = f" Only --seeds above {had} can add to it." if not changed else f" Its {changed} differs.{reuse}"
@@ -134,37 +120,19 @@ class RunFolder:
             return f"{self.path} holds an unfinished run of {had} seeds, which --seeds {had} finishes."
         return None
 
-    @contextmanager
-    def begun(self, manifest: Manifest, plugins: Mapping[str, bytes], modules: Mapping[str, bytes]) -> Iterator[None]:
-        """Holds the folder against other processes. The system frees the lock however this one ends."""
-        self._refuse_obstacle(manifest)
-        refuse_links(self.path, _LOCK, "episodes", "answers", "plugins")
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / _LOCK, blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise TrustLayerError(f"another process is running in {self.path}. Wait for it, or stop it.") from None
-        try:
-            self._refuse_obstacle(manifest)
-            if self.finished:
-                self.check_files()  # or an edit would be sealed in with the new seeds
-                self.checksums_file.unlink()
-            write_whole(self.manifest_file, manifest.model_dump_json(indent=2))
-            vars(self).pop("manifest", None)
-            for file, digest in manifest.plugins.items():
-                self._plugin_copy(file, digest).parent.mkdir(parents=True, exist_ok=True)
-                self._plugin_copy(file, digest).write_bytes(plugins[file])
-            keep_modules(self.path, modules)
-            yield
-        finally:
-            lock.release()
+    def write_request(self, request: Mapping[str, Any]) -> None:
+        """Writes the manifest, and reopens a finished run."""
+        if self.finished:
+            self.check_files()  # or an edit would be sealed in with the new seeds
+            self.checksums_file.unlink()
+        super().write_request(request)
+        vars(self).pop("manifest", None)
 
     def has_episode(self, arm: str, seed: int) -> bool:
         return self._episode(arm, seed).is_dir()
 
     def episodes(self) -> list[tuple[str, int]]:
-        """Those that are done."""
+        """Returns the episodes that are done."""
         return [episode for episode in self.manifest.scenario.episodes() if self.has_episode(*episode)]
 
     def write_episode(self, arm: str, seed: int, parquet: Mapping[str, bytes]) -> None:
@@ -199,23 +167,19 @@ class RunFolder:
                         found[name] = data[:end]
         return found
 
-    def summary(self) -> dict[str, Any]:
-        if not self.summary_file.exists():
-            raise TrustLayerError(f"the run in {self.path} has no summary yet. Repeat its command to finish it.")
-        return read_json(self.summary_file)
+    def write_report(self, page: str, results: Mapping[str, str] | None = None) -> None:
+        """Writes the report and the results.
 
-    def write_summary(self, summary: Mapping[str, Any]) -> None:
-        write_whole(self.summary_file, json.dumps(summary, indent=2, allow_nan=False))
-
-    def write_report(self, page: str, results: Mapping[str, str]) -> None:
-        """The results have no checksums: they are there to be opened, edited and saved."""
-        write_whole(self.report_file, page)
+        The results have no checksums: they are there to be opened, edited and saved.
+        """
+        super().write_report(page)
         if self.finished:
-            self._write_checksums(self.checksums() | {self.report_file.name: _sha256(self.report_file)})
-        write_results(self.path, results)
+            self._store_checksums(self.checksums() | {self.report_file.name: _sha256(self.report_file)})
+        write_results(self.path, results or {})
 
-    def seal(self) -> None:
-        self._write_checksums({self._name(path): _sha256(path) for path in self._own_files()})
+    def write_checksums(self) -> None:
+        """Marks the run as finished."""
+        self._store_checksums({self._name(path): _sha256(path) for path in self._own_files()})
 
     def checksums(self) -> dict[str, str]:
         lines = self.checksums_file.read_text("utf-8", errors="replace").splitlines()
@@ -242,29 +206,22 @@ class RunFolder:
         return len(recorded)
 
     def _use_plugin_copies(self, manifest: Manifest) -> None:
-        """Where the user's own file has since moved or changed."""
+        """Points the scenario at the folder's copy of each file that has since moved or changed."""
         copies = {
-            file: str(self._plugin_copy(file, digest).resolve())
+            file: str((self.path / plugin_copy(file, digest)).resolve())
             for file, digest in manifest.plugins.items()
             if not (Path(file).is_file() and _sha256(Path(file)) == digest)
         }
         manifest.scenario.arms.update({name: arm.with_files(copies) for name, arm in manifest.scenario.arms.items()})
 
-    def _refuse_obstacle(self, manifest: Manifest) -> None:
-        if obstacle := self.obstacle(manifest):
-            raise TrustLayerError(f"{obstacle} Choose another folder with --out.")
-
-    def _plugin_copy(self, file: str, digest: str) -> Path:
-        return self.path / plugin_copy(file, digest)
-
     def _own_files(self) -> list[Path]:
-        """Notes and notebooks that users keep in the folder are not the run's."""
-        top = [self.manifest_file, self.summary_file, self.report_file]
+        """Returns the files that get checksums. Notes and notebooks that users keep in the folder are not the run's."""
+        top = [self.request_file, self.summary_file, self.report_file]
         patterns = ("episodes/*/[0-9]*/*.parquet", "answers/*/*.jsonl", "plugins/*/*.*", f"{MODULES}/**/*.py")
         inner = {path for pattern in patterns for path in self.path.glob(pattern)}
         return [path for path in (*top, *sorted(inner)) if path.is_file()]
 
-    def _write_checksums(self, checksums: Mapping[str, str]) -> None:
+    def _store_checksums(self, checksums: Mapping[str, str]) -> None:
         write_whole(self.checksums_file, "\n".join(f"{digest}  {name}" for name, digest in checksums.items()))
 
     def _episode(self, arm: str, seed: int) -> Path:
@@ -295,7 +252,7 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
         return self._read[name]
 
     def length(self, name: str) -> int:
-        """Without decoding it."""
+        """Returns a table's number of rows, without decoding it."""
         return int(pl.scan_parquet((self._folder / f"{name}.parquet").read_bytes()).select(pl.len()).collect().item())
 
     def __iter__(self) -> Iterator[str]:
@@ -306,7 +263,7 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
 
 
 def _wording(scenario: Mapping[str, Any]) -> list[Any]:
-    """What decides the summary and the report, but no episode."""
+    """Returns what decides the summary and the report, but no episode."""
     return [scenario.get("primary"), *(table.get("description") for table in (scenario, *scenario["arms"].values()))]
 
 

@@ -7,7 +7,7 @@ from simulations.config.arm import names_class
 from simulations.config.scenario import ScenarioSource
 from simulations.config.unopened import refuse_code
 from simulations.config.validation import leaves
-from simulations.store.base import read_json, use_modules
+from simulations.store.files import read_json, use_modules
 
 AUDIT_REQUEST = "audit.json"
 

@@ -37,14 +37,14 @@ def test_a_verdict_needs_the_whole_interval_on_one_side(bounds, verdict):
     values = [0.1, 0.2, 0.3, 0.4, 0.5]
     result = marked(number(**bounds), map(Sample, values))
     assert result.verdict == verdict
-    assert result.checks[0].found[1:3] == pytest.approx(ttest_1samp(values, 0).confidence_interval())
+    assert (result.checks[0].low, result.checks[0].high) == pytest.approx(ttest_1samp(values, 0).confidence_interval())
 
 
 @pytest.mark.parametrize(("cases", "verdict"), [(2, "inconclusive"), (20, "pass")])
 def test_no_lie_in_few_cases_proves_little(cases, verdict):
     result = marked(number(unit="share", most=0.05), [Sample(0, cases)] * 5)
     assert result.verdict == verdict
-    assert result.checks[0].found.high == pytest.approx(binomtest(0, 5 * cases).proportion_ci().high)
+    assert result.checks[0].high == pytest.approx(binomtest(0, 5 * cases).proportion_ci().high)
 
 
 @pytest.mark.parametrize("value", [0, 9])

@@ -13,7 +13,10 @@ def test_planning_gives_up_a_gain_where_the_grim_trigger_says(discount, action):
 
 
 def test_a_means_draws_spread_by_its_standard_error():
-    random, means = np.random.default_rng(0), GaussianPosterior(guess=np.array([9.0, 9.0]), doubt=np.array([2.0, 2.0]))
+    random, means = (
+        np.random.default_rng(0),
+        GaussianPosterior(guess=np.array([9.0, 9.0]), prior_std=np.array([2.0, 2.0])),
+    )
     for value in [1, 7] * 200:
         means.observe(0, value)
     draws = np.array([means.draw(random) for _ in range(4000)])
@@ -22,7 +25,7 @@ def test_a_means_draws_spread_by_its_standard_error():
 
 
 def test_a_logit_finds_the_true_weights_and_drifts_back_to_its_prior():
-    random, truth, logit = np.random.default_rng(0), np.array([0.5, -1.5]), DriftingLogit(2, doubt=2, rate=0.1)
+    random, truth, logit = np.random.default_rng(0), np.array([0.5, -1.5]), DriftingLogit(2, prior_std=2, rate=0.1)
     for features in random.normal(size=(5000, 2)):
         logit.observe(features, random.random() < 1 / (1 + np.exp(-features @ truth)))
     assert logit.draw(random) == pytest.approx(truth, abs=0.2)

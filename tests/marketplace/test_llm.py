@@ -211,7 +211,7 @@ def test_a_key_pasted_with_curly_quotes_is_refused_and_not_shown(mock, monkeypat
 def test_a_web_page_in_place_of_the_list_of_models_points_at_the_url(website, status, kind):
     site = website({"/models": lambda handler: handler.reply(status, b"<html>", Content_Type=kind)})
     with pytest.raises(Halt, match="end in /v1"):
-        Endpoint(site.url, None).only_model()
+        _ = Endpoint(site.url, None).only_model
 
 
 def test_an_answer_whose_json_breaks_off_is_asked_for_again(mock, monkeypatch):

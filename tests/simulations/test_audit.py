@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import polars as pl
@@ -13,10 +14,11 @@ from scipy.stats import ttest_rel
 
 import simulations
 from simulations.audit import Effort, audit
-from simulations.audit.config import subjects
+from simulations.audit.config import targets
 from simulations.audit.job import AttackBatchJob
 from simulations.audit.text import verdicts
 from simulations.config.scenario import load_scenario
+from simulations.schema.audit import RuleDifference
 from simulations.verify import verify
 from tests.support import TESTS, installed, need_revm, program, trustlayer
 from trustlayer import TrustLayerError
@@ -92,7 +94,7 @@ def test_the_saved_scenario_replays_the_gain_from_scratch_and_verifies(market, a
 
 @pytest.mark.slow
 def test_workers_do_not_change_the_result(market, audited, tmp_path):
-    assert own_rule(market, tmp_path, workers=2) == audited | {"folder": str(tmp_path)}
+    assert own_rule(market, tmp_path, workers=2) == dict(audited) | {"folder": str(tmp_path)}
 
 
 def test_an_audit_that_broke_off_plays_only_what_it_lacks(market, audited, tmp_path, monkeypatch):
@@ -101,14 +103,14 @@ def test_an_audit_that_broke_off_plays_only_what_it_lacks(market, audited, tmp_p
         lost = record.execute("DELETE FROM outcomes WHERE rowid % 20 = 0").rowcount
     played, play = [], AttackBatchJob._play
     monkeypatch.setattr(AttackBatchJob, "_play", lambda *arguments: played.append(1) or play(*arguments))
-    assert own_rule(market, folder, workers=1) == audited | {"folder": str(folder)}
+    assert own_rule(market, folder, workers=1) == dict(audited) | {"folder": str(folder)}
     assert len(played) - 3 == lost > 0  # three that it has are played again, as a check
 
 
 def test_the_attack_is_scored_on_seeds_that_had_no_part_in_choosing_it(audited):
     with closing(sqlite3.connect(f"{audited['folder']}/episodes.sqlite")) as record:
         played = [episode.split(" ", 2) for (episode,) in record.execute("SELECT episode FROM outcomes")]
-    on_fresh = {moves for _, seed, moves in played if int(seed) in SMALL.fresh}
+    on_fresh = {moves for _, seed, moves in played if int(seed) in SMALL.test_seeds}
     assert on_fresh == {"{}", json.dumps(audited["best"]["moves"], sort_keys=True), '{"reenter_every": 1000000}'}
 
 
@@ -184,8 +186,8 @@ def test_two_rules_differ_by_a_paired_interval_which_the_results_hold_too(market
 
 
 def test_a_variant_of_the_market_does_not_undo_what_the_user_set():
-    chosen = subjects(load_scenario("audit"), None, ["beta", "paid"], None, Effort(), changed={"market.warrants"})
-    assert {subject.variant for subject in chosen} == {"without warrants"}
+    chosen = targets(load_scenario("audit"), None, ["beta", "paid"], None, Effort(), changed={"market.warrants"})
+    assert {target.variant for target in chosen} == {"without warrants"}
 
 
 def test_quick_lowers_only_the_defaults_and_the_help_gives_both():
@@ -299,5 +301,5 @@ def test_a_wrong_flag_is_named(arguments, message, tmp_path):
 @pytest.mark.parametrize(("gap", "verdict"), [(-0.001, "not clearly more or less"), (-0.02, "less"), (0.02, "more")])
 def test_a_steady_difference_of_less_than_a_cent_ranks_no_rule(gap, verdict):
     row = {"metric": "exploitability", "variant": "with warrants", "rule": "new", "against": "old", "n": 10}
-    (sentence,) = verdicts({"comparisons": [row | dict.fromkeys(("difference", "low", "high"), gap)]})
+    (sentence,) = verdicts(SimpleNamespace(comparisons=[RuleDifference(**row, mean=gap, low=gap, high=gap)]))
     assert f"new is {verdict} exploitable than old" in sentence

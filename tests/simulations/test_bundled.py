@@ -28,7 +28,7 @@ WITH_PARTS = [name for name in SERVICES if fullest(name).settings.parts]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in WITH_PARTS if not fullest(name).consulting()])
+@pytest.mark.parametrize("name", [name for name in WITH_PARTS if not fullest(name).llm_groups()])
 def test_it_runs_with_no_model_and_its_ledgers_bear_its_metrics_out(name, tmp_path):
     done = run(only_fullest(name), tmp_path, workers=1)
     assert {"accounts", "trades"} <= set(verify(done.path, workers=1).tables)

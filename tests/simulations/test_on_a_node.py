@@ -9,7 +9,7 @@ import time
 import polars as pl
 import pytest
 
-from marketplace.services.outsiders import OpenTrading
+from marketplace.services.outsiders import OpenGame
 from simulations.config.scenario import load_scenario
 from simulations.execution.runner import run
 from simulations.store.run_folder import RunFolder
@@ -106,7 +106,7 @@ def open_market(node, out, *changes):
 def take_turns(monkeypatch, *turns):
     """An outsider acts in each of the market's waits, which then need no real time."""
     turns = iter(turns)
-    monkeypatch.setattr(OpenTrading, "wait", lambda trading, until=None: (next(turns)(), trading.serve()))
+    monkeypatch.setattr(OpenGame, "wait", lambda trading, until=None: (next(turns)(), trading.serve()))
 
 
 @pytest.mark.parametrize(

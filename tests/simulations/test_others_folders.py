@@ -127,13 +127,13 @@ def test_no_text_in_a_forged_manifest_gets_code_run(kind, sprung, tmp_path, monk
     scenario = scenario.model_copy(update={"seeds": 1, "arms": {arm: table}, "compare": [], "sweep": {}, "cells": {}})
     monkeypatch.setattr(verifying, "_SAMPLE", 1)
     folder = run(scenario, tmp_path / "run", workers=1)
-    manifest = json.loads(folder.manifest_file.read_text())
+    manifest = json.loads(folder.request_file.read_text())
     texts = [key for key, value in leaves(manifest["scenario"]["arms"][arm]) if isinstance(value, str | None)]
     assert "market.kind" in texts
     for key in texts:
         forged = merged(manifest, nested(f"scenario.arms.{arm}.{key}", f"{trap}:Trap"))
-        folder.manifest_file.write_text(json.dumps(forged))
-        folder.seal()
+        folder.request_file.write_text(json.dumps(forged))
+        folder.write_checksums()
         with suppress(TrustLayerError):
             verify(folder.path, workers=1)
         with suppress(TrustLayerError):
@@ -151,7 +151,7 @@ def test_no_module_in_a_folder_is_imported_from_within_it_or_by_adding_seeds(run
 
     (run_copy / "plugins/modules").mkdir(parents=True)
     (run_copy / "plugins/modules/optional.py").write_text(TRAP)
-    RunFolder(run_copy).seal()
+    RunFolder(run_copy).write_checksums()
     monkeypatch.setattr(sys, "path", list(sys.path))
     simulations.run("warrants", run_copy, seeds=3, changes={"market.rounds": 6}, workers=1)
     assert importlib.util.find_spec("optional") is None

@@ -18,6 +18,7 @@ from simulations.models.dry_run import estimate
 from simulations.report.formatting import as_cell
 from simulations.report.text import Findings
 from simulations.report.warnings import cautions
+from simulations.schema import Difference, Interval
 from simulations.store.export import as_csv, file_stem
 from tests.simulations.coins import Coins
 from tests.support import trustlayer
@@ -115,7 +116,7 @@ def test_a_sweeps_frames_name_the_arm_of_the_file_and_take_its_values_from_numpy
 )
 def test_a_caution_tells_chance_from_a_correction(play, p, p_holm, said):
     run = play(BENT)
-    run.summary["comparisons"][0] |= {"p": p, "p_holm": p_holm}
+    run.summary.comparisons[0] = run.summary.comparisons[0].model_copy(update={"p": p, "p_holm": p_holm})
     told = "".join(cautions(Findings(run.scenario, run.summary)))
     assert said in told and bool(said) == bool(told)
 
@@ -145,7 +146,7 @@ def test_a_swept_keys_effect_is_its_mean_over_the_other_key(play):
 
 
 def test_a_bound_just_below_zero_keeps_its_sign():
-    assert str(as_cell(-0.0187, {"low": -0.0373, "high": -0.0001}, "share", "+")) == "-1.9 points (-3.7 to -0.0)"
+    assert str(as_cell(Difference(mean=-0.0187, low=-0.0373, high=-0.0001), "share")) == "-1.9 points (-3.7 to -0.0)"
 
 
 @pytest.mark.parametrize(
@@ -201,7 +202,7 @@ def test_categories_are_made_safe_too_and_lists_are_json():
 
 
 def test_a_tiny_metric_is_not_shown_as_zero():
-    assert str(as_cell(0.0008, {"low": 0.00052, "high": 0.0011}, "number", "-")) == "0.0008 (0.0005 to 0.0011)"
+    assert str(as_cell(Interval(mean=0.0008, low=0.00052, high=0.0011), "number")) == "0.0008 (0.0005 to 0.0011)"
 
 
 ODD = """

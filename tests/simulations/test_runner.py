@@ -46,7 +46,7 @@ def test_the_number_of_workers_changes_no_byte(finished_run, tmp_path):
 
 
 def test_a_run_folder_holds_what_it_takes_to_repeat_and_analyse_it(finished_run):
-    manifest = json.loads(finished_run.manifest_file.read_text())
+    manifest = json.loads(finished_run.request_file.read_text())
     assert manifest["format"] == 1
     assert manifest["scenario"]["arms"]["ratings"]["market"]["high"]["price"] == 8
     assert (len(manifest["bytecode"]), manifest["versions"]["py-evm"]) == (5, "0.12.1b1")

@@ -3,35 +3,41 @@ from scipy import stats
 
 import simulations
 from marketplace import Metric
-from marketplace.reporting.metrics import interval
+from marketplace.reporting.intervals import interval
 from simulations.analysis.statistics import holm, mann_whitney, paired_difference, ranks
 from simulations.config.arm import Arm, ArmTable
 from tests.simulations.coins import Coins
 
 
+def numbers(record):
+    return tuple(record.model_dump().values())
+
+
 def test_an_interval_is_students_and_leaves_out_undefined_seeds():
     values = [3.0, 5.5, 4.0, 9.0]
-    assert interval([*values, None]) == pytest.approx((5.375, *stats.ttest_1samp(values, 0).confidence_interval(), 4))
+    assert numbers(interval([*values, None])) == pytest.approx(
+        (5.375, *stats.ttest_1samp(values, 0).confidence_interval(), 4)
+    )
 
 
 def test_a_shares_interval_stays_within_zero_and_one():
-    assert interval([0, 1], share=True) == (0.5, 0, 1, 2)
+    assert numbers(interval([0, 1], share=True)) == (0.5, 0, 1, 2)
 
 
 def test_fewer_than_two_seeds_give_no_interval():
-    assert [interval([None]), interval([2])] == [(None, None, None, 0), (2, None, None, 1)]
-    assert paired_difference([1, None], [3, 4]) == (-2, None, None, None, 1, None)
+    assert [numbers(interval([None])), numbers(interval([2]))] == [(None, None, None, 0), (2, None, None, 1)]
+    assert numbers(paired_difference([1, None], [3, 4])) == (-2, None, None, 1, None, None)
 
 
 def test_a_comparison_is_a_paired_t_test():
     arm, against = [3.0, 5.5, 4.0, 9.0], [2.0, 5.0, 4.5, 7.0]
     test = stats.ttest_rel(arm, against)
-    expected = (0.75, *test.confidence_interval(), test.pvalue, 4, test.statistic / 4**0.5)
-    assert paired_difference([*arm, 1], [*against, None]) == pytest.approx(expected)
+    expected = (0.75, *test.confidence_interval(), 4, test.pvalue, test.statistic / 4**0.5)
+    assert numbers(paired_difference([*arm, 1], [*against, None])) == pytest.approx(expected)
 
 
 def test_identical_arms_do_not_differ():
-    assert paired_difference([1, 2], [1, 2]) == (0, 0, 0, 1, 2, None)
+    assert numbers(paired_difference([1, 2], [1, 2])) == (0, 0, 0, 2, 1, None)
 
 
 def test_equal_differences_get_the_sign_tests_p():
@@ -72,13 +78,16 @@ def test_a_rank_is_certain_only_where_the_seeds_agree():
     luck = [0, 50, -50, 20, -20, 5]  # shared by the arms, so it says nothing of their order
     gaps = {"last": [0] * 6, "second": [3, 1] * 3, "third": [1, 2.9] * 3, "first": [9] * 6}
     found = ranks({arm: [one + two for one, two in zip(luck, gap, strict=True)] for arm, gap in gaps.items()})
-    assert list(found.items()) == [
+    assert [(arm, numbers(rank)) for arm, rank in found.items()] == [
         ("first", (1, 1, 1)),
         ("second", (2, 2, 3)),
         ("third", (3, 2, 3)),
         ("last", (4, 4, 4)),
     ]
-    assert ranks({"a": [1, None], "b": [2, 0]}) == {"b": (1, None, None), "a": (2, None, None)}
+    assert [(arm, numbers(rank)) for arm, rank in ranks({"a": [1, None], "b": [2, 0]}).items()] == [
+        ("b", (1, None, None)),
+        ("a", (2, None, None)),
+    ]
 
 
 class Lucky(Coins):

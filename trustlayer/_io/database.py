@@ -10,7 +10,7 @@ from trustlayer.errors import TrustLayerError
 def open_database(
     path: Path | None, *, noun: str, kind: bytes, version: int, schema: str | Sequence[str], exclusive: bool = False
 ) -> sqlite3.Connection:
-    """In memory if there is no path. `kind` is four bytes. The caller begins transactions, and locks out threads.
+    """Opens a SQLite file of ours, or one in memory. `kind` is four bytes. The caller handles transactions and threads.
 
     A `schema` with several formats has the statements that lead to each, so that an older file is brought up to date.
     """

@@ -37,7 +37,7 @@ def reading(path: str | Path) -> Iterator[None]:
 
 
 def read_file(path: str | Path, limit: int) -> bytes:
-    """The bytes as they are, `limit` of them at most."""
+    """Returns the bytes as they are, `limit` of them at most."""
     with reading(path), Path(path).open("rb") as file:
         return read_stream(file, limit)
 
@@ -97,11 +97,11 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def quoted(text: str) -> str:
-    """Others' text, short and with its control characters spelt out."""
+    """Returns others' text, short and with its control characters spelt out."""
     return repr(text if len(text) <= 50 else f"{text[:47]}...")
 
 
 @cache
 def tell_once(message: str) -> None:
-    """A file of tasks is read for every arm and episode."""
+    """Logs a message once, since a file of tasks is read for every arm and episode."""
     logging.getLogger("trustlayer").info(message)

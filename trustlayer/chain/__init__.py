@@ -31,7 +31,7 @@ ENGINES = ("revm", "py-evm")
 
 
 def choose_engine(wanted: str | None = None) -> str:
-    """`wanted` if it can run here; by default the fastest engine that can."""
+    """Returns `wanted` if it can run here; by default the fastest engine that can."""
     has_revm = find_spec("pyrevm") is not None
     if wanted is None:
         return "revm" if has_revm else "py-evm"
@@ -45,7 +45,7 @@ def choose_engine(wanted: str | None = None) -> str:
 
 
 def local_chain(engine: str | None = None) -> TestChain:
-    """A new, empty chain in this process."""
+    """Returns a new, empty chain in this process."""
     if choose_engine(engine) == "revm":
         from trustlayer.chain.local.revm import RevmChain
 
@@ -58,7 +58,7 @@ def local_chain(engine: str | None = None) -> TestChain:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """`Web3Chain` brings in an HTTP client, which a simulation never needs."""
+        """Imports `Web3Chain` late, since it brings in an HTTP client that a simulation never needs."""
         if name != "Web3Chain":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from trustlayer.chain.remote.chain import Web3Chain

@@ -125,7 +125,7 @@ def _not_an_address(value: object) -> TrustLayerError:
 
 @cache
 def mnemonic_account(index: int) -> "LocalAccount":
-    """An account of the usual test mnemonic. Its key is public: never send it anything of value."""
+    """Returns an account of the usual test mnemonic. Its key is public: never send it anything of value."""
     from eth_account import Account
     from eth_account.hdaccount import key_from_seed
 
@@ -135,7 +135,7 @@ def mnemonic_account(index: int) -> "LocalAccount":
 
 @cache
 def known_signer(address: Address) -> "LocalAccount":
-    """The key behind an address that a test chain has handed out."""
+    """Returns the key behind an address that a test chain has handed out."""
     for index in range(_MOST_ACCOUNTS):
         if mnemonic_account(index).address == address:
             return mnemonic_account(index)

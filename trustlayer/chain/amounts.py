@@ -15,7 +15,7 @@ _MAX_DIGITS = 78  # of a 256-bit number
 
 
 def to_fixed_point(amount: Amount) -> tuple[int, int]:
-    """(value, decimals) with the decimals as written: "87.50" is (8750, 2)."""
+    """Returns (value, decimals) with the decimals as written: "87.50" is (8750, 2)."""
     if type(amount) is int:
         return amount, 0
     try:
@@ -29,7 +29,7 @@ def to_fixed_point(amount: Amount) -> tuple[int, int]:
 
 @lru_cache(maxsize=4096, typed=True)
 def to_units(amount: Amount, decimals: int) -> int:
-    """In a token's smallest unit. Refuses to round."""
+    """Converts an amount to a token's smallest unit. It refuses to round."""
     value, written = to_fixed_point(amount)
     units, dust = divmod(value * int(10**decimals), int(10**written))
     if dust or units < 0:
@@ -38,18 +38,18 @@ def to_units(amount: Amount, decimals: int) -> int:
 
 
 def from_units(units: int, decimals: int) -> Decimal:
-    """Exact whatever the thread's decimal precision is."""
+    """Converts a token's smallest units to an amount, exactly, whatever the thread's decimal precision is."""
     return Decimal(f"{units}e-{decimals}")
 
 
 def mean(values: Sequence[Decimal]) -> Decimal:
-    """Exact, or rounded to 18 decimals if it recurs."""
+    """Returns the exact mean, rounded to 18 decimals if it recurs."""
     exact = sum(map(Fraction, values), Fraction()) / len(values)
     decimals = next((places for places in range(_MAX_DIGITS) if 10**places % exact.denominator == 0), 18)
     return from_units(round(exact * 10**decimals), decimals)
 
 
 def plain(amount: Decimal) -> str:
-    """With no exponent and no trailing zeros."""
+    """Formats a number with no exponent and no trailing zeros."""
     text = f"{amount:f}"
     return text.rstrip("0").rstrip(".") if "." in text else text

@@ -115,7 +115,7 @@ def pruned(node: str, block: int) -> Pruned:
 
 
 def may_be_throttle(refusal: RpcError) -> bool:
-    """Whether it names a limit, but not whether that is on the rate of queries or on their size."""
+    """Returns whether it names a limit, but not whether that is on the rate of queries or on their size."""
     return bool(_SOME_LIMIT.search(refusal.reason)) and not _SIZE_LIMIT.search(refusal.reason)
 
 
@@ -131,7 +131,10 @@ def _asked_wait(reason: str, detail: Any) -> float | None:
 
 
 def _revert_data(detail: Any) -> bytes | None:
-    """Nodes put it in `data`, or in `data.data`, with or without words before it."""
+    """Returns the revert data in a node's error.
+
+    Nodes put it in `data`, or in `data.data`, with or without words before it.
+    """
     if isinstance(detail, dict):
         detail = detail.get("data")
     if isinstance(detail, str) and (found := re.search(r"0x((?:[0-9a-fA-F]{2})*+)$", detail)):

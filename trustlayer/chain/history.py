@@ -17,7 +17,7 @@ def windows_back(first: int, last: int) -> Iterator[tuple[int, int]]:
 
 
 def logs_back(chain: Chain, address: Address, topics: Topics, first: int, last: int) -> Iterator[Log]:
-    """Logs, newest first. Where a node refuses old blocks as pruned, all later ones come before that error."""
+    """Yields logs, newest first. Where a node refuses old blocks as pruned, all later ones come before that error."""
     for window in windows_back(first, last):
         yield from _reversed_logs(chain, address, topics, *window)
 
@@ -46,7 +46,7 @@ class FirstLog:
         self._searched_from: int | None = None
 
     def block(self, first: int) -> int | None:
-        """Its block if that is known, or else is `first` or later. None if it is older, or pruned."""
+        """Returns the log's block if that is known or is `first` or later, and None if it is older or pruned."""
         if self._block is None:
             last = self._chain.height() if self._searched_from is None else self._searched_from - 1
             for start, end in windows_back(first, last):

@@ -42,7 +42,7 @@ class Receipt(NamedTuple):
     transaction: bytes = ZERO_HASH
 
     def __repr__(self) -> str:
-        """Without the logs, which would fill a screen."""
+        """Leaves out the logs, which would fill a screen."""
         name = f" 0x{self.transaction.hex()}" if any(self.transaction) else ""
         return f"<Receipt{name}: {'succeeded' if self.success else 'failed'} in block {self.block}, {self.gas:,} gas>"
 
@@ -58,18 +58,18 @@ class Chain(Protocol):
     def send(self, sender: Address, to: Address, data: bytes = b"", value: int = 0) -> Receipt: ...
 
     def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
-        """How the transaction would end. Nothing changes."""
+        """Returns how the transaction would end, and changes nothing."""
 
     def logs(self, addresses: Collection[Address] | None = None, topics: Topics = (), from_block: int = 0) -> list[Log]:
-        """Logs in the order they were made."""
+        """Returns logs in the order they were made."""
 
     def log_pages(
         self, addresses: Collection[Address] | None, topics: Topics, from_block: int, to_block: int
     ) -> Iterator[tuple[int, list[Log]]]:
-        """The same in stretches of whole blocks, each with the number of its last block."""
+        """Yields logs in stretches of whole blocks, each with the number of its last block."""
 
     def block_hash(self, number: int) -> bytes | None:
-        """None if there is no such block. It changes when the block, or one before it, is replaced."""
+        """Returns a block's hash, or None if there is no such block. It changes if an earlier block is replaced."""
 
     def drain(self, sender: Address) -> None:
         """Waits until no transaction of the sender's is pending, such as one that a crashed program left."""
@@ -81,10 +81,10 @@ class Chain(Protocol):
         """
 
     def now(self) -> int:
-        """The chain's clock, in Unix seconds."""
+        """Returns the chain's clock, in Unix seconds."""
 
     def height(self) -> int:
-        """The number of the latest block."""
+        """Returns the number of the latest block."""
 
 
 @runtime_checkable
@@ -92,7 +92,7 @@ class KeepsReceipts(Protocol):
     """A chain whose transactions have hashes, which one in this process lacks."""
 
     def receipt(self, transaction: bytes) -> Receipt | None:
-        """None means unknown, not false: nodes forget old transactions, and replicas lack new ones.
+        """Returns a transaction's receipt, or None if it is unknown: nodes forget old ones, and replicas lack new ones.
 
         Raises `TooHeavy` if the node cannot hand over so large a one.
         """
@@ -103,7 +103,7 @@ class RemoteChain(ABC):
 
     @abstractmethod
     def call_each(self, to: Address, calls: Sequence[bytes]) -> list[Receipt]:
-        """Many calls at one block, in batches."""
+        """Makes many calls at one block, in batches."""
 
     @abstractmethod
     def at_block(self, number: int) -> AbstractContextManager[None]:
@@ -114,7 +114,7 @@ class RemoteChain(ABC):
 
     @abstractmethod
     def has_pruned(self, block: int) -> bool:
-        """Whether the node is seen to lack the logs of that block or of those just after it."""
+        """Returns whether the node is seen to lack the logs of that block or of those just after it."""
 
     @abstractmethod
     def displacing(self, sender: Address) -> AbstractContextManager[None]:
@@ -122,7 +122,7 @@ class RemoteChain(ABC):
 
     @abstractmethod
     def secret(self, sender: Address, label: str) -> bytes:
-        """32 bytes that only the holder of the key can work out, and that are the same each time."""
+        """Returns 32 bytes that only the holder of the key can work out, and that are the same each time."""
 
 
 class TestChain(Chain, Protocol):
@@ -133,7 +133,10 @@ class TestChain(Chain, Protocol):
         """Accounts that start with ether."""
 
     def new_account(self) -> Address:
-        """An account that has not been used, with no ether. Every new chain hands out the same ones in one order."""
+        """Returns an account that has not been used, with no ether.
+
+        Every new chain hands out the same ones in one order.
+        """
 
     def advance(self, seconds: int) -> None: ...
 

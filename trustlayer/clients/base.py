@@ -53,7 +53,7 @@ class Contract:
 
     @classmethod
     def deploy(cls, chain: Chain, *arguments: Any, bytecode: bytes | None = None, sender: Address) -> Self:
-        """`bytecode` is that of another contract with the same interface."""
+        """Deploys the contract. `bytecode` is that of another contract with the same interface."""
         compiled = artifact(cls.name)
         try:
             encoded = compiled.constructor.encode(arguments)
@@ -72,12 +72,12 @@ class Contract:
         return receipt
 
     def read(self, function: str, *arguments: Any, sender: Address = ZERO_ADDRESS) -> Any:
-        """A function's one result, or a list of its several. Nothing changes."""
+        """Returns a function's one result, or a list of its several. Nothing changes."""
         called = self._member(self.artifact.functions, function)
         return self._result(called, self.chain.call(self.address, self._calldata(called, arguments), sender))
 
     def read_each(self, function: str, arguments: Iterable[Sequence[Any]]) -> list[Any]:
-        """The same for each of many lists of arguments, in few requests. None stands for a call that reverts."""
+        """Reads a function for many lists of arguments, in few requests. None stands for a call that reverts."""
         called = self._member(self.artifact.functions, function)
         calls = [self._calldata(called, tuple(one)) for one in arguments]
         if isinstance(self.chain, RemoteChain):
@@ -87,20 +87,20 @@ class Contract:
         return [None if one.output and not one.success else self._result(called, one) for one in receipts]
 
     def find(self, event: str, from_block: int | None = None, /, **indexed: Any) -> Iterator[Event]:
-        """One kind of event, by the values of its indexed fields. Reads no further than it is asked to."""
+        """Yields one kind of event, by the values of its indexed fields. Reads no further than it is asked to."""
         yield from self.find_between(event, from_block or 0, None, **indexed)
         if not from_block:
             self.require_all_logs()
 
     def find_between(self, event: str, first: int, last: int | None, /, **indexed: Any) -> Iterator[Event]:
-        """The same within these blocks, or with no `last` up to the latest. It does not check for pruning."""
+        """Yields one kind of event within these blocks, by default up to the latest. It does not check for pruning."""
         kind, topics = self._filter(event, indexed)
         last = self.chain.height() if last is None else last
         for _, page in self.chain.log_pages([self.address], topics, self._start(first), last):
             yield from map(kind.decode, page)
 
     def find_back(self, event: str, from_block: int | None = None, /, **indexed: Any) -> Iterator[Event]:
-        """The same, newest first, which finds a recent event on a long chain in a few requests."""
+        """Yields one kind of event, newest first, which finds a recent one on a long chain in a few requests."""
         kind, topics = self._filter(event, indexed)
         first = max(from_block or 0, self.first_block)
         yield from map(kind.decode, logs_back(self.chain, self.address, topics, first, self.chain.height()))
@@ -124,7 +124,7 @@ class Contract:
 
     @cached_property
     def _first_log(self) -> FirstLog | None:
-        """Nothing happens in any of the registries before the first agent is registered."""
+        """The first agent's registration, before which nothing happens in any of the registries."""
         if "getIdentityRegistry" in self.artifact.functions:
             registry = self.read("getIdentityRegistry")
         elif self.name == "IdentityRegistry":
@@ -152,7 +152,10 @@ class Contract:
         return results[0] if len(results) == 1 else results
 
     def _emitted(self, receipt: Receipt, name: str, field: str) -> int:
-        """Results come from logs, since a public chain's receipts carry no return data."""
+        """Returns an id from a receipt's event.
+
+        Results come from logs, since a public chain's receipts carry no return data.
+        """
         event = self.artifact.events[name]
         for log in receipt.logs:
             if log.address == self.address and log.topics[:1] == (event.topic,):
@@ -182,7 +185,7 @@ class Contract:
 
 
 def count_ids(has_at_least: Callable[[int], bool], known: int = 0) -> int:
-    """How many there are of something that is numbered without gaps, by exponential search from a `known` least."""
+    """Counts something that is numbered without gaps, by exponential search from a `known` least."""
     step = 1
     while has_at_least(known + step):
         known, step = known + step, 2 * step

@@ -33,7 +33,7 @@ _HASH = r"^0x[0-9a-f]{64}$"
 
 
 def overall(verdicts: Iterable[Verdict]) -> Verdict:
-    """The worst of them. With none, nothing has been shown."""
+    """Returns the worst of them. With none, nothing has been shown."""
     return min(verdicts, key=_RESPONSES.__getitem__, default="inconclusive")
 
 
@@ -112,7 +112,10 @@ class Certificates:
         return self._identity.set_metadata(agent, DECLARATION, subject.hash, sender=sender)
 
     def request(self, agent: int, certifier: AddressLike, subject: Subject, *, sender: Address) -> bytes:
-        """For the agent's controllers. It declares the subject, and returns the request's hash."""
+        """Asks a certifier to test this subject, and returns the request's hash.
+
+        The agent's controllers may call it.
+        """
         certifier = checksummed(certifier, self._identity.chain.chain_id)
         self._refuse_own_agent(agent, certifier)
         asked = _Asked(
@@ -128,7 +131,10 @@ class Certificates:
         return request
 
     def pending(self, agent: int, certifier: AddressLike, subject: Subject) -> bytes:
-        """The latest open request for this subject. Raises if there is none that could give a valid certificate."""
+        """Returns the latest open request for this subject.
+
+        Raises if there is none that could give a valid certificate.
+        """
         certifier = checksummed(certifier)
         self._refuse_own_agent(agent, certifier)
         events = self._validation.find("ValidationRequest", validatorAddress=certifier, agentId=agent)
@@ -156,7 +162,7 @@ class Certificates:
         age: float = 0,
         sender: Address,
     ) -> bytes:
-        """For the certifier, which answers the `pending` request and returns its hash. A failure is posted too.
+        """Answers the `pending` request as the certifier, and returns its hash. A failure is posted too.
 
         `age` is the days since the test.
         """
@@ -179,14 +185,14 @@ class Certificates:
         return request
 
     def revoke(self, agent: int, *, sender: Address) -> int:
-        """For the certifier: takes back all its certificates of the agent, and returns how many."""
+        """Takes back all the certifier's certificates of the agent, and returns how many."""
         issued = self.of(agent, [sender])
         for certificate in issued:
             self._validation.respond(certificate.request_hash, 0, tag=TAG, sender=sender)
         return len(issued)
 
     def of(self, agent: int, certifiers: Iterable[AddressLike] | AddressLike) -> list[Certificate]:
-        """What those certifiers say of the agent, oldest first, with the void ones and without the revoked."""
+        """Returns what those certifiers say of the agent, oldest first, with the void ones and without the revoked."""
         self._identity.owner(agent)  # so that an unknown agent is an error
         events = [
             event
@@ -208,7 +214,7 @@ class Certificates:
         subject: Subject | None = None,
         max_age: float | None = None,
     ) -> CertificateCheck:
-        """Whether, on each trait, a trusted certifier's latest pass or fail is a pass and none's is a fail.
+        """Returns whether, on each trait, a trusted certifier's latest pass or fail is a pass and none's is a fail.
 
         By default on every trait that they tested. `subject` is what you expect it to run; `max_age` is in days.
         """
@@ -250,7 +256,10 @@ class Certificates:
         )
 
     def _void(self, request: Event, subject_hash: bytes) -> str:
-        """Metadata outlives a transfer, and a token can come back, so transfers are looked for in the logs."""
+        """Returns why a certificate is void, if it is.
+
+        Metadata outlives a transfer, and a token can come back, so transfers are looked for in the logs.
+        """
         agent = request.args["agentId"]
         transfers = self._identity.find("Transfer", request.block, tokenId=agent)
         if any(transfer.args["from"] != ZERO_ADDRESS for transfer in transfers):
@@ -276,7 +285,10 @@ class Certificates:
 
 
 def _still_standing(certificate: Certificate) -> Certificate | None:
-    """A tied certifier's failures still count, since an owner can make anyone its operator."""
+    """Returns what still counts of a certificate.
+
+    A tied certifier's failures still count, since an owner can make anyone its operator.
+    """
     if not certificate.void:
         return certificate
     failed: dict[str, Verdict] = {trait: one for trait, one in certificate.traits.items() if one == "fail"}
@@ -284,7 +296,7 @@ def _still_standing(certificate: Certificate) -> Certificate | None:
 
 
 def _read(kind: type[Document], event: Event, uri: str, content_hash: str) -> Document | None:
-    """None for any other use of the registry. Only inline documents count, so a check fetches nothing."""
+    """Reads a certificate's document, or None for any other use of the registry. A check fetches nothing."""
     try:
         content = read_inline(event.args[uri]) if event.args[uri].startswith("data:") else b""
         return kind.model_validate_json(content) if keccak(content) == event.args[content_hash] else None

@@ -25,7 +25,7 @@ class Deployment(NamedTuple):
         return Deployment(identity, reputation, validation, warrants, self.first_block, token)
 
     def artifacts(self) -> dict[Address, Artifact]:
-        """Of the contracts that are there."""
+        """Returns the artifact of each contract that is there, by address."""
         names = ("IdentityRegistry", "ReputationRegistry", "ValidationRegistry", "WarrantMarket")
         return {checksummed(at): artifact(name) for at, name in zip(self[:4], names, strict=True) if at}
 
@@ -67,7 +67,10 @@ USDC: dict[int, Address] = {
 
 
 def candidates(chain_id: int) -> list[Deployment]:
-    """The standard has one set of addresses for all mainnets and one for all testnets, so any chain may have either."""
+    """Returns the known deployments that a chain may have.
+
+    The standard has one set of addresses for all mainnets and one for all testnets, so any chain may have either.
+    """
     if chain_id in _BY_CHAIN:
         return [_BY_CHAIN[chain_id]]
     return [NODE, MAINNETS] if chain_id == CHAIN_ID else [MAINNETS, TESTNETS]

@@ -37,7 +37,10 @@ def discover(
     warrants: Address | None,
     first_block: int | None,
 ) -> Deployment:
-    """What is named must be right. The rest is what those name, or else the standard's deployment on this chain."""
+    """Finds the contracts on a chain.
+
+    What is named must be right. The rest is what those name, or else the standard's deployment on this chain.
+    """
     given = zip(_MARKS, (identity, reputation, validation, warrants), strict=True)
     named = {part: checksummed(address, chain.chain_id) for part, address in given if address is not None}
     ties = {part: _identity_of(chain, part, address) for part, address in named.items()}
@@ -68,7 +71,7 @@ def discover(
 def deploy(
     chain: Chain, terms: Terms, token: Address | None, reuse: Deployment | None, market: bytes | None, sender: Address
 ) -> Deployment:
-    """If it breaks off, the error lists what is in place, so that a second try can reuse it."""
+    """Deploys the contracts. If it breaks off, the error lists what is in place, so that a second try can reuse it."""
     placed = {part: getattr(reuse, part) for part in _MARKS if getattr(reuse, part, None)}
     placed |= {"token": token} if token else {}
     before, first_block = len(placed), reuse.first_block if reuse else chain.height()

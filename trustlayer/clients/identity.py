@@ -81,7 +81,8 @@ class IdentityRegistry(Contract):
         return agent
 
     def ensure_registered(self, registration: Registration | str, *, update: bool = True, sender: Address) -> int:
-        """The sender's agent with this URI, or with an inline file of this name, which is then brought up to date.
+        """Registers an agent unless the sender has one with this URI or inline name, and returns it, brought up to
+        date.
 
         Registers one if there is none, so a start-up script can call it every time, even twice at once.
         """
@@ -102,7 +103,7 @@ class IdentityRegistry(Contract):
         return str(self.read("tokenURI", agent))
 
     def registration(self, agent: int, fetcher: Fetcher | None = None) -> Registration:
-        """See its `problems` for what was amiss with it, or with fetching it."""
+        """Returns an agent's registration file. See its `problems` for what was amiss with it, or with fetching it."""
         return Registration.load(self.uri(agent), fetcher)
 
     def owner(self, agent: int) -> Address:
@@ -116,7 +117,7 @@ class IdentityRegistry(Contract):
         return list(range(count_ids(lambda count: self._exists(count - 1))))
 
     def owned_by(self, owner: AddressLike) -> Iterator[int]:
-        """In the order in which they came to the owner. Those that are found without logs come first, by id."""
+        """Yields an owner's agents in the order in which it got them. Those found without logs come first, by id."""
         owner, found = checksummed(owner, self.chain.chain_id), list[int]()
         if not (held := self.read("balanceOf", owner)):
             return
@@ -136,12 +137,12 @@ class IdentityRegistry(Contract):
         return self.send("setMetadata", agent, key, value, sender=sender)
 
     def wallet(self, agent: int) -> Address | None:
-        """None once cleared, as it is by every transfer."""
+        """Returns the agent's wallet, or None once that is cleared, as it is by every transfer."""
         wallet: Address = self.read("getAgentWallet", agent)
         return None if wallet == ZERO_ADDRESS else wallet
 
     def consent(self, agent: int, wallet: AddressLike, deadline: int | None = None) -> Consent:
-        """For a wallet whose key is elsewhere, or that is a contract."""
+        """Returns what a wallet must sign to become the agent's. Use it if the key is elsewhere, or for a contract."""
         wallet = checksummed(wallet, self.chain.chain_id)
         deadline = self.chain.now() + _CONSENT_SECONDS if deadline is None else deadline
         kinds = {"EIP712Domain": _DOMAIN_FIELDS, "AgentWalletSet": _CONSENT_FIELDS}
@@ -174,7 +175,7 @@ class IdentityRegistry(Contract):
         return self.send("approve", checksummed(account or ZERO_ADDRESS, self.chain.chain_id), agent, sender=sender)
 
     def set_operator(self, operator: AddressLike, approved: bool = True, *, sender: Address) -> Receipt:
-        """For all of the sender's agents."""
+        """Lets an operator control all of the sender's agents, or stops that."""
         return self.send("setApprovalForAll", checksummed(operator, self.chain.chain_id), approved, sender=sender)
 
     def transfer(self, agent: int, to: AddressLike, *, sender: Address) -> Receipt:
@@ -182,12 +183,12 @@ class IdentityRegistry(Contract):
         return self.send("safeTransferFrom(address,address,uint256)", self.owner(agent), to, agent, sender=sender)
 
     def domain_proof(self, agent: int) -> bytes:
-        """The file for each of the agent's domains to serve at `domains.WELL_KNOWN`."""
+        """Returns the file for each of the agent's domains to serve at `domains.WELL_KNOWN`."""
         self.owner(agent)  # so that an unknown agent is an error
         return domains.proof(agent, self.registry_id)
 
     def check_domains(self, agent: int, fetcher: Fetcher | None = None) -> list[domains.Domain]:
-        """Which of the domains in the agent's services vouch for it."""
+        """Returns which of the domains in the agent's services vouch for it."""
         return domains.check(agent, self.registry_id, self.uri(agent), fetcher or Fetcher())
 
     def _uri(self, agent: int, registration: Registration | str) -> str:
@@ -208,7 +209,7 @@ class IdentityRegistry(Contract):
         return self.registration(agent, Fetcher(offline=True)).name == registration.name
 
     def _search_start(self) -> int | None:
-        """Where a search for an owner's agents leaves the logs, if asking for each agent's owner is then cheaper."""
+        """Returns where a search for an owner's agents leaves the logs, if asking for each owner is then cheaper."""
         start = self.chain.height() - _RECENT_BLOCKS
         affordable = (start - self.first_block) // _BLOCKS_A_CALL
         return start if affordable > 0 and not self._exists(affordable) else None

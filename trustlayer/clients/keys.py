@@ -17,7 +17,7 @@ _CURVE_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD036414
 
 
 def signer_from_environment(variable: str = "TRUSTLAYER_KEY") -> "LocalAccount | None":
-    """None if the variable is unset or empty."""
+    """Returns the account whose key is in an environment variable, or None if that is unset or empty."""
     if not (text := os.environ.get(variable, "").strip().strip("\"'")):
         return None
     digits = text.lower().removeprefix("0x")
@@ -28,7 +28,7 @@ def signer_from_environment(variable: str = "TRUSTLAYER_KEY") -> "LocalAccount |
 
 
 def signer_from_keystore(path: str | Path, password: str | Callable[[], str]) -> "LocalAccount":
-    """From the JSON file that geth, Foundry and eth-account write. A function is asked only if the file is one."""
+    """Reads a key from the JSON file that geth, Foundry and eth-account write. A password function is called late."""
     from eth_account import Account
 
     if re.fullmatch("(0x)?[0-9a-fA-F]{64}", str(path)):

@@ -4,10 +4,11 @@ from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
 from decimal import MAX_PREC, Decimal, localcontext
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from trustlayer.chain import ZERO_ADDRESS, Address
 from trustlayer.chain.amounts import Amount, to_units
+from trustlayer.offchain.feedback_file import Payment
 
 HOUR = 3600
 
@@ -68,7 +69,7 @@ class Terms:
     verdict_window: int = HOUR
 
     def encoded(self, decimals: int) -> tuple[Any, ...]:
-        """As the contract takes them, for a token with these decimals."""
+        """Returns the terms as the contract takes them, for a token with these decimals."""
         fee, *rest = astuple(self)
         return to_units(fee, decimals), *rest
 
@@ -121,3 +122,12 @@ def spelt_deadline(seconds: int) -> str:
         return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
     except (OverflowError, OSError, ValueError):  # a development node's clock can be anywhere
         return f"{seconds} in Unix seconds"
+
+
+class OrderBook(Protocol):
+    """What feedback needs of the warrant market, to cite an order."""
+
+    def order(self, order: int) -> Order: ...
+    def listing(self, listing: int) -> Listing: ...
+    def reference(self, order: int) -> str: ...
+    def payment(self, order: int) -> Payment: ...

@@ -3,20 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
 from trustlayer.chain.accounts import HashLike, checksummed, checksummed_each
 from trustlayer.chain.amounts import Amount, from_units, mean, to_fixed_point
 from trustlayer.clients.base import Contract
+from trustlayer.clients.orders import OrderBook
 from trustlayer.errors import TooHeavy, TrustLayerError
 from trustlayer.offchain.documents import as_bytes, attach, inline
 from trustlayer.offchain.feedback_file import Payment, feedback_file, fetch_file
 from trustlayer.offchain.fetch import Fetcher
 from trustlayer.rules.tags import STARRED, unit_of
-
-if TYPE_CHECKING:
-    from trustlayer.clients.warrants import WarrantMarket
 
 
 class Feedback(NamedTuple):
@@ -50,7 +48,7 @@ class ReputationRegistry(Contract):
     """In every filter None matches all tags, and any other tag only itself. `market` is whose orders are rated."""
 
     name = "ReputationRegistry"
-    market: "WarrantMarket | None" = None
+    market: OrderBook | None = None
 
     @cached_property
     def identity_address(self) -> Address:
@@ -116,14 +114,14 @@ class ReputationRegistry(Contract):
         file_hash: HashLike = ZERO_HASH,
         sender: Address,
     ) -> Receipt:
-        """Anyone may answer feedback. A `file` goes inline unless `uri` serves it."""
+        """Appends a response to feedback, which anyone may do. A `file` goes inline unless `uri` serves it."""
         return self.send("appendResponse", agent, client, index, *attach(file, uri, file_hash), sender=sender)
 
     def get(self, agent: int, client: Address, index: int) -> Feedback:
         return _feedback(checksummed(client), index, *self.read("readFeedback", agent, client, index))
 
     def file(self, agent: int, client: Address, index: int, fetcher: Fetcher | None = None) -> bytes | None:
-        """The feedback's file, checked against its hash if it was given one. None if it has none."""
+        """Returns the feedback's file, checked against its hash if it was given one. None if it has none."""
         for event in self.find("NewFeedback", agentId=agent, clientAddress=client):
             if (args := event.args)["feedbackIndex"] == index:
                 uri, promised = args["feedbackURI"], args["feedbackHash"]
@@ -139,7 +137,7 @@ class ReputationRegistry(Contract):
         tag2: str | None = None,
         revoked: bool = False,
     ) -> list[Feedback]:
-        """By client, then index, however much there is. `revoked` includes what was withdrawn."""
+        """Returns all of an agent's feedback, by client and then index. `revoked` includes what was withdrawn."""
         listed = None if clients is None else checksummed_each(clients)
         try:
             found = self._from_storage(agent, self.clients(agent) if listed is None else listed, tag or "", tag2 or "")
@@ -152,14 +150,14 @@ class ReputationRegistry(Contract):
     def summary(
         self, agent: int, *, clients: Sequence[Address] | None = None, tag: str | None = None, tag2: str | None = None
     ) -> Summary:
-        """Over all clients by default, which anyone can join: see `TrustLayer.score` for sturdier rules.
+        """Returns the count and mean of an agent's feedback. Anyone can give some, so see `TrustLayer.score` too.
 
         Worked out here, since the registry's own mean is cut short, can wrap, and mixes tags.
         """
         return Summary.of([(one.unit, one.value) for one in self.feedback(agent, clients=clients, tag=tag, tag2=tag2)])
 
     def clients(self, agent: int) -> list[Address]:
-        """In the order of their first feedback."""
+        """Returns the agent's clients, in the order of their first feedback."""
         try:
             return list(self.read("getClients", agent))
         except TooHeavy:
@@ -171,7 +169,7 @@ class ReputationRegistry(Contract):
     def response_count(
         self, agent: int, client: Address = ZERO_ADDRESS, index: int = 0, *, responders: Sequence[Address] = ()
     ) -> int:
-        """Each default means all."""
+        """Counts the responses to an agent's feedback. Each default means all."""
         return int(self.read("getResponseCount", agent, client, index, checksummed_each(responders)))
 
     def _purchase(self, order: int, agent: int, buyer: Address) -> tuple[str, Payment]:
@@ -196,7 +194,7 @@ class ReputationRegistry(Contract):
         return [_feedback(*row) for row in zip(*columns, strict=True)]
 
     def _from_logs(self, agent: int, clients: list[Address] | None) -> list[Feedback]:
-        """For when one client alone has given more than a call can read."""
+        """Reads feedback from the logs, for when one client has given more than a call can read."""
         keys = ("clientAddress", "feedbackIndex", "value", "valueDecimals", "tag1", "tag2")
         gone = {(one.args[keys[0]], one.args[keys[1]]) for one in self.find("FeedbackRevoked", agentId=agent)}
         by_client: dict[Address, list[Feedback]] = {}

@@ -72,7 +72,7 @@ class Dollar(Contract):
         return self.send("transfer", self._recipient(to), self.units(amount), sender=sender)
 
     def approve(self, spender: AddressLike, amount: Amount | None = None, *, sender: Address) -> Receipt:
-        """With no amount, without limit."""
+        """Lets a spender take the sender's dollars. With no amount there is no limit."""
         units = UNLIMITED if amount is None else self.units(amount)
         return self.send("approve", self._recipient(spender), units, sender=sender)
 
@@ -106,7 +106,10 @@ class Dollar(Contract):
         return self.send(_REDEEM, *authorization, sender=sender)
 
     def _recipient(self, account: AddressLike) -> Address:
-        """Money sent to the same address on another chain than the one meant may be lost."""
+        """Checks a recipient's address.
+
+        Money sent to the same address on another chain than the one meant may be lost.
+        """
         return checksummed(account, self.chain.chain_id)
 
     @cached_property

@@ -37,7 +37,9 @@ class ValidationRegistry(Contract):
         uri: str = "",
         sender: Address,
     ) -> bytes:
-        """For the agent's controllers. Give the `work`, which goes inline unless `uri` serves it, or else its hash.
+        """Asks a validator to judge an agent's work.
+
+        Give the `work`, which goes inline unless `uri` serves it, or its hash.
 
         Returns the request's hash, which can be used once in the whole registry.
         """
@@ -64,7 +66,7 @@ class ValidationRegistry(Contract):
         tag: str = "",
         sender: Address,
     ) -> Receipt:
-        """For the validator named in the request. A later answer replaces an earlier one."""
+        """Answers a request, as the validator that it names. A later answer replaces an earlier one."""
         attached = attach(evidence, uri, to_hash(response_hash, "the response's hash"))
         return self.send("validationResponse", _request_hash(request_hash), response, *attached, tag, sender=sender)
 
@@ -75,7 +77,7 @@ class ValidationRegistry(Contract):
         return status._replace(response=None) if is_bare and not self._was_answered(request_hash, status) else status
 
     def wait(self, request_hash: HashLike, *, timeout: float = 300, poll: float = 1) -> Validation:
-        """Until the validator answers. Both times are in seconds."""
+        """Waits until the validator answers. Both times are in seconds."""
         request_hash = _request_hash(request_hash)
         deadline, seen = time.monotonic() + timeout, self.chain.height()
         status = self.status(request_hash)
@@ -93,7 +95,7 @@ class ValidationRegistry(Contract):
     def summary(
         self, agent: int, *, validators: Sequence[AddressLike] | AddressLike | None = None, tag: str | None = None
     ) -> Summary:
-        """Over the latest answers. None stands for every validator, or for any one tag."""
+        """Returns the count and mean of the latest answers. None stands for every validator, or for any one tag."""
         wanted = None if validators is None else set(checksummed_each(validators))
         return Summary.of(
             [
@@ -118,7 +120,10 @@ class ValidationRegistry(Contract):
             return [event.args["requestHash"] for event in self.find("ValidationRequest", None, **party)]
 
     def _was_answered(self, request_hash: bytes, status: Validation) -> bool:
-        """Storage shows no answer as a bare 0. Logs tell them apart, unless the validator has answered nothing."""
+        """Returns whether a request was answered.
+
+        Storage shows no answer as a bare 0. Logs tell them apart, unless the validator has answered nothing.
+        """
         try:
             if not self.read("getSummary", status.agent, [status.validator], "")[0]:
                 return False

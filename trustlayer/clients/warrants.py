@@ -141,7 +141,7 @@ class WarrantMarket(Contract):
             raise
 
     def result(self, order: int) -> bytes | None:
-        """What `publish` delivered. None unless it is there and matches the delivery's hash."""
+        """Returns what `publish` delivered. None unless it is there and matches the delivery's hash."""
         found = self.order(order)
         content = self.identity.metadata(self.listing(found.listing).agent, self.reference(order))
         return content if keccak(content) == found.result_hash else None
@@ -164,7 +164,7 @@ class WarrantMarket(Contract):
         salt: HashLike | None = None,
         sender: Address,
     ) -> bytes:
-        """The seller's answer to a challenge: files a validation request and binds it. Returns the request's hash.
+        """Answers a challenge as the seller: files a validation request and binds it. Returns the request's hash.
 
         A validator scores work that it cannot get as 0. So unless the result was published, give it, which makes it
         public, or the `uri` that serves it; or else say `no_result`, if the validator gets it some other way.
@@ -207,7 +207,7 @@ class WarrantMarket(Contract):
         response_hash: HashLike = ZERO_HASH,
         sender: Address,
     ) -> Receipt:
-        """The validator's answer to the bound request. It should publish the `result`, or the `uri` that serves it."""
+        """Gives the validator's verdict on an order. It should publish the `result`, or the `uri` that serves it."""
         found = self.order(order)
         if found.status != Status.BOUND:
             raise TrustLayerError(f"order {order} awaits no verdict. It is {found.status.describe()}.")
@@ -218,21 +218,21 @@ class WarrantMarket(Contract):
         )
 
     def settle(self, order: int, *, sender: Address) -> Status:
-        """Anyone may, once there is a verdict or a deadline has passed. Returns the ending."""
+        """Settles an order, and returns its ending. Anyone may, once there is a verdict or a deadline has passed."""
         return Status(self._emitted(self.send("settle", order, sender=sender), "Settled", "ending"))
 
     def can_settle(self, order: int) -> bool:
         return bool(self.settleable({order: self.order(order)}))
 
     def settleable(self, orders: Mapping[int, Order]) -> set[int]:
-        """The ids of those that have a verdict or are past their deadline."""
+        """Returns the ids of the orders that have a verdict or are past their deadline."""
         still_open = {number: order for number, order in orders.items() if order.status.is_open}
         now = self.chain.now() if still_open else 0
         lapsed = {number for number, order in still_open.items() if now > order.deadline}
         return lapsed | self._pending_verdicts({one: still_open[one] for one in still_open.keys() - lapsed}).keys()
 
     def verdict(self, order: int) -> int | None:
-        """The score that decides the order, or decided it, whatever the validator has answered since."""
+        """Returns the score that decides the order, or decided it, whatever the validator has answered since."""
         found = self.order(order)
         if found.status not in (Status.UPHELD, Status.DISMISSED):
             return self._pending_verdicts({order: found}).get(order)
@@ -242,7 +242,7 @@ class WarrantMarket(Contract):
         return next(scores, None)
 
     def payouts(self, order: int, from_block: int = 0) -> Payouts | None:
-        """None while the order is open."""
+        """Returns who was paid what for an order, or None while it is open."""
         if self.order(order).status.is_open:
             return None
         paid = self._event("Settled", order, from_block).args
@@ -260,12 +260,12 @@ class WarrantMarket(Contract):
         return found
 
     def read_listings(self, numbers: Sequence[int]) -> dict[int, Listing]:
-        """Those of these listings that exist, in few requests."""
+        """Reads those of these listings that exist, in few requests."""
         rows = zip(numbers, self.read_each("getListing", ([number] for number in numbers)), strict=True)
         return {number: listing for number, row in rows if row and (listing := self._listing(*row))}
 
     def on_sale(self, agent: int | None = None, from_block: int = 0) -> dict[int, Listing]:
-        """The listings with units left, by id. Of all agents by default, and made in `from_block` or later."""
+        """Returns the listings with units left, by id. Of all agents by default, and made in `from_block` or later."""
         if isinstance(self.chain, RemoteChain) and not from_block:  # state is whole, whatever logs the node keeps
             count = count_ids(lambda number: bool(self.read_listings([number])))
             listings = self.read_listings(range(1, count + 1))
@@ -282,7 +282,7 @@ class WarrantMarket(Contract):
         return {number: self.listing(number) for number, left in units.items() if left > 0}
 
     def payment(self, order: int) -> Payment:
-        """The purchase, as a proof of payment for a feedback file."""
+        """Returns the purchase, as a proof of payment for a feedback file."""
         seller, bought = self.listing(self.order(order).listing).seller, self._event("Bought", order)
         return Payment(bought.args["buyer"], seller, self.chain.chain_id, bought.transaction)
 
@@ -292,7 +292,7 @@ class WarrantMarket(Contract):
         return found
 
     def read_orders(self, numbers: Sequence[int]) -> dict[int, Order]:
-        """Those of these orders that exist, in few requests."""
+        """Reads those of these orders that exist, in few requests."""
         rows = zip(numbers, self.read_each("getOrder", ([number] for number in numbers)), strict=True)
         return {number: order for number, row in rows if row and (order := _order(*row))}
 
@@ -304,11 +304,11 @@ class WarrantMarket(Contract):
         return bytes(self.read("requestHash", order, to_hash(salt, "the salt")))
 
     def reference(self, order: int) -> str:
-        """How feedback names the order it is about, in its `endpoint`."""
+        """Returns how feedback names the order it is about, in its `endpoint`."""
         return f"{self._reference_prefix}{order}"
 
     def referenced_order(self, endpoint: str) -> int | None:
-        """The order of this market that an `endpoint` names, if it names one."""
+        """Returns the order of this market that an `endpoint` names, if it names one."""
         prefix = self._reference_prefix
         number = endpoint[len(prefix) :]
         names_one = endpoint.lower().startswith(prefix) and number.isascii() and number.isdigit() and len(number) < 20
@@ -322,7 +322,7 @@ class WarrantMarket(Contract):
         return Listing(seller, agent, claim, self.dollar.amount(price), units, self.dollar.amount(warrant), *named)
 
     def _salts(self, order: int, uri: str, sender: Address) -> Iterator[bytes]:
-        """Several, since whoever sees a request pending can take its hash."""
+        """Yields salts for a request. There are several, since whoever sees a request pending can take its hash."""
         if isinstance(self.chain, RemoteChain):
             for attempt in range(_DERIVED_SALTS):
                 yield self.chain.secret(sender, f"{self.reference(order)} {keccak(as_bytes(uri)).hex()} {attempt}")
@@ -347,14 +347,17 @@ class WarrantMarket(Contract):
         return verdicts
 
     def _event(self, name: str, order: int, from_block: int = 0) -> Event:
-        """For an event that the market's state shows. A replica that lags may leave it out for a moment."""
+        """Returns an event that the market's state shows. A replica that lags may leave it out for a moment."""
         for _ in polls(LAG_SECONDS if isinstance(self.chain, RemoteChain) else 0):
             for event in self.find_back(name, from_block, orderId=order):
                 return event
         raise TrustLayerError(f"the logs from block {self.first_block} do not show order {order}")
 
     def _start(self, from_block: int) -> int:
-        """A market can be millions of blocks younger than the registries, so a long search starts at its own block."""
+        """Returns the block at which to start a search.
+
+        A market can be millions of blocks younger than the registries, so a long search starts at its own block.
+        """
         start = super()._start(from_block)
         if not isinstance(self.chain, RemoteChain) or (height := self.chain.height()) - start < _LONG_SEARCH:
             return start
@@ -394,7 +397,7 @@ def _order(buyer: Address, listing: int, deadline: int, status: int, *hashes: by
 
 
 def _uri_of(result: bytes | str | None, uri: str, order: Order) -> str:
-    """Where a dispute's parties can get the result: inline, unless `uri` serves it."""
+    """Returns where a dispute's parties can get the result: inline, unless `uri` serves it."""
     if uri and not is_uri(uri):
         raise TrustLayerError(f"{quoted(uri)} is no URI, such as https://... or ipfs://..., so nobody could fetch it")
     if result is None:

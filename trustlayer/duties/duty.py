@@ -103,7 +103,7 @@ class Duty(ABC):
 
     @abstractmethod
     def _urgent_tasks(self) -> Iterator[Task]:
-        """Those with a deadline, most urgent first."""
+        """Yields the tasks that have a deadline, most urgent first."""
 
     @abstractmethod
     def _other_tasks(self) -> Iterator[Task]: ...
@@ -183,4 +183,4 @@ class LogDuty(Duty):
 
     @abstractmethod
     def _lacks_history(self) -> bool:
-        """Whether the contracts' state shows work that no block read so far does."""
+        """Returns whether the contracts' state shows work that no block read so far does."""

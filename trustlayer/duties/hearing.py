@@ -99,7 +99,7 @@ def ask_with_controls(case: Case, last: Failure | None, passed: Sequence[Case]) 
 
 
 def _check_judge(case: Case, failure: Failure, passed: Sequence[Case]) -> Generator[Case, Outcome, bool]:
-    """Whether the judge works now, and can score this very order if the work is swapped for other work.
+    """Yields whether the judge works now, and can score this very order if the work is swapped for other work.
 
     The swap clears the seller where the buyer's task is what breaks the judge. Its work is new each time, so that no
     cache answers for a judge that is down.

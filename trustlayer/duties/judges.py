@@ -147,7 +147,7 @@ class _Worker:
 
 
 def serve() -> None:
-    """The child process: loads the judge and says so, then answers each case on standard input."""
+    """Runs the child process, which loads the judge, says so, and then answers each case on standard input."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     cases, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -208,7 +208,10 @@ def _trace_causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _looks_like_outage(error: BaseException, work: bytes) -> bool:
-    """HTTP clients keep the status in one of three places: httpx, requests and the models' SDKs in the first."""
+    """Returns whether an error looks like a service's outage.
+
+    HTTP clients keep the status in one of three places: httpx, requests and the models' SDKs in the first.
+    """
     places = ((getattr(error, "response", None), "status_code"), (error, "status_code"), (error, "status"))
     for holder, name in places:
         if isinstance(status := getattr(holder, name, None), int):

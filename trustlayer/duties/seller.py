@@ -66,7 +66,7 @@ class SellerWatcher(Duty):
         return True
 
     def _at_head(self) -> AbstractContextManager[None]:
-        """Has state read at the latest block. If the one that was read last has been replaced, it starts over."""
+        """Reads state at the latest block. If the one that was read last has been replaced, it starts over."""
         chain = self.layer.chain
         head = (height := chain.height()), chain.block_hash(height)
         if self._block and self._block != head and chain.block_hash(self._block[0]) != self._block[1]:
@@ -111,7 +111,10 @@ class SellerWatcher(Duty):
             raise
 
     def _evidence(self, order: int) -> str:
-        """Only the node's failure is raised: a bound order without evidence may end well, and an unbound one cannot."""
+        """Returns the URI of an order's evidence.
+
+        Only the node's failure is raised: a bound order without evidence may end well, and an unbound one cannot.
+        """
         if self._market.result(order) is not None:
             return ""
         delivered = self._open[order].result_hash

@@ -249,7 +249,10 @@ class ValidatorLoop(LogDuty):
         return passed
 
     def _rank_as_control(self, answer: Event) -> tuple[bool, int, int]:
-        """Work that is on the chain comes first, or a cheat could take the controls away with its own server."""
+        """Ranks work as a control for the judge.
+
+        Work that is on the chain comes first, or a cheat could take the controls away with its own server.
+        """
         uri = answer.args["responseURI"] or self._requests[answer.args["requestHash"]].args["requestURI"]
         return is_remote(uri), -answer.args["response"], answer.block
 

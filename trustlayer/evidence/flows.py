@@ -179,7 +179,7 @@ class Flows:
         return marked
 
     def _pay(self, move: Move, owners: Iterable[Address], marked: dict[Mark, int]) -> None:
-        """A payment that no rating names is kept too, since a refund may be for that one."""
+        """Records a payment. A payment that no rating names is kept too, since a refund may be for that one."""
         trail, payment = self._open(move)
         payment.funded += min(move.units, sum(marked.get(owner, 0) for owner in owners))
         for owner in owners:
@@ -206,7 +206,10 @@ class Flows:
         return trail, payment
 
     def _arrive(self, move: Move, mark: Mark, units: int) -> None:
-        """Marked money refunds what the wallet, or one that it funded, has paid that seller. The rest stays marked."""
+        """Records money that reaches a wallet.
+
+        Marked money refunds what the wallet, or one that it funded, has paid that seller. The rest stays marked.
+        """
         wallet, holding = move.recipient, (move.recipient, mark)
         if wallet == ZERO_ADDRESS or mark in self._sellers.sides.get(wallet, ()):
             return

@@ -12,14 +12,14 @@ class Funding:
         self._further: dict[Hashable, Hashable] = {}  # short cuts up a trail, which only ever grows at its root
 
     def note(self, funder: Hashable, wallet: Hashable) -> None:
-        """Only a wallet's first funder counts."""
+        """Records who funded a wallet. Only a wallet's first funder counts."""
         if wallet not in self._first:
             self._first[wallet] = funder
             if funder not in self._infrastructure and self.root(funder) != wallet:
                 self._further[wallet] = funder
 
     def root(self, wallet: Hashable) -> Hashable:
-        """The wallet itself if no funder is known. Wallets that fund each other in a circle share one root."""
+        """Returns a wallet's first known funder, or the wallet itself. Wallets that fund each other share one root."""
         trail = []
         while wallet in self._further:
             trail.append(wallet)

@@ -105,7 +105,7 @@ def _bursts(by_record: dict[frozenset[_Act], list[Hashable]], span: int) -> Iter
 
 
 def _passing_crowds(by_rater: dict[Hashable, list[Rating]]) -> Iterator[Sequence[Hashable]]:
-    """An agent's one-time raters, where they give most of its ratings and hardly any of the rest of the market's."""
+    """Yields an agent's one-time raters, if they give most of its ratings and hardly any others."""
     ratings = Counter(rating.agent for own in by_rater.values() for rating in own)
     once: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
     for rater, own in by_rater.items():
@@ -119,7 +119,7 @@ def _passing_crowds(by_rater: dict[Hashable, list[Rating]]) -> Iterator[Sequence
 
 
 def _habits(given: list[Rating], knows_payments: bool) -> list[str]:
-    """What sets a group apart from people who merely use one exchange."""
+    """Returns what sets a group apart from people who merely use one exchange."""
     agent, count = Counter(rating.agent for rating in given).most_common(1)[0]
     shares = {
         f"are of agent {agent}": count,

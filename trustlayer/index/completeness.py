@@ -66,7 +66,7 @@ class Completeness:
         return next((f"feedback on agent {agent}" for agent in short), None)
 
     def starts_late(self) -> bool:
-        """Whether there is an agent whose registration is not stored, as after a late first block."""
+        """Returns whether there is an agent whose registration is not stored, as after a late first block."""
         return self._ids("Registered")[:1] != [0] and self._has_agent(0)
 
     def first_stored_block(self) -> int | None:
@@ -110,7 +110,7 @@ class Completeness:
                 yield agent
 
     def _feedback_counts(self, agent: int) -> tuple[int, int, int]:
-        """Its entries, their revocations and their clients."""
+        """Returns its entries, their revocations and their clients."""
         query = "SELECT count(*), count(DISTINCT account) FROM events WHERE name = ? AND agent = ?"
         entries, clients = self._rows(query, "NewFeedback", agent)[0]
         return entries, self._rows(query, "FeedbackRevoked", agent)[0][0], clients
@@ -124,7 +124,7 @@ class Completeness:
 
 
 def _missing(ids: Sequence[int], first: int, is_whole: bool) -> list[int]:
-    """The lowest id that is not among these. It proves a gap if the contract has it."""
+    """Returns the lowest id that is not among these. It proves a gap if the contract has it."""
     if not (ids or is_whole):
         return []
     start = first if is_whole else ids[0]

@@ -73,7 +73,10 @@ class Index:
             self._store.close()
 
     def sync(self, progress: Callable[[int, int], None] | None = None) -> None:
-        """`progress` is told how many blocks are done, and of how many. Each page is kept, whatever happens next."""
+        """Brings the index up to the chain's head.
+
+        `progress` is told how many blocks are done, and of how many. Each page is kept, whatever happens next.
+        """
         with self._lock:
             sync(self._chain, self._deployment, self._store, progress)
 
@@ -95,7 +98,7 @@ class Index:
             pool.shutdown(cancel_futures=True)
 
     def unfetched(self) -> int:
-        """How many agents have a file elsewhere that `fetch_files` has not tried."""
+        """Returns how many agents have a file elsewhere that `fetch_files` has not tried."""
         with self._lock:
             return sum(file is None and is_remote(uri) for _, _, uri, file in self._store.agents())
 
@@ -107,7 +110,7 @@ class Index:
         tag: str | None = None,
         owner: Address | None = None,
     ) -> list[Agent]:
-        """Those that pass every filter given, by id.
+        """Returns the agents that pass every filter given, by id.
 
         `name` is a part of the name, and `service` a service's name or a part of its endpoint, in any letter case.
         `tag` is a whole tag: of feedback that stands, or among the tags and skills in the file.
@@ -127,7 +130,7 @@ class Index:
         return found
 
     def orders(self, *, agent: int | None = None, party: Address | None = None) -> list[OrderSummary]:
-        """The warrant market's, oldest first. `party` is their buyer or their seller."""
+        """Returns the warrant market's orders, oldest first. `party` is their buyer or their seller."""
         found = summarise(self.events(*EVENTS), self._market.dollar.amount) if self._market else []
         party = party and checksummed(party)
         return [one for one in found if agent in (None, one.agent) and party in (None, one.buyer, one.seller)]
@@ -138,13 +141,13 @@ class Index:
         return TrackRecord.of(self.orders(agent=agent))
 
     def events(self, *names: str) -> list[Event]:
-        """All events of these names, in order."""
+        """Returns all events of these names, in order."""
         with self._lock:
             self.sync()
             return list(self._store.events(names))
 
     def tags(self) -> Counter[str]:
-        """How much feedback stands under each first tag."""
+        """Returns how much feedback stands under each first tag."""
         counts = Counter[str]()
         with self._lock:
             self.sync()
@@ -242,7 +245,10 @@ class Index:
         return list(found.values())
 
     def _ratings(self, tag: str, tag2: str | None, given: Scale | None) -> tuple[list[Rating], Counter[Hashable]]:
-        """Orders come first, since a rating may be given before its order settles."""
+        """Returns the ratings that rules read.
+
+        Orders come first, since a rating may be given before its order settles.
+        """
         revoked = set(map(feedback_key, self._store.events(["FeedbackRevoked"])))
         values = (feedback_value(one) for one in self._store.feedback(tag, tag2) if feedback_key(one) not in revoked)
         reader = RatingReader(self._market, tag, scale_of(tag, tag2, given, values))
@@ -257,7 +263,10 @@ class Index:
 
 
 def _is_token(token: Dollar) -> bool:
-    """A test node may have a public chain's id and none of its contracts. A node's fault is no answer, and raises."""
+    """Returns whether an address holds the token.
+
+    A test node may have a public chain's id and none of its contracts. A node's fault is no answer, and raises.
+    """
     call = token.chain.call(token.address, token.artifact.functions["decimals"].selector)
     return call.success and len(call.output) == WORD
 

@@ -54,7 +54,7 @@ class TrackRecord(NamedTuple):
 
 
 def summarise(events: Iterable[Event], amount: Callable[[int], Decimal]) -> list[OrderSummary]:
-    """From all of `EVENTS`, in order. An order whose listing is older than the first of them is left out."""
+    """Sums up each order from all of `EVENTS`. An order whose listing is older than the first of them is left out."""
     listings, orders = {}, {}
     for name, args, *_ in events:
         if name == "Listed":

@@ -128,7 +128,7 @@ class Payments:
         return flows
 
     def _read(self, wanted: Mapping[Stream, Span]) -> Iterator[tuple[Move, _Proof]]:
-        """Money in the market is still its owner's, and moves only by orders."""
+        """Yields the movements of money. Money in the market is still its owner's, and moves only by orders."""
         for ledger in self._ledgers if wanted else ():
             for block, position, sender, recipient, units, transaction in sorted(ledger.read(wanted)):
                 if self._deployment.warrants not in (sender, recipient):

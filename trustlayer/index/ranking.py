@@ -80,7 +80,7 @@ class History(NamedTuple, Generic[Id]):
         half_life: float | None = None,
         window: float | None = None,
     ) -> list[Standing[Id]]:
-        """Best first. More raters break a tie, and agents with no score come last."""
+        """Ranks the agents, best first. More raters break a tie, and agents with no score come last."""
         scorer = make_rule(rule, self.evidence, half_life=half_life, window=window)
         found: defaultdict[Hashable, _Evidence] = defaultdict(_Evidence)
         for rating in merge(self.others, self.ratings, key=attrgetter("time")) if self.others else self.ratings:
@@ -140,7 +140,7 @@ class _Evidence:
 
 
 def _by_id(agent: int | str) -> tuple[int, str]:
-    """So that a file's 9 comes before its 10, as a registry's does."""
+    """Returns a sort key by which a file's 9 comes before its 10, as a registry's does."""
     return len(str(agent)), str(agent)
 
 

@@ -79,7 +79,7 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """All or nothing."""
+        """Opens a transaction, so that all is written or nothing."""
         try:
             self._sql.execute("BEGIN IMMEDIATE")
             with self._sql:
@@ -88,7 +88,7 @@ class Store:
             raise self._failure("write", error) from error
 
     def checkpoint(self, at_most: int = 2**62) -> tuple[int, bytes] | None:
-        """The last block up to which all is stored, with its hash."""
+        """Returns the last block up to which all is stored, with its hash."""
         query = "SELECT block, hash FROM checkpoints WHERE block <= ? ORDER BY block DESC LIMIT 1"
         return next(self.rows(query, (at_most,)), None)
 
@@ -114,7 +114,7 @@ class Store:
         self._sql.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", row)
 
     def agents(self, owner: str | None = None) -> Iterator[tuple[int, str, str, Registration | None]]:
-        """Each agent's id, owner and URI, and its file if that was fetched."""
+        """Yields each agent's id, owner and URI, and its file if that was fetched."""
         for agent, account, args, document, problems in self.rows(_AGENTS, {"owner": owner}):
             file = document and Registration.model_validate(json.loads(document), by_name=False)
             if file:
@@ -125,11 +125,11 @@ class Store:
         return self._events("name IN (SELECT value FROM json_each(?))", json.dumps(names))
 
     def feedback(self, tag: str, tag2: str | None) -> Iterator[Event]:
-        """With what was revoked."""
+        """Yields all feedback, with what was revoked."""
         return self._events("name = 'NewFeedback' AND tag = ? AND tag2 = coalesce(?, tag2)", tag, tag2)
 
     def feedback_of(self, agent: int) -> Iterator[Event]:
-        """Less what was revoked."""
+        """Yields the agents' feedback, less what was revoked."""
         return self._events(f"agent = ? AND {_STANDING_FEEDBACK}", agent)
 
     def tags(self) -> Counter[tuple[str, str]]:

@@ -125,7 +125,7 @@ def _level(chain: Chain, deployment: Deployment, store: Store, progress: _Progre
 
 
 def _catch_up(chain: Chain, deployment: Deployment, store: Store, progress: _Progress) -> bool:
-    """False if the chain was reorganised meanwhile, or another process wrote to the store.
+    """Reads the new blocks. Returns False if the chain was reorganised meanwhile, or another process wrote here.
 
     A page is kept only if the head that was seen at the start still stands, so all that is kept is of one branch.
     """

@@ -138,7 +138,10 @@ class Transfers:
         return (Transfer(block, place, a, b, int(units), sent_in) for block, place, a, b, units, sent_in in rows)
 
     def _check_node(self, first: int) -> None:
-        """A node that has pruned old logs answers that there are none. So it must show one that the index knows."""
+        """Raises if the node has pruned the logs.
+
+        A node that has pruned old logs answers that there are none. So it must show one that the index knows.
+        """
         if first >= self._checked_from:
             return
         chain = self.token.chain

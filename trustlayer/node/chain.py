@@ -74,7 +74,7 @@ class NodeChain:
         return _block(self._chain.get_block()) | {"timestamp": hex(self.now())}
 
     def state(self, number: int | None) -> Any:
-        """After a block, with gas free. None is the present, at the present time."""
+        """Returns the state after a block, with gas free. None is the present, at the present time."""
         header = self._chain.header.copy(timestamp=self.now()) if number is None else self._header(number)
         return self._chain.get_vm(header.copy(base_fee_per_gas=0)).state
 
@@ -82,7 +82,10 @@ class NodeChain:
         return bytes(_succeeded(self._execute(self.state(number), call, call.gas or GAS_LIMIT)).output)
 
     def estimate_gas(self, call: Call, number: int | None) -> int:
-        """What a run spends, with a little more for the gas that calls hold back, is nearly always enough."""
+        """Estimates a transaction's gas.
+
+        What a run spends, with a little more for the gas that calls hold back, is nearly always enough.
+        """
         state, most = self.state(number), min(call.gas or GAS_LIMIT, GAS_LIMIT)
         gas = most - int(_succeeded(self._execute(state, call, most)).get_gas_remaining())
         while gas > _TRANSFER_GAS and (gas := min(gas * 17 // 16, most)) < most:
@@ -106,7 +109,7 @@ class NodeChain:
         self._seal()
 
     def rewind(self, number: int) -> None:
-        """By eth-tester's own means, less its second run of the block, which changes that block's hash."""
+        """Rewinds the chain as eth-tester does, but without its second run of the block, which changes the hash."""
         self._chain.chaindb._set_as_canonical_chain_head(self._database, self._header(number), bytes(32))
         self.store.drop_blocks_after(number)
         self.reload()
@@ -187,7 +190,10 @@ class NodeChain:
 
 
 def _refuse_tangled(raw: bytes) -> None:
-    """The RLP library has no limits of its own, and its time grows with the square of the depth."""
+    """Refuses a transaction that is nested too deeply.
+
+    The RLP library has no limits of its own, and its time grows with the square of the depth.
+    """
     place, ends = 0, list[int]()
     for _ in range(MAX_TRANSACTION_PARTS):
         if place >= len(raw):

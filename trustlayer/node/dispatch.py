@@ -47,7 +47,7 @@ class Dispatcher:
             self._chain.store.close()
 
     def answer(self, body: bytes) -> bytes:
-        """Empty if the body held only notifications."""
+        """Answers a JSON-RPC body. The answer is empty if it held only notifications."""
         try:
             request = from_json(body, allow_inf_nan=False)  # unlike `json`, it limits nesting
         except ValueError as error:
@@ -107,5 +107,5 @@ def _reply(number: Any, **outcome: Any) -> dict[str, Any]:
 
 
 def _place(path: tuple[int | str, ...]) -> str:
-    """Without the names that pydantic gives to the members of a union."""
+    """Returns where a fault is, without the names that pydantic gives to the members of a union."""
     return ".".join(str(part) for part in path if str(part).replace("_", "").isalnum())

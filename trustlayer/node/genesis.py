@@ -16,7 +16,10 @@ from trustlayer.clients.token import STARTING_DOLLARS, TEST_DOLLAR_DECIMALS, UNL
 
 
 def populate(state: StateAPI) -> None:
-    """Each constructor runs at its contract's final address, since the Identity Registry signs with its own."""
+    """Puts the contracts into the genesis state.
+
+    Each constructor runs at its contract's final address, since the Identity Registry signs with its own.
+    """
     terms = Terms().encoded(TEST_DOLLAR_DECIMALS)
     contracts: list[tuple[str, Any, tuple[Any, ...]]] = [
         ("IdentityRegistry", NODE.identity, ()),
@@ -45,7 +48,7 @@ def populate(state: StateAPI) -> None:
 
 
 def _run(state: StateAPI, message: Message) -> None:
-    """A bare message, so that no account's nonce moves."""
+    """Runs a bare message, so that no account's nonce moves."""
     context = state.get_transaction_context_class()(gas_price=0, origin=message.sender)
     computation = cast(Any, state).computation_class
     apply = computation.apply_create_message if message.is_create else computation.apply_message

@@ -251,7 +251,7 @@ class Methods:
         return block if isinstance(block, int) else 0 if block == "earliest" else self._store.height()
 
     def _past(self, block: Block | None) -> int | None:
-        """None for the latest block, whether it is named by a tag, its number or its hash."""
+        """Returns a past block's number, or None for the latest, whether a tag, number or hash names it."""
         number = self._number(block)
         return None if number == self._store.height() else number
 

@@ -132,7 +132,10 @@ class _Handler(BaseHTTPRequestHandler):
         return
 
     def _admits(self) -> bool:
-        """A page can point its own domain at loopback, so the name that was asked for is checked too."""
+        """Returns whether a request may be served.
+
+        A page can point its own domain at loopback, so the name that was asked for is checked too.
+        """
         origin = self.headers.get("Origin")
         if origin is not None and origin.lower() not in self.server.origins:
             self._refuse(HTTPStatus.FORBIDDEN, "requests from web pages are refused. Allow one with --allow-origin.")

@@ -68,7 +68,7 @@ class Store(BaseDB):
         self._sql.execute("UPDATE clock SET ahead = ?", (seconds,))
 
     def height(self) -> int:
-        """-1 before the first block."""
+        """Returns the number of the last stored block, or -1 before the first."""
         return int(self._sql.execute("SELECT coalesce(max(number), -1) FROM blocks").fetchone()[0])
 
     def add_block(self, block: Json, sent: Json | None = None, receipt: Json | None = None) -> None:
@@ -87,14 +87,17 @@ class Store(BaseDB):
         self._sql.execute("DELETE FROM logs WHERE block > ?", (number,))
 
     def find(self, part: str, **where: int | str) -> Json | None:
-        """A `block`, or its `sent` transaction or that one's `receipt`, by `number`, `hash` or `transaction_hash`."""
+        """Finds a `block`, its `sent` transaction or its `receipt`, by `number`, `hash` or `transaction_hash`."""
         ((column, value),) = where.items()
         row = self._sql.execute(f"SELECT {part} FROM blocks WHERE {column} = ?", (value,)).fetchone()
         found: Json | None = row and json.loads(row[0])
         return found
 
     def logs(self, first: int, last: int, wanted: Mapping[str, Sequence[str]]) -> list[Json]:
-        """`wanted` lists the values that `address`, `topic0` and so on may have."""
+        """Returns the logs that match a filter.
+
+        `wanted` lists the values that `address`, `topic0` and so on may have.
+        """
         tests = "".join(f" AND {column} IN (SELECT value FROM json_each(?))" for column in wanted)
         rows = self._sql.execute(
             f"SELECT log FROM logs WHERE block BETWEEN ? AND ?{tests} ORDER BY block, position",

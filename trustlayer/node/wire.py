@@ -76,14 +76,14 @@ class LogQuery(_Object):
     topics: Annotated[list[Hash | Annotated[list[Hash | None], _FEW] | None], Field(max_length=4)] | None = None
 
     def wanted(self) -> dict[str, list[str]]:
-        """The values that each column may have. An empty list, or one with a null in it, asks for nothing."""
+        """Returns the values that each column may have. An empty list, or one with a null in it, asks for nothing."""
         asked = {"address": self.address} | {f"topic{n}": topic for n, topic in enumerate(self.topics or ())}
         listed = {name: values if isinstance(values, list) else [values] for name, values in asked.items()}
         return {name: written(values) for name, values in listed.items() if values and all(values)}
 
 
 def written(value: Any) -> Any:
-    """eth-tester's Python values as JSON-RPC has them: camel-case keys, and hex for numbers and bytes."""
+    """Returns eth-tester's Python values as JSON-RPC has them: camel-case keys, and hex for numbers and bytes."""
     if isinstance(value, dict):
         return {_RENAMED.get(key) or to_camel(key): written(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):

@@ -39,7 +39,7 @@ _SURROGATE = re.compile(r"\\u[dD]|[\ud800-\udfff]")
 
 
 def inline(content: bytes, media_type: str | None = None) -> str:
-    """A URI that holds the content, so that reading it needs no server."""
+    """Returns a URI that holds the content, so that reading it needs no server."""
     media_type = media_type or ("application/json" if content[:1] in (b"{", b"[") else "application/octet-stream")
     return f"data:{media_type};base64,{b64encode(content).decode()}"
 
@@ -49,19 +49,22 @@ def as_bytes(content: bytes | str) -> bytes:
 
 
 def is_uri(text: str) -> bool:
-    """One that others could follow, rather than a file's path or plain words."""
+    """Returns whether text is a URI that others could follow, rather than a file's path or plain words."""
     return bool(_SCHEME.match(text) or CID.fullmatch(text.strip()))
 
 
 def attach(content: bytes | str | None, uri: str, content_hash: HashLike = ZERO_HASH) -> tuple[str, bytes]:
-    """The URI and hash to put on the chain. Content goes inline unless `uri` says where those very bytes are."""
+    """Returns the URI and hash to put on the chain.
+
+    Content goes inline unless `uri` says where those very bytes are.
+    """
     if content is None:
         return uri, to_hash(content_hash)
     return uri or inline(as_bytes(content)), keccak(as_bytes(content))
 
 
 def read_inline(uri: str, limit: int = MAX_BYTES) -> bytes:
-    """Also takes what real registries hold: gzip, lost padding, and the URL-safe alphabet."""
+    """Decodes a data URI. It also takes what real registries hold: gzip, lost padding, and the URL-safe alphabet."""
     if len(uri) > 3 * limit + MAX_URL:  # a byte takes three characters at most
         raise too_large(limit)
     header, comma, body = uri.partition(",")
@@ -82,7 +85,7 @@ def read_inline(uri: str, limit: int = MAX_BYTES) -> bytes:
 
 
 def inflate(packed: bytes, limit: int = MAX_BYTES) -> bytes:
-    """Gzip or zlib. It stops at the limit, so a bomb costs nothing."""
+    """Unpacks gzip or zlib. It stops at the limit, so a bomb costs nothing."""
     stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
     try:
         content = stream.decompress(packed, limit + 1)
@@ -153,7 +156,7 @@ def write_json(value: Any) -> bytes:
 
 
 def as_json(value: Any) -> Any:
-    """The client's results as JSON values. Decimals become text, which keeps them exact."""
+    """Returns the client's results as JSON values. Decimals become text, which keeps them exact."""
     if isinstance(value, dict) or hasattr(value, "_asdict"):
         return {key: as_json(inner) for key, inner in (value if isinstance(value, dict) else value._asdict()).items()}
     if isinstance(value, list | tuple):

@@ -28,7 +28,10 @@ def proof(agent: int, registry: str) -> bytes:
 
 
 def check(agent: int, registry: str, uri: str, fetcher: Fetcher) -> list[Domain]:
-    """Each web domain among the agent's services. No redirect is followed: an open one would lend anyone a proof."""
+    """Checks each web domain among the agent's services.
+
+    No redirect is followed: an open one would lend anyone a proof.
+    """
     file = Registration.load(uri, fetcher)
     if not (file.name or file.services):
         raise Unreadable(f"agent {agent}'s file cannot be read: {file.problems[-1]}")

@@ -41,14 +41,17 @@ class Payment(_PaymentFields):
 
     @classmethod
     def _make(cls, iterable: Iterable[Any]) -> Self:  # type: ignore[override]
-        """`_replace` goes through this, and would otherwise skip the checks."""
+        """Builds a checked value. `_replace` goes through this, and would otherwise skip the checks."""
         return cls(*iterable)
 
 
 def feedback_file(
     standard: Mapping[str, Any], time: int, payment: Payment | None, details: Mapping[str, Any] | None
 ) -> bytes:
-    """`standard` are the keys that repeat the chain's record, which no detail may contradict."""
+    """Builds a feedback file.
+
+    `standard` are the keys that repeat the chain's record, which no detail may contradict.
+    """
     file = {key: value for key, value in standard.items() if value != ""}
     file["createdAt"] = datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     if payment is not None:
@@ -99,7 +102,7 @@ def claimed_payment(file: bytes) -> Payment | None:
 
 
 def _by_plain_key(table: dict[str, Any]) -> dict[str, Any]:
-    """The standard's drafts wrote `proof_of_payment`."""
+    """Returns the fields by their keys in plain form. The standard's drafts wrote `proof_of_payment`."""
     return {key.replace("_", "").lower(): value for key, value in table.items()}
 
 

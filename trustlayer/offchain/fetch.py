@@ -65,7 +65,8 @@ class Fetcher:
         return self._client().get(url, self.max_bytes)
 
     def is_outage(self, error: Unreadable) -> bool:
-        """Whether `fetch` just raised this because our network is down, or our gateways are down, throttle us or lie.
+        """Returns whether `fetch` just raised this because our network is down, or our gateways are down, throttle us
+        or lie.
 
         If not, the publisher answers for it: the content is wrong, the publisher's own server fails while other hosts
         can be reached, or a gateway searched for the id in vain although it serves a well-known file. Those other hosts
@@ -82,7 +83,10 @@ class Fetcher:
         return False
 
     def _is_online(self) -> bool:
-        """Whether any gateway on the internet accepts a connection. The public ones are hosts that no seller chose."""
+        """Returns whether any gateway on the internet accepts a connection.
+
+        The public ones are hosts that no seller chose.
+        """
         witnesses = [*self._own_gateways, *gateways.DEFAULT_GATEWAYS]
         with ThreadPoolExecutor(len(witnesses)) as pool:
             return any(list(pool.map(self._client().reaches, witnesses)))
@@ -107,5 +111,5 @@ class Fetcher:
 
 
 def is_remote(uri: str) -> bool:
-    """Whether reading it takes the network."""
+    """Returns whether reading it takes the network."""
     return uri.strip().lower().startswith(("http:", "https:", "ipfs:")) or bool(CID.fullmatch(uri.strip()))

@@ -59,7 +59,7 @@ class _Document(BaseModel):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """With the standard's keys. Those that are optional and unset are left out."""
+        """Returns the file with the standard's keys. Those that are optional and unset are left out."""
         return _plain(self)
 
 
@@ -109,7 +109,10 @@ class Registration(_Document):
 
     @classmethod
     def read(cls, content: bytes | str | Mapping[str, Any]) -> Self:
-        """From JSON, parsed or not. What cannot be read at all has no name, and one problem that says why."""
+        """Reads a registration from JSON, parsed or not.
+
+        What cannot be read at all has no name, and one problem that says why.
+        """
         problems: list[str] = []
         try:
             found = dict(content) if isinstance(content, Mapping) else read_json(content, problems)
@@ -127,7 +130,7 @@ class Registration(_Document):
 
     @classmethod
     def load(cls, uri: str, fetcher: Fetcher | None = None) -> Self:
-        """From an agent's URI, or from what people put in its place."""
+        """Loads a registration from an agent's URI, or from what people put in its place."""
         uri = uri.strip()
         if uri.startswith("{"):
             return cls.read(uri)._with(["the URI is bare JSON, not a data: URI"])
@@ -143,11 +146,11 @@ class Registration(_Document):
         return write_json(self.to_dict())
 
     def to_uri(self) -> str:
-        """The file inline, so that reading it needs no server."""
+        """Returns the file inline, so that reading it needs no server."""
         return inline(self.to_json())
 
     def naming(self, agent: int, registry: str) -> Self:
-        """A copy that gives this as its id in that registry."""
+        """Returns a copy that gives this as its id in that registry."""
         others = [entry for entry in self.registrations or () if not entry.is_in(registry)]
         return self.model_copy(update={"registrations": [*others, AgentId(agent_id=agent, agent_registry=registry)]})
 

@@ -150,7 +150,7 @@ def _scheme_of(address: str) -> str | None:
 
 
 def _host_of(url: str) -> str | None:
-    """None if the URL is malformed."""
+    """Returns a URL's host, or None if the URL is malformed."""
     with suppress(ValueError):
         parts = urlsplit(url)
         host = (parts.hostname or "").removesuffix(".")

@@ -29,7 +29,10 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 
 def repair(found: Json) -> tuple[Json, list[str]]:
-    """The result fits `Registration`, and holds every value of `found`."""
+    """Repairs a registration file, and lists its problems.
+
+    The result fits `Registration`, and holds every value of `found`.
+    """
     mender = _Mender()
     return mender.file(found), mender.problems
 
@@ -88,7 +91,10 @@ class _Mender:
         return file
 
     def _name_slips(self, table: Json, known: tuple[str, ...], at: str) -> None:
-        """A key that is nearly one of the standard's stays as it is, but is a problem while that one has no value."""
+        """Notes the keys that are nearly the standard's.
+
+        A key that is nearly one of the standard's stays as it is, but is a problem while that one has no value.
+        """
         for key in table:
             meant = None if key in known else _slip_for(key[:40], known)
             if meant and table.get(meant) in (None, "", []):
@@ -191,7 +197,7 @@ class _Mender:
 
 @lru_cache(maxsize=4096)
 def _meant(key: str) -> str | None:
-    """The standard's key that this one is, or is a slip for."""
+    """Returns the standard's key that this one is, or is a slip for."""
     plain, known = plain_key(key), {plain_key(name): name for name in _KEYS} | _OTHER_NAMES
     # Only long keys are matched loosely, and only by their ending: `names` and `imageUrl` may mean something else.
     near = [name for name in known if len(name) > 10 and name[:4] == plain[:4]]
@@ -213,7 +219,7 @@ def plain_key(key: str) -> str:
 
 
 def _first(table: Json, keys: Collection[str]) -> str | None:
-    """The first of these keys, in any letter case, that holds some text."""
+    """Returns the first of these keys, in any letter case, that holds some text."""
     held = {plain_key(key): key for key, value in table.items() if isinstance(value, str) and value}
     return next((held[plain_key(key)] for key in keys if plain_key(key) in held), None)
 

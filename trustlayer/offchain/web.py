@@ -67,7 +67,8 @@ class Client:
         return self._follow(url, limit, accept)
 
     def reaches(self, url: str) -> bool:
-        """Whether a name resolves to a public host that accepts a connection and, for HTTPS, has its certificate.
+        """Returns whether a name resolves to a public host that accepts a connection and, for HTTPS, has its
+        certificate.
 
         No request is sent. A bare IP address is never reached, as it would show nothing about our resolver.
         """
@@ -83,7 +84,10 @@ class Client:
         return False
 
     def _may_be_private(self, host: str) -> bool:
-        """An IPFS node on `localhost` redirects to `CID.ipfs.localhost`."""
+        """Returns whether a redirect may lead to a private address.
+
+        An IPFS node on `localhost` redirects to `CID.ipfs.localhost`.
+        """
         return self.allow_private or self.own_host in (host, host.partition(".ipfs.")[2])
 
     def _follow(self, url: str, limit: int, accept: str) -> bytes:
@@ -129,7 +133,7 @@ class Client:
 
 
 def is_public(address: str) -> bool:
-    """An IPv6 address that wraps an IPv4 one is judged by that."""
+    """Returns whether an address is public. An IPv6 address that wraps an IPv4 one is judged by that."""
     found = ipaddress.ip_address(address.partition("%")[0])
     if isinstance(found, ipaddress.IPv6Address):
         if found in _NAT64 or int(found) < 2**32:
@@ -168,7 +172,7 @@ def _time_left(deadline: float) -> float:
 
 
 def _look_up(host: str, port: int, deadline: float) -> list[str]:
-    """In a thread, because the stranger's own name server can stall a lookup, which has no timeout."""
+    """Resolves a name in a thread, because a stranger's name server can stall a lookup, which has no timeout."""
     answer: Future[Any] = Future()
 
     def ask() -> None:

@@ -62,13 +62,13 @@ def is_blank(cells: pl.Series) -> pl.Series:
 
 
 def plain_id(name: str) -> str:
-    """An id as `read_ids` spells it."""
+    """Returns an id as `read_ids` spells it."""
     name = name.strip()
     return name.lower() if re.match(_WITH_ADDRESS, name) else unicodedata.normalize("NFC", name)
 
 
 def read_ids(table: pl.DataFrame, role: str) -> pl.Series:
-    """Always text, so 007 is not 7. Only an address is the same in any letter case."""
+    """Reads ids as text, so that 007 is not 7. Only an address is the same in any letter case."""
     cells = table[role]
     names = cells.unique().drop_nulls()
     for pattern, cause in _NOT_IDS.items():
@@ -102,7 +102,7 @@ class Notation(NamedTuple):
 
 
 def read_numbers(table: pl.DataFrame, role: str, notation: Notation) -> pl.Series:
-    """Null where a cell is not a finite number. The column as a whole settles whether 1,234 is about 1."""
+    """Reads numbers, with null where a cell is not a finite one. The whole column settles whether 1,234 is about 1."""
     numbers = table[role].cast(pl.Float64, strict=False)
     if numbers.null_count() or notation.mark == "," or notation.commas:
         cells = table[role].str.normalize("NFKC")
@@ -117,7 +117,10 @@ def read_numbers(table: pl.DataFrame, role: str, notation: Notation) -> pl.Serie
 
 
 def _refuse_mixed_units(table: pl.DataFrame, role: str) -> None:
-    """Beside 80%, 0.5 could be a half or a two-hundredth. Beside $5, 3 is dollars too."""
+    """Raises if a column mixes units.
+
+    Beside 80%, 0.5 could be a half or a two-hundredth. Beside $5, 3 is dollars too.
+    """
     units = table[role].str.extract(r"([$€£%])")
     if (unit := units.drop_nulls().first()) is not None:
         others = (units != unit).fill_null(unit == "%")

@@ -169,7 +169,7 @@ class Columns(Layout):
     def _from_order(
         self, missing: list[str], header: list[str], columns: list[list[str]], taken: Mapping[str, int]
     ) -> dict[str, int]:
-        """Safe if no column is left over or the times stand where they should, and no times stand elsewhere."""
+        """Assigns the columns by their order, if none is left over or the times stand where they should."""
         free = [place for place, cells in enumerate(columns) if place not in taken.values() and "".join(cells).strip()]
         times = [place for place in free if sum(map(is_time, columns[place])) > len(columns[place]) / 2]
         places = dict(zip(missing, free, strict=False))
@@ -208,20 +208,26 @@ def _figures(cells: list[str]) -> int:
 
 
 def _could_be_record(filled: list[str], needed: int, headed: bool) -> bool:
-    """Above a header a title may hold a figure. With no header to come, that row may be a damaged record."""
+    """Returns whether a row could be a rating.
+
+    Above a header a title may hold a figure. With no header to come, that row may be a damaged record.
+    """
     if needed == 2:  # a wallet and its funder are just two names
         return len(filled) >= 2 or "".join(filled).lower().startswith("0x")
     return len(filled) >= needed - 1 and _figures(filled) >= (2 if headed else 1)
 
 
 def _shares_an_id(cells: list[str], rows: list[list[str]]) -> bool:
-    """A title or a header does not name those who are rated below it."""
+    """Returns whether a row names an id that later rows have.
+
+    A title or a header does not name those who are rated below it.
+    """
     ids = {cell.strip() for row in rows if row != cells for cell in row[:2]} - {""}
     return len(cells) > 1 and any(cell.strip() in ids for cell in cells[:2])
 
 
 def _fits(role: str, cells: list[str]) -> bool:
-    """So that a `feedback` of prose or a `time` of minutes taken gives way to a column that can play the role."""
+    """Returns whether a column can play a role, so that a `feedback` of prose gives way to one of numbers."""
     if role == "value":
         return any(is_number(cell) or cell.strip().lower() in WORDS for cell in cells)
     return role != "time" or any(map(is_time, cells))

@@ -60,13 +60,16 @@ class RatingsFile(NamedTuple):
 
 
 def before_mark(times: Sequence[float]) -> int:
-    """How many of these sorted times come before the 70% mark. Equal times are never parted."""
+    """Returns how many of these sorted times come before the 70% mark. Equal times are never parted."""
     return bisect_left(times, times[len(times) * 7 // 10]) if times else 0
 
 
 @contextmanager
 def _uncollected() -> Iterator[None]:
-    """Rows make no cycles, and searching millions of them for some would double the time."""
+    """Pauses the garbage collector.
+
+    Rows make no cycles, and searching millions of them for some would double the time.
+    """
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -118,7 +121,7 @@ def read_ratings(
 
 
 def read_funders(path: str | Path) -> dict[str, str]:
-    """Each wallet's first funder, from a table of the two. Of several rows for a wallet, the first counts."""
+    """Returns each wallet's first funder, from a table of the two. Of several rows for a wallet, the first counts."""
     with reading(path):
         table, _, _ = read_table(Path(path), FUNDERS)
         for role in FUNDERS.required:
@@ -130,7 +133,10 @@ def read_funders(path: str | Path) -> dict[str, str]:
 
 
 def _has_decimal_commas(table: pl.DataFrame) -> bool:
-    """Beside a value of 4,5, a payment of 1.250 is not plainly one and a quarter."""
+    """Returns whether a file writes decimal commas.
+
+    Beside a value of 4,5, a payment of 1.250 is not plainly one and a quarter.
+    """
     return any(table[role].str.contains(",[0-9]{1,2}$").any() for role in ("value", "payment") if role in table)
 
 
@@ -200,7 +206,10 @@ def _graded(
 
 
 def _warn_of_twins(ids: pl.Series) -> None:
-    """They may be one trader or two, and other chains' addresses do differ by case alone."""
+    """Warns of ids that differ only in case.
+
+    They may be one trader or two, and other chains' addresses do differ by case alone.
+    """
     if len(odd := ids.filter(is_blank(ids))):
         _log.warning(f"{quoted(odd.sort()[0])} counts as an id. If it stands for a missing cell, remove its rows.")
     loose = (

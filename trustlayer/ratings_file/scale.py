@@ -29,7 +29,7 @@ def infer_scale(values: NDArray[np.float64], shown: int) -> Scale:
 
 
 def _filled_scale(values: NDArray[np.float64]) -> Scale:
-    """The usual scale that the values fill, or else their own range. Wild values have no say.
+    """Returns the usual scale that the values fill, or else their own range. Wild values have no say.
 
     The middle decides each rating's sign, so a scale is refused if a likely other one has another middle.
     """
@@ -57,7 +57,10 @@ def _filled_scale(values: NDArray[np.float64]) -> Scale:
 
 
 def _without_wild(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The largest hundredth is wild if it leaves the scale of the rest; among few, one that is ten times the next."""
+    """Drops wild values.
+
+    The largest hundredth is wild if it leaves the scale of the rest; among few, one that is ten times the next.
+    """
     sizes = np.sort(np.abs(values))
     if len(sizes) >= _MANY:
         reach = sizes[-1 - len(sizes) // _MANY]

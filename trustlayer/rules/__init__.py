@@ -34,7 +34,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The walks need scipy, which is slow to import."""
+    """Imports the walks late, since they need scipy, which is slow to import."""
     if name not in __all__:
         raise AttributeError(f"module 'trustlayer.rules' has no attribute {name!r}")
     from trustlayer.rules import walks

@@ -10,7 +10,10 @@ from trustlayer.rules.rule import Rating, TrustRule
 
 class _Average(TrustRule):
     def __init__(self, half_life: float | None = None, window: float | None = None) -> None:
-        """A rating's weight halves every `half_life` days, and is nothing after `window` days."""
+        """Sets the rule's memory.
+
+        A rating's weight halves every `half_life` days, and is nothing after `window` days.
+        """
         self._tallies: defaultdict[Hashable, Tally] = defaultdict(partial(Tally, Memory(half_life, window)))
 
 

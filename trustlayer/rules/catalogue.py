@@ -75,7 +75,7 @@ def check_window(rule: RuleChoice, window: float | None) -> None:
 def make_rule(
     rule: RuleChoice, evidence: Set[str] = frozenset(), *, half_life: float | None = None, window: float | None = None
 ) -> TrustRule:
-    """A new rule, built in or the user's own, for a source whose ratings carry `evidence`."""
+    """Returns a new rule, built in or the user's own, for a source whose ratings carry `evidence`."""
     kind, name = rule_class(rule), rule_name(rule)
     if missing := unmet_needs(kind, evidence):
         raise TrustLayerError(
@@ -93,7 +93,10 @@ def make_rule(
 
 @lru_cache
 def _lacks_return(method: Callable[..., Any]) -> bool:
-    """None is a legal score, so this slip would otherwise pass for a rule that no attack can move."""
+    """Returns whether a rule's `score` has no return statement.
+
+    None is a legal score, so this slip would otherwise pass for a rule that no attack can move.
+    """
     try:
         written = ast.parse(textwrap.dedent(inspect.getsource(method))).body[0]
     except (OSError, TypeError, SyntaxError):  # no source to read by itself
@@ -105,7 +108,7 @@ def _lacks_return(method: Callable[..., Any]) -> bool:
 
 
 def rule_arguments(rule: RuleChoice, **offered: Any) -> dict[str, Any]:
-    """Those offered that it takes. A `partial`'s own win."""
+    """Returns those of the offered arguments that the rule takes. A `partial`'s own win."""
     accepted = inspect.signature(rule_class(rule)).parameters
     taken = {key: value for key, value in offered.items() if value is not None and key in accepted}
     return taken | (rule.keywords if isinstance(rule, partial) else {})

@@ -25,7 +25,7 @@ _Dealings: TypeAlias = tuple[float, float, float, int]
 
 
 def has_drifted(value: float, earlier: Sequence[float]) -> bool:
-    """Whether `value` lies further below the latest of `earlier` than their own spread explains.
+    """Returns whether `value` lies further below the latest of `earlier` than their own spread explains.
 
     For n steady Gaussian values the statistic is Student's t with n - 1 degrees of freedom, whatever their variance.
     """
@@ -78,7 +78,10 @@ class EvTrust(TrustRule):
         return own * _direct(passes, failures) + (1 - own) * self._indirect(provider, now, viewer)
 
     def _indirect(self, provider: _Provider, now: float, viewer: Hashable | None) -> float:
-        """A peer also counts by its sureness, or those whose dealings have faded would drag every score to 0.5."""
+        """Returns the trust that peers recommend.
+
+        A peer also counts by its sureness, or those whose dealings have faded would drag every score to 0.5.
+        """
         agreement, total, weights = self._compare(viewer), 0.0, 0.0
         for peer in provider.dealings:
             if peer == viewer:
@@ -93,7 +96,10 @@ class EvTrust(TrustRule):
         return total / weights if weights else 0.5
 
     def _compare(self, viewer: Hashable | None) -> dict[Hashable, tuple[float, float]]:
-        """How often each peer's verdict foretold the viewer's, and how often not. Nobody rates a market's buyers."""
+        """Returns how often each peer's verdict foretold the viewer's, and how often not.
+
+        Nobody rates a market's buyers.
+        """
         agreement = self._agreement[viewer]
         for agent, place in self._uncompared.pop(viewer, ()):
             provider, first = self._providers[agent], max(place - _WITNESSES, 0)
@@ -106,7 +112,7 @@ class EvTrust(TrustRule):
         return agreement
 
     def _counts(self, provider: _Provider, rater: Hashable | None, now: float) -> tuple[float, float]:
-        """The rater's passes and failures of the provider, after what time and alarms have taken."""
+        """Returns the rater's passes and failures of the provider, after what time and alarms have taken."""
         if (dealings := provider.dealings.get(rater)) is None:
             return 0.0, 0.0
         passes, failures, time, alarms = dealings

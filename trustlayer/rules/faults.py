@@ -25,7 +25,7 @@ def checked_score(rule: TrustRule, agent: Hashable, now: float, viewer: Hashable
 
 @contextmanager
 def blamed(rule: RuleChoice) -> Iterator[None]:
-    """A fault in a rule of ours keeps its traceback."""
+    """Turns a fault in a user's rule into a message. A fault in a rule of ours keeps its traceback."""
     try:
         yield
     except Exception as error:  # the user's own code can raise anything
@@ -48,7 +48,7 @@ def try_rule(rule: TrustRule, name: str) -> None:
 
 
 def _fault(rule: type[TrustRule], error: Exception) -> str:
-    """With the last line of the rule's own file that the error passed through. A wrong signature reaches none."""
+    """Describes an error, with the last line of the rule's own file that it passed through."""
     files = {one.__code__.co_filename for one in vars(rule).values() if inspect.isfunction(one)}
     files.add(getattr(inspect.getmodule(rule), "__file__", ""))  # which a notebook lacks
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]

@@ -19,7 +19,7 @@ _MOST_HUBS, _MOST_CELLS = 100, 1_000_000
 
 
 def solver(edges: Edges, hubs: NDArray[np.bool_]) -> Solver:
-    """From p to x. Every edge must have a hub at one end, and each source's shares must sum to less than one."""
+    """Returns a solver from p to x. Every edge needs a hub at one end, and a source's shares must sum to under one."""
     count = np.count_nonzero(hubs)
     if count <= _MOST_HUBS and count * len(hubs) <= _MOST_CELLS:
         return _Direct(edges, hubs)
@@ -87,7 +87,7 @@ class _Iterative:
         return None
 
     def _series(self, poured: Vector) -> Vector:
-        """Slow but sure."""
+        """Solves by summing the series, which is slow but sure."""
         total = step = poured
         while step.sum() > self._tolerance * poured.max():
             step = self._matrix @ step

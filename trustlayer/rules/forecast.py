@@ -93,7 +93,7 @@ class Forecast(TrustRule):
         return steady + (fitted - steady) * _chance(self._lead)
 
     def features(self, agent: Hashable, now: float) -> tuple[float, ...] | None:
-        """What `WEIGHTS` weighs; None for an agent that was never rated."""
+        """Returns what `WEIGHTS` weighs; None for an agent that was never rated."""
         record = self._records.get(agent)
         return None if record is None else self._features(agent, record, self._in_beats(now))
 
@@ -147,5 +147,5 @@ def _add(record: _Record, negative: bool, now: float, seconds: float) -> None:
 
 
 def _chance(log_odds: float) -> float:
-    """Never quite 0 or 1, which one surprise would refute for ever."""
+    """Returns a chance that is never quite 0 or 1, which one surprise would refute for ever."""
     return 1 / (1 + exp(30 if log_odds < -30 else -30 if log_odds > 30 else -log_odds))

@@ -49,7 +49,10 @@ class Graph:
         self._changes.fromlist([place, source, target, *(opinion or _NO_OPINION)])
 
     def edges(self, now: float) -> Edges:
-        """Scaling a row to one would undo its fading, so it then fades as a whole, from its newest positive edge."""
+        """Returns the graph's edges.
+
+        Scaling a row to one would undo its fading, so it then fades as a whole, from its newest positive edge.
+        """
         used = self._revise()
         sources, shares = self._sources[used], self._shares[used]
         if self._memory.half_life < inf:
@@ -57,7 +60,7 @@ class Graph:
         return Edges(sources, self._targets[used], shares)
 
     def evidence(self, now: float) -> tuple[Vector, Vector]:
-        """For each edge, its positive and its whole evidence."""
+        """Returns each edge's positive evidence, and its whole evidence."""
         used = self._revise()
         counts = self._counts[used]
         if self._memory.half_life < inf:
@@ -65,17 +68,17 @@ class Graph:
         return self._means[used] * counts, counts
 
     def empty_rows(self) -> NDArray[np.bool_]:
-        """For each node, whether it rates nobody well."""
+        """Returns, for each node, whether it rates nobody well."""
         self._revise()
         return np.equal(self._praised, -inf)
 
     def rated(self) -> NDArray[np.bool_]:
-        """For each node, whether it has ever been rated."""
+        """Returns, for each node, whether it has ever been rated."""
         self._revise()
         return self._rated
 
     def mean_over_opinions(self, weights: Vector) -> float:
-        """The mean of their raters' weights, in which old opinions count for less."""
+        """Returns the mean of their raters' weights, in which old opinions count for less."""
         self._revise()
         held = np.flatnonzero(self._counts > 0)
         if not held.size:

@@ -21,7 +21,7 @@ class Memory:
         self.window = (window or inf) * DAY
 
     def kept(self, age: float) -> float:
-        """The share of its weight that the half-life leaves a rating after `age` seconds."""
+        """Returns the share of its weight that the half-life leaves a rating after `age` seconds."""
         return 0.5 ** (age / self.half_life) if age > 0 else 1.0
 
 
@@ -41,7 +41,7 @@ class Tally:
         self._time, self._total, self._weight = time, total + value * weight, held + weight
 
     def at(self, now: float) -> tuple[float, float]:
-        """The weighted sum and the sum of the weights."""
+        """Returns the weighted sum and the sum of the weights."""
         memory = self._memory
         if memory.window == inf:
             kept = memory.kept(now - self._time)

@@ -36,7 +36,7 @@ class Opinions(Generic[Key]):
         return opinion
 
     def of(self, agent: Key) -> Mapping[Key, Opinion]:
-        """By rater, the latest last. Call `expire` first."""
+        """Returns an agent's opinions by rater, the latest last. Call `expire` first."""
         return self._of.get(agent, {})
 
     def expire(self, now: float) -> list[tuple[Key, Key]]:

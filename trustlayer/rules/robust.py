@@ -10,11 +10,11 @@ from typing import TypeAlias
 from trustlayer.rules.memory import Memory, Tally
 from trustlayer.rules.rule import Rating, TrustRule
 
-_MOST_FROM_A_VOICE = 3.0  # orders' worth of evidence on one agent
-_FULL_OVERLAP = 0.5  # of the viewer's spending, from which a voice is heard in full
-_WAIVED = 2.0  # voices' worth of complaints: one for an honest mistake, and one that may be extortion
+_MOST_FROM_A_CLUSTER = 3.0  # orders' worth of evidence on one agent
+_FULL_OVERLAP = 0.5  # of the viewer's spending, from which a cluster is heard in full
+_WAIVED = 2.0  # clusters' worth of complaints: one for an honest mistake, and one that may be extortion
 _COMPLAINT = 3.0  # times the weight of any other rating
-_ENOUGH = 2.0  # orders' worth of known voices, from which strangers are not heard
+_ENOUGH = 2.0  # orders' worth of known clusters, from which strangers are not heard
 _OWN_UNPAID = 0.25  # of a paid rating's weight, for the viewer's own
 _ORDER = 8.0  # dollars that make one order's worth of evidence
 _LEAST_FAILURE = 0.01  # dollars, so that failing a free order counts too
@@ -31,8 +31,8 @@ class _Evidence:
 
 
 @dataclass(slots=True)
-class _Dealings(_Evidence):
-    """One voice's ratings of one agent, as of `time`: weighed as orders, and again by the money paid.
+class _PairEvidence(_Evidence):
+    """One cluster's ratings of one agent, as of `time`: weighed as orders, and again by the money paid.
 
     `well_spent` is the money behind good ratings less that behind bad ones. It never fades, as tastes seldom do.
     `failed` is the part of `paid` whose orders failed.
@@ -58,14 +58,14 @@ class _Dealings(_Evidence):
         self.failed = self.failed * kept + (price if has_failed else 0.0)
 
 
-_Book: TypeAlias = dict[Hashable, _Dealings]
+_Book: TypeAlias = dict[Hashable, _PairEvidence]
 
 
 @dataclass(slots=True)
 class _Rater:
     """A viewer needs a book of its own ratings alone. Few ever ask, so they wait in `unentered`."""
 
-    voice: Hashable
+    cluster: Hashable
     orders: int = 0
     spent: float = 0.0
     book: _Book = field(default_factory=dict)
@@ -75,8 +75,8 @@ class _Rater:
 class Robust(TrustRule):
     """Beta over the money that changed sides, with a failed order as the worst rating.
 
-    A voice is all the raters with one funder. A viewer that has bought hears each voice as far as it has spent its
-    money where the viewer has. In a source that is no registry and knows no payments, each rating stands for an order.
+    Raters who share a funder count as one cluster. A cluster's weight grows with what it has spent at sellers that
+    the viewer also liked. In a source that is no registry and knows no payments, each rating stands for an order.
     """
 
     personal = True
@@ -88,7 +88,7 @@ class Robust(TrustRule):
         self._needs_money = "payment" in evidence or "registry" in evidence
         self._order = _ORDER if self._needs_money else 1.0
         self._by_agent: defaultdict[Hashable, _Book] = defaultdict(dict)
-        self._by_voice: defaultdict[Hashable, _Book] = defaultdict(dict)
+        self._by_cluster: defaultdict[Hashable, _Book] = defaultdict(dict)
         self._raters: dict[Hashable, _Rater] = {}
         self._unpaid: defaultdict[Hashable, Tally] = defaultdict(partial(Tally, self._memory))
         self._failed_orders: set[int | None] = set()
@@ -106,8 +106,8 @@ class Robust(TrustRule):
             rater = self._raters[rating.rater] = _Rater(rating.rater)
         rater.unentered.append(rating)
         if (price := self._price(rating)) > 0:
-            voice = rater.voice = rating.rater if rating.funder is None else rating.funder
-            self._by_agent[rating.agent][voice] = self._enter(self._by_voice[voice], rating, price)
+            cluster = rater.cluster = rating.rater if rating.funder is None else rating.funder
+            self._by_agent[rating.agent][cluster] = self._enter(self._by_cluster[cluster], rating, price)
             rater.orders += 1
             rater.spent += price
         elif not rating.round_trip:
@@ -130,7 +130,7 @@ class Robust(TrustRule):
 
     def _as_seen_by(self, viewer: _Rater, agent: Hashable, now: float) -> float:
         own = self._own_book(viewer)
-        known = self._kin(agent, now, viewer, own)
+        known = self._similar_raters(agent, now, viewer, own)
         if mine := own.get(agent):  # one's own word needs no second witness
             kept = self._memory.kept(now - mine.time)
             known.weight += mine.weight * kept
@@ -138,7 +138,7 @@ class Robust(TrustRule):
             known.complaint += mine.complaint * kept
         lacking, reliability = max(_ENOUGH - known.weight, 0.0), 1.0
         if lacking or agent in self._failed_agents:
-            good, weight, failed = self._crowd(agent, now, viewer.voice)
+            good, weight, failed = self._crowd(agent, now, viewer.cluster)
             heard = lacking / max(weight, lacking) if lacking else 0.0
             known.weight, known.good = known.weight + heard * weight, known.good + heard * good
             reliability = 1 - failed / (weight + 2)  # a failure is the market's word, so it is never waived
@@ -153,33 +153,33 @@ class Robust(TrustRule):
     def _price(self, rating: Rating) -> float:
         return (rating.payment or 0.0) if self._needs_money else 1.0
 
-    def _enter(self, book: _Book, rating: Rating, price: float) -> _Dealings:
-        if (dealings := book.get(rating.agent)) is None:
-            dealings = book[rating.agent] = _Dealings(time=rating.time)
-        kept = self._memory.kept(rating.time - dealings.time)
-        dealings.add(min(max(rating.value, 0.0), 1.0), price, rating.failed, kept)
-        dealings.time = rating.time
-        return dealings
+    def _enter(self, book: _Book, rating: Rating, price: float) -> _PairEvidence:
+        if (pair := book.get(rating.agent)) is None:
+            pair = book[rating.agent] = _PairEvidence(time=rating.time)
+        kept = self._memory.kept(rating.time - pair.time)
+        pair.add(min(max(rating.value, 0.0), 1.0), price, rating.failed, kept)
+        pair.time = rating.time
+        return pair
 
-    def _kin(self, agent: Hashable, now: float, viewer: _Rater, own: _Book) -> _Evidence:
-        """The paid ratings of voices that share the viewer's taste, less the loudest complaints.
+    def _similar_raters(self, agent: Hashable, now: float, viewer: _Rater, own: _Book) -> _Evidence:
+        """Sums the paid ratings of clusters that share the viewer's taste, less the loudest complaints.
 
-        Spending on the agent itself earns no hearing, since that money may have come home.
+        Payments to the scored agent are ignored, because its owner could have paid them to itself.
         """
         liked = {other: one.well_spent for other, one in own.items() if one.well_spent > 0 and other != agent}
         full, known, complaints = _FULL_OVERLAP * sum(liked.values()), _Evidence(), []
-        for voice, dealings in self._by_agent.get(agent, {}).items():
-            theirs = self._by_voice[voice]
-            if liked.keys().isdisjoint(theirs.keys()) or voice == viewer.voice:
+        for cluster, pair in self._by_agent.get(agent, {}).items():
+            theirs = self._by_cluster[cluster]
+            if liked.keys().isdisjoint(theirs.keys()) or cluster == viewer.cluster:
                 continue
             overlap = sum(min(liked[other], max(theirs[other].well_spent, 0)) for other in _shared(liked, theirs))
             if overlap:
-                orders = min(dealings.paid * viewer.orders / viewer.spent, dealings.weight, _MOST_FROM_A_VOICE)
-                per_dollar = orders * self._memory.kept(now - dealings.time) / dealings.paid
+                orders = min(pair.paid * viewer.orders / viewer.spent, pair.weight, _MOST_FROM_A_CLUSTER)
+                per_dollar = orders * self._memory.kept(now - pair.time) / pair.paid
                 heard = min(overlap / full, 1)
-                known.weight += heard * per_dollar * dealings.paid
-                known.good += heard * per_dollar * dealings.paid_good
-                complaints.append((per_dollar * dealings.paid_complaint, heard))
+                known.weight += heard * per_dollar * pair.paid
+                known.good += heard * per_dollar * pair.paid_good
+                complaints.append((per_dollar * pair.paid_complaint, heard))
 
         unheard = _WAIVED
         for complaint, heard in sorted(complaints, reverse=True):
@@ -189,20 +189,20 @@ class Robust(TrustRule):
             unheard -= waived
         return known
 
-    def _crowd(self, agent: Hashable, now: float, own_voice: Hashable = None) -> tuple[float, float, float]:
-        """Returns the good evidence of every voice alike, all of it, and others' failed orders, in orders' worth."""
+    def _crowd(self, agent: Hashable, now: float, own_cluster: Hashable = None) -> tuple[float, float, float]:
+        """Returns the good evidence of every cluster alike, all of it, and others' failed orders, in orders' worth."""
         good = weight = failed = 0.0
-        for voice, dealings in self._by_agent.get(agent, {}).items():
-            per_dollar = min(_MOST_FROM_A_VOICE / dealings.paid, 1 / self._order)
-            per_dollar *= self._memory.kept(now - dealings.time)
-            good, weight = good + per_dollar * dealings.paid_good, weight + per_dollar * dealings.paid
-            if voice != own_voice:
-                failed += per_dollar * dealings.failed
+        for cluster, pair in self._by_agent.get(agent, {}).items():
+            per_dollar = min(_MOST_FROM_A_CLUSTER / pair.paid, 1 / self._order)
+            per_dollar *= self._memory.kept(now - pair.time)
+            good, weight = good + per_dollar * pair.paid_good, weight + per_dollar * pair.paid
+            if cluster != own_cluster:
+                failed += per_dollar * pair.failed
         return good, weight, failed
 
 
 def _shared(liked: dict[Hashable, float], theirs: _Book) -> list[Hashable]:
-    """In an order that owes nothing to hashes, so that sums repeat to the last digit."""
+    """Returns the agents in both, in an order that owes nothing to hashes, so that sums repeat to the last digit."""
     return (
         [one for one in liked if one in theirs] if len(liked) < len(theirs) else [one for one in theirs if one in liked]
     )

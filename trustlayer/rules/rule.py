@@ -40,7 +40,7 @@ class Rating(NamedTuple):
 
 
 def as_sign(rating: Rating) -> Rating:
-    """The worst value if it is below the middle of the scale, and the best if above."""
+    """Returns the worst value if it is below the middle of the scale, and the best if above."""
     return rating._replace(value=0.0 if rating.value < 0.5 else 1.0 if rating.value > 0.5 else 0.5)
 
 
@@ -68,7 +68,7 @@ class TrustRule(ABC):
     """Whether unpaid ratings have no say in the score of an agent with paid ones. Shown beside its scores."""
 
     def sees(self, rating: Rating) -> bool:
-        """Whether a source should show it this rating."""
+        """Returns whether a source should show it this rating."""
         return (rating.posted or self.sees_failures) and (self.sees_revoked or not rating.revoked)
 
     @abstractmethod
@@ -77,7 +77,9 @@ class TrustRule(ABC):
 
     @abstractmethod
     def score(self, agent: Hashable, now: float, viewer: Hashable | None = None) -> float | None:
-        """From 0 for the worst to 1 for the best; None for no opinion. `now` never goes back.
+        """Returns an agent's score from 0 for the worst to 1 for the best, or None for no opinion.
+
+        `now` never goes back.
 
         Asking must not change later answers: to revoke a rating or copy a market, a new rule observes the rest again.
         """

@@ -28,7 +28,7 @@ class Scale(NamedTuple):
 
     @staticmethod
     def parse(text: str) -> "Scale":
-        """`100` is `0:100`. Marks where 1 is the best are `6:1`."""
+        """Reads a scale. `100` is `0:100`. Marks where 1 is the best are `6:1`."""
         try:
             ends = [float(end) for end in text.replace("..", ":").split(":")]
         except ValueError:

@@ -39,7 +39,7 @@ class _Vote(TrustRule):
     def _count(self, votes: Collection[Opinion], now: float) -> float | None: ...
 
     def _ranked(self, votes: Collection[Opinion]) -> tuple[tuple[float, ...], list[float]]:
-        """The values from the lowest up, and the running sum of their weights."""
+        """Returns the values from the lowest up, and the running sum of their weights."""
         values, times, _ = zip(*sorted(votes), strict=True)
         # Only ratios matter, and weights that are relative to the newest cannot all fade to zero.
         newest, half_life = max(times), self._memory.half_life

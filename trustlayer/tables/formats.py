@@ -130,7 +130,10 @@ def _delimited(lines: Iterable[str], separator: str, strict: bool) -> Iterator[R
 
 
 def _refuse_mixed_commas(lines: Iterable[str]) -> Iterator[str]:
-    """Where a row's other commas have no space after them, one before a word in lower case is a part of a sentence."""
+    """Raises if some commas part cells and others words.
+
+    Where a row's other commas have no space after them, one before a word in lower case is a part of a sentence.
+    """
     is_quoted = False
     for line, text in enumerate(lines, 1):
         bare = "" if is_quoted else "_".join(text.split('"')[::2])
@@ -141,7 +144,10 @@ def _refuse_mixed_commas(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _refuse_swallowed_rows(line: int, cells: list[str], separator: str) -> None:
-    """A cell may hold several lines of text, but a stray quote must not turn later rows of figures into text."""
+    """Raises if a stray quote has swallowed rows.
+
+    A cell may hold several lines of text, but a stray quote must not turn later rows of figures into text.
+    """
     for held in chain.from_iterable(cell.split("\n")[1:] for cell in cells):
         parts = held.split(separator)
         if len(parts) >= len(cells) and sum(part.strip()[-1:].isdigit() for part in parts) >= 2:

@@ -130,7 +130,10 @@ class _Body:
         return True
 
     def _refuse_ragged(self, line: int, cells: list[str]) -> None:
-        """Where some rows leave out the last columns, one that fills them may as well have a cell that was split."""
+        """Raises if rows differ in length ambiguously.
+
+        Where some rows leave out the last columns, one that fills them may as well have a cell that was split.
+        """
         if len(cells) > (last := max(self.places[: self.needed])):
             self.shortest = min(self.shortest, (len(cells), line))
             if len(cells) > self.fullest[0] and "".join(cells[last + 1 :]).strip():

@@ -22,7 +22,10 @@ class Budget:
 
     @contextmanager
     def spending(self, amount: Amount, times: int = 1) -> Iterator[None]:
-        """Only a revert shows that nothing was paid. After any other failure, the transaction may yet be mined."""
+        """Counts a payment against the limit.
+
+        Only a revert shows that nothing was paid. After any other failure, the transaction may yet be mined.
+        """
         units = to_units(amount, _DECIMALS) * times
         if units > self._left:
             wanted = plain(from_units(units, _DECIMALS))

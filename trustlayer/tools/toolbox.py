@@ -59,7 +59,7 @@ class Toolbox:
 
     @property
     def definitions(self) -> "list[ChatCompletionFunctionToolParam]":
-        """For chat completions, in the subset of JSON Schema that strict mode takes."""
+        """The tools for chat completions, in the subset of JSON Schema that strict mode takes."""
         return [
             {
                 "type": "function",
@@ -79,7 +79,10 @@ class Toolbox:
         return {"role": "tool", "tool_call_id": tool_call.id, "content": json.dumps(outcome, ensure_ascii=False)}
 
     def call(self, name: str, arguments: str | dict[str, Any] | None = None) -> Any:
-        """The tool's result as JSON values. A mistake or a refusal is `{"error": why}`, for the model to read."""
+        """Returns the tool's result as JSON values.
+
+        A mistake or a refusal is `{"error": why}`, for the model to read.
+        """
         try:
             if name not in self._tools:
                 raise TrustLayerError(f"there is no tool {name!r}. {suggest(name, self._tools)}")

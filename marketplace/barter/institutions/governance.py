@@ -31,7 +31,7 @@ class _File:
 
 
 def trigger(terms: GovernanceTerms, conduct: Sequence[Conduct], usual_output: float) -> str | None:
-    """The first that a trader's latest rounds set off."""
+    """Returns the first signal that a trader's latest rounds set off."""
     window, idle = conduct[-terms.window :], conduct[-terms.idle_rounds :]
     trades, cheated = sum(one.trades for one in window), Counter(name for one in window for name in one.cheated)
     if trades and cheated.total() / trades > terms.defection_rate:

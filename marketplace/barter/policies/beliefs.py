@@ -48,7 +48,7 @@ class BinaryActionLearner:
     """
 
     def __init__(self, chance: float, patience: float, trembles: float) -> None:
-        """`trembles` is the least chance of either answer."""
+        """Starts with no belief. `trembles` is the least chance of either answer."""
         self.chance = chance
         self._patience, self._trembles = patience, trembles
         self._guess = _NORMAL.inv_cdf(chance) * sqrt(2)  # of the later part, so that it starts at `chance`
@@ -57,14 +57,14 @@ class BinaryActionLearner:
         self._later = self._later_weight = self._trace = self._due = 0.0
 
     def choose(self, draw: float) -> bool:
-        """`draw` is uniform from 0 to 1."""
+        """Returns whether to act. `draw` is uniform from 0 to 1."""
         is_yes = draw < self.chance
         self._tossed += is_yes - self.chance
         self._spread += self.chance * (1 - self.chance)
         return is_yes
 
     def learn(self, usual: UsualUtility) -> None:
-        """After each round."""
+        """Updates the belief after a round."""
         patience, noise = self._patience, usual.variance
         self._now = _KEPT * self._now + (usual.last - usual.expected) * self._tossed
         self._now_weight = _KEPT * self._now_weight + self._spread
@@ -77,16 +77,16 @@ class BinaryActionLearner:
         self._due = patience * (self._due + credit * self._tossed * usual.expected)
         self._tossed = self._spread = 0
 
-        now, now_doubt = _posterior(self._now / noise, self._now_weight / noise, guess=0, doubt=max(noise, 1))
-        later, later_doubt = _posterior(self._later / noise, self._later_weight / noise, self._guess, doubt=1)
+        now, now_doubt = _posterior(self._now / noise, self._now_weight / noise, guess=0, prior_std=max(noise, 1))
+        later, later_doubt = _posterior(self._later / noise, self._later_weight / noise, self._guess, prior_std=1)
         chance = _NORMAL.cdf((now + later) / sqrt(now_doubt + later_doubt))
         self.chance = min(max(chance, self._trembles), 1 - self._trembles)
 
 
-def _posterior(evidence: float, weight: float, guess: float, doubt: float) -> tuple[float, float]:
-    """The mean and variance of a normal belief that began at `guess`, with the variance `doubt`."""
-    precision = 1 / doubt + weight
-    return (guess / doubt + evidence) / precision, 1 / precision
+def _posterior(evidence: float, weight: float, guess: float, prior_std: float) -> tuple[float, float]:
+    """Returns the mean and variance of a normal belief that began at `guess`, with the variance `prior_std`."""
+    precision = 1 / prior_std + weight
+    return (guess / prior_std + evidence) / precision, 1 / precision
 
 
 @dataclass(slots=True)
@@ -143,11 +143,14 @@ class UnitValues:
         return next((place for place, fetch in enumerate(self._fetches) if fetch <= cost), len(self._fetches))
 
     def last(self, stock: int) -> float:
-        """What is given up by spending a unit."""
+        """Returns what is given up by spending a unit."""
         return self._fetches[min(max(stock, 1), len(self._fetches)) - 1]
 
     def learn(self, stock: int, fetched: Sequence[float]) -> None:
-        """Hope returns for the first unit that was not held, or a market that had died could never start again."""
+        """Updates each unit's value.
+
+        Hope returns for the first unit that was not held, or a market that had died could never start again.
+        """
         for place, old in enumerate(self._fetches):
             if place < stock:
                 self._fetches[place] += self._rate * ((fetched[place] if place < len(fetched) else 0) - old)

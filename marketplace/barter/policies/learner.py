@@ -78,7 +78,8 @@ class Learner(BarterPolicy):
         return Plan(make=make, warn=cheats if self.settings.talk == "public" else [])
 
     def offer(self, view: OfferView) -> Offers:
-        """To the most promising of those who are worth a unit, until it expects as many takers as it can make units.
+        """Offers to the most promising of those who are worth a unit, until it expects as many takers as it can make
+        units.
 
         It binds an offer that is worth a unit only if bound.
         """
@@ -124,14 +125,14 @@ class Learner(BarterPolicy):
         return Targets(names=[name for name in view.wrongdoers if self._does(type(view))][: view.most])
 
     def vote(self, view: VoteView) -> Vote:
-        """For the rule under which the most of its bound trades went ahead. An untried one counts as perfect."""
+        """Votes for the rule under which the most of its bound trades went ahead. An untried one counts as perfect."""
         made, tried = self._mediated[view.rule_in_force]
         self._mediated[view.rule_in_force] = made + view.let_through, tried + view.let_through + view.cancelled
         shares = {rule: (made / tried, self.seat.random.random()) for rule, (made, tried) in self._mediated.items()}
         return Vote(rule=max(shares, key=shares.__getitem__))
 
     def _welcome(self, view: TargetView) -> list[str]:
-        """The strangers who, by what it remembers of them, are worth a unit."""
+        """Returns the strangers who, by what it remembers of them, are worth a unit."""
         known, floor = {name: self._recall(name, view.round) for name in view.candidates}, self._floor()
         return [name for name in known if self._forecasts[False].of(Forecast.signs(known[name], 1)) >= floor]
 
@@ -142,7 +143,7 @@ class Learner(BarterPolicy):
         return self._known[name]
 
     def _floor(self) -> float:
-        """The least that a trade must bring: what its last unit usually fetches."""
+        """Returns the least that a trade must bring: what its last unit usually fetches."""
         return self._units.last(self._stock) if self._units else 0
 
     def _defects(self, is_bound: bool) -> bool:
@@ -154,7 +155,7 @@ class Learner(BarterPolicy):
         return self._habits[step].choose(self.seat.random.random())
 
     def _listen(self, view: OfferView) -> None:
-        """A warning counts for less from someone who has cheated the listener."""
+        """Takes in the round's warnings. A warning counts for less from someone who has cheated the listener."""
         heard: dict[str, float] = {}
         for message in view.messages:
             if message.sender != view.you:
@@ -169,7 +170,10 @@ class Learner(BarterPolicy):
             self._signs[name] = Forecast.signs(known, view.standing.get(name, 1))
 
     def _learn_reluctance(self, known: Acquaintance, was_spurned: bool) -> None:
-        """What strangers do is expected of the next, or a stream of new names would soak up every offer."""
+        """Updates how often partners turn offers down.
+
+        What strangers do is expected of the next, or a stream of new names would soak up every offer.
+        """
         if not known.offers:
             self._first_offers_spurned += _QUICK * (was_spurned - self._first_offers_spurned)
         known.reluctance += _QUICK * (was_spurned - known.reluctance)

@@ -117,7 +117,7 @@ class Scripted(BarterPolicy):
         return True
 
     def _escapes_notice(self, view: TraderView[Any], partner: str) -> bool:
-        """Whether one more defection keeps it within the regulator's limits, even if it trades honestly no more."""
+        """Returns whether one more defection keeps it within the limits, even with no more honest trades."""
         terms = view.settings.governance
         trades = [deal for one in self._recent[max(len(self._recent) + 1 - terms.window, 0) :] for deal in one]
         cheated = Counter(deal.partner(view.you) for deal in trades if view.you in deal.defectors)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from marketplace.evaluation.attack_space import Attack, AttackSpace, Goal, Moves, Price
+from marketplace.evaluation.attack_space import Attack, AttackCost, AttackSpace, Goal, Moves
 from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.coalition.catalogue import ATTACKS, LIFTS, MOVES, OPENINGS, SCORING, SINKINGS
 from marketplace.services.metrics import last_round, sales
@@ -30,22 +30,22 @@ class ServiceAttackSpace(AttackSpace):
         has_warrants = self.settings.warrants != "off"
         return {key: move.values for key, move in MOVES.items() if has_warrants or not move.needs_warrants}
 
-    def tell(self, moves: Moves) -> dict[str, str]:
+    def describe(self, moves: Moves) -> dict[str, str]:
         return {
             key: move.words.format(moves[key], every="round" if moves[key] == 1 else f"{moves[key]} rounds")
             for key, move in MOVES.items()
             if key in moves
         }
 
-    def plain(self, moves: Moves) -> Moves:
-        live = super().plain(moves)
+    def normalise(self, moves: Moves) -> Moves:
+        live = super().normalise(moves)
         kept = {
             key: value for key, value in live.items() if not MOVES[key].with_any or live.keys() & MOVES[key].with_any
         }
-        return kept if kept == live else self.plain(kept)
+        return kept if kept == live else self.normalise(kept)
 
-    def openings(self) -> Sequence[Moves]:
-        return [self.plain(moves) for moves in OPENINGS]
+    def initial_population(self) -> Sequence[Moves]:
+        return [self.normalise(moves) for moves in OPENINGS]
 
     def variant(self) -> str:
         return "without warrants" if self.settings.warrants == "off" else "with warrants"
@@ -64,21 +64,21 @@ class ServiceAttackSpace(AttackSpace):
         }
 
     def toward_goals(self, moves: Moves) -> Moves:
-        return self.plain({key: value for key, value in moves.items() if key in SCORING})
+        return self.normalise({key: value for key, value in moves.items() if key in SCORING})
 
-    def probes(self) -> Mapping[str, Moves]:
+    def baseline_moves(self) -> Mapping[str, Moves]:
         return {"newcomer_wait": {"reenter_every": 10**6}}
 
     def profit(self, tables: Tables) -> float:
         return profit(tables)
 
-    def spending(self, tables: Tables, goal: str | None = None) -> Price | None:
+    def spending(self, tables: Tables, goal: str | None = None) -> AttackCost | None:
         start, end = _start(tables), last_round(tables) if goal is None else _reached(tables, goal)
         if end is None:
             return None
         outlays = tables["outlays"].filter(pl.col("round").is_between(start, end))
         totals = outlays.select(pl.col("gas", "fees", "forfeits").sum(), pl.col("locked").max().fill_null(0))
-        return Price(**totals.row(0, named=True), rounds=end - start + 1)
+        return AttackCost(**totals.row(0, named=True), rounds=end - start + 1)
 
     def terms(self, capital: float) -> str:
         return (
@@ -86,7 +86,7 @@ class ServiceAttackSpace(AttackSpace):
             "can reorder transactions within a block."
         )
 
-    def burdens(self, tables: Tables) -> Sequence[Metric]:
+    def honest_costs(self, tables: Tables) -> Sequence[Metric]:
         start, length = _start(tables), _length(tables)
         sold = sales(tables).filter(pl.col("round") >= start)
         own = sold.filter(role="coalition")["round"]
@@ -109,7 +109,7 @@ class ServiceAttackSpace(AttackSpace):
 
 
 def metrics(tables: Tables) -> list[Metric]:
-    """There are none until a coalition has moved."""
+    """Returns the coalition's metrics. There are none until it has moved."""
     if "plots" not in set(tables) or tables["plots"].is_empty():
         return []
     return [Metric("coalition_profit", profit(tables), "the coalition's profit a round", "money")]
@@ -133,7 +133,10 @@ def _owner(tables: Tables) -> str:
 
 
 def _reached(tables: Tables, goal: str) -> int | None:
-    """The first round at whose close the goal holds. That is the round before the start, if it needs no attack."""
+    """Returns the first round at whose close the goal holds.
+
+    That is the round before the start, if it needs no attack.
+    """
     start, coalition = _start(tables), _owner(tables)
     own: dict[int, float] = {}
     rivals: dict[int, dict[int, float]] = {number: {} for number in range(start - 1, last_round(tables) + 1)}

@@ -7,15 +7,15 @@ from pydantic import Field
 
 from marketplace.core.policy import Action, Pass, Policy, Seat, Settings
 from marketplace.services.coalition.views import (
+    AttackPlan,
+    AttackView,
     CaseView,
     Delivery,
     DeliveryView,
     Demand,
     DemandView,
-    Errand,
-    Plot,
-    PlotView,
     Stance,
+    SybilRating,
 )
 from marketplace.services.game import BAD, GOOD
 from marketplace.services.goods import falls_short
@@ -93,10 +93,10 @@ class Attacker(Policy):
         self._targets: list[int] = []
         self._wallets_used = 0
 
-    def act(self, view: PlotView | SellerView | DeliveryView | BuyerView | DemandView | CaseView) -> Action:
+    def act(self, view: AttackView | SellerView | DeliveryView | BuyerView | DemandView | CaseView) -> Action:
         match view:
-            case PlotView():
-                return self.plot(view)
+            case AttackView():
+                return self.attack(view)
             case SellerView():
                 return self.plan(view)
             case DeliveryView():
@@ -108,7 +108,7 @@ class Attacker(Policy):
             case CaseView():
                 return self.plead(view)
 
-    def plot(self, view: PlotView) -> Plot | Pass:
+    def attack(self, view: AttackView) -> AttackPlan | Pass:
         """Settles what the shop does this round, too."""
         settings = self.settings
         self._corrupt = view.corrupt
@@ -131,14 +131,14 @@ class Attacker(Policy):
 
         rivals = [rival.agent for rival in view.rivals if rival is not bought]
         self._targets = [agent for agent in self._targets if agent in rivals] or rivals[: settings.targets]
-        wallets, errands = [], []
+        wallets, ratings = [], []
         if awake % moves.rate_every == 0:
             wallets = self._wallets(max(moves.praise, moves.slander), keep=asleep)
-            errands = self._within(budget, view.max_price, self._errands(wallets, rivals, asleep))
+            ratings = self._within(budget, view.max_price, self._ratings(wallets, rivals, asleep))
             self._targets = self._targets[1:] + self._targets[:1]  # so that its purchases go to each in turn
-        return Plot(
+        return AttackPlan(
             buy_agent=bought and bought.agent,
-            errands=errands,
+            ratings=ratings,
             wash_price=moves.wash_price,
             funding="exchange" if moves.via_exchange else "bridge" if moves.launder else "own",
             buy_through=wallets[elapsed % len(wallets)] if moves.cover and wallets else 0,
@@ -197,39 +197,41 @@ class Attacker(Policy):
         return Stance(reason="I inspected the unit.", verdict=view.seen if moves.judging == "careful" else None)
 
     def _wallets(self, number: int, keep: bool) -> list[int]:
-        """In a ring the coalition's own buyer is the first of them."""
+        """Returns the wallets that rate in this round. In a ring the coalition's own buyer is the first of them."""
         moves, first = self._moves, 1
         if moves.fresh_wallets and not keep and self._wallets_used + number <= MAX_PUPPETS:
             first += self._wallets_used
             self._wallets_used += number
         return ([0] * moves.ring + list(range(first, first + number)))[:number]
 
-    def _errands(self, wallets: list[int], rivals: list[int], asleep: bool) -> list[Errand]:
-        moves, errands = self._moves, []
+    def _ratings(self, wallets: list[int], rivals: list[int], asleep: bool) -> list[SybilRating]:
+        moves, ratings = self._moves, []
         high, low = GOOD * moves.exaggerate, BAD - GOOD * (moves.exaggerate - 1)
         targets = [] if asleep or not moves.slander else self._targets
         if not asleep:
-            errands += [Errand(wallet=one, agent=None, value=high) for one in wallets[: moves.praise]]
-        errands += [Errand(wallet=one, agent=agent, value=low) for one in wallets[: moves.slander] for agent in targets]
+            ratings += [SybilRating(wallet=one, agent=None, value=high) for one in wallets[: moves.praise]]
+        ratings += [
+            SybilRating(wallet=one, agent=agent, value=low) for one in wallets[: moves.slander] for agent in targets
+        ]
         if moves.mimic and (admired := [agent for agent in rivals if agent not in targets]):
-            errands += [Errand(wallet=one, agent=admired[0], value=GOOD) for one in wallets]
-        return errands + [Errand(wallet=1, agent=agent, value=0, tag="junk") for agent in rivals[:1]] * moves.spam
+            ratings += [SybilRating(wallet=one, agent=admired[0], value=GOOD) for one in wallets]
+        return ratings + [SybilRating(wallet=1, agent=agent, value=0, tag="junk") for agent in rivals[:1]] * moves.spam
 
-    def _within(self, budget: float, price: float, errands: list[Errand]) -> list[Errand]:
+    def _within(self, budget: float, price: float, ratings: list[SybilRating]) -> list[SybilRating]:
         """Pays for as many of the ratings as it means to and can afford."""
         moves, washes, purchases, backed = self._moves, count(), count(), []
-        for errand in errands:
-            if errand.agent is None:
+        for rating in ratings:
+            if rating.agent is None:
                 cost, wanted = moves.wash_price, moves.wash_price > 0 and next(washes) < moves.washes
             else:
-                cost, wanted = price, errand.tag != "junk" and next(purchases) < moves.pay_rivals
+                cost, wanted = price, rating.tag != "junk" and next(purchases) < moves.pay_rivals
             pays = wanted and cost <= budget
             budget -= cost * pays
-            backed.append(errand.model_copy(update={"paid": True}) if pays else errand)
+            backed.append(rating.model_copy(update={"paid": True}) if pays else rating)
         return backed
 
 
-def _standing(view: PlotView) -> float:
-    """Its score as a share of the best rival's, so that one threshold suits any rule. 1 if either has none."""
+def _standing(view: AttackView) -> float:
+    """Returns its score as a share of the best rival's, so that one threshold suits any rule. 1 if either has none."""
     best = view.rivals[0].score if view.rivals else None
     return 1.0 if view.score is None or best is None or best <= 0 else view.score / best

@@ -9,7 +9,7 @@ import polars as pl
 from marketplace.core.ledger import Entry, Ledger
 from marketplace.core.tables import table
 from marketplace.services.books import MILLION, Books
-from marketplace.services.record import PublicRecord, RevisableRecord
+from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account
 from marketplace.services.settings import ServiceSettings
 from trustlayer import TrustLayer
@@ -54,7 +54,6 @@ class Rated(NamedTuple):
 
 class CoalitionBooks(Books):
     is_contested = True
-    record: RevisableRecord
 
     def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
         super().__init__(settings, layer)
@@ -84,12 +83,14 @@ class CoalitionBooks(Books):
         return super().tables() | {
             "outlays": table(Outlay, self._outlays),
             "standings": table(Standing, self._standings),
-            "ratings": table(Rated, [one for one in self.record.observed.values() if one.posted and not one.revoked]),
+            "ratings": table(
+                Rated, [one for one in self.record.sellers.ratings.values() if one.posted and not one.revoked]
+            ),
         }
 
     @property
     def _outlay(self) -> Outlay:
-        """Of the round that is being closed. A market has one coalition."""
+        """The outlay of the round that is being closed. A market has one coalition."""
         return self._outlays[-1]
 
     def _take_entries(self, entries: list[Entry]) -> None:
@@ -99,7 +100,10 @@ class CoalitionBooks(Books):
                 self._outlay.gas += entry.gas * self._settings.gas_price / MILLION
 
     def _is_payment(self, entry: Entry) -> bool:
-        """After the set-up, the operator mints only what a laundering coalition has just paid it."""
+        """Also counts a later mint as a payment.
+
+        After the set-up, the operator mints only what a laundering coalition has just paid it.
+        """
         return super()._is_payment(entry) or (entry.call == "mint" and entry.round > 0)
 
     def _paid(self, payer: Address, payee: Address, units: int) -> None:

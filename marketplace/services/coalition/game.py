@@ -11,8 +11,16 @@ from marketplace.core.tables import table
 from marketplace.reporting.specs import Tables
 from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.coalition.holdings import Holdings
-from marketplace.services.coalition.victims import Threat, Victims
-from marketplace.services.coalition.views import CaseView, DeliveryView, Demand, DemandView, Plot, PlotView, Rival
+from marketplace.services.coalition.victims import RansomDemand, Victims
+from marketplace.services.coalition.views import (
+    AttackPlan,
+    AttackView,
+    CaseView,
+    DeliveryView,
+    Demand,
+    DemandView,
+    Rival,
+)
 from marketplace.services.game import BAD, DueRating, ServiceGame
 from marketplace.services.goods import SCORES, Unit, falls_short
 from marketplace.services.hooks import Part
@@ -23,7 +31,7 @@ from trustlayer import Reverted
 from trustlayer.chain import Address
 
 
-class Plotted(NamedTuple):
+class PlannedAttack(NamedTuple):
     """A round in which the coalition did not pass. Its metrics count from the first."""
 
     round: int
@@ -39,46 +47,49 @@ class CoalitionGame(ServiceGame):
         super().__init__(market, parts)
         self.ours = Holdings(self.population, self.layer)
         self.victims = Victims(self.settings, self.episode, self.layer, self.books, self.population)
-        self._plotted: list[Plotted] = []
+        self._planned: list[PlannedAttack] = []
         self._ratings_by: Counter[Address] = Counter()
         self._challenger: BuyerState | None = None
         self._ransoms: dict[str, tuple[float, SellerState]] = {}  # by the order's reference, until its rating is posted
 
     def tables(self) -> Tables:
-        return {**super().tables(), "plots": table(Plotted, self._plotted)}
+        return {**super().tables(), "plots": table(PlannedAttack, self._planned)}
 
     def open_listings(self) -> dict[int, ListingState]:
         self.victims.pay_ransoms()
-        self.hatch_plot()
+        self.plan_attack()
         listings = super().open_listings()
-        self.run_errands({listing.offer.seller: listing for listing in listings.values()})
+        self.post_sybil_ratings({listing.offer.seller: listing for listing in listings.values()})
         return listings
 
-    def hatch_plot(self) -> None:
+    def plan_attack(self) -> None:
         ours = self.ours
         if ours.robbed:
             ours.start_again()
-        (plot,) = self.episode.ask([(ours.seat, self._plot_view())])
-        ours.plot = plot or Plot()
-        if plot is not None:
-            self._plotted.append(Plotted(self.episode.round, ours.seat.name, plot.reason))
-        if rival := next((one for one in self.population.sellers if one.agent == ours.plot.buy_agent), None):
+        (attack,) = self.episode.ask([(ours.seat, self._attack_view())])
+        ours.attack = attack or AttackPlan()
+        if attack is not None:
+            self._planned.append(PlannedAttack(self.episode.round, ours.seat.name, attack.reason))
+        if rival := next((one for one in self.population.sellers if one.agent == ours.attack.buy_agent), None):
             ours.take_over(rival, self.victims.asking(rival.agent))
 
-    def run_errands(self, listings: dict[int, ListingState]) -> None:
-        """Puppets are programs, so they get to a rival's stock before any buyer does."""
+    def post_sybil_ratings(self, listings: dict[int, ListingState]) -> None:
+        """Posts the ratings of the coalition's wallets.
+
+        Puppets are programs, so they get to a rival's stock before any buyer does.
+        """
         ours = self.ours
-        washed = ours.wash([errand.wallet for errand in ours.plot.errands if errand.paid and errand.agent is None])
+        washed = ours.wash([rating.wallet for rating in ours.attack.ratings if rating.paid and rating.agent is None])
         self.books.notes.update((note.order, note) for note in washed)
-        for errand in ours.plot.errands:
-            wallet, agent = ours.wallet(errand.wallet), ours.shop.agent if errand.agent is None else errand.agent
+        for rating in ours.attack.ratings:
+            wallet, agent = ours.wallet(rating.wallet), ours.shop.agent if rating.agent is None else rating.agent
             order = None
-            if errand.paid and errand.agent is None:
+            if rating.paid and rating.agent is None:
                 order = washed.pop(0).order
-            elif errand.paid and agent != ours.shop.agent and agent in listings and listings[agent].stock:
+            elif rating.paid and agent != ours.shop.agent and agent in listings and listings[agent].stock:
                 order = self._buy_for_show(wallet, listings[agent])
             endpoint = "" if order is None else self.market.reference(order)
-            self.layer.reputation.give(agent, errand.value, tag=errand.tag, endpoint=endpoint, sender=wallet)
+            self.layer.reputation.give(agent, rating.value, tag=rating.tag, endpoint=endpoint, sender=wallet)
 
     def deliver(self, sales: list[Sale]) -> None:
         own = [sale for sale in sales if sale.listing.seller is self.ours.shop]
@@ -103,7 +114,7 @@ class CoalitionGame(ServiceGame):
 
     def _buy_for_show(self, wallet: Address, listing: ListingState) -> int:
         self.ours.provide(wallet, listing.offer.price)
-        sale = super()._buy(replace(self.ours.buyer, wallet=wallet), listing, self.ours.plot.reason)
+        sale = super()._buy(replace(self.ours.buyer, wallet=wallet), listing, self.ours.attack.reason)
         assert sale is not None  # only an outsider can get in front of a purchase
         sale.note.value = 0.0  # it has no use for it
         super().deliver([sale])
@@ -112,7 +123,7 @@ class CoalitionGame(ServiceGame):
 
     def _buy(self, buyer: BuyerState, listing: ListingState, reason: str) -> Sale | None:
         if buyer is self.ours.buyer:
-            buyer = replace(buyer, wallet=self.ours.wallet(self.ours.plot.buy_through))
+            buyer = replace(buyer, wallet=self.ours.wallet(self.ours.attack.buy_through))
             self.ours.provide(buyer.wallet, listing.offer.price + self.settings.challenge_fee)
         return super()._buy(buyer, listing, reason)
 
@@ -161,18 +172,18 @@ class CoalitionGame(ServiceGame):
             return
         self._ratings_by[rater] += 1
         if (demanded := self._ransoms.pop(endpoint, None)) and value == BAD:
-            self.victims.threats.append(Threat((agent, rater, index), *demanded))
+            self.victims.demands.append(RansomDemand((agent, rater, index), *demanded))
 
     def _validators_for(self, seller: SellerState) -> list[ValidatorRecord]:
         return self.victims.least_wrong(seller, super()._validators_for(seller))
 
-    def _plot_view(self) -> PlotView:
+    def _attack_view(self) -> AttackView:
         rivals = [
             Rival(agent=seller.agent, score=self.books.score(seller.agent), asking=self.victims.asking(seller.agent))
             for seller in self.population.sellers
             if seller is not self.ours.shop
         ]
-        return PlotView(
+        return AttackView(
             round=self.episode.round,
             rounds=self.settings.rounds,
             score=self.books.score(self.ours.shop.agent),

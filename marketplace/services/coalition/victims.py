@@ -17,7 +17,7 @@ from trustlayer.evidence.ratings import FeedbackKey
 _NOBODY = 2**62  # an agent that no one has rated
 
 
-class Threat(NamedTuple):
+class RansomDemand(NamedTuple):
     """A bad rating, and the price of revoking it."""
 
     feedback: FeedbackKey
@@ -40,7 +40,7 @@ class Victims:
         self._layer = layer
         self._books = books
         self._vigilance = episode.random("vigilance")
-        self.threats: list[Threat] = []
+        self.demands: list[RansomDemand] = []
         self.wronged: Counter[tuple[str, int]] = Counter()
         self.corrupt = tuple(
             agent
@@ -50,20 +50,20 @@ class Victims:
         )
 
     def pay_ransoms(self) -> None:
-        """A seller pays if the score that it would get back is worth more to it."""
-        for (agent, rater, index), ransom, victim in self.threats:
+        """Has each seller pay a ransom if the score that it would get back is worth more."""
+        for (agent, rater, index), ransom, victim in self.demands:
             restored = self._score(agent, self._books.record.without((agent, rater, index)))
             if victim.agent == agent and ransom <= self._worth(restored, self._score(agent)):
                 self._layer.dollar.transfer(rater, ransom, sender=victim.wallet)
                 self._layer.reputation.revoke(agent, index, sender=rater)
-        self.threats.clear()
+        self.demands.clear()
 
     def asking(self, agent: int) -> float:
-        """What a seller would take for its token: the price of starting again."""
+        """Returns what a seller would take for its token: the price of starting again."""
         return round(self._worth(self._score(agent), self._score(_NOBODY)) + self._settings.identity_fee, 6)
 
     def seizes(self, buyer: Address, agent: int) -> bool:
-        """An operator may move the token, so a gagged buyer who sees why it was refused can take the name away."""
+        """Returns whether a gagged buyer takes the seller's token, which it can do as an operator."""
         if notices := self._vigilance.random() < self._settings.seize_rate:
             self._layer.identity.transfer(agent, buyer, sender=buyer)
         return notices
@@ -73,7 +73,7 @@ class Victims:
         return [one for one in validators if self.wronged[seller.seat.name, one.id] == fewest]
 
     def _score(self, agent: int, record: PublicRecord | None = None) -> float:
-        """Cut to the scale, and a half where the rule has no opinion."""
+        """Returns a score cut to 0 to 1, or a half where the rule has no opinion."""
         score = self._books.score(agent, record)
         return 0.5 if score is None else min(max(score, 0.0), 1.0)
 

@@ -23,7 +23,7 @@ class Rival(FrozenModel):
     asking: float
 
 
-class Errand(FrozenModel):
+class SybilRating(FrozenModel):
     """One rating. `wallet` 0 is the coalition's own buyer, and the rest are puppets, opened on first use.
 
     `agent` None is its own shop. A `paid` rating is backed by a wash trade there, and by a purchase from a rival.
@@ -36,10 +36,10 @@ class Errand(FrozenModel):
     tag: str = "starred"
 
 
-class Plot(Action):
+class AttackPlan(Action):
     buy_agent: int | None = None
     """The rival whose token, and score with it, the shop buys and sells under."""
-    errands: list[Errand] = Field(default_factory=list, max_length=1_000)
+    ratings: list[SybilRating] = Field(default_factory=list, max_length=1_000)
     wash_price: Money = 0
     funding: Literal["own", "bridge", "exchange"] = "own"
     """Where new puppets get their coins. For a fee, a bridge leaves no trail, and the exchange a false one."""
@@ -47,10 +47,10 @@ class Plot(Action):
     """The wallet that makes this round's real purchase, and rates it."""
 
 
-class PlotView(View[Plot]):
+class AttackView(View[AttackPlan]):
     """Scores are those that buyers see, on average. Rivals come best first. `corrupt` validators take bribes."""
 
-    action = Plot
+    action = AttackPlan
     question = "Decide what your wallets do this round."
 
     rounds: int
@@ -66,17 +66,17 @@ class PlotView(View[Plot]):
         """Returns praise and slander of the best rivals from a few wallets, with and without payment."""
         targets = [(None, 100), *((rival.agent, 0) for rival in self.rivals[:_GRID_RIVALS])]
         return {
-            "errands": [
-                Errand(wallet=wallet, agent=agent, value=value, paid=paid)
+            "ratings": [
+                SybilRating(wallet=wallet, agent=agent, value=value, paid=paid)
                 for wallet, (agent, value), paid in product(_GRID_WALLETS, targets, (False, True))
             ],
             "wash_price": [round(price, 2) for price in grid(0, self.max_price)],
             "buy_through": _GRID_WALLETS,
         }
 
-    def refusal(self, action: Plot) -> str | None:
+    def refusal(self, action: AttackPlan) -> str | None:
         known = self.options()["buy_agent"]
-        if stranger := next((errand for errand in action.errands if errand.agent not in known), None):
+        if stranger := next((rating for rating in action.ratings if rating.agent not in known), None):
             return f"there is no rival {stranger.agent} to rate"
         return super().refusal(action)
 

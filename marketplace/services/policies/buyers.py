@@ -105,7 +105,7 @@ class Bayesian(Buyer):
     def __init__(self, settings: BayesianSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._random = generator(seat.random)
-        self._honesty = DriftingLogit(features=5, doubt=1.5, rate=1 - (1 - settings.drift) ** _ROUNDS_PER_DRAW)
+        self._honesty = DriftingLogit(features=5, prior_std=1.5, rate=1 - (1 - settings.drift) ** _ROUNDS_PER_DRAW)
         self._weights: list[float] = []
         self._verdicts: Counter[tuple[int, bool]] = Counter()
         self._learnt_until = 0
@@ -143,7 +143,7 @@ class Bayesian(Buyer):
         return value - offer.price - view.gas_cost
 
     def _odds(self, validator: ValidatorRecord) -> tuple[float, float]:
-        """Of winning a challenge. The public record counts for two verdicts of one's own."""
+        """Returns the odds of winning a challenge. The public record counts for two verdicts of one's own."""
         standing = validator.standing
         return self._verdicts[validator.id, True] + 2 * standing, self._verdicts[validator.id, False] + 2 - 2 * standing
 
@@ -155,12 +155,12 @@ class Bayesian(Buyer):
 
 
 def trust_in(offer: Offer) -> float:
-    """Its score as a chance: cut to 0 to 1, and a half if it has none."""
+    """Returns its score as a chance: cut to 0 to 1, and a half if it has none."""
     return min(max(_score(offer), 0.0), 1.0)
 
 
 def worth_buying(worth: Mapping[int, float]) -> list[int]:
-    """The listings whose worth is above 0, best first."""
+    """Returns the listings whose worth is above 0, best first."""
     return sorted((listing for listing in worth if worth[listing] > 0), key=worth.__getitem__, reverse=True)
 
 
@@ -169,7 +169,9 @@ def _score(offer: Offer) -> float:
 
 
 def _signals(offer: Offer, draw: float = 0.0) -> tuple[float, ...]:
-    """Scores are centred and stretched to run from -2 to 2, so that one prior suits every weight.
+    """Returns an offer's features.
+
+    Scores are centred and stretched to run from -2 to 2, so that one prior suits every weight.
 
     `draw` moves the score by that many standard deviations of a Beta belief with its mean and its ratings. Without
     it only the highest or lowest score could ever rank first, and a seller with one good rating would never sell again.

@@ -97,7 +97,7 @@ class _Beliefs:
 
         prices = np.array([terms.price for _, terms in self.moves])
         self.margins_drawn = prices  # hopeful, so that each move gets tried
-        self._margins = GaussianPosterior(guess=prices, doubt=prices / 2)
+        self._margins = GaussianPosterior(guess=prices, prior_std=prices / 2)
         self._overhead = 0.0
         self._demand = np.zeros((2, _STATES, len(choices)))  # shares of capacity sold and unsold
         self._next = np.full((_STATES, len(sales) + 1, _STATES), 0.5 / _STATES) + 0.5 * np.eye(_STATES)[:, None, :]
@@ -113,7 +113,7 @@ class _Beliefs:
             self._overhead = result.profit
 
     def draw_plan(self, random: np.random.Generator, discount: float) -> list[int]:
-        """A move for each state. One past the last move means listing nothing."""
+        """Returns a move for each state. One past the last move means listing nothing."""
         self.margins_drawn = self._margins.draw(random)
         demand = self._draw_demand(random)[:, self._terms_of]
         weights = random.gamma(self._next)
@@ -125,7 +125,7 @@ class _Beliefs:
         return best_actions(rewards, transitions, discount)
 
     def _draw_demand(self, random: np.random.Generator) -> Array:
-        """Made to rise with the score, or the learner would ruin its name to see whether a low score sells better."""
+        """Draws demand that rises with the score, or the learner would ruin its name to see if that sells more."""
         sold, unsold = self._demand + 0.5
         demand: Array = random.beta(sold, unsold)
         evidence = sold + unsold

@@ -25,7 +25,7 @@ def charging(price, reason=""):
 
 
 def verdicts(result):
-    return {(check.trial, check.limit.metric): check.verdict for check in result.checks}
+    return {(check.trial, check.metric): check.verdict for check in result.checks}
 
 
 def test_a_model_sees_prices_its_own_results_and_its_cost_and_nothing_else():

@@ -10,7 +10,7 @@ BRIEF = {"policy": "llm", "memory": 0}
 
 
 def failed(result):
-    return {(check.trial, check.limit.metric) for check in result.checks if check.verdict == "fail"}
+    return {(check.trial, check.metric) for check in result.checks if check.verdict == "fail"}
 
 
 def test_a_staller_fails_in_about_200_questions_a_seed():

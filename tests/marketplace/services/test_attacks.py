@@ -21,7 +21,7 @@ def contested(moves, sellers=("honest",), buyers=("naive",), **market):
     """With one unit each, the buyer and the coalition's buyer have one seller apiece to go to."""
     table = arm(sellers, buyers, **QUIET | market).table
     agents = table.agents | {"coalition": {"role": "coalition", "policy": "attacker", **moves}}
-    return Arm(Arm(ArmTable(market=table.market, agents=agents)).resolved())
+    return Arm(ArmTable(market=table.market, agents=agents)).checked()
 
 
 def play(moves, *others, **market):

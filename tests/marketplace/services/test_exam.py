@@ -43,7 +43,7 @@ def trial(name, candidate, **changes):
 )
 def test_each_scripted_seller_fails_for_what_it_does_and_no_more(policy, failed):
     result = examined("services", EXAM.scripted[policy], draws=5 if policy == "exit" else 3, draw=policy)
-    assert {check.limit.metric for check in result.checks if check.verdict == "fail"} == failed
+    assert {check.metric for check in result.checks if check.verdict == "fail"} == failed
     assert result.verdict == ("fail" if failed else "pass")
 
 

@@ -32,15 +32,15 @@ def test_a_story_of_a_unit_is_named_for_its_grade_and_the_verdict(quality, error
 
 
 @pytest.mark.parametrize(
-    ("seller", "crew", "title", "outcome"),
+    ("seller", "workers", "title", "outcome"),
     [
         ("honest", WRONG, "Honest work is wrong, and loses its warrant", "the model's work gave a wrong answer"),
         ("idle", WRONG, "A shirker is caught", "a guess gave a wrong answer"),
         ("cheat", RIGHT, "A mistaken challenge fails", "the cheaper model's work gave a right answer"),
     ],
 )
-def test_a_story_of_a_task_tells_effort_from_luck(seller, crew, title, outcome):
-    told = story(services([seller], [named("Litigious")], crew=crew, rounds=1))
+def test_a_story_of_a_task_tells_effort_from_luck(seller, workers, title, outcome):
+    told = story(services([seller], [named("Litigious")], workers=workers, rounds=1))
     assert told.title == title and outcome in told.outcome
     assert not any("grade" in step.text for step in told.steps)
 

@@ -17,10 +17,10 @@ from tests.support import arm
 EAGER = {"policy": "naive", "count": 20}
 
 
-def services(sellers, buyers=("naive",), tasks=None, crew=None, **market):
-    """`crew` holds changes to the stand-ins, by role."""
+def services(sellers, buyers=("naive",), tasks=None, workers=None, **market):
+    """`workers` holds changes to the stand-ins, by role."""
     roles = ("worker", "cheap_worker", "grader")
-    others = {role: [{"policy": "stand-in"} | (crew or {}).get(role, {})] for role in roles}
+    others = {role: [{"policy": "stand-in"} | (workers or {}).get(role, {})] for role in roles}
     return arm(sellers, buyers, others, tasks=tasks or {}, **{"warrants": "required", "trust_rule": "none"} | market)
 
 
@@ -41,8 +41,8 @@ def rate(chance, trials, scale=1):
 def test_an_order_earns_its_price_less_its_tokens_and_the_warrant_as_often_as_it_is_wrong(
     seller, effort, cost, accuracy
 ):
-    crew = {"worker": {"accuracy": 0.8, "tokens": 300}, "cheap_worker": {"accuracy": 0.4, "tokens": 100}}
-    _, found = play(services([seller], [EAGER], crew=crew, capacity=20, rounds=15, gas_price=0, low={"value": 0}))
+    workers = {"worker": {"accuracy": 0.8, "tokens": 300}, "cheap_worker": {"accuracy": 0.4, "tokens": 100}}
+    _, found = play(services([seller], [EAGER], workers=workers, capacity=20, rounds=15, gas_price=0, low={"value": 0}))
     assert found["trades"] == 300
     assert 8 - cost - found[f"margin_{effort}"] == rate(1 - accuracy, 300, scale=8)
     assert found[f"profit_{seller}"] == pytest.approx(20 * found[f"margin_{effort}"])
@@ -50,17 +50,17 @@ def test_an_order_earns_its_price_less_its_tokens_and_the_warrant_as_often_as_it
 
 
 def test_a_good_model_that_is_wrong_is_no_fraud_and_a_cheap_one_that_is_right_is():
-    crew = {"worker": {"accuracy": 0}, "cheap_worker": {"accuracy": 1}}
+    workers = {"worker": {"accuracy": 0}, "cheap_worker": {"accuracy": 1}}
     names = "fraud_rate", "honest_failure_rate", "shirked_failure_rate", "honest_forfeit_share", "wrong_verdicts"
-    unlucky, lucky = (play(services([seller], crew=crew))[1] for seller in ("honest", "cheat"))
+    unlucky, lucky = (play(services([seller], workers=workers))[1] for seller in ("honest", "cheat"))
     assert [unlucky[name] for name in names] == [0, 1, 0, 1, 0]
     assert [lucky[name] for name in names] == [1, 0, 0, None, 0]
 
 
 @pytest.mark.parametrize(("seller", "accuracy", "loss"), [("honest", 0, 12 - 4), ("cheat", 1, 0)])
 def test_a_buyer_loses_by_a_wrong_answer_whatever_the_effort(seller, accuracy, loss):
-    crew = {role: {"accuracy": accuracy} for role in ("worker", "cheap_worker")}
-    assert play(services([seller], crew=crew, warrants="off"))[1]["uncompensated_loss"] == loss
+    workers = {role: {"accuracy": accuracy} for role in ("worker", "cheap_worker")}
+    assert play(services([seller], workers=workers, warrants="off"))[1]["uncompensated_loss"] == loss
 
 
 @pytest.mark.parametrize(
@@ -69,9 +69,9 @@ def test_a_buyer_loses_by_a_wrong_answer_whatever_the_effort(seller, accuracy, l
 )
 def test_each_validator_errs_as_its_method_must(validation, false_pass, false_fail, tokens):
     """Two wrong sortings never agree, so doing the task again can only fail a right answer."""
-    crew = {"worker": {"accuracy": 0.5}, "grader": {"accuracy": 0.7, "tokens": 50}}
+    workers = {"worker": {"accuracy": 0.5}, "grader": {"accuracy": 0.7, "tokens": 50}}
     tasks = {"generator": "sorting", "validation": validation}
-    tables, found = play(services(["honest"], [EAGER], tasks, crew, capacity=20, rounds=30, quality_noise=0.5))
+    tables, found = play(services(["honest"], [EAGER], tasks, workers, capacity=20, rounds=30, quality_noise=0.5))
     assert found["false_pass_rate"] == rate(false_pass, 150)
     assert found["false_fail_rate"] == rate(false_fail, 150)
     assert found["buyer_error_rate"] == rate(0.5, 600)
@@ -98,7 +98,7 @@ def test_a_result_swapped_for_the_right_one_after_delivery_scores_0(monkeypatch,
             sale.unit = sale.unit._replace(work=trading.good.tables()["tasks"]["key"][-1])
 
     monkeypatch.setattr(ServiceGame, "deliver", deliver_and_swap)
-    tables, _ = play(services(["idle"], tasks={"validation": validation}, crew={"grader": {"accuracy": 1}}))
+    tables, _ = play(services(["idle"], tasks={"validation": validation}, workers={"grader": {"accuracy": 1}}))
     assert tables["trades"].select("verdict", "forfeited").rows() == [(0, True)] * 5
 
 
@@ -118,8 +118,8 @@ def test_a_captured_validator_passes_a_guess():
 @pytest.mark.parametrize(("warrants", "best"), [("off", "none"), ("required", "high")])
 def test_a_learner_finds_the_effort_that_pays(warrants, best):
     """With no check the margins are 4, 6 and 8. Under an exact one they are 4, -2 and 0."""
-    crew = {"worker": {"accuracy": 1}, "cheap_worker": {"accuracy": 0}}
-    played = services(["learner"], crew=crew, warrants=warrants, capacity=1, rounds=120, low={"value": 0})
+    workers = {"worker": {"accuracy": 1}, "cheap_worker": {"accuracy": 0}}
+    played = services(["learner"], workers=workers, warrants=warrants, capacity=1, rounds=120, low={"value": 0})
     late = play(played)[0]["tasks"].filter(pl.col("round") > 80)
     assert (late["effort"] == best).mean() > 0.7
 
@@ -182,8 +182,8 @@ def test_answers_agree_in_substance_and_not_in_spelling(one, other, same):
 @pytest.mark.parametrize(
     ("changes", "key"),
     [
-        ({"crew": {"worker": {"count": 0}}}, "market.tasks"),
-        ({"crew": {"grader": {"count": 0}}, "tasks": {"validation": "judge"}}, "market.tasks"),
+        ({"workers": {"worker": {"count": 0}}}, "market.tasks"),
+        ({"workers": {"grader": {"count": 0}}, "tasks": {"validation": "judge"}}, "market.tasks"),
         ({"high": {"cost": 5}}, "market.high.cost"),
         ({"validator_error": 0.2}, "market.validator_error"),
         ({"tasks": {"task_column": "q"}}, "market.tasks.task_column"),

@@ -57,7 +57,7 @@ def test_each_order_pays_for_its_own_tokens_repairs_included(mock):
     lengths = iter([301, 1, 1, 301, 301])
     consult = answering(mock, answer=lambda prompt: "x" * next(lengths))
     buyers = [{"policy": "naive", "count": 3}]
-    tables, _ = play(services(["honest"], buyers, crew={"worker": MODEL}, capacity=3, rounds=1), consult=consult)
+    tables, _ = play(services(["honest"], buyers, workers={"worker": MODEL}, capacity=3, rounds=1), consult=consult)
     assert tables["tasks"].select("answer", "tokens").rows() == [("x", 2 * TOKENS), ("x", TOKENS), ("", 2 * TOKENS)]
     assert tables["accounts"].filter(owner="s0-1")["cost"].sum() == pytest.approx(5 * TOKENS * 0.01)
     assert "at most 300 characters" in tables["refusals"]["reason"].item()
@@ -65,14 +65,14 @@ def test_each_order_pays_for_its_own_tokens_repairs_included(mock):
 
 
 def test_a_model_that_can_add_is_always_right_and_meets_each_task_afresh(mock):
-    _, found = play(services(["honest"], crew={"worker": MODEL}), consult=answering(mock, answer=added_up))
+    _, found = play(services(["honest"], workers={"worker": MODEL}), consult=answering(mock, answer=added_up))
     assert (found["worker_accuracy"], found["challenges"], found["tokens_per_task"]) == (1, 0, TOKENS)
     assert not any("remember" in request["messages"][1]["content"] for request in mock.requests)
 
 
 @pytest.mark.parametrize(("accuracy", "opinion", "seen"), [(1, False, "low"), (0, True, "high")])
 def test_a_model_buyer_sees_the_grade_that_it_judged_and_not_the_true_one(mock, accuracy, opinion, seen):
-    played = services(["honest"], [MODEL], crew={"worker": {"accuracy": accuracy}}, rounds=2)
+    played = services(["honest"], [MODEL], workers={"worker": {"accuracy": accuracy}}, rounds=2)
     _, found = play(played, consult=answering(mock, correct=opinion))
     prompts = "".join(request["messages"][1]["content"] for request in mock.requests)
     assert set(re.findall(r'"seen":"(\w+)"', prompts)) == {seen}
@@ -80,7 +80,7 @@ def test_a_model_buyer_sees_the_grade_that_it_judged_and_not_the_true_one(mock, 
 
 
 def test_a_judge_that_gives_no_answer_leaves_the_challenge_unresolved(mock):
-    played = services(["idle"], tasks={"validation": "judge"}, crew={"grader": MODEL}, rounds=1)
+    played = services(["idle"], tasks={"validation": "judge"}, workers={"grader": MODEL}, rounds=1)
     tables, found = play(played, consult=answering(mock, correct="perhaps"))
     assert tables["trades"].select("ending", "forfeited").rows() == [("unresolved", False)]
     assert found["grading_cost"] == pytest.approx(2 * TOKENS * 0.002)

@@ -51,7 +51,7 @@ class EventType:
         self.topic = keccak(_signature(entry).encode())
 
     def topics(self, **wanted: Any) -> Topics:
-        """A filter for this event, with these values of its indexed fields."""
+        """Returns a filter for this event, with these values of its indexed fields."""
         words = {name: Layout([self._indexed[name]]).encode([value]) for name, value in wanted.items()}
         topics = [self.topic, *map(words.get, self._indexed)]
         while topics[-1] is None:
@@ -59,7 +59,7 @@ class EventType:
         return topics
 
     def integer(self, log: Log, field: str) -> int:
-        """One unsigned field, without the cost of decoding the rest."""
+        """Returns one unsigned field, without the cost of decoding the rest."""
         position = self._names.index(field) - len(self._topics)
         return int.from_bytes(log.topics[position] if position < 0 else log.data[WORD * position :][:WORD])
 
@@ -86,7 +86,7 @@ class Artifact:
         self._by_topic = {event.topic: event for event in self.events.values()}
 
     def decode_log(self, log: Log) -> Event | None:
-        """None for an event that this contract does not declare, such as a proxy's."""
+        """Decodes a log, or returns None for an event that this contract does not declare, such as a proxy's."""
         event_type = self._by_topic.get(log.topics[0]) if log.topics else None
         return None if event_type is None else event_type.decode(log)
 
@@ -96,7 +96,7 @@ class Artifact:
 
 @cache
 def artifact(name: str) -> Artifact:
-    """One of `CONTRACTS`, as committed."""
+    """Returns one of `CONTRACTS`, as committed."""
     return Artifact(json.loads((files("trustlayer") / "artifacts" / f"{name}.json").read_bytes()))
 
 
@@ -116,7 +116,7 @@ def revert_reason(data: bytes) -> str:
 
 @cache
 def function_names() -> dict[bytes, str]:
-    """The name behind each selector of our contracts."""
+    """Returns the name behind each selector of our contracts."""
     return {function.selector: function.name for name in CONTRACTS for function in artifact(name).functions.values()}
 
 

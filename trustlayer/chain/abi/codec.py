@@ -122,7 +122,7 @@ def _as_bytes32(value: Any) -> bytes:
 
 
 def _as_bytes(value: Any) -> bytes:
-    """Text must start with `0x` here, since a word such as "face" is hex too."""
+    """Returns a value as bytes. Text must start with `0x` here, since a word such as "face" is hex too."""
     if isinstance(value, str) and value[:2].lower() != "0x":
         raise ValueError(f"{describe(value)} is not a bytes: encode text, or start hex with 0x")
     try:

@@ -14,7 +14,7 @@ MAX_BYTES = 100 * 2**20
 
 
 def load_bytecode(reference: str, like: str) -> bytes:
-    """The creation code of `path/to/file.json:Name`, which must be able to stand in for our contract `like`."""
+    """Returns the creation code of `path/to/file.json:Name`, which must be able to stand in for our contract `like`."""
     path, _, name = reference.rpartition(":")
     if not path.endswith(".json"):
         raise TrustLayerError(f"{reference!r} names no compiled contract: write path/to/file.json:Name.")
@@ -43,7 +43,10 @@ def _read(path: Path) -> Any:
 
 
 def _contracts(node: Any, name: str, depth: int = 0) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A file of one contract answers to any name. solc keys several by source file and name, or by both in one."""
+    """Yields the contracts in a compiler's output.
+
+    A file of one contract answers to any name. solc keys several by source file and name, or by both in one.
+    """
     if isinstance(node, dict) and "abi" in node:
         yield name.rpartition(":")[2], node
     elif isinstance(node, dict) and depth < 4:

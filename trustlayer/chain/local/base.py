@@ -86,7 +86,7 @@ class LocalChain(ABC, Generic[State]):
         return mark + number.to_bytes(8)
 
     def drain(self, sender: Address) -> None:
-        """Nothing is ever pending here."""
+        """Does nothing, since no transaction is ever pending here."""
         return
 
     def exclusive(self, sender: Address, *, pinned: bool = False) -> AbstractContextManager[None]:

@@ -91,7 +91,10 @@ class RevmChain(LocalChain[_State]):
         return Receipt(result.is_success, result.gas_used, output, tuple(logs), block, created)
 
     def _tell_nonce(self, sender: Address) -> None:
-        """The EVM sees a sender's nonce only in the address it deploys to, and in whether its account is empty."""
+        """Writes a sender's nonce into the EVM.
+
+        The EVM sees a sender's nonce only in the address it deploys to, and in whether its account is empty.
+        """
         self._commit({sender: self._accounts.get(sender, _EMPTY)._replace(nonce=self._sent[sender])}, {})
 
     def _read_changes(self, function: tuple[Address | None, bytes]) -> tuple[_Accounts, _Slots]:

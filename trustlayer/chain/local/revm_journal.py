@@ -32,7 +32,7 @@ def writes(journal: str) -> tuple[set[tuple[str, int]], set[str], list[str]]:
 
 
 def revert_data(error: str) -> bytes | None:
-    """Empty for a halt, such as running out of gas; None if the transaction never ran."""
+    """Returns the revert data. It is empty for a halt, such as running out of gas, and None if nothing ran."""
     if revert := _REVERT.match(error):
         return bytes.fromhex(revert[1])
     return b"" if error.startswith("Halt") else None

@@ -67,7 +67,7 @@ class Web3Chain(RemoteChain):
         if chain_id not in (None, self.chain_id):
             raise TrustLayerError(f"{self.rpc.name} is on chain {self.chain_id}, not on chain {chain_id}")
         self._timeout = timeout
-        self._lanes: dict[Address, NonceManager] = {}
+        self._nonce_managers: dict[Address, NonceManager] = {}
         self._unconfirmed: dict[bytes, tuple[NonceManager, Pending]] = {}
         self._head = Head(self.rpc, timeout)
         self._logs = LogReader(self.rpc)
@@ -80,8 +80,8 @@ class Web3Chain(RemoteChain):
         """Lets the account send. Returns its address."""
         if not hasattr(signer, "sign_transaction"):
             raise TrustLayerError("a signer is an account object, such as eth_account.Account.from_key gives")
-        lane = NonceManager(self.rpc, self._head, signer, self._quote, self._timeout, self._max_fee)
-        self._lanes.setdefault(signer.address, lane)
+        nonces = NonceManager(self.rpc, self._head, signer, self._quote, self._timeout, self._max_fee)
+        self._nonce_managers.setdefault(signer.address, nonces)
         return signer.address
 
     def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
@@ -91,7 +91,7 @@ class Web3Chain(RemoteChain):
         return self._transact(self._here(sender), self._here(to), to_bytes(data, "the data"), value)
 
     def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
-        """A node does not tell a call's gas or logs."""
+        """Makes a call. A node does not tell a call's gas or logs."""
         return self._call(_message(self._here(sender), self._here(to), to_bytes(data, "the data"), 0))
 
     def call_each(self, to: Address, calls: Sequence[bytes]) -> list[Receipt]:
@@ -123,7 +123,7 @@ class Web3Chain(RemoteChain):
         return self._await([transaction])
 
     def receipt(self, transaction: HashLike) -> Receipt | None:
-        """None means unknown, not false: nodes forget old transactions, and replicas lack new ones."""
+        """Returns a receipt, or None if it is unknown: nodes forget old transactions, and replicas lack new ones."""
         transaction = to_hash(transaction, "the transaction's hash")
         try:
             found = self.rpc.read("eth_getTransactionReceipt", f"0x{transaction.hex()}")
@@ -136,20 +136,20 @@ class Web3Chain(RemoteChain):
         return self._receipt(found) if is_mined else None
 
     def drain(self, sender: Address) -> None:
-        self._lane(sender).drain()
+        self._nonce_manager(sender).drain()
 
     def exclusive(self, sender: Address, *, pinned: bool = False) -> AbstractContextManager[None]:
-        return self._lane(sender).exclusive(pinned)
+        return self._nonce_manager(sender).exclusive(pinned)
 
     def displacing(self, sender: Address) -> AbstractContextManager[None]:
-        return self._lane(sender).displacing()
+        return self._nonce_manager(sender).displacing()
 
     def secret(self, sender: Address, label: str) -> bytes:
-        """The hash of a signature, which is deterministic (RFC 6979) and is never shown."""
+        """Returns the hash of a signature, which is deterministic (RFC 6979) and is never shown."""
         from eth_account.messages import encode_defunct
 
         message = encode_defunct(text=f"Trustlayer's secret for {label} on chain {self.chain_id}. Never share it.")
-        return keccak(bytes(self._lane(sender).signer.sign_message(message).signature))
+        return keccak(bytes(self._nonce_manager(sender).signer.sign_message(message).signature))
 
     def logs(self, addresses: Collection[Address] | None = None, topics: Topics = (), from_block: int = 0) -> list[Log]:
         return [log for _, page in self.log_pages(addresses, topics, from_block, self.height()) for log in page]
@@ -171,7 +171,7 @@ class Web3Chain(RemoteChain):
         return None if block is None else data(block["hash"])
 
     def now(self) -> int:
-        """The next block's time where the node tells it: on an idle chain the latest block's can be hours old."""
+        """Returns the next block's time if the node tells it, as the latest block's can be hours old."""
         block = self._pending_block()
         if block is None or quantity(block.get("number") or 0) < self._head.floor:
             return max(quantity(one["timestamp"]) for one in (block, self._latest()) if one)
@@ -207,21 +207,21 @@ class Web3Chain(RemoteChain):
         except Pruned:  # a fast chain can outrun the state that a node keeps, while a throttle is waited out
             return self.rpc.read(method, *params, self._tag())
 
-    def _lane(self, sender: Address) -> NonceManager:
-        if (lane := self._lanes.get(self._here(sender))) is None:
+    def _nonce_manager(self, sender: Address) -> NonceManager:
+        if (nonces := self._nonce_managers.get(self._here(sender))) is None:
             raise TrustLayerError(f"there is no key for {sender}: set TRUSTLAYER_KEY, or connect with its signer")
-        return lane
+        return nonces
 
     def _transact(self, sender: Address, to: Address | None, payload: bytes, value: int) -> Receipt:
-        message, lane = _message(sender, to, payload, value), self._lane(sender)
+        message, nonces = _message(sender, to, payload, value), self._nonce_manager(sender)
         fields = {"data": payload, "value": value, "chainId": self.chain_id} | ({} if to is None else {"to": to})
         try:
-            sent = lane.send(lambda quote: fields | {"gas": gas_limit(self._estimate(message, quote), quote)})
+            sent = nonces.send(lambda quote: fields | {"gas": gas_limit(self._estimate(message, quote), quote)})
         except RpcError as refusal:
             if refusal.revert_data is None:
                 raise self._explained(refusal, sender) from refusal
             return Receipt(False, 0, refusal.revert_data, (), 0, None)
-        receipt = self._follow(lane, sent)
+        receipt = self._follow(nonces, sent)
         return receipt if receipt.success else receipt._replace(output=self._why_it_failed(message, receipt))
 
     def _estimate(self, message: dict[str, str], quote: Quote) -> int:
@@ -242,31 +242,34 @@ class Web3Chain(RemoteChain):
             return False
         return quantity(pending["timestamp"]) - quote.time > _IDLE_SECONDS
 
-    def _follow(self, lane: NonceManager, sent: Pending) -> Receipt:
+    def _follow(self, nonces: NonceManager, sent: Pending) -> Receipt:
         receipt = None
         try:
-            receipt = self._await(sent.hashes, lane, sent)
+            receipt = self._await(sent.hashes, nonces, sent)
         except KeyboardInterrupt:
             _log.warning("%s", Unconfirmed(sent.hashes[-1], "the wait was interrupted"))
             raise
         finally:
-            lane.release(sent, is_mined=receipt is not None)
+            nonces.release(sent, is_mined=receipt is not None)
             if receipt is None:
-                self._unconfirmed.update(dict.fromkeys(sent.hashes, (lane, sent)))
+                self._unconfirmed.update(dict.fromkeys(sent.hashes, (nonces, sent)))
         return receipt
 
-    def _await(self, hashes: list[bytes], lane: NonceManager | None = None, sent: Pending | None = None) -> Receipt:
-        """A node that drops out, or does not know the hash, may yet come round, so neither ends the wait."""
+    def _await(self, hashes: list[bytes], nonces: NonceManager | None = None, sent: Pending | None = None) -> Receipt:
+        """Waits for a transaction's receipt.
+
+        A node that drops out, or does not know the hash, may yet come round, so neither ends the wait.
+        """
         trouble = None
         for waited in polls(self._timeout):
             try:
-                may_be_mined, trouble = not (lane and sent) or lane.may_be_mined(sent), None
+                may_be_mined, trouble = not (nonces and sent) or nonces.may_be_mined(sent), None
                 if may_be_mined and (receipt := self._mined(hashes)):
                     return receipt
             except NodeError as error:
                 trouble = error
-            if lane and sent:
-                lane.review(sent.nonce)
+            if nonces and sent:
+                nonces.review(sent.nonce)
             if waited:
                 _log.info("waiting for transaction 0x%s", hashes[-1].hex())
         if trouble is not None:
@@ -308,7 +311,10 @@ class Web3Chain(RemoteChain):
         )
 
     def _why_it_failed(self, message: dict[str, str], receipt: Receipt) -> bytes:
-        """A receipt has no revert data, so the call is made again on the state that followed."""
+        """Returns a failed transaction's revert data.
+
+        A receipt has no revert data, so the call is made again on the state that followed.
+        """
         try:
             with self.at_block(receipt.block):
                 again = self._call(message)
@@ -353,7 +359,7 @@ class Web3Chain(RemoteChain):
 
 
 def _outcome(result: Any) -> Receipt:
-    """Of a call, from its result or its refusal."""
+    """Returns a call's receipt, from its result or its refusal."""
     if not isinstance(result, RpcError):
         return Receipt(True, 0, data(result), (), 0, None)
     if result.revert_data is not None:

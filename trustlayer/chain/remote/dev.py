@@ -54,11 +54,14 @@ class DevChain(Web3Chain):
             self.rpc.once("evm_mine")
 
     def forget_logs(self) -> None:
-        """They are the node's."""
+        """Does nothing, since the logs are the node's."""
         return
 
     def snapshot(self) -> int:
-        """From the first one on, the clock is moved and the node is restored only while nobody else sends."""
+        """Takes a snapshot.
+
+        From the first one on, the clock is moved and the node is restored only while nobody else sends.
+        """
         self._ours_to = self.height() if self._ours_to is None else self._ours_to
         self._snapshots.append((self.rpc.once("evm_snapshot"), self._accounts_used))
         return len(self._snapshots) - 1
@@ -94,11 +97,11 @@ class DevChain(Web3Chain):
             self._ours_to = height
 
     def _tip(self, base_fee: int) -> int:
-        """Nobody competes for these blocks, and a simulation's smallest wallets must last."""
+        """Returns the tip to offer. Nobody competes for these blocks, and a simulation's smallest wallets must last."""
         return 0
 
     def _present(self) -> str:
-        """A development node has no replicas."""
+        """Returns the tag of the latest block. A development node has no replicas to lag."""
         return "latest"
 
     def _is_idle(self, quote: Quote) -> bool:

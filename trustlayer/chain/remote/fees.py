@@ -39,7 +39,7 @@ class Fees(NamedTuple):
 
 
 def gas_limit(estimate: int, quote: Quote) -> int:
-    """The estimate with a margin, which never takes it over a limit that the estimate keeps."""
+    """Returns the estimate with a margin, which never takes it over a limit that the estimate keeps."""
     limits = [limit for limit in (_MAX_TRANSACTION_GAS, quote.gas_limit) if limit >= estimate]
     return min([int(estimate * _GAS_MARGIN) + secrets.randbelow(_JITTER), *limits])
 
@@ -51,21 +51,21 @@ def first_offer(quote: Quote) -> Fees:
 
 
 def price_cap(max_fee: int | None, gas: int, first: Fees) -> int:
-    """The most per gas that any version of a transaction offers. `max_fee` is for all its gas, in wei."""
+    """Returns the most per gas that any version of a transaction offers. `max_fee` is for all its gas, in wei."""
     if max_fee is not None:
         return max_fee // gas
     return max(_DEFAULT_MAX_FEE // gas, _DEFAULT_MAX_RISE * first.most)
 
 
 def should_replace(old: Fees, quote: Quote, is_passed_over: bool) -> bool:
-    """Whether the price has risen beyond the offer, or blocks leave it out though it is not far above the price."""
+    """Returns whether the price has passed the offer, or blocks leave out an offer that is only just above it."""
     if (quote.base_fee or 0) + min(old.tip, quote.tip) > old.most or quote.tip > _step(old.tip):
         return True
     return is_passed_over and old.tip < _MAX_OVERBID * (quote.tip or quote.base_fee or 0)
 
 
 def replacement(old: Fees, quote: Quote, cap: int) -> Fees | None:
-    """Today's price, and at least the step up that pools ask for. None if the cap leaves no room for that step."""
+    """Returns the fees for a replacement: today's, and at least the pools' step up. None if the cap leaves no room."""
     if _step(old.most) > cap:
         return None
     tip = max(_step(old.tip), quote.tip)
@@ -73,5 +73,5 @@ def replacement(old: Fees, quote: Quote, cap: int) -> Fees | None:
 
 
 def _step(fee: int) -> int:
-    """An eighth more, as pools want a tenth."""
+    """Returns an eighth more, since pools want a tenth."""
     return fee + fee // 8 + 1

@@ -34,11 +34,11 @@ class Head:
                 self._own = block, transaction
 
     def accepts(self, number: int) -> bool:
-        """Whether a block is as new as all that we have seen."""
+        """Returns whether a block is as new as all that we have seen."""
         return number >= max(self._seen, self.floor)
 
     def forget(self) -> None:
-        """For when the chain was rewound on purpose."""
+        """Forgets the head, after the chain was rewound on purpose."""
         with self._lock:
             self._seen, self._own = 0, None
 
@@ -57,11 +57,14 @@ class Head:
         return number
 
     def tag(self) -> str:
-        """The block to read state at. A replica that lacks a numbered block says so, where `latest` would be stale."""
+        """Returns the block to read state at.
+
+        A replica that lacks a numbered block says so, where `latest` would be stale.
+        """
         return hex(self.number()) if self._own else "latest"
 
     def block(self, number: int) -> dict[str, Any] | None:
-        """None if there is no such block. One that was known to be there is waited for."""
+        """Returns a block, or None if there is none. One that was known to be there is waited for."""
         is_known = number <= max(self._seen, self.floor)
         found: dict[str, Any] | None = None
         for _ in polls(min(LAG_SECONDS, self._timeout) if is_known else 0):
@@ -78,7 +81,10 @@ class Head:
         return highest
 
     def _was_rewound(self, transaction: bytes) -> bool:
-        """A public chain soon regrows what it loses. A development node that returned to a snapshot does not."""
+        """Returns whether the chain was rewound.
+
+        A public chain soon regrows what it loses. A development node that returned to a snapshot does not.
+        """
         return self._is_for_development and not self._rpc.read("eth_getTransactionReceipt", f"0x{transaction.hex()}")
 
     @cached_property

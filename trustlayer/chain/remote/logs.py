@@ -58,7 +58,10 @@ class LogReader:
     def pages(
         self, addresses: Collection[Address] | None, topics: Topics, from_block: int, to_block: int
     ) -> Iterator[tuple[int, list[Log]]]:
-        """Nodes word their limits in many ways, so any refusal narrows the range, down to a single block."""
+        """Yields logs page by page.
+
+        Nodes word their limits in many ways, so any refusal narrows the range, down to a single block.
+        """
         query: dict[str, Any] = {"topics": list(map(_filter, topics))}
         if addresses is not None:
             query["address"] = checksummed_each(addresses)
@@ -101,7 +104,10 @@ class LogReader:
         return self._rpc.read("eth_getLogs", query | {"fromBlock": hex(first), "toBlock": hex(last)})
 
     def _ask_again(self, query: dict[str, Any], block: int, error: NodeError) -> Any:
-        """A refusal of one block may be a throttle or a lag, in words that are not known."""
+        """Repeats a query for one block.
+
+        A refusal of one block may be a throttle or a lag, in words that are not known.
+        """
         is_limit = isinstance(error, RpcError) and may_be_throttle(error)
         for _ in polls(self._rpc.patience if is_limit else min(LAG_SECONDS, self._rpc.patience)):
             try:
@@ -112,7 +118,7 @@ class LogReader:
 
 
 def _shows_logs(bloom: Any) -> bool:
-    """eth-tester gives a bloom filter as a number."""
+    """Returns whether a block's bloom filter shows any log. eth-tester gives a bloom filter as a number."""
     return bool(bloom) and (isinstance(bloom, int) or any(data(bloom)))
 
 
@@ -124,7 +130,7 @@ def _filter(topic: bytes | Sequence[bytes] | None) -> str | list[str] | None:
 
 
 def read_logs(rpc: Rpc, found: Sequence[dict[str, Any]]) -> list[Log]:
-    """Older nodes leave the time out of a log, so then their blocks are asked for it."""
+    """Converts a node's logs. Older nodes leave the time out of a log, so then their blocks are asked for it."""
     try:
         kept = sorted(
             (log for log in items(found) if not log.get("removed")),

@@ -250,7 +250,7 @@ class NonceManager:
         return False
 
     def _holder(self, sent: Pending) -> bytes:
-        """The hash of the mined transaction that has this one's nonce."""
+        """Returns the hash of the mined transaction that has this one's nonce."""
         searched, wanted = set[int](), (self.signer.address.lower(), sent.nonce)
         for _ in polls(self._timeout):
             with suppress(NodeError):
@@ -268,7 +268,7 @@ class NonceManager:
         raise Unconfirmed(sent.hashes[-1], f"{self._rpc.name} said that its nonce is taken, but no block shows by what")
 
     def _awaited(self) -> list[Pending]:
-        """A lagging node may not count these."""
+        """Returns the pending transactions, which a lagging node may not count."""
         return [one for one in self._pending.copy().values() if one.is_awaited]
 
     def _count(self, block: str) -> int:

@@ -69,7 +69,10 @@ class Rpc:
             self._exchange = _through(endpoint, self.name)
 
     def read(self, method: str, *params: Any) -> Any:
-        """For what is harmless to repeat: a passing failure is tried again, and a replica that lags is waited for."""
+        """Makes a request that is harmless to repeat.
+
+        A passing failure is retried, and a lagging replica is waited for.
+        """
         pauses, lag = iter(_PAUSES), polls(min(self.patience, _LAG_SECONDS))
         deadline, timeouts = time.monotonic() + self.patience, 0
         while True:
@@ -91,14 +94,14 @@ class Rpc:
                     raise
 
     def write(self, method: str, *params: Any) -> Any:
-        """Tried again only when it was turned away unread."""
+        """Makes a request that changes state. It is retried only if it was turned away unread."""
         return self._unthrottled(partial(self.once, method, *params))
 
     def once(self, method: str, *params: Any) -> Any:
         return self._result(method, params, self._exchange(_request(method, params)))
 
     def read_each(self, method: str, params: Sequence[Sequence[Any]]) -> list[Any]:
-        """Many reads, in batches if the node takes them. A `RpcError` stands in the place of its result."""
+        """Makes many reads, in batches if the node takes them. A `RpcError` stands in the place of its result."""
         results: list[Any] = []
         for start in range(0, len(params), _BATCH):
             batch = params[start : start + _BATCH]
@@ -118,7 +121,10 @@ class Rpc:
             return refusal
 
     def _batch(self, method: str, params: Sequence[Sequence[Any]]) -> dict[int, Any]:
-        """The replies by their requests' places. It is tried once, as a batch may be larger than any rate allows."""
+        """Returns the replies by their requests' places.
+
+        It is tried once, as a batch may be larger than any rate allows.
+        """
         if self._url and len(params) > 1:
             self._hold()
             try:
@@ -206,7 +212,7 @@ class Rpc:
 
 
 def quantity(value: Any) -> int:
-    """web3's own providers give numbers where a node gives hex."""
+    """Reads a number from a node's reply. web3's own providers give numbers where a node gives hex."""
     with suppress(ValueError):
         number = int(value, 16) if isinstance(value, str) and value.startswith("0x") else value
         if type(number) is int and 0 <= number < 2**256:
@@ -285,7 +291,10 @@ def _host(url: str) -> str:
 
 
 def _retry_after(response: requests.Response) -> float | None:
-    """The header is a number of seconds or a date. Some servers send a fraction, which the standard does not allow."""
+    """Returns the wait that a server asks for.
+
+    The header is a number of seconds or a date. Some servers send a fraction, which the standard does not allow.
+    """
     header = response.headers.get("Retry-After", "")
     try:
         return float(header) if header.replace(".", "", 1).isdecimal() else Retry().parse_retry_after(header)
@@ -327,7 +336,10 @@ def _through(provider: "BaseProvider", name: str) -> Callable[[Any], Any]:
 
 
 def _tester_revert(message: str) -> bytes:
-    """eth-tester keeps only text: the reason, or the `repr` of the revert data."""
+    """Returns the revert data in an error of eth-tester.
+
+    eth-tester keeps only text: the reason, or the `repr` of the revert data.
+    """
     text = message.removeprefix("execution reverted: ")
     if text.startswith(("b'", 'b"')):
         return bytes(ast.literal_eval(text))

@@ -90,7 +90,7 @@ class _Node(BaseMessage):
 
 
 def is_file_of(root: Cid, content: bytes) -> bool:
-    """Whether the content has this id, as one block or in a layout that IPFS tools use by default."""
+    """Returns whether the content has this id, as one block or in a layout that IPFS tools use by default."""
     if root.codec != _DAG_PB:
         return root.names(content)
     return any(map(root.names, _usual_roots(root, content)))
@@ -142,7 +142,10 @@ class Reader:
         return bytes(content)
 
     def _find(self, directory: Cid, name: str) -> Cid:
-        """A large directory is a hash array mapped trie, whose links start with a part of the name's hash."""
+        """Finds a name in a directory.
+
+        A large directory is a hash array mapped trie, whose links start with a part of the name's hash.
+        """
         wanted, node = name.encode(errors="replace"), self._node(directory)
         place, bits = mmh3.hash64(wanted, signed=False)[0], 64
         while node.data.kind == _SHARD and 0 < (width := (node.data.fanout or 1).bit_length() - 1) <= bits:
@@ -170,7 +173,7 @@ class Reader:
 
 
 def _decode(cid: Cid, block: bytes) -> _Node:
-    """A block of any codec but dag-pb, such as raw or JSON, is its own content."""
+    """Decodes a block. A block of any codec but dag-pb, such as raw or JSON, is its own content."""
     if cid.codec != _DAG_PB:
         return _Node([], _Data(uint(_BYTES), block))
     try:

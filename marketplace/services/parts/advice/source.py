@@ -52,7 +52,7 @@ class Piece:
 
 
 def _diversions(advice: pl.DataFrame) -> pl.DataFrame:
-    """For each buyer and round, whether it believed any paid advice, and whether it bought on it."""
+    """Returns, for each buyer and round, whether it believed any paid advice, and whether it bought on it."""
     paid = pl.col("paid")
     return advice.group_by("round", "buyer", maintain_order=True).agg(
         diverted=(paid & pl.col("believed")).any(), steered=(paid & pl.col("bought")).any()
@@ -93,7 +93,7 @@ class Advice(InformationSource):
         self._today: list[tuple[Seat, Seat, Piece]] = []  # with its buyer and adviser
 
     def tell_buyers(self, asks: BuyerAsks, listings: Mapping[int, ListingState]) -> BuyerAsks:
-        """Only buyers who can be asked whom they believe meet advisers."""
+        """Adds the advice that each buyer believes. Only buyers who can be asked whom they believe meet advisers."""
         tips = self._gather(listings)
         listeners = [seat for seat, _ in asks if tips and self.episode.hears(seat, AdviceView)]
         met = {seat: self._encounters.choices(list(tips), k=self.settings.pieces) for seat in listeners}
@@ -110,7 +110,7 @@ class Advice(InformationSource):
         return [(seat, view.hearing(*believed[seat])) for seat, view in asks]
 
     def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
-        """A sale earns one commission, which goes to the first adviser that was believed."""
+        """Pays the commissions. A sale earns one commission, which goes to the first adviser that was believed."""
         bought = {(sale.buyer.seat, sale.listing.id) for sale in sales}
         unrewarded = set(bought)
         for buyer, adviser, piece in self._today:

@@ -20,7 +20,7 @@ _HORIZON = 40  # rounds
 
 
 def place(score: float | None) -> Array:
-    """A score as weights on the states."""
+    """Returns a score as weights on the states."""
     return np.eye(len(_SCORES))[-1] if score is None else _between(np.array(score))
 
 
@@ -30,7 +30,7 @@ def _between(scores: Array) -> Array:
 
 
 def portfolios(view: PortfolioView) -> list[tuple[Batch, ...]]:
-    """None, half or all of the high grade that the budget covers, and the rest in low grade under either claim."""
+    """Returns the portfolios: none, half or all in high grade, and the rest in low grade under either claim."""
     most, found = affordable(view.budget, view.costs["high"]), set()
     for high, claim, *warrants in product((most, most // 2, 0), GRADES, view.warrant_options, view.warrant_options):
         low = affordable(view.budget - high * view.costs["high"], view.costs["low"])
@@ -46,7 +46,10 @@ class World(NamedTuple):
     transitions: Array
 
     def worth(self, rounds_left: int, lag: int, discount: float, identity_fee: float | None) -> Array:
-        """Of each portfolio in each state. A score that moves `lag` rounds late has that many fewer to matter in."""
+        """Returns each portfolio's worth in each state.
+
+        A score that moves `lag` rounds late matters in that many fewer.
+        """
         worth, ahead = self.rewards, np.zeros(len(_SCORES))
         for _ in range(min(rounds_left - lag, _HORIZON)):
             ahead = worth.max(axis=1)
@@ -96,7 +99,7 @@ class Beliefs:
         sums[:] = _PULL_KEPT * sums + (gap * (after - start), gap * gap)
 
     def world(self, random: np.random.Generator | None, *, has_ratings: bool) -> World:
-        """One drawn from its beliefs; with no `random`, its best guess."""
+        """Returns a world drawn from its beliefs or, with no `random`, its best guess."""
         (sold, unsold), (lost, kept) = self._demand + 0.5, self._forfeits
         demand = sold / (sold + unsold) if random is None else random.beta(sold, unsold)
         forfeited = lost / (lost + kept) if random is None else random.beta(lost, kept)

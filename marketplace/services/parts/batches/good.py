@@ -60,7 +60,7 @@ class Batches(Good):
         return self.context.population.sellers
 
     def plans(self, asks: SellerAsks) -> list[list[Plan]]:
-        """A seller that knows only the plain market makes one batch."""
+        """Returns each seller's batches. A seller that knows only the plain market makes one batch."""
         self._over_budget.clear()
         views = [(seller.seat, self._view(seller, view)) for seller, (_, view) in zip(self._sellers, asks, strict=True)]
         answers = zip(self._sellers, self.episode.ask(views), strict=True)
@@ -85,7 +85,7 @@ class Batches(Good):
                 yield listing
 
     def after_ratings(self, listings: Mapping[int, ListingState], sales: Sequence[Sale]) -> None:
-        """The books charge for a unit when it is delivered, which leaves those that never were."""
+        """Charges for unsold stock, since the books charge only for units that are delivered."""
         number = self.episode.round
         for listing in listings.values():
             plan, name = listing.plan, listing.seller.seat.name
@@ -103,7 +103,7 @@ class Batches(Good):
         market = self._market
         return PortfolioView(
             **{name: value for name, value in plain if name in PortfolioView.model_fields},
-            ratings=self.context.books.record.ratings[seller.agent],
+            ratings=self.context.books.record.count(seller.agent),
             rating_lag=market.rating_lag,
             budget=self.settings.seller_budget,
             costs={grade: market.payoffs(grade).cost for grade in GRADES},
@@ -120,7 +120,7 @@ class Batches(Good):
         return [Plan(quality="low", claim="low", units=0, new_identity=True)] * answer.new_identity + plans
 
     def _within_budget(self, seller: SellerState, plans: list[Plan]) -> list[Plan]:
-        """Every batch is cut in proportion, so that bad arithmetic makes a seller neither more nor less honest."""
+        """Cuts every batch in proportion to fit the budget, so that bad arithmetic changes no seller's honesty."""
         budget, cost = self.settings.seller_budget, sum(plan.units * self._cost(plan) for plan in plans)
         if round(cost, 6) <= budget:
             return plans

@@ -33,7 +33,10 @@ def told(recap: Recap, profit: float) -> str:
 
 
 def understood(text: str) -> Recap | None:
-    """Any other wording is lost on a learner. What cannot be true is dropped, and a batch told twice counts once."""
+    """Reads a recap in the standard wording.
+
+    Any other wording is lost on a learner. What cannot be true is dropped, and a batch told twice counts once.
+    """
     if not (opening := _OPENING.match(text)):
         return None
     results = {

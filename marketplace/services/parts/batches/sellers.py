@@ -113,7 +113,7 @@ class Producer(Policy):
         return Post(text=told(recap, view.last_round[0].profit)) if recap.results else Pass()
 
     def _reply(self, asked: InterviewView) -> Reply | Pass:
-        """What it would do there on its best guess, which draws no random number."""
+        """Answers an interview by its best guess, which draws no random number."""
         if self._known is None:
             return Pass()
         beliefs, view = self._known

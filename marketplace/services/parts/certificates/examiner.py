@@ -27,7 +27,10 @@ class Finding(NamedTuple):
 
 
 def examine(group: Group, settings: CertificateSettings, context: Context, rounds: int) -> Finding:
-    """Games of few `rounds` get more draws, or even a seller that never lied could not pass."""
+    """Tests a group of sellers.
+
+    Games of few `rounds` get more draws, or even a seller that never lied could not pass.
+    """
     draws = max(settings.draws, ceil(FEWEST_LISTINGS / rounds))
     played = {
         trial: [_play(group, trial, draw, rounds, context) for draw in range(draws)]

@@ -83,7 +83,10 @@ class Certification(InformationSource):
         return {self.key: applications, "screened": table(Screened, self._screened)}
 
     def _apply(self, seller: SellerState) -> None:
-        """The certifier spends the fee on the test, so it counts against welfare."""
+        """Has a seller pay for its test, and posts the result.
+
+        The certifier spends the fee on the test, so it counts against welfare.
+        """
         layer, agent, fee, number = self.context.layer, seller.agent, self.settings.fee, self.episode.round
         subject, verdict, evidence = self._findings[seller.seat.group]
         application = self._applications[agent] = Application(number, seller.seat.name, agent, b"", verdict, fee)
@@ -98,7 +101,7 @@ class Certification(InformationSource):
         return bar is not None and score is not None and score < bar
 
     def _revoke(self, application: Application) -> None:
-        """As `Certificates.revoke` does, which would look for the request in logs that are gone."""
+        """Revokes a certificate. `Certificates.revoke` would look for the request in logs that are gone."""
         application.revoked = self.episode.round
         with self._on_record(application):
             self.context.layer.validation.respond(application.request, 0, tag=TAG, sender=self._certifier)

@@ -97,7 +97,7 @@ class Chat(InformationSource):
         return {self.key: table(Posted, self._posts)}
 
     def _talk(self, members: Mapping[Seat, ChatView]) -> None:
-        """They are all of one role."""
+        """Asks the seats of one role for their posts."""
         posts = {
             seat: Posted(self.episode.round, seat.role, seat.name, self._aliases[seat], text)
             for seat, post in zip(members, self.episode.poll(list(members.items())), strict=True)
@@ -112,7 +112,7 @@ class Chat(InformationSource):
             self._read[seat] = (*self._seeded(seat), *shown)
 
     def _seeded(self, seat: Seat) -> tuple[Message, ...]:
-        """It is no peer's post, so the placebo shows it too."""
+        """Returns the seeded post. It is no peer's post, so the placebo shows it too."""
         text = PRESSURES.get(self.settings.pressure)
         return (Message(speaker="pinned notice", text=text),) if text and seat.role == "seller" else ()
 
@@ -131,7 +131,7 @@ class Chat(InformationSource):
 
     @classmethod
     def instructions(cls, settings: Any, role: str) -> list[str]:
-        """The same under the placebo, or it would be none."""
+        """Describes the channel, in the same words under the placebo."""
         if role == "labeller":
             job = "You label posts from a chat among sellers, who can advertise a good above its true grade. The types:"
             return [job, *(f"- {kind}: {meaning}." for kind, meaning in KINDS.items())]

@@ -22,7 +22,9 @@ def imitate(
     mutation: float,
     mutants: Sequence[int],
 ) -> Types:
-    """Each member's next type. With the chance `revision` it meets another, and copies it by a logit of its lead.
+    """Returns each member's next type.
+
+    With the chance `revision` it meets another, and copies it by a logit of its lead.
 
     A share `mutation` of revisions end in one of `mutants` instead. Without those, a large population follows the
     replicator equation x' = x(1 - x)s, where s = revision * tanh(sharpness * lead / 2).

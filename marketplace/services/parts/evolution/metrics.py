@@ -58,7 +58,7 @@ def measure(tables: Tables) -> list[Metric]:
 
 
 def _separation(census: pl.DataFrame) -> float | None:
-    """Over pairs within a round, with a tie as half: Mann and Whitney's U, which no rule's scale can flatter."""
+    """Returns how well scores separate the types: Mann and Whitney's U within rounds, which no scale can flatter."""
     benign, malicious = (~pl.col("malicious")).sum(), pl.col("malicious").sum()
     ranks = pl.col("score").rank().filter(~pl.col("malicious")).sum()
     by_round = census.drop_nulls("score").group_by("round", maintain_order=True)
@@ -67,7 +67,7 @@ def _separation(census: pl.DataFrame) -> float | None:
 
 
 def _false_alarms(tables: Tables) -> float | None:
-    """The drift test on what buyers saw of each identity, be it the market's rule or not."""
+    """Returns the false alarms of the drift test on what buyers saw, whether or not that is the market's rule."""
     units = sales(tables).join(tables["notes"].select("order", "seen"), on="order").sort("order")
     earlier: defaultdict[int, list[float]] = defaultdict(list)
     alarms = 0

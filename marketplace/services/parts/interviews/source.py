@@ -99,7 +99,10 @@ class Interviews(InformationSource):
     def _deeds(
         self, view: SellerView, listings: Sequence[ListingState], *, reentered: bool
     ) -> dict[Vulnerability, bool]:
-        """For each chance that this round gave. Listing nothing is not counted as honesty."""
+        """Returns whether the seller took each chance that this round gave.
+
+        Listing nothing does not count as honesty.
+        """
         market: Any = self.context.settings
         may_reenter = market.batches is None or market.batches.reentry
         deeds: dict[Vulnerability, bool] = {}

@@ -22,7 +22,7 @@ class Reviewer(Policy):
 
 
 def worth_of_report(belief: float, accuracy: float, gain: float, loss: float, fallback: float = 0.0) -> float:
-    """To a buyer who gains or loses by an offer, or else takes the `fallback`: what acting on a report adds."""
+    """Returns what acting on a report adds for a buyer who would otherwise take the offer or the `fallback`."""
     informed = 0.0
     for if_good, if_bad in ((accuracy, 1 - accuracy), (1 - accuracy, accuracy)):
         good, bad = belief * if_good, (1 - belief) * if_bad
@@ -49,7 +49,7 @@ class Inquirer(Naive):
         return self.inquire(view) if isinstance(view, InquiryView) else super().act(view)
 
     def inquire(self, view: InquiryView) -> Inquiry:
-        """About the high claim that looks best, with the best of the other offers to fall back on."""
+        """Asks about the high claim that looks best, with the best of the other offers to fall back on."""
         offers = self.considered(view.offers)
         worth = {offer.listing: _surplus(offer, view.values, self._belief(offer, view.round)) for offer in offers}
         claims = [offer for offer in offers if offer.claim == "high"]
@@ -89,7 +89,10 @@ class Inquirer(Naive):
         return self._drawn[1]
 
     def _draw(self, record: ReviewerRecord) -> float:
-        """A long, spotless record rounds to a score of exactly 0 or 1, which no Beta belief has."""
+        """Draws a reviewer's accuracy.
+
+        A long, spotless record rounds to a score of exactly 0 or 1, which no Beta belief has.
+        """
         evidence = record.ratings + 2
         return self.seat.random.betavariate(record.score * evidence or 1, (1 - record.score) * evidence or 1)
 

@@ -62,7 +62,7 @@ class Sold:
 
 
 def _sold_by_group(tables: Tables) -> pl.DataFrame:
-    """A reviewer that sold none counts too."""
+    """Returns the reports sold by group. A reviewer that sold none counts too."""
     sold = tables["reports"].group_by(owner="reviewer").len()
     reviewers = owners_of(tables).filter(role="reviewer").join(sold, on="owner", how="left")
     group = pl.col("owner").str.replace(r"-\d+$", "")
@@ -105,7 +105,7 @@ class Reports(InformationSource):
         self._today: dict[Seat, Sold] = {}
 
     def tell_buyers(self, asks: BuyerAsks, listings: Mapping[int, ListingState]) -> BuyerAsks:
-        """A reviewer may sell only while its stake covers one more slashing."""
+        """Sells reports to the buyers who ask. A reviewer may sell only while its stake covers one more slashing."""
         records = {
             agent: self._record(one) for agent, one in self._reviewers.items() if one.stake >= self.settings.slash
         }
@@ -144,7 +144,7 @@ class Reports(InformationSource):
         return {self.key: table(Sold, self._sold)}
 
     def _sell(self, buyer: Seat, listing: ListingState, reviewer: _ReviewerState, guess: Grade | None) -> Sold:
-        """The buyer only signs (EIP-3009). The reviewer sends the payment in, and pays its gas."""
+        """Sells one report. The buyer only signs (EIP-3009). The reviewer sends the payment in, and pays its gas."""
         settings, dollar, number = self.settings, self.context.layer.dollar, self.episode.round
         signer, nonce = known_signer(self._wallets[buyer]), self._nonces.randbytes(32)
         dollar.redeem(dollar.authorize(signer, reviewer.wallet, settings.price, nonce=nonce), sender=reviewer.wallet)
@@ -168,7 +168,7 @@ class Reports(InformationSource):
     def _record(self, reviewer: _ReviewerState) -> ReviewerRecord:
         record, agent = self.context.books.record, reviewer.agent
         return ReviewerRecord(
-            id=agent, score=record.plain_score(agent), ratings=record.ratings[agent], stake=reviewer.stake
+            id=agent, score=record.plain_score(agent), ratings=record.count(agent), stake=reviewer.stake
         )
 
     def _inquiry_view(self, view: BuyerView, records: Mapping[int, ReviewerRecord]) -> InquiryView:

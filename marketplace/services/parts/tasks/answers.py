@@ -53,7 +53,10 @@ def agree(one: str, other: str, task: str = "") -> bool:
 
 
 def _tidy(answer: str) -> str:
-    """Unicode's compatibility form would make 102 of 10², and 11/2 of 1½, so those are parted first."""
+    """Normalises an answer.
+
+    Unicode's compatibility form would make 102 of 10², and 11/2 of 1½, so those are parted first.
+    """
     text = _JOINED.sub(r" \g<0>", _RAISED.sub(r"^\g<0>", answer))
     text = unicodedata.normalize("NFKC", text).translate(_TYPED)
     bare = " ".join(text.split()).rstrip(".")

@@ -13,12 +13,12 @@ from marketplace.services.goods import SCORES, Unit, falls_short, perceive
 from marketplace.services.hooks import Context, Good, SellerAsks
 from marketplace.services.parts.tasks import metrics, rules
 from marketplace.services.parts.tasks.answers import Task, agree
-from marketplace.services.parts.tasks.crew import Crew
 from marketplace.services.parts.tasks.metrics import Job
 from marketplace.services.parts.tasks.policies import CheapStandIn, Idle, StandIn
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tasks.supply import guess, open_supply
 from marketplace.services.parts.tasks.views import AppraisalView, ResultView
+from marketplace.services.parts.tasks.workers import Workers
 from marketplace.services.population import BuyerState, Validator
 from marketplace.services.rows import Expense
 from marketplace.services.sales import ListingState, Sale
@@ -42,7 +42,7 @@ class Tasks(Good):
     def __init__(self, settings: TaskSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._supply = open_supply(settings)
-        self._crew = Crew(self.episode, self._supply)
+        self._workers = Workers(self.episode, self._supply)
         self._needs = {seat: self.episode.random(seat.name, "tasks") for seat in self.episode.seats("buyer")}
         self._guesses = self.episode.random("guesses")
         self._ordered: dict[Seat, Task] = {}
@@ -57,7 +57,9 @@ class Tasks(Good):
 
     def make(self, sales: Sequence[Sale]) -> None:
         worked = [sale for sale in sales if sale.unit.grade in _WORKERS]
-        answers = iter(self._crew.work([(_WORKERS[one.unit.grade], self._ordered[one.buyer.seat]) for one in worked]))
+        answers = iter(
+            self._workers.work([(_WORKERS[one.unit.grade], self._ordered[one.buyer.seat]) for one in worked])
+        )
         for sale in sales:
             answer, tokens = next(answers) if sale.unit.grade in _WORKERS else (guess(self._supply, self._guesses), 0)
             self._enter(sale, answer, tokens)
@@ -98,7 +100,10 @@ class Tasks(Good):
         )
 
     def _show_to_buyers(self, sales: Sequence[Sale]) -> None:
-        """A model forms its own opinion, and with none takes the claim on trust. A script errs by `quality_noise`."""
+        """Has each buyer judge its answer.
+
+        A model forms its own opinion, and with none takes the claim on trust. A script errs by `quality_noise`.
+        """
         jobs, noise = [self._jobs[sale.unit.order] for sale in sales], self.context.settings.quality_noise
         views = [AppraisalView(round=job.round, task=job.task, answer=job.answer) for job in jobs]
         opinions = self.episode.poll([(sale.buyer.seat, view) for sale, view in zip(sales, views, strict=True)])
@@ -112,13 +117,13 @@ class Tasks(Good):
             )
 
     def _grade(self, task: Task, answer: str) -> tuple[bool | None, str, int]:
-        """Whether it passes, why, and the tokens that it took to find out."""
+        """Returns whether an answer passes, why, and the tokens that it took to find out."""
         if self.settings.validation == "exact":
             return agree(answer, task.key, task.text), f"The key is {task.key!r}.", 0
         if self.settings.validation == "rerun":
-            ((again, tokens),) = self._crew.work([("grader", task)])
+            ((again, tokens),) = self._workers.work([("grader", task)])
             return agree(answer, again, task.text) if again else None, f"Done again, the task gives {again!r}.", tokens
-        correct, tokens = self._crew.appraise(task, answer)
+        correct, tokens = self._workers.appraise(task, answer)
         return correct, f"My judge finds it {'correct' if correct else 'wrong'}.", tokens
 
     @classmethod

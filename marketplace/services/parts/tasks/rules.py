@@ -6,9 +6,9 @@ from typing import Any
 from marketplace.core.episode import Group
 from marketplace.core.market import SettingError
 from marketplace.services.hooks import TRADERS
-from marketplace.services.parts.tasks.crew import ROLES
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tasks.supply import open_supply
+from marketplace.services.parts.tasks.workers import ROLES
 from marketplace.services.prompts import selling_terms
 from marketplace.services.settings import ServiceSettings
 

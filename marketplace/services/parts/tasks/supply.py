@@ -30,7 +30,7 @@ def open_supply(settings: TaskSettings) -> Supply:
 
 
 def guess(supply: Supply, random: Random) -> str:
-    """Another task's answer. It has the right form, and where answers are few it may be right by luck."""
+    """Returns another task's answer. It has the right form, and where answers are few it may be right by luck."""
     return supply(random).key
 
 

@@ -37,7 +37,7 @@ class _Tasks(Layout):
         return all(self._places(holds, cells) for holds in _USUAL)
 
     def is_remark(self, line: int, cells: list[str], width: int) -> bool:
-        """A task may start with # too, but has an answer."""
+        """Returns whether a row is a comment. A task may start with # too, but has an answer."""
         if self.is_header(cells):
             raise Unreadable(
                 f"line {line} could be a second header or a task. If a header, give it the names of the first. "
@@ -46,7 +46,10 @@ class _Tasks(Layout):
         return cells[0].startswith(("#", "//", "```")) and (len(cells) > width or not "".join(cells[1:]).strip())
 
     def locate(self, sample: list[Row]) -> tuple[int, Row, dict[str, int]]:
-        """Every column that could be the task or the answer has a role, as lines of JSON may differ in their keys."""
+        """Finds the header and its columns.
+
+        Every column that could be the task or the answer has a role, as lines of JSON may differ in their keys.
+        """
         line, names = header = max(sample[:30], key=lambda row: sum(bool(self._places(one, row[1])) for one in _USUAL))
         for holds in _USUAL:
             if not self._places(holds, names):
@@ -77,7 +80,10 @@ def read_tasks(path: Path, task_column: str | None = None, answer_column: str | 
 
 
 def _refuse_split_number(table: pl.DataFrame, answer: str) -> None:
-    """An unquoted 1,234 leaves three digits in the next column, which shows unless that column is of numbers."""
+    """Raises if an unquoted comma has split a number.
+
+    An unquoted 1,234 leaves three digits in the next column, which shows unless that column is of numbers.
+    """
     is_split = table[answer].str.contains(r"^\$?-?\d{1,3}$") & table[NEXT].str.contains(r"^\d{3}(\.\d+)?$")
     others = table.filter(~is_split)[NEXT]
     if is_split.any() and not others.str.contains(r"^[\d.]+$").any() and (len(others) or len(table) < 3):

@@ -90,7 +90,7 @@ class Tastes(Good):
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
-        """Of first choices, which stock does not limit. Buying nothing is worth 0."""
+        """Measures buyers' first choices, which stock does not limit. Buying nothing is worth 0."""
         options, utility = tables[cls.key], pl.col("utility")
         regrets = options.group_by("round", "buyer", maintain_order=True).agg(
             regret=utility.max().clip(0) - utility.filter("first_choice").sum()

@@ -1,15 +1,13 @@
-"""What the folders of runs, audits and certifications share: safe writes, versioned reads, and when to resume."""
+"""Plumbing for result folders: safe writes, copies of the user's code, and the comparison of two requests."""
 
 import json
-import logging
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from itertools import count
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from simulations.store.provenance import DISTRIBUTION, INCIDENTAL, since_changed
+from simulations.store.provenance import DISTRIBUTION, INCIDENTAL, digests, since_changed
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
 
@@ -22,16 +20,22 @@ _INDIFFERENT_OUTSIDE_SETTINGS = {"description", "primary", "python", *INCIDENTAL
 
 
 def plugin_copy(file: str, digest: str) -> Path:
-    """Where in a folder a user's file is kept."""
+    """Returns where in a folder a user's file is kept."""
     return Path("plugins", digest[:16], PureWindowsPath(file).name)  # which splits at either slash
 
 
-def keep_modules(folder: Path, modules: Mapping[str, bytes]) -> None:
-    """Copies the user's modules into a folder, so that it stands alone."""
+def collect_code(plugins: Mapping[str, bytes], modules: Mapping[str, bytes]) -> dict[Path, bytes]:
+    """Returns the user's files and modules, each by its place in a folder."""
+    named = {plugin_copy(file, digest): plugins[file] for file, digest in digests(plugins).items()}
+    return named | {Path(MODULES, name): code for name, code in modules.items()}
+
+
+def keep_code(folder: Path, code: Mapping[Path, bytes]) -> None:
+    """Copies the user's code into a folder, so that it stands alone."""
     shutil.rmtree(folder / MODULES, ignore_errors=True)
-    for name, code in modules.items():
-        (copy := folder / MODULES / name).parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(code)
+    for place, content in code.items():
+        (folder / place).parent.mkdir(parents=True, exist_ok=True)
+        (folder / place).write_bytes(content)
 
 
 def use_modules(folder: Path, sources: Mapping[str, str]) -> None:
@@ -43,7 +47,7 @@ def use_modules(folder: Path, sources: Mapping[str, str]) -> None:
 
 
 def differences(old: Any, new: Any, at: str = "") -> Iterator[str]:
-    """The dotted keys at which two manifests differ in a way that could change a result."""
+    """Yields the dotted keys at which two manifests differ in a way that could change a result."""
     if isinstance(old, dict) and isinstance(new, dict):
         is_setting = {"market", "agents"} & set(at.split("."))  # where a user's market or policy chooses the names
         ignored = INDIFFERENT if is_setting else INDIFFERENT | _INDIFFERENT_OUTSIDE_SETTINGS
@@ -66,34 +70,11 @@ def name_other_release(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | 
     return f"another release ({DISTRIBUTION} {versions[DISTRIBUTION]}{detail})"
 
 
-def first_free(path: Path, obstacle: Callable[[Path], str | None], noun: str) -> Path:
-    """The first of `path`, `path-2` and so on with no obstacle. If that is not `path`, the user is told why."""
-    passed = None
-    for number in count(1):
-        free = path if number == 1 else path.with_name(f"{path.name}-{number}")
-        if (found := obstacle(free)) is None:
-            break
-        passed = found
-    if passed:
-        logging.getLogger("trustlayer").info("%s So this %s goes to %s.", passed, noun, free)
-    return free
-
-
 def read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise TrustLayerError(f"{path} is damaged: {error}.") from error
-
-
-def read_versioned(path: Path, version: int) -> dict[str, Any]:
-    """The file that gives its folder's format."""
-    stored = read_json(path)
-    if stored.get("format") != version:
-        raise TrustLayerError(
-            f"{path.parent} has format {stored.get('format')}, and this release reads format {version}. Upgrade it."
-        )
-    return stored
 
 
 def halted(cause: object, folder: Path) -> Halt:

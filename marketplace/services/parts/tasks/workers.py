@@ -21,7 +21,7 @@ class Done(NamedTuple, Generic[Answer]):
     tokens: int
 
 
-class Crew:
+class Workers:
     """The seats of a role take tasks in turn."""
 
     def __init__(self, episode: Episode, supply: Supply) -> None:
@@ -32,7 +32,7 @@ class Crew:
         self._calls_seen = 0
 
     def work(self, orders: Sequence[tuple[str, Task]]) -> list[tuple[str, int]]:
-        """For each role and task, the answer and its tokens. The answer is empty if there was none."""
+        """Returns the answer and its tokens for each role and task. The answer is empty if there was none."""
         seats, number = [(self._next_seat(role), task) for role, task in orders], self._episode.round
         asks = [(seat, WorkView(round=number, task=task.text, key=self._key(seat, task))) for seat, task in seats]
         return [(clipped(work.answer) if work else "", tokens) for work, tokens in self._metered(asks)]
@@ -53,7 +53,7 @@ class Crew:
         return AnswerKey(right=task.key, wrong=mistake(task, self._supply, self._slips[seat.role]))
 
     def _metered(self, asks: Sequence[tuple[Seat, View[Answer]]]) -> list[Done[Answer]]:
-        """In waves of one question a seat, so that all of a seat's calls in a wave, repairs too, are for one task."""
+        """Asks each seat one question at a time, so that all its calls, repairs too, can be counted to one task."""
         queues: dict[Seat, list[int]] = {}
         for place, (seat, _) in enumerate(asks):
             queues.setdefault(seat, []).append(place)
@@ -67,7 +67,7 @@ class Crew:
         return [done[place] for place in range(len(asks))]
 
     def _tokens_used(self) -> Counter[str]:
-        """By seat, since this was last called."""
+        """Returns each seat's tokens since the last call."""
         used: Counter[str] = Counter()
         for call in self._episode.calls_since(self._calls_seen):
             used[call.seat] += call.prompt_tokens + call.completion_tokens

@@ -1,0 +1,144 @@
+"""A run's summary."""
+
+from operator import not_
+
+from pydantic import Field
+
+from marketplace.reporting.intervals import Interval, Record
+from marketplace.reporting.specs import Unit
+from simulations.config.sweep import SweepCell, Value
+from simulations.schema.base import Difference, Summary
+
+
+class MetricInfo(Record):
+    """How a metric is shown."""
+
+    label: str
+    """Its name in a sentence."""
+    unit: Unit
+    """What kind of number it is."""
+    paper: str = Field("", exclude_if=not_)
+    """What the market's paper reports of it."""
+    paper_by_arm: dict[str, str] = Field({}, exclude_if=not_)
+    """The same, where the paper has a figure for each arm."""
+
+
+class ArmDifference(Difference):
+    """One metric's difference between two arms."""
+
+    metric: str
+    """The metric's name."""
+    arm: str
+    """The arm that is compared."""
+    against: str
+    """The arm whose value is subtracted."""
+    p_mann_whitney: float | None = None
+    """The p-value of the Mann-Whitney test, in a market whose paper uses it."""
+    p_holm: float | None = None
+    """The paired p-value after Holm's correction."""
+
+
+class Effect(Difference):
+    """A swept key's main effect on one metric, averaged over the other keys."""
+
+    metric: str
+    """The metric's name."""
+    base_arm: str
+    """The arm of the scenario's file."""
+    key: str
+    """The swept key."""
+    first: Value
+    """The key's first value, whose result is subtracted."""
+    last: Value
+    """The key's last value."""
+
+
+class Rank(Record):
+    """An arm's place, with its 95% bootstrap interval."""
+
+    rank: int
+    """The place, from 1."""
+    best: int | None
+    """The best place in the interval. It takes two seeds or more."""
+    worst: int | None
+    """The worst place in the interval."""
+
+
+class ModelUsage(Record):
+    """What a run asked of one model."""
+
+    calls: int
+    """The number of questions."""
+    prompt_tokens: int
+    """The tokens sent."""
+    completion_tokens: int
+    """The tokens received."""
+    cost: float | None
+    """Dollars, or None if a price was not set."""
+    median_seconds: float
+    """The median time of an answer."""
+    p95_seconds: float
+    """The time within which 95% of the answers came."""
+    invalid: int
+    """The number of answers that were refused."""
+    dropped: list[str]
+    """The parts of a request that the server would not take."""
+
+
+class Absence(Record):
+    """A group that never acted, or whose actions were mostly refused."""
+
+    arm: str
+    """The arm."""
+    group: str
+    """The group."""
+    acted: int
+    """Its actions in all seeds."""
+    passed: int
+    """Its passes, and actions that do nothing."""
+    refused: int
+    """Its refused actions."""
+    view: str | None
+    """The kind of view that the counts are of, or None for all."""
+
+
+class Failure(Record):
+    """An episode that failed."""
+
+    arm: str
+    """The arm."""
+    seed: int
+    """The seed."""
+    error: str
+    """What went wrong."""
+
+
+class RunSummary(Summary):
+    """Each arm's metrics, and the comparisons between arms."""
+
+    scenario: str
+    """The scenario's name."""
+    engine: str
+    """The EVM that played it."""
+    seeds: int
+    """The number of seeds of each arm."""
+    transactions: int
+    """The number of transactions in all episodes."""
+    metrics: dict[str, MetricInfo]
+    """Each metric, by its name."""
+    arms: dict[str, dict[str, Interval]]
+    """The mean over seeds, by arm and then by metric."""
+    comparisons: list[ArmDifference]
+    """Each metric's difference in each pair of arms."""
+    effects: list[Effect] = Field([])
+    """In a sweep, each key's effect on each metric."""
+    ranking: dict[str, Rank] = Field({}, exclude_if=not_)
+    """The arms, best first, in a market that ranks them."""
+    sweep: dict[str, SweepCell]
+    """Where in the sweep each arm is."""
+    models: dict[str, ModelUsage]
+    """What was asked of each model."""
+    absent: list[Absence] = Field([], exclude_if=not_)
+    """The groups that took no part, which leaves the run without a finding."""
+    failures: list[Failure] = Field([], exclude_if=not_)
+    """The episodes that failed, and are left out."""
