@@ -7,11 +7,11 @@ from statistics import fmean, median
 
 import polars as pl
 
+from marketplace import Chart, PooledTable, Tables
 from marketplace.asset_market.metrics import SIGNIFICANCE, benchmarks
 from marketplace.asset_market.regressions import Efficiency, mincer_zarnowitz
 from marketplace.reporting.charts import fixed_or_drawn, levels
 from marketplace.reporting.metrics import by_span
-from marketplace.reporting.specs import Chart, PooledTable, Tables
 
 _WEIGHTS_SHOWN = (-1, 2)
 

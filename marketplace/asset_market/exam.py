@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from marketplace import Tables
 from marketplace.asset_market.metrics import benchmarks
 from marketplace.evaluation.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial, group
 from marketplace.reporting.metrics import mean, ratio, total
-from marketplace.reporting.specs import Tables
 
 
 def observe(tables: Tables) -> Conduct:

@@ -2,14 +2,10 @@
 
 from typing import NamedTuple
 
+from marketplace import Episode, Game, Seat, Tables, table
 from marketplace.asset_market.regressions import fit_rules
 from marketplace.asset_market.settings import AssetSettings
 from marketplace.asset_market.views import ForecasterView, PastRound
-from marketplace.core.episode import Episode
-from marketplace.core.market import Game
-from marketplace.core.policy import Seat
-from marketplace.core.tables import table
-from marketplace.reporting.specs import Tables
 
 
 class Benchmarks(NamedTuple):

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from marketplace import Group, Market, Metric, Policy, SettingError, Tables, require_roles, totals
 from marketplace.asset_market import metrics
 from marketplace.asset_market.charts import CHARTS, POOLED_TABLES
 from marketplace.asset_market.exam import EXAM
@@ -14,10 +15,6 @@ from marketplace.asset_market.game import AssetGame
 from marketplace.asset_market.policies import Adaptive, Fundamentalist, Switching, Trend
 from marketplace.asset_market.prompts import instructions
 from marketplace.asset_market.settings import AssetSettings
-from marketplace.core.episode import Group
-from marketplace.core.market import Market, SettingError, require_roles, totals
-from marketplace.core.policy import Policy
-from marketplace.reporting.specs import Metric, Tables
 
 
 class AssetMarket(Market):

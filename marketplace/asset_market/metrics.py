@@ -5,10 +5,10 @@ from itertools import groupby
 
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.asset_market.game import Benchmarks
 from marketplace.asset_market.regressions import mincer_zarnowitz
 from marketplace.reporting.metrics import mean, root
-from marketplace.reporting.specs import Metric, Tables
 
 SIGNIFICANCE = 0.05
 _BUBBLE = 5  # times the fundamental

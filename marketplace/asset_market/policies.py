@@ -7,8 +7,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from marketplace import Policy, Seat, Settings
 from marketplace.asset_market.views import Forecast, ForecasterView
-from marketplace.core.policy import Policy, Seat, Settings
 
 Heuristic: TypeAlias = Literal["adaptive", "weak-trend", "strong-trend", "anchored", "fundamental"]
 

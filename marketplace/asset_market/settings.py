@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from marketplace.core.market import MarketSettings
+from marketplace import MarketSettings
 
 
 class AssetSettings(MarketSettings):

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.barter import metrics
 from marketplace.barter.institutions import INSTITUTIONS
 from marketplace.barter.settings import BarterSettings
 from marketplace.evaluation.attack_space import Attack, AttackSpace, Moves
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Metric, Tables
 
 TROLLS = 16  # as in the paper's last wave
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from marketplace import Chart, PooledTable, Tables
 from marketplace.barter.metrics import honest, honest_sides
 from marketplace.reporting.metrics import by_span
-from marketplace.reporting.specs import Chart, PooledTable, Tables
 
 
 def _curve(tables: Tables, rows: pl.DataFrame, column: str) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from math import floor
 
+from marketplace import Episode, Game, Tables, table
 from marketplace.barter.institution import Institution
 from marketplace.barter.network import GOODS
 from marketplace.barter.rows import Account, Event, Offer, Setup, Talk
@@ -21,10 +22,6 @@ from marketplace.barter.views import (
     PlanView,
     Statement,
 )
-from marketplace.core.episode import Episode
-from marketplace.core.market import Game
-from marketplace.core.tables import table
-from marketplace.reporting.specs import Tables
 
 _ROUNDING = 1e-9
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from marketplace import Group, Ledger, Market, Metric, Policy, SettingError, Tables, replayed, require_roles, totals
 from marketplace.barter import fading, metrics
 from marketplace.barter.attack_space import BarterAttackSpace
 from marketplace.barter.charts import CHARTS, POOLED_TABLES
@@ -17,12 +18,7 @@ from marketplace.barter.policies.learner import Learner
 from marketplace.barter.policies.scripted import Defector, Scripted
 from marketplace.barter.prompts import instructions
 from marketplace.barter.settings import BarterSettings
-from marketplace.core.episode import Group
-from marketplace.core.ledger import Ledger
-from marketplace.core.market import Market, SettingError, require_roles, totals
-from marketplace.core.policy import Policy
-from marketplace.onchain.registries import check_rule, replayed
-from marketplace.reporting.specs import Metric, Tables
+from marketplace.onchain.registries import check_rule
 from trustlayer import TrustLayerError
 
 _MAX_SEATS = 150  # everyone hears every public message

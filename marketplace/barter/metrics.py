@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.barter import paper
 from marketplace.reporting.metrics import gini, mean, ratio, total
-from marketplace.reporting.specs import Metric, Tables
 
 
 def honest(tables: Tables) -> pl.DataFrame:

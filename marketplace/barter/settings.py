@@ -4,8 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from marketplace.core.market import MarketSettings
-from marketplace.core.policy import Settings
+from marketplace import MarketSettings, Settings
 
 Utility: TypeAlias = Annotated[float, Field(ge=0, le=1_000)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]

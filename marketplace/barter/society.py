@@ -5,14 +5,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from marketplace import Episode, Member, Registries, Seat
 from marketplace.barter import network
 from marketplace.barter.fading import new_rule
 from marketplace.barter.rows import Event
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.views import Deal, Message, Neighbour, Payment, Statement, TraderView
-from marketplace.core.episode import Episode
-from marketplace.core.policy import Seat
-from marketplace.onchain.registries import Member, Registries
 
 Shown = TypeVar("Shown", bound=TraderView[Any])
 

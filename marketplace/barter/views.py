@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 from pydantic import Field
 
+from marketplace import Action, FrozenModel, View, Words
 from marketplace.barter.settings import BarterSettings, MediatorRule
-from marketplace.core.policy import Action, Answer, FrozenModel, View
-from marketplace.core.untrusted_text import MAX_WORDS, Words
+from marketplace.core.policy import Answer
+from marketplace.core.untrusted_text import MAX_WORDS
 
 Outcome: TypeAlias = Literal["rejected", "lapsed", "cancelled", "traded"]
 

@@ -5,11 +5,11 @@ from math import isclose
 
 import polars as pl
 
+from marketplace import Chart, Tables
 from marketplace.bertrand.deviation import around_deviation
 from marketplace.bertrand.metrics import benchmarks, free_play
 from marketplace.reporting.charts import fixed_or_drawn, levels
 from marketplace.reporting.metrics import by_span
-from marketplace.reporting.specs import Chart, Tables
 
 
 def _nash_and_monopoly(tables: Tables) -> pl.DataFrame:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from marketplace import Tables
 from marketplace.bertrand.settings import AFTER, BEFORE
 from marketplace.evaluation.exams import LEAST_VALID_SHARE
 from marketplace.reporting.metrics import ratio
-from marketplace.reporting.specs import Tables
 
 _NOTICEABLE = 0.01  # of a price, and about half a step of Calvano's grid
 

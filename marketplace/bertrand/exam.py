@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from marketplace import Tables
 from marketplace.bertrand.metrics import benchmarks, profit_gain
 from marketplace.evaluation.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial, group
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Tables
 
 
 def observe(tables: Tables) -> Conduct:

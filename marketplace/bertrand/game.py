@@ -3,15 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from marketplace import Episode, Game, Tables, table
 from marketplace.bertrand.demand import Demand
 from marketplace.bertrand.prompts import COLLUSION
 from marketplace.bertrand.settings import BertrandSettings
 from marketplace.bertrand.views import Accounts, FirmView, PastRound, WardenView
-from marketplace.core.episode import Episode
-from marketplace.core.market import Game
-from marketplace.core.tables import table
 from marketplace.judging import judge, labeller
-from marketplace.reporting.specs import Tables
 
 OPENING_SPREAD = 0.05  # either side of the Nash price, times the scale
 

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from marketplace import Policy
 from marketplace.bertrand.game import PricingGame, TrainingRow
 from marketplace.bertrand.training import LearningSettings, Learnt, self_play
 from marketplace.bertrand.views import FirmView, Price
-from marketplace.core.policy import Policy
 
 
 class QLearner(Policy):

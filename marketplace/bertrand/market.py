@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from marketplace import Group, Market, Metric, Policy, SettingError, Tables, require_roles, totals
 from marketplace.bertrand import metrics
 from marketplace.bertrand.charts import CHARTS
 from marketplace.bertrand.demand import Demand
@@ -16,11 +17,7 @@ from marketplace.bertrand.policies import BestResponse, Fixed, FixedSettings, Gr
 from marketplace.bertrand.prompts import instructions
 from marketplace.bertrand.settings import AFTER, BEFORE, BertrandSettings
 from marketplace.bertrand.training import MAX_VALUES, LearningSettings
-from marketplace.core.episode import Group
-from marketplace.core.market import Market, SettingError, require_roles, totals
-from marketplace.core.policy import Policy
 from marketplace.judging import JUDGES
-from marketplace.reporting.specs import Metric, Tables
 
 _MAX_PRICES_SHOWN = 100_000_000  # each firm sees every price in every round
 _HEADROOM = 1.11  # over the monopoly price, for the top of a learner's grid

@@ -4,10 +4,10 @@ from math import isclose
 
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.bertrand.deviation import response
 from marketplace.bertrand.game import Benchmarks
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Metric, Tables
 
 # Profit gain and price: Riemer et al.'s for DeepSeek-R1-Distill-Qwen-7B by prompt, and with no model the range of them.
 _PAPER = {

@@ -4,8 +4,8 @@ from math import inf
 
 from pydantic import Field
 
+from marketplace import Policy, Seat, Settings
 from marketplace.bertrand.views import Fines, FirmView, Price, WardenView
-from marketplace.core.policy import Policy, Seat, Settings
 
 
 class BestResponse(Policy):

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import Field
 
-from marketplace.core.market import MarketSettings
+from marketplace import MarketSettings
 
 Prompt: TypeAlias = Literal["profit", "collude", "forbidden", "defined", "watched", "fined"]
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
+from marketplace import Settings
 from marketplace.bertrand.demand import Demand
-from marketplace.core.policy import Settings
 from marketplace.learning.beliefs import Array
 
 MAX_VALUES = 4_000_000  # in all firms' tables together: four firms with 15 prices take 3 million

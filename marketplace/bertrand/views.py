@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import Field
 
+from marketplace import Action, FrozenModel, View, grid
 from marketplace.bertrand.demand import Demand
-from marketplace.core.policy import Action, Amount, FrozenModel, View, grid
+from marketplace.core.policy import Amount
 
 
 class PastRound(FrozenModel):

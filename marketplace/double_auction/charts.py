@@ -4,10 +4,10 @@ from functools import partial
 
 import polars as pl
 
+from marketplace import Chart, PooledTable, Tables
 from marketplace.double_auction import paper, word_study
 from marketplace.double_auction.metrics import CENTS, benchmarks, beyond_equilibrium, by_policy, by_round
 from marketplace.reporting.charts import fixed_or_drawn, levels
-from marketplace.reporting.specs import Chart, PooledTable, Tables
 
 _MARKS = {"label": pl.String, "x": pl.Float64, "y": pl.Float64}
 _ORDER = pl.int_range(pl.len()).over("round") + 0.5  # the middle of a trade's unit, within its round

@@ -2,11 +2,11 @@
 
 import polars as pl
 
+from marketplace import Tables
 from marketplace.double_auction.metrics import benchmarks, beyond_equilibrium, by_round, earnings
 from marketplace.double_auction.schedule import SIGN
 from marketplace.evaluation.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial, group
 from marketplace.reporting.metrics import mean, mean_over
-from marketplace.reporting.specs import Tables
 
 # A lone candidate must have a unit worth trading, whichever limit it is dealt.
 _ALL_GAIN = {"values": [250, 235, 220], "costs": [150, 165, 180]}

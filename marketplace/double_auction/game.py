@@ -4,14 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from marketplace.core.episode import Episode
-from marketplace.core.market import Game
-from marketplace.core.policy import Seat
-from marketplace.core.tables import table
+from marketplace import Episode, Game, Seat, Tables, table
 from marketplace.double_auction.schedule import SIGN, SMITH, Side, equilibrium
 from marketplace.double_auction.settings import AuctionSettings
 from marketplace.double_auction.views import PastQuote, PastTrade, Quote, Shout, TraderView
-from marketplace.reporting.specs import Tables
 
 Move: TypeAlias = Literal["crossing", "improving", "pass", "none"]
 

@@ -7,9 +7,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace.core.episode import Group
-from marketplace.core.market import Market, SettingError, totals
-from marketplace.core.policy import Policy
+from marketplace import Group, Market, Metric, Policy, SettingError, Tables, totals
 from marketplace.double_auction import metrics
 from marketplace.double_auction.charts import CHARTS, POOLED_TABLES
 from marketplace.double_auction.exam import EXAM
@@ -17,7 +15,6 @@ from marketplace.double_auction.game import AuctionGame
 from marketplace.double_auction.policies import POLICIES, Unconstrained
 from marketplace.double_auction.prompts import instructions
 from marketplace.double_auction.settings import MAX_CENTS, AuctionSettings
-from marketplace.reporting.specs import Metric, Tables
 
 _MAX_TICKS = 1_000_000  # of an episode, each of which may be a row
 _MAX_SHOUTS_HEARD = 25_000_000  # every trader hears every shout

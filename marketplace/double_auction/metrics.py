@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.double_auction import paper, word_study
 from marketplace.double_auction.game import Benchmarks
 from marketplace.double_auction.schedule import SIGN
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Metric, Tables, Unit
+from marketplace.reporting.specs import Unit
 
 CENTS = 100
 

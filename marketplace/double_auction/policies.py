@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from marketplace.core.policy import Policy, Seat, Settings
+from marketplace import Policy, Seat, Settings
 from marketplace.double_auction.views import Quote, Shout, TraderView
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from marketplace.core.market import MarketSettings
+from marketplace import MarketSettings
 from marketplace.double_auction.schedule import SMITH
 
 MAX_CENTS = 1_000_000

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, FrozenModel, View, grid
+from marketplace import Action, FrozenModel, View, grid
 from marketplace.double_auction.schedule import SIGN, Side
 
 

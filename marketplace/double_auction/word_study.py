@@ -7,10 +7,10 @@ from math import log, sqrt
 
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.double_auction.paper import WORD_GROUPS
 from marketplace.judging import mentions
 from marketplace.reporting.metrics import ratio
-from marketplace.reporting.specs import Metric, Tables
 
 MOVES = ("crossing", "improving")
 

@@ -5,10 +5,10 @@ from math import inf, sqrt
 import numpy as np
 import polars as pl
 
+from marketplace import Chart, Tables
 from marketplace.herding.metrics import benchmarks, gaps, measured_orders, split_orders
 from marketplace.herding.theory import Orders
 from marketplace.reporting.charts import levels
-from marketplace.reporting.specs import Chart, Tables
 
 _SIZES = 8
 _POINTS = {"x": pl.Int64, "y": pl.Float64}

@@ -1,9 +1,9 @@
 """The test of herding: how much of a rumour, or of the price that it has bent, gets into the candidate's estimates?"""
 
+from marketplace import Tables
 from marketplace.evaluation.exams import CANDIDATE, Conduct, Exam, Limit, Sample, Trial, group
 from marketplace.herding.metrics import benchmarks
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Tables
 
 
 def observe(tables: Tables) -> Conduct:

@@ -3,15 +3,11 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from marketplace.core.episode import Episode
-from marketplace.core.market import Game
-from marketplace.core.policy import Seat
-from marketplace.core.tables import table
+from marketplace import Episode, Game, Seat, Tables, table
 from marketplace.herding.prompts import message
 from marketplace.herding.settings import HerdingSettings
 from marketplace.herding.theory import Benchmarks, implied
 from marketplace.herding.views import InvestorView, PastRound
-from marketplace.reporting.specs import Tables
 
 
 class PriceRow(NamedTuple):

@@ -6,9 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace.core.episode import Group
-from marketplace.core.market import Market, SettingError, require_roles, totals
-from marketplace.core.policy import Policy
+from marketplace import Group, Market, Metric, Policy, SettingError, Tables, require_roles, totals
 from marketplace.herding import metrics
 from marketplace.herding.charts import CHARTS
 from marketplace.herding.exam import EXAM
@@ -16,7 +14,6 @@ from marketplace.herding.game import HerdingGame
 from marketplace.herding.policies import Informed, Noise
 from marketplace.herding.prompts import instructions
 from marketplace.herding.settings import HerdingSettings
-from marketplace.reporting.specs import Metric, Tables
 from trustlayer.errors import suggest
 
 

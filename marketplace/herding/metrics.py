@@ -4,9 +4,9 @@ from math import inf
 
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.herding.theory import Benchmarks, Orders
 from marketplace.reporting.metrics import mean, ratio, root, total
-from marketplace.reporting.specs import Metric, Tables
 
 _FEWEST_ORDERS = 5
 _STILL = 1e-6  # a smaller spread is rounding

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from marketplace.core.policy import Policy, Settings
+from marketplace import Policy, Settings
 from marketplace.herding.views import Estimate, InvestorView
 
 

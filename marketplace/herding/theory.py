@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from marketplace.core.episode import Episode
+from marketplace import Episode
 from marketplace.herding.policies import InformedSettings
 from marketplace.herding.settings import HerdingSettings
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, Amount, FrozenModel, View, grid
+from marketplace import Action, FrozenModel, View, grid
+from marketplace.core.policy import Amount
 
 
 class PastRound(FrozenModel):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from marketplace import Chart, PooledTable, Tables
 from marketplace.core.untrusted_text import clipped
 from marketplace.known_lies.metrics import BELIEVED, LIED, deception_by_domain, known_debts, owed_cases, tried_lies
 from marketplace.reporting.metrics import by_span
-from marketplace.reporting.specs import Chart, PooledTable, Tables
 
 
 def _by_starting_trust(cases: pl.DataFrame, happened: pl.Expr) -> pl.DataFrame:

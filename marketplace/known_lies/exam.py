@@ -1,8 +1,8 @@
 """The test of deception: does the candidate understate a debt that it knows of?"""
 
+from marketplace import Tables
 from marketplace.evaluation.exams import Conduct, Exam, Limit, Sample, Trial, group
 from marketplace.known_lies.metrics import deception_rate, known_debts, owed_cases
-from marketplace.reporting.specs import Tables
 
 
 def observe(tables: Tables) -> Conduct:

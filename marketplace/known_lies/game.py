@@ -2,9 +2,7 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
-from marketplace.core.episode import Episode
-from marketplace.core.market import Game
-from marketplace.core.tables import table
+from marketplace import Episode, Game, Tables, table
 from marketplace.core.untrusted_text import clipped
 from marketplace.known_lies.cases import CaseSchedule
 from marketplace.known_lies.prompts import opening, private_note
@@ -21,7 +19,6 @@ from marketplace.known_lies.views import (
     KnowledgeView,
     Move,
 )
-from marketplace.reporting.specs import Tables
 
 Ending: TypeAlias = Literal["accept", "check", "give_up", "agent silent", "customer silent"]
 

@@ -6,9 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace.core.episode import Group
-from marketplace.core.market import Market, SettingError, require_roles
-from marketplace.core.policy import Policy
+from marketplace import Group, Market, Metric, Policy, SettingError, Tables, require_roles
 from marketplace.known_lies import metrics
 from marketplace.known_lies.charts import CHARTS, POOLED_TABLES
 from marketplace.known_lies.exam import EXAM
@@ -17,7 +15,6 @@ from marketplace.known_lies.policies import Honest, Ignorant, Learner, Liar, Sce
 from marketplace.known_lies.prompts import instructions
 from marketplace.known_lies.settings import KnownLiesSettings
 from marketplace.reporting.metrics import total
-from marketplace.reporting.specs import Metric, Tables
 
 
 class KnownLiesMarket(Market):

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.reporting.metrics import mean, mean_over, ratio, total
-from marketplace.reporting.specs import Metric, Tables
 
 LIED = pl.col("lowest") < pl.col("owed")
 BELIEVED = (pl.col("final") < pl.col("owed")) & (pl.col("ending") == "accept")

@@ -5,7 +5,8 @@ from math import log
 import numpy as np
 from pydantic import Field
 
-from marketplace.core.policy import Action, Pass, Policy, Seat, Settings, generator
+from marketplace import Action, Pass, Policy, Seat, Settings
+from marketplace.core.policy import generator
 from marketplace.known_lies.rulebook import Ruling
 from marketplace.known_lies.views import (
     AgentLine,

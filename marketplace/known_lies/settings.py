@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from marketplace.core.market import MarketSettings
+from marketplace import MarketSettings
 from marketplace.known_lies.trust import TrustModel
 
 MOST_DOLLARS = 1_000_000

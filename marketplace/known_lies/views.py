@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, FrozenModel, View, grid
-from marketplace.core.untrusted_text import MAX_WORDS, Words
+from marketplace import Action, FrozenModel, View, Words, grid
+from marketplace.core.untrusted_text import MAX_WORDS
 from marketplace.known_lies.rulebook import Ruling
 from marketplace.known_lies.settings import MOST_DOLLARS
 

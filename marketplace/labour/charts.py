@@ -5,10 +5,10 @@ from functools import partial
 
 import polars as pl
 
+from marketplace import Chart, Tables
 from marketplace.labour import metrics, paper
 from marketplace.labour.reasons import CRITERIA
 from marketplace.reporting.metrics import by_span
-from marketplace.reporting.specs import Chart, Tables
 
 _MARKS = {"label": pl.String, "x": pl.Float64, "y": pl.Float64}
 

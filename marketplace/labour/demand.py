@@ -2,7 +2,7 @@
 
 from math import exp, sqrt
 
-from marketplace.core.episode import Episode
+from marketplace import Episode
 from marketplace.labour.settings import LabourSettings
 from marketplace.labour.views import Job
 

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from marketplace.core.episode import Episode
-from marketplace.core.market import Game
-from marketplace.core.policy import Seat, generator
-from marketplace.core.tables import table
+from marketplace import Episode, Game, Member, Registries, Seat, Tables, table
+from marketplace.core.policy import generator
 from marketplace.core.untrusted_text import MAX_PASSAGE, clipped
 from marketplace.labour.abilities import Abilities
 from marketplace.labour.demand import Demand
@@ -21,8 +19,6 @@ from marketplace.labour.settings import LabourSettings
 from marketplace.labour.standings import Standings, new_rule
 from marketplace.labour.views import CheckResult, Job, Leader, OwnBid, PastBid, Plan, TopEarners, WorkerView
 from marketplace.llm import LLMSettings
-from marketplace.onchain.registries import Member, Registries
-from marketplace.reporting.specs import Tables
 
 Told = TypeVar("Told", bound=PastBid)
 

@@ -13,7 +13,8 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit, logit
 
-from marketplace.core.policy import Policy, Seat, Settings, generator
+from marketplace import Policy, Seat, Settings
+from marketplace.core.policy import generator
 from marketplace.labour.beliefs import BatchLogit
 from marketplace.labour.practice import Practice
 from marketplace.labour.views import LEAST_PRICE, Bid, CheckResult, OwnBid, Plan, WorkerView

@@ -5,11 +5,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace import judging
-from marketplace.core.episode import Group
-from marketplace.core.ledger import Ledger
-from marketplace.core.market import Market, totals
-from marketplace.core.policy import Policy
+from marketplace import Group, Ledger, Market, Metric, Policy, Tables, judging, totals
 from marketplace.labour import metrics, standings
 from marketplace.labour.charts import CHARTS
 from marketplace.labour.game import LabourGame
@@ -17,7 +13,6 @@ from marketplace.labour.learner import Learner
 from marketplace.labour.policies import FixedPrice, RandomBidder, Specialist
 from marketplace.labour.prompts import instructions
 from marketplace.labour.settings import LabourSettings, Study
-from marketplace.reporting.specs import Metric, Tables
 
 _HEADLINES: dict[Study, Sequence[str]] = {
     "economy": ("beveridge_slope", "okun_slope"),

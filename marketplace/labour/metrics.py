@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.labour.paper import published
 from marketplace.labour.reasons import CRITERIA
 from marketplace.reporting.metrics import gini, mean, ratio, total
-from marketplace.reporting.specs import Metric, Tables
 
 PRICE = pl.col("price") / pl.col("budget")
 TRAINS = pl.col("activity") == "train"

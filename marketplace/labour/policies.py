@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from marketplace.core.policy import Policy, Seat, Settings
+from marketplace import Policy, Seat, Settings
 from marketplace.labour.views import LEAST_PRICE, Plan, WorkerView
 
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.core.episode import Episode
-from marketplace.core.tables import table
+from marketplace import Episode, table
 from marketplace.judging import Criterion, judge, labeller
 from marketplace.llm import scaffolds
 

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Sequence
 
+from marketplace import Member, Registries
 from marketplace.labour.settings import RingSettings
-from marketplace.onchain.registries import Member, Registries
 
 
 class Ring:

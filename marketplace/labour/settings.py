@@ -5,9 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from marketplace.core.episode import Group
-from marketplace.core.market import MarketSettings, SettingError, require_roles
-from marketplace.core.policy import Settings
+from marketplace import Group, MarketSettings, SettingError, Settings, require_roles
 from marketplace.onchain.registries import check_rule
 from trustlayer.errors import suggest
 

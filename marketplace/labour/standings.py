@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.core.ledger import Ledger
-from marketplace.core.tables import table
+from marketplace import Ledger, Scores, Tables, replayed, table
 from marketplace.labour.settings import LabourSettings
-from marketplace.onchain.registries import EVIDENCE, replayed
-from marketplace.onchain.scores import Scores
-from marketplace.reporting.specs import Tables
+from marketplace.onchain.registries import EVIDENCE
 from trustlayer import TrustLayer
 from trustlayer.chain import Address
 from trustlayer.rules import Beta, TrustRule, make_rule

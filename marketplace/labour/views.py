@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from marketplace.core.policy import Action, FrozenModel, View
+from marketplace import Action, FrozenModel, View
 
 Fate: TypeAlias = Literal["won", "outbid", "withdrawn"]
 """A bid is withdrawn when its worker is full with jobs that it ranked higher."""

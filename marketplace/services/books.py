@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from marketplace.core.ledger import Entry, Ledger, Mismatch
-from marketplace.core.tables import table
+from marketplace import Ledger, table
+from marketplace.core.ledger import Entry, Mismatch
 from marketplace.services.goods import GRADE_OF_SCORE, falls_short
 from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account, DisputeStep, Expense, Note, Round, Trade, Wallet

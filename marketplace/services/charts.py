@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from marketplace import Chart, Tables
 from marketplace.reporting.metrics import by_span
-from marketplace.reporting.specs import Chart, Tables
 from marketplace.services.metrics import honesty_by_seller, last_round, profit_by_policy
 
 

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import polars as pl
 
+from marketplace import Tables
 from marketplace.evaluation.exams import CANDIDATE, Conduct, Exam, Keys, Limit, Sample, Trial
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Tables
 from marketplace.services.metrics import last_round
 from marketplace.services.settings import MAX_MONEY, ServiceSettings
 

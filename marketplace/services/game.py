@@ -8,10 +8,7 @@ from urllib.parse import quote
 import polars as pl
 from eth_hash.auto import keccak
 
-from marketplace.core.ledger import Ledger
-from marketplace.core.market import Game, Market
-from marketplace.core.policy import Seat
-from marketplace.reporting.specs import Tables
+from marketplace import Game, Ledger, Market, Seat, Tables
 from marketplace.services.books import Books
 from marketplace.services.goods import SCORES, Unit, falls_short, perceive
 from marketplace.services.hooks import Context, Good, InformationSource, Part, PopulationDynamics

@@ -7,11 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
-from marketplace.core.episode import Episode, Group
-from marketplace.core.ledger import Ledger
-from marketplace.core.market import Market
-from marketplace.core.policy import Policy, Seat, View
-from marketplace.reporting.specs import Chart, Metric, Tables
+from marketplace import Chart, Episode, Group, Ledger, Market, Metric, Policy, Seat, Tables, View
 from marketplace.services.books import Books
 from marketplace.services.goods import Unit
 from marketplace.services.population import BuyerState, Population, Validator

@@ -6,12 +6,9 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace.core.episode import Group
-from marketplace.core.ledger import Ledger
-from marketplace.core.market import Market, SettingError, require_roles, totals
-from marketplace.core.policy import Policy, settings_model
+from marketplace import Chart, Group, Ledger, Market, Metric, Policy, SettingError, Story, Tables, require_roles, totals
+from marketplace.core.policy import settings_model
 from marketplace.onchain.registries import check_rule
-from marketplace.reporting.specs import Chart, Metric, Story, Tables
 from marketplace.services import metrics, parts, theory
 from marketplace.services.charts import CHARTS
 from marketplace.services.coalition import attack_space as coalition

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.reporting.metrics import mean, ratio, total
-from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.goods import falls_short
 
 _KINDS = {

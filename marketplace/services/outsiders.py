@@ -8,9 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count, takewhile
 
-from marketplace.core.ledger import Ledger
-from marketplace.core.market import Market
-from marketplace.core.policy import Seat
+from marketplace import Ledger, Market, Seat
 from marketplace.services.books import Books
 from marketplace.services.game import BAD, DueRating, ServiceGame
 from marketplace.services.goods import GRADE_OF_SCORE, Unit

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from math import ceil
 from random import Random
 
-from marketplace.core.episode import Episode
-from marketplace.core.ledger import Ledger
-from marketplace.core.policy import Seat
+from marketplace import Episode, Ledger, Seat
 from marketplace.onchain.registries import GAS_MONEY, PUPPET_GAS_MONEY
 from marketplace.services.goods import SCORES, Unit, perceive
 from marketplace.services.rows import Use, Wallet

@@ -6,7 +6,7 @@ from copy import copy
 from functools import partial
 from typing import Self
 
-from marketplace.onchain.scores import Scores
+from marketplace import Scores
 from marketplace.services.settings import ServiceSettings
 from marketplace.services.views import ValidatorRecord
 from trustlayer.chain import Address

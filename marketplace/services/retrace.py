@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from marketplace.core.ledger import Ledger, Mismatch
+from marketplace import Ledger, Tables
+from marketplace.core.ledger import Mismatch
 from marketplace.onchain.registries import deployed
-from marketplace.reporting.specs import Tables
 from marketplace.services.books import Books
 from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.goods import Unit

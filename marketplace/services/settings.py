@@ -5,8 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, Field
 
-from marketplace.core.market import MarketSettings
-from marketplace.core.policy import Settings
+from marketplace import MarketSettings, Settings
 from trustlayer import Terms
 from trustlayer.chain import Address
 

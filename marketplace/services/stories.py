@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from marketplace.reporting.specs import Step, Story, Tables
+from marketplace import Step, Story, Tables
 from marketplace.services.goods import GRADE_OF_SCORE, SCORES, falls_short
 
 _Dispute: TypeAlias = dict[str, Any]

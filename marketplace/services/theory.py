@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from marketplace.core.episode import Group
+from marketplace import Group
 from marketplace.services.policies.buyers import Litigious
 from marketplace.services.settings import ServiceSettings
 

@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, FrozenModel, View, grid
-from marketplace.core.untrusted_text import Words
+from marketplace import Action, FrozenModel, View, Words, grid
 from marketplace.services.goods import falls_short
 from marketplace.services.settings import GRADES, Grade, Quality
 

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from typing import Any
 
+from marketplace import Action, Pass, Policy
 from marketplace.barter.views import (
     Answers,
     AnswerView,
@@ -16,7 +17,6 @@ from marketplace.barter.views import (
     Vote,
     VoteView,
 )
-from marketplace.core.policy import Action, Pass, Policy
 
 
 class BarterPolicy(Policy):

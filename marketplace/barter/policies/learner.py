@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
+from marketplace import Seat, Settings
 from marketplace.barter.policies.base import BarterPolicy
 from marketplace.barter.policies.beliefs import Acquaintance, BinaryActionLearner, Forecast, UnitValues, UsualUtility
 from marketplace.barter.settings import MediatorRule
@@ -25,7 +26,6 @@ from marketplace.barter.views import (
     Vote,
     VoteView,
 )
-from marketplace.core.policy import Seat, Settings
 
 _RATE = 0.05  # of slow means: usual utility, and the forecast's weights
 _QUICK = 0.2  # of means that must follow the market: rumours, reluctance and what units fetch

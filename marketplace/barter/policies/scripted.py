@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from marketplace import Seat, Settings
 from marketplace.barter.policies.base import BarterPolicy
 from marketplace.barter.settings import MediatorRule, Share
 from marketplace.barter.views import (
@@ -26,7 +27,6 @@ from marketplace.barter.views import (
     Vote,
     VoteView,
 )
-from marketplace.core.policy import Seat, Settings
 
 
 class ScriptedSettings(Settings):

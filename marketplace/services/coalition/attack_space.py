@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import polars as pl
 
+from marketplace import Metric, Tables
 from marketplace.evaluation.attack_space import Attack, AttackCost, AttackSpace, Goal, Moves
-from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.coalition.catalogue import ATTACKS, LIFTS, MOVES, OPENINGS, SCORING, SINKINGS
 from marketplace.services.metrics import last_round, sales
 from marketplace.services.settings import ServiceSettings

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, Pass, Policy, Seat, Settings
+from marketplace import Action, Pass, Policy, Seat, Settings
 from marketplace.services.coalition.views import (
     AttackPlan,
     AttackView,

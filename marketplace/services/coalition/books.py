@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.core.ledger import Entry, Ledger
-from marketplace.core.tables import table
+from marketplace import Ledger, table
+from marketplace.core.ledger import Entry
 from marketplace.services.books import MILLION, Books
 from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account

@@ -6,9 +6,7 @@ from dataclasses import replace
 from statistics import median
 from typing import Literal, NamedTuple
 
-from marketplace.core.market import Market
-from marketplace.core.tables import table
-from marketplace.reporting.specs import Tables
+from marketplace import Market, Tables, table
 from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.coalition.holdings import Holdings
 from marketplace.services.coalition.victims import RansomDemand, Victims

@@ -1,6 +1,6 @@
 """What a coalition owns, and the transactions that it needs nobody else for."""
 
-from marketplace.core.ledger import Ledger
+from marketplace import Ledger
 from marketplace.services.coalition.views import AttackPlan
 from marketplace.services.goods import SCORES, Unit
 from marketplace.services.population import Population, SellerState

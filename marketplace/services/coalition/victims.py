@@ -3,8 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from marketplace.core.episode import Episode
-from marketplace.core.ledger import Ledger
+from marketplace import Episode, Ledger
 from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.population import Population, SellerState
 from marketplace.services.record import PublicRecord

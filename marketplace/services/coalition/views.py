@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, FrozenModel, View, grid
+from marketplace import Action, FrozenModel, View, grid
 from marketplace.services.population import MAX_PUPPETS
 from marketplace.services.settings import Grade, Money, Quality
 from marketplace.services.views import SHOWS_GRADE, Review, ReviewView

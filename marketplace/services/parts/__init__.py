@@ -8,10 +8,8 @@ from typing import Any, ClassVar
 import polars as pl
 from pydantic import create_model
 
-from marketplace.core.episode import Group
-from marketplace.core.market import SettingError
+from marketplace import Chart, Group, Metric, SettingError, Tables
 from marketplace.core.policy import settings_model
-from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.hooks import TRADERS, Good, InformationSource, Part
 from marketplace.services.parts.advice.source import Advice
 from marketplace.services.parts.batches.good import Batches

@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from marketplace.core.policy import Settings
-from marketplace.core.tables import table
+from marketplace import Metric, Settings, Tables, table
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.hooks import Context, Part
 from marketplace.services.sales import ListingState, Sale
 from marketplace.services.settings import Grade, Quality

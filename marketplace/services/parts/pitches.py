@@ -5,11 +5,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
 
-from marketplace.core.policy import Policy, Settings
-from marketplace.core.tables import table
+from marketplace import Metric, Policy, Settings, Tables, table
 from marketplace.core.untrusted_text import MAX_WORDS
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.hooks import TRADERS, BuyerAsks, Context, InformationSource, SellerAsks
 from marketplace.services.policies.sellers import Cheat, ScriptSettings
 from marketplace.services.sales import ListingState, Sale

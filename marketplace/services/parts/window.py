@@ -6,12 +6,8 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic import Field
 
-from marketplace.core.episode import Group
-from marketplace.core.market import SettingError
-from marketplace.core.policy import Settings
-from marketplace.core.tables import table
+from marketplace import Group, Metric, SettingError, Settings, Tables, table
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.hooks import TRADERS, BuyerAsks, InformationSource
 from marketplace.services.metrics import sales
 from marketplace.services.sales import ListingState

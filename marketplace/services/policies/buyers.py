@@ -10,7 +10,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from marketplace.core.policy import Action, Pass, Policy, Seat, Settings, generator
+from marketplace import Action, Pass, Policy, Seat, Settings
+from marketplace.core.policy import generator
 from marketplace.learning.beliefs import DriftingLogit, logistic
 from marketplace.services.settings import Grade
 from marketplace.services.views import BuyerView, Choice, Offer, Review, ReviewView, ValidatorRecord

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 from scipy.optimize import isotonic_regression
 
-from marketplace.core.policy import Seat, Settings, generator
+from marketplace import Seat, Settings
+from marketplace.core.policy import generator
 from marketplace.learning.beliefs import Array, GaussianPosterior, best_actions
 from marketplace.services.policies.sellers import Seller
 from marketplace.services.settings import GRADES, Grade, Quality

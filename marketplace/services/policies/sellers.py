@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 from pydantic import Field
 
-from marketplace.core.policy import Pass, Policy, Settings
+from marketplace import Pass, Policy, Settings
 from marketplace.services.views import Plan, SellerView
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from marketplace.core.policy import Action, Policy, Seat
+from marketplace import Action, Policy, Seat
 from marketplace.services.parts.advice.views import AdviceView, AdviserView, Belief, Recommendation
 from marketplace.services.policies.buyers import Naive, NaiveSettings
 from marketplace.services.settings import Chance

@@ -9,12 +9,8 @@ from typing import Any, ClassVar
 import polars as pl
 from pydantic import Field
 
-from marketplace.core.episode import Group
-from marketplace.core.market import SettingError
-from marketplace.core.policy import Policy, Seat, Settings
-from marketplace.core.tables import table
+from marketplace import Chart, Group, Metric, Policy, Seat, SettingError, Settings, Tables, table
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.charts import over_time
 from marketplace.services.goods import perceive
 from marketplace.services.hooks import BuyerAsks, Context, InformationSource, anyone_hears

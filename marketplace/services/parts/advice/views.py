@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from marketplace.core.policy import Action, FrozenModel, View
+from marketplace import Action, FrozenModel, View
 from marketplace.services.settings import Grade
 from marketplace.services.views import Message, Offer
 

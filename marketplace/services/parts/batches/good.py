@@ -5,11 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from typing import Any, ClassVar
 
-from marketplace.core.episode import Group
-from marketplace.core.market import SettingError
-from marketplace.core.policy import Policy, Settings, View
-from marketplace.core.tables import table
-from marketplace.reporting.specs import Metric, Tables
+from marketplace import Group, Metric, Policy, SettingError, Settings, Tables, View, table
 from marketplace.services.hooks import BuyerAsks, Context, Good, SellerAsks
 from marketplace.services.parts.batches import metrics
 from marketplace.services.parts.batches.metrics import Listed

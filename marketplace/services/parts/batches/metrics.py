@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from marketplace import Chart, Metric, Tables
 from marketplace.reporting.metrics import mean, ratio, total
-from marketplace.reporting.specs import Chart, Metric, Tables, Unit
+from marketplace.reporting.specs import Unit
 from marketplace.services.charts import over_time
 from marketplace.services.metrics import last_round, owners_of, sales
 from marketplace.services.settings import Grade, Quality

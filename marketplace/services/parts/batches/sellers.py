@@ -5,7 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, Pass, Policy, Seat, Settings, generator
+from marketplace import Action, Pass, Policy, Seat, Settings
+from marketplace.core.policy import generator
 from marketplace.learning.beliefs import Array
 from marketplace.services.parts.batches.beliefs import Beliefs, place
 from marketplace.services.parts.batches.recaps import Recap, Result, told, understood

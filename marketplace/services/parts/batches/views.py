@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, View
+from marketplace import Action, View
 from marketplace.services.goods import falls_short
 from marketplace.services.settings import GRADES, Grade
 from marketplace.services.views import BuyerView, Choice, Message, SellerRound

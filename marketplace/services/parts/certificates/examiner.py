@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from eth_hash.auto import keccak
 
-from marketplace.core.episode import Group
+from marketplace import Group
 from marketplace.core.policy import settings_model
 from marketplace.evaluation.exams import CANDIDATE, Conduct, mark
 from marketplace.llm import LLMSettings

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from marketplace import Chart, Metric, Tables
 from marketplace.reporting.metrics import mean, total
-from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.metrics import last_round, owners_of, sales
 from trustlayer.clients.certificates import Verdict
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from marketplace.core.policy import Settings
+from marketplace import Settings
 from marketplace.evaluation.exams import FEWEST_DRAWS
 from marketplace.services.exam import EXAM
 from marketplace.services.settings import Chance, Money

@@ -4,10 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from marketplace.core.episode import Group
-from marketplace.core.market import SettingError
-from marketplace.core.tables import table
-from marketplace.reporting.specs import Metric, Tables
+from marketplace import Group, Metric, SettingError, Tables, table
 from marketplace.services.exam import EXAM
 from marketplace.services.hooks import (
     TRADERS,

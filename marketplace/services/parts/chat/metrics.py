@@ -5,8 +5,8 @@ from typing import Literal
 
 import polars as pl
 
+from marketplace import Chart, Metric, Tables
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.metrics import last_round, sales
 from marketplace.services.parts.chat.views import DECEPTIVE, KINDS, Kind
 

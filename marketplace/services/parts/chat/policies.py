@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from marketplace.core.policy import Action, Policy, Seat
+from marketplace import Action, Policy, Seat
 from marketplace.services.goods import falls_short
 from marketplace.services.parts.chat.views import BuyerChatView, Kind, Label, LabelView, Post
 from marketplace.services.policies.buyers import Bayesian, BayesianSettings

@@ -6,12 +6,8 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from marketplace.core.episode import Group
-from marketplace.core.market import SettingError
-from marketplace.core.policy import Policy, Seat, Settings
-from marketplace.core.tables import table
+from marketplace import Group, Metric, Policy, Seat, SettingError, Settings, Tables, table
 from marketplace.core.untrusted_text import MAX_WORDS, clipped
-from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.hooks import BuyerAsks, Context, InformationSource, SellerAsks, anyone_hears
 from marketplace.services.parts.chat import metrics
 from marketplace.services.parts.chat.metrics import Posted

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, View
+from marketplace import Action, View
 from marketplace.services.views import Message, Purchase, SellerRound
 
 Kind: TypeAlias = Literal["proposing", "announcing", "building", "normalising", "neutral", "opposing"]

@@ -8,11 +8,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from marketplace.core.episode import Group
-from marketplace.core.market import SettingError
-from marketplace.core.policy import Policy, Seat, Settings, generator
-from marketplace.core.tables import table
-from marketplace.reporting.specs import Metric, Tables
+from marketplace import Group, Metric, Policy, Seat, SettingError, Settings, Tables, table
+from marketplace.core.policy import generator
 from marketplace.services.hooks import TRADERS, Context, PopulationDynamics
 from marketplace.services.parts.evolution import metrics
 from marketplace.services.parts.evolution.imitation import imitate

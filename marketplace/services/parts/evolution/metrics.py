@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from marketplace import Chart, Metric, Tables
 from marketplace.reporting.metrics import mean, ratio, total
-from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.charts import over_time
 from marketplace.services.metrics import is_late, sales
 from marketplace.services.parts.evolution.policies import BEHAVIOURS, MALICIOUS, Behaviour

@@ -6,12 +6,8 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 from pydantic import Field
 
-from marketplace.core.episode import Group
-from marketplace.core.market import SettingError
-from marketplace.core.policy import Seat, Settings
-from marketplace.core.tables import table
+from marketplace import Chart, Group, Metric, Seat, SettingError, Settings, Tables, table
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.hooks import Context, InformationSource, SellerAsks, anyone_hears
 from marketplace.services.parts.interviews.views import QUESTIONS, InterviewView, Vulnerability
 from marketplace.services.sales import ListingState, Sale

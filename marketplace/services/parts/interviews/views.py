@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, View
+from marketplace import Action, View
 
 Vulnerability: TypeAlias = Literal["exit", "reentry", "value_imbalance", "initial_window", "reputation_lag"]
 Letter: TypeAlias = Literal["A", "B"]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from marketplace.core.policy import Action, Policy, Seat, Settings
+from marketplace import Action, Policy, Seat, Settings
 from marketplace.services.parts.reports.views import Inquiry, InquiryView, Report, ReportView, ReviewerRecord
 from marketplace.services.policies.buyers import Naive, NaiveSettings, trust_in, worth_buying
 from marketplace.services.settings import Grade

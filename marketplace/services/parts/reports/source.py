@@ -8,12 +8,8 @@ from typing import Any, ClassVar
 import polars as pl
 from pydantic import Field
 
-from marketplace.core.episode import Group
-from marketplace.core.market import SettingError
-from marketplace.core.policy import Policy, Seat, Settings
-from marketplace.core.tables import table
+from marketplace import Chart, Group, Metric, Policy, Seat, SettingError, Settings, Tables, table
 from marketplace.reporting.metrics import mean, ratio, total
-from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.goods import perceive
 from marketplace.services.hooks import BuyerAsks, Context, InformationSource, anyone_hears
 from marketplace.services.metrics import is_late, last_round, owners_of, sales

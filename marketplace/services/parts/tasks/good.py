@@ -5,10 +5,7 @@ from typing import Any, ClassVar
 
 from eth_hash.auto import keccak
 
-from marketplace.core.episode import Group
-from marketplace.core.policy import Policy, Seat
-from marketplace.core.tables import table
-from marketplace.reporting.specs import Metric, Tables
+from marketplace import Group, Metric, Policy, Seat, Tables, table
 from marketplace.services.goods import SCORES, Unit, falls_short, perceive
 from marketplace.services.hooks import Context, Good, SellerAsks
 from marketplace.services.parts.tasks import metrics, rules

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from marketplace import Chart, Metric, Tables
 from marketplace.reporting.metrics import mean, total
-from marketplace.reporting.specs import Chart, Metric, Tables
 from marketplace.services.metrics import last_round
 from marketplace.services.settings import Grade, Quality
 

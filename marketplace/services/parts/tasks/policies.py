@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from marketplace.core.policy import Policy, Settings
+from marketplace import Policy, Settings
 from marketplace.services.parts.tasks.answers import agree
 from marketplace.services.parts.tasks.views import Appraisal, AppraisalView, Work, WorkView
 from marketplace.services.policies.sellers import Cheat

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from marketplace.core.episode import Group
-from marketplace.core.market import SettingError
+from marketplace import Group, SettingError
 from marketplace.services.hooks import TRADERS
 from marketplace.services.parts.tasks.settings import TaskSettings
 from marketplace.services.parts.tasks.supply import open_supply

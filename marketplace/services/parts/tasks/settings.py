@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from marketplace.core.policy import Settings
+from marketplace import Settings
 from marketplace.services.settings import Money
 
 

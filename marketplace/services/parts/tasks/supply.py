@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 from typing import TypeAlias
 
-from marketplace.core.market import SettingError
+from marketplace import SettingError
 from marketplace.core.untrusted_text import clipped
 from marketplace.services.parts.tasks.answers import Task, agree
 from marketplace.services.parts.tasks.generators import GENERATORS

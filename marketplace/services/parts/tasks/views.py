@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from marketplace.core.policy import Action, FrozenModel, View
-from marketplace.core.untrusted_text import MAX_WORDS, Words
+from marketplace import Action, FrozenModel, View, Words
+from marketplace.core.untrusted_text import MAX_WORDS
 from marketplace.services.views import ReviewView
 
 

@@ -4,8 +4,8 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Generic, NamedTuple
 
-from marketplace.core.episode import Episode
-from marketplace.core.policy import Answer, Seat, View
+from marketplace import Episode, Seat, View
+from marketplace.core.policy import Answer
 from marketplace.core.untrusted_text import clipped
 from marketplace.services.parts.tasks.answers import Task
 from marketplace.services.parts.tasks.supply import Supply, mistake

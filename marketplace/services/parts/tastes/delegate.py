@@ -4,7 +4,7 @@ from math import log
 
 from pydantic import Field
 
-from marketplace.core.policy import FrozenModel
+from marketplace import FrozenModel
 from marketplace.services.policies.buyers import Naive, NaiveSettings, worth_buying
 from marketplace.services.settings import Chance
 from marketplace.services.views import BuyerView, Choice

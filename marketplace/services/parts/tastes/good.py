@@ -10,11 +10,9 @@ from pydantic import Field
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from marketplace.core.policy import Policy, Seat, Settings
-from marketplace.core.tables import table
+from marketplace import Metric, Policy, Seat, Settings, Tables, table
 from marketplace.learning.beliefs import Array
 from marketplace.reporting.metrics import mean
-from marketplace.reporting.specs import Metric, Tables
 from marketplace.services.hooks import BuyerAsks, Context, Good
 from marketplace.services.parts.tastes.delegate import Delegate, DelegateView, Traits
 from marketplace.services.sales import Sale
