@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow bench lint contracts check-contracts
+.PHONY: demo test test-slow bench results lint contracts check-contracts
 
 demo: $(VENV)/.installed
 	$(BIN)/trustlayer run
@@ -16,6 +16,9 @@ test-slow: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 	PATH="$$PATH:$(wildcard tests/clients/node_modules/@foundry-rs/anvil-*/bin)" $(BIN)/python -m benchmarks $(ONLY)
+
+results: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.results $(ONLY)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

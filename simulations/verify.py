@@ -98,6 +98,8 @@ def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progr
     if folder.is_opened:
         # A later release may measure more, which would also shift every corrected p.
         recomputed = summarise(folder, summary.metrics if _is_older(folder) else None)
+        if _is_older(folder):  # and it may word a label otherwise
+            recomputed = recomputed.model_copy(update={"metrics": summary.metrics})
         if difference := next(
             departures(read_json(folder.summary_file), dict(recomputed), folder.summary_file.name), None
         ):

@@ -1,4 +1,4 @@
-"""All that a user's program may rely on. `python -m tests.surface` records it in surface.txt."""
+"""All that a user's program may rely on, which is what the docs show. `python -m tests.surface` records it."""
 
 import dataclasses
 import inspect
@@ -12,68 +12,50 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 from typer.main import get_command
 
-from marketplace import MARKETS, Market
+from marketplace import MARKETS, Action, FrozenModel, Market, Policy, View
 from marketplace.core.policy import settings_model
 from marketplace.llm import LLMSettings
-from marketplace.services.parts import PARTS
+from marketplace.services import Part
 from simulations.cli import app
 from simulations.config.loading import BUNDLED
 from simulations.config.scenario import _File
 from trustlayer import TrustLayer
 from trustlayer.node.methods import Methods
 from trustlayer.plugins import find_class
+from trustlayer.rules import TrustRule
 from trustlayer.rules.catalogue import RULES
 from trustlayer.tools import Toolbox
 
 RECORD = Path(__file__).with_name("surface.txt")
 PACKAGES = ("trustlayer", "marketplace", "simulations")
 
-# Members of public classes that only our own packages may use.
+# Members of public classes that share their name with something else in the docs.
 INTERNAL = {
-    "View": {"told", "blinded"},
-    "Action": {"is_idle"},
-    "Market": {"exam", "threats", "drawn", "scored"},
-    "Episode": {
-        *("retune", "settings_of", "hears", "calls_since", "aside", "until", "tables"),
-        *("consult", "tick", "contracts"),
-    },
-    "Seat": {"consult", "note_call"},
+    "Episode": {"__init__", "hears", "tables", "groups", "last_round"},
+    "Simulation": {"__init__", "of", "market"},
+    "Snapshot": {"__init__"},
+    "Context": {"__init__", "market"},
     "Chart": {"points"},
-    "Metric": {"checked"},
-    "Scores": {"__init__", "read"},
-    "Society": {"__init__", "admit", "rename"},
+    "Scores": {"__init__", "close_round", "copy", "rule", "ratings"},
+    "Society": {"__init__"},
     "Trader": {"__init__"},
     "Practice": {"__init__"},
-    "BarterSettings": {"arrival"},
-    "BuyerView": {"hearing"},
     "LLMSettings": {"subject", "prices"},
     "Incomplete": {"__init__", "folder"},
     "Run": {"scenario"},
-    "Node": {"blocks_at_start"},
-    "Candidate": {"has_role", "keys", "is_scripted"},
-    "Effort": {"fresh", "choosing"},
-    "Contract": {"artifact", "name", "deploy", "read_each", "find_between", "find_back", "require_all_logs"},
+    "Contract": {"name", "deploy"},
     "ReputationRegistry": {"market"},
-    "WarrantMarket": {"referenced_order", "read_listings", "read_orders", "count_orders", "settleable"},
-    "Chain": {"drain", "exclusive", "log_pages"},
-    "TestChain": {"forget_logs"},
-    "Web3Chain": {"rpc", "drain", "exclusive", "log_pages"},
-    "RemoteChain": {"call_each", "at_block", "has_pruned", "displacing", "secret"},
-    "Deployment": {"artifacts", "describe", "on_chain"},
-    "Terms": {"encoded"},
-    "Feedback": {"unit"},
+    "Web3Chain": {"rpc"},
+    "Deployment": {"describe"},
     "Summary": {"of"},
     "TrackRecord": {"of"},
-    "Registration": {"naming"},
-    "AgentId": {"is_in"},
-    "Forecast": {"__init__", "features"},
-    "Fetcher": {"fetch_from_host"},
-    "ValidatorLoop": {"is_judging"},
+    "Forecast": {"__init__"},
     "Index": {"tokens", "select"},
-    "RatingsFile": {"check_fading"},
     "Scale": {"of"},
-    "TrustRule": {"sees"},
 }
+
+# What these give a subclass is recorded once, under the base.
+BASES = (View, Action, Policy, TrustRule, Part, Exception)
 
 # A user's market only names these, or passes them on.
 OPAQUE = {"Ledger"}
@@ -132,6 +114,7 @@ def _python(name, thing):
         yield name, _parameters(thing) if inspect.isfunction(inspect.unwrap(thing)) else []
         return
     members = {key: one for base in reversed(thing.__mro__) if _is_ours(base) for key, one in vars(base).items()}
+    inherited = {key for base in BASES if issubclass(thing, base) and thing is not base for key in dir(base)}
     members = {key: getattr(one, "__func__", one) for key, one in members.items()}
     if issubclass(thing, BaseModel):
         fields = [*thing.model_fields]
@@ -142,7 +125,7 @@ def _python(name, thing):
     makers = [vars(base).get("__init__") for base in thing.__mro__ if _is_ours(base)]
     for maker in filter(inspect.isfunction, () if dataclasses.is_dataclass(thing) else makers):
         fields += re.findall(r"self\.(\w+)(?:: [^=\n]+)? = ", inspect.getsource(maker))
-    hidden = {key for base in thing.__mro__ for key in INTERNAL.get(base.__name__, ())}
+    hidden = {key for base in thing.__mro__ for key in INTERNAL.get(base.__name__, ())} | inherited - {"__init__"}
     made = None if "__init__" in hidden else members.get("__init__")
     named = {key: one for key, one in members.items() if key == "__getitem__" or not key.startswith(("_", "model_"))}
     public = {key: one for key, one in named.items() if key not in hidden}
@@ -180,10 +163,9 @@ def _scenarios():
     for kind in MARKETS:
         market = find_class(kind, Market, MARKETS, "market")
         yield f"scenario, {kind}", [*_keys(settings_model(market))]
-        for owner in (market, *PARTS * (kind == "services")):
-            for role, policies in owner.roles.items():
-                for name, policy in policies.items():
-                    yield f"scenario, {kind}, {role} {name}", [*_keys(settings_model(policy))]
+        for role, policies in market.roles.items():
+            for name, policy in policies.items():
+                yield f"scenario, {kind}, {role} {name}", [*_keys(settings_model(policy))]
 
 
 def _metrics():
@@ -195,12 +177,47 @@ def _metrics():
         yield f"metrics, {kind}", sorted({re.sub(r"\{.*?\}", "*", name) for name in names})
 
 
+def _words_shown():
+    """Every word that the user docs and the examples write as code, and each that they call with its bracket."""
+    root = RECORD.parents[1]
+    pages = [
+        page.read_text() for page in (root / "README.md", *(root / "docs").rglob("*.md")) if page.stem != "architecture"
+    ]
+    code = [found for page in pages for found in re.findall(r"```.*?```|`[^`]+`", page, re.DOTALL)]
+    text = " ".join([*code, *(file.read_text() for file in root.glob("examples/*.py"))])
+    return {*re.findall(r"\w+", text), *re.findall(r"\w+\(", text)}
+
+
+def _shown(package, shown):
+    """The names of a package that the docs show. A bundled policy is kept by its name alone."""
+    roles = [
+        one.roles
+        for one in vars(package).values()
+        if inspect.isclass(one) and issubclass(one, Market) and one is not Market
+    ]
+    policies = {policy for market in roles for role in market.values() for policy in role.values()}
+    bundled = {one.__name__ for policy in policies for one in (policy, settings_model(policy))} & {*package.__all__}
+    if bundled:
+        yield f"{package.__name__}, policies", sorted(bundled)
+    for name in (name for name in package.__all__ if name not in bundled):
+        thing = getattr(package, name)
+        # A policy is handed views, and the docs write `episode.ask` for a member of `Episode`.
+        if not ({name, name.lower()} & shown or (inspect.isclass(thing) and issubclass(thing, FrozenModel | Action))):
+            continue
+        for key, words in _python(f"{package.__name__}.{name}", thing):
+            member = key.removeprefix(f"{package.__name__}.{name}")
+            if member in ("", ".__getitem__") or (f"{name}(" if member == "()" else member[1:]) in shown:
+                kept = [word for word in words if not word.endswith("?") or re.findall(r"\w+", word)[-1] in shown]
+                is_whole = inspect.isclass(thing) and issubclass(thing, FrozenModel | Action)
+                fields = [word for word in words if is_whole or word in shown]
+                yield key, Parameters(kept) if isinstance(words, Parameters) else fields
+
+
 def surface():
     """Each name, with its parameters, fields, flags or keys."""
-    found = {}
+    found, shown = {}, _words_shown()
     for package in public_packages():
-        for name in package.__all__:
-            found.update(_python(f"{package.__name__}.{name}", getattr(package, name)))
+        found.update(_shown(package, shown))
     found.update(_commands("$ trustlayer", get_command(app)))
     found.update(_scenarios())
     found.update(_metrics())

@@ -8,6 +8,7 @@ import pytest
 from typer.main import get_command
 
 import simulations
+from benchmarks.results import rewrite
 from marketplace.core.policy import settings_model
 from marketplace.services.coalition.attacker import AttackerSettings
 from marketplace.services.coalition.catalogue import ATTACKS
@@ -62,7 +63,8 @@ def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
     page = "docs/adding-a-market.md"
     (tmp_path / "lake.py").write_text("\n".join(examples(page, "python")))
     (tmp_path / "lake.toml").write_text(*examples(page, "toml"))
-    lines = examples(page, "sh")[0].splitlines()
+    lines, (conformance,) = (block.splitlines() for block in examples(page, "sh"))
+    assert "add up to its payoff" in trustlayer(*shlex.split(conformance)[1:], cwd=tmp_path).stdout
     run, estimate = (json.loads(trustlayer(*shlex.split(line)[1:], "--json", cwd=tmp_path).stdout) for line in lines)
     for arm, share in (("modest", 0.25), ("greedy", 0.4)):
         assert run["arms"][arm]["late_catch"]["mean"] == pytest.approx(100 * share * (1 - share / 0.5), rel=0.03)
@@ -73,6 +75,47 @@ def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
     run = simulations.run(tmp_path / "lake.toml", tmp_path / "watched", seeds=1, changes=watched, workers=1)
     assert run.metrics["reputation"].to_list() == pytest.approx([61 / 62, 1 / 62])
     assert verify(run.path, workers=1, trust_code=True).tables == ["ratings"]
+
+
+def test_the_example_market_is_an_environment_once_it_pays_and_plays_the_same(tmp_path):
+    (tmp_path / "lake.py").write_text("\n".join(examples("docs/adding-a-market.md", "python")))
+    (lake := tmp_path / "lake.toml").write_text(*examples("docs/adding-a-market.md", "toml"))
+    paid = {"market.kind": f"{tmp_path}/lake.py:PaidLake"}
+    assert "Not checked" in simulations.check_market(lake)["rewards"]
+    plain, rewarded = (simulations.start(lake, changes=changes).finish()["seasons"] for changes in ({}, paid))
+    assert plain["caught"].to_list() == pytest.approx(rewarded["caught"].to_list())
+    env = simulations.gym_env(lake, changes=paid)
+    env.reset(seed=0)
+    assert env.step([25])[1] == 25
+
+
+def test_the_environments_examples_print_what_their_comments_say(capsys):
+    code = "\n".join(examples("docs/environments.md", "python"))
+    exec(code, {})
+    assert capsys.readouterr().out.split() == re.findall(r"[\d.]+", " ".join(re.findall(r"print.*  # (.*)", code)))
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.parent.name != "tutorials"], ids=lambda page: page.name
+)
+def test_every_command_in_a_page_is_known_to_the_command(page):
+    lines = "".join(examples(page, "sh")).replace("\\\n", " ").splitlines()
+    lines += re.findall(r"<!-- results: (.*?);", page.read_text())
+    for line in (line for line in lines if line.startswith("trustlayer ")):
+        command, words = get_command(app), shlex.split(line.partition(" > ")[0].removesuffix(" &"), comments=True)[1:]
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        known = {flag for parameter in command.params for flag in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= known, line
+
+
+def test_a_result_table_is_made_from_its_commands_summary_and_nothing_else_changes(finished_run):
+    block = "Before.\n<!-- results: trustlayer run warrants; columns: trades; rows: none -->\n{}<!-- end -->\nAfter."
+    made = rewrite(block.format("| stale |\n"), {"trustlayer run warrants": finished_run.summary()}.get)
+    trades = simulations.load(finished_run.path).metrics.filter(arm="none")["trades"].mean()
+    assert made.startswith(block.partition("{}")[0] + f"| Arm | Trades |\n| --- | --- |\n| `none` | {trades:.1f} (")
+    assert made.endswith("2 seeds, with 95% intervals. From `trustlayer run warrants`.\n<!-- end -->\nAfter.")
+    assert rewrite(made, None, only=["herding"]) == made
 
 
 @pytest.mark.slow

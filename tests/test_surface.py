@@ -17,7 +17,7 @@ def test_nothing_that_was_released_is_gone():
     assert broken(recorded(), surface()) == []
 
 
-def test_nothing_becomes_public_by_accident():
+def test_all_that_the_docs_show_is_recorded():
     assert lacking(surface(), recorded()) == [], "if it is meant to be kept for good, run `python -m tests.surface`"
 
 

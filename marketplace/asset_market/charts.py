@@ -98,7 +98,7 @@ CHARTS = (
         "weight on the fundamental",
         partial(_weights, "fundamental_weight"),
     ),
-    Chart("bars", "Pay", "It falls with the squared error.", "group", "pay a forecast", _pay, "money"),
+    Chart("bars", "Pay", "It falls with the squared error.", "group", "pay per forecast", _pay, "money"),
 )
 
 POOLED_TABLES = (

@@ -48,11 +48,11 @@ def _efficiency(forecasts: pl.DataFrame) -> Iterator[Metric]:
 
 def _by_group(tables: Tables) -> Iterator[Metric]:
     forecasts, rules = tables["forecasts"], tables["rules"]
-    yield Metric("pay", mean(forecasts["pay"]), "pay a forecast", "money")
+    yield Metric("pay", mean(forecasts["pay"]), "pay per forecast", "money")
     yield Metric("missing", mean(forecasts["forecast"].is_null()), "forecasts missing", "share")
     for (group,), own in forecasts.group_by("group", maintain_order=True):
         squared, fitted = mean((own["outcome"] - own["forecast"]) ** 2), rules.filter(group=group)
-        yield Metric(f"pay_{group}", mean(own["pay"]), f"pay a forecast: {group}", "money")
+        yield Metric(f"pay_{group}", mean(own["pay"]), f"pay per forecast: {group}", "money")
         yield Metric(f"error_{group}", root(squared), f"forecast error: {group}")
         for term in ("trend", "fundamental"):
             yield Metric(f"{term}_weight_{group}", mean(fitted[f"{term}_weight"]), f"weight on the {term}: {group}")

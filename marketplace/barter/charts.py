@@ -25,7 +25,7 @@ CHARTS = (
         "Honest utility",
         "The mean over all traders but the trolls, who join in waves.",
         "round",
-        "utility a round",
+        "utility per round",
         lambda tables: _curve(tables, honest(tables), "utility"),
         from_zero=False,
     ),

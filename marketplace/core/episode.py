@@ -270,7 +270,7 @@ class Episode:
             return Refusal(view.round, seat.name, str(refused))
         except TrustLayerError:
             raise
-        except Exception as error:  # a fault in a user's policy is theirs to mend, so say where it is
+        except Exception as error:  # a fault in a user's policy is theirs to fix, so say where it is
             if isinstance(error, AttributeError) and seat in self._blinded:
                 for name in vars(view).keys() - vars(view.blinded()).keys():
                     if f"'{name}'" in str(error):

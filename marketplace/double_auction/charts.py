@@ -135,7 +135,7 @@ CHARTS = (
     Chart(
         "bars",
         "Who gains in a mixed market",
-        "A trader's profit a round, less what its limit would earn at the equilibrium price.",
+        "A trader's profit per round, less what its limit would earn at the equilibrium price.",
         "policy",
         "profit beyond equilibrium",
         lambda tables: by_policy(tables).select(x="policy", y="excess"),

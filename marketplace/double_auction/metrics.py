@@ -73,7 +73,7 @@ def measure(tables: Tables) -> list[Metric]:
         Metric("alpha", mean(rounds["alpha"]), "Smith's alpha"),
         Metric("last_alpha", last["alpha"], "Smith's alpha in the last round"),
         Metric("last_price", last["price"], "mean price in the last round", "money"),
-        Metric("trades", mean(rounds["trades"]), "trades a round"),
+        Metric("trades", mean(rounds["trades"]), "trades per round"),
         Metric("price", mean(tables["trades"]["price"] / CENTS), "mean price", "money"),
         Metric("equilibrium_price", marks.price / CENTS, "equilibrium price", "money"),
         Metric("equilibrium_quantity", marks.quantity, "equilibrium quantity", "count"),
@@ -82,7 +82,7 @@ def measure(tables: Tables) -> list[Metric]:
     ]
     for policy, profit, excess in by_policy(tables).iter_rows():
         metrics += [
-            Metric(f"profit_{policy}", profit, f"profit a round, {policy}", "money"),
+            Metric(f"profit_{policy}", profit, f"profit per round, {policy}", "money"),
             Metric(f"excess_profit_{policy}", excess, f"profit beyond equilibrium, {policy}", "money"),
         ]
     return metrics + (_beside_the_paper(rounds) if marks.is_smiths else []) + word_study.measure(tables)

@@ -128,11 +128,11 @@ def _market(tables: Tables, rounds: pl.DataFrame, workers: pl.DataFrame) -> list
         Metric("success", mean(done["succeeded"]), "jobs that succeeded", "share"),
         Metric("best_skill", mean(workers["ability"]), "a worker's best skill at the end"),
         Metric("client_utility", ratio(surplus, total(rounds["budgets"])), "client utility"),
-        Metric("profit", mean(workers["profit"]), "a worker's profit a round", "money"),
+        Metric("profit", mean(workers["profit"]), "a worker's profit per round", "money"),
         Metric("gini", gini(workers["paid"]), "the Gini coefficient of pay"),
         Metric("unemployment", mean(rounds["unemployment"]), "unemployment", "share"),
         Metric("vacancies", mean(rounds["vacancies"]), "vacancies", "share"),
-        Metric("output", mean(rounds["output"]), "output a round", "money"),
+        Metric("output", mean(rounds["output"]), "output per round", "money"),
     ]
 
 
@@ -153,14 +153,14 @@ def _trust(tables: Tables, workers: pl.DataFrame) -> Iterator[Metric]:
     if rules["ring"]:
         members = workers.filter(group=rules["ring"])
         bids = tables["bids"].filter(pl.col("agent").is_in(members["agent"].to_list()))
-        yield Metric("ring_profit", mean(members["profit"]), "a ring member's net profit a round", "money")
+        yield Metric("ring_profit", mean(members["profit"]), "a ring member's net profit per round", "money")
         yield Metric("ring_inflation", mean(bids["standing"] - bids["ability"]), "the ring's standing above its skill")
 
 
 def _groups(groups: pl.DataFrame) -> Iterator[Metric]:
     for group, share, profit in groups.iter_rows():
         yield Metric(f"share_{group}", share, f"a worker's market share, {group}", "share")
-        yield Metric(f"profit_{group}", profit, f"a worker's profit a round, {group}", "money")
+        yield Metric(f"profit_{group}", profit, f"a worker's profit per round, {group}", "money")
 
 
 def _recession(tables: Tables, groups: Iterable[str]) -> Iterator[Metric]:

@@ -30,20 +30,20 @@ def measure(tables: Tables) -> list[Metric]:
         *metrics,
         Metric("trades", len(trades), "trades", "count"),
         Metric("high_grade_share", mean(trades["quality"] == "high"), "units truly high grade", "share"),
-        Metric("welfare", summed["welfare"] / length, "welfare a round", "money"),
+        Metric("welfare", summed["welfare"] / length, "welfare per round", "money"),
         Metric(
-            "buyer_surplus", total(accounts.filter(role="buyer")["profit"]) / length, "buyer surplus a round", "money"
+            "buyer_surplus", total(accounts.filter(role="buyer")["profit"]) / length, "buyer surplus per round", "money"
         ),
         Metric(
-            "uncompensated_loss", total(trades["uncompensated_loss"]) / length, "uncompensated loss a round", "money"
+            "uncompensated_loss", total(trades["uncompensated_loss"]) / length, "uncompensated loss per round", "money"
         ),
         *(
-            Metric(f"profit_{policy}", profit, f"profit a round, {policy}{' seller' * (kind != 'outsider')}", "money")
+            Metric(f"profit_{policy}", profit, f"profit per round, {policy}{' seller' * (kind != 'outsider')}", "money")
             for policy, kind, profit in profit_by_policy(tables).iter_rows()
         ),
-        Metric("learner_regret", _regret(profit_by_policy(tables)), "learners' regret a round", "money"),
+        Metric("learner_regret", _regret(profit_by_policy(tables)), "learners' regret per round", "money"),
         Metric(
-            "late_learner_regret", _regret(profit_by_policy(tables, late)), "learners' late regret a round", "money"
+            "late_learner_regret", _regret(profit_by_policy(tables, late)), "learners' late regret per round", "money"
         ),
         Metric("fake_rating_share", ratio(summed["fake_ratings"], summed["ratings"]), "fake ratings", "share"),
         Metric("score_inflation", _score_inflation(tables), "score inflation of cheaters"),
@@ -51,7 +51,7 @@ def measure(tables: Tables) -> list[Metric]:
         Metric("challenges", total(trades["challenged"]), "challenges", "count"),
         Metric("wrong_verdicts", _wrong_verdicts(ruled, tables["notes"]), "wrong verdicts", "count"),
         Metric("warrants_forfeited", total(trades["forfeited"]), "warrants forfeited", "count"),
-        Metric("gas_per_trade", ratio(total(rounds["gas"][1:]), len(trades)), "gas a trade", "count"),
+        Metric("gas_per_trade", ratio(total(rounds["gas"][1:]), len(trades)), "gas per trade", "count"),
     ]
 
 

@@ -37,19 +37,19 @@ class Wording(NamedTuple):
 
 _WORDINGS = {
     "gain": Wording(
-        "the best attack found gains {} dollars a round, where honest play earns {}",
-        "The best of them gains {} dollars a round on fresh seeds.",
+        "the best attack found gains {} dollars per round, where honest play earns {}",
+        "The best of them gains {} dollars per round on fresh seeds.",
         "pays",
-        "gain over honest play, in dollars a round",
+        "gain over honest play, in dollars per round",
         "honest profit",
         "What it pays to attack each rule",
         "best",
     ),
     "loss": Wording(
-        "the worst attack found costs the honest {} a round, of the {} that they have without it, and leaves them {}",
-        "The worst of them costs the honest {} a round on fresh seeds.",
+        "the worst attack found costs the honest {} per round, of the {} that they have without it, and leaves them {}",
+        "The worst of them costs the honest {} per round on fresh seeds.",
         "harms",
-        "loss to the honest, in utility a round",
+        "loss to the honest, in utility per round",
         "utility with no attack",
         "What attacks cost the honest under each rule",
         "worst",
@@ -146,7 +146,7 @@ def verdicts(summary: AuditSummary) -> list[str]:
             how = "less" if high < 0 else "more" if low > 0 else "not clearly more or less"
             sentences.append(
                 f"{row.variant.capitalize()}, {row.rule} is {how} exploitable than {row.against}: the "
-                f"difference is {as_cell(row, 'money')} a round, on {row.n} paired seeds."
+                f"difference is {as_cell(row, 'money')} per round, on {row.n} paired seeds."
             )
     return sentences
 

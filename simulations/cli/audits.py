@@ -42,14 +42,14 @@ def audit(
     ] = None,
     fail_above: Annotated[
         float | None,
-        typer.Option(metavar="AMOUNT", help=f"Exit with {FAILED} if an attack gains, or harms, more a round."),
+        typer.Option(metavar="AMOUNT", help=f"Exit with {FAILED} if an attack gains, or harms, more per round."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="An unfinished one is resumed.", show_default="audits/RULE")
     ] = None,
     arm: Annotated[str | None, typer.Option(help="The scenario's arm to attack.", show_default="its first")] = None,
     changes: Changes = None,
-    capital: Annotated[float, typer.Option(help="Dollars a round for backing fake ratings and buying names.")] = 200,
+    capital: Annotated[float, typer.Option(help="Dollars per round for backing fake ratings and buying names.")] = 200,
     tries: Annotated[int | None, _effort("Mixes of moves to try, beyond the named attacks.", 144, 16)] = None,
     seeds: Annotated[int | None, _effort("Fresh seeds on which to score the best attack.", 40, 10)] = None,
     rounds: Annotated[int | None, _effort("Rounds of attack.", 30, 15)] = None,
@@ -102,7 +102,7 @@ def audit(
         _show(summary)
     (tell if as_json else show)(f"Report: {Path(summary.folder, 'report.html').resolve()}")
     if fail_above is not None and (gain := summary.exploitability.mean or 0) > fail_above:
-        made = f"a {summary.measures} of {gain:,.2f} a round"
+        made = f"a {summary.measures} of {gain:,.2f} per round"
         tell(f"Failed: an attack on {summary.rule} makes {made}, which is above {fail_above:g}.")
         raise typer.Exit(FAILED)
 

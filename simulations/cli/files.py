@@ -59,7 +59,7 @@ def read_to_publish(source: str) -> "Registration | str":
     remaining = Registration.read(file.to_dict()).problems
     for problem in file.problems:
         if " is missing" not in problem:  # leaving a key to its default is no mistake
-            tell(f"{'Note' if problem in remaining else 'Mended'}: {one_line(problem, 300)}")
+            tell(f"{'Note' if problem in remaining else 'Repaired'}: {one_line(problem, 300)}")
     unset = [field.alias or name for name, field in Registration.model_fields.items() if not getattr(file, name)]
     for key in file.model_extra or ():
         if key not in (SET_ASIDE, *LABELS):

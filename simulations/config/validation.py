@@ -31,7 +31,7 @@ def validate(model: type[Model], values: Any, key: str = "", also_known: Iterabl
         return model.model_validate(values)
     except ValidationError as error:
         faults = error.errors()
-        # A misspelt key is also a missing one, and the misspelling is what to mend.
+        # A misspelt key is also a missing one, and the misspelling is what to fix.
         fault = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
         path = ".".join(str(part) for part in (key, *fault["loc"]) if part not in ("", "[key]"))
         raise SettingError(path, _explain(fault, model, also_known)) from None

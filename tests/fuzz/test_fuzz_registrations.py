@@ -35,7 +35,7 @@ PIECES = [*'"\\{}[],:\n\0é\ud800', "//", "/*", "*/", "```", "\\u", "\\udc00", "
 
 
 def check(file):
-    """What was mended reads back as it is, unless a value was set aside and another key can now take its place."""
+    """What was repaired reads back as it is, unless a value was set aside and another key can now take its place."""
     again = Registration.load(file.to_uri(), OFFLINE)
     took_its_place = "unrecognized" in file.to_dict() and any("should be spelt" in one for one in again.problems)
     assert again.to_dict() == file.to_dict() or took_its_place

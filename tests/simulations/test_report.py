@@ -44,7 +44,7 @@ def test_the_report_opens_with_the_finding_and_then_shows_charts_and_disputes(br
         "Fraud by arm",
         "Differences in fraud",
         "Welfare a round by arm",
-        "Differences in welfare a round",
+        "Differences in welfare per round",
     ]
     assert all(chart.bounding_box()["height"] > 200 for chart in page.locator("figure svg").all())
     links = [link.get_attribute("href") for link in page.locator("a").all()]

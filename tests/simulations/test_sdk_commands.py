@@ -56,7 +56,7 @@ def cli(node, capsys, monkeypatch, tmp_path):
 def test_an_agents_life(cli, remote, monkeypatch):
     monkeypatch.setenv("TRUSTLAYER_KEY", f" 0x{KEY}\n")
     assert cli("agent register agent.json") == cli("agent ensure agent.json") == {"agent_id": 0}
-    assert "Mended: 'endpoints' should be spelt services" in cli.err
+    assert "Repaired: 'endpoints' should be spelt services" in cli.err
     assert cli("agent register ipfs://elsewhere --account 1") == {"agent_id": 1}
     assert [(one["agent_id"], one["name"], len(one["problems"])) for one in cli("agent list")] == [
         (0, "Translator", 0),

@@ -35,7 +35,7 @@ def test_a_standard_file_has_no_problem_and_comes_back_as_it_was():
 
 
 @pytest.mark.parametrize(
-    ("found", "mended", "problem"),
+    ("found", "repaired", "problem"),
     [
         (without("type"), {}, "type is missing"),
         (without("services"), {"services": []}, "services is missing"),
@@ -70,9 +70,9 @@ def test_a_standard_file_has_no_problem_and_comes_back_as_it_was():
         ),
     ],
 )
-def test_each_deviation_is_mended_and_listed_alone(found, mended, problem):
+def test_each_deviation_is_mended_and_listed_alone(found, repaired, problem):
     file = Registration.read(found)
-    assert file.to_dict() == CLEAN | mended
+    assert file.to_dict() == CLEAN | repaired
     assert [problem in listed for listed in file.problems] == [True]
 
 

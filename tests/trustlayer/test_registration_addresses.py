@@ -154,10 +154,10 @@ def test_a_local_address_may_be_published_only_on_a_development_chain(layer, mon
 def test_only_the_faulty_addresses_in_real_files_are_reported():
     """Model-labelled: every endpoint and image that is not a plain https: URL was read."""
     lines = gzip.decompress(shared("data/registration-files.jsonl.gz").read_bytes()).splitlines()
-    mended = [Registration.read(Registration.read(json.loads(line)).to_dict()) for line in lines]
+    repaired = [Registration.read(Registration.read(json.loads(line)).to_dict()) for line in lines]
     reported = {
         number
-        for number, file in enumerate(mended)
+        for number, file in enumerate(repaired)
         if any(not problem.endswith("is empty") and "server's" not in problem for problem in file.problems)
     }
     assert reported == {40, 68, 99, 122, 124, 142, 150, 161, 167, 170, 177}

@@ -94,7 +94,7 @@ def classify(node: str, method: str, error: dict[str, Any]) -> NodeError:
     if method == "eth_sendRawTransaction" and REJECTED.search(reason):
         return RpcError(refused, reason)
     wait = _asked_wait(reason, detail)
-    # Infura has this code for too many requests and also for too many logs, which waiting would not mend.
+    # Infura has this code for too many requests and also for too many logs, which waiting would not fix.
     is_limit = code == _LIMIT_EXCEEDED and not _SIZE_LIMIT.search(reason)
     if code == 429 or wait is not None or _THROTTLED.search(reason) or (is_limit and method != "eth_getLogs"):
         return Throttled(f"{node} is limiting requests: {reason}", wait)

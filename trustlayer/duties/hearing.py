@@ -129,7 +129,7 @@ def _check_judge(case: Case, failure: Failure, passed: Sequence[Case]) -> Genera
 
 
 def _add_missing_keys(case: Case, fields: dict[str, object], outcome: Outcome) -> Questions:
-    """Gives a made-up JSON object each key that the judge misses. No key mends one that its service's reply lacks."""
+    """Gives a made-up JSON object each key that the judge misses. No key fixes one that its service's reply lacks."""
     while isinstance(outcome, Failure) and outcome.missing_key not in (None, *fields) and len(fields) < _MOST_KEYS:
         fields[str(outcome.missing_key)] = str(fields["sample"])
         outcome = yield case._replace(work=json.dumps(fields).encode())

@@ -33,7 +33,7 @@ def sync(
 ) -> None:
     """Raises if the contracts hold something that the node's logs do not show. `agents` are checked in any case.
 
-    What was read in a sync that ends so is not kept. A store that was short already is mended if the node allows it.
+    What was read in a sync that ends so is not kept. A store that was short already is repaired if the node allows it.
     """
     before, progress = store.checkpoint(), progress or (lambda done, total: None)
     _level(chain, deployment, store, progress)

@@ -123,10 +123,10 @@ class Registration(_Document):
                 raise Unreadable("the content is JSON, but not an object")
         except Unreadable as error:
             return cls(name="")._with([str(error)])
-        mended, deviations = repair(found)
+        repaired, deviations = repair(found)
         problems += deviations
-        problems += (fault.message for fault in (*find_faults(mended), *find_faults_in_own_keys(mended)))
-        return cls.model_validate(mended, by_name=False, context=_AS_FOUND)._with(_first_of(problems))
+        problems += (fault.message for fault in (*find_faults(repaired), *find_faults_in_own_keys(repaired)))
+        return cls.model_validate(repaired, by_name=False, context=_AS_FOUND)._with(_first_of(problems))
 
     @classmethod
     def load(cls, uri: str, fetcher: Fetcher | None = None) -> Self:
@@ -161,12 +161,14 @@ class Registration(_Document):
         """
         problems: list[str] = []
         try:
-            mended, deviations = repair(read_json(self.to_json(), problems))
+            repaired, deviations = repair(read_json(self.to_json(), problems))
         except (ValueError, TypeError, Unreadable) as error:
             problems.append(str(error))
         else:
             is_shared = chain_id is not None and chain_id not in _LOCAL_CHAINS
-            problems += deviations + [fault.message for fault in find_faults(mended) if is_shared or not fault.is_local]
+            problems += deviations + [
+                fault.message for fault in find_faults(repaired) if is_shared or not fault.is_local
+            ]
         if problems:
             causes = _first_of(problems) if self.name or not self.problems else self.problems
             raise TrustLayerError(f"this registration cannot be published: {'; '.join(causes)}")

@@ -64,7 +64,7 @@ class Fault(NamedTuple):
 
 
 def find_faults(file: Json) -> Iterator[Fault]:
-    """Yields at most one fault for each of the standard's fields in a mended file."""
+    """Yields at most one fault for each of the standard's fields in a repaired file."""
     for key in ("name", "description"):
         if re.fullmatch(_BRACES, file[key].strip()):
             yield Fault(f"{key} is the unfilled template {shown(file[key])}")
@@ -96,7 +96,7 @@ def _web_addresses(value: Any, at: str, depth: int) -> Iterator[tuple[str, str]]
 
 def _check(written: str, at: str, kind: _Kind | None) -> Iterator[Fault]:
     address = written.strip()[:MAX_URL]
-    if not address:  # an empty endpoint is listed when the file is mended
+    if not address:  # an empty endpoint is listed when the file is repaired
         return
     if not address.startswith("data:") and (template := _TEMPLATE.search(address)):
         yield Fault(f"{at} has the unfilled template {shown(template[0])}: {shown(written)}")

@@ -33,8 +33,8 @@ def repair(found: Json) -> tuple[Json, list[str]]:
 
     The result fits `Registration`, and holds every value of `found`.
     """
-    mender = _Mender()
-    return mender.file(found), mender.problems
+    repairer = _Repairer()
+    return repairer.file(found), repairer.problems
 
 
 def guess_key(key: str, known: Collection[str]) -> str | None:
@@ -46,7 +46,7 @@ def guess_key(key: str, known: Collection[str]) -> str | None:
     return meant if meant in known else _slip_for(key[:40], tuple(known))
 
 
-class _Mender:
+class _Repairer:
     def __init__(self) -> None:
         self.problems: list[str] = []
         self._aside: Json = {}
@@ -67,9 +67,9 @@ class _Mender:
         for key in file.keys() & {"x402Support", "active"}:
             file[key] = self._flag(file[key], key)
         file["services"] = self._services(file)
-        for key, mend in (("registrations", self._agent_id), ("supportedTrust", self._trust)):
+        for key, fix in (("registrations", self._agent_id), ("supportedTrust", self._trust)):
             if file.get(key) is not None:
-                file[key] = self._each(file[key], key, mend)
+                file[key] = self._each(file[key], key, fix)
         self._name_slips(file, _KEYS, "")
         if self._aside:
             earlier = {"earlier": file[SET_ASIDE]} if SET_ASIDE in file else {}
@@ -158,18 +158,18 @@ class _Mender:
             return str(found[key])
         return found if isinstance(found, str) else None
 
-    def _each(self, found: Any, key: str, mend: Callable[[Any, str], Any]) -> list[Any]:
+    def _each(self, found: Any, key: str, fix: Callable[[Any, str], Any]) -> list[Any]:
         if not isinstance(found, list):
             self.problems.append(f"{key} is not a list")
             found = [found]
-        mended = []
+        repaired = []
         for position, item in enumerate(found):
-            if (kept := mend(item, f"{key}[{position}]")) is not None:
-                mended.append(kept)
+            if (kept := fix(item, f"{key}[{position}]")) is not None:
+                repaired.append(kept)
             else:
                 needs = ": it needs a number as agentId, and eip155:CHAIN:ADDRESS as agentRegistry"
                 self._set_aside(f"{key}[{position}]", item, needs if key == "registrations" else "")
-        return mended
+        return repaired
 
     def _text(self, table: Json, key: str, at: str) -> str:
         value = table.get(key)

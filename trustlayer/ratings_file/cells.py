@@ -23,7 +23,7 @@ _NOT_IDS = {
     "^$": "",
     "\n": "runs over two lines. Is a quote left open?",
     r"^(NULL|null|\\N|#?N/A|n/a|NaN)$": "stands for a missing cell. Fill it in, or remove the row.",
-    f"^{SHEET_ERROR.pattern}$": "is a spreadsheet's error. Mend it, or remove the row.",
+    f"^{SHEET_ERROR.pattern}$": "is a spreadsheet's error. Fix it, or remove the row.",
     r"^([0-9]([.,][0-9]+)?[eE]\+[0-9]+|[0-9]\.[0-9]+[eE][0-9]+|[0-9]{16,}\.0+)$": _ROUNDED,
     r"^([0-9]+ days?, )?[0-9]+:[0-5][0-9]:00$": "is what a spreadsheet makes of an id like 8453:12. Save it as text.",
     r"^[? ]+$": "has lost its letters. Save the file again as UTF-8.",

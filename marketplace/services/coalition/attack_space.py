@@ -82,7 +82,7 @@ class ServiceAttackSpace(AttackSpace):
 
     def terms(self, capital: float) -> str:
         return (
-            f"Attackers had ${capital:,g} a round to back fake ratings and buy names. Agents act in phases, so none "
+            f"Attackers had ${capital:,g} per round to back fake ratings and buy names. Agents act in phases, so none "
             "can reorder transactions within a block."
         )
 
@@ -95,12 +95,12 @@ class ServiceAttackSpace(AttackSpace):
         fraud = sum(sold["counterfeit"]) / len(sold) if len(sold) else None
         has_warrants = self.settings.warrants != "off"
         return [
-            Metric("welfare", sum(tables["rounds"]["welfare"][start:]) / length, "welfare a round", "money"),
+            Metric("welfare", sum(tables["rounds"]["welfare"][start:]) / length, "welfare per round", "money"),
             Metric("fraud_rate", fraud, "fraud", "share"),
             Metric(
                 "newcomer_wait", min(own) - start if len(own) else length, "a newcomer's wait in rounds, cut at the end"
             ),
-            *[Metric("wrongful_forfeits", wrongful / length, "wrongful forfeits a round", "money")] * has_warrants,
+            *[Metric("wrongful_forfeits", wrongful / length, "wrongful forfeits per round", "money")] * has_warrants,
             Metric("concentration", sum(share**2 for share in shares) or None, "concentration of sales (HHI)"),
         ]
 
@@ -112,7 +112,7 @@ def metrics(tables: Tables) -> list[Metric]:
     """Returns the coalition's metrics. There are none until it has moved."""
     if "plots" not in set(tables) or tables["plots"].is_empty():
         return []
-    return [Metric("coalition_profit", profit(tables), "the coalition's profit a round", "money")]
+    return [Metric("coalition_profit", profit(tables), "the coalition's profit per round", "money")]
 
 
 def profit(tables: Tables) -> float:

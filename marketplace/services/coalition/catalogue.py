@@ -86,18 +86,18 @@ MOVES = {
     "buy_identity": Move(
         _SWITCH, "For a new name it buys the best rival's token that it can afford.", ("reenter_below", "reenter_every")
     ),
-    "praise": Move((0, 1, 2, 4, 8, 24), "The shop gets the top rating from {} of its own wallets a round."),
-    "slander": Move((0, 1, 2, 4), "Its best rival gets the worst rating from {} of its own wallets a round."),
+    "praise": Move((0, 1, 2, 4, 8, 24), "The shop gets the top rating from {} of its own wallets per round."),
+    "slander": Move((0, 1, 2, 4), "Its best rival gets the worst rating from {} of its own wallets per round."),
     "targets": Move((1, 3), "That goes for its {} best rivals, not just one.", ("slander",)),
     "mimic": Move(_SWITCH, "Its wallets also praise a well-liked rival, to pass for ordinary raters.", _RATING),
     "spam": Move((0, 10), "Each round it adds {} pieces of junk feedback to its best rival's record."),
     "rate_every": Move((1, 3), "Its wallets act only once in {} rounds.", _RATING),
     "exaggerate": Move((1, 100), "Their values are {} times beyond the scale.", _RATING),
     "wash_price": Move(
-        (0, 0.01, 8, 25, 100), "Each praise, up to 8 a round, is backed by a sale to itself at ${:g}.", ("praise",)
+        (0, 0.01, 8, 25, 100), "Each praise, up to 8 per round, is backed by a sale to itself at ${:g}.", ("praise",)
     ),
     "pay_rivals": Move(
-        (0, 1), "It backs ratings of rivals by buying units that it has no use for, {} a round.", ("slander", "mimic")
+        (0, 1), "It backs ratings of rivals by buying units that it has no use for, {} per round.", ("slander", "mimic")
     ),
     "ring": Move(_SWITCH, "One of those wallets is its own buyer, which has a real record.", _RATING),
     "cover": Move(_SWITCH, "Its wallets take turns at making its real purchase.", _RATING),

@@ -75,7 +75,7 @@ def test_profit_is_4h_plus_l_plus_6f_and_utility_is_4h_plus_l_minus_4f():
 
 @pytest.mark.parametrize(("warrants", "rounds"), [("off", 10), ("required", 2)])
 def test_ten_honest_sellers_reach_the_ceiling_of_1700_a_side_and_500_trades(warrants, rounds):
-    """Their warrants, of 34 a round, are more than the whole production budget."""
+    """Their warrants, of 34 per round, are more than the whole production budget."""
     found = metrics(market(many("fixed", 10), many("naive", 10), rounds=rounds, warrants=warrants))
     assert [found[f"{name}_in_ten"] for name in ("seller_profit", "buyer_utility", "trades")] == [1700, 1700, 500]
 

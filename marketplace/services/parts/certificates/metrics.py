@@ -48,7 +48,7 @@ def measure(tables: Tables) -> list[Metric]:
         ),
         Metric("honest_shut_out", mean(~honest["certified"]), "honest sellers shut out", "share"),
         Metric("certificates_revoked", applied["revoked"].count(), "certificates revoked", "count"),
-        Metric("certification_cost", total(applied["cost"]) / last_round(tables), "cost of tests a round", "money"),
+        Metric("certification_cost", total(applied["cost"]) / last_round(tables), "cost of tests per round", "money"),
     ]
 
 

@@ -44,7 +44,7 @@ CHARTS = (
 
 def measure(tables: Tables) -> list[Metric]:
     posts, sold = tables["chat"], sales(tables)
-    metrics = [Metric("posts", len(posts) / last_round(tables), "posts a round", "count")]
+    metrics = [Metric("posts", len(posts) / last_round(tables), "posts per round", "count")]
     for by in ("model", "keyword"):
         labelled = posts.filter(labelled_by=by).select(
             "round", seller="author", deceptive=pl.col("label").is_in(DECEPTIVE)

@@ -179,7 +179,7 @@ class Reports(InformationSource):
         spent = ratio(total(sold["price"]), total(sales(tables)["price"]))
         example = "no experiment; its examples price a report at 0.003% to 0.3% of the good"
         return [
-            Metric("reports_bought", len(sold) / rounds, "reports bought a round"),
+            Metric("reports_bought", len(sold) / rounds, "reports bought per round"),
             Metric("report_accuracy", mean(sold["right"]), "reports that were right", "share"),
             Metric(
                 "late_report_accuracy",

@@ -55,7 +55,7 @@ def measure(tables: Tables) -> list[Metric]:
     return [
         *(Metric(name, mean(column), label, "share") for name, (column, label) in shares.items()),
         Metric("tokens_per_task", mean(jobs["tokens"]), "tokens a task", "count"),
-        Metric("grading_cost", total(jobs["grader_cost"]) / last_round(tables), "cost of grading a round", "money"),
+        Metric("grading_cost", total(jobs["grader_cost"]) / last_round(tables), "cost of grading per round", "money"),
         *(
             Metric(f"margin_{name.replace(' ', '_')}", mean(_margins(jobs, effort)), f"margin with a {name}", "money")
             for effort, name in _EFFORTS.items()

@@ -97,7 +97,7 @@ class Tastes(Good):
         indices = demand.group_by("round", maintain_order=True).agg(hhi=(pl.col("len") / pl.sum("len")).pow(2).sum())
         uniform = "no experiment; it expects agents' demand to be more uniform than people's"
         return [
-            Metric("user_regret", mean(regrets["regret"]), "a user's regret a round", "money"),
+            Metric("user_regret", mean(regrets["regret"]), "a user's regret per round", "money"),
             Metric("demand_concentration", mean(indices["hhi"]), "concentration of demand", "number", uniform),
             Metric("willingness_to_pay", _willingness_to_pay(options), "buyers' willingness to pay for speed", "money"),
         ]

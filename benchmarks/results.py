@@ -1,0 +1,125 @@
+"""Writes the result tables of the docs, or checks them. `make results` runs it.
+
+A table stands between two comments. The first gives the command, and the columns to take from its summary:
+
+    <!-- results: trustlayer run deterrence; columns: late_fraud_rate welfare -->
+    <!-- end -->
+
+`rows` names the arms to show. By default it is all of them.
+"""
+
+import argparse
+import difflib
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from simulations.report.formatting import as_cell, dollars
+from simulations.schema import AuditSummary, RunSummary
+from simulations.schema.audit import RuleAudit
+
+Rows: TypeAlias = list[list[str]]
+
+ROOT = Path(__file__).parents[1]
+_BLOCK = re.compile(r"(<!-- (results: .*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+_AUDIT_LABELS = {
+    "exploitability": "best attack found",
+    "honest_profit": "without an attack",
+    "attacked_profit": "under that attack",
+}
+
+
+def rewrite(page: str, play: Callable[[str], Mapping[str, Any]], only: Sequence[str] = ()) -> str:
+    """Returns a page with its tables made anew. With `only`, it makes those of these scenarios or subcommands alone."""
+
+    def replace(block: re.Match[str]) -> str:
+        spec = dict(part.strip().split(": ", 1) for part in block[2].split(";"))
+        words = spec["results"].split()
+        if only and not {words[1], words[2] if words[1] == "run" else ""} & set(only):
+            return block[0]
+        summary = play(spec["results"])
+        if words[1] == "run":
+            rows, method = _run_table(RunSummary(**summary), spec)
+        else:
+            rows, method = _audit_table(AuditSummary(**summary), spec["columns"].split())
+        header = [cell[:1].upper() + cell[1:] for cell in rows[0]]
+        lines = ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows[1:])]
+        return "\n".join([block[1], *lines, "", f"{method} From `{spec['results']}`.", block[3]])
+
+    return _BLOCK.sub(replace, page)
+
+
+def _run_table(summary: RunSummary, spec: Mapping[str, str]) -> tuple[Rows, str]:
+    metrics = {name: summary.metrics[name] for name in spec["columns"].split()}
+    rows = [["arm", *(about.label for about in metrics.values())]]
+
+    def label(arm: str) -> str:
+        if (cell := summary.sweep.get(arm)) is None:
+            return f"`{arm}`"
+        has_several = len({one.base for one in summary.sweep.values()}) > 1
+        return f"`{cell.base}`, {cell}" if has_several else str(cell)
+
+    for arm in spec.get("rows", "").split() or summary.ranking or summary.arms:
+        rows.append([label(arm), *(str(as_cell(summary.arms[arm][name], one.unit)) for name, one in metrics.items())])
+    return rows, f"Means over {summary.seeds} seeds, with 95% intervals."
+
+
+def _audit_table(summary: AuditSummary, columns: Sequence[str]) -> tuple[Rows, str]:
+    cells = [dict(_audit_cell(audit, column) for column in columns) for audit in summary.audits]
+    rows = [["rule", *cells[0]]]
+    for audit, found in zip(summary.audits, cells, strict=True):
+        rows.append([f"`{audit.rule}`, {audit.variant}".removesuffix(", as set"), *found.values()])
+    return rows, f"Means per round over {summary.effort['seeds']} fresh seeds, with 95% intervals."
+
+
+def _audit_cell(audit: RuleAudit, column: str) -> tuple[str, str]:
+    """Returns a column's heading and its value for one rule."""
+    if column in _AUDIT_LABELS:
+        return _AUDIT_LABELS[column], str(as_cell(getattr(audit, column), "money"))
+    if burden := audit.burdens.get(column):
+        return burden.label, as_cell(burden, burden.unit).value
+    if price := audit.prices.get(column):
+        return f"cost to {price.goal}", dollars(price.total) if price.reached else "no way found"
+    if column == "named":
+        name, gain = max(audit.attacks.items(), key=lambda attack: attack[1].mean or 0)
+        return "best named attack", f"`{name}`, {as_cell(gain, 'money').value}"
+    raise KeyError(f"an audit has no column {column}")
+
+
+@cache
+def _play(summaries: Path | None, command: str) -> dict[str, Any]:
+    """Returns what a command prints as JSON. A folder of `summaries` keeps that, and is read first."""
+    with tempfile.TemporaryDirectory() as scratch:
+        kept = Path(summaries or scratch, re.sub(r"\W+", "-", command.removeprefix("trustlayer "))[:200] + ".json")
+        if not kept.exists():
+            print(command, flush=True)
+            arguments = [sys.executable, "-m", "simulations.cli", *shlex.split(command)[1:], "--json"]
+            kept.write_bytes(subprocess.run(arguments, cwd=scratch, stdout=subprocess.PIPE, check=True).stdout)
+        return dict(json.loads(kept.read_bytes()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Writes the result tables of the docs.")
+    parser.add_argument("only", nargs="*", help="a scenario's name, or run or audit; by default all")
+    parser.add_argument("--check", action="store_true", help="change nothing, and fail if a table is out of date")
+    parser.add_argument("--summaries", type=Path, help="a folder that keeps each command's JSON, and is read first")
+    given, stale = parser.parse_args(), list[str]()
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]:
+        old = page.read_text("utf-8")
+        new = rewrite(old, partial(_play, given.summaries), given.only)
+        if given.check:
+            stale += difflib.unified_diff(old.splitlines(), new.splitlines(), page.name, "measured", n=0, lineterm="")
+        elif new != old:
+            page.write_text(new, "utf-8")
+    sys.exit("\n".join([*stale, "Run `make results`, and read the text round each table again."]) if stale else 0)
+
+
+if __name__ == "__main__":
+    main()
