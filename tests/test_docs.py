@@ -113,7 +113,7 @@ def test_a_result_table_is_made_from_its_commands_summary_and_nothing_else_chang
     block = "Before.\n<!-- results: trustlayer run warrants; columns: trades; rows: none -->\n{}<!-- end -->\nAfter."
     made = rewrite(block.format("| stale |\n"), {"trustlayer run warrants": finished_run.summary()}.get)
     trades = simulations.load(finished_run.path).metrics.filter(arm="none")["trades"].mean()
-    assert made.startswith(block.partition("{}")[0] + f"| Arm | Trades |\n| --- | --- |\n| `none` | {trades:.1f} (")
+    assert made.startswith(block.partition("{}")[0] + f"\n| Arm | Trades |\n| --- | --- |\n| `none` | {trades:.1f} (")
     assert made.endswith("2 seeds, with 95% intervals. From `trustlayer run warrants`.\n<!-- end -->\nAfter.")
     assert rewrite(made, None, only=["herding"]) == made
 

@@ -112,6 +112,7 @@ class Episode:
         self._calls: list[Call] = []
         self._rewards: defaultdict[str, float] = defaultdict(float)
         self._policies: dict[Seat, Policy] = {}
+        self._seats_by_role: dict[str, list[Seat]] = {}
         self._blinded: set[Seat] = set()
         for group in groups:
             for name in group.seat_names:
@@ -119,6 +120,7 @@ class Episode:
                 about = name, group.name, group.role, policy_name, policy.kind
                 random = self.random(name, "policy")
                 seat = Seat(*about, random, instructions(group.role), self._consult, self._calls.append)
+                self._seats_by_role.setdefault(group.role, []).append(seat)
                 self._policies[seat] = policy(group.settings, seat)
                 if isinstance(player := self._policies[seat], _Caller):
                     player.episode = self
@@ -140,7 +142,7 @@ class Episode:
 
     def seats(self, role: str | None = None) -> list[Seat]:
         """Returns the seats of one role, or all of them."""
-        return [seat for seat in self._policies if role in (None, seat.role)]
+        return list(self._policies if role is None else self._seats_by_role.get(role, ()))
 
     def reward(self, seat: Seat, amount: float) -> None:
         """Adds to a seat's profit or utility."""

@@ -43,7 +43,7 @@ def test_the_report_opens_with_the_finding_and_then_shows_charts_and_disputes(br
         "Score against true honesty",
         "Fraud by arm",
         "Differences in fraud",
-        "Welfare a round by arm",
+        "Welfare per round by arm",
         "Differences in welfare per round",
     ]
     assert all(chart.bounding_box()["height"] > 200 for chart in page.locator("figure svg").all())
