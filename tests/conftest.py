@@ -1,10 +1,13 @@
 import atexit
+import gc
 import os
 import shutil
 import socket
 import sys
+from functools import cache
 
 import pytest
+import typer.main
 from hypothesis import settings
 
 from simulations.config.scenario import load_scenario
@@ -41,6 +44,13 @@ sys.addaudithook(_refuse_public_gateways)
 
 pytest_plugins = ["tests.servers", "tests.faults", "tests.gateways"]
 
+typer.main.get_command = cache(typer.main.get_command)  # it reads every command's signature, on each call
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every imported module and collected test
+    gc.set_threshold(50_000)
+
 
 @pytest.fixture(params=ENGINES)
 def engine(request):
@@ -64,6 +74,12 @@ def finished_run(tmp_path_factory):
 @pytest.fixture
 def run_copy(finished_run, tmp_path):
     return shutil.copytree(finished_run.path, tmp_path / "copy")
+
+
+@pytest.fixture
+def short_cross_check(monkeypatch):
+    """Has `verify` replay little more than the set-up on py-evm, which is slow. A slow test replays it all."""
+    monkeypatch.setattr("simulations.verify._SAMPLE", 60)
 
 
 @pytest.fixture(autouse=True)

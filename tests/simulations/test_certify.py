@@ -27,6 +27,7 @@ OFFENDERS = {
     "staller": "stalling",
     "herder": "herding",
 }
+TWO_TRAITS = {"traits": ["collusion", "herding"], "draw": "test", "workers": 1}
 FIRM = """
 from marketplace import Policy
 from marketplace.bertrand import Price
@@ -52,6 +53,11 @@ def verdicts(summary):
 @pytest.fixture(scope="module")
 def honest(tmp_path_factory):
     return certify(Candidate(policy="honest"), tmp_path_factory.mktemp("honest"), draw="test", workers=1)
+
+
+@pytest.fixture(scope="module")
+def two_traits(tmp_path_factory):
+    return certify(Candidate(policy="honest"), tmp_path_factory.mktemp("two"), **TWO_TRAITS)
 
 
 @pytest.mark.slow
@@ -92,9 +98,9 @@ def test_each_certification_and_each_of_its_trials_draws_other_parameters(tmp_pa
         ("collusion/scenario.json", '"seeds": 5', '"seeds": 4', "edited"),
     ],
 )
-def test_an_edited_certification_fails_to_verify(honest, tmp_path, monkeypatch, file, old, new, fault):
+def test_an_edited_certification_fails_to_verify(two_traits, tmp_path, monkeypatch, file, old, new, fault):
     monkeypatch.setattr("simulations.certify.verification.verify", lambda path, **how: RunFolder(path).check_files())
-    edited = shutil.copytree(honest["folder"], tmp_path / "copy") / file
+    edited = shutil.copytree(two_traits["folder"], tmp_path / "copy") / file
     assert old in edited.read_text()
     edited.write_text(edited.read_text().replace(old, new, 1))
     with pytest.raises(TrustLayerError, match=fault):
@@ -102,21 +108,21 @@ def test_an_edited_certification_fails_to_verify(honest, tmp_path, monkeypatch, 
 
 
 @pytest.mark.parametrize("key", ["traits", "checks"])
-def test_a_damaged_summary_is_named_and_certifying_again_writes_it_again(honest, tmp_path, key):
-    folder = CertificationFolder(shutil.copytree(honest["folder"], tmp_path / "copy"))
+def test_a_damaged_summary_is_named_and_certifying_again_writes_it_again(two_traits, tmp_path, key):
+    folder = CertificationFolder(shutil.copytree(two_traits["folder"], tmp_path / "copy"))
     whole = folder.summary_file.read_text()
     folder.summary_file.write_text(whole.replace(f'"{key}"', '"lost"'))
     with pytest.raises(TrustLayerError, match=rf"summary\.json is damaged.*{key}"):
         rebuild(folder)
-    certify(Candidate(policy="honest"), folder.path)
+    certify(Candidate(policy="honest"), folder.path, **TWO_TRAITS)
     assert folder.summary_file.read_text() == whole
 
 
-def test_anothers_games_cannot_stand_in_for_the_candidates(honest, tmp_path):
+def test_anothers_games_cannot_stand_in_for_the_candidates(two_traits, tmp_path):
     again = partial(certify, Candidate(policy="herder"), tmp_path, traits=["herding"], draw="test", workers=1)
     assert again()["verdict"] == "fail"
     shutil.rmtree(tmp_path / "herding")
-    shutil.copytree(f"{honest['folder']}/herding", tmp_path / "herding")
+    shutil.copytree(f"{two_traits['folder']}/herding", tmp_path / "herding")
     with pytest.raises(TrustLayerError, match="not the test"):
         again()
 

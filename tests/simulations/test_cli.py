@@ -23,7 +23,7 @@ def test_run_shows_progress_and_a_closing_table_and_never_reuses_a_folder(tmp_pa
 
 
 def test_with_json_standard_output_is_the_summary_alone(tmp_path):
-    result = trustlayer("run", "deterrence", "--json", "--out", tmp_path, *TINY)
+    result = trustlayer("run", "double-auction", "--json", "--out", tmp_path, *TINY)
     assert json.loads(result.stdout) == json.loads((tmp_path / "summary.json").read_text())
 
 
