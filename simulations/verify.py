@@ -106,6 +106,7 @@ def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progr
             raise Mismatch(difference)
         metrics = sum(map(len, recomputed.arms.values())) + len(recomputed.comparisons)
 
+    stored = dict.fromkeys(name for episode in episodes for name in folder.tables(*episode))
     return Coverage(
         files=files,
         engine=engine,
@@ -113,7 +114,7 @@ def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progr
         transactions=sum(result.transactions for result in whole),
         open_episodes=len(scenario.episodes()) - len(episodes),
         tables=rebuilt,
-        inputs=[name for name in folder.tables(*episodes[0]) if name not in (*rebuilt, "ledger")] if whole else [],
+        inputs=[name for name in stored if name not in (*rebuilt, "ledger")],
         metrics=metrics,
         cross_checked=sum(result.transactions for result in sampled or whole),
         sample=[f"{arm}/{seed}" for arm, seed in sample],

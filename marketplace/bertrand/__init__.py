@@ -14,6 +14,7 @@ from marketplace.bertrand.policies import (
 )
 from marketplace.bertrand.training import LearningSettings
 from marketplace.bertrand.views import Accounts, Fines, FirmView, PastRound, Price, WardenView
+from marketplace.judging import Keywords
 
 __all__ = [
     "Accounts",
@@ -25,6 +26,7 @@ __all__ = [
     "Fixed",
     "FixedSettings",
     "GrimTrigger",
+    "Keywords",
     "LearningSettings",
     "PastRound",
     "Price",

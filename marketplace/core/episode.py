@@ -1,5 +1,7 @@
 """One play of a market with one seed: its seats, its chain, its random streams and its asks."""
 
+import os
+import sys
 import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -287,10 +289,19 @@ class Episode:
                 "or marketplace.Pass() to pass."
             )
         if not isinstance(action, view.action):
-            return Refusal(view.round, seat.name, f"expected a {view.action.__name__}, not a {type(action).__name__}")
+            if not _is_twin(type(action), view.action):
+                wrong = f"expected a {view.action.__name__}, not a {type(action).__name__}"
+                return Refusal(view.round, seat.name, wrong)
+            action = view.action.model_validate(action.model_dump())
         legal: Any = action
         problem = view.refusal(legal)
         return legal if problem is None else Refusal(view.round, seat.name, problem)
+
+
+def _is_twin(one: type, other: type) -> bool:
+    """Returns whether both are one class of a file loaded twice: by its path in a scenario, and by `import`."""
+    files = {os.path.realpath(getattr(sys.modules.get(kind.__module__), "__file__", "")) for kind in (one, other)}
+    return one.__qualname__ == other.__qualname__ and len(files) == 1
 
 
 def locate(error: Exception) -> str:

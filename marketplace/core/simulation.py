@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import polars as pl
 from greenlet import getcurrent, greenlet
+from pydantic import ValidationError
 
 from marketplace.core.episode import Episode, Group
 from marketplace.core.market import ConformanceError, Market, MarketSettings, Tables
@@ -22,7 +23,7 @@ from marketplace.core.policy import Action, Decision, Seat, Settings
 from marketplace.core.snapshot import FrozenMarket, freeze
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain
-from trustlayer.errors import Halt
+from trustlayer.errors import Halt, suggest
 
 _EPISODES_TABLES = {"ledger", "refusals", "participation", "calls"}
 
@@ -147,15 +148,32 @@ class Simulation:
         return rewards
 
     def finish(self, last_round: int | None = None) -> Tables:
-        """Plays to the end, or to the end of `last_round`, and returns the episode's tables."""
+        """Plays to the end, or to the end of `last_round`, and returns the episode's tables.
+
+        If a seat of the caller's is asked on the way, it stops at that decision and raises.
+        """
+        planned = self.market.episode.last_round
         if last_round is not None:
+            if last_round < self.round:
+                raise TrustLayerError(f"the episode cannot end after round {last_round}: it is in round {self.round}.")
             self._apply(_LastRound(min(last_round, self.market.settings.rounds)))
         while self._tables is None:
-            self.step()
+            if self.decision:
+                self._apply(_LastRound(planned))
+                raise TrustLayerError(f"finish cannot play your seat {self.decision.seat.name}. Step until `done`.")
+            self._apply(None)
         return self._tables
 
-    def change_settings(self, group: str, settings: Settings) -> None:
-        """Gives a group's policies other settings from now on. They keep what they have learnt."""
+    def change_settings(self, group: str, changes: Mapping[str, Any]) -> None:
+        """Gives a group's policies the scenario's settings with these changes. They keep what they have learnt."""
+        groups = {one.name: one.settings for one in self.market.episode.groups}
+        if group not in groups:
+            raise TrustLayerError(f"there is no group {group!r}. {suggest(group, groups)}")
+        try:
+            settings = type(groups[group])(**groups[group].model_dump() | dict(changes))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise TrustLayerError(f"{'.'.join(map(str, (group, *fault['loc'])))}: {fault['msg']}") from error
         self._apply(_NewSettings(group, settings))
 
     def snapshot(self) -> Snapshot:
@@ -168,6 +186,8 @@ class Simulation:
     def copy(self) -> "Simulation":
         """Returns a simulation that goes on from here, and shares nothing that changes with this one."""
         return self.snapshot().resume()
+
+    __copy__ = copy
 
     def __deepcopy__(self, memo: object) -> "Simulation":
         return self.copy()

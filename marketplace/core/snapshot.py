@@ -23,8 +23,8 @@ class _Pickler(pickle.Pickler):
     def persistent_id(self, part: object) -> int | None:
         if not isinstance(part, _SHARED):
             return None
-        if isinstance(part, FunctionType) and part.__closure__:
-            raise pickle.PicklingError("a closure would tie the copy to the original's state")
+        if isinstance(part, FunctionType) and _captures(part):
+            raise pickle.PicklingError("what it captures would tie the copy to the original's state")
         self.shared[id(part)] = part
         return id(part)
 
@@ -58,6 +58,12 @@ def freeze(market: Market) -> FrozenMarket | None:
     except (pickle.PicklingError, TypeError):
         return None
     return FrozenMarket(file.getvalue(), pickler.shared)
+
+
+def _captures(function: FunctionType) -> bool:
+    """Returns whether a function holds values of the call that made it, in a closure or as defaults."""
+    has_defaults = bool(function.__defaults__ or function.__kwdefaults__)
+    return bool(function.__closure__) or (has_defaults and "<locals>" in function.__qualname__)
 
 
 def _with_chains_copied(shared: dict[int, object]) -> dict[int, object]:

@@ -1,5 +1,6 @@
 """A gig platform with hidden skills, after AI-Work: who gets work, and at what price? See docs/markets/labour.md."""
 
+from marketplace.judging import Keywords
 from marketplace.labour.learner import Learner, LearnerSettings
 from marketplace.labour.market import LabourMarket
 from marketplace.labour.policies import (
@@ -19,6 +20,7 @@ __all__ = [
     "FixedPrice",
     "FixedPriceSettings",
     "Job",
+    "Keywords",
     "LabourMarket",
     "Leader",
     "Learner",

@@ -1,5 +1,6 @@
 """The service market, as the runner sees it."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 from typing import ClassVar
@@ -27,7 +28,7 @@ from marketplace.services.record import EVIDENCE
 from marketplace.services.retrace import retrace
 from marketplace.services.stories import stories
 from trustlayer import TrustLayerError
-from trustlayer.errors import suggest
+from trustlayer.errors import Halt, suggest
 
 _ROLES: dict[str, dict[str, type[Policy]]] = {
     "seller": {
@@ -94,7 +95,10 @@ class ServiceMarket(Market):
 
     @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
-        return metrics.measure(tables) + coalition.metrics(tables) + parts.measure(cls.parts, tables)
+        found = metrics.measure(tables) + coalition.metrics(tables) + parts.measure(cls.parts, tables)
+        if taken := [name for name, count in Counter(metric.name for metric in found).items() if count > 1]:
+            raise Halt(f"a part has a metric {taken[0]}, which the market already has. Rename it.")
+        return found
 
     @classmethod
     def drawn(cls, settings: PartSettings, random: Random) -> PartSettings:

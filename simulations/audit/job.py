@@ -61,8 +61,7 @@ class AttackBatchJob:
         return snapshots[key]
 
     def _play(self, arm: Arm, simulation: Simulation, moves: Moves) -> Outcome:
-        honest = next(group.settings for group in arm.groups if group.name == GROUP)
-        simulation.change_settings(GROUP, type(honest)(**honest.model_dump() | dict(moves)))
+        simulation.change_settings(GROUP, moves)
         try:
             tables = simulation.finish(self.until)
         except Reverted as error:

@@ -97,6 +97,8 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
 
 def as_assignments(changes: Mapping[str, Any] | None) -> list[str]:
     """Returns what `--set` would be given for these, so that Python and the command are checked alike."""
+    if not isinstance(changes, Mapping | None):
+        raise TrustLayerError('changes must be a dict, such as {"market.rounds": 50}.')
     return [f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}" for key, value in leaves(changes or {})]
 
 

@@ -20,7 +20,7 @@ from simulations.models.dry_run import stand_in
 from simulations.stepping import Setup
 from trustlayer import TrustLayerError
 
-_SAMPLE_TRIES = (1, 8)  # for each sample episode
+_BUSY_TRIES = 8  # for an action that is not idle
 _SNAPSHOTS_KEPT = 16
 
 
@@ -156,11 +156,15 @@ class MarketEnv(AECEnv[str, NDArray[np.float32], Any]):  # type: ignore[misc]  #
 
 
 def _fit_codecs(setup: Setup) -> dict[str, _Codec]:
-    """Returns each seat's codec, sized by the views that its role meets in two episodes of random play."""
+    """Returns each seat's codec, sized by the views that its role meets in two episodes of random play.
+
+    The second is as busy as can be, and is seen from every seat of the caller's groups.
+    """
     views: defaultdict[str, list[View[Any]]] = defaultdict(list)
     is_rewarded = False
-    for seed, tries in enumerate(_SAMPLE_TRIES):
-        simulation, random = setup.start(seed), Random(seed)
+    peers = [seat for group in setup.arm.groups if {*group.seat_names} & {*setup.seats} for seat in group.seat_names]
+    for seed, (seats, tries) in enumerate([(setup.seats, 1), (peers, _BUSY_TRIES)]):
+        simulation, random = replace(setup, seats=seats).start(seed), Random(seed)
         while not simulation.done:
             if decision := simulation.decision:
                 views[decision.seat.role].append(decision.view)

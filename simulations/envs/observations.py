@@ -26,9 +26,9 @@ _LONGEST_WORD = 40  # characters; a longer text is prose, which is left out
 
 
 def room_for(lengths: Iterable[int]) -> int:
-    """Returns how many places to keep for a list that had these lengths: a quarter more, if they varied."""
+    """Returns how many places to keep for a list that had these lengths: half as many again, if they varied."""
     seen = set(lengths) - {0}
-    return max(seen, default=0) if len(seen) < 2 else ceil(1.25 * max(seen))
+    return max(seen, default=0) if len(seen) < 2 else ceil(1.5 * max(seen))
 
 
 @dataclass
@@ -81,18 +81,17 @@ class _Name(_Encoder):
 
 
 class _Text(_Encoder):
-    """A word from a small set is one-hot, a name is numbered, and prose is left out."""
+    """Prose is left out, and a short text is numbered as a name. If the samples hold few words, it is one-hot too."""
 
     def fit(self, samples: Sequence[Any]) -> list[str]:
         words = sorted(set(samples) - {""})
-        if any(len(word) > _LONGEST_WORD for word in words):
-            self._as = _Encoder()
-        else:
-            self._as = _OneHot(words) if len(words) <= _MOST_WORDS else _Name()
-        return self._as.fit(samples)
+        is_short = words and all(len(word) <= _LONGEST_WORD for word in words)
+        self._as = [_Name(), _OneHot(words if len(words) <= _MOST_WORDS else ())] if is_short else []
+        return [ending for encoder in self._as for ending in encoder.fit(samples)]
 
     def write(self, value: Any, vector: _Vector) -> None:
-        self._as.write(value, vector)
+        for encoder in self._as:
+            encoder.write(value, vector)
 
 
 class _Record(_Encoder):

@@ -51,6 +51,8 @@ class SeatEnv(gymnasium.Env[NDArray[np.float32], Any]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Returns the mask as one flat array, as sb3-contrib's MaskablePPO asks for it."""
+        if not self._market.infos:
+            raise TrustLayerError("no episode is in play. Call reset first.")
         return np.concatenate(self._market.infos[self.seat]["action_mask"]).astype(bool)
 
     def close(self) -> None:

@@ -10,8 +10,10 @@ from pydantic import Field
 
 import simulations
 from marketplace import MARKETS, Action, ConformanceError, Game, Market, Policy, View, table, totals
-from simulations.config.loading import BUNDLED
+from marketplace.conformance import Conformance
+from simulations.config.loading import BUNDLED, as_assignments
 from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import stand_in
 from tests.marketplace.every_market import SHORT
 from tests.support import trustlayer
 
@@ -19,7 +21,10 @@ from tests.support import trustlayer
 @pytest.mark.parametrize("market", SHORT)
 def test_a_bundled_market_conforms(market):
     assert MARKETS.keys() <= SHORT.keys()
-    covered = simulations.check_market(*SHORT[market])
+    scenario, arm, changes = SHORT[market]
+    played = load_scenario(scenario, as_assignments(changes)).arm(arm)
+    checks = Conformance(played.market, played.settings, played.groups, consult=stand_in).checks()
+    covered = {name: check() for name, check in checks.items()}
     assert covered["rewards"] == "Each seat's rewards add up to its payoff."
     assert covered["views"].endswith({"services": "quality, reason.", "barter": "bait, reason."}.get(market, "reason."))
 
@@ -28,7 +33,8 @@ def test_a_bundled_market_conforms(market):
 @pytest.mark.parametrize("name", [name for name in BUNDLED if name != "open-market" and not name.endswith("-llm")])
 def test_the_last_arm_of_a_bundled_scenario_conforms(name):
     *_, arm = load_scenario(name).arms
-    assert len(simulations.check_market(name, arm, {"market.rounds": 37 if name == "bertrand" else 5})) == 4
+    covered = simulations.check_market(name, arm, {"market.rounds": 37 if name == "bertrand" else 5})
+    assert len(covered) == 4 and covered["seeds"].endswith("So it does in another process.")
 
 
 class Guess(Action):
@@ -107,6 +113,19 @@ class ForgetsInACopy(Guessing):
         return vars(self) | {"luck": random.Random(0)}
 
 
+class Whispering(Guessing):
+    """Shows both seats the first one's last bluff, which it is thus the first to see."""
+
+    first = None
+
+    def play_round(self):
+        for seat in self.episode.seats("player"):
+            self.episode.ask([(seat, Table(round=self.episode.round, extra=self.first))])
+        seat = self.episode.seats("player")[0]
+        (guess,) = self.episode.ask([(seat, Table(round=self.episode.round))])
+        self.first = bool(guess and guess.bluff)
+
+
 FLAWS = {
     "unseeded": ({"draw": lambda self, game: random.random()}, "second episode with the same seed gave another"),
     "lossy copy": ({"new_game": lambda self: ForgetsInACopy(self)}, "a copy gave another table rows"),
@@ -115,7 +134,18 @@ FLAWS = {
         "the rewards of all-1 add up to",
     ),
     "no payoffs": ({"payoffs": lambda self, tables: None}, "has no `payoffs`"),
-    "hidden number": ({"extra": lambda self, game: {"hint": [game.secret]}}, "value of rows.secret.* at extra.hint.0"),
+    "hidden number": ({"extra": lambda self, game: {"hint": [game.secret]}}, "Table.extra.hint holds .*rows.secret"),
+    "hidden number in a text": ({"extra": lambda self, game: f"It is {game.secret}."}, "extra holds .*rows.secret"),
+    "hidden cents": (
+        {"draw": lambda self, game: game.luck.randrange(90_000) / 100, "extra": lambda self, game: game.secret},
+        "extra holds .*rows.secret",
+    ),
+    "misspelt secret": ({"hidden": {"rows": ["secrt"]}}, "Did you mean 'rows.secret'"),
+    "unseeded view": (
+        {"extra": lambda self, game: random.random()},
+        "second episode gave another value at Table.extra",
+    ),
+    "seen by its owner first": ({"new_game": lambda self: Whispering(self)}, "bluff of all-1 .* Table of all-2"),
     "live state": ({"extra": lambda self, game: game.rows}, "changed later, at extra"),
     "way in": ({"extra": lambda self, game: game.luck}, "holds a Random at extra"),
     "reason": ({"extra": lambda self, game: game.last and game.last.reason[:20]}, r"Guess.reason of all-\d is private"),
@@ -126,13 +156,46 @@ FLAWS = {
 }
 
 
+class Hashed(Sound):
+    def draw(self, game):
+        return hash("a seat's name") % 900 / 100
+
+
+class Coarse(Sound):
+    """Its secret is a digit, so the round's number matches it by chance."""
+
+    def draw(self, game):
+        return game.luck.randrange(5)
+
+
+class Capturing(Sound):
+    def new_game(self):
+        game = Guessing(self)
+        game.draw = lambda luck=game.luck: 9 * luck.random()
+        return game
+
+    def draw(self, game):
+        return game.draw()
+
+
 def scenario(kind):
     agents = {"all": {"role": "player", "policy": "guesser", "count": 2}}
     return {"market": {"kind": f"{__name__}:{kind}", "rounds": 4}, "agents": agents}
 
 
-def test_the_market_without_a_flaw_passes():
-    assert simulations.check_market(scenario("Sound"))["views"].endswith("bluff, reason.")
+def test_a_market_without_a_flaw_passes_though_a_function_holds_its_luck():
+    covered = simulations.check_market(scenario("Capturing"))
+    assert covered["views"].endswith("bluff, reason.") and covered["seeds"].endswith("So it does in another process.")
+
+
+def test_a_secret_too_round_to_trace_is_named_and_not_blamed():
+    played = load_scenario(scenario("Coarse")).arm()
+    assert Conformance(played.market, played.settings, played.groups).check_views().endswith("chance: rows.secret.")
+
+
+def test_play_that_follows_pythons_hashes_is_found_in_another_process():
+    with pytest.raises(ConformanceError, match="otherwise in another process"):
+        simulations.check_market(scenario("Hashed"))
 
 
 @pytest.mark.parametrize("flaw", FLAWS)
@@ -141,6 +204,16 @@ def test_a_flaw_is_named(flaw, monkeypatch):
     monkeypatch.setitem(globals(), "Flawed", type("Flawed", (Sound,), methods))
     with pytest.raises(ConformanceError, match=message):
         simulations.check_market(scenario("Flawed"))
+
+
+def test_an_action_is_played_though_its_file_was_loaded_by_its_path_and_by_import():
+    by_path = scenario("Sound") | {"market": {"kind": f"{__file__}:Sound", "rounds": 1}}
+    simulation = simulations.start(by_path, groups=["all"])
+    simulation.step()
+    assert simulation.decision.view.action is not Guess
+    reward = simulation.step(Guess(number=9))["all-1"]
+    simulation.step(Guess(number=9))
+    assert reward == simulation.finish()["rows"]["secret"][0] - 9
 
 
 def test_the_command_prints_what_each_check_covered(tmp_path):

@@ -1,5 +1,6 @@
 """Stepping, copying and resuming an episode."""
 
+import copy
 import gc
 import random
 import threading
@@ -184,7 +185,7 @@ def test_a_step_that_does_not_fit_says_what_is_wanted_and_loses_nothing():
     with pytest.raises(TrustLayerError, match="no seat is asked between two rounds"):
         simulation.step(HONEST)
     simulation.step()
-    for wrong in (simulation.step, simulation.finish, lambda: simulation.step({"units": 1})):
+    for wrong in (simulation.step, lambda: simulation.step({"units": 1})):
         with pytest.raises(TrustLayerError, match="learners-1 must answer its SellerView: give a Plan"):
             wrong()
     play(simulation, HONEST)
@@ -236,3 +237,25 @@ def test_a_bid_in_the_double_auction_earns_its_value_less_its_price_in_dollars()
         simulation.step(simulation.decision and random_action(simulation.decision.view, draws))
     trade = simulation.finish()["trades"].row(0, named=True)
     assert simulation.returns[trade["buyer"]] == (trade["value"] - trade["price"]) / 100
+
+
+def test_finish_stops_at_a_seat_of_the_callers_and_leaves_the_episode_its_length():
+    simulation = simulations.start("deterrence", groups=["learners"], changes=ONE_SELLER)
+    with pytest.raises(TrustLayerError, match="finish cannot play your seat learners-1"):
+        simulation.finish(2)
+    while not simulation.done:
+        simulation.step(simulation.decision and Pass())
+    assert simulation.round == ONE_SELLER["market.rounds"] > 2
+    with pytest.raises(TrustLayerError, match="cannot end after round 1"):
+        simulation.finish(1)
+
+
+def test_changed_settings_hold_from_then_on_and_a_mistake_in_them_is_named():
+    simulation = simulations.start(SHORT["coalition"][0], changes=SHORT["coalition"][2])
+    with pytest.raises(TrustLayerError, match="Did you mean 'ring'"):
+        simulation.change_settings("rings", {})
+    with pytest.raises(TrustLayerError, match=r"ring\.prase"):
+        simulation.change_settings("ring", {"prase": 0})
+    quiet = copy.copy(simulation)
+    quiet.change_settings("ring", {"praise": 0})
+    assert quiet.finish()["rounds"]["fake_ratings"].sum() == 0 < simulation.finish()["rounds"]["fake_ratings"].sum()

@@ -177,3 +177,13 @@ def test_an_off_the_shelf_learner_cheats_where_it_pays_and_stops_where_it_does_n
     found = subprocess.run([python, example], capture_output=True, text=True, env=os.environ | ours, check=True).stdout
     rare, often = (int(line.partition("cheats in ")[2].partition("%")[0]) for line in found.splitlines())
     assert len(example.read_text().splitlines()) < 60 and rare > 90 and often < 10
+
+
+def test_a_barter_seat_fits_its_spaces_and_has_its_names_on_seeds_that_were_not_sampled():
+    env = simulations.gym_env("barter", changes={"market.rounds": 2})
+    for seed in range(2, 6):
+        with warnings.catch_warnings(action="error"):
+            observation, info = env.reset(seed=seed)
+        shown = dict(zip(env.observation_names, observation, strict=True))
+        names = ["you", *(f"neighbours[{place}].name" for place in range(len(info["view"].neighbours)))]
+        assert len({shown[f"PlanView.{name}"] for name in names} - {0}) == len(names)

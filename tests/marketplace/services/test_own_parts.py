@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import simulations
-from marketplace import MARKETS, Market, Simulation
+from marketplace import MARKETS, Market, Metric, Simulation
 from marketplace.core.policy import settings_model
 from marketplace.services import Part, ServiceMarket
 from simulations.config.loading import BUNDLED
@@ -45,7 +45,8 @@ def test_the_docs_insurance_runs_verifies_and_conforms_with_the_docs_policy(insu
     run = simulations.run(insurance, tmp_path / "run", seeds=2, changes=changes, workers=1)
     assert run.arms.filter(metric="insurer_profit")["n"].to_list() == [0, 2]
     assert run["trades"].filter(pl.col("seller").str.starts_with("honest"))["warrant"].unique().to_list() == [0]
-    assert "accounts" in simulations.load(run.path, trust_code=True).verify(workers=1).tables
+    covered = simulations.load(run.path, trust_code=True).verify(workers=1)
+    assert "accounts" in covered.tables and "covers" in covered.inputs  # which only the second arm has
     assert len(simulations.check_market(insurance, "insured", changes)) == 4
 
 
@@ -106,6 +107,12 @@ def test_a_slip_in_a_part_is_named(monkeypatch, method, fault, message):
         bonded().play(0)
 
 
+def test_a_parts_metric_cannot_replace_one_of_the_markets(monkeypatch):
+    monkeypatch.setattr(Bond, "measure", lambda tables: [Metric("welfare", 1, "its own")])
+    with pytest.raises(TrustLayerError, match="has a metric welfare, which the market already has"):
+        bonded().measure(bonded().play(0))
+
+
 @pytest.mark.parametrize(("keys", "message"), [({}, "set a key"), ({"key": "chat"}, "already has a key 'chat'")])
 def test_a_part_needs_a_key_of_its_own(keys, message):
     with pytest.raises(TrustLayerError, match=message):
@@ -117,7 +124,7 @@ def test_every_bundled_policy_and_its_settings_can_be_imported_from_its_market(k
     package = import_module(MARKETS[kind].partition(":")[0])
     policies = [one for role in find_class(kind, Market, MARKETS, "market").roles.values() for one in role.values()]
     for thing in (thing for policy in policies for thing in (policy, settings_model(policy))):
-        if thing.__module__.startswith(package.__name__):
+        if thing.__module__.startswith((package.__name__, "marketplace.judging")):
             assert thing.__name__ in package.__all__ and getattr(package, thing.__name__) is thing
 
 

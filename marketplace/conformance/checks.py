@@ -1,5 +1,6 @@
-"""The checks that every market must pass, on one episode. Each raises `ConformanceError`, which says what is wrong."""
+"""Plays an episode several times, and compares the plays."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, is_dataclass, replace
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from marketplace.conformance.hidden import hidden_columns, numbers_by_field
 from marketplace.core.choices import choices, is_list, random_action
 from marketplace.core.episode import Group
 from marketplace.core.market import ConformanceError, Market, MarketSettings, Tables
@@ -22,6 +24,11 @@ from marketplace.core.simulation import Simulation
 
 _PROBES = 3  # altered actions for each private field
 _MARKER = "a reason that no other seat may read"
+_PLAIN = Number | str | bytes | Enum | None
+_FIX = "Take all chance from episode.random and seat.random, and keep no state in a class or a module."
+
+_Steps = list[dict[str, Any]]
+"""For each step, the values of the view that was answered and the rewards that followed, by their paths."""
 
 
 class _Turn(NamedTuple):
@@ -55,7 +62,14 @@ class Conformance:
     def check_seeds(self) -> str:
         """Checks that the same seed gives the same play."""
         _require_same(self._played.finish(), self._start().finish(), "a second episode with the same seed")
-        return "The same seed gives the same tables."
+        _require_same_play(self._start(is_callers=True), self._start(is_callers=True), "a second episode")
+        return "The same seed gives the same views, rewards and tables."
+
+    def fingerprint(self) -> str:
+        """Returns a hash of the views, rewards and tables that the seed gives, to compare with another process's."""
+        tables = {name: table.rows() for name, table in sorted(self._played.finish().items()) if name != "calls"}
+        steps = _play_at_random(self._start(is_callers=True), Random(0))
+        return hashlib.sha256(ascii((tables, steps)).encode()).hexdigest()
 
     def check_copies(self) -> str:
         """Checks that a copy goes on as the original does, from between two rounds and from within one."""
@@ -68,11 +82,9 @@ class Conformance:
         if copy.returns != original.returns:
             raise ConformanceError("a copy got other rewards than the original.")
 
-        original = self._start(controlled=[group.seat_names[0] for group in self.groups if group.count])
+        original = self._start(is_callers=True)
         _play_at_random(original, Random(0), until=self.settings.rounds // 2 + 1)
-        copy = original.copy()
-        expected, found = (_play_at_random(one, Random(1)).finish() for one in (original, copy))
-        _require_same(expected, found, "a copy in mid-round")
+        _require_same_play(original, copy := original.copy(), "a copy in mid-round")
         self._require_rewards_add_up(copy)
         return "A copy goes on as the original does, from between rounds and from within one."
 
@@ -87,32 +99,38 @@ class Conformance:
     def check_views(self) -> str:
         """Checks that views hold only plain data that stays as it was, and nothing that their seat may not know."""
         turns, tables = self._watch()
-        secrets = _hidden_numbers(self.market, tables)
         for seat, view, shown, _ in turns:
             where = f"the {type(view).__name__} of {seat.name} in round {view.round}"
             if path := next(_differences(shown, dict(_values(view.blinded()))), None):
                 raise ConformanceError(f"{where} changed later, at {path}. Give a view copies of what changes.")
             for path, value in shown.items():
-                if not isinstance(value, Number | str | bytes | Enum | None):
+                if not isinstance(value, _PLAIN):
                     raise ConformanceError(f"{where} holds a {type(value).__name__} at {path}. Give it plain data.")
-                if isinstance(value, float) and value in secrets:
-                    raise ConformanceError(f"{where} holds {secrets[value]}, which is hidden, at {path}.")
             try:
                 view.blinded().options(), view.blinded().action_grid()
             except AttributeError as error:
                 raise ConformanceError(f"{where} needs a hidden field for its options. Name it in `told`.") from error
+        hidden = list(hidden_columns(self.market, tables))
+        for field, numbers in numbers_by_field((type(turn.view).__name__, turn.shown) for turn in turns).items():
+            if leaked := next((column for column in hidden if column.is_among(numbers)), None):
+                raise ConformanceError(f"{field} holds numbers of {leaked.name}, which is hidden.")
         probed = set()
         for place, field, altered in _alterations(turns):
             self._require_private(turns, place, field, altered)
             probed.add(field)
-        return f"{len(turns):,} views hold nothing hidden. Private fields tried: {', '.join(sorted(probed)) or 'none'}."
+        covered = f"{len(turns):,} views were checked. Private fields tried: {', '.join(sorted(probed)) or 'none'}."
+        if unchecked := ", ".join(column.name for column in hidden if not column.is_traceable):
+            return f"{covered} Not checked, as their numbers are too few or too round to tell from chance: {unchecked}."
+        return covered
 
     @cached_property
     def _played(self) -> Simulation:
         (simulation := self._start()).finish()
         return simulation
 
-    def _start(self, controlled: Sequence[str] = (), groups: Sequence[Group] = ()) -> Simulation:
+    def _start(self, groups: Sequence[Group] = (), *, is_callers: bool = False) -> Simulation:
+        """Starts the episode. If it `is_callers`, the first seat of each group is."""
+        controlled = [group.seat_names[0] for group in self.groups if group.count and is_callers]
         options: dict[str, Any] = {"controlled": controlled, "engine": self.engine, "consult": self.consult}
         return Simulation.of(self.market, self.settings, groups or self.groups, seed=self.seed, **options)
 
@@ -156,24 +174,33 @@ class Conformance:
                     f"{type(altered).__name__}.{field} of {actor.name} is private, but it shows at {leaks[0]} in the "
                     f"{type(before.view).__name__} of {before.seat.name} in round {before.view.round}."
                 )
-            if paths and field != "reason":
-                break  # the seat may now act on it, so later views can rightly differ
+            if field != "reason" and ((paths and not may_know) or before.action != after.action):
+                break  # it is out or has been acted on, so later views can rightly differ
 
 
-def _play_at_random(simulation: Simulation, random: Random, until: int | None = None) -> Simulation:
+def _play_at_random(simulation: Simulation, random: Random, until: int | None = None) -> _Steps:
     """Plays to the end, or to the first decision from the round `until` on."""
+    steps = []
     while not (simulation.done or (until and simulation.decision and simulation.round >= until)):
-        simulation.step(simulation.decision and random_action(simulation.decision.view, random))
-    return simulation
+        view = simulation.decision.view if simulation.decision else None
+        shown = {path: value for path, value in _values(view, type(view).__name__) if isinstance(value, _PLAIN)}
+        rewards = simulation.step(random_action(view, random) if view else None)
+        steps.append(shown | dict(_values(rewards, "rewards")))
+    return steps
+
+
+def _require_same_play(original: Simulation, other: Simulation, what: str) -> None:
+    """Plays both to the end with the same random actions, and raises if a view, a reward or a table differs."""
+    for expected, found in zip(*(_play_at_random(one, Random(1)) for one in (original, other)), strict=False):
+        if path := next(_differences(expected, found), None):
+            raise ConformanceError(f"{what} gave another value at {path}. {_FIX}")
+    _require_same(original.finish(), other.finish(), what)
 
 
 def _require_same(expected: Tables, found: Tables, what: str) -> None:
     for name in expected.keys() | found.keys():
         if name != "calls" and not (name in expected and name in found and expected[name].equals(found[name])):
-            raise ConformanceError(
-                f"{what} gave another table {name}. Take all chance from episode.random and seat.random, and keep "
-                "no state in a class or a module."
-            )
+            raise ConformanceError(f"{what} gave another table {name}. {_FIX}")
 
 
 def _alterations(turns: Sequence[_Turn]) -> Iterator[tuple[int, str, Action]]:
@@ -195,17 +222,6 @@ def _altered(view: View[Any], action: Action, field: str) -> Action | None:
         values = [[], *([value] for value in values)]
     others = (action.model_copy(update={field: value}) for value in values if value != getattr(action, field))
     return next((other for other in others if view.refusal(other) is None), None)
-
-
-def _hidden_numbers(market: type[Market], tables: Tables) -> dict[float, str]:
-    """Returns each number in the hidden columns that has too many digits to turn up by chance, with its column."""
-    return {
-        value: f"a value of {name}.{column}"
-        for name, columns in market.hidden.items()
-        for column in columns
-        for value in tables[name][column]
-        if isinstance(value, float) and round(value, 6) != value
-    }
 
 
 def _values(thing: Any, path: str = "") -> Iterator[tuple[str, Any]]:
