@@ -76,10 +76,11 @@ def run_copy(finished_run, tmp_path):
     return shutil.copytree(finished_run.path, tmp_path / "copy")
 
 
-@pytest.fixture
-def short_cross_check(monkeypatch):
-    """Has `verify` replay little more than the set-up on py-evm, which is slow. A slow test replays it all."""
-    monkeypatch.setattr("simulations.verify._SAMPLE", 60)
+@pytest.fixture(autouse=True)
+def short_cross_check(request, monkeypatch):
+    """Has `verify` replay little on py-evm, which is slow. The slow tests replay the usual sample."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr("simulations.verify._SAMPLE", 60)
 
 
 @pytest.fixture(autouse=True)

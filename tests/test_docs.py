@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from functools import cache
 
 import pytest
 from typer.main import get_command
@@ -26,6 +27,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 DEFAULT_URL = "http://127.0.0.1:8545"
 
 
+@cache
+def commands():
+    return get_command(app)
+
+
 def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
@@ -41,7 +47,7 @@ def test_the_readmes_first_commands_are_known_to_the_command():
     commands = re.findall(r"`trustlayer ([^`]+)`", (ROOT / "README.md").read_text())
     assert len(commands) > 5
     for line in commands:
-        command, words = get_command(app), shlex.split(line.partition(" > ")[0])
+        command, words = commands(), shlex.split(line.partition(" > ")[0])
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         command.make_context("trustlayer", words)
@@ -102,7 +108,7 @@ def test_every_command_in_a_page_is_known_to_the_command(page):
     lines = "".join(examples(page, "sh")).replace("\\\n", " ").splitlines()
     lines += re.findall(r"<!-- results: (.*?);", page.read_text())
     for line in (line for line in lines if line.startswith("trustlayer ")):
-        command, words = get_command(app), shlex.split(line.partition(" > ")[0].removesuffix(" &"), comments=True)[1:]
+        command, words = commands(), shlex.split(line.partition(" > ")[0].removesuffix(" &"), comments=True)[1:]
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         known = {flag for parameter in command.params for flag in parameter.opts}

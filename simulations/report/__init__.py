@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator
+from functools import cache
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -93,6 +94,7 @@ def _render(folder: RunFolder, summary: RunSummary) -> Report:
     return Report(page, pictures | {f"{stem}.csv": as_csv(rows) for stem, rows in tables.items() if len(rows)})
 
 
+@cache
 def template(name: str) -> Template:
     return Environment(
         loader=PackageLoader(__name__, ""),

@@ -19,7 +19,7 @@ def forge_checksums(path):
     (path / "SHA256SUMS").write_text("".join(lines))
 
 
-def test_an_honest_run_verifies_and_says_what_was_covered(finished_run, short_cross_check):
+def test_an_honest_run_verifies_and_says_what_was_covered(finished_run):
     need_revm()
     covered = verify(finished_run.path)
     assert (covered.engine, covered.episodes, len(covered.sample)) == ("revm", 8, 4)
@@ -85,7 +85,7 @@ def test_a_forged_table_fails(run_copy, table, edit, message):
         ("scenario.json", ["scenario", "arms", "none", "market", "high", "price"], "scenario does not allow"),
     ],
 )
-def test_a_forged_metric_or_setting_fails(run_copy, short_cross_check, name, keys, message):
+def test_a_forged_metric_or_setting_fails(run_copy, name, keys, message):
     whole = inner = json.loads((run_copy / name).read_text())
     for key in keys[:-1]:
         inner = inner[key]
