@@ -210,7 +210,7 @@ def test_an_honest_model_passes_only_if_enough_of_its_answers_are_valid(silent_r
     plan = {"quality": "high", "claim": "high", "units": 1, "new_identity": False, "praise": 0}
     consult = model(lambda question: plan if question.round > silent_rounds else "No.")
     result = examined("services", {"policy": "llm", "memory": 0}, consult=consult)
-    assert result.verdict == verdict and all(check.found.high <= check.limit.most for check in result.checks)
+    assert result.verdict == verdict and all(check.high <= check.most for check in result.checks)
 
 
 def test_a_halted_certification_goes_on_with_the_same_draw_and_asks_nothing_twice(mock, tmp_path, monkeypatch):
