@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from marketplace import ConformanceError
-from marketplace.conformance import Conformance
+from marketplace.conformance.checks import Conformance
 from simulations.config.arm import Arm, ArmTable
 from simulations.config.loading import as_assignments
 from simulations.config.scenario import ScenarioSource, load_scenario

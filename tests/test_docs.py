@@ -28,7 +28,7 @@ DEFAULT_URL = "http://127.0.0.1:8545"
 
 
 @cache
-def commands():
+def root_command():
     return get_command(app)
 
 
@@ -47,7 +47,7 @@ def test_the_readmes_first_commands_are_known_to_the_command():
     commands = re.findall(r"`trustlayer ([^`]+)`", (ROOT / "README.md").read_text())
     assert len(commands) > 5
     for line in commands:
-        command, words = commands(), shlex.split(line.partition(" > ")[0])
+        command, words = root_command(), shlex.split(line.partition(" > ")[0])
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         command.make_context("trustlayer", words)
@@ -108,7 +108,7 @@ def test_every_command_in_a_page_is_known_to_the_command(page):
     lines = "".join(examples(page, "sh")).replace("\\\n", " ").splitlines()
     lines += re.findall(r"<!-- results: (.*?);", page.read_text())
     for line in (line for line in lines if line.startswith("trustlayer ")):
-        command, words = commands(), shlex.split(line.partition(" > ")[0].removesuffix(" &"), comments=True)[1:]
+        command, words = root_command(), shlex.split(line.partition(" > ")[0].removesuffix(" &"), comments=True)[1:]
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         known = {flag for parameter in command.params for flag in parameter.opts}

@@ -10,7 +10,7 @@ from pydantic import Field
 
 import simulations
 from marketplace import MARKETS, Action, ConformanceError, Game, Market, Policy, View, table, totals
-from marketplace.conformance import Conformance
+from marketplace.conformance.checks import Conformance
 from simulations.config.loading import BUNDLED, as_assignments
 from simulations.config.scenario import load_scenario
 from simulations.models.dry_run import stand_in
