@@ -77,13 +77,6 @@ def run_copy(finished_run, tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def short_cross_check(request, monkeypatch):
-    """Has `verify` replay little on py-evm, which is slow. The slow tests replay the usual sample."""
-    if not request.node.get_closest_marker("slow"):
-        monkeypatch.setattr("simulations.verify._SAMPLE", 60)
-
-
-@pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     """Commands keep their index in the user's cache folder."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
