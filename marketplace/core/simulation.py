@@ -5,7 +5,7 @@ each round and whenever one of the caller's seats is asked.
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
@@ -60,6 +60,24 @@ class Snapshot:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+
+class SnapshotCache:
+    """Keeps the snapshots that were used last, up to `size` of them."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._kept: dict[Hashable, Snapshot] = {}
+
+    def get(self, key: Hashable, play: Callable[[], "Simulation"]) -> Snapshot:
+        """Returns the snapshot kept under `key`, or else takes one of the simulation that `play` returns."""
+        self._kept[key] = self._kept.pop(key) if key in self._kept else play().snapshot()
+        if len(self._kept) > self._size:
+            del self._kept[next(iter(self._kept))]
+        return self._kept[key]
+
+    def clear(self) -> None:
+        self._kept.clear()
 
 
 class Simulation:

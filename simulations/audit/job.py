@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from marketplace import Simulation, Snapshot
+from marketplace.core.simulation import SnapshotCache
 from marketplace.evaluation.attack_space import Moves
 from simulations.audit.config import GROUP
 from simulations.config.arm import Arm
@@ -19,14 +20,14 @@ Outcome: TypeAlias = dict[str, Any]
 _SNAPSHOTS_KEPT = 12
 
 
-class _SnapshotCache(threading.local):
-    """Markets after their warm-up, the last used last. A Dask worker's threads must not share a chain."""
+class _WarmedUp(threading.local):
+    """Markets after their warm-up. A Dask worker's threads must not share a chain."""
 
     def __init__(self) -> None:
-        self.snapshots: dict[tuple[object, ...], Snapshot] = {}
+        self.snapshots = SnapshotCache(_SNAPSHOTS_KEPT)
 
 
-_cache = _SnapshotCache()
+_cache = _WarmedUp()
 
 
 @dataclass(frozen=True)
@@ -48,17 +49,16 @@ class AttackBatchJob:
             return outcomes
 
     def _warm_up(self, arm: Arm) -> Snapshot:
-        job, snapshots = self.episode, _cache.snapshots
+        job = self.episode
         key = (job.table.model_dump_json(), job.seed, job.engine, self.warm_up, *job.plugins.values())
-        if key not in snapshots:
+
+        def play() -> Simulation:
             simulation = arm.start(job.seed, job.engine)
             while simulation.round < self.warm_up:
                 simulation.step()
-            snapshots[key] = simulation.snapshot()
-        snapshots[key] = snapshots.pop(key)
-        if len(snapshots) > _SNAPSHOTS_KEPT:
-            del snapshots[next(iter(snapshots))]
-        return snapshots[key]
+            return simulation
+
+        return _cache.snapshots.get(key, play)
 
     def _play(self, arm: Arm, simulation: Simulation, moves: Moves) -> Outcome:
         simulation.change_settings(GROUP, moves)

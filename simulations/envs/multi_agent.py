@@ -12,13 +12,16 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
-from marketplace import Action, Simulation, Snapshot, View
+from marketplace import Action, Simulation, View
 from marketplace.core.choices import random_action
+from marketplace.core.simulation import SnapshotCache
 from simulations.envs.actions import ActionDecoder
 from simulations.envs.observations import LIMIT, ObservationEncoder
 from simulations.models.dry_run import stand_in
 from simulations.stepping import Setup
 from trustlayer import TrustLayerError
+
+NOT_IN_PLAY = "no episode is in play. Call reset first."
 
 _BUSY_TRIES = 8  # for an action that is not idle
 _SNAPSHOTS_KEPT = 16
@@ -55,7 +58,7 @@ class MarketEnv(AECEnv[str, NDArray[np.float32], Any]):  # type: ignore[misc]  #
         self._setup = setup
         self._codecs = _fit_codecs(replace(setup, consult=stand_in))
         self._seeds = np.random.default_rng()
-        self._snapshots: dict[int, Snapshot] = {}
+        self._snapshots = SnapshotCache(_SNAPSHOTS_KEPT)
         self.observation_spaces = {
             seat: spaces.Box(-LIMIT, LIMIT, (len(codec.observations.names),), np.float32)
             for seat, codec in self._codecs.items()
@@ -112,7 +115,7 @@ class MarketEnv(AECEnv[str, NDArray[np.float32], Any]):  # type: ignore[misc]  #
 
     def step(self, action: Any) -> None:
         if not self.agents:
-            raise TrustLayerError("no episode is in play. Call reset first.")
+            raise TrustLayerError(NOT_IN_PLAY)
         agent = self.agent_selection
         if self.terminations[agent]:
             self._was_dead_step(action)
@@ -131,12 +134,7 @@ class MarketEnv(AECEnv[str, NDArray[np.float32], Any]):  # type: ignore[misc]  #
         self._snapshots.clear()
 
     def _resume(self, seed: int) -> Simulation:
-        self._snapshots[seed] = (
-            self._snapshots.pop(seed) if seed in self._snapshots else self._setup.start(seed).snapshot()
-        )
-        if len(self._snapshots) > _SNAPSHOTS_KEPT:
-            del self._snapshots[next(iter(self._snapshots))]
-        return self._snapshots[seed].resume()
+        return self._snapshots.get(seed, lambda: self._setup.start(seed)).resume()
 
     def _play_on(self, rewards: dict[str, float]) -> dict[str, float]:
         """Plays to the next decision or the end, and returns `rewards` with those on the way added."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marketplace import Action, Simulation
-from simulations.envs.multi_agent import MarketEnv
+from simulations.envs.multi_agent import NOT_IN_PLAY, MarketEnv
 from trustlayer import TrustLayerError
 
 
@@ -39,7 +39,7 @@ class SeatEnv(gymnasium.Env[NDArray[np.float32], Any]):
     def step(self, action: Any) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
         market, seat = self._market, self.seat
         if not market.agents or self._is_over:
-            raise TrustLayerError("no episode is in play. Call reset first.")
+            raise TrustLayerError(NOT_IN_PLAY)
         if not market.terminations[seat]:  # an episode may end before the seat is asked anything
             market.step(action)
         self._is_over = market.terminations[seat]
@@ -52,7 +52,7 @@ class SeatEnv(gymnasium.Env[NDArray[np.float32], Any]):
     def action_masks(self) -> NDArray[np.bool_]:
         """Returns the mask as one flat array, as sb3-contrib's MaskablePPO asks for it."""
         if not self._market.infos:
-            raise TrustLayerError("no episode is in play. Call reset first.")
+            raise TrustLayerError(NOT_IN_PLAY)
         return np.concatenate(self._market.infos[self.seat]["action_mask"]).astype(bool)
 
     def close(self) -> None:
