@@ -132,7 +132,7 @@ def choose_scenario(
     replay: str | Path | None,
     trust_code: bool,
 ) -> Scenario:
-    """Loads the scenario to run: by default `warrants`, or that of the replayed run. It shrinks only without pyrevm."""
+    """Loads the scenario to run: by default `warrants`, or that of the replayed run. It shrinks only for py-evm."""
     if source is None:
         source = RunFolder(replay, trust_code=trust_code).manifest.scenario if replay else "warrants"
     if isinstance(source, Scenario):
@@ -144,7 +144,7 @@ def choose_scenario(
     changes = changes + ([] if seeds is None else [f"seeds={seeds}"])
     open_stored_scenario(source, trust_code)
     whole = load_scenario(source, changes)
-    if not may_shrink or choose_engine() == "revm":
+    if not may_shrink or choose_engine() != "py-evm":
         return whole
     small = load_scenario(source, changes, shrink=True)
     return whole if (small.seeds, small.arms) == (whole.seeds, whole.arms) else small

@@ -19,8 +19,9 @@ from simulations.store.export import RESULTS
 from simulations.store.files import MODULES, read_json
 from simulations.store.provenance import DISTRIBUTION, bytecode_hashes, installed, since_changed
 from simulations.store.run_folder import RunFolder
-from trustlayer.chain import choose_engine, local_chain
 from trustlayer.chain.abi.artifact import CONTRACTS, artifact
+from trustlayer.chain.engines import can_run, choose_engine, local_chain
+from trustlayer.chain.interface import DEFAULT_HARDFORK
 
 _ORACLE = "py-evm"
 _SAMPLE = 1_000  # transactions from the start of a ledger, since each depends on all before it
@@ -72,21 +73,23 @@ def verify(
     """
     folder = RunFolder(path, trust_code=trust_code)
     try:
-        return _verify(folder, choose_engine(engine), workers, progress)
+        return _verify(folder, engine, workers, progress)
     except Mismatch as error:
         if trust_code and not (folder.path / MODULES).is_dir() and (edited := since_changed(folder.manifest.sources)):
             error.hint = f"the run used {edited[0]}, which was not copied and has changed since: restore it first"
         raise
 
 
-def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progress | None) -> Coverage:
+def _verify(folder: RunFolder, engine: str | None, workers: int | None, progress: Progress | None) -> Coverage:
     files = folder.check_files()
     scenario = folder.manifest.scenario
 
     closed = [arm for arm in scenario.arms if not folder.arm(arm).settings.is_open]
     episodes = [(arm, seed) for arm, seed in scenario.episodes() if arm in closed]
     on_chain = [arm for arm in closed if folder.tables(arm, 0).length("ledger")]
-    sample = [] if engine == _ORACLE else [(arm, random.randrange(scenario.seeds)) for arm in on_chain]
+    engine = choose_engine(engine, *(scenario.arms[arm].hardfork for arm in on_chain))
+    checkable = [arm for arm in on_chain if engine != _ORACLE and can_run(_ORACLE, scenario.arms[arm].hardfork)]
+    sample = [(arm, random.randrange(scenario.seeds)) for arm in checkable]
     jobs = [partial(_replay, folder.path, folder.trust_code, *episode, engine, None) for episode in episodes]
     jobs += [partial(_replay, folder.path, folder.trust_code, *episode, _ORACLE, _SAMPLE) for episode in sample]
     steps = sum(scenario.arms[arm].market["rounds"] + 1 for arm, _ in episodes + sample)
@@ -116,7 +119,7 @@ def _verify(folder: RunFolder, engine: str, workers: int | None, progress: Progr
         tables=rebuilt,
         inputs=[name for name in stored if name not in (*rebuilt, "ledger")],
         metrics=metrics,
-        cross_checked=sum(result.transactions for result in sampled or whole),
+        cross_checked=sum(result.transactions for result in (whole if engine == _ORACLE else sampled)),
         sample=[f"{arm}/{seed}" for arm, seed in sample],
         other_contracts=any(result.other_contracts for result in whole),
         redrawn=[] if code_to_draw(folder) else _redrawn(folder, render(folder, summary)),
@@ -148,7 +151,7 @@ def _replay(
     arm, stored = folder.arm(name), folder.tables(name, seed)
     try:
         entries = read_entries(stored["ledger"])[:limit]
-        ledger = Ledger(local_chain(engine))
+        ledger = Ledger(local_chain(engine, hardfork=arm.settings.hardfork if entries else DEFAULT_HARDFORK))
         rounds = _ticking(ledger.replay(entries, arm.settings.rounds), tick)
         with arm.blamed("retrace"):
             rebuilt = {} if limit else arm.market.retrace(arm.settings_for(seed), stored, ledger, rounds)

@@ -12,7 +12,7 @@ from hypothesis import settings
 
 from simulations.config.scenario import load_scenario
 from simulations.execution.runner import run
-from tests.support import need_revm
+from tests.support import need_engine
 from trustlayer import TrustLayer
 from trustlayer.chain import ENGINES
 from trustlayer.offchain.ipfs.gateways import is_public_gateway
@@ -54,8 +54,7 @@ def pytest_collection_finish():
 
 @pytest.fixture(params=ENGINES)
 def engine(request):
-    if request.param == "revm":
-        need_revm()
+    need_engine(request.param)
     return request.param
 
 

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -20,6 +19,7 @@ from simulations.config.arm import Arm, ArmTable
 from trustlayer import Reverted
 from trustlayer.chain.abi.artifact import Artifact
 from trustlayer.chain.accounts import mnemonic_account
+from trustlayer.chain.engines import can_run
 
 TESTS = Path(__file__).parent
 TOOLS = TESTS.parent / ".tools"
@@ -91,9 +91,21 @@ def rpc(url, method, *params):
     return requests.post(url, json={"jsonrpc": "2.0", "id": 1, "method": method, "params": params}, timeout=60).json()
 
 
+def need_engine(engine):
+    if not can_run(engine):
+        missing(f"the {engine} engine")
+
+
 def need_revm():
-    if not find_spec("pyrevm"):
-        missing("pyrevm, which has wheels for Python 3.11 and 3.12")
+    """Either binding of it will do."""
+    if not can_run("pyrevm"):
+        need_engine("revm")
+
+
+def deploy_raw(chain, code):
+    """Deploys runtime code, given as hex or bytes, and returns its address."""
+    code = bytes.fromhex(code) if isinstance(code, str) else code
+    return chain.deploy(chain.accounts[0], bytes.fromhex(f"61{len(code):04x}80600a5f395ff3") + code).created
 
 
 def reverts(reason):

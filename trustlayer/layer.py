@@ -2,16 +2,19 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
-from trustlayer.chain import Address, Chain, TestChain, choose_engine, local_chain
+from trustlayer.chain import Address, Chain, choose_engine, local_chain
 from trustlayer.chain.abi.artifact import Event
 from trustlayer.chain.accounts import CHAIN_ID, FUNDED_ACCOUNTS, checksummed, mnemonic_account
 from trustlayer.chain.amounts import Amount
+from trustlayer.chain.engines import BUILD_REVM, can_run
+from trustlayer.chain.interface import DEFAULT_HARDFORK, Hardfork
+from trustlayer.chain.local.base import LocalChain
 from trustlayer.clients.base import Contract
 from trustlayer.clients.certificates import Certificates
 from trustlayer.clients.deployments import Deployment
@@ -32,6 +35,7 @@ from trustlayer.rules.tags import STARRED
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
 
+    from trustlayer.chain.fork import ForkedChain
     from trustlayer.chain.remote.chain import Web3Chain
     from trustlayer.chain.remote.rpc import Endpoint
 
@@ -61,20 +65,22 @@ class TrustLayer(Generic[AnyChain]):
         self.deployment = deployment.on_chain(chain.chain_id)
         self.accounts: Sequence[Address] = [checksummed(account, chain.chain_id) for account in accounts]
         self.identity = self._client(IdentityRegistry, "identity")
-        self._new_index = partial(Index, chain, self.deployment, index, viewer=viewer, fetcher=fetcher)
+        self._index_file, self._viewer, self._fetcher = index, viewer, fetcher
 
     def __repr__(self) -> str:
         return f"<TrustLayer on chain {self.chain.chain_id}, with the Identity Registry {self.identity.address}>"
 
     @staticmethod
-    def local(engine: str | None = None, *, terms: Terms | None = None) -> "TrustLayer[TestChain]":
-        """Starts a new chain in this process.
+    def local(
+        engine: str | None = None, *, terms: Terms | None = None, hardfork: Hardfork = DEFAULT_HARDFORK
+    ) -> "TrustLayer[LocalChain[Any]]":
+        """Starts a new chain in this process, which follows the rules of `hardfork`.
 
         Each of its ten accounts has a million test dollars, approved for the market.
         """
-        if engine is None and choose_engine() == "py-evm":
-            logging.getLogger("trustlayer").warning("pyrevm is not installed: using the slower py-evm engine")
-        chain = local_chain(engine)
+        chain = local_chain(engine, hardfork=hardfork)
+        if engine is None and chain.engine == "py-evm":
+            logging.getLogger("trustlayer").warning("Using the slow py-evm engine. %s", BUILD_REVM)
         layer = TrustLayer.deploy(chain, terms=terms, sender=chain.accounts[0])
         layer.accounts = chain.accounts
         for account in layer.accounts:
@@ -132,6 +138,33 @@ class TrustLayer(Generic[AnyChain]):
         """
         return TrustLayer(chain, deploy(chain, terms or Terms(), token, reuse, market, sender), accounts=[sender])
 
+    def fork(
+        self, block: int | None = None, *, hardfork: Hardfork | None = None, cache: str | Path | None = None
+    ) -> "TrustLayer[ForkedChain]":
+        """Returns the same contracts on a private fork of the connected chain. Nothing sent there reaches the node.
+
+        It starts after `block`, by default the latest, and follows the node's own `hardfork` unless given another.
+        What it reads is kept in the folder `cache`, by default the user's. Its index is its own, and in memory.
+
+            trial = TrustLayer.connect(url).fork()
+            agent = trial.identity.register(sender=trial.accounts[0])
+        """
+        from trustlayer.chain.remote.chain import Web3Chain
+
+        if not isinstance(self.chain, Web3Chain):
+            raise TrustLayerError("a fork starts from `TrustLayer.connect`. A chain in this process has `copy`.")
+        if not can_run("revm"):
+            raise TrustLayerError(f"a fork needs the revm engine, which was not built. {BUILD_REVM}")
+        from trustlayer.chain.fork import ForkedChain
+
+        if hardfork is not None:
+            choose_engine("revm", hardfork)
+        chain = ForkedChain(self.chain, block, hardfork, None if cache is None else Path(cache).expanduser())
+        if not chain.code(self.identity.address):
+            raise TrustLayerError(f"the Identity Registry was deployed after block {chain.block:,}. Fork a later one.")
+        accounts = list(dict.fromkeys([*self.accounts, *chain.accounts]))
+        return TrustLayer(chain, self.deployment, accounts=accounts, viewer=self._viewer, fetcher=self._fetcher)
+
     @cached_property
     def reputation(self) -> ReputationRegistry:
         registry = self._client(ReputationRegistry, "reputation")
@@ -157,7 +190,7 @@ class TrustLayer(Generic[AnyChain]):
     @cached_property
     def index(self) -> Index:
         """The index for listing, search and ranking. It is in memory unless the layer was given a file for it."""
-        return self._new_index()
+        return Index(self.chain, self.deployment, self._index_file, viewer=self._viewer, fetcher=self._fetcher)
 
     def events(self, from_block: int = 0) -> list[Event]:
         """Returns the events of the registries and the market, in the order they happened."""

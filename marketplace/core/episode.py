@@ -21,6 +21,7 @@ from marketplace.core.policy import Action, Answer, Decision, Pass, Policy, Refu
 from marketplace.core.tables import table
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain, local_chain
+from trustlayer.chain.interface import DEFAULT_HARDFORK, Hardfork
 from trustlayer.errors import Halt
 
 CALLER = "caller"
@@ -96,6 +97,7 @@ class Episode:
         rounds: int,
         controlled: Collection[str] = (),
         engine: str | TestChain | None = None,
+        hardfork: Hardfork = DEFAULT_HARDFORK,
         instructions: Callable[[str], str] = lambda role: "",
         consult: ModelClient | None = None,
         contracts: Mapping[str, bytes] | None = None,
@@ -107,6 +109,7 @@ class Episode:
         """Hands control to whoever steps the episode, and returns their action."""
         self._seed = seed
         self._engine = engine
+        self._hardfork = hardfork
         self._contracts = contracts
         self._consult = consult or no_model
         self._refusals: list[Refusal] = []
@@ -132,7 +135,8 @@ class Episode:
     @cached_property
     def chain(self) -> Ledger:
         """The episode's chain. It starts on first use, so a market that needs none pays for none."""
-        chain = local_chain(self._engine) if isinstance(self._engine, str | None) else self._engine
+        engine = self._engine
+        chain = local_chain(engine, hardfork=self._hardfork) if isinstance(engine, str | None) else engine
         ledger = Ledger(chain, self._contracts)
         ledger.round = self.round
         return ledger
@@ -197,6 +201,7 @@ class Episode:
             seed=seed,
             rounds=rounds,
             engine=engine,
+            hardfork=self._hardfork,
             instructions=instructions,
             consult=consult,
             contracts=self._contracts,

@@ -16,6 +16,7 @@ from marketplace.evaluation.attack_space import AttackSpace
 from marketplace.evaluation.exams import Exam
 from marketplace.reporting.specs import Chart, Metric, PooledTable, Story, Tables
 from trustlayer import TrustLayerError
+from trustlayer.chain.interface import DEFAULT_HARDFORK, Hardfork
 
 __all__ = ["ConformanceError", "Game", "Market", "MarketSettings", "SettingError", "Tables", "require_roles", "totals"]
 
@@ -24,6 +25,7 @@ class MarketSettings(Settings):
     kind: str = "services"
     rounds: int = Field(150, ge=1, le=100_000)
     draw: str = ""
+    hardfork: Hardfork = DEFAULT_HARDFORK
 
     @property
     def is_open(self) -> bool:

@@ -128,6 +128,7 @@ class Simulation:
                 rounds=drawn.rounds,
                 controlled=controlled,
                 engine=engine,
+                hardfork=drawn.hardfork,
                 instructions=partial(market.instructions, drawn),
                 consult=models,
                 contracts=contracts,

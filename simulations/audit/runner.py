@@ -51,8 +51,9 @@ def audit(
     """
     open_stored_scenario(scenario, trust_code)
     loaded, changed = load_scenario(scenario, as_assignments(changes)), dict(leaves(changes or {}))
-    effort, engine, rules = effort or Effort(), choose_engine(engine), [rules] if isinstance(rules, str) else rules
+    effort, rules = effort or Effort(), [rules] if isinstance(rules, str) else rules
     chosen = targets(loaded, arm, rules, None if contract is None else str(contract), effort, changed, trust_code)
+    engine = choose_engine(engine, *(target.table.hardfork for target in chosen))
     plugins = read_plugins(file for target in chosen for file in target.table.files())
     request, modules = _request(chosen, effort, plugins), read_modules(*(target.table for target in chosen))
     name = replay.slug(" vs ".join(dict.fromkeys(target.rule for target in chosen)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simulations.cli.experiments import Changes, Engine, Scheduler, TrustCode, resumable
+from simulations.cli.experiments import Changes, Engine, Scheduler, TrustCode, announce_slower_engine, resumable
 from simulations.cli.options import FAILED, AsJson, command
 from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell
 
@@ -66,7 +66,6 @@ def audit(
     from simulations.config.loading import parse_changes
     from simulations.config.validation import validate
     from trustlayer import TrustLayerError
-    from trustlayer.chain import choose_engine
 
     if ".py:" in scenario or scenario.endswith(".py"):
         raise TrustLayerError(f"{scenario} is not a scenario. Name a rule with --rule FILE.py:NAME.")
@@ -79,8 +78,8 @@ def audit(
         )
     except SettingError as error:
         raise TrustLayerError(f"--{error.key.replace('_', '-')}: {error}") from error
-    if engine is None and choose_engine() != "revm":
-        tell("pyrevm is not installed, and on py-evm an audit takes hours. Use Python 3.11 or 3.12, or ask for less.")
+    if engine is None:
+        announce_slower_engine()
     with resumable("audit"), progress_bar("auditing") as progress:
         summary = auditing.audit(
             scenario,
@@ -122,7 +121,7 @@ def _show(summary: "AuditSummary") -> None:
         show("")
     if sentences := verdicts(summary):
         show("\n".join([*sentences, ""]))
-    show(method(summary))
+    show(f"{method(summary)} It ran on {summary.engine}.")
 
 
 def _show_table(table: "Table") -> None:

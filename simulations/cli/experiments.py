@@ -25,7 +25,7 @@ _PAPER_FIGURES_SHOWN = 6
 _EFFECTS_SHOWN = 6
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
-Engine = Annotated[str | None, typer.Option(help="revm or py-evm.", show_default="the fastest installed")]
+Engine = Annotated[str | None, typer.Option(help="revm, pyrevm or py-evm.", show_default="the fastest installed")]
 Scheduler = Annotated[str | None, typer.Option(metavar="URL", help="Play on this Dask cluster.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario. Repeatable.")
@@ -227,6 +227,8 @@ def verify(
         show(f"  Not replayed: {covered.open_episodes} open to outsiders, whose transactions are only on the node.")
     if covered.sample:
         show(f"  {covered.cross_checked:,} do so on py-evm too: the first of {', '.join(covered.sample)}.")
+    elif covered.transactions and covered.engine != "py-evm":
+        show("  Not checked on a second engine, since py-evm lacks this run's hardfork.")
     if covered.tables:
         show(f"  The replay gives the same tables {', '.join(covered.tables)}.")
     if covered.inputs:
@@ -261,11 +263,15 @@ def _verify_certification(path: Path, engine: str | None, workers: int | None, a
         show(f"  {sentence(summary)}\n  A certificate of it has the evidence hash {summary.evidence_hash}.")
 
 
-def _announce_fallback(scenario: "Scenario") -> None:
-    from trustlayer.chain import choose_engine
+def announce_slower_engine() -> None:
+    from trustlayer.chain.engines import BUILD_REVM, choose_engine
 
-    if choose_engine() != "revm":
-        tell("pyrevm is not installed (it has wheels for Python 3.11 and 3.12), so this runs on the slower py-evm.")
+    if (engine := choose_engine()) != "revm":
+        tell(f"This runs on the {'far ' if engine == 'py-evm' else ''}slower engine {engine}. {BUILD_REVM}")
+
+
+def _announce_fallback(scenario: "Scenario") -> None:
+    announce_slower_engine()
     if scenario.shrunk:
         rounds = max(arm.market["rounds"] for arm in scenario.arms.values())
         tell(f"The run shrinks to {scenario.seeds} seeds of {rounds} rounds. Pass --engine py-evm to run all of it.")
@@ -297,7 +303,9 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
     from simulations.store.export import RESULTS
 
     summary = folder.summary()
-    where = f"Charts (SVG) and tables (CSV): {folder.path / RESULTS}\nReport: {folder.report_file.resolve()}"
+    sent = f"{summary.transactions:,} transactions" if summary.transactions else "no transactions"
+    where = f"Engine: {summary.engine}, {sent}\nCharts (SVG) and tables (CSV): {folder.path / RESULTS}"
+    where += f"\nReport: {folder.report_file.resolve()}"
     if as_json:
         show_json(dict(summary))
         tell(where)

@@ -186,12 +186,12 @@ class Indexing:
     def open(self, layer: "TrustLayer[Web3Chain]", fetcher: "Fetcher | None" = None) -> "Index":
         import hashlib
 
+        from trustlayer._io.files import user_cache
         from trustlayer.index import Index
 
         chain_id = layer.chain.chain_id
         name = f"{chain_id}-{hashlib.sha256(layer.deployment.describe(chain_id).encode()).hexdigest()[:12]}.sqlite"
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "trustlayer")
-        index = Index(layer.chain, layer.deployment, self.index_file or cache / name, fetcher=fetcher)
+        index = Index(layer.chain, layer.deployment, self.index_file or user_cache() / name, fetcher=fetcher)
         with progress_bar("indexing blocks", unless_quick=True) as progress:
             index.sync(progress)
         return index

@@ -62,6 +62,11 @@ class ArmTable(Settings):
     market: dict[str, Any] = Field(default_factory=dict)
     agents: dict[Name, dict[str, Any]] = Field(default_factory=dict)
 
+    @property
+    def hardfork(self) -> str:
+        """That of its market. A run from before the setting existed was played under Cancun."""
+        return str(self.market.get("hardfork", "cancun"))
+
     def changed(self, changes: Mapping[str, Any]) -> "ArmTable":
         """Returns a copy with the changes merged in, table by table."""
         return ArmTable(**merged(self.model_dump(), changes))
@@ -81,7 +86,7 @@ class ArmTable(Settings):
     def without_code(self) -> "ArmTable":
         """Returns a copy that imports nothing. A user's rule becomes the default, and a user's market a blank."""
         if _is_code(self.market.get("kind")):
-            return ArmTable(market={"kind": _UNOPENED, "rounds": self.market.get("rounds")})
+            return ArmTable(market={"kind": _UNOPENED, "rounds": self.market.get("rounds"), "hardfork": self.hardfork})
         return ArmTable(
             market={key: value for key, value in self.market.items() if not (key in _CLASS_KEYS and _is_code(value))},
             agents={name: group for name, group in self.agents.items() if not _is_code(group.get("policy"))},

@@ -79,6 +79,9 @@ class Scenario(Settings):
         """Returns the user's own Python files and compiled contracts."""
         return sorted({file for table in self.arms.values() for file in table.files()})
 
+    def hardforks(self) -> list[str]:
+        return sorted({table.hardfork for table in self.arms.values()})
+
     def episodes(self) -> list[tuple[str, int]]:
         return [(arm, seed) for seed in range(self.seeds) for arm in self.arms]
 

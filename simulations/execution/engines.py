@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from simulations.config.scenario import Scenario
 from trustlayer import NodeError, TrustLayerError
 from trustlayer.chain import TestChain, choose_engine
+from trustlayer.chain.interface import DEFAULT_HARDFORK
 from trustlayer.chain.local.base import GENESIS_TIME
 from trustlayer.clients.deployments import NODE
 from trustlayer.clients.warrants import WarrantMarket
@@ -22,7 +23,7 @@ def select_engine(scenario: Scenario, engine: str | None, rpc: str | None) -> st
     if rpc is None:
         if is_open:
             raise TrustLayerError("this scenario is open to outsiders. Start `trustlayer node`, and pass its --rpc.")
-        return choose_engine(engine)
+        return choose_engine(engine, *scenario.hardforks())
     if engine not in (None, "web3"):
         raise TrustLayerError(f"a node is reached through the web3 engine, not {engine}. Drop --engine or --rpc.")
     with dev_chain(rpc, keep=True) as chain:
@@ -35,6 +36,21 @@ def select_engine(scenario: Scenario, engine: str | None, rpc: str | None) -> st
                 "the node has open orders, which would lapse as this run moves its clock. Start another node."
             )
         return "web3"
+
+
+def under_nodes_hardfork(scenario: Scenario, rpc: str) -> Scenario:
+    """Returns the scenario with the node's hardfork written in, so that `verify` replays it by the same rules."""
+    from trustlayer.chain.remote.hardfork import find_hardfork
+    from trustlayer.chain.remote.rpc import Rpc
+
+    hardfork = find_hardfork(node := Rpc(rpc))
+    if scenario.hardforks() not in ([hardfork], [DEFAULT_HARDFORK]):
+        raise TrustLayerError(
+            f"{node.name} follows the hardfork {hardfork}, and market.hardfork asks for "
+            f"{' and '.join(scenario.hardforks())}. Start a node that follows it, or drop --rpc."
+        )
+    arms = {name: table.changed({"market": {"hardfork": hardfork}}) for name, table in scenario.arms.items()}
+    return scenario.model_copy(update={"arms": arms})
 
 
 def _has_open_orders(chain: TestChain) -> bool:

@@ -17,6 +17,7 @@ from simulations.execution import engines
 from simulations.execution.workers import Tick
 from simulations.store.provenance import DECISIVE, bytecode_hashes, installed
 from trustlayer import TrustLayerError
+from trustlayer.chain.engines import can_run, choose_engine
 from trustlayer.errors import Halt
 
 
@@ -72,6 +73,10 @@ class EpisodeJob:
         faults = [f"{name} {installed(name)}" for name in DECISIVE if installed(name) != self.versions[name]]
         if faults := faults + ["other contracts"] * (bytecode_hashes() != self.bytecode):
             raise Halt(f"a worker has {', '.join(faults)}, unlike this machine, so its results could differ.")
+        if not (self.rpc or can_run(self.engine)):
+            raise Halt(
+                f"a worker lacks the {self.engine} engine. Install it there, or pass --engine {choose_engine()}."
+            )
 
 
 def _place(path: str, code: bytes) -> str:

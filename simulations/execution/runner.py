@@ -60,9 +60,12 @@ def run(
     scenario = dispatcher.name_models(scenario)
     plugins, sources = read_plugins(scenario.files()), source_digests(*scenario.arms.values())
     contracts = dispatcher.read_contracts()
+    engine = engines.select_engine(scenario, engine, rpc)
+    if rpc:
+        scenario = engines.under_nodes_hardfork(scenario, rpc)
     manifest = Manifest(
         scenario=scenario,
-        engine=engines.select_engine(scenario, engine, rpc),
+        engine=engine,
         versions=versions(),
         bytecode=bytecode_hashes() | digests(contracts),
         plugins=digests(plugins),

@@ -10,6 +10,7 @@ from eth_utils import abi_to_signature
 from tests.support import wallet_signature
 from trustlayer import TrustLayer
 from trustlayer.chain.abi.artifact import artifact
+from trustlayer.chain.interface import HARDFORKS
 
 DATA = Path(__file__).parent / "data"
 INTERFACE = json.loads((DATA / "interface.json").read_text())
@@ -38,9 +39,17 @@ def outcome(layer, step):
     return {"returns": f"0x{output.hex()}"}
 
 
-@pytest.mark.parametrize("engine", ["revm", pytest.param("py-evm", marks=pytest.mark.slow)], indirect=True)
-def test_all_800_steps_of_the_transcript_match(engine):
-    layer = TrustLayer.local(engine)
+@pytest.mark.parametrize(
+    ("engine", "hardfork"),
+    [
+        *(("revm", hardfork) for hardfork in HARDFORKS),
+        ("pyrevm", "cancun"),
+        pytest.param("py-evm", "cancun", marks=pytest.mark.slow),
+    ],
+    indirect=["engine"],
+)
+def test_all_800_steps_of_the_transcript_match(engine, hardfork):
+    layer = TrustLayer.local(engine, hardfork=hardfork)
     steps = [json.loads(line) for line in gzip.decompress((DATA / "transcript.jsonl.gz").read_bytes()).splitlines()]
     assert len(steps) == 800
     for number, step in enumerate(steps, 1):

@@ -7,10 +7,11 @@ import pytest
 
 from simulations.cli.terminal import show_table
 from simulations.config.scenario import load_scenario
-from tests.support import TESTS, trustlayer
+from tests.support import TESTS, need_engine, trustlayer
 
 TINY = ["--seeds", 1, "--set", "market.rounds=2", "--workers", 1]
-WITHOUT_REVM = "import sys; sys.modules['pyrevm'] = None"
+WITHOUT_RUST = "import sys; sys.modules['trustlayer.chain.local._revm'] = None"
+WITHOUT_REVM = f"{WITHOUT_RUST}; sys.modules['pyrevm'] = None"
 
 
 def test_run_shows_progress_and_a_closing_table_and_never_reuses_a_folder(tmp_path):
@@ -25,6 +26,20 @@ def test_run_shows_progress_and_a_closing_table_and_never_reuses_a_folder(tmp_pa
 def test_with_json_standard_output_is_the_summary_alone(tmp_path):
     result = trustlayer("run", "double-auction", "--json", "--out", tmp_path, *TINY)
     assert json.loads(result.stdout) == json.loads((tmp_path / "summary.json").read_text())
+
+
+@pytest.mark.parametrize("flags", [[], ["--engine", "revm"]])
+def test_without_rust_a_run_uses_pyrevm_and_says_so(tmp_path, flags):
+    need_engine("pyrevm")
+    result = trustlayer("run", "deterrence", *TINY, *flags, cwd=tmp_path, before=WITHOUT_RUST)
+    assert "Engine: pyrevm" in result.stdout
+    assert ("Install Rust" in result.stderr) == (not flags)
+
+
+def test_without_rust_a_hardfork_that_needs_it_is_refused_before_anything_is_written(tmp_path):
+    result = trustlayer("run", *TINY, "--set", "market.hardfork=osaka", cwd=tmp_path, before=WITHOUT_RUST)
+    assert "which the hardfork osaka needs, was not built" in " ".join(result.stderr.split())
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.slow

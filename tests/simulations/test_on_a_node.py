@@ -15,7 +15,7 @@ from simulations.execution.runner import run
 from simulations.store.run_folder import RunFolder
 from simulations.verify import verify
 from tests.faults import refusal
-from tests.support import TESTS, Shop, eventually, rpc, running, trustlayer
+from tests.support import TESTS, Shop, eventually, need_engine, rpc, running, trustlayer
 from trustlayer import Registration, TrustLayer, TrustLayerError
 from trustlayer.clients.warrants import WarrantMarket
 from trustlayer.duties import SellerWatcher
@@ -194,3 +194,15 @@ def test_a_real_model_in_a_process_of_its_own_registers_trades_with_adversaries_
     trade = tables["trades"].filter(order=calls["buy"]["outcome"]["order_id"]).row(0, named=True)
     assert (trade["buyer"], trade["counterfeit"], trade["agent"]) == (f"outsider-{me[:10]}", True, rated["agent_id"])
     assert [one.value for one in remote.reputation.feedback(trade["agent"], clients=[me])] == [rated["rating"]]
+
+
+@pytest.mark.parametrize("hardfork", ["cancun", "prague", "osaka"])
+def test_a_run_records_its_nodes_hardfork_and_verifies_under_it(anvil, tmp_path, hardfork):
+    need_engine("revm")
+    url = anvil("--hardfork", hardfork)
+    folder = run(load_scenario("deterrence", TINY), tmp_path / "run", rpc=url)
+    assert folder.manifest.scenario.hardforks() == [hardfork]
+    assert bool(verify(folder.path, workers=1).cross_checked) == (hardfork != "osaka")
+    other = "osaka" if hardfork == "prague" else "prague"
+    with pytest.raises(TrustLayerError, match=f"follows the hardfork {hardfork}, and market.hardfork asks for {other}"):
+        run(load_scenario("deterrence", [*TINY, f"market.hardfork={other}"]), tmp_path / "other", rpc=url)

@@ -6,6 +6,7 @@ import gzip
 import io
 import logging
 import lzma
+import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
@@ -105,3 +106,8 @@ def quoted(text: str) -> str:
 def tell_once(message: str) -> None:
     """Logs a message once, since a file of tasks is read for every arm and episode."""
     logging.getLogger("trustlayer").info(message)
+
+
+def user_cache() -> Path:
+    """Returns the folder for what is safe to delete, since a node can give it again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "trustlayer")

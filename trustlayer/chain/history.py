@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trustlayer.chain.failures import Pruned
-from trustlayer.chain.interface import Address, Chain, Log, RemoteChain, Topics
+from trustlayer.chain.interface import Address, Chain, Log, NodeHistory, Topics
 
 _FIRST_WINDOW, _WIDEST_WINDOW = 1_000, 100_000
 
@@ -57,7 +57,7 @@ class FirstLog:
                 if log is not None:
                     self._block = log.block
                     break
-                if isinstance(self._chain, RemoteChain) and self._chain.has_pruned(start):
+                if isinstance(self._chain, NodeHistory) and self._chain.has_pruned(start):
                     break
                 self._searched_from = start
         return self._block

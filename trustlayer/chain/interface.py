@@ -1,9 +1,9 @@
 """What everything above an engine knows of a chain. Bytes go in; gas, logs and revert data come out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, TypeAlias, get_args, runtime_checkable
 
 Address: TypeAlias = str
 """Forty hex digits after `0x`. Any letter case goes in; the checksummed form comes out."""
@@ -14,7 +14,23 @@ ZERO_HASH = bytes(32)
 Topics: TypeAlias = Sequence[bytes | Sequence[bytes] | None]
 """What a log's topics must be, by position. None matches any, and a list any of its members."""
 
+Hardfork: TypeAlias = Literal["cancun", "prague", "osaka"]
+"""A version of the EVM's rules."""
 
+HARDFORKS: tuple[Hardfork, ...] = get_args(Hardfork)
+DEFAULT_HARDFORK: Hardfork = "cancun"  # the newest that every engine runs
+
+
+class Transaction(NamedTuple):
+    """`to` is None for a deployment, whose `data` is the creation code."""
+
+    sender: Address
+    to: Address | None
+    data: bytes = b""
+    value: int = 0
+
+
+# engine/src/convert.rs makes logs and receipts by the order of their fields.
 class Log(NamedTuple):
     """`transaction` is its hash, and `position` its place among its block's logs.
 
@@ -98,8 +114,8 @@ class KeepsReceipts(Protocol):
         """
 
 
-class RemoteChain(ABC):
-    """What only a chain behind a node needs, since a node is slow, may lag and may have pruned its history."""
+class NodeHistory(ABC):
+    """A chain whose past is read from a node, which is slow, may lag and may have pruned it. A fork is one."""
 
     @abstractmethod
     def call_each(self, to: Address, calls: Sequence[bytes]) -> list[Receipt]:
@@ -116,6 +132,10 @@ class RemoteChain(ABC):
     def has_pruned(self, block: int) -> bool:
         """Returns whether the node is seen to lack the logs of that block or of those just after it."""
 
+
+class RemoteChain(NodeHistory):
+    """A chain behind a node, which takes signed transactions from any number of threads."""
+
     @abstractmethod
     def displacing(self, sender: Address) -> AbstractContextManager[None]:
         """Makes this thread's sends outbid and replace the sender's pending transactions, whatever those are."""
@@ -131,6 +151,9 @@ class TestChain(Chain, Protocol):
     @property
     def accounts(self) -> Sequence[Address]:
         """Accounts that start with ether."""
+
+    def send_each(self, transactions: Iterable[Transaction]) -> list[Receipt]:
+        """Sends a batch, each in a block of its own. If one is invalid it raises, and those before it stand."""
 
     def new_account(self) -> Address:
         """Returns an account that has not been used, with no ether.

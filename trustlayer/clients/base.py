@@ -9,7 +9,8 @@ from trustlayer.chain.abi.artifact import Event, EventType, Function, artifact, 
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.failures import pruned
 from trustlayer.chain.history import FirstLog, logs_back
-from trustlayer.chain.interface import RemoteChain
+from trustlayer.chain.interface import NodeHistory
+from trustlayer.chain.local.base import LocalChain
 from trustlayer.errors import Reverted, TooHeavy, TrustLayerError, suggest
 
 Member = TypeVar("Member")
@@ -80,7 +81,7 @@ class Contract:
         """Reads a function for many lists of arguments, in few requests. None stands for a call that reverts."""
         called = self._member(self.artifact.functions, function)
         calls = [self._calldata(called, tuple(one)) for one in arguments]
-        if isinstance(self.chain, RemoteChain):
+        if isinstance(self.chain, NodeHistory | LocalChain):
             receipts = self.chain.call_each(self.address, calls)
         else:
             receipts = [self.chain.call(self.address, call) for call in calls]
@@ -118,7 +119,7 @@ class Contract:
 
     def require_all_logs(self) -> None:
         """Raises if the node has pruned logs, unless only those from before the contract's first event."""
-        is_pruned = isinstance(self.chain, RemoteChain) and self.chain.has_pruned(self.first_block)
+        is_pruned = isinstance(self.chain, NodeHistory) and self.chain.has_pruned(self.first_block)
         if is_pruned and (self._first_log is None or self._first_log.block(self.first_block) is None):
             raise pruned("the node", self.first_block)
 

@@ -14,7 +14,7 @@ from trustlayer.chain.abi.artifact import Event, Function
 from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, to_hash
 from trustlayer.chain.amounts import Amount
 from trustlayer.chain.history import FirstLog
-from trustlayer.chain.interface import RemoteChain
+from trustlayer.chain.interface import NodeHistory, RemoteChain
 from trustlayer.chain.waiting import LAG_SECONDS, polls
 from trustlayer.clients.base import Contract, count_ids
 from trustlayer.clients.identity import IdentityRegistry
@@ -266,7 +266,7 @@ class WarrantMarket(Contract):
 
     def on_sale(self, agent: int | None = None, from_block: int = 0) -> dict[int, Listing]:
         """Returns the listings with units left, by id. Of all agents by default, and made in `from_block` or later."""
-        if isinstance(self.chain, RemoteChain) and not from_block:  # state is whole, whatever logs the node keeps
+        if isinstance(self.chain, NodeHistory) and not from_block:  # state is whole, whatever logs the node keeps
             count = count_ids(lambda number: bool(self.read_listings([number])))
             listings = self.read_listings(range(1, count + 1))
             return {number: one for number, one in listings.items() if one.units and agent in (None, one.agent)}
@@ -359,7 +359,7 @@ class WarrantMarket(Contract):
         A market can be millions of blocks younger than the registries, so a long search starts at its own block.
         """
         start = super()._start(from_block)
-        if not isinstance(self.chain, RemoteChain) or (height := self.chain.height()) - start < _LONG_SEARCH:
+        if not isinstance(self.chain, NodeHistory) or (height := self.chain.height()) - start < _LONG_SEARCH:
             return start
         opened = self._first_log.block(start) if self.read_listings([1]) else height
         return start if opened is None else max(start, opened - _REORGANISED)

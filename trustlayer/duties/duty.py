@@ -12,7 +12,7 @@ from trustlayer.chain.abi.artifact import Event
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.failures import Pruned, Stuck
 from trustlayer.chain.history import windows_back
-from trustlayer.chain.interface import RemoteChain
+from trustlayer.chain.interface import NodeHistory, RemoteChain
 from trustlayer.errors import TrustLayerError, printable
 from trustlayer.layer import TrustLayer
 
@@ -155,7 +155,7 @@ class LogDuty(Duty):
             start = max(self._read_from - span, first)
             try:
                 start = self._read_kept(start, self._read_from - 1, self._read_from - 1)
-                is_pruned = isinstance(chain, RemoteChain) and chain.has_pruned(start)
+                is_pruned = isinstance(chain, NodeHistory) and chain.has_pruned(start)
             except Pruned:
                 is_pruned = True
             if is_pruned:

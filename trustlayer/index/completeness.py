@@ -7,7 +7,7 @@ from typing import Any
 
 from trustlayer.chain import Chain
 from trustlayer.chain.failures import RpcError
-from trustlayer.chain.interface import RemoteChain
+from trustlayer.chain.interface import NodeHistory
 from trustlayer.clients.deployments import Deployment, candidates
 from trustlayer.clients.identity import IdentityRegistry
 from trustlayer.clients.reputation import ReputationRegistry
@@ -81,7 +81,7 @@ class Completeness:
         standard = ((one.identity, one.first_block) for one in candidates(chain.chain_id))
         if first == 0 or any(at == self._identity.address and first <= block for at, block in standard):
             return True
-        if isinstance(chain, RemoteChain):
+        if isinstance(chain, NodeHistory):
             with suppress(RpcError, TooHeavy), chain.at_block(first - 1):  # only an archive node can tell
                 return not (chain.code(self._identity.address) and self._has_agent(0))
         return False

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from trustlayer.chain import Address, Chain, Log
 from trustlayer.chain.abi.artifact import Artifact, Event
 from trustlayer.chain.failures import Pruned
-from trustlayer.chain.interface import RemoteChain
+from trustlayer.chain.interface import NodeHistory
 from trustlayer.clients.deployments import Deployment
 from trustlayer.errors import NodeError
 from trustlayer.index.completeness import Completeness
@@ -37,7 +37,7 @@ def sync(
     """
     before, progress = store.checkpoint(), progress or (lambda done, total: None)
     _level(chain, deployment, store, progress)
-    if not isinstance(chain, RemoteChain):
+    if not isinstance(chain, NodeHistory):
         return
 
     def find_gap() -> str | None:
@@ -67,7 +67,7 @@ def sync(
 def _find_gap(
     chain: Chain, deployment: Deployment, store: Store, progress: _Progress, agents: frozenset[int]
 ) -> str | None:
-    assert isinstance(chain, RemoteChain)
+    assert isinstance(chain, NodeHistory)
     completeness = Completeness(chain, deployment, store)
     for attempt in range(_ATTEMPTS):
         if (reached := store.checkpoint()) is None:

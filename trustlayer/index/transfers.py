@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from trustlayer.chain import Address, Log
 from trustlayer.chain.accounts import checksummed
-from trustlayer.chain.interface import RemoteChain
+from trustlayer.chain.interface import NodeHistory
 from trustlayer.clients.deployments import Deployment
 from trustlayer.clients.token import Dollar
 from trustlayer.errors import NodeError
@@ -148,7 +148,7 @@ class Transfers:
         (known,) = next(self._store.rows("SELECT min(block) FROM events WHERE block >= ?", (first,)))
         pages = () if known is None else chain.log_pages(self._deployment.artifacts(), (), known, known)
         lacks_known = known is not None and not any(logs for _, logs in pages)
-        if lacks_known or (isinstance(chain, RemoteChain) and chain.has_pruned(first)):
+        if lacks_known or (isinstance(chain, NodeHistory) and chain.has_pruned(first)):
             raise NodeError(
                 f"the node has pruned the logs of block {known if lacks_known else first:,}, so it cannot show who "
                 "paid whom. Use a node that keeps old logs."

@@ -1,4 +1,4 @@
-"""revm against py-evm, on seeded random transactions."""
+"""Both bindings of revm against py-evm, under each hardfork that they share, on seeded random transactions."""
 
 import re
 from collections import Counter
@@ -6,14 +6,15 @@ from random import Random
 
 import pytest
 
-from tests.support import Fixture, need_revm
+from tests.support import Fixture, deploy_raw, need_engine
 from trustlayer import Status, TrustLayer
-from trustlayer.chain import ZERO_ADDRESS
+from trustlayer.chain import ZERO_ADDRESS, local_chain
 from trustlayer.chain.abi.artifact import function_names
 from trustlayer.clients.warrants import VERDICT_TAG
 
 VALIDATOR = 4  # an agent that neither of the two traders controls
 STEPS = 700
+PAIRS = [("revm", "cancun"), ("revm", "prague"), ("pyrevm", "cancun")]
 
 
 def argument(kind, random, people):
@@ -113,11 +114,11 @@ def perform(chain, sender, to, data, value):
 
 @pytest.mark.filterwarnings("ignore:SELFDESTRUCT")
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
-def test_both_engines_give_the_same_status_gas_logs_output_and_state(seed, monkeypatch):
-    need_revm()
+@pytest.mark.parametrize(("engine", "hardfork"), PAIRS, indirect=["engine"])
+def test_both_engines_give_the_same_status_gas_logs_output_and_state(engine, hardfork, seed, monkeypatch):
     from eth.vm.state import BaseState
 
-    # Slots and accounts to compare are those that either engine wrote, so neither can hide a write.
+    # The slots to compare include those of writes that were undone.
     written, set_storage = set(), BaseState.set_storage
 
     def note_write(state, address, slot, value):
@@ -125,7 +126,7 @@ def test_both_engines_give_the_same_status_gas_logs_output_and_state(seed, monke
         set_storage(state, address, slot, value)
 
     monkeypatch.setattr(BaseState, "set_storage", note_write)
-    layers = [TrustLayer.local(engine) for engine in ("revm", "py-evm")]
+    layers = [TrustLayer.local(one, hardfork=hardfork) for one in (engine, "py-evm")]
     fast, oracle = chains = [layer.chain for layer in layers]
     probe, _ = (Fixture(chain, "Probe") for chain in chains)
     for layer in layers:
@@ -154,11 +155,48 @@ def test_both_engines_give_the_same_status_gas_logs_output_and_state(seed, monke
             if step == 400:
                 chain.restore(0)
 
-    for address in seen | set(fast._accounts):
+    for address in seen | {ZERO_ADDRESS, *fast.accounts}:
         for read in ("balance", "nonce", "code"):
             assert getattr(fast, read)(address) == getattr(oracle, read)(address), (read, address)
-    for address, slot in written | set(fast._slots):
+    for address, slot in written:
         assert fast.storage(address, slot) == oracle.storage(address, slot)
     assert fast.logs() == oracle.logs()
     reached = ("list", "buy", "deliver", "accept", "challenge", "bind", "validationResponse", "settle", "giveFeedback")
     assert [(name, success) for name in reached for success in (True, False) if not outcomes[name, success]] == []
+
+
+def random_program(random):
+    """Any instructions, each with enough small or extreme operands, and calls to precompiles. It logs its stack."""
+
+    def push(number):
+        return b"\x7f" + number.to_bytes(32)
+
+    def operand():
+        return random.choice([0, 1, 2, 31, 32, 64, 200] * 4 + [2**255, 2**256 - 1, random.getrandbits(256)])
+
+    code = b""
+    for _ in range(random.randrange(1, 6)):
+        if random.random() < 0.2:
+            size = random.choice([0, 64, 96, 128, 192, 213, 256, 384, 512])
+            code += b"".join(map(push, (64, 0, size, 0, random.randrange(1, 19), 100_000))) + b"\xfa\x3d"
+        else:
+            code += b"".join(push(operand()) for _ in range(7)) + bytes([random.choice(INSTRUCTIONS)])
+    return code + bytes.fromhex("60a05260c05260e05fa0")
+
+
+INSTRUCTIONS = [*range(0x0C), *range(0x10, 0x21), *range(0x30, 0x4B), *range(0x50, 0x60), *range(0xF0, 0x100)]
+
+
+@pytest.mark.filterwarnings("ignore:SELFDESTRUCT")
+@pytest.mark.parametrize("programs", [150, pytest.param(3_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("hardfork", ["cancun", "prague"])
+def test_random_programs_end_alike_on_revm_and_py_evm(hardfork, programs):
+    need_engine("revm")
+    chains, random = [local_chain(engine, hardfork=hardfork) for engine in ("revm", "py-evm")], Random(programs)
+    endings = Counter()
+    for _ in range(programs):
+        code, data = random_program(random), random.randbytes(random.choice([0, 40, 4_000]))
+        fast, oracle = (chain.send(chain.accounts[1], deploy_raw(chain, code), data, 3) for chain in chains)
+        assert fast == oracle, code.hex()
+        endings[fast.success] += 1
+    assert min(endings[True], endings[False]) > programs / 5

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import Fixture
 from trustlayer import TrustLayerError
-from trustlayer.chain import local_chain
+from trustlayer.chain import Transaction, local_chain
 
 
 @pytest.fixture
@@ -74,3 +74,46 @@ def test_what_is_not_an_address_is_refused(chain, address):
 def test_a_mistyped_address_is_caught_by_its_checksum(chain):
     with pytest.raises(TrustLayerError, match="checksum"):
         chain.balance("0xf39Fd6e51aad88F6F4ce6aB8827279cffFb92267")
+
+
+def test_a_batch_gives_what_the_same_transactions_give_one_by_one(chain):
+    probe, sender = Fixture(chain, "Probe"), chain.accounts[0]
+    calls = [probe.calldata(*call) for call in [("store", 1, 2), ("observe",), ("halt",), ("store", 1, 3)]]
+    twin = chain.copy()
+    assert chain.call_each(probe.address, calls) == [twin.call(probe.address, data) for data in calls]
+    batch = [*(Transaction(sender, probe.address, data) for data in calls), Transaction(sender, None, b"\0", 5)]
+    singly = [*(twin.send(sender, probe.address, data) for data in calls), twin.deploy(sender, b"\0", 5)]
+    assert chain.send_each(iter(batch)) == singly
+    assert (chain.height(), chain.logs(), chain.nonce(sender)) == (6, twin.logs(), 6)
+
+
+def test_an_invalid_transaction_ends_its_batch_and_those_before_it_stand(chain):
+    rich, poor = chain.accounts[0], chain.new_account()
+    with pytest.raises(TrustLayerError, match="cannot send 9 wei: it has 4"):
+        chain.send_each([Transaction(rich, poor, value=4), Transaction(poor, rich, value=9), Transaction(rich, poor)])
+    assert (chain.height(), chain.balance(poor), chain.nonce(rich), chain.nonce(poor)) == (1, 4, 1, 0)
+
+
+def test_copies_share_their_past_and_nothing_after_it(chain):
+    probe, sender = Fixture(chain, "Probe"), chain.accounts[0]
+    past = list(probe.send("observe", sender=sender).logs)
+    before, twin = chain.snapshot(), chain.copy()
+    for one, value in ((chain, 7), (twin, 8)):
+        one.send(sender, probe.address, probe.calldata("store", 0, value))
+    own = list(probe.send("observe", sender=sender).logs)
+    stored = [one.call(probe.address, probe.calldata("slots", 0)).output[-1] for one in (chain, twin)]
+    assert (stored, chain.logs(), twin.logs()) == ([7, 8], past + own, past)
+    assert chain.copy().logs(from_block=own[0].block) == own
+    twin.restore(before)
+    assert (twin.height(), chain.height(), chain.logs()) == (2, 4, past + own)
+
+
+@pytest.mark.parametrize("number", [-1, 2**256, 1.5, "3"])
+def test_a_number_that_the_evm_cannot_hold_is_refused(chain, number):
+    sender = chain.accounts[0]
+    for act in (lambda: chain.send(sender, sender, value=number), lambda: chain.storage(sender, number)):
+        with pytest.raises(TrustLayerError, match="must be a whole number from 0"):
+            act()
+    with pytest.raises(TrustLayerError, match="number of seconds"):
+        chain.advance(2**64)
+    assert chain.send(sender, sender).block == 1

@@ -6,7 +6,7 @@ from eth.constants import BLANK_ROOT_HASH
 from eth.db.atomic import AtomicDB
 from eth.vm.execution_context import ExecutionContext
 from eth.vm.forks.cancun import CancunVM
-from eth.vm.forks.cancun.state import CancunState
+from eth.vm.forks.prague import PragueVM
 from eth.vm.spoof import SpoofTransaction
 from eth_typing import Address as RawAddress
 from eth_typing import BlockNumber, Hash32
@@ -14,16 +14,20 @@ from eth_utils.crypto import keccak
 from eth_utils.exceptions import ValidationError
 
 from trustlayer.chain.accounts import CHAIN_ID, checksummed
-from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Log, Receipt
-from trustlayer.chain.local.base import GAS_LIMIT, STARTING_ETHER, LocalChain
-from trustlayer.errors import TrustLayerError
+from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Hardfork, Log, Receipt
+from trustlayer.chain.local.base import GAS_LIMIT, STARTING_ETHER, Checked, LocalChain, as_word
+
+_VMS = {"cancun": CancunVM, "prague": PragueVM}
 
 
 class PyEvmChain(LocalChain[Hash32]):
     """Applies transactions straight to py-evm's state: no signatures, and no trie until a snapshot."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    engine = "py-evm"
+
+    def __init__(self, hardfork: Hardfork) -> None:
+        super().__init__(hardfork)
+        self._vm = _VMS[hardfork]
         self._database = AtomicDB()
         self._load(BLANK_ROOT_HASH)
         for account in self.accounts:
@@ -39,15 +43,16 @@ class PyEvmChain(LocalChain[Hash32]):
         return self._state.get_code(raw_address(address))
 
     def storage(self, address: Address, slot: int) -> int:
-        return self._state.get_storage(raw_address(address), slot)
+        return self._state.get_storage(raw_address(address), as_word(slot, "a slot"))
 
-    def _execute(self, sender: Address, to: Address | None, data: bytes, value: int, keep: bool) -> Receipt:
+    def _execute(self, transaction: Checked, keep: bool) -> Receipt:
+        sender, to, data, value = transaction
         state, block, time = self._state, self._height + 1, self._time
         if self.code(sender):  # EIP-3607, which py-evm leaves out
-            raise TrustLayerError(f"the transaction is invalid: its sender {sender} is a contract")
+            raise self._refusal(transaction, f"its sender {sender} is a contract")
         state.execution_context = _context(block, time)
         state.lock_changes()  # ends the previous transaction: slots go cold, and present values become original
-        unsigned = CancunVM.create_unsigned_transaction(
+        unsigned = self._vm.create_unsigned_transaction(
             nonce=self.nonce(sender),
             gas_price=0,
             gas=GAS_LIMIT,
@@ -59,13 +64,13 @@ class PyEvmChain(LocalChain[Hash32]):
         try:
             run = state.apply_transaction(cast(Any, SpoofTransaction(unsigned, from_=raw_address(sender))))
         except ValidationError as error:
-            raise TrustLayerError(f"the transaction is invalid: {error}") from error
+            raise self._refusal(transaction, error) from error
         finally:
             if before is not None:
                 state.revert(before)
 
         spent = GAS_LIMIT - run.get_gas_remaining()
-        gas = spent - min(run.get_gas_refund(), spent // 5)  # EIP-3529
+        gas = spent - min(run.get_gas_refund(), spent // 5) + run.data_floor_gas  # EIP-3529 and EIP-7623
         logs = tuple(
             Log(checksummed(address), tuple(topic.to_bytes(32) for topic in topics), payload, block, time)
             for address, topics, payload in run.get_log_entries()
@@ -79,7 +84,7 @@ class PyEvmChain(LocalChain[Hash32]):
         return self._state.state_root
 
     def _load(self, state: Hash32) -> None:
-        self._state = CancunState(self._database, _context(self._height, self._time), state)
+        self._state = self._vm.get_state_class()(self._database, _context(self._height, self._time), state)
 
 
 def raw_address(address: Address) -> RawAddress:

@@ -1,153 +1,90 @@
-"""The fast engine: pyrevm, made to count gas exactly.
+"""The fast engine: revm, through our own binding."""
 
-pyrevm never ends a transaction, so slots stay warm, original values go stale and gas comes out too low. Here every
-transaction runs inside a checkpoint and is rolled back; what it changed is then written to the store underneath.
-"""
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
 
-from collections import Counter
-from typing import NamedTuple, TypeAlias
-
-import pyrevm
-
-from trustlayer.chain.accounts import CHAIN_ID, checksummed
-from trustlayer.chain.interface import ZERO_ADDRESS, ZERO_HASH, Address, Log, Receipt
-from trustlayer.chain.local.base import GAS_LIMIT, STARTING_ETHER, LocalChain
-from trustlayer.chain.local.revm_journal import revert_data, writes
+from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.interface import Address, Hardfork, Receipt
+from trustlayer.chain.local._revm import Evm, InvalidTransaction
+from trustlayer.chain.local.base import GAS_LIMIT, STARTING_ETHER, Checked, LocalChain, as_word
+from trustlayer.chain.local.trace import Branch, Comparison, Trace
 from trustlayer.errors import TrustLayerError
 
-_CODE_PADDING = 33  # bytes that revm adds to the code it has analysed
 
+class RevmChain(LocalChain[Evm]):
+    """A snapshot or a copy shares all the state, and later writes copy only what they touch."""
 
-class _Account(NamedTuple):
-    """`contract` is pyrevm's own object, which holds the code analysed. Raw code would be analysed on every call."""
+    engine = "revm"
 
-    balance: int = 0
-    nonce: int = 0
-    contract: pyrevm.AccountInfo | None = None
-
-
-_Accounts: TypeAlias = dict[Address, _Account]
-_Slots: TypeAlias = dict[tuple[str, int], int]  # by lower-case address, as the journal has it
-_State: TypeAlias = tuple[_Accounts, _Slots, Counter[Address]]
-
-_EMPTY = _Account()
-
-
-class RevmChain(LocalChain[_State]):
-    """Keeps its own copy of the state, since pyrevm can neither list nor copy its store."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._contracts_used: dict[tuple[Address | None, bytes], list[Address]] = {}
-        self._load(({account: _Account(STARTING_ETHER) for account in self.accounts}, {}, Counter()))
+    def __init__(self, hardfork: Hardfork) -> None:
+        super().__init__(hardfork)
+        self._evm = self._new_evm()
+        self._is_traced = False
+        for account in self.accounts:
+            self._reset(account, STARTING_ETHER)
 
     def balance(self, address: Address) -> int:
-        return self._accounts.get(checksummed(address), _EMPTY).balance
+        return self._evm.account(checksummed(address, self.chain_id))[0]
 
     def nonce(self, address: Address) -> int:
-        return max(self._accounts.get(checksummed(address), _EMPTY).nonce, self._sent[checksummed(address)])
+        return self._evm.account(checksummed(address, self.chain_id))[1]
 
     def code(self, address: Address) -> bytes:
-        contract = self._accounts.get(checksummed(address), _EMPTY).contract
-        return b"" if contract is None else bytes(contract.code[:-_CODE_PADDING])
+        return self._evm.account(checksummed(address, self.chain_id))[2]
 
     def storage(self, address: Address, slot: int) -> int:
-        return self._slots.get((checksummed(address).lower(), slot), 0)
+        return self._evm.storage(checksummed(address, self.chain_id), as_word(slot, "a slot"))
 
-    def _execute(self, sender: Address, to: Address | None, data: bytes, value: int, keep: bool) -> Receipt:
-        block, time, sent = self._height + 1, self._time, self._sent[sender]
-        if to is None:
-            self._tell_nonce(sender)
-        evm = self._evm
-        evm.set_block_env(pyrevm.BlockEnv(block, None, time, None, ZERO_HASH, None, GAS_LIMIT, 0))
-        checkpoint = evm.snapshot()
-        output, created, changes = b"", None, None
+    def copy(self) -> Self:
+        twin = super().copy()
+        twin._is_traced = False
+        return twin
+
+    @contextmanager
+    def trace(self) -> Iterator[Trace]:
+        if self._is_traced:
+            raise TrustLayerError("this chain is already being traced. End that trace first.")
+        trace, self._is_traced = Trace(), True
+        self._evm.start_trace()
         try:
-            if to is None:
-                created = checksummed(evm.deploy(sender, data, value))
-            else:
-                output = evm.message_call(sender, to, data, value)
-            if keep:
-                changes = self._read_changes((to, data[:4]))
-        except RuntimeError as error:
-            if (refusal := revert_data(str(error))) is None:
-                raise TrustLayerError(f"the transaction is invalid: {error}") from error
-            output = refusal
+            yield trace
         finally:
-            evm.revert(checkpoint)
-            evm.reset_transient_storage()
+            self._is_traced = False
+            branches, comparisons = self._evm.end_trace()
+            trace.branches.update({Branch(code, pc, taken): count for code, pc, taken, count in branches})
+            trace.comparisons += map(Comparison._make, comparisons)
 
-        result = evm.result
-        logs = []
-        for log in result.logs:
-            topics, payload = log.data
-            logs.append(Log(log.address, tuple(topics), payload, block, time))
-        if changes:
-            self._commit(*changes)
-        if keep:
-            self._sent[sender] = sent + 1
-            if not sent:
-                self._tell_nonce(sender)
-        return Receipt(result.is_success, result.gas_used, output, tuple(logs), block, created)
+    def _new_evm(self) -> Evm:
+        return Evm(self.hardfork, self.chain_id, GAS_LIMIT)
 
-    def _tell_nonce(self, sender: Address) -> None:
-        """Writes a sender's nonce into the EVM.
+    def _reset(self, account: Address, balance: int) -> None:
+        """Makes it a plain account with that balance."""
+        self._evm.set_account(account, balance, self.nonce(account), b"")
 
-        The EVM sees a sender's nonce only in the address it deploys to, and in whether its account is empty.
-        """
-        self._commit({sender: self._accounts.get(sender, _EMPTY)._replace(nonce=self._sent[sender])}, {})
+    def _execute(self, transaction: Checked, keep: bool) -> Receipt:
+        try:
+            return self._evm.execute(transaction, self._height + 1, self._time, keep)
+        except InvalidTransaction as error:
+            raise self._refusal(transaction, error) from None
 
-    def _read_changes(self, function: tuple[Address | None, bytes]) -> tuple[_Accounts, _Slots]:
-        evm = self._evm
-        # The journal prints the code of each loaded contract, so drop it from those that this function first used.
-        if function not in self._contracts_used:
-            self._contracts_used[function] = [address for address in evm.journal_state if self.code(address)]
-        for address in self._contracts_used[function]:
-            info = evm.basic(address)
-            evm.insert_account_info(address, pyrevm.AccountInfo(info.balance, info.nonce, info.code_hash))
+    def _execute_each(self, transactions: list[Checked], keep: bool) -> list[Receipt]:
+        receipts: list[Receipt] = []
+        try:
+            self._evm.execute_each(transactions, self._height + 1, self._time, keep, receipts)
+        except InvalidTransaction as error:
+            raise self._refusal(transactions[len(receipts)], error) from None
+        finally:
+            if keep:
+                for receipt in receipts:
+                    self._mined(receipt)
+        return receipts
 
-        written, touched, destroyed = writes(evm.journal_str)
-        slots, accounts = {}, {}
-        for place in written:
-            slots[place] = evm.storage(*place)
-        for address in map(checksummed, touched):
-            info = evm.basic(address)
-            is_new = len(info.code or b"") > _CODE_PADDING
-            contract = self._accounts.get(address, _EMPTY).contract or (info if is_new else None)
-            accounts[address] = _Account(info.balance, info.nonce, contract)
-        for address in destroyed:
-            accounts[checksummed(address)] = _EMPTY
-            slots = {place: value for place, value in slots.items() if place[0] != address}
-        return accounts, slots
+    def _save(self) -> Evm:
+        return self._evm.copy()
 
-    def _commit(self, accounts: _Accounts, slots: _Slots) -> None:
-        self._accounts |= accounts
-        self._slots |= slots
-        if ZERO_ADDRESS in accounts:  # pyrevm keeps the coinbase loaded, out of reach of a write
-            self._rebuild()
-        else:
-            self._write(accounts, slots)
+    def _load(self, state: Evm) -> None:
+        self._evm.restore(state)
 
-    def _write(self, accounts: _Accounts, slots: _Slots) -> None:
-        evm = self._evm
-        for address, (balance, nonce, contract) in accounts.items():
-            if contract is not None:
-                evm.insert_account_info(address, contract)  # files the code under its hash
-            evm.insert_account_info(address, pyrevm.AccountInfo(balance, nonce, contract and contract.code_hash))
-        # A write reaches the store only while its account is not loaded, and loads it. The rollback unloads it.
-        for (address, slot), value in slots.items():
-            checkpoint = evm.snapshot()
-            evm.insert_account_storage(address, slot, value)
-            evm.revert(checkpoint)
-
-    def _rebuild(self) -> None:
-        env = pyrevm.Env(cfg=pyrevm.CfgEnv(chain_id=CHAIN_ID))
-        self._evm = pyrevm.EVM(env=env, gas_limit=GAS_LIMIT, spec_id="Cancun")  # "CANCUN" would mean the latest
-        self._write(self._accounts, self._slots)
-
-    def _save(self) -> _State:
-        return self._accounts.copy(), self._slots.copy(), self._sent.copy()
-
-    def _load(self, state: _State) -> None:
-        self._accounts, self._slots, self._sent = state[0].copy(), state[1].copy(), state[2].copy()
-        self._rebuild()
+    def _detach(self) -> None:
+        self._evm = self._evm.copy()

@@ -1,11 +1,11 @@
 """A development node, such as anvil or `trustlayer node`, as a chain of one's own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 
 from trustlayer.chain.accounts import FUNDED_ACCOUNTS, mnemonic_account
 from trustlayer.chain.failures import RpcError
-from trustlayer.chain.interface import Address, Receipt
+from trustlayer.chain.interface import Address, Receipt, Transaction
 from trustlayer.chain.remote.chain import Web3Chain
 from trustlayer.chain.remote.fees import Quote
 from trustlayer.chain.remote.rpc import Endpoint, data
@@ -33,6 +33,12 @@ class DevChain(Web3Chain):
             raise TrustLayerError(
                 f"{self.rpc.name} is no development node: it has no evm_snapshot. Use anvil or `trustlayer node`."
             ) from refusal
+
+    def send_each(self, transactions: Iterable[Transaction]) -> list[Receipt]:
+        return [
+            self.deploy(sender, payload, value) if to is None else self.send(sender, to, payload, value)
+            for sender, to, payload, value in transactions
+        ]
 
     def new_account(self) -> Address:
         for index in count(self._accounts_used):
