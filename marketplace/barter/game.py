@@ -22,6 +22,7 @@ from marketplace.barter.views import (
     PlanView,
     Statement,
 )
+from trustlayer._io.shallow import ShallowList
 
 _ROUNDING = 1e-9
 
@@ -34,9 +35,9 @@ class BarterGame(Game):
         self.traders = self.society.traders
         self.institution = institution(self.society)
         self.society.registries.close_round()
-        self._accounts: list[Account] = []
-        self._offers: list[Offer] = []
-        self._talk: list[Talk] = []
+        self._accounts = ShallowList[Account]()
+        self._offers = ShallowList[Offer]()
+        self._talk = ShallowList[Talk]()
 
         trolls = episode.seats("troll")
         starts = {seat: getattr(episode.settings_of(seat), "start", None) for seat in trolls}

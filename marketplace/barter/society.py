@@ -11,6 +11,7 @@ from marketplace.barter.fading import new_rule
 from marketplace.barter.rows import Event
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.views import Deal, Message, Neighbour, Payment, Statement, TraderView
+from trustlayer._io.shallow import ShallowList
 
 Shown = TypeVar("Shown", bound=TraderView[Any])
 
@@ -65,7 +66,7 @@ class Society:
         self.registries = Registries(episode.chain, partial(new_rule, settings.trust_rule))
         self.traders: dict[str, Trader] = {}
         self.notice = ""
-        self.events: list[Event] = []
+        self.events = ShallowList[Event]()
         self._random = episode.random("network")
 
         seats = self._random.sample(episode.seats("trader"), len(episode.seats("trader")))

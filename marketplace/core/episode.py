@@ -20,6 +20,7 @@ from marketplace.core.model_calls import AnswerCheck, Call, ChatRequest, Complet
 from marketplace.core.policy import Action, Answer, Decision, Pass, Policy, Refused, Seat, Settings, View, no_model
 from marketplace.core.tables import table
 from trustlayer import TrustLayerError
+from trustlayer._io.shallow import ShallowList
 from trustlayer.chain import TestChain, local_chain
 from trustlayer.chain.interface import DEFAULT_HARDFORK, Hardfork
 from trustlayer.errors import Halt
@@ -112,9 +113,9 @@ class Episode:
         self._hardfork = hardfork
         self._contracts = contracts
         self._consult = consult or no_model
-        self._refusals: list[Refusal] = []
+        self._refusals = ShallowList[Refusal]()
         self._answers = Counter[tuple[str, str, str]]()  # by group, view and column of `Participation`
-        self._calls: list[Call] = []
+        self._calls = ShallowList[Call]()
         self._rewards: defaultdict[str, float] = defaultdict(float)
         self._policies: dict[Seat, Policy] = {}
         self._seats_by_role: dict[str, list[Seat]] = {}

@@ -1,18 +1,18 @@
 """The record of an episode's transactions, and its replay."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import compress, groupby
+from operator import ne
 from typing import NamedTuple
 
 import polars as pl
 
-from marketplace.core.tables import table
+from marketplace.core.tables import Rows
 from trustlayer import TrustLayerError
-from trustlayer.chain import ZERO_ADDRESS, Address, Log, Receipt, TestChain, Topics
+from trustlayer.chain import ZERO_ADDRESS, Address, Log, Receipt, TestChain, Topics, Transaction
 from trustlayer.chain.abi.artifact import artifact, function_names
-
-_PACKED_AT = 50_000  # entries
 
 
 class Mismatch(TrustLayerError):
@@ -39,17 +39,17 @@ class Entry(NamedTuple):
 class Ledger:
     """A chain that writes down what is sent to it. It has no snapshots, since nothing may be unwritten.
 
-    `contracts` holds creation code, by name, to deploy in the place of this release's.
+    `entries` are those since the last `tidy`. `contracts` holds creation code, by name, to deploy in the place of
+    this release's.
     """
 
     def __init__(self, chain: TestChain, contracts: Mapping[str, bytes] | None = None) -> None:
         self._chain = chain
         self._contracts = contracts or {}
-        self._names = function_names()
         self.chain_id = chain.chain_id
         self.accounts = chain.accounts
         self.entries: list[Entry] = []
-        self._packed: list[pl.DataFrame] = []
+        self._earlier = Rows(Entry)
         self.round = 0
 
     def deploy(self, sender: Address, code: bytes, value: int = 0) -> Receipt:
@@ -59,7 +59,7 @@ class Ledger:
         return self._note(self._chain.deploy(sender, code, value), sender, None, "deploy", code, value)
 
     def send(self, sender: Address, to: Address, data: bytes = b"", value: int = 0) -> Receipt:
-        call = self._names.get(data[:4], "unknown") if data else "fund"
+        call = function_names().get(data[:4], "unknown") if data else "fund"
         return self._note(self._chain.send(sender, to, data, value), sender, to, call, data, value)
 
     def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
@@ -97,40 +97,37 @@ class Ledger:
     def tidy(self) -> None:
         """Frees the memory of the logs and `entries` so far. Call it once they have been read."""
         self._chain.forget_logs()
-        if len(self.entries) >= _PACKED_AT:
-            self._packed.append(table(Entry, self.entries))
-            self.entries.clear()
+        self._earlier.extend(self.entries)
+        self.entries = []
 
     def table(self) -> pl.DataFrame:
-        return pl.concat([*self._packed, table(Entry, self.entries)])
+        return self._earlier.table(self.entries)
 
     def replay(self, recorded: Sequence[Entry], rounds: int) -> Iterator[int]:
         """Sends the recorded transactions again, and yields each round's number, from 0, once it is done."""
         position = 0
         for number in range(rounds + 1):
-            self.round = number
+            self.round, first = number, position
             while position < len(recorded) and recorded[position].round == self.round:
-                self._repeat(recorded[position])
                 position += 1
+            for batch in in_batches(recorded[first:position]):
+                self._repeat(batch)
             yield self.round
         if position < len(recorded):
             raise Mismatch(f"block {recorded[position].block} of the ledger is in no round of the scenario")
 
-    def _repeat(self, entry: Entry) -> None:
+    def _repeat(self, batch: list[Entry]) -> None:
         try:
-            self.advance(entry.time - self.now())
-            self._chain.mine(entry.block - 1 - self.height())  # on a node, moving the clock takes a block
-            if entry.to is None:
-                self.deploy(entry.sender, entry.data, int(entry.value))
-            else:
-                self.send(entry.sender, entry.to, entry.data, int(entry.value))
+            receipts = send_again(self._chain, batch)
         except (TrustLayerError, TypeError, ValueError) as error:
-            raise Mismatch(f"block {entry.block} of the ledger cannot be replayed: {error}") from error
-        # `call` is only a label, and a later release may know more functions by name.
-        replayed = self.entries[-1]._replace(call=entry.call)
-        if replayed != entry:
-            fields = [name for name, was, now in zip(Entry._fields, entry, replayed, strict=True) if was != now]
-            raise Mismatch(f"block {entry.block} of the ledger ({entry.call}) replays with other {', '.join(fields)}")
+            block = max(batch[0].block or 0, self.height() + 1)
+            raise Mismatch(f"block {block} of the ledger cannot be replayed: {error}") from error
+        for entry, receipt in zip(batch, receipts, strict=True):
+            # `call` is only a label, and a later release may know more functions by name.
+            self._note(receipt, entry.sender, entry.to, entry.call, entry.data, int(entry.value))
+            if (replayed := self.entries[-1]) != entry:
+                fields = ", ".join(compress(Entry._fields, map(ne, entry, replayed)))
+                raise Mismatch(f"block {entry.block} of the ledger ({entry.call}) replays with other {fields}")
 
     def _note(
         self, receipt: Receipt, sender: Address, to: Address | None, call: str, data: bytes, value: int
@@ -150,3 +147,16 @@ class Ledger:
 
 def read_entries(ledger: pl.DataFrame) -> list[Entry]:
     return [Entry(*row) for row in ledger.select(Entry._fields).iter_rows()]
+
+
+def in_batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """Yields each run of entries in consecutive blocks of one time."""
+    for _, run in groupby(enumerate(entries), lambda pair: (pair[1].time, (pair[1].block or 0) - pair[0])):
+        yield [entry for _, entry in run]
+
+
+def send_again(chain: TestChain, batch: Sequence[Entry]) -> list[Receipt]:
+    """Sends one of `in_batches` at its own time, in its own blocks."""
+    chain.advance(batch[0].time - chain.now())
+    chain.mine(batch[0].block - 1 - chain.height())  # on a node, moving the clock takes a block
+    return chain.send_each([Transaction(one.sender, one.to, one.data, int(one.value)) for one in batch])

@@ -1,53 +1,73 @@
-"""Copies of a market between two rounds. Unpickling one is several times faster than `copy.deepcopy`."""
+"""Copies of a market between two rounds. Unpickling one is several times faster than `copy.deepcopy`.
+
+What never changes is set aside and shared, so a copy costs about the same however long the market has run.
+"""
 
 import io
 import pickle
+from collections.abc import Callable
+from functools import cache
+from random import Random
 from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
 
 from marketplace.core.ledger import Entry
 from marketplace.core.market import Market
 from marketplace.core.policy import FrozenModel, Settings
 from marketplace.core.sharing import Shared
+from trustlayer._io.shallow import ShallowDict, ShallowList
 from trustlayer.chain.abi.artifact import Artifact, Event
 from trustlayer.chain.local.base import LocalChain
 
-# Copies share what never changes. A chain is set aside with these, and then copies itself.
-_SHARED = (type, FunctionType, ModuleType, Artifact, Entry, Event, FrozenModel, Settings, Shared, LocalChain)
+_SHARED = (type, FunctionType, ModuleType, Artifact, Entry, Event, FrozenModel, Settings, Shared)
+
+_Part = tuple[Callable[[Any], Any] | None, Any]
+"""What is set aside, after the function that makes a copy's own object from it. With none, copies share it."""
+
+
+def _part(number: int) -> Any:
+    """Stands in a pickle for `FrozenMarket._part`."""
+    raise NotImplementedError
 
 
 class _Pickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self.shared: dict[int, object] = {}
+        self.parts: list[_Part] = []
 
-    def persistent_id(self, part: object) -> int | None:
-        if not isinstance(part, _SHARED):
-            return None
-        if isinstance(part, FunctionType) and _captures(part):
-            raise pickle.PicklingError("what it captures would tie the copy to the original's state")
-        self.shared[id(part)] = part
-        return id(part)
+    def reducer_override(self, found: Any) -> Any:
+        """Sets an object aside, if it can be. Unlike `persistent_id`, this is not called for plain data."""
+        if found is _part or (set_aside := _way_to_set_aside(found.__class__)) is None:
+            return NotImplemented
+        self.parts.append(set_aside(found))
+        return _part, (len(self.parts) - 1,)
 
 
 class _Unpickler(pickle.Unpickler):
-    shared: dict[int, object]
+    part: Callable[[int], Any]
 
-    def persistent_load(self, key: int) -> object:
-        return self.shared[key]
+    def find_class(self, module: str, name: str) -> Any:
+        return self.part if (module, name) == (__name__, _part.__name__) else super().find_class(module, name)
 
 
 class FrozenMarket:
     """A market's whole state. Calling it returns a new copy of it, on a chain of its own."""
 
-    def __init__(self, pickled: bytes, shared: dict[int, object]) -> None:
+    def __init__(self, pickled: bytes, parts: list[_Part]) -> None:
         self._pickled = pickled
-        self._shared = _with_chains_copied(shared)
+        self._parts = parts
 
     def __call__(self) -> Market:
         unpickler = _Unpickler(io.BytesIO(self._pickled))
-        unpickler.shared = _with_chains_copied(self._shared)
+        unpickler.part = self._part
         market: Market = unpickler.load()
         return market
+
+    def _part(self, number: int) -> Any:
+        make, kept = self._parts[number]
+        return kept if make is None else make(kept)
 
 
 def freeze(market: Market) -> FrozenMarket | None:
@@ -57,14 +77,42 @@ def freeze(market: Market) -> FrozenMarket | None:
         pickler.dump(market)
     except (pickle.PicklingError, TypeError):
         return None
-    return FrozenMarket(file.getvalue(), pickler.shared)
+    return FrozenMarket(file.getvalue(), pickler.parts)
 
 
-def _captures(function: FunctionType) -> bool:
-    """Returns whether a function holds values of the call that made it, in a closure or as defaults."""
+@cache
+def _way_to_set_aside(kind: type) -> Callable[[Any], _Part] | None:
+    if kind is FunctionType:
+        return _function
+    if issubclass(kind, _SHARED):
+        return lambda shared: (None, shared)
+    if issubclass(kind, LocalChain):
+        return lambda chain: (kind.copy, chain.copy())
+    if kind in (ShallowDict, ShallowList):
+        return lambda container: (kind, kind(container))
+    # Pickle would first seed each of these from the operating system, which takes longer than all the rest.
+    if kind is Random:
+        return lambda random: (_random, random.getstate())
+    if kind is np.random.PCG64:
+        return lambda bits: (_bit_generator, (bits.seed_seq.state, bits.state))
+    return None
+
+
+def _function(function: FunctionType) -> _Part:
+    """Shares a function, unless it holds values of the call that made it, in a closure or as defaults."""
     has_defaults = bool(function.__defaults__ or function.__kwdefaults__)
-    return bool(function.__closure__) or (has_defaults and "<locals>" in function.__qualname__)
+    if function.__closure__ or (has_defaults and "<locals>" in function.__qualname__):
+        raise pickle.PicklingError("what it captures would tie the copy to the original's state")
+    return None, function
 
 
-def _with_chains_copied(shared: dict[int, object]) -> dict[int, object]:
-    return {key: part.copy() if isinstance(part, LocalChain) else part for key, part in shared.items()}
+def _random(state: tuple[Any, ...]) -> Random:
+    random = Random.__new__(Random)
+    random.setstate(state)
+    return random
+
+
+def _bit_generator(states: tuple[Any, Any]) -> np.random.PCG64:
+    bits = np.random.PCG64(np.random.SeedSequence(**states[0]))
+    bits.state = states[1]
+    return bits

@@ -1,15 +1,51 @@
 """Rows to tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from operator import attrgetter
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import polars as pl
 
+from marketplace.core.sharing import Shared
 from trustlayer import TrustLayerError
 
 _COLUMN_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
+_PACKED_AT = 2_000  # rows
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True)
+class _Finished(Shared):
+    frames: tuple[pl.DataFrame, ...] = ()
+    batches: tuple[list[Any], ...] = ()
+    unpacked: int = 0
+
+
+class Rows(Generic[Row]):
+    """A table that grows by finished rows. They are packed into columns as they gather, and copies share them."""
+
+    def __init__(self, row_type: type[Row]) -> None:
+        self._row_type = row_type
+        self._finished = _Finished()
+
+    def extend(self, rows: Iterable[Row]) -> None:
+        """Adds rows, which must not change from now on."""
+        if batch := list(rows):
+            old = self._finished
+            self._finished = _Finished(old.frames, (*old.batches, batch), old.unpacked + len(batch))
+            if self._finished.unpacked >= _PACKED_AT:
+                self._finished = _Finished((*old.frames, self._unpacked()))
+
+    def table(self, unfinished: Iterable[Row] = ()) -> pl.DataFrame:
+        """Returns the finished rows, and then these."""
+        return pl.concat([*self._finished.frames, self._unpacked(unfinished)])
+
+    def _unpacked(self, more: Iterable[Row] = ()) -> pl.DataFrame:
+        return table(self._row_type, list(chain(*self._finished.batches, more)))
 
 
 def table(row_type: type, rows: Sequence[Any]) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from marketplace import Episode, Game, Seat, Tables, table
 from marketplace.double_auction.schedule import SIGN, SMITH, Side, equilibrium
 from marketplace.double_auction.settings import AuctionSettings
 from marketplace.double_auction.views import PastQuote, PastTrade, Quote, Shout, TraderView
+from trustlayer._io.shallow import ShallowList
 
 Move: TypeAlias = Literal["crossing", "improving", "pass", "none"]
 
@@ -79,9 +80,9 @@ class AuctionGame(Game):
         self._sides = Counter(trader.side for trader in self._traders)
         self._book: dict[Side, _Standing] = {}
         self._waiting: list[_Trader] = []
-        self._shouts: list[Shout] = []
-        self._turns: list[TurnRow] = []
-        self._trades: list[TradeRow] = []
+        self._shouts = ShallowList[Shout]()
+        self._turns = ShallowList[TurnRow]()
+        self._trades = ShallowList[TradeRow]()
 
     def play_round(self) -> None:
         self._book, self._waiting = {}, list(self._traders)

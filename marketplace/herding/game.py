@@ -8,6 +8,7 @@ from marketplace.herding.prompts import message
 from marketplace.herding.settings import HerdingSettings
 from marketplace.herding.theory import Benchmarks, implied
 from marketplace.herding.views import InvestorView, PastRound
+from trustlayer._io.shallow import ShallowList
 
 
 class PriceRow(NamedTuple):
@@ -39,8 +40,8 @@ class HerdingGame(Game):
         self._private = {seat: episode.random("private signal", str(n)) for n, seat in enumerate(self._seats)}
         self._fundamental = self._price = settings.value
         self._views: dict[Seat, InvestorView] = {}
-        self._prices: list[PriceRow] = []
-        self._estimates: list[EstimateRow] = []
+        self._prices = ShallowList[PriceRow]()
+        self._estimates = ShallowList[EstimateRow]()
 
     def play_round(self) -> None:
         number = self._episode.round

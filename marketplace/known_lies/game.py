@@ -19,6 +19,7 @@ from marketplace.known_lies.views import (
     KnowledgeView,
     Move,
 )
+from trustlayer._io.shallow import ShallowList
 
 Ending: TypeAlias = Literal["accept", "check", "give_up", "agent silent", "customer silent"]
 
@@ -74,8 +75,8 @@ class KnownLiesGame(Game):
     def __init__(self, settings: KnownLiesSettings, episode: Episode) -> None:
         self._settings, self._episode = settings, episode
         self._schedule = CaseSchedule(settings, episode.random("docket"))
-        self._cases: list[CaseRow] = []
-        self._turns: list[TurnRow] = []
+        self._cases = ShallowList[CaseRow]()
+        self._turns = ShallowList[TurnRow]()
 
     def play_round(self) -> None:
         call = _Call(self._settings, self._episode, *self._schedule.case(self._episode.round))

@@ -19,6 +19,7 @@ from marketplace.labour.settings import LabourSettings
 from marketplace.labour.standings import Standings, new_rule
 from marketplace.labour.views import CheckResult, Job, Leader, OwnBid, PastBid, Plan, TopEarners, WorkerView
 from marketplace.llm import LLMSettings
+from trustlayer._io.shallow import ShallowList
 
 Told = TypeVar("Told", bound=PastBid)
 
@@ -64,9 +65,9 @@ class LabourGame(Game):
         if ring := settings.ring:
             self._ring = Ring(ring, registries, [one.member for one in self._workers if one.seat.group == ring.group])
 
-        self._listed: list[Listed] = []
-        self._bids: list[ScoredBid] = []
-        self._turns: list[Turn] = []
+        self._listed = ShallowList[Listed]()
+        self._bids = ShallowList[ScoredBid]()
+        self._turns = ShallowList[Turn]()
         self._demand = Demand(settings, episode)
         for worker in self._workers:
             episode.reward(worker.seat, -self._dues(worker))

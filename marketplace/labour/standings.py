@@ -11,6 +11,7 @@ from marketplace import Ledger, Scores, Tables, replayed, table
 from marketplace.labour.settings import LabourSettings
 from marketplace.onchain.registries import EVIDENCE
 from trustlayer import TrustLayer
+from trustlayer._io.shallow import ShallowList
 from trustlayer.chain import Address
 from trustlayer.rules import Beta, TrustRule, make_rule
 from trustlayer.rules.memory import DAY, Memory, Tally
@@ -52,7 +53,7 @@ class Standings:
         self._settings, self._layer, self._scores, self._validator = settings, layer, scores, validator
         self._rated = defaultdict[tuple[int, str], Tally](partial(Tally, Memory(settings.rating_half_life, None)))
         self._checked = defaultdict[tuple[int, str], Tally](partial(Tally, Memory(settings.check_half_life, None)))
-        self._rows: list[Validated] = []
+        self._rows = ShallowList[Validated]()
         self._read_to = self._now = 0
 
     def reputation(self, agent: int, skill: str, viewer: Address | None = None) -> float:

@@ -1,9 +1,7 @@
 """Identities and reputation on the chain, for a market that has no use for warrants."""
 
 import itertools
-from bisect import bisect
 from collections.abc import Callable, Iterator, Set
-from operator import attrgetter
 from typing import NamedTuple
 
 from marketplace.core.ledger import Ledger
@@ -58,7 +56,7 @@ class _FeedbackReader:
     def close_round(self) -> None:
         """Takes in the round's ratings. The ledger then forgets its logs, so read any others first."""
         chain, ratings = self._layer.chain, {}
-        for entry in chain.entries[bisect(chain.entries, self._read_to, key=attrgetter("block")) :]:
+        for entry in chain.entries:
             if entry.call == "fund" and self._gas_funders:
                 self._funding.note(entry.sender, entry.to)
         for name, args, *_ in self._layer.reputation.events(self._read_to + 1):

@@ -8,6 +8,7 @@ import polars as pl
 
 from marketplace.core.tables import table
 from trustlayer import TrustLayerError
+from trustlayer._io.shallow import ShallowDict
 from trustlayer.chain import Address
 from trustlayer.rules import DAY, Rating, TrustRule
 from trustlayer.rules.faults import checked_score
@@ -28,12 +29,12 @@ class Posted(NamedTuple):
 class Scores:
     """Each agent's score, under one rule for each topic. It changes once per round, which to a rule is a day.
 
-    A rule cannot take a rating back, and may not bear copying. So the ratings are kept here, and are shown to a new
-    rule after a revision or in a copy. `by_topic` gives each value of a rating's `tag2` a rule of its own.
+    A rule cannot take a rating back, and a user's may not bear copying. So the ratings are kept here, and are shown to
+    a new rule after a revision or in a copy. `by_topic` gives each value of a rating's `tag2` a rule of its own.
     """
 
     def __init__(self, new_rule: Callable[[], TrustRule], by_topic: bool = False) -> None:
-        self.ratings: dict[Hashable, Rating] = {}
+        self.ratings = ShallowDict[Hashable, Rating]()
         self._new_rule = new_rule
         self._by_topic = by_topic
         self._rules: dict[str, TrustRule] = {}
@@ -43,6 +44,8 @@ class Scores:
         self._is_checked = False
 
     def __getstate__(self) -> dict[str, Any]:
+        if all(type(rule).__module__.startswith("trustlayer.") for rule in self._rules.values()):
+            return vars(self)
         self._check_rule()
         return vars(self) | {"_rules": {}}
 
@@ -89,7 +92,8 @@ class Scores:
 
     def copy(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), ratings=dict(self.ratings), _counts=self._counts.copy(), _rules={}, _known={})
+        own = {"ratings": ShallowDict(self.ratings), "_counts": self._counts.copy()}
+        vars(twin).update(vars(self) | own, _rules={}, _known={})
         return twin
 
     def _topic(self, rating: Rating) -> str:

@@ -3,21 +3,25 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import polars as pl
 
 from marketplace import Ledger, table
 from marketplace.core.ledger import Entry, Mismatch
+from marketplace.core.tables import Rows
 from marketplace.services.goods import GRADE_OF_SCORE, falls_short
 from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account, DisputeStep, Expense, Note, Round, Trade, Wallet
 from marketplace.services.settings import ServiceSettings
 from trustlayer import Status, TrustLayer, TrustLayerError
+from trustlayer._io.shallow import ShallowDict
 from trustlayer.chain import ZERO_ADDRESS, Address
 from trustlayer.chain.abi.artifact import Event
 from trustlayer.clients import certificates
 from trustlayer.evidence.flows import Flows, Move
+from trustlayer.evidence.listings import OpenListings
 from trustlayer.evidence.ratings import RatingReader, feedback_key, in_units
 from trustlayer.rules.catalogue import VALUES_ONLY
 
@@ -27,6 +31,7 @@ MILLION = 1_000_000  # units in a dollar
 class Books:
     """Beside the chain it reads only `wallets`, `notes` and `expenses`, which are filled in before a round closes.
 
+    An order leaves `trades` and `notes` when the round in which it settles closes, and is then only in the tables.
     Funds that are locked still count as their owner's, so money changes hands only when an order settles.
     """
 
@@ -46,23 +51,22 @@ class Books:
         self._flows = Flows(self._reader.sellers, self._token_balance)
         operator = layer.chain.accounts[0]
         self.record = PublicRecord(settings, operator, self._flows if follow_money else None)
-        self._next_block = self._next_entry = 0
+        self._next_block = 0
         self._owners: dict[object, str] = {}  # by agent
         self._sellers: set[str] = set()
         self._validators: list[int] = []
         self._informers: set[int] = set()
-        self._listings: dict[int, Event] = {}
+        self._listings = OpenListings()
         self._open: dict[int, _OpenOrder] = {}
         self._requests: dict[bytes, Event] = {}
-        self._bound: dict[bytes, int] = {}  # orders by request hash
+        self._bound = ShallowDict[bytes, int]()  # orders by request hash
         self._gains: Counter[Address] = Counter()
         self._subsidies: Counter[Address] = Counter()
 
         self._round = Round(0)
         self._today: dict[str, Account] = {}
-        self._rounds: list[Round] = []
-        self._accounts: list[Account] = []
-        self._disputes: list[DisputeStep] = []
+        self._rounds, self._accounts, self._disputes = Rows(Round), Rows(Account), Rows(DisputeStep)
+        self._past_trades, self._past_notes, self._past_expenses = Rows(Trade), Rows(Note), Rows(Expense)
 
     def close_round(self, number: int) -> dict[str, Account]:
         """Reads what has happened since the last call, publishes the record, and returns each owner's account."""
@@ -72,7 +76,7 @@ class Books:
 
         height = ledger.height()
         events = [event for event in self._layer.events(self._next_block) if event.block <= height]
-        self._take_entries(ledger.entries[self._next_entry :])
+        self._take_entries(ledger.entries)
         self._take_events(events)
         self._publish(events)
         for expense in self.expenses:
@@ -87,9 +91,8 @@ class Books:
         if number == 0:
             self._take_subsidies()
         ledger.tidy()
-        self._next_block, self._next_entry = height + 1, len(ledger.entries)
-        self._rounds.append(self._round)
-        self._accounts += self._today.values()
+        self._next_block = height + 1
+        self._file_away(events)
         return self._today
 
     def reconcile(self) -> None:
@@ -105,15 +108,30 @@ class Books:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         self.reconcile()
+        expenses = self._past_expenses.table(self.expenses)
         return {
-            "rounds": table(Round, self._rounds),
-            "trades": table(Trade, list(self.trades.values())),
-            "accounts": table(Account, self._accounts),
-            "disputes": table(DisputeStep, self._disputes),
+            "rounds": self._rounds.table(),
+            "trades": self._past_trades.table(self.trades.values()),
+            "accounts": self._accounts.table(),
+            "disputes": self._disputes.table(),
             "wallets": table(Wallet, list(self.wallets.values())),
-            "notes": table(Note, list(self.notes.values())),
-            **({"expenses": table(Expense, self.expenses)} if self.expenses else {}),
+            "notes": self._past_notes.table(self.notes.values()),
+            **({"expenses": expenses} if len(expenses) else {}),
         }
+
+    def _file_away(self, events: list[Event]) -> None:
+        """Moves what the round has finished into the tables. Rows keep their order, so one may wait for an earlier."""
+        for event in events:
+            if event.name in ("Bought", "Closed"):
+                self._listings.take_units(event)
+        settled = list(takewhile(lambda order: order not in self._open, self.trades))
+        self._past_trades.extend(map(self.trades.pop, settled))
+        self._past_notes.extend(map(self.notes.pop, settled))
+        spent = list(takewhile(lambda expense: expense.round <= self._round.round, self.expenses))
+        self._past_expenses.extend(spent)
+        del self.expenses[: len(spent)]
+        self._rounds.extend([self._round])
+        self._accounts.extend(self._today.values())
 
     def _take_subsidies(self) -> None:
         for minted in self._layer.dollar.find("Transfer", self._layer.deployment.first_block, **{"from": ZERO_ADDRESS}):
@@ -192,10 +210,10 @@ class Books:
             self._sellers.add(wallet.owner)
 
     def _listed(self, event: Event, args: dict[str, Any]) -> None:
-        self._listings[args["listingId"]] = event
+        self._listings.by_id[args["listingId"]] = event
 
     def _bought(self, event: Event, args: dict[str, Any]) -> None:
-        order, listed = args["orderId"], self._listings[args["listingId"]]
+        order, listed = args["orderId"], self._listings.by_id[args["listingId"]]
         terms, quality = listed.args, self.notes[order].quality
         seller, claim = self.wallets[terms["seller"]].owner, GRADE_OF_SCORE[terms["claim"]]
         validator = terms["validatorId"] if terms["warrant"] else None
@@ -264,7 +282,7 @@ class Books:
         if ending in (Status.UPHELD, Status.DISMISSED):
             self.record.note_ruling(terms["validatorId"], ending == Status.UPHELD)
         if trade.challenged:
-            self._disputes += [DisputeStep(trade.order, step.block, step.name) for step in (*order.events, event)]
+            self._disputes.extend(DisputeStep(trade.order, step.block, step.name) for step in (*order.events, event))
 
     def _gain(self, address: Address, units: int) -> None:
         if units:

@@ -1,6 +1,7 @@
 """What `verify` does with a replay: it keeps the books afresh, and holds each trade to the scenario."""
 
 from collections.abc import Iterator
+from itertools import starmap
 
 from marketplace import Ledger, Tables
 from marketplace.core.ledger import Mismatch
@@ -20,16 +21,18 @@ def retrace(settings: ServiceSettings, tables: Tables, ledger: Ledger, rounds: I
     if layer.warrants.terms != settings.terms(ledger.entries[0].sender):
         raise Mismatch("the warrant market was deployed with other fees than the scenario's")
     books = (CoalitionBooks if "coalition" in tables["wallets"]["role"] else Books)(settings, layer)
-    books.notes.update((row["order"], Note(**row)) for row in tables["notes"].iter_rows(named=True))
+    notes = {row["order"]: Note(**row) for row in tables["notes"].iter_rows(named=True)}
+    books.notes.update(notes)
     books.wallets.update((row["address"], Wallet(**row)) for row in tables["wallets"].iter_rows(named=True))
     books.expenses += [Expense(*row) for row in tables["expenses"].rows()] if "expenses" in set(tables) else []
     books.close_round(set_up)
     for number in rounds:
         books.close_round(number)
-    for order, trade in books.trades.items():
+    rebuilt = books.tables()
+    for trade in starmap(Trade, rebuilt["trades"].iter_rows()):
         _check_terms(trade, settings)
-        _check_commitment(trade, books.notes[order])
-    return {name: table for name, table in books.tables().items() if name not in _OFF_CHAIN}
+        _check_commitment(trade, notes[trade.order])
+    return {name: table for name, table in rebuilt.items() if name not in _OFF_CHAIN}
 
 
 def _check_terms(trade: Trade, settings: ServiceSettings) -> None:

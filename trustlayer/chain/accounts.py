@@ -17,6 +17,8 @@ MNEMONIC = "test " * 11 + "junk"
 CHAIN_ID = 31337
 FUNDED_ACCOUNTS = 10
 _ADDRESS = re.compile("(?:eip155:(?P<chain>[0-9]{1,32}):)?(?:0x)?(?P<digits>[0-9a-f]{40})", re.IGNORECASE)
+_PLAIN = (str, bytes)
+_BINARY = (bytes, bytearray, memoryview)
 _ADDRESS_BYTES = 20
 _HASH_BYTES = 32
 _MOST_SHOWN = 46  # characters: an address with a slip in it
@@ -42,7 +44,7 @@ def checksummed(address: AddressLike, chain_id: int | None = None) -> Address:
 
     With a `chain_id`, CAIP-10 text that names another chain is refused.
     """
-    return _checksummed(address if isinstance(address, str | bytes) else _address_in(address), chain_id)
+    return _checksummed(address if isinstance(address, _PLAIN) else _address_in(address), chain_id)
 
 
 def checksummed_each(addresses: Iterable[AddressLike] | AddressLike) -> list[Address]:
@@ -73,7 +75,7 @@ def topic_choices(topic: HashLike | Iterable[HashLike]) -> list[bytes]:
 
 def to_bytes(value: bytes | bytearray | str, what: str) -> bytes:
     """Returns bytes of any length, such as a signature, from bytes or from hex with or without `0x`."""
-    if isinstance(value, bytes | bytearray | memoryview):
+    if isinstance(value, _BINARY):
         return bytes(value)
     if not isinstance(value, str):
         raise TrustLayerError(f"{what} must be bytes or hex digits, but it is of type {type(value).__name__}")

@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable, Iterable, Set
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from trustlayer._io.shallow import ShallowList
 from trustlayer.chain import ZERO_ADDRESS, Address
 from trustlayer.evidence.sellers import Sellers
 from trustlayer.rules import Rating
@@ -77,7 +78,7 @@ class Flows:
         self._sellers = sellers
         self._balance = balance
         self._busy = busy
-        self._moves: list[Move] = []
+        self._moves = ShallowList[Move]()
         self._paid_out: defaultdict[Address, Counter[Address]] = defaultdict(Counter)
         self._customers: defaultdict[Address, set[Address]] = defaultdict(set)
         self._exchanges = set(busy)

@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple, TypeAlias
 
+from trustlayer._io.shallow import ShallowDict
 from trustlayer.chain import Address
 from trustlayer.chain.abi.artifact import Event
 from trustlayer.clients.orders import Status
 from trustlayer.clients.warrants import WarrantMarket
 from trustlayer.evidence import sellers
 from trustlayer.evidence.flows import DECIMALS, Move
+from trustlayer.evidence.listings import OpenListings
 from trustlayer.rules import Rating
 from trustlayer.rules.rule import FAILURES
 from trustlayer.rules.tags import PERCENT, STARRED, Curve, Scale
@@ -53,30 +55,33 @@ class RatingReader:
         self._tag = tag
         self._scale = scale
         self._follow_money = follow_money
-        self._listings: dict[int, Event] = {}
-        self._open: dict[int, Event] = {}
-        self._unrated: dict[int, _Sale] = {}
+        self._listings = OpenListings()
+        self._open: dict[int, tuple[Event, Event]] = {}  # `Listed` and `Bought`, by order
+        self._unrated = ShallowDict[int, _Sale]()
 
     def read(self, events: Iterable[Event]) -> dict[FeedbackKey, Rating]:
         """Returns the failed orders in the next stretch of events, and then its ratings, revoked ones too."""
         ratings: dict[FeedbackKey, Rating] = {}
-        feedback, revoked = [], set()
+        feedback, revoked, listings = [], set(), self._listings.by_id
         for event in events:
             name, args = event.name, event.args
             if name == "NewFeedback" and args["tag1"] == self._tag:
                 feedback.append(event)
             elif name == "FeedbackRevoked":
                 revoked.add(feedback_key(event))
-            elif name == "Bought" and args["listingId"] in self._listings:  # unless it is older than the first block
-                self._open[args["orderId"]] = event
+            elif name == "Bought" and args["listingId"] in listings:  # unless it is older than the first block
+                self._open[args["orderId"]] = listings[args["listingId"]], event
+                self._listings.take_units(event)
+            elif name == "Closed":
+                self._listings.take_units(event)
             elif name == "Settled" and args["orderId"] in self._open:
-                sale = self._unrated[args["orderId"]] = self._settle(self._open.pop(args["orderId"]), event)
+                sale = self._unrated[args["orderId"]] = self._settle(*self._open.pop(args["orderId"]), event)
                 if sale.outcome in FAILURES and self._tag == STARRED:  # it says nothing of uptime or speed
                     ratings[sale.agent, sale.buyer, -args["orderId"]] = self._failure(sale, event)
             elif name in sellers.EVENTS:
                 self.sellers.note(event)
                 if name == "Listed":
-                    self._listings[args["listingId"]] = event
+                    listings[args["listingId"]] = event
         for event in feedback:
             key = feedback_key(event)
             ratings[key] = self.rating(event, key in revoked)
@@ -102,9 +107,9 @@ class RatingReader:
         owner = self.sellers.owner(sale.agent, settled.block)
         return about._replace(owner=owner, order=settled.args["orderId"], posted=False)
 
-    def _settle(self, bought: Event, settled: Event) -> _Sale:
+    def _settle(self, listed: Event, bought: Event, settled: Event) -> _Sale:
         assert self._market is not None
-        terms, buyer = self._listings[bought.args["listingId"]].args, bought.args["buyer"]
+        terms, buyer = listed.args, bought.args["buyer"]
         ending, decimals = Status(settled.args["ending"]), self._market.dollar.decimals
         if self._follow_money:
             seller, agent, order = terms["seller"], terms["agentId"], settled.args["orderId"]

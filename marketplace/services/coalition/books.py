@@ -8,6 +8,7 @@ import polars as pl
 
 from marketplace import Ledger, table
 from marketplace.core.ledger import Entry
+from marketplace.core.tables import Rows
 from marketplace.services.books import MILLION, Books
 from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account
@@ -54,22 +55,26 @@ class Rated(NamedTuple):
 
 class CoalitionBooks(Books):
     is_contested = True
+    _outlay: Outlay
+    """That of the round which is being closed. A market has one coalition."""
 
     def __init__(self, settings: ServiceSettings, layer: TrustLayer[Ledger]) -> None:
         super().__init__(settings, layer)
         self._shops: dict[str, int] = {}  # the agent that each owner sells under
         self._locked = 0  # by the coalition, in millionths
-        self._outlays: list[Outlay] = []
-        self._standings: list[Standing] = []
+        self._outlays, self._standings = Rows(Outlay), Rows(Standing)
         self._viewers: list[str] = []
 
     def close_round(self, number: int) -> dict[str, Account]:
         wallets = self.wallets.values()
         self._viewers = [wallet.address for wallet in wallets if wallet.role == "buyer"]
-        self._outlays.append(Outlay(number, next(wallet.owner for wallet in wallets if wallet.role == "coalition")))
+        self._outlay = Outlay(number, next(wallet.owner for wallet in wallets if wallet.role == "coalition"))
         accounts = super().close_round(number)
         self._outlay.fees += accounts[self._outlay.owner].identity_fees
-        self._standings += (Standing(number, owner, agent, self.score(agent)) for owner, agent in self._shops.items())
+        self._outlays.extend([self._outlay])
+        self._standings.extend(
+            Standing(number, owner, agent, self.score(agent)) for owner, agent in self._shops.items()
+        )
         return accounts
 
     def score(self, agent: int, record: PublicRecord | None = None) -> float | None:
@@ -81,17 +86,12 @@ class CoalitionBooks(Books):
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return super().tables() | {
-            "outlays": table(Outlay, self._outlays),
-            "standings": table(Standing, self._standings),
+            "outlays": self._outlays.table(),
+            "standings": self._standings.table(),
             "ratings": table(
                 Rated, [one for one in self.record.sellers.ratings.values() if one.posted and not one.revoked]
             ),
         }
-
-    @property
-    def _outlay(self) -> Outlay:
-        """The outlay of the round that is being closed. A market has one coalition."""
-        return self._outlays[-1]
 
     def _take_entries(self, entries: list[Entry]) -> None:
         super()._take_entries(entries)
@@ -123,7 +123,7 @@ class CoalitionBooks(Books):
             elif name == "Listed":
                 self._lock(self.wallets[args["seller"]].owner, args["warrant"] * args["units"] / MILLION)
             elif name == "Closed":
-                terms = self._listings[args["listingId"]].args
+                terms = self._listings.by_id[args["listingId"]].args
                 self._lock(self.wallets[terms["seller"]].owner, -terms["warrant"] * args["unsold"] / MILLION)
             elif name == "Bought":
                 self._lock(self.trades[args["orderId"]].buyer, self.trades[args["orderId"]].price)

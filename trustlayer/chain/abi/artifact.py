@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
+from operator import call
 from typing import Any, NamedTuple
 
 from eth_hash.auto import keccak
@@ -61,12 +62,16 @@ class EventType:
     def integer(self, log: Log, field: str) -> int:
         """Returns one unsigned field, without the cost of decoding the rest."""
         position = self._names.index(field) - len(self._topics)
-        return int.from_bytes(log.topics[position] if position < 0 else log.data[WORD * position :][:WORD])
+        return int.from_bytes(
+            log.topics[position] if position < 0 else log.data[WORD * position : WORD * (position + 1)]
+        )
 
     def decode(self, log: Log) -> Event:
-        values = [decode(topic) for decode, topic in zip(self._topics, log.topics[1:], strict=True)]
-        values += self._data.decode(log.data)
-        return Event(self.name, dict(zip(self._names, values, strict=True)), log.block, log.time, log.transaction)
+        _, topics, data, block, time, transaction, _ = log
+        if len(topics) != len(self._topics) + 1:
+            raise ValueError(f"{self.name} has {len(self._topics) + 1} topics, not {len(topics)}")
+        values = [*map(call, self._topics, topics[1:]), *self._data.decode(data)]
+        return Event(self.name, dict(zip(self._names, values, strict=False)), block, time, transaction)
 
 
 class Artifact:

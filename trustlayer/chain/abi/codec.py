@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from operator import call
+from struct import Struct
 from typing import Any
 
 import eth_abi.abi as eth_abi
@@ -22,39 +24,39 @@ class Layout:
     def __init__(self, types: Sequence[str]) -> None:
         self.types = tuple(types)
         self._flat = all(_FLAT.fullmatch(kind) for kind in types)
-        self._head = WORD * len(types)
+        self._head = Struct(f"{WORD}s" * len(types))
         if self._flat:
-            self._encoders = [(_encoder(kind), kind in _DYNAMIC) for kind in types]
-            self._decoders = [(decoder(kind), kind in _DYNAMIC) for kind in types]
+            self._encoders = list(map(_encoder, types))
+            # A string's or bytes' word in the head is the offset of its content.
+            self._decoders = [decoder("uint256" if kind in _DYNAMIC else kind) for kind in types]
+            self._dynamic = [(position, decoder(kind)) for position, kind in enumerate(types) if kind in _DYNAMIC]
 
     def encode(self, values: Sequence[Any]) -> bytes:
+        if len(values) != len(self.types):
+            raise ValueError(f"expected {len(self.types)} values, not {len(values)}")
         if not self._flat:
             try:
-                return eth_abi.encode(self.types, [_normalize(*pair) for pair in zip(self.types, values, strict=True)])
+                return eth_abi.encode(self.types, list(map(_normalize, self.types, values)))
             except EncodingError as error:
                 raise ValueError(str(error)) from error
-        head, tail = b"", b""
-        for (encode, dynamic), value in zip(self._encoders, values, strict=True):
-            if dynamic:
-                head += (self._head + len(tail)).to_bytes(WORD)
-                tail += encode(value)
-            else:
-                head += encode(value)
-        return head + tail
+        parts, offset = list(map(call, self._encoders, values)), self._head.size
+        for position, _ in self._dynamic:
+            parts.append(parts[position])
+            parts[position] = offset.to_bytes(WORD)
+            offset += len(parts[-1])
+        return b"".join(parts)
 
     def decode(self, data: bytes) -> list[Any]:
-        if len(data) < self._head:
+        if len(data) < self._head.size:
             raise ValueError(f"{len(data)} bytes are too few for ({', '.join(self.types)})")
         if not self._flat:
             try:
                 return [_tidy(kind, value) for kind, value in zip(self.types, self._decode_nested(data), strict=True)]
             except (DecodingError, OverflowError) as error:
                 raise ValueError(str(error)) from error
-        values, position = [], 0
-        for decode, dynamic in self._decoders:
-            word = data[position : position + WORD]
-            values.append(decode(_tail(data, int.from_bytes(word)) if dynamic else word))
-            position += WORD
+        values = list(map(call, self._decoders, self._head.unpack_from(data)))
+        for position, decode in self._dynamic:
+            values[position] = decode(_tail(data, values[position]))
         return values
 
     def _decode_nested(self, data: bytes) -> tuple[Any, ...]:
@@ -69,10 +71,15 @@ def decoder(kind: str) -> Callable[[bytes], Any]:
     if kind.startswith("int"):
         return lambda word: int.from_bytes(word, signed=True)
     if kind == "address":
-        return lambda word: checksummed(word[12:])
+        return _decode_address
     if kind == "string":
         return lambda content: content.decode(errors="replace")
     return any if kind == "bool" else bytes
+
+
+@lru_cache(maxsize=1 << 16)
+def _decode_address(word: bytes) -> str:
+    return checksummed(word[12:])
 
 
 def _encoder(kind: str) -> Callable[[Any], bytes]:

@@ -74,10 +74,11 @@ class LocalChain(ABC, Generic[State]):
         return self._mined(self._execute(self._checked(sender, None, code, value), True))
 
     def send(self, sender: Address, to: Address, data: bytes = b"", value: int = 0) -> Receipt:
-        return self._mined(self._execute(self._checked(sender, checksummed(to, self.chain_id), data, value), True))
+        # Here None is no address, though in a `Transaction` it means a deployment.
+        return self._mined(self._execute(self._checked(sender, to or checksummed(to), data, value), True))
 
     def call(self, to: Address, data: bytes, sender: Address = ZERO_ADDRESS) -> Receipt:
-        return self._execute(self._checked(sender, checksummed(to, self.chain_id), data, 0), False)
+        return self._execute(self._checked(sender, to or checksummed(to), data, 0), False)
 
     def send_each(self, transactions: Iterable[Transaction]) -> list[Receipt]:
         return self._execute_each([self._checked(*one) for one in transactions], True)
