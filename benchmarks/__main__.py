@@ -1,10 +1,10 @@
 import sys
 
-from benchmarks import envs, index, node, parallel, phase, rules, scale, simulation, sybils
+from benchmarks import copies, engines, envs, index, node, parallel, phase, rules, scale, simulation, sybils
 from simulations.cli.terminal import show
 from trustlayer.errors import suggest
 
-_MODULES = (simulation, envs, scale, parallel, phase, node, index, rules, sybils)
+_MODULES = (engines, simulation, copies, envs, scale, parallel, phase, node, index, rules, sybils)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module.measure for module in _MODULES}
 
 if __name__ == "__main__":

@@ -1,16 +1,12 @@
 """The index taking in 100,000 ratings from a real anvil, beside web3.py merely fetching and decoding them."""
 
-import shutil
-import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from benchmarks.measuring import apart, free_port, peak_megabytes
+from benchmarks.measuring import anvil, apart, peak_megabytes
 from simulations.cli.terminal import progress_bar, show, show_table
 from trustlayer import Deployment, Registration, TrustLayer
 from trustlayer.chain.remote.chain import Web3Chain
@@ -24,10 +20,7 @@ _SAMPLE = EVENTS // 10
 
 
 def measure() -> bool:
-    if not shutil.which("anvil"):
-        show("This needs anvil on the PATH. `npm install --ignore-scripts` in tests/clients gets one for make.")
-        return False
-    with _anvil() as url, tempfile.TemporaryDirectory() as folder:
+    with anvil() as url, tempfile.TemporaryDirectory() as folder:
         chain = DevChain(url)
         layer = TrustLayer.deploy(chain, sender=chain.accounts[0])
         for number in range(_AGENTS):
@@ -82,15 +75,3 @@ def _plain_web3(url: str, deployment: Deployment) -> tuple[int, float, float]:
     start = time.perf_counter()
     events = registry.events.NewFeedback().get_logs(from_block=0)
     return len(events), time.perf_counter() - start, peak_megabytes()
-
-
-@contextmanager
-def _anvil() -> Iterator[str]:
-    port = free_port()
-    with subprocess.Popen(
-        ["anvil", "--host", "127.0.0.1", "--port", str(port), "--silent", "--prune-history"]
-    ) as anvil:
-        try:
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            anvil.kill()

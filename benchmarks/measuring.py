@@ -2,10 +2,17 @@
 
 import multiprocessing
 import resource
+import shutil
 import socket
+import subprocess
+import sys
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from trustlayer.chain.waiting import polls
 
 
 def apart(function: Any, *arguments: Any) -> Any:
@@ -25,3 +32,20 @@ def free_port() -> int:
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         return int(free.getsockname()[1])
+
+
+@contextmanager
+def anvil(*flags: str) -> Iterator[str]:
+    """Starts anvil, and yields its URL once it listens."""
+    if not shutil.which("anvil"):
+        sys.exit("This needs anvil on the PATH. `npm install --ignore-scripts` in tests/clients gets one for make.")
+    port = free_port()
+    command = ["anvil", "--host", "127.0.0.1", "--port", str(port), "--silent", "--prune-history", *flags]
+    with subprocess.Popen(command) as process:
+        try:
+            for _ in polls(30):
+                with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+                    break
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()

@@ -5,7 +5,7 @@ from benchmarks.simulation import has_fast_engine, race
 from simulations.cli.terminal import show
 from simulations.config.scenario import load_scenario
 
-TARGET, MOST_MEGABYTES, MOST_SLOWDOWN = 300, 2048, 1.5
+TARGET, MOST_MEGABYTES, MOST_SLOWDOWN = 550, 1000, 1.5
 _ROUNDS, _TIMES = 340, 50
 
 

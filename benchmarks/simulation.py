@@ -25,8 +25,9 @@ from simulations.config.scenario import Scenario, load_scenario
 from simulations.execution.runner import run
 from trustlayer.chain.abi.artifact import CONTRACTS, artifact
 from trustlayer.chain.accounts import CHAIN_ID, MNEMONIC, mnemonic_account
+from trustlayer.chain.engines import can_run
 
-TARGET = 400
+TARGET = 550
 _BASELINE_ROUNDS = 4
 _TURNS = 160
 
@@ -128,8 +129,8 @@ def race(scenario: Scenario, target: int) -> Race:
 
 
 def has_fast_engine() -> bool:
-    if not (found := bool(find_spec("pyrevm") and find_spec("coincurve"))):
-        show("This needs pyrevm and coincurve, which have wheels for Python 3.11 and 3.12.")
+    if not (found := can_run("revm") and bool(find_spec("coincurve"))):
+        show("This needs the revm engine, and coincurve for a fair baseline. That has wheels up to Python 3.13.")
     return found
 
 

@@ -3,9 +3,11 @@
 What never changes is set aside and shared, so a copy costs about the same however long the market has run.
 """
 
+import gc
 import io
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from random import Random
 from types import FunctionType, ModuleType
@@ -33,16 +35,21 @@ def _part(number: int) -> Any:
 
 
 class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self.parts: list[_Part] = []
+    def __init__(self) -> None:
+        self._file = io.BytesIO()
+        self._parts: list[_Part] = []
+        super().__init__(self._file, pickle.HIGHEST_PROTOCOL)
+
+    def freeze(self, market: Market) -> "FrozenMarket":
+        self.dump(market)
+        return FrozenMarket(self._file.getvalue(), self._parts)
 
     def reducer_override(self, found: Any) -> Any:
         """Sets an object aside, if it can be. Unlike `persistent_id`, this is not called for plain data."""
         if found is _part or (set_aside := _way_to_set_aside(found.__class__)) is None:
             return NotImplemented
-        self.parts.append(set_aside(found))
-        return _part, (len(self.parts) - 1,)
+        self._parts.append(set_aside(found))
+        return _part, (len(self._parts) - 1,)
 
 
 class _Unpickler(pickle.Unpickler):
@@ -62,7 +69,8 @@ class FrozenMarket:
     def __call__(self) -> Market:
         unpickler = _Unpickler(io.BytesIO(self._pickled))
         unpickler.part = self._part
-        market: Market = unpickler.load()
+        with _without_collections():
+            market: Market = unpickler.load()
         return market
 
     def _part(self, number: int) -> Any:
@@ -72,12 +80,23 @@ class FrozenMarket:
 
 def freeze(market: Market) -> FrozenMarket | None:
     """Returns the market's state, or None if some of it is out of pickle's reach, as a generator is."""
-    pickler = _Pickler(file := io.BytesIO())
     try:
-        pickler.dump(market)
+        with _without_collections():
+            return _Pickler().freeze(market)
     except (pickle.PicklingError, TypeError):
         return None
-    return FrozenMarket(file.getvalue(), pickler.parts)
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Pauses the garbage collector, which would take pickle's many new objects for old ones and scan the whole heap."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache

@@ -44,7 +44,7 @@ class Scores:
         self._is_checked = False
 
     def __getstate__(self) -> dict[str, Any]:
-        if all(type(rule).__module__.startswith("trustlayer.") for rule in self._rules.values()):
+        if all(type(rule).__module__.startswith(("trustlayer.", "marketplace.")) for rule in self._rules.values()):
             return vars(self)
         self._check_rule()
         return vars(self) | {"_rules": {}}

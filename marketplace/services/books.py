@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -15,7 +16,7 @@ from marketplace.services.goods import GRADE_OF_SCORE, falls_short
 from marketplace.services.record import PublicRecord
 from marketplace.services.rows import Account, DisputeStep, Expense, Note, Round, Trade, Wallet
 from marketplace.services.settings import ServiceSettings
-from trustlayer import Status, TrustLayer, TrustLayerError
+from trustlayer import Dollar, Status, TrustLayer, TrustLayerError
 from trustlayer._io.shallow import ShallowDict
 from trustlayer.chain import ZERO_ADDRESS, Address
 from trustlayer.chain.abi.artifact import Event
@@ -48,7 +49,7 @@ class Books:
         self._layer = layer
         follow_money = self._follows_money = self.is_contested or settings.trust_rule not in VALUES_ONLY
         self._reader = RatingReader(layer.warrants, follow_money=follow_money)
-        self._flows = Flows(self._reader.sellers, self._token_balance)
+        self._flows = Flows(self._reader.sellers, partial(_token_balance, layer.dollar))
         operator = layer.chain.accounts[0]
         self.record = PublicRecord(settings, operator, self._flows if follow_money else None)
         self._next_block = 0
@@ -191,9 +192,6 @@ class Books:
             if market not in (args["from"], args["to"]):
                 yield Move(block, 0, args["from"], args["to"], in_units(args["value"], dollar.decimals))
 
-    def _token_balance(self, wallet: Address) -> int:
-        return in_units(self._layer.dollar.read("balanceOf", wallet), self._layer.dollar.decimals)
-
     def _concerns_us(self, event: Event) -> bool:
         return True
 
@@ -293,6 +291,10 @@ class Books:
         if address not in self.wallets:
             raise TrustLayerError(f"{address} is in no one's books. A part uses open_wallet or track_contract for it.")
         return self._today[self.wallets[address].owner]
+
+
+def _token_balance(dollar: Dollar, wallet: Address) -> int:
+    return in_units(dollar.read("balanceOf", wallet), dollar.decimals)
 
 
 @dataclass(slots=True)
