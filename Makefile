@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The tests start many processes, which would each compile the source. They also wait on servers, so four fill two cores.
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 4 --dist worksteal
+# cargo is among these so that the engine gets built once Rust is installed.
+BUILD := pyproject.toml hatch_build.py engine/Cargo.toml $(wildcard engine/*.rs engine/src/*.rs) $(shell command -v cargo)
 
 .PHONY: demo test test-slow bench results lint contracts check-contracts
 
@@ -15,7 +17,7 @@ test: $(VENV)/.installed-dev
 test-slow: $(VENV)/.installed-dev
 	$(PYTEST) -m slow --durations 10
 
-bench: $(VENV)/.installed-dev
+bench: $(VENV)/.installed-bench
 	PATH="$$PATH:$(wildcard tests/clients/node_modules/@foundry-rs/anvil-*/bin)" $(BIN)/python -m benchmarks $(ONLY)
 
 results: $(VENV)/.installed-dev
@@ -26,6 +28,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd engine && cargo fmt --check && cargo clippy --quiet --all-targets -- --deny warnings
 
 # The artifacts are committed, so only these two need Node.js.
 contracts: contracts/node_modules
@@ -42,12 +45,14 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Trustlayer needs Python 3.11 or later. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml | $(BIN)/pip
-	@echo "Installing into $(VENV), which takes a minute or two."
-	$(BIN)/pip install --quiet --editable .
+$(VENV)/.installed: $(BUILD) | $(BIN)/pip
+	@$(BIN)/python engine/install.py .
 	@touch $@
 
-$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
-	@echo "Installing into $(VENV), which takes a minute or two."
-	$(BIN)/pip install --quiet --editable '.[dev]'
+$(VENV)/.installed-dev: $(BUILD) | $(BIN)/pip
+	@$(BIN)/python engine/install.py '.[dev]'
 	@touch $(VENV)/.installed $@
+
+$(VENV)/.installed-bench: $(VENV)/.installed-dev
+	@$(BIN)/python engine/install.py '.[dev,bench]'
+	@touch $@

@@ -252,16 +252,20 @@ class Episode:
         return [next(answers) if is_heard else None for is_heard in heard]
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        ledger = self.chain.table() if self._on_chain else table(Entry, [])
-        calls = {"calls": table(Call, sorted(self._calls))} if self._calls else {}
+        """Returns the tables that every episode has."""
+        return {name: one.collect() for name, one in self.scan_tables().items()}
+
+    def scan_tables(self) -> dict[str, pl.LazyFrame]:
+        ledger = self.chain.scan() if self._on_chain else table(Entry, []).lazy()
+        calls = {"calls": table(Call, sorted(self._calls)).lazy()} if self._calls else {}
         answered = [
             Participation(group, view, *(self._answers[group, view, way] for way in Participation._fields[2:]))
             for group, view in sorted({key[:2] for key in self._answers})
         ]
         return {
             "ledger": ledger,
-            "refusals": table(Refusal, self._refusals),
-            "participation": table(Participation, answered),
+            "refusals": table(Refusal, self._refusals).lazy(),
+            "participation": table(Participation, answered).lazy(),
             **calls,
         }
 

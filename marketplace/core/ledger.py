@@ -101,7 +101,10 @@ class Ledger:
         self.entries = []
 
     def table(self) -> pl.DataFrame:
-        return self._earlier.table(self.entries)
+        return self.scan().collect()
+
+    def scan(self) -> pl.LazyFrame:
+        return self._earlier.scan(self.entries)
 
     def replay(self, recorded: Sequence[Entry], rounds: int) -> Iterator[int]:
         """Sends the recorded transactions again, and yields each round's number, from 0, once it is done."""

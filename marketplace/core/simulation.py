@@ -181,7 +181,12 @@ class Simulation:
                 self._apply(_LastRound(planned))
                 raise TrustLayerError(f"finish cannot play your seat {self.decision.seat.name}. Step until `done`.")
             self._apply(None)
-        return self._tables
+        return {**self._tables, **self.market.episode.tables()}
+
+    def scan_tables(self) -> dict[str, pl.LazyFrame]:
+        """Returns the tables of an episode that is `done`. A long ledger can then be written out in little memory."""
+        assert self._tables is not None
+        return {name: table.lazy() for name, table in self._tables.items()} | self.market.episode.scan_tables()
 
     def change_settings(self, group: str, changes: Mapping[str, Any]) -> None:
         """Gives a group's policies the scenario's settings with these changes. They keep what they have learnt."""
@@ -279,7 +284,7 @@ def _play(market: Market) -> Tables:
     tables = as_tables(market.play(), "play")
     if taken := sorted(_EPISODES_TABLES & tables.keys()):
         raise Halt(f"this market has a table {taken[0]}, which a run adds itself. Rename it.")
-    return {**tables, **market.episode.tables()}
+    return tables
 
 
 def _pause(decision: Decision | None) -> Any:

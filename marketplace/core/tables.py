@@ -20,13 +20,13 @@ Row = TypeVar("Row")
 
 @dataclass(frozen=True)
 class _Finished(Shared):
-    frames: tuple[pl.DataFrame, ...] = ()
+    packed: tuple[bytes, ...] = ()
     batches: tuple[list[Any], ...] = ()
     unpacked: int = 0
 
 
 class Rows(Generic[Row]):
-    """A table that grows by finished rows. They are packed into columns as they gather, and copies share them."""
+    """A table that grows by finished rows. They are compressed as they gather, and copies share them."""
 
     def __init__(self, row_type: type[Row]) -> None:
         self._row_type = row_type
@@ -36,13 +36,20 @@ class Rows(Generic[Row]):
         """Adds rows, which must not change from now on."""
         if batch := list(rows):
             old = self._finished
-            self._finished = _Finished(old.frames, (*old.batches, batch), old.unpacked + len(batch))
+            self._finished = _Finished(old.packed, (*old.batches, batch), old.unpacked + len(batch))
             if self._finished.unpacked >= _PACKED_AT:
-                self._finished = _Finished((*old.frames, self._unpacked()))
+                self._finished = _Finished(
+                    (*old.packed, self._unpacked().write_ipc(None, compression="zstd").getvalue())
+                )
 
     def table(self, unfinished: Iterable[Row] = ()) -> pl.DataFrame:
         """Returns the finished rows, and then these."""
-        return pl.concat([*self._finished.frames, self._unpacked(unfinished)])
+        return self.scan(unfinished).collect()
+
+    def scan(self, unfinished: Iterable[Row] = ()) -> pl.LazyFrame:
+        """Returns the same, to be written out without ever being whole in memory."""
+        packed = [pl.scan_ipc(list(self._finished.packed))] if self._finished.packed else []
+        return pl.concat([*packed, self._unpacked(unfinished).lazy()])
 
     def _unpacked(self, more: Iterable[Row] = ()) -> pl.DataFrame:
         return table(self._row_type, list(chain(*self._finished.batches, more)))

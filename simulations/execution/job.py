@@ -20,6 +20,8 @@ from trustlayer import TrustLayerError
 from trustlayer.chain.engines import can_run, choose_engine
 from trustlayer.errors import Halt
 
+_ROW_GROUP = 16_384  # rows that are in memory at once
+
 
 @dataclass(frozen=True)
 class EpisodeJob:
@@ -48,8 +50,7 @@ class EpisodeJob:
                 while not simulation.done:
                     simulation.step()
                     tick()
-            tables = simulation.finish()
-            return {name: self._stored(name, table) for name, table in tables.items()}
+            return {name: self._stored(name, table) for name, table in simulation.scan_tables().items()}
 
     @contextmanager
     def opened(self) -> Iterator[Arm]:
@@ -62,11 +63,13 @@ class EpisodeJob:
         except Exception as error:  # users' rules and markets run in here too
             raise TrustLayerError(locate(error)) from error
 
-    def _stored(self, name: str, table: pl.DataFrame) -> bytes:
-        if taken := sorted(RUNS_COLUMNS & set(table.columns)):
+    def _stored(self, name: str, table: pl.LazyFrame) -> bytes:
+        if taken := sorted(RUNS_COLUMNS & set(table.collect_schema())):
             raise Halt(f"the table {name} has a column {taken[0]}, which a run adds itself. Rename it.")
         file = io.BytesIO()
-        table.with_columns(arm=pl.lit(self.arm), seed=pl.lit(self.seed, pl.Int64)).write_parquet(file)
+        table.with_columns(arm=pl.lit(self.arm), seed=pl.lit(self.seed, pl.Int64)).sink_parquet(
+            file, row_group_size=_ROW_GROUP
+        )
         return file.getvalue()
 
     def _check_installation(self) -> None:

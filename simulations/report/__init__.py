@@ -141,7 +141,7 @@ def _traces(folder: RunFolder) -> list[_Trace]:
         tables = folder.tables(arm, seed)
         for story in scenario.arm(arm).market.stories(tables):
             if story.title not in traces:
-                rows = tables["ledger"].filter(pl.col("block").is_in([step.block for step in story.steps]))
+                rows = tables.where("ledger", pl.col("block").is_in([step.block for step in story.steps]))
                 traces[story.title] = _Trace(arm, seed, story, rows.rows_by_key("block", named=True, unique=True))
     return list(traces.values())[:_MAX_STORIES]
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -161,7 +161,7 @@ class RunFolder(ResultFolder[RunSummary]):
         changed = {digest: name for name, digest in self.manifest.bytecode.items() - bytecode_hashes().items()}
         found = {}
         for arm, seed in dict(self.episodes()).items() if changed else ():
-            for data in self.tables(arm, seed)["ledger"].filter(pl.col("to").is_null())["data"]:
+            for data in self.tables(arm, seed).where("ledger", pl.col("to").is_null())["data"]:
                 for end in range(len(data), 0, -_WORD):  # the constructor's arguments follow the code
                     if name := changed.get(hashlib.sha256(data[:end]).hexdigest()):
                         found[name] = data[:end]
@@ -240,20 +240,29 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         if name not in self._read:
-            path = self._folder / f"{name}.parquet"
-            try:
-                table = pl.read_parquet(path.read_bytes())
-                owners = table.select("arm", "seed").unique().rows()
-            except (FileNotFoundError, pl.exceptions.PolarsError) as error:
-                raise TrustLayerError(f"{path} is missing or damaged.") from error
-            if strays := [owner for owner in owners if owner != (self._folder.parent.name, int(self._folder.name))]:
-                raise TrustLayerError(f"{path} belongs to arm {strays[0][0]}, seed {strays[0][1]}.")
-            self._read[name] = table.drop("arm", "seed")
+            self._read[name] = self.where(name, pl.lit(True))
         return self._read[name]
+
+    def where(self, name: str, condition: pl.Expr) -> pl.DataFrame:
+        """Returns some of a table's rows, without holding the rest in memory."""
+        table = self._query(name, lambda stored: stored.filter(condition))
+        owners = table.select("arm", "seed").unique().rows()
+        if strays := [owner for owner in owners if owner != (self._folder.parent.name, int(self._folder.name))]:
+            raise TrustLayerError(f"{self._path(name)} belongs to arm {strays[0][0]}, seed {strays[0][1]}.")
+        return table.drop("arm", "seed")
 
     def length(self, name: str) -> int:
         """Returns a table's number of rows, without decoding it."""
-        return int(pl.scan_parquet((self._folder / f"{name}.parquet").read_bytes()).select(pl.len()).collect().item())
+        return int(self._query(name, lambda stored: stored.select(pl.len())).item())
+
+    def _query(self, name: str, query: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame:
+        try:
+            return query(pl.scan_parquet(self._path(name).read_bytes()).with_columns("arm", "seed")).collect()
+        except (FileNotFoundError, pl.exceptions.PolarsError) as error:
+            raise TrustLayerError(f"{self._path(name)} is missing or damaged.") from error
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{name}.parquet"
 
     def __iter__(self) -> Iterator[str]:
         return (path.stem for path in sorted(self._folder.glob("*.parquet")))

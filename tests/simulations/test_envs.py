@@ -86,7 +86,7 @@ def test_numbers_stand_for_the_named_fields_and_each_step_is_on_the_chain():
         1,
         0,
     )
-    assert {"list", "buy", "challenge"} <= {entry.call for entry in env.simulation.market.episode.chain.entries}
+    assert {"list", "buy", "challenge"} <= set(env.simulation.market.episode.chain.table()["call"])
 
     observation, reward, *_ = env.step(Plan(quality="high", claim="high", units=1, warrant=True))
     seen = dict(zip(env.observation_names, observation, strict=True))

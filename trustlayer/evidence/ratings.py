@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from math import inf
+from sys import intern
 from typing import NamedTuple, TypeAlias
 
 from trustlayer._io.shallow import ShallowDict
@@ -123,7 +124,7 @@ class RatingReader:
             if ending in (Status.UPHELD, Status.UNBOUND):
                 self.moves.append(Move(settled.block, inf, seller, buyer, forfeit, True, key=order))
             self.moves.append(Move(settled.block, inf, buyer, terms["validator"], fee, True))
-        return _Sale(buyer, terms["agentId"], terms["price"] / 10**decimals, ending.name.lower())
+        return _Sale(buyer, terms["agentId"], terms["price"] / 10**decimals, intern(ending.name.lower()))
 
 
 def feedback_value(feedback: Event) -> float:
