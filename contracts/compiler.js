@@ -9,7 +9,7 @@ export const here = dirname(fileURLToPath(import.meta.url));
 export const version = solc.version();
 
 const settings = {
-  evmVersion: "cancun", // the newest fork that pyrevm runs
+  evmVersion: "cancun", // the newest hardfork that every engine runs
   viaIR: true,
   optimizer: { enabled: true, runs: 200 },
   metadata: { appendCBOR: false }, // so that a changed comment leaves the bytecode alone

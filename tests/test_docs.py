@@ -19,7 +19,7 @@ from simulations.cli import app
 from simulations.config.loading import BUNDLED
 from simulations.config.scenario import load_scenario
 from simulations.verify import verify
-from tests.support import TESTS, trustlayer
+from tests.support import TESTS, need_engine, trustlayer
 from trustlayer.duties import ValidatorLoop
 
 ROOT = TESTS.parent
@@ -41,6 +41,13 @@ def test_the_sdk_starts_in_ten_lines_and_prints_what_its_comments_say(node, caps
     assert len(start.splitlines()) <= 10
     exec((start + warrants).replace(DEFAULT_URL, node.url), {})
     assert capsys.readouterr().out.split() == re.findall(r"\)  # (\S+)", start + warrants)
+
+
+def test_the_engines_examples_print_what_their_comments_say(node, capsys):
+    need_engine("revm")
+    code = "\n".join(examples("docs/engines.md", "python"))
+    exec(code.replace(DEFAULT_URL, node.url), {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"\)  # (.+)", code)
 
 
 def test_the_readmes_first_commands_are_known_to_the_command():

@@ -49,7 +49,7 @@ def test_its_page_names_every_setting_policy_table_metric_and_field(kind, arm):
     names -= {settings_model(policy).__name__ for policy in policies.values()}
     names -= {name.title().replace("-", "") for name in policies}  # a class that its policy's name gives
     page = (TESTS.parent / f"docs/markets/{kind}.md").read_text()
-    assert {name for name in names if f"`{name}`" not in page} == {"reason", played.market.__name__}
+    assert {name for name in names if f"`{name}`" not in page} == {"reason", "hardfork", played.market.__name__}
 
 
 def test_every_view_is_public_with_its_action_and_the_types_inside_it(kind, arm):

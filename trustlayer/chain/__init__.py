@@ -16,6 +16,7 @@ from trustlayer.chain.interface import (
     Topics,
     Transaction,
 )
+from trustlayer.chain.local.base import LocalChain
 from trustlayer.chain.local.trace import Branch, Comparison, Trace
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ __all__ = [
     "Chain",
     "Comparison",
     "Event",
+    "LocalChain",
     "Log",
     "Receipt",
     "TestChain",

@@ -144,5 +144,5 @@ def test_the_docs_institution_plays_as_printed_and_its_pool_balances(examples):
 def test_every_setting_and_attack_is_documented():
     tables = [value for value in vars(BarterSettings()).values() if isinstance(value, Settings)]
     models = [BarterSettings, LearnerSettings, ScriptedSettings, *map(type, tables)]
-    keys = {key for model in models for key in model.model_fields} - {"kind", "draw"} | ATTACKS.keys()
+    keys = {key for model in models for key in model.model_fields} - {"kind", "draw", "hardfork"} | ATTACKS.keys()
     assert sorted(key for key in keys if f"`{key}`" not in PAGE) == []

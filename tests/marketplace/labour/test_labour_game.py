@@ -231,5 +231,5 @@ def test_settings_that_do_not_go_together_are_refused_by_key(market, key):
 def test_every_setting_and_policy_is_documented():
     page, policies = (Path(__file__).parents[3] / "docs/markets/labour.md").read_text(), LabourMarket.roles["worker"]
     models = [LabourSettings, Shock, RingSettings, *map(settings_model, policies.values())]
-    keys = {*policies, *(key for model in models for key in model.model_fields)} - {"draw"}
+    keys = {*policies, *(key for model in models for key in model.model_fields)} - {"draw", "hardfork"}
     assert [key for key in keys if not re.search(f"[`.]{key}[`.]", page)] == []
