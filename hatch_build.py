@@ -25,24 +25,30 @@ class EngineHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if (choice := os.environ.get(CHOICE, "")) not in ("", "yes", "no"):
             self.app.abort(f"{CHOICE} is {choice!r}. Set it to yes or no.")
-        in_place = Path(self.root, EXTENSION)
-        if version == "editable":
-            in_place.unlink(missing_ok=True)  # it may be stale, and a running process may have it mapped
+        crate, in_place = Path(self.root, "engine"), Path(self.root, EXTENSION)
+        if version == "editable" and in_place.exists() and (choice == "no" or is_stale(in_place, crate)):
+            in_place.unlink()
         if choice == "no":
             return
         try:
-            library = build(Path(self.root, "engine"))
+            library = build(crate)
         except NotBuilt as cause:
             if choice == "yes":
                 self.app.abort(f"The revm engine was not built: {cause}.")
             self.app.display_warning(f"Going on without the revm engine: {cause}.")
             return
         if version == "editable":
+            in_place.unlink(missing_ok=True)  # and not written over, since a running process may have it mapped
             shutil.copy(library, in_place)
         else:
             platform = self.build_config.builder.get_best_matching_tag().rpartition("-")[2]
             build_data["force_include"][library] = EXTENSION
             build_data |= {"pure_python": False, "tag": f"cp311-abi3-{platform}"}
+
+
+def is_stale(library: Path, crate: Path) -> bool:
+    sources = [crate / "Cargo.toml", *crate.glob("src/*.rs")]
+    return library.stat().st_mtime < max(source.stat().st_mtime for source in sources)
 
 
 def build(crate: Path) -> str:

@@ -144,7 +144,7 @@ def choose_scenario(
     changes = changes + ([] if seeds is None else [f"seeds={seeds}"])
     open_stored_scenario(source, trust_code)
     whole = load_scenario(source, changes)
-    if not may_shrink or choose_engine() != "py-evm":
+    if not may_shrink or choose_engine(None, *whole.hardforks()) != "py-evm":
         return whole
     small = load_scenario(source, changes, shrink=True)
     return whole if (small.seeds, small.arms) == (whole.seeds, whole.arms) else small

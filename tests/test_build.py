@@ -7,6 +7,7 @@ from zipfile import ZipFile
 
 import pytest
 
+import hatch_build
 from tests.support import TESTS
 
 
@@ -34,3 +35,16 @@ def test_without_a_working_cargo_the_wheel_is_pure_python(tmp_path, choice, carg
 def test_a_wheel_that_must_have_the_engine_is_never_built_without_it(tmp_path, choice, said):
     built = build(tmp_path, choice, None)
     assert (built.returncode, said in built.stderr, list(tmp_path.iterdir())) == (1, True, [])
+
+
+@pytest.mark.parametrize(("age", "is_kept"), [(-60, True), (60, False)])
+def test_an_editable_install_without_cargo_keeps_an_engine_unless_it_is_stale(tmp_path, monkeypatch, age, is_kept):
+    source, library = tmp_path / "engine/Cargo.toml", tmp_path / hatch_build.EXTENSION
+    for file in (source, library):
+        file.parent.mkdir(parents=True)
+        file.touch()
+    os.utime(library, (0, source.stat().st_mtime - age))
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv(hatch_build.CHOICE, raising=False)
+    hatch_build.EngineHook(str(tmp_path), {}, None, None, "", "wheel").initialize("editable", {})
+    assert library.exists() == is_kept

@@ -44,7 +44,7 @@ class Rows(Generic[Row]):
 
     def table(self, unfinished: Iterable[Row] = ()) -> pl.DataFrame:
         """Returns the finished rows, and then these."""
-        return self.scan(unfinished).collect()
+        return self.scan(unfinished).collect().rechunk()  # a sum's last digits depend on the chunks
 
     def scan(self, unfinished: Iterable[Row] = ()) -> pl.LazyFrame:
         """Returns the same, to be written out without ever being whole in memory."""

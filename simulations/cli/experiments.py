@@ -263,15 +263,15 @@ def _verify_certification(path: Path, engine: str | None, workers: int | None, a
         show(f"  {sentence(summary)}\n  A certificate of it has the evidence hash {summary.evidence_hash}.")
 
 
-def announce_slower_engine() -> None:
+def announce_slower_engine(*hardforks: str) -> None:
     from trustlayer.chain.engines import BUILD_REVM, choose_engine
 
-    if (engine := choose_engine()) != "revm":
+    if (engine := choose_engine(None, *hardforks)) != "revm":
         tell(f"This runs on the {'far ' if engine == 'py-evm' else ''}slower engine {engine}. {BUILD_REVM}")
 
 
 def _announce_fallback(scenario: "Scenario") -> None:
-    announce_slower_engine()
+    announce_slower_engine(*scenario.hardforks())
     if scenario.shrunk:
         rounds = max(arm.market["rounds"] for arm in scenario.arms.values())
         tell(f"The run shrinks to {scenario.seeds} seeds of {rounds} rounds. Pass --engine py-evm to run all of it.")
@@ -303,7 +303,8 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
     from simulations.store.export import RESULTS
 
     summary = folder.summary()
-    sent = f"{summary.transactions:,} transactions" if summary.transactions else "no transactions"
+    hardforks = " and ".join(folder.manifest.scenario.hardforks())
+    sent = f"{summary.transactions:,} transactions under {hardforks}" if summary.transactions else "no transactions"
     where = f"Engine: {summary.engine}, {sent}\nCharts (SVG) and tables (CSV): {folder.path / RESULTS}"
     where += f"\nReport: {folder.report_file.resolve()}"
     if as_json:

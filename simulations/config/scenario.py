@@ -14,6 +14,7 @@ from simulations.config.arm import Arm, ArmTable, Name
 from simulations.config.sweep import SweepCell, Value
 from simulations.config.validation import has_key, leaves, merged, validate
 from trustlayer import TrustLayerError
+from trustlayer.chain.interface import DEFAULT_HARDFORK
 from trustlayer.errors import suggest
 
 MAX_EPISODES = 100_000
@@ -55,6 +56,7 @@ class Scenario(Settings):
     cells: dict[str, SweepCell] = Field(default_factory=dict)
     shrunk: bool = False
     _is_trusted: bool = PrivateAttr(True)
+    _names_hardfork: bool = False
 
     def distrust(self) -> None:
         """Keeps its arms from importing any class that it names."""
@@ -81,6 +83,10 @@ class Scenario(Settings):
 
     def hardforks(self) -> list[str]:
         return sorted({table.hardfork for table in self.arms.values()})
+
+    def takes_hardfork(self, hardfork: str) -> bool:
+        """Returns whether it asks for this hardfork alone, or leaves the choice open."""
+        return self.hardforks() == [hardfork] or (self.hardforks() == [DEFAULT_HARDFORK] and not self._names_hardfork)
 
     def episodes(self) -> list[tuple[str, int]]:
         return [(arm, seed) for seed in range(self.seeds) for arm in self.arms]
@@ -125,7 +131,7 @@ def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink
         at = {(cell.base, str(cell)): arm for arm, cell in cells.items()}
         points = dict.fromkeys(map(str, cells.values()))
         compare = [Comparison(arm=at[one.arm, p], against=at[one.against, p]) for p in points for one in compare]
-    return Scenario(
+    scenario = Scenario(
         name=name,
         description=file.description,
         seeds=file.seeds,
@@ -136,6 +142,8 @@ def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink
         cells=cells,
         shrunk=shrink,
     )
+    scenario._names_hardfork = any(key.endswith("market.hardfork") for key, _ in leaves(merged(written, changed)))
+    return scenario
 
 
 def _resolve(file: _File, name: str, cell: SweepCell | None) -> Arm:

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from simulations.config.scenario import Scenario
 from trustlayer import NodeError, TrustLayerError
 from trustlayer.chain import TestChain, choose_engine
-from trustlayer.chain.interface import DEFAULT_HARDFORK
 from trustlayer.chain.local.base import GENESIS_TIME
 from trustlayer.clients.deployments import NODE
 from trustlayer.clients.warrants import WarrantMarket
@@ -44,7 +43,7 @@ def under_nodes_hardfork(scenario: Scenario, rpc: str) -> Scenario:
     from trustlayer.chain.remote.rpc import Rpc
 
     hardfork = find_hardfork(node := Rpc(rpc))
-    if scenario.hardforks() not in ([hardfork], [DEFAULT_HARDFORK]):
+    if not scenario.takes_hardfork(hardfork):
         raise TrustLayerError(
             f"{node.name} follows the hardfork {hardfork}, and market.hardfork asks for "
             f"{' and '.join(scenario.hardforks())}. Start a node that follows it, or drop --rpc."

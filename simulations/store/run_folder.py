@@ -109,6 +109,8 @@ class RunFolder(ResultFolder[RunSummary]):
         seeds, changed = wanted["scenario"].pop("seeds"), next(differences(stored, wanted), None)
         is_reworded = not changed and _wording(stored["scenario"]) != _wording(wanted["scenario"])
         reuse = f" --replay {self.path} uses its answers again." * (self.path / "answers").is_dir()
+        if changed == "engine":
+            reuse = f" It was played with --engine {stored['engine']}.{reuse}"
         if release := name_other_release(stored, wanted):
             return f"{self.path} holds a run of {release}, which alone can finish it or add to it.{reuse}"
         if self.finished and (changed or seeds < had or (seeds == had and not is_reworded)):
@@ -249,7 +251,7 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
         owners = table.select("arm", "seed").unique().rows()
         if strays := [owner for owner in owners if owner != (self._folder.parent.name, int(self._folder.name))]:
             raise TrustLayerError(f"{self._path(name)} belongs to arm {strays[0][0]}, seed {strays[0][1]}.")
-        return table.drop("arm", "seed")
+        return table.drop("arm", "seed").rechunk()  # or a sum's last digits would depend on the number of cores
 
     def length(self, name: str) -> int:
         """Returns a table's number of rows, without decoding it."""

@@ -203,6 +203,6 @@ def test_a_run_records_its_nodes_hardfork_and_verifies_under_it(anvil, tmp_path,
     folder = run(load_scenario("deterrence", TINY), tmp_path / "run", rpc=url)
     assert folder.manifest.scenario.hardforks() == [hardfork]
     assert bool(verify(folder.path, workers=1).cross_checked) == (hardfork != "osaka")
-    other = "osaka" if hardfork == "prague" else "prague"
+    other = "prague" if hardfork == "cancun" else "cancun"
     with pytest.raises(TrustLayerError, match=f"follows the hardfork {hardfork}, and market.hardfork asks for {other}"):
         run(load_scenario("deterrence", [*TINY, f"market.hardfork={other}"]), tmp_path / "other", rpc=url)

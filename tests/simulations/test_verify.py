@@ -140,3 +140,9 @@ def test_an_edit_to_a_module_that_a_rule_imports_does_not_reach_the_folders_copy
     assert trustlayer(*run, cwd=tmp_path).returncode == 0
     (tmp_path / "share.py").write_text("SHARE = 0.25")
     assert "run is verified." in trustlayer("verify", "run", "--trust-code", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize("threads", ["1", "5"])
+def test_a_runs_results_do_not_depend_on_the_number_of_cores(finished_run, monkeypatch, threads):
+    monkeypatch.setenv("POLARS_MAX_THREADS", threads)
+    assert json.loads(trustlayer("verify", finished_run.path, "--workers", 1, "--json").stdout)["redrawn"] == []

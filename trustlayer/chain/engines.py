@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trustlayer.chain.interface import DEFAULT_HARDFORK, HARDFORKS, Hardfork
@@ -15,7 +14,7 @@ BUILD_REVM = "Install Rust, and then install Trustlayer again: that builds the r
 
 
 class _Engine(NamedTuple):
-    needs: str
+    needs: str | None
     module: str
     chain: str
     hardforks: Collection[str]
@@ -24,7 +23,7 @@ class _Engine(NamedTuple):
 _ENGINES = {
     "revm": _Engine("trustlayer.chain.local._revm", "revm", "RevmChain", HARDFORKS),
     "pyrevm": _Engine("pyrevm", "pyrevm", "PyrevmChain", ("cancun",)),
-    "py-evm": _Engine("eth", "pyevm", "PyEvmChain", ("cancun", "prague")),
+    "py-evm": _Engine(None, "pyevm", "PyEvmChain", ("cancun", "prague")),
 }
 
 ENGINES = tuple(_ENGINES)
@@ -32,8 +31,13 @@ ENGINES = tuple(_ENGINES)
 
 
 def can_run(engine: str, *hardforks: str) -> bool:
-    """Returns whether the engine is installed, and has all these hardforks."""
-    return set(hardforks) <= set(_ENGINES[engine].hardforks) and find_spec(_ENGINES[engine].needs) is not None
+    """Returns whether the engine loads here, and has all these hardforks."""
+    try:
+        if needs := _ENGINES[engine].needs:
+            import_module(needs)
+    except ImportError:
+        return False
+    return set(hardforks) <= set(_ENGINES[engine].hardforks)
 
 
 def choose_engine(wanted: str | None = None, *hardforks: str) -> str:

@@ -34,7 +34,7 @@ class Transaction(NamedTuple):
 class Log(NamedTuple):
     """`transaction` is its hash, and `position` its place among its block's logs.
 
-    Both are zero on a chain in this process, where nothing is signed and a block has one transaction.
+    Both are zero on a new chain in this process, where nothing is signed and a block has one transaction.
     """
 
     address: Address
@@ -105,7 +105,7 @@ class Chain(Protocol):
 
 @runtime_checkable
 class KeepsReceipts(Protocol):
-    """A chain whose transactions have hashes, which one in this process lacks."""
+    """A chain whose transactions have hashes, which a new one in this process lacks."""
 
     def receipt(self, transaction: bytes) -> Receipt | None:
         """Returns a transaction's receipt, or None if it is unknown: nodes forget old ones, and replicas lack new ones.
@@ -153,7 +153,7 @@ class TestChain(Chain, Protocol):
         """Accounts that start with ether."""
 
     def send_each(self, transactions: Iterable[Transaction]) -> list[Receipt]:
-        """Sends a batch, each in a block of its own. If one is invalid it raises, and those before it stand."""
+        """Sends a batch, each in a block of its own. If one cannot be sent it raises, and sends no more."""
 
     def new_account(self) -> Address:
         """Returns an account that has not been used, with no ether.

@@ -4,7 +4,7 @@ import pytest
 
 from tests.faults import pruned, refusal
 from tests.support import Fixture, Shop, deploy_raw, need_engine, rpc
-from trustlayer import NodeError, TrustLayer, TrustLayerError
+from trustlayer import NodeError, Payment, TrustLayer, TrustLayerError
 from trustlayer.chain import Web3Chain, mnemonic_account
 
 STATE = ("eth_getBalance", "eth_getTransactionCount", "eth_getCode", "eth_getStorageAt")
@@ -174,3 +174,28 @@ def test_a_dispute_can_be_tried_on_a_fork_of_our_own_node(remote):
     order = shop.challenged()
     trial.chain.advance(30 * 86_400)
     assert (shop.market.can_settle(order), trial.chain.hardfork, remote.chain.height()) == (True, "cancun", 0)
+
+
+def test_a_proof_of_payment_counts_on_a_fork_as_it_does_on_the_node(remote):
+    seller, buyer = remote.accounts[:2]
+    agent = remote.identity.register(sender=seller)
+
+    def paid_score(layer):
+        sent = layer.dollar.transfer(seller, 50, sender=buyer)
+        proof = Payment(buyer, seller, layer.chain.chain_id, sent.transaction)
+        layer.reputation.give(agent, 100, payment=proof, sender=buyer)
+        return sent, layer.score(agent, "paid")
+
+    trial = remote.fork()
+    before, twin = trial.chain.snapshot(), trial.chain.copy()
+    sent, score = paid_score(trial)
+    assert score == pytest.approx(paid_score(remote)[1], abs=1e-3) != 0.5
+    assert (trial.chain.receipt(sent.transaction), twin.receipt(sent.transaction)) == (sent, None)
+    trial.chain.restore(before)
+    assert trial.chain.receipt(sent.transaction) is None
+
+
+def test_a_damaged_cache_is_named_with_the_way_out(remote, tmp_path):
+    (tmp_path / "31337.sqlite").write_text("not a database" * 99)
+    with pytest.raises(TrustLayerError, match="safe to delete"):
+        remote.fork(cache=tmp_path)

@@ -89,7 +89,7 @@ def test_a_batch_gives_what_the_same_transactions_give_one_by_one(chain):
 
 def test_an_invalid_transaction_ends_its_batch_and_those_before_it_stand(chain):
     rich, poor = chain.accounts[0], chain.new_account()
-    with pytest.raises(TrustLayerError, match="cannot send 9 wei: it has 4"):
+    with pytest.raises(TrustLayerError, match=r"cannot send 9 wei: it has 4 \(the batch's first 1 were sent"):
         chain.send_each([Transaction(rich, poor, value=4), Transaction(poor, rich, value=9), Transaction(rich, poor)])
     assert (chain.height(), chain.balance(poor), chain.nonce(rich), chain.nonce(poor)) == (1, 4, 1, 0)
 
@@ -117,3 +117,17 @@ def test_a_number_that_the_evm_cannot_hold_is_refused(chain, number):
     with pytest.raises(TrustLayerError, match="number of seconds"):
         chain.advance(2**64)
     assert chain.send(sender, sender).block == 1
+
+
+def test_a_malformed_batch_sends_nothing_and_says_where(chain):
+    good = Transaction(*chain.accounts[:2])
+    for batch, place in [([good, good._replace(to="0x12")], 2), ([good, good._replace(value=-1)], 2), (good, 1)]:
+        with pytest.raises(TrustLayerError, match=f"transaction {place} of the batch, and nothing was sent"):
+            chain.send_each(batch)
+    assert chain.height() == 0
+
+
+def test_creation_code_over_the_limit_is_refused_and_changes_nothing(chain):  # EIP-3860
+    with pytest.raises(TrustLayerError, match="invalid"):
+        chain.deploy(chain.accounts[0], bytes(49_153))
+    assert (chain.height(), chain.nonce(chain.accounts[0])) == (0, 0)

@@ -53,7 +53,7 @@ class _Snapshot(NamedTuple, Generic[State]):
 class LocalChain(ABC, Generic[State]):
     """Each transaction is a block, only `advance` moves the clock, and gas is metered but free.
 
-    Any address can send, as nothing is signed. Not safe across threads.
+    Any address but a contract's can send, as nothing is signed. Not safe across threads.
     """
 
     engine: ClassVar[str]
@@ -81,7 +81,21 @@ class LocalChain(ABC, Generic[State]):
         return self._execute(self._checked(sender, to or checksummed(to), data, 0), False)
 
     def send_each(self, transactions: Iterable[Transaction]) -> list[Receipt]:
-        return self._execute_each([self._checked(*one) for one in transactions], True)
+        checked: list[Checked] = []
+        try:
+            for one in transactions:
+                if not (isinstance(one, tuple | list) and 2 <= len(one) <= len(Transaction._fields)):
+                    raise TrustLayerError(f"a batch is a list of `Transaction`s, and {describe(one)} is none")
+                checked.append(self._checked(*one))
+        except TrustLayerError as error:
+            error.hint = f"that is transaction {len(checked) + 1} of the batch, and nothing was sent"
+            raise
+        height = self._height
+        try:
+            return self._execute_each(checked, True)
+        except TrustLayerError as error:
+            error.hint = error.hint or f"the batch's first {self._height - height} were sent, and stand"
+            raise
 
     def call_each(self, to: Address, calls: Sequence[bytes], sender: Address = ZERO_ADDRESS) -> list[Receipt]:
         """Makes a batch of calls to one contract. None sees another's changes."""
@@ -102,10 +116,7 @@ class LocalChain(ABC, Generic[State]):
             yield to_block, [log for log in self._own_logs(addresses, topics, from_block) if log.block <= to_block]
 
     def block_hash(self, number: int) -> bytes | None:
-        if not 0 <= number <= self._height:
-            return None
-        _, mark = self._branches[bisect_right(self._branches, number, key=lambda branch: branch[0]) - 1]
-        return mark + number.to_bytes(8)
+        return self._own_hash(number) if 0 <= number <= self._height else None
 
     def drain(self, sender: Address) -> None:
         """Does nothing, since no transaction is ever pending here."""
@@ -180,6 +191,10 @@ class LocalChain(ABC, Generic[State]):
         self._height += 1
         self._logs += receipt.logs
         return receipt
+
+    def _own_hash(self, block: int) -> bytes:
+        _, mark = self._branches[bisect_right(self._branches, block, key=lambda branch: branch[0]) - 1]
+        return mark + block.to_bytes(8)
 
     def _share_logs(self) -> None:
         if self._logs:

@@ -4,6 +4,7 @@ from typing import Any, cast
 
 from eth.constants import BLANK_ROOT_HASH
 from eth.db.atomic import AtomicDB
+from eth.exceptions import VMError
 from eth.vm.execution_context import ExecutionContext
 from eth.vm.forks.cancun import CancunVM
 from eth.vm.forks.prague import PragueVM
@@ -60,14 +61,14 @@ class PyEvmChain(LocalChain[Hash32]):
             value=value,
             data=data,
         )
-        before = None if keep else state.snapshot()
+        before = state.snapshot()
         try:
             run = state.apply_transaction(cast(Any, SpoofTransaction(unsigned, from_=raw_address(sender))))
-        except ValidationError as error:
+        except (ValidationError, VMError) as error:
+            state.revert(before)
             raise self._refusal(transaction, error) from error
-        finally:
-            if before is not None:
-                state.revert(before)
+        if not keep:
+            state.revert(before)
 
         spent = GAS_LIMIT - run.get_gas_remaining()
         gas = spent - min(run.get_gas_refund(), spent // 5) + run.data_floor_gas  # EIP-3529 and EIP-7623

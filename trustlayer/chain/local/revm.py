@@ -76,8 +76,7 @@ class RevmChain(LocalChain[Evm]):
             raise self._refusal(transactions[len(receipts)], error) from None
         finally:
             if keep:
-                for receipt in receipts:
-                    self._mined(receipt)
+                receipts = list(map(self._mined, receipts))
         return receipts
 
     def _save(self) -> Evm:

@@ -4,6 +4,7 @@ import json
 import sqlite3
 import weakref
 from collections.abc import Callable
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from trustlayer.chain.remote.rpc import data, quantity
 from trustlayer.errors import NodeError, TrustLayerError
 
 _NOUN = "a fork's cache"
+_HINT = "it is safe to delete, and cache= names another folder"
 _SCHEMA = "CREATE TABLE answers (block BLOB, question TEXT, answer TEXT, PRIMARY KEY (block, question)) WITHOUT ROWID"
 
 
@@ -27,17 +29,21 @@ class PinnedState:
     """
 
     def __init__(self, chain: Web3Chain, block: int | None, cache: Path | None) -> None:
-        if block is not None and (type(block) is not int or block < 0):
+        if block is not None and not (isinstance(block, Integral) and block >= 0):
             raise TrustLayerError(f"a fork starts at a block's number, or by default at the latest: not at {block!r}")
         self._chain = chain
         height = chain.height()
-        self.number = height if block is None else block
+        self.number = height if block is None else int(block)
         if self.number > height or not (header := chain.rpc.read("eth_getBlockByNumber", hex(self.number), False)):
             raise TrustLayerError(f"{chain.rpc.name} has no block {self.number:,}. Its latest is {height:,}.")
         self.hash, self.time = data(header["hash"]), quantity(header["timestamp"])
         self._block = {"blockHash": f"0x{self.hash.hex()}"}
         self._file = (cache or user_cache() / "forks") / f"{chain.chain_id}.sqlite"
-        self._cache = open_database(self._file, noun=_NOUN, kind=b"TLfk", version=1, schema=_SCHEMA)
+        try:
+            self._cache = open_database(self._file, noun=_NOUN, kind=b"TLfk", version=1, schema=_SCHEMA)
+        except TrustLayerError as error:
+            error.hint = _HINT
+            raise
         weakref.finalize(self, self._cache.close)
 
     def account(self, address: Address) -> tuple[int, int, bytes]:
@@ -96,4 +102,4 @@ class PinnedState:
         try:
             return self._cache.execute(statement, (self.hash, *values)).fetchone()
         except sqlite3.Error as error:
-            raise TrustLayerError(f"cannot use {self._file} as {_NOUN}: {error}. It is safe to delete.") from error
+            raise TrustLayerError(f"cannot use {self._file} as {_NOUN}: {error} ({_HINT})") from error
