@@ -14,15 +14,19 @@ from trustlayer import TrustLayerError
 
 _COLUMN_TYPES = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
 _PACKED_AT = 2_000  # rows
+_FRAMES_COMPRESSED = 8  # together, so that an ordinary episode never pays for it
 
 Row = TypeVar("Row")
 
 
 @dataclass(frozen=True)
 class _Finished(Shared):
-    packed: tuple[bytes, ...] = ()
+    """Rows from the oldest to the newest: compressed, then in columns, and then as they came."""
+
+    compressed: tuple[bytes, ...] = ()
+    frames: tuple[pl.DataFrame, ...] = ()
     batches: tuple[list[Any], ...] = ()
-    unpacked: int = 0
+    loose: int = 0
 
 
 class Rows(Generic[Row]):
@@ -34,13 +38,15 @@ class Rows(Generic[Row]):
 
     def extend(self, rows: Iterable[Row]) -> None:
         """Adds rows, which must not change from now on."""
-        if batch := list(rows):
-            old = self._finished
-            self._finished = _Finished(old.packed, (*old.batches, batch), old.unpacked + len(batch))
-            if self._finished.unpacked >= _PACKED_AT:
-                self._finished = _Finished(
-                    (*old.packed, self._unpacked().write_ipc(None, compression="zstd").getvalue())
-                )
+        if not (batch := list(rows)):
+            return
+        compressed, frames = self._finished.compressed, self._finished.frames
+        batches, loose = (*self._finished.batches, batch), self._finished.loose + len(batch)
+        if loose >= _PACKED_AT:
+            frames, batches, loose = (*frames, table(self._row_type, list(chain(*batches)))), (), 0
+        if len(frames) >= _FRAMES_COMPRESSED:
+            compressed, frames = (*compressed, pl.concat(frames).write_ipc(None, compression="zstd").getvalue()), ()
+        self._finished = _Finished(compressed, frames, batches, loose)
 
     def table(self, unfinished: Iterable[Row] = ()) -> pl.DataFrame:
         """Returns the finished rows, and then these."""
@@ -48,11 +54,10 @@ class Rows(Generic[Row]):
 
     def scan(self, unfinished: Iterable[Row] = ()) -> pl.LazyFrame:
         """Returns the same, to be written out without ever being whole in memory."""
-        packed = [pl.scan_ipc(list(self._finished.packed))] if self._finished.packed else []
-        return pl.concat([*packed, self._unpacked(unfinished).lazy()])
-
-    def _unpacked(self, more: Iterable[Row] = ()) -> pl.DataFrame:
-        return table(self._row_type, list(chain(*self._finished.batches, more)))
+        finished = self._finished
+        oldest = [pl.scan_ipc(list(finished.compressed))] if finished.compressed else []
+        newest = table(self._row_type, list(chain(*finished.batches, unfinished)))
+        return pl.concat([*oldest, pl.concat([*finished.frames, newest]).lazy()])
 
 
 def table(row_type: type, rows: Sequence[Any]) -> pl.DataFrame:

@@ -123,6 +123,7 @@ def _play(
                 failures.append(Failure(arm=arm, seed=seed, error=str(outcome) or repr(outcome)))
             else:
                 folder.write_episode(arm, seed, outcome)
+                folder.metrics(arm, seed)  # now, while the workers play on
                 if seed == 0:
                     check_metrics(folder, folder.manifest.scenario.primary)
     return sorted(failures, key=lambda failure: (failure.seed, failure.arm))

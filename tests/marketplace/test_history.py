@@ -21,7 +21,7 @@ def packs_often(monkeypatch):
     monkeypatch.setattr("marketplace.core.tables._PACKED_AT", 25)
 
 
-@pytest.mark.parametrize("count", [0, 24, 25, 101])
+@pytest.mark.parametrize("count", [0, 24, 25, 200, 451])
 def test_packed_rows_make_the_same_table_as_a_list_of_them(packs_often, count):
     every = [Row(number, None if number < 60 else "é" * number, bytes(number)) for number in range(count + 2)]
     rows = Rows(Row)

@@ -157,7 +157,8 @@ class Bayesian(Buyer):
 
 def trust_in(offer: Offer) -> float:
     """Returns its score as a chance: cut to 0 to 1, and a half if it has none."""
-    return min(max(_score(offer), 0.0), 1.0)
+    score = _score(offer)
+    return score if 0 <= score <= 1 else float(score > 1)
 
 
 def worth_buying(worth: Mapping[int, float]) -> list[int]:

@@ -99,12 +99,12 @@ def _integer_encoder(kind: str) -> Callable[[Any], bytes]:
 
 
 def _encode_address(address: AddressLike) -> bytes:
-    return _address_word(checksummed(address))
+    return _address_word(address if type(address) is str else checksummed(address))
 
 
 @lru_cache(maxsize=1 << 16)
 def _address_word(address: str) -> bytes:
-    return bytes.fromhex(address[2:]).rjust(WORD, b"\0")
+    return bytes.fromhex(checksummed(address)[2:]).rjust(WORD, b"\0")
 
 
 def _encode_bool(value: Any) -> bytes:
