@@ -14,7 +14,7 @@ from simulations.config.scenario import load_scenario
 from simulations.execution.runner import run
 from tests.support import need_engine
 from trustlayer import TrustLayer
-from trustlayer.chain import ENGINES
+from trustlayer.chain.engines import ENGINES
 from trustlayer.offchain.ipfs.gateways import is_public_gateway
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

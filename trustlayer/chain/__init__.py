@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from trustlayer.chain.abi.artifact import Event
 from trustlayer.chain.accounts import mnemonic_account
-from trustlayer.chain.engines import ENGINES, choose_engine, local_chain
+from trustlayer.chain.engines import choose_engine, local_chain
 from trustlayer.chain.interface import (
     ZERO_ADDRESS,
     ZERO_HASH,
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from trustlayer.chain.remote.chain import Web3Chain
 
 __all__ = [
-    "ENGINES",
     "ZERO_ADDRESS",
     "ZERO_HASH",
     "Address",

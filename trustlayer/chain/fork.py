@@ -8,7 +8,7 @@ from typing import NamedTuple
 from trustlayer.chain.accounts import HashLike, to_hash
 from trustlayer.chain.failures import Pruned
 from trustlayer.chain.interface import Address, Hardfork, Log, NodeHistory, Receipt, Topics
-from trustlayer.chain.local._revm import Evm
+from trustlayer.chain.local import _revm
 from trustlayer.chain.local.base import GAS_LIMIT
 from trustlayer.chain.local.revm import RevmChain
 from trustlayer.chain.remote.chain import Web3Chain
@@ -84,5 +84,5 @@ class ForkedChain(RevmChain, NodeHistory):
         self._sent = _Sent(receipt._replace(transaction=name, logs=logs), self._sent)
         return super()._mined(self._sent.receipt)
 
-    def _new_evm(self) -> Evm:
-        return Evm(self.hardfork, self.chain_id, GAS_LIMIT, self._pinned)
+    def _new_evm(self) -> _revm.Evm:
+        return _revm.Evm(self.hardfork, self.chain_id, GAS_LIMIT, self._pinned)

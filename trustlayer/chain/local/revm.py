@@ -6,13 +6,13 @@ from typing import Self
 
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.interface import Address, Hardfork, Receipt
-from trustlayer.chain.local._revm import Evm, InvalidTransaction
+from trustlayer.chain.local import _revm
 from trustlayer.chain.local.base import GAS_LIMIT, STARTING_ETHER, Checked, LocalChain, as_word
 from trustlayer.chain.local.trace import Branch, Comparison, Trace
 from trustlayer.errors import TrustLayerError
 
 
-class RevmChain(LocalChain[Evm]):
+class RevmChain(LocalChain[_revm.Evm]):
     """A snapshot or a copy shares all the state, and later writes copy only what they touch."""
 
     engine = "revm"
@@ -55,8 +55,8 @@ class RevmChain(LocalChain[Evm]):
             trace.branches.update({Branch(code, pc, taken): count for code, pc, taken, count in branches})
             trace.comparisons += map(Comparison._make, comparisons)
 
-    def _new_evm(self) -> Evm:
-        return Evm(self.hardfork, self.chain_id, GAS_LIMIT)
+    def _new_evm(self) -> _revm.Evm:
+        return _revm.Evm(self.hardfork, self.chain_id, GAS_LIMIT)
 
     def _reset(self, account: Address, balance: int) -> None:
         """Makes it a plain account with that balance."""
@@ -65,24 +65,24 @@ class RevmChain(LocalChain[Evm]):
     def _execute(self, transaction: Checked, keep: bool) -> Receipt:
         try:
             return self._evm.execute(transaction, self._height + 1, self._time, keep)
-        except InvalidTransaction as error:
+        except _revm.InvalidTransaction as error:
             raise self._refusal(transaction, error) from None
 
     def _execute_each(self, transactions: list[Checked], keep: bool) -> list[Receipt]:
         receipts: list[Receipt] = []
         try:
             self._evm.execute_each(transactions, self._height + 1, self._time, keep, receipts)
-        except InvalidTransaction as error:
+        except _revm.InvalidTransaction as error:
             raise self._refusal(transactions[len(receipts)], error) from None
         finally:
             if keep:
                 receipts = list(map(self._mined, receipts))
         return receipts
 
-    def _save(self) -> Evm:
+    def _save(self) -> _revm.Evm:
         return self._evm.copy()
 
-    def _load(self, state: Evm) -> None:
+    def _load(self, state: _revm.Evm) -> None:
         self._evm.restore(state)
 
     def _detach(self) -> None:
