@@ -101,7 +101,8 @@ class Simulation:
         self._unreported = dict(self.returns)
         self.market.episode.pause = _pause
         # The greenlet holds no reference to this object, or neither could ever be collected.
-        self._greenlet = greenlet(_play)
+        self._ending: list[Tables | Exception] = []
+        self._greenlet = greenlet(partial(_play, self._ending))
         self._greenlet.gr_context = copy_context()
         self._run(self.market)
 
@@ -262,7 +263,12 @@ class Simulation:
             raise TrustLayerError("the episode has failed. Start another, or resume a snapshot.")
         self._greenlet.parent = getcurrent()
         stop = self._greenlet.switch(value)
-        self.decision, self._tables = (None, stop) if self._greenlet.dead else (stop, None)
+        if not self._greenlet.dead:
+            self.decision = stop
+        elif isinstance(ending := self._ending.pop(), Exception):
+            raise ending
+        else:
+            self.decision, self._tables = None, ending
         for seat, reward in self.market.episode.take_rewards().items():
             self.returns[seat] += reward
             self._unreported[seat] += reward
@@ -280,7 +286,18 @@ def as_tables(returned: object, method: str) -> Tables:
     return returned
 
 
-def _play(market: Market) -> Tables:
+def _play(ending: list[Tables | Exception], market: Market) -> None:
+    """Plays a market, and leaves its tables or its failure in `ending`.
+
+    A greenlet's own result is lost if it ends just after another thread has dropped an unfinished one.
+    """
+    try:
+        ending.append(_own_tables(market))
+    except Exception as error:
+        ending.append(error)
+
+
+def _own_tables(market: Market) -> Tables:
     tables = as_tables(market.play(), "play")
     if taken := sorted(_EPISODES_TABLES & tables.keys()):
         raise Halt(f"this market has a table {taken[0]}, which a run adds itself. Rename it.")

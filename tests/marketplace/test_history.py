@@ -1,11 +1,14 @@
 """What a long episode has finished with is packed away, and copies share it."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import pytest
 
 from marketplace import table
 from marketplace.core.tables import Rows
+from marketplace.services.game import ServiceGame
 from simulations.config.scenario import load_scenario
 from trustlayer.rules.catalogue import RULES
 
@@ -48,3 +51,19 @@ def test_what_a_copy_must_pickle_does_not_grow_with_the_rounds():
             simulation.step()
         sizes.append(len(simulation.snapshot()._start._pickled))
     assert sizes[1] < 1.05 * sizes[0]
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_an_episode_ends_as_it_should_while_another_thread_drops_an_unfinished_one(monkeypatch, fails):
+    """A Dask worker's profiler does so, when it lets go of the frames that it has sampled."""
+    arm, tables = load_scenario("deterrence", ["market.rounds=2"]).arm(), ServiceGame.tables
+    unfinished = [arm.start(0)]
+
+    def drop_it_first(game):
+        with ThreadPoolExecutor(1) as other:
+            other.submit(unfinished.clear)
+        return 1 / 0 if fails else tables(game)
+
+    monkeypatch.setattr(ServiceGame, "tables", drop_it_first)
+    with pytest.raises(ZeroDivisionError) if fails else nullcontext():
+        assert len(arm.play(0)["rounds"]) == 3
