@@ -101,7 +101,7 @@ class Ledger:
         self.entries = []
 
     def table(self) -> pl.DataFrame:
-        return self.scan().collect()
+        return self._earlier.table(self.entries)
 
     def scan(self) -> pl.LazyFrame:
         return self._earlier.scan(self.entries)

@@ -100,8 +100,8 @@ class Simulation:
         self.returns = dict.fromkeys((seat.name for seat in self.seats), 0.0)
         self._unreported = dict(self.returns)
         self.market.episode.pause = _pause
-        # The greenlet holds no reference to this object, or neither could ever be collected.
         self._ending: list[Tables | Exception] = []
+        # The greenlet holds no reference to this object, or neither could ever be collected.
         self._greenlet = greenlet(partial(_play, self._ending))
         self._greenlet.gr_context = copy_context()
         self._run(self.market)

@@ -157,8 +157,7 @@ class Bayesian(Buyer):
 
 def trust_in(offer: Offer) -> float:
     """Returns its score as a chance: cut to 0 to 1, and a half if it has none."""
-    score = _score(offer)
-    return score if 0 <= score <= 1 else float(score > 1)
+    return min(max(_score(offer), 0.0), 1.0)
 
 
 def worth_buying(worth: Mapping[int, float]) -> list[int]:
