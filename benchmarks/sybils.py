@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from simulations.audit.config import Effort, Target, targets
+from simulations.audit.config import Effort, Subject, subjects
 from simulations.audit.evaluator import HONEST
 from simulations.cli.terminal import show_table
 from simulations.config.arm import Arm
@@ -21,19 +21,19 @@ _RATIOS = {
 }
 
 
-def attacks_with_wallets(target: Target) -> list[Any]:
-    attack_space = target.attack_space
+def attacks_with_wallets(subject: Subject) -> list[Any]:
+    attack_space = subject.attack_space
     every = [*(attack.moves for attack in attack_space.attacks().values()), *attack_space.initial_population()]
     return [moves for moves in every if moves.keys() & {"praise", "slander"}]
 
 
 def tally(seeds: Iterable[int], effort: Effort) -> dict[str, Counter[str]]:
     """Wallets that rated, by whether they were flagged and whether they are the coalition's, for each evidence."""
-    (target,) = targets(load_scenario("audit"), None, ["beta"], None, effort)
+    (subject,) = subjects(load_scenario("audit"), None, ["beta"], None, effort)
     counts = {name: Counter[str]() for name in EVIDENCE}
     for seed in seeds:
-        for moves in [HONEST, *attacks_with_wallets(target)]:
-            tables = Arm(target.playing(moves)).play(seed)
+        for moves in [HONEST, *attacks_with_wallets(subject)]:
+            tables = Arm(subject.playing(moves)).play(seed)
             ours = set(tables["wallets"].filter(role="coalition")["address"]) if moves else set()
             puppets = set(tables["wallets"].filter(use="puppet")["address"]) & set(tables["ratings"]["rater"])
             for name, known in EVIDENCE.items():
@@ -47,7 +47,7 @@ def tally(seeds: Iterable[int], effort: Effort) -> dict[str, Counter[str]]:
 
 
 def measure() -> bool:
-    """It has no target to miss."""
+    """It has no subject to miss."""
     rows = [
         [name, *(f"{n[part] / n[whole]:.1%} of {n[whole]:,}" for part, whole in _RATIOS.values())]
         for name, n in tally(range(5), Effort()).items()

@@ -3,13 +3,18 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { compile, here, standardInput, version } from "./compiler.js";
 
-const targets = { src: "../trustlayer/artifacts", test: "../tests/contracts/artifacts" };
+const targets = {
+  src: "../trustlayer/artifacts",
+  audit: "../simulations/audit/contracts/artifacts",
+  examples: "../examples",
+  test: "../tests/contracts/artifacts",
+};
 
 function contracts(folder) {
   const input = standardInput(folder);
   const output = compile(input);
   const problems = (output.errors ?? []).filter(
-    ({ severity, sourceLocation }) => severity === "error" || sourceLocation?.file.startsWith("src/"),
+    ({ severity, sourceLocation }) => severity === "error" || /^(src|audit|examples)\//.test(sourceLocation?.file),
   );
   if (problems.length > 0) {
     console.error(problems.map((problem) => problem.formattedMessage).join("\n"));

@@ -57,7 +57,7 @@ class Effort(Settings):
 
 
 @dataclass(frozen=True)
-class Target:
+class Subject:
     """One mechanism under audit. `table` holds the market with the attackers in it, playing honestly."""
 
     rule: str
@@ -88,7 +88,7 @@ class Target:
         return self.table.changed({"agents": {GROUP: dict(moves)}})
 
 
-def targets(
+def subjects(
     scenario: Scenario,
     arm: str | None,
     rules: Sequence[str],
@@ -96,7 +96,7 @@ def targets(
     effort: Effort,
     changed: Collection[str] = (),
     trust_code: bool = False,
-) -> list[Target]:
+) -> list[Subject]:
     """Returns the mechanisms to audit.
 
     Several rules are audited in each of the market's variants, unless that would undo a key the user `changed`.
@@ -125,7 +125,7 @@ def targets(
             market = {**changes, attack_space.rule_key: rule, "rounds": effort.warm_up + effort.rounds}
             table = base.table.changed({"market": market, "agents": {GROUP: group}})
             _checked(table, attack_space.rule_key)
-            found.append(Target(label, variant, table))
+            found.append(Subject(label, variant, table))
     return found
 
 

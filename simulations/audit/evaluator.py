@@ -1,4 +1,4 @@
-"""Plays attacks against one target, each episode once, and gives their gain over honest play."""
+"""Plays attacks against one subject, each episode once, and gives their gain over honest play."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import TypeAlias
 
 from marketplace.evaluation.attack_space import Moves
-from simulations.audit.config import Effort, Target
+from simulations.audit.config import Effort, Subject
 from simulations.audit.folder import AuditFolder
 from simulations.audit.job import AttackBatchJob, Outcome
 from simulations.execution.job import EpisodeJob
@@ -36,16 +36,16 @@ class AttackEvaluator:
 
     def __init__(
         self,
-        target: Target,
+        subject: Subject,
         effort: Effort,
         template: EpisodeJob,
         folder: AuditFolder,
         play: Play,
         advance: Callable[[int], None],
     ) -> None:
-        self.target = target
+        self.subject = subject
         self.effort = effort
-        self.sign = -1 if target.attack_space.is_spiteful else 1
+        self.sign = -1 if subject.attack_space.is_spiteful else 1
         self.episodes: dict[str, Outcome] = {}
         self._template = template
         self._folder = folder
@@ -54,8 +54,8 @@ class AttackEvaluator:
 
     def recheck(self) -> None:
         """Plays a few stored episodes again, and drops all if one differs: a rule may read what no hash covers."""
-        stored, until = self._folder.best_attacks(self.target, _RECHECKED), self.effort.warm_up + self.effort.rounds
-        job = replace(self._template, table=self.target.playing(HONEST))
+        stored, until = self._folder.best_attacks(self.subject, _RECHECKED), self.effort.warm_up + self.effort.rounds
+        job = replace(self._template, table=self.subject.playing(HONEST))
         jobs = [
             AttackBatchJob(replace(job, seed=int(seed)), self.effort.warm_up, until, [json.loads(moves)], False)
             for _, seed, moves in (episode.split(" ", 2) for episode, _ in stored)
@@ -63,14 +63,14 @@ class AttackEvaluator:
         pairs = [(stored[place][1], results) for place, results in self._finished(jobs)]
         if any(not isclose(was.get("profit", 0), now.get("profit", 0)) for was, (now,) in pairs):
             message = "%s no longer plays as it did, so none of its earlier episodes is used."
-            logging.getLogger("trustlayer").info(message, self.target.rule)
-            self._folder.forget(self.target)
+            logging.getLogger("trustlayer").info(message, self.subject.rule)
+            self._folder.forget(self.subject)
 
     def outcomes(self, attacks: Sequence[Moves], seeds: Sequence[int], *, pricing: bool = False) -> list[list[Outcome]]:
         """Plays what is not yet stored, and returns the outcomes by attack and then by seed."""
-        table = self.target.playing(self.target.attack_space.pricing if pricing else HONEST)
+        table = self.subject.playing(self.subject.attack_space.pricing if pricing else HONEST)
         until = self.effort.warm_up + (min(_GOAL_ROUNDS, self.effort.rounds) if pricing else self.effort.rounds)
-        market = self.target.fingerprint + "-pricing" * pricing
+        market = self.subject.fingerprint + "-pricing" * pricing
 
         def name(moves: Moves, seed: int) -> str:
             return f"{market} {seed} {identity(moves)}"
@@ -104,7 +104,7 @@ class AttackEvaluator:
                     raise results
                 if isinstance(results, Exception):
                     seed = jobs[place].episode.seed
-                    raise TrustLayerError(f"auditing {self.target.rule}, seed {seed}: {results}") from results
+                    raise TrustLayerError(f"auditing {self.subject.rule}, seed {seed}: {results}") from results
                 yield place, results
 
     def _recall(self, episode: str) -> bool:

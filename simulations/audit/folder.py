@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from simulations.audit.config import Target
+from simulations.audit.config import Subject
 from simulations.audit.job import Outcome
 from simulations.schema import AuditSummary
 from simulations.schema.base import FORMAT
@@ -46,23 +46,23 @@ class AuditFolder(ResultFolder[AuditSummary]):
         with super().open_locked(request, code), closing(open_record(self.path / _EPISODES)) as self._sql:
             yield
 
-    def borrow(self, targets: Sequence[Target]) -> None:
+    def borrow(self, subjects: Sequence[Subject]) -> None:
         """Takes what the other audits in `audits/` have played of these. One that is busy or damaged is passed over."""
         for file in sorted(set(_HOME.glob(f"*/{_EPISODES}")) - {self.path / _EPISODES}):
             with suppress(TrustLayerError, sqlite3.DatabaseError), closing(open_record(file)) as other:
-                for target in targets:
-                    rows = other.execute("SELECT * FROM outcomes WHERE episode GLOB ?", (f"{target.fingerprint}*",))
+                for subject in subjects:
+                    rows = other.execute("SELECT * FROM outcomes WHERE episode GLOB ?", (f"{subject.fingerprint}*",))
                     if taken := self._sql.executemany("INSERT OR IGNORE INTO outcomes VALUES (?, ?)", rows).rowcount:
                         logging.getLogger("trustlayer").info(f"Reusing {taken:,} episodes from {file.parent}.")
 
-    def best_attacks(self, target: Target, most: int) -> list[tuple[str, Outcome]]:
-        """Returns the stored episodes of a target in which an attack earned most, outside the pricing of goals."""
+    def best_attacks(self, subject: Subject, most: int) -> list[tuple[str, Outcome]]:
+        """Returns the stored episodes of a subject in which an attack earned most, outside the pricing of goals."""
         query = "SELECT * FROM outcomes WHERE episode GLOB ? ORDER BY json_extract(outcome, '$.profit') DESC LIMIT ?"
-        rows = self._sql.execute(query, (f'{target.fingerprint} * {{"*', most))
+        rows = self._sql.execute(query, (f'{subject.fingerprint} * {{"*', most))
         return [(episode, json.loads(outcome)) for episode, outcome in rows]
 
-    def forget(self, target: Target) -> None:
-        self._sql.execute("DELETE FROM outcomes WHERE episode GLOB ?", (f"{target.fingerprint}*",))
+    def forget(self, subject: Subject) -> None:
+        self._sql.execute("DELETE FROM outcomes WHERE episode GLOB ?", (f"{subject.fingerprint}*",))
 
     def outcome(self, episode: str) -> Outcome | None:
         row = self._sql.execute("SELECT outcome FROM outcomes WHERE episode = ?", (episode,)).fetchone()

@@ -7,7 +7,7 @@ from typing import Any
 import tomli_w
 
 from marketplace.evaluation.attack_space import Moves
-from simulations.audit.config import GROUP, Effort, Target
+from simulations.audit.config import GROUP, Effort, Subject
 from simulations.store.files import plugin_copy
 
 _LONGEST_NAME = 200
@@ -17,22 +17,22 @@ def slug(text: str) -> str:
     return re.sub(r"\W+", "-", text).strip("-")[:_LONGEST_NAME]
 
 
-def file_name(target: Target, alone: bool) -> str:
-    return "attack.toml" if alone else slug(f"attack {target.rule} {target.variant}") + ".toml"
+def file_name(subject: Subject, alone: bool) -> str:
+    return "attack.toml" if alone else slug(f"attack {subject.rule} {subject.variant}") + ".toml"
 
 
-def scenario(target: Target, moves: Moves, effort: Effort, plugins: Mapping[str, str]) -> str:
+def scenario(subject: Subject, moves: Moves, effort: Effort, plugins: Mapping[str, str]) -> str:
     """Returns the attack as TOML.
 
     It names the folder's copies of the user's files, so it plays after they are fixed.
     """
-    table = target.table.with_files({file: plugin_copy(file, digest).as_posix() for file, digest in plugins.items()})
-    story = "".join(f"# {sentence}\n" for sentence in target.attack_space.describe(moves).values())
+    table = subject.table.with_files({file: plugin_copy(file, digest).as_posix() for file, digest in plugins.items()})
+    story = "".join(f"# {sentence}\n" for sentence in subject.attack_space.describe(moves).values())
     caveat = f"Fraud, welfare and the like count the {effort.warm_up} rounds of warm-up here, unlike the audit's."
-    question = f"What does the attack found on {target.rule}, {target.variant}, do beside honest play?"
+    question = f"What does the attack found on {subject.rule}, {subject.variant}, do beside honest play?"
     written = {
         "description": f"{question} {caveat}",
-        "primary": list(target.attack_space.replay_metrics),
+        "primary": list(subject.attack_space.replay_metrics),
         "seeds": effort.seeds,
         "arms": {"honest": {}, "attack": {"agents": {GROUP: dict(moves)}}},
         "market": table.market,

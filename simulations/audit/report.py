@@ -44,10 +44,10 @@ def render(summary: AuditSummary) -> tuple[str, dict[str, str]]:
 def _tables(summary: AuditSummary) -> dict[str, list[dict[str, Any]]]:
     metrics, prices = [], []
     for found in summary.audits:
-        target = _only(found, ("rule", "variant"))
+        subject = _only(found, ("rule", "variant"))
         bands = _only(found, ("exploitability", "honest_profit", "attacked_profit")) | found.burdens
-        metrics += [target | {"metric": name} | _only(band, _BAND) for name, band in bands.items()]
-        prices += [target | _only(price, _PRICE) for price in found.prices.values()]
+        metrics += [subject | {"metric": name} | _only(band, _BAND) for name, band in bands.items()]
+        prices += [subject | _only(price, _PRICE) for price in found.prices.values()]
     return {
         "rules": metrics,
         "prices": prices,

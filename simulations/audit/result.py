@@ -1,4 +1,4 @@
-"""All that an audit asks of one target. The result is that target's entry in `summary.json`."""
+"""All that an audit asks of one subject. The result is that subject's entry in `summary.json`."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -7,7 +7,7 @@ from typing import Any
 from marketplace import Metric
 from marketplace.evaluation.attack_space import AttackCost, Goal, Moves
 from marketplace.reporting.intervals import interval
-from simulations.audit.config import Effort, Target
+from simulations.audit.config import Effort, Subject
 from simulations.audit.evaluator import HONEST, AttackEvaluator
 from simulations.audit.job import Outcome
 from simulations.audit.search import FINALISTS, SEARCH_SEEDS, leaner, search
@@ -18,9 +18,9 @@ _PRICING_SEEDS = 4
 _USUAL_MOVES = 8
 
 
-def audit_target(evaluator: AttackEvaluator, attack_file: str) -> RuleAudit:
+def audit_subject(evaluator: AttackEvaluator, attack_file: str) -> RuleAudit:
     """Plays the known attacks, searches for a better one, scores that on fresh seeds, and prices each goal."""
-    attack_space, effort = evaluator.target.attack_space, evaluator.effort
+    attack_space, effort = evaluator.subject.attack_space, evaluator.effort
     attacks = attack_space.attacks()
     baseline, *named = evaluator.outcomes(
         [HONEST, *(attack.moves for attack in attacks.values())], effort.validation_seeds
@@ -31,8 +31,8 @@ def audit_target(evaluator: AttackEvaluator, attack_file: str) -> RuleAudit:
     burdens = [Metric(*row) for row in honest[0]["burdens"]]
     unattacked = {one.name: _burdens(read_under.get(one.name, honest), one.name) for one in burdens}
     return RuleAudit(
-        rule=evaluator.target.rule,
-        variant=evaluator.target.variant,
+        rule=evaluator.subject.rule,
+        variant=evaluator.subject.variant,
         measures="loss" if attack_space.is_spiteful else "gain",
         terms=attack_space.terms(effort.capital),
         exploitability=_gain(attacked, honest, evaluator.sign),
@@ -44,7 +44,7 @@ def audit_target(evaluator: AttackEvaluator, attack_file: str) -> RuleAudit:
             spending=Spending(**_mean_price([outcome["spending"] for outcome in attacked if outcome.get("spending")])),
             tries=found.tries,
             scenario=attack_file,
-            flags=" --trust-code" if evaluator.target.table.code() else "",
+            flags=" --trust-code" if evaluator.subject.table.code() else "",
         ),
         attacks={
             name: NamedAttack(**dict(_gain(outcomes, baseline, evaluator.sign)), **attack._asdict())
@@ -52,7 +52,7 @@ def audit_target(evaluator: AttackEvaluator, attack_file: str) -> RuleAudit:
         },
         prices={
             name: _cheapest(evaluator, name, goal, attack_space.toward_goals(found.moves))
-            for name, goal in _goals(evaluator.target, effort).items()
+            for name, goal in _goals(evaluator.subject, effort).items()
         },
         burdens={
             metric.name: HonestCost(
@@ -68,10 +68,10 @@ def audit_target(evaluator: AttackEvaluator, attack_file: str) -> RuleAudit:
     )
 
 
-def expected_episodes(target: Target, effort: Effort) -> int:
+def expected_episodes(subject: Subject, effort: Effort) -> int:
     """Estimates the number of episodes, for the progress bar."""
-    attack_space, validation_seeds = target.attack_space, len(effort.validation_seeds)
-    ways = {str(way) for goal in _goals(target, effort).values() for way in goal.ways}
+    attack_space, validation_seeds = subject.attack_space, len(effort.validation_seeds)
+    ways = {str(way) for goal in _goals(subject, effort).values() for way in goal.ways}
     return (
         (1 + len(attack_space.attacks()) + FINALISTS + _USUAL_MOVES) * validation_seeds
         + effort.tries * min(SEARCH_SEEDS, validation_seeds)
@@ -80,8 +80,8 @@ def expected_episodes(target: Target, effort: Effort) -> int:
     )
 
 
-def _goals(target: Target, effort: Effort) -> Mapping[str, Goal]:
-    return {} if effort.quick else target.attack_space.goals()
+def _goals(subject: Subject, effort: Effort) -> Mapping[str, Goal]:
+    return {} if effort.quick else subject.attack_space.goals()
 
 
 def _gains(attacked: Sequence[Outcome], honest: Sequence[Outcome], sign: int) -> list[float | None]:
@@ -112,7 +112,7 @@ def _cheapest(evaluator: AttackEvaluator, name: str, goal: Goal, found: Moves) -
     The best of the goal's ways and of what the search `found` is then tried without each of its moves.
     """
     attack_space, seeds, ways = (
-        evaluator.target.attack_space,
+        evaluator.subject.attack_space,
         evaluator.effort.validation_seeds[:_PRICING_SEEDS],
         [*goal.ways, found],
     )

@@ -9,11 +9,11 @@ from typing import Any
 
 from simulations.audit import replay
 from simulations.audit.comparison import compare
-from simulations.audit.config import Effort, Target, targets
+from simulations.audit.config import Effort, Subject, subjects
 from simulations.audit.evaluator import AttackEvaluator, Play
 from simulations.audit.folder import AuditFolder
 from simulations.audit.report import render
-from simulations.audit.result import audit_target, expected_episodes
+from simulations.audit.result import audit_subject, expected_episodes
 from simulations.config.loading import as_assignments
 from simulations.config.scenario import load_scenario
 from simulations.config.validation import leaves
@@ -52,27 +52,27 @@ def audit(
     open_stored_scenario(scenario, trust_code)
     loaded, changed = load_scenario(scenario, as_assignments(changes)), dict(leaves(changes or {}))
     effort, rules = effort or Effort(), [rules] if isinstance(rules, str) else rules
-    chosen = targets(loaded, arm, rules, None if contract is None else str(contract), effort, changed, trust_code)
-    engine = choose_engine(engine, *(target.table.hardfork for target in chosen))
-    plugins = read_plugins(file for target in chosen for file in target.table.files())
-    request, modules = _request(chosen, effort, plugins), read_modules(*(target.table for target in chosen))
-    name = replay.slug(" vs ".join(dict.fromkeys(target.rule for target in chosen)))
+    chosen = subjects(loaded, arm, rules, None if contract is None else str(contract), effort, changed, trust_code)
+    engine = choose_engine(engine, *(subject.table.hardfork for subject in chosen))
+    plugins = read_plugins(file for subject in chosen for file in subject.table.files())
+    request, modules = _request(chosen, effort, plugins), read_modules(*(subject.table for subject in chosen))
+    name = replay.slug(" vs ".join(dict.fromkeys(subject.rule for subject in chosen)))
     folder = AuditFolder.first_free(name, request) if out is None else AuditFolder(out)
     template = EpisodeJob("audit", 0, chosen[0].table, engine, plugins, request["versions"], request["bytecode"])
     try:
         with _workers(workers, scheduler) as play, folder.open_locked(request, collect_code(plugins, modules)):
             if out is None:
                 folder.borrow(chosen)
-            total = sum(expected_episodes(target, effort) for target in chosen)
+            total = sum(expected_episodes(subject, effort) for subject in chosen)
             steps, audits = Counter(total, progress), []
-            for target in chosen:
-                evaluator = AttackEvaluator(target, effort, template, folder, play, steps.add)
+            for subject in chosen:
+                evaluator = AttackEvaluator(subject, effort, template, folder, play, steps.add)
                 evaluator.recheck()
-                audits.append(found := audit_target(evaluator, replay.file_name(target, alone=len(chosen) == 1)))
-                attack = replay.scenario(target, found.best.moves, effort, request["plugins"])
+                audits.append(found := audit_subject(evaluator, replay.file_name(subject, alone=len(chosen) == 1)))
+                attack = replay.scenario(subject, found.best.moves, effort, request["plugins"])
                 write_whole(folder.path / found.best.scenario, attack)
             steps.add(total)
-            present = [found for target, found in zip(chosen, audits, strict=True) if not target.is_earlier]
+            present = [found for subject, found in zip(chosen, audits, strict=True) if not subject.is_earlier]
             summary = AuditSummary(
                 **dict(max(present or audits, key=lambda one: one.exploitability.mean or 0)),
                 format=FORMAT,
@@ -90,7 +90,7 @@ def audit(
     return summary.model_copy(update={"folder": str(folder.path)})
 
 
-def _request(chosen: Sequence[Target], effort: Effort, plugins: Mapping[str, bytes]) -> dict[str, Any]:
+def _request(chosen: Sequence[Subject], effort: Effort, plugins: Mapping[str, bytes]) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "effort": effort.model_dump(),

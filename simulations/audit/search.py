@@ -32,7 +32,7 @@ class Found(NamedTuple):
 
 def search(evaluator: AttackEvaluator) -> Found:
     """Evolves the named attacks on a few seeds, picks among the best on more, and drops moves that add nothing."""
-    named = [attack.moves for attack in evaluator.target.attack_space.attacks().values()]
+    named = [attack.moves for attack in evaluator.subject.attack_space.attacks().values()]
     tried = _evolve(evaluator, named, _typical_seeds(evaluator, named))
     finalists = sorted(tried, key=lambda one: one[1], reverse=True)[:FINALISTS]
     best = _best(evaluator, [HONEST, *named, *(moves for moves, _ in finalists)])
@@ -56,7 +56,7 @@ def _typical_seeds(evaluator: AttackEvaluator, named: list[Moves]) -> list[int]:
 
 def _evolve(evaluator: AttackEvaluator, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Moves, float]]:
     """Searches with a genetic algorithm. A good attack has few moves, and crossing two keeps it so."""
-    attack_space, tries = evaluator.target.attack_space, evaluator.effort.tries
+    attack_space, tries = evaluator.subject.attack_space, evaluator.effort.tries
     space = {
         move: optuna.distributions.CategoricalDistribution(values) for move, values in attack_space.space().items()
     }
@@ -105,7 +105,7 @@ def _blends(attack_space: AttackSpace, named: list[Moves]) -> Iterator[Moves]:
 
 
 def _pruned(evaluator: AttackEvaluator, best: Moves) -> Moves:
-    attack_space = evaluator.target.attack_space
+    attack_space = evaluator.subject.attack_space
     without = leaner(attack_space, best)
     whole, *rest = _merits(evaluator, [best, *without.values()])
     idle = {move for move, merit in zip(without, rest, strict=True) if merit >= whole}

@@ -59,7 +59,7 @@ _WORDINGS = {
 
 
 class AuditFindings:
-    """Of one target."""
+    """Of one subject."""
 
     def __init__(self, summary: AuditSummary, found: RuleAudit) -> None:
         self._effort = summary.effort

@@ -14,7 +14,7 @@ from scipy.stats import ttest_rel
 
 import simulations
 from simulations.audit import Effort, audit
-from simulations.audit.config import targets
+from simulations.audit.config import subjects
 from simulations.audit.job import AttackBatchJob
 from simulations.audit.text import verdicts
 from simulations.config.scenario import load_scenario
@@ -186,7 +186,7 @@ def test_two_rules_differ_by_a_paired_interval_which_the_results_hold_too(market
 
 
 def test_a_variant_of_the_market_does_not_undo_what_the_user_set():
-    chosen = targets(load_scenario("audit"), None, ["beta", "paid"], None, Effort(), changed={"market.warrants"})
+    chosen = subjects(load_scenario("audit"), None, ["beta", "paid"], None, Effort(), changed={"market.warrants"})
     assert {target.variant for target in chosen} == {"without warrants"}
 
 

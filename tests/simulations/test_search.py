@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from simulations.audit import Effort, audit
-from simulations.audit.config import targets
+from simulations.audit.config import subjects
 from simulations.audit.search import search
 from simulations.config.scenario import load_scenario
 from tests.support import TESTS, need_revm
@@ -17,8 +17,8 @@ SMALLER = {"agents.honest.count": 2, "agents.buyers.count": 4}
 
 def test_where_each_move_adds_a_known_amount_the_search_gets_most_of_the_best_sum():
     """Most moves lose money here, as in a market. With no tries it has only the named attacks to choose from."""
-    (target,) = targets(load_scenario("audit"), None, [], None, Effort())
-    space, random = target.attack_space.space(), Random(0)
+    (subject,) = subjects(load_scenario("audit"), None, [], None, Effort())
+    space, random = subject.attack_space.space(), Random(0)
     worth = {(move, value): random.gauss(-1.5, 1.5) for move, values in space.items() for value in values[1:]}
     most = sum(max(0, *(worth[move, value] for value in values[1:])) for move, values in space.items())
 
@@ -26,7 +26,7 @@ def test_where_each_move_adds_a_known_amount_the_search_gets_most_of_the_best_su
         return [sum(worth[move] for move in moves.items()) for moves in attacks]
 
     named, searched = gains(
-        search(SimpleNamespace(target=target, effort=Effort(tries=tries), gains=gains)).moves for tries in (0, 144)
+        search(SimpleNamespace(subject=subject, effort=Effort(tries=tries), gains=gains)).moves for tries in (0, 144)
     )
     assert named < 0.2 * most and searched > 0.5 * most
 

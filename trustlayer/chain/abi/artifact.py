@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from operator import call
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from eth_hash.auto import keccak
 from eth_utils.abi import collapse_if_tuple
 
-from trustlayer.chain.abi.codec import WORD, Layout, decoder
+from trustlayer.chain.abi.codec import WORD, Layout, decoder, topic_type
 from trustlayer.chain.interface import ZERO_HASH, Log, Topics
 
 CONTRACTS = ("IdentityRegistry", "ReputationRegistry", "ValidationRegistry", "TestDollar", "WarrantMarket")
@@ -20,7 +20,7 @@ _Entry = Mapping[str, Any]
 
 
 class Event(NamedTuple):
-    """A decoded log. `args` has the names in the Solidity source; an indexed string is its hash."""
+    """A decoded log. `args` has the names in the Solidity source; an indexed string, array or struct is a hash."""
 
     name: str
     args: dict[str, Any]
@@ -38,16 +38,19 @@ class Function:
         self.selector = keccak(self.signature.encode())[:4]
         self.inputs = _layout(entry["inputs"])
         self.outputs = _layout(entry.get("outputs", ()))
+        self.parameters: list[str] = [field.get("name", "") for field in entry["inputs"]]
+        self.mutability: str = entry.get("stateMutability", "nonpayable")
 
 
 class EventType:
     def __init__(self, entry: _Entry) -> None:
         self.name: str = entry["name"]
-        indexed = [field for field in entry["inputs"] if field["indexed"]]
-        plain = [field for field in entry["inputs"] if not field["indexed"]]
+        fields = [{**field, "name": field["name"] or f"_{place}"} for place, field in enumerate(entry["inputs"])]
+        indexed = [field for field in fields if field["indexed"]]
+        plain = [field for field in fields if not field["indexed"]]
         self._names = [field["name"] for field in indexed + plain]
-        self._topics = [decoder("bytes32" if field["type"] == "string" else field["type"]) for field in indexed]
-        self._indexed = {field["name"]: field["type"] for field in indexed}
+        self._indexed = dict(zip(self._names, map(topic_type, _layout(indexed).types), strict=False))
+        self._topics = list(map(decoder, self._indexed.values()))
         self._data = _layout(plain)
         self.topic = keccak(_signature(entry).encode())
 
@@ -105,9 +108,9 @@ def artifact(name: str) -> Artifact:
     return Artifact(json.loads((files("trustlayer") / "artifacts" / f"{name}.json").read_bytes()))
 
 
-def revert_reason(data: bytes) -> str:
-    """Knows the errors of all our contracts, since each passes up the errors of those it calls."""
-    error = _errors().get(data[:4])
+def revert_reason(data: bytes, errors: Iterable[Function] = ()) -> str:
+    """Returns revert data in words. It knows `errors` and those of all our contracts, as one passes up another's."""
+    error = next((one for one in errors if one.selector == data[:4]), _errors().get(data[:4]))
     try:
         values = None if error is None else error.inputs.decode(data[4:])
     except ValueError:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from operator import call
 from struct import Struct
 from typing import Any
 
 import eth_abi.abi as eth_abi
 from eth_abi.exceptions import DecodingError, EncodingError
+from eth_abi.grammar import TupleType, parse
 
 from trustlayer.chain.accounts import AddressLike, checksummed, describe, to_bytes, to_hash
 from trustlayer.errors import TrustLayerError
@@ -36,7 +37,7 @@ class Layout:
             raise ValueError(f"expected {len(self.types)} values, not {len(values)}")
         if not self._flat:
             try:
-                return eth_abi.encode(self.types, list(map(_normalize, self.types, values)))
+                return eth_abi.encode(self.types, list(map(partial(map_leaves, _normalize), self.types, values)))
             except EncodingError as error:
                 raise ValueError(str(error)) from error
         parts, offset = list(map(call, self._encoders, values)), self._head.size
@@ -51,7 +52,7 @@ class Layout:
             raise ValueError(f"{len(data)} bytes are too few for ({', '.join(self.types)})")
         if not self._flat:
             try:
-                return [_tidy(kind, value) for kind, value in zip(self.types, self._decode_nested(data), strict=True)]
+                return list(map(partial(map_leaves, _tidy), self.types, self._decode_nested(data)))
             except (DecodingError, OverflowError) as error:
                 raise ValueError(str(error)) from error
         values = list(map(call, self._decoders, self._head.unpack_from(data)))
@@ -64,8 +65,44 @@ class Layout:
         return eth_abi.decode([kind.replace("string", "bytes") for kind in self.types], data)
 
 
+@cache
+def members(kind: str) -> tuple[tuple[str, ...], int | None] | None:
+    """Returns what a struct or an array holds, or None for any other type.
+
+    That is some types, and how often they repeat: once in a struct, and None in an array of any length.
+    """
+    parsed = parse(kind)
+    if parsed.arrlist:
+        return (parsed.item_type.to_type_str(),), next(iter(parsed.arrlist[-1]), None)
+    return (tuple(part.to_type_str() for part in parsed.components), 1) if isinstance(parsed, TupleType) else None
+
+
+def map_leaves(change: Callable[[str, Any], Any], kind: str, value: Any) -> Any:
+    """Returns a value with `change(type, part)` in place of each part that is neither a struct nor an array.
+
+    Arrays come back as lists, and structs as tuples.
+    """
+    if (held := members(kind)) is None:
+        return change(kind, value)
+    kinds, repeats = held
+    if not isinstance(value, list | tuple):
+        raise ValueError(f"{describe(value)} is not a {kind}")
+    if repeats is not None and len(value) != len(kinds) * repeats:
+        raise ValueError(f"{len(value)} values are not a {kind}")
+    if kind.endswith("]"):
+        return [map_leaves(change, kinds[0], item) for item in value]
+    return tuple(map(partial(map_leaves, change), kinds, value))
+
+
+def topic_type(kind: str) -> str:
+    """Returns the type of an event's indexed field as it is logged: one that may not fit a word is hashed."""
+    return "bytes32" if kind in _DYNAMIC or members(kind) else kind
+
+
 def decoder(kind: str) -> Callable[[bytes], Any]:
     """Reads a word of this type, or the content of a string or bytes."""
+    if not _FLAT.fullmatch(kind):
+        return lambda word: Layout([kind]).decode(word)[0]
     if kind.startswith("uint"):
         return int.from_bytes
     if kind.startswith("int"):
@@ -149,16 +186,15 @@ _ENCODERS: dict[str, Callable[[Any], bytes]] = {
     "bytes": lambda value: _padded(_as_bytes(value)),
     "string": _encode_string,
 }
-_NORMALIZERS: dict[str, Callable[[Any], Any]] = {"address": checksummed, "bytes32": _as_bytes32, "bytes": _as_bytes}
 
 
 def _normalize(kind: str, value: Any) -> Any:
-    """Brings the addresses and bytes inside an array or a struct to the forms that eth-abi takes."""
-    if kind.endswith("[]") and isinstance(value, list | tuple):
-        return [_normalize(kind[:-2], item) for item in value]
-    if kind.startswith("(") and isinstance(value, list | tuple):
-        return [_normalize(*pair) for pair in zip(kind[1:-1].split(","), value, strict=True)]
-    return _NORMALIZERS[kind](value) if kind in _NORMALIZERS else value
+    """Brings an address or bytes to the form that eth-abi takes."""
+    if kind == "address":
+        return checksummed(value)
+    if kind == "bytes32":
+        return _as_bytes32(value)
+    return _as_bytes(value) if kind.startswith("bytes") or kind == "function" else value
 
 
 def _tail(data: bytes, offset: int) -> bytes:
@@ -170,11 +206,7 @@ def _tail(data: bytes, offset: int) -> bytes:
 
 
 def _tidy(kind: str, value: Any) -> Any:
-    """Brings eth-abi's output to the fast path's form. No struct of ours nests another."""
-    if kind.endswith("[]"):
-        return [_tidy(kind[:-2], item) for item in value]
-    if kind.startswith("("):
-        return tuple(_tidy(part, item) for part, item in zip(kind[1:-1].split(","), value, strict=True))
+    """Brings eth-abi's output to the fast path's form."""
     if kind == "address":
         return checksummed(value)
     return value.decode(errors="replace") if kind == "string" else value

@@ -13,15 +13,25 @@ from trustlayer.errors import TrustLayerError, suggest
 MAX_BYTES = 100 * 2**20
 
 
-def load_bytecode(reference: str, like: str) -> bytes:
-    """Returns the creation code of `path/to/file.json:Name`, which must be able to stand in for our contract `like`."""
+def with_name(reference: str) -> str:
+    """Returns `file.json:Name` for a reference that may leave out the name, which is then the file's."""
+    return reference if ".json:" in reference else f"{reference}:{Path(reference).stem}"
+
+
+def load_artifact(reference: str) -> Artifact:
+    """Returns the contract `path/to/file.json:Name`."""
     path, _, name = reference.rpartition(":")
     if not path.endswith(".json"):
         raise TrustLayerError(f"{reference!r} names no compiled contract: write path/to/file.json:Name.")
     found = dict(_contracts(_read(Path(path)), name))
     if name not in found:
         raise TrustLayerError(f"{path} holds no contract {name!r}. {suggest(name, found)}")
-    theirs, ours = _artifact(found[name], reference), artifact(like)
+    return _artifact(found[name], reference)
+
+
+def load_bytecode(reference: str, like: str) -> bytes:
+    """Returns the creation code of `path/to/file.json:Name`, which must be able to stand in for our contract `like`."""
+    theirs, ours = load_artifact(reference), artifact(like)
     topics = {event.topic for event in theirs.events.values()}
     lacking = [key for key in ours.functions if "(" in key and key not in theirs.functions]
     lacking += [f"the event {key}" for key, event in ours.events.items() if event.topic not in topics]

@@ -1,0 +1,1 @@
+"""The search for sequences of calls that break a contract. docs/targets.md is its manual."""
