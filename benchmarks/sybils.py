@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from marketplace.services.coalition.catalogue import OPENINGS
 from simulations.audit.config import Effort, Subject, subjects
 from simulations.audit.evaluator import HONEST
 from simulations.cli.terminal import show_table
@@ -23,7 +24,7 @@ _RATIOS = {
 
 def attacks_with_wallets(subject: Subject) -> list[Any]:
     attack_space = subject.attack_space
-    every = [*(attack.moves for attack in attack_space.attacks().values()), *attack_space.initial_population()]
+    every = [*(attack.moves for attack in attack_space.attacks().values()), *map(attack_space.normalise, OPENINGS)]
     return [moves for moves in every if moves.keys() & {"praise", "slander"}]
 
 
@@ -47,7 +48,7 @@ def tally(seeds: Iterable[int], effort: Effort) -> dict[str, Counter[str]]:
 
 
 def measure() -> bool:
-    """It has no subject to miss."""
+    """It has no target to miss."""
     rows = [
         [name, *(f"{n[part] / n[whole]:.1%} of {n[whole]:,}" for part, whole in _RATIOS.values())]
         for name, n in tally(range(5), Effort()).items()

@@ -1,7 +1,9 @@
 """A market's space of attacks. The audit knows a market only through this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from math import exp
+from random import Random
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from marketplace.reporting.specs import Metric, Tables
@@ -32,6 +34,30 @@ class AttackCost(NamedTuple):
     forfeits: float
     locked: float
     rounds: float
+
+
+class Lever(NamedTuple):
+    """A way to move a score by `change`, for `cost` dollars per round. `aim` fits after "to"."""
+
+    aim: str
+    change: float
+    cost: float
+    moves: Moves
+
+
+class Probe(NamedTuple):
+    """What a search off the chain found in so many `tries`: attacks to play, best first, and what moves a score."""
+
+    attacks: Sequence[Moves] = ()
+    levers: Sequence[Lever] = ()
+    tries: int = 0
+
+
+class Means(NamedTuple):
+    """What attackers have: dollars per round, and rounds."""
+
+    capital: float
+    rounds: int
 
 
 class AttackSpace(ABC):
@@ -65,7 +91,7 @@ class AttackSpace(ABC):
 
     @abstractmethod
     def space(self) -> Mapping[str, Sequence[Any]]:
-        """Returns what the search may set each move to. The first value is the honest one."""
+        """Returns some values for each move. The first is the honest one, and numbers between the rest do too."""
 
     @abstractmethod
     def describe(self, moves: Moves) -> dict[str, str]:
@@ -97,6 +123,39 @@ class AttackSpace(ABC):
         """Mixes for the search to start from, beside the named attacks."""
         return ()
 
+    def probe(
+        self, markets: Sequence[Any], means: Means, probes: int, random: Random, tick: Callable[[], None]
+    ) -> Probe:
+        """Searches off the chain, from `markets` that have played their warm-up. It calls `tick` often."""
+        return Probe()
+
+    def mutate(self, moves: Moves, means: Means, random: Random) -> Moves:
+        """Returns the attack with one move added, dropped or resized."""
+        space = {move: values for move, values in self.space().items() if values[1:]}
+        move = random.choice(list(moves) if moves and random.random() < 0.5 else list(space))
+        values = space.get(move, ())
+        if type(size := moves.get(move)) in (int, float) and (not values or random.random() < 0.6):
+            return self.normalise({**moves, move: _resized(size, values, random)})
+        others = [value for value in values if value != moves.get(move, values[0])]
+        return self.normalise({**moves, move: random.choice(others)} if others else moves)
+
+    def cross(self, first: Moves, second: Moves, random: Random) -> Moves:
+        """Returns the first attack with the second's moves, or with some of them."""
+        share = random.choice((0.5, 1))
+        return self.normalise({**first, **{move: value for move, value in second.items() if random.random() < share}})
+
+    def follow_ups(self, moves: Moves) -> Sequence[Moves]:
+        """Returns variations that are worth trying on any good attack, before random ones."""
+        return ()
+
+    def leaner(self, moves: Moves) -> list[Moves]:
+        """Returns the attack without each of its moves in turn."""
+        return [self.normalise({key: value for key, value in moves.items() if key != move}) for move in moves]
+
+    def views(self) -> Mapping[str, Mapping[str, Any]]:
+        """Returns the changes to the market that show the rule to other kinds of user, by words for each."""
+        return {}
+
     def variant(self) -> str:
         """Returns what sets these settings apart, in words that can follow a rule's name."""
         return "as set"
@@ -123,3 +182,11 @@ class AttackSpace(ABC):
     def honest_costs(self, tables: Tables) -> Sequence[Metric]:
         """Returns what the mechanism costs the honest."""
         return ()
+
+
+def _resized(size: Any, values: Sequence[Any], random: Random) -> Any:
+    """Returns a number near `size`. It stays within the `values`, if there are any, and is whole if they are."""
+    other = min(size * exp(random.gauss(0, 0.4)), max(values, default=2 * abs(size)))
+    if all(type(value) is int for value in values or [size]):
+        return round(other) if round(other) != size else max(size - 1, min(values, default=1))
+    return round(other, 2)

@@ -112,7 +112,10 @@ class Population:
         self.validators = {} if settings.warrants == "off" else self._validators()
 
     def reenter(self, seller: SellerState) -> None:
-        seller.agent = self._layer.identity.register(_SELLER, sender=seller.wallet)
+        seller.agent = self.register_seller(seller.wallet)
+
+    def register_seller(self, wallet: Address) -> int:
+        return self._layer.identity.register(_SELLER, sender=wallet)
 
     def informer(self, seat: Seat) -> tuple[Address, int]:
         """Opens a wallet and an identity, in round 0, for one who sells or gives information."""
@@ -155,7 +158,7 @@ class Population:
     def _seller(self, seat: Seat) -> SellerState:
         wallet = self._trading_wallet(seat, self._operator)
         salts, ties = (self._episode.random(seat.name, purpose) for purpose in ("salts", "ties"))
-        return SellerState(seat, wallet, self._layer.identity.register(_SELLER, sender=wallet), salts, ties)
+        return SellerState(seat, wallet, self.register_seller(wallet), salts, ties)
 
     def _buyer(self, seat: Seat, funder: Address) -> BuyerState:
         browsing, perception, diligence = (

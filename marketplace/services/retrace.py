@@ -44,5 +44,6 @@ def _check_terms(trade: Trade, settings: ServiceSettings) -> None:
 
 
 def _check_commitment(trade: Trade, note: Note) -> None:
-    if Unit(trade.order, trade.quality, note.salt, note.work).commitment() != trade.result_hash:
+    commitment = Unit(trade.order, trade.quality, note.salt, note.work).commitment()
+    if trade.ending != "undelivered" and commitment != trade.result_hash:
         raise Mismatch(f"order {trade.order} was not delivered as {trade.quality} grade: its hash does not open")

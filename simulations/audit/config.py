@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from marketplace import SettingError, Settings
-from marketplace.evaluation.attack_space import AttackSpace, Moves
+from marketplace.evaluation.attack_space import AttackSpace, Means, Moves
 from simulations.config.arm import Arm, ArmTable, names_class
 from simulations.config.loading import anchored
 from simulations.config.scenario import Scenario
@@ -21,23 +21,26 @@ from simulations.store.files import MODULES, plugin_copy, read_json, use_modules
 from simulations.store.provenance import DECISIVE, bytecode_hashes, installed, since_changed, source_digests
 from simulations.store.stored_code import AUDIT_REQUEST
 from trustlayer import TrustLayerError
+from trustlayer.chain.abi.load import with_name
 
 GROUP = "coalition"
 
-_EARLIER = "earlier "
+EARLIER = "earlier "
 _FIRST_VALIDATION_SEED = 10_000  # beyond any that a run plays
-_QUICK = {"rounds": 15, "warm_up": 20, "tries": 16, "seeds": 10}
+_QUICK = {"rounds": 15, "warm_up": 20, "tries": 48, "seeds": 12, "probes": 1_200, "calls": 24_000}
 
 
 class Effort(Settings):
-    """`seeds` are the fresh ones, from 0 up. The attack is chosen on a quarter as many others.
+    """`seeds` are the fresh ones, from 0 up. The attack is chosen on a third as many others, and at least two.
 
     `quick` lowers the other defaults, prices no false score, and keeps to one variant of the market.
     """
 
     rounds: int = Field(30, ge=1, le=10_000)
     warm_up: int = Field(40, ge=1, le=10_000)
-    tries: int = Field(144, ge=0, le=100_000)
+    tries: int = Field(96, ge=0, le=100_000)
+    probes: int = Field(5_000, ge=0, le=10**8)
+    calls: int = Field(120_000, ge=2, le=10**10)
     seeds: int = Field(40, ge=2, le=10_000)
     capital: float = Field(200, ge=0, le=1e6)
     quick: bool = False
@@ -53,7 +56,11 @@ class Effort(Settings):
 
     @property
     def validation_seeds(self) -> range:
-        return range(_FIRST_VALIDATION_SEED, _FIRST_VALIDATION_SEED + max(self.seeds // 4, 2))
+        return range(_FIRST_VALIDATION_SEED, _FIRST_VALIDATION_SEED + max(self.seeds // 3, 2))
+
+    @property
+    def means(self) -> Means:
+        return Means(self.capital, self.rounds)
 
 
 @dataclass(frozen=True)
@@ -67,25 +74,26 @@ class Subject:
     @property
     def is_earlier(self) -> bool:
         """Whether it is a rule as another audit kept it, which is here only to be compared with."""
-        return self.rule.startswith(_EARLIER)
+        return self.rule.startswith(EARLIER)
 
     @cached_property
     def attack_space(self) -> AttackSpace:
-        return _attack_space(Arm(self.table))
-
-    @cached_property
-    def sources(self) -> dict[str, str]:
-        return source_digests(self.table)
+        return attack_space_of(Arm(self.table))
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that decides an episode but its seed and moves. Where the user's files lie is no part of it."""
-        table = self.table.with_files(self.sources).model_dump(mode="json", exclude={"description"})
-        decisive = table, sorted(self.sources.values()), list(map(installed, DECISIVE)), bytecode_hashes()
-        return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:16]
+        return fingerprint(self.table)
 
     def playing(self, moves: Moves) -> ArmTable:
         return self.table.changed({"agents": {GROUP: dict(moves)}})
+
+
+def fingerprint(table: ArmTable) -> str:
+    """Returns a hash of all that decides an episode but its seed. Where the user's files lie is no part of it."""
+    sources = source_digests(table)
+    keys = table.with_files(sources).model_dump(mode="json", exclude={"description"})
+    decisive = keys, sorted(sources.values()), list(map(installed, DECISIVE)), bytecode_hashes()
+    return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:16]
 
 
 def subjects(
@@ -99,13 +107,15 @@ def subjects(
 ) -> list[Subject]:
     """Returns the mechanisms to audit.
 
-    Several rules are audited in each of the market's variants, unless that would undo a key the user `changed`.
+    Several rules are audited in each of the market's variants, and a rule as each kind of user sees it, unless that
+    would undo a key that the user `changed`.
     """
     base = scenario.arm(arm)
     if contract is not None:
-        named = contract if ".json:" in contract else f"{contract}:{Path(contract).stem}"
-        base = Arm(base.table.changed({"market": _attack_space(base).deploying(anchored(named, Path()))}))
-    attack_space = _attack_space(_checked(base.table))
+        base = Arm(
+            base.table.changed({"market": attack_space_of(base).deploying(anchored(with_name(contract), Path()))})
+        )
+    attack_space = attack_space_of(_checked(base.table))
     group = attack_space.group(effort.warm_up + 1, effort.capital)
     if base.llm_groups() or base.settings.is_open:
         raise TrustLayerError("an audit plays a thousand episodes, so its market takes no LLM agents or outsiders.")
@@ -116,17 +126,35 @@ def subjects(
 
     labelled = _labelled(rules or [base.table.market[attack_space.rule_key]], attack_space.rule_key, trust_code)
     variants = attack_space.variants()
-    is_fixed = any(f"market.{key}" in changed for changes in variants.values() for key in changes)
-    if len(labelled) == 1 or effort.quick or is_fixed:
+    if len(labelled) == 1 or effort.quick or _undoes(variants.values(), changed):
         variants = {attack_space.variant(): {}}
     found = []
     for variant, changes in variants.items():
+        plain = []
         for label, rule in labelled.items():
             market = {**changes, attack_space.rule_key: rule, "rounds": effort.warm_up + effort.rounds}
             table = base.table.changed({"market": market, "agents": {GROUP: group}})
             _checked(table, attack_space.rule_key)
-            found.append(Subject(label, variant, table))
+            plain.append(Subject(label, variant, table))
+        found += plain + _other_views(plain, changed)
     return found
+
+
+def _undoes(changes: Iterable[Mapping[str, Any]], changed: Collection[str]) -> bool:
+    return any(f"market.{key}" in changed for keys in changes for key in keys)
+
+
+def _other_views(plain: Sequence[Subject], changed: Collection[str]) -> list[Subject]:
+    """Returns the rules as other users see them. One that looks the same to all keeps its table and episodes."""
+    views = {words: keys for one in plain for words, keys in one.attack_space.views().items()}
+    return [
+        Subject(
+            one.rule, f"{one.variant}, {words}", one.table.changed({"market": one.attack_space.views().get(words, {})})
+        )
+        for words, keys in views.items()
+        if not _undoes([keys], changed)
+        for one in plain
+    ]
 
 
 def _labelled(rules: Sequence[str], rule_key: str, trust_code: bool) -> dict[str, str]:
@@ -137,7 +165,7 @@ def _labelled(rules: Sequence[str], rule_key: str, trust_code: bool) -> dict[str
     labelled: dict[str, str] = {}
     for rule in rules:
         if rule not in resolved:
-            label, named = _EARLIER + Path(rule).resolve().name, _as_audited(Path(rule), rule_key, trust_code)
+            label, named = EARLIER + Path(rule).resolve().name, _as_audited(Path(rule), rule_key, trust_code)
         else:
             label, named = rule.rpartition(":")[2], resolved[rule]
             if any(other != named and other.rpartition(":")[2] == label for other in resolved.values()):
@@ -170,7 +198,7 @@ def _as_audited(folder: Path, rule_key: str, trust_code: bool) -> str:
     return rule
 
 
-def _attack_space(arm: Arm) -> AttackSpace:
+def attack_space_of(arm: Arm) -> AttackSpace:
     if arm.market.threats is None:
         raise TrustLayerError(f"the market {arm.settings.kind} declares no attacks, so it cannot be audited.")
     return arm.market.threats(arm.settings)

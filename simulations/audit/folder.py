@@ -10,9 +10,9 @@ from typing import Any
 
 from simulations.audit.config import Subject
 from simulations.audit.job import Outcome
-from simulations.schema import AuditSummary
+from simulations.schema import AuditSummary, TargetSummary
 from simulations.schema.base import FORMAT
-from simulations.store.files import differences, name_other_release
+from simulations.store.files import differences, name_other_release, read_json, write_whole
 from simulations.store.folder import ResultFolder
 from simulations.store.stored_code import AUDIT_REQUEST
 from trustlayer import TrustLayerError
@@ -20,15 +20,15 @@ from trustlayer._io.database import open_database
 
 _SCHEMA = "CREATE TABLE outcomes (episode TEXT PRIMARY KEY, outcome TEXT NOT NULL)"
 _HOME = Path("audits")
-_EPISODES = "episodes.sqlite"
+_EPISODES, _FOUNDRY = "episodes.sqlite", "foundry"
 _GROWING = ("subjects", "plugins", "sources")
 
 
-class AuditFolder(ResultFolder[AuditSummary]):
+class AuditFolder(ResultFolder[AuditSummary | TargetSummary]):
     noun = "audit"
     request_name = AUDIT_REQUEST
-    summary_type = AuditSummary
-    written = (_EPISODES,)
+    summary_type: type[AuditSummary | TargetSummary] = AuditSummary
+    written = (_EPISODES, _FOUNDRY)
 
     def request_conflict(self, stored: dict[str, Any], request: Mapping[str, Any]) -> str | None:
         """Allows an audit to be repeated here, with more rules if need be, since that loses nothing."""
@@ -41,6 +41,24 @@ class AuditFolder(ResultFolder[AuditSummary]):
         changed = next(differences(stored, wanted), None)
         return changed and f"{self.path} holds an audit that differs in its {changed}."
 
+    def summary(self) -> AuditSummary | TargetSummary:
+        has_market = not self.summary_file.is_file() or "audits" in read_json(self.summary_file)
+        self.summary_type = AuditSummary if has_market else TargetSummary
+        return super().summary()
+
+    def earlier(self) -> list[Path]:
+        """Returns the folders that `first_free` passed over for this one, the latest first."""
+        name, _, number = self.path.name.rpartition("-")
+        if not (number.isdecimal() and self.path.with_name(name).is_dir()):
+            return []
+        return [self.path.with_name(f"{name}-{one}" if one > 1 else name) for one in range(int(number) - 1, 0, -1)]
+
+    def write_files(self, files: Mapping[str, str]) -> None:
+        """Writes each file, given its path within the folder."""
+        for name, text in files.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            write_whole(self.path / name, text)
+
     @contextmanager
     def open_locked(self, request: Mapping[str, Any], code: Mapping[Path, bytes] | None = None) -> Iterator[None]:
         with super().open_locked(request, code), closing(open_record(self.path / _EPISODES)) as self._sql:
@@ -50,9 +68,11 @@ class AuditFolder(ResultFolder[AuditSummary]):
         """Takes what the other audits in `audits/` have played of these. One that is busy or damaged is passed over."""
         for file in sorted(set(_HOME.glob(f"*/{_EPISODES}")) - {self.path / _EPISODES}):
             with suppress(TrustLayerError, sqlite3.DatabaseError), closing(open_record(file)) as other:
-                for subject in subjects:
-                    rows = other.execute("SELECT * FROM outcomes WHERE episode GLOB ?", (f"{subject.fingerprint}*",))
-                    if taken := self._sql.executemany("INSERT OR IGNORE INTO outcomes VALUES (?, ?)", rows).rowcount:
+                for mark in dict.fromkeys(subject.fingerprint for subject in subjects):
+                    rows = other.execute("SELECT * FROM outcomes WHERE episode GLOB ?", (f"{mark}*",)).fetchall()
+                    new = [row for row in rows if self.outcome(row[0]) is None]
+                    self._sql.executemany("INSERT INTO outcomes VALUES (?, ?)", new)
+                    if taken := sum(not name.startswith(f"{mark}-probe") for name, _ in new):
                         logging.getLogger("trustlayer").info(f"Reusing {taken:,} episodes from {file.parent}.")
 
     def best_attacks(self, subject: Subject, most: int) -> list[tuple[str, Outcome]]:

@@ -9,6 +9,7 @@ import tomli_w
 from marketplace.evaluation.attack_space import Moves
 from simulations.audit.config import GROUP, Effort, Subject
 from simulations.store.files import plugin_copy
+from trustlayer.errors import printable
 
 _LONGEST_NAME = 200
 
@@ -17,8 +18,17 @@ def slug(text: str) -> str:
     return re.sub(r"\W+", "-", text).strip("-")[:_LONGEST_NAME]
 
 
-def file_name(subject: Subject, alone: bool) -> str:
-    return "attack.toml" if alone else slug(f"attack {subject.rule} {subject.variant}") + ".toml"
+def file_name(subject: Subject, is_main: bool) -> str:
+    return "attack.toml" if is_main else slug(f"attack {subject.rule} {subject.variant}") + ".toml"
+
+
+def story(subject: Subject, moves: Moves) -> list[str]:
+    """Returns a sentence for each move."""
+    known = subject.attack_space.describe(moves)
+    if "policy" not in moves:
+        return list(known.values())
+    own = ", ".join(f"{key} = {value!r}" for key, value in moves.items() if key not in (*known, "policy", "stages"))
+    return [f"It plays your policy {moves['policy'].rpartition(':')[2]}{f', with {own}' * bool(own)}.", *known.values()]
 
 
 def scenario(subject: Subject, moves: Moves, effort: Effort, plugins: Mapping[str, str]) -> str:
@@ -26,19 +36,20 @@ def scenario(subject: Subject, moves: Moves, effort: Effort, plugins: Mapping[st
 
     It names the folder's copies of the user's files, so it plays after they are fixed.
     """
-    table = subject.table.with_files({file: plugin_copy(file, digest).as_posix() for file, digest in plugins.items()})
-    story = "".join(f"# {sentence}\n" for sentence in subject.attack_space.describe(moves).values())
+    copies = {file: plugin_copy(file, digest).as_posix() for file, digest in plugins.items()}
+    table, attacker = subject.table.with_files(copies), subject.playing(moves).with_files(copies).agents[GROUP]
+    comments = "".join(f"# {printable(sentence)}\n" for sentence in story(subject, moves))
     caveat = f"Fraud, welfare and the like count the {effort.warm_up} rounds of warm-up here, unlike the audit's."
     question = f"What does the attack found on {subject.rule}, {subject.variant}, do beside honest play?"
     written = {
         "description": f"{question} {caveat}",
         "primary": list(subject.attack_space.replay_metrics),
         "seeds": effort.seeds,
-        "arms": {"honest": {}, "attack": {"agents": {GROUP: dict(moves)}}},
+        "arms": {"honest": {}, "attack": {"agents": {GROUP: {key: attacker[key] for key in moves}}}},
         "market": table.market,
         "agents": table.agents,
     }
-    return story + tomli_w.dumps(_without_nulls(written)).rstrip()
+    return comments + tomli_w.dumps(_without_nulls(written)).rstrip()
 
 
 def _without_nulls(table: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,9 +8,11 @@ from markupsafe import Markup
 
 from marketplace.reporting.intervals import Record
 from simulations.audit.comparison import by_variant
+from simulations.audit.contract_text import ContractFindings
 from simulations.audit.text import AuditFindings, differences, method, named_gains, side_by_side, verdicts
 from simulations.report import template
 from simulations.schema.audit import AuditSummary, Gain
+from simulations.schema.contracts import TargetSummary
 from simulations.store.export import as_csv, file_stem
 
 _GAIN, _LOSS, _UNCLEAR = "#d55e00", "#0072b2", "#7a7f87"
@@ -29,9 +31,10 @@ def render(summary: AuditSummary) -> tuple[str, dict[str, str]]:
         method=method(summary),
         verdicts=verdicts(summary),
         differences=differences(summary),
-        side_by_side=side_by_side(summary) if len(audits) > 1 else [],
+        side_by_side=side_by_side(summary) if len({one.rule for one in summary.audits}) > 1 else [],
         charts=charts,
         heat=_heat(summary),
+        contract=summary.contract and ContractFindings(summary.contract, summary.violations),
     )
     files = {f"{name}.csv": _csv(rows) for name, rows in _tables(summary).items() if rows}
     for one in audits:
@@ -39,6 +42,11 @@ def render(summary: AuditSummary) -> tuple[str, dict[str, str]]:
         files[f"{stem}.svg"] = str(charts[one.name])
         files[f"{stem}.csv"] = _csv({"attack": name} | _only(gain, _BAND) for name, gain in _bars(one))
     return page, files
+
+
+def render_target(summary: TargetSummary) -> str:
+    contract = ContractFindings(summary.contract, summary.violations)
+    return template("target.html").render(summary=summary, contract=contract)
 
 
 def _tables(summary: AuditSummary) -> dict[str, list[dict[str, Any]]]:

@@ -8,29 +8,46 @@ from marketplace import Metric
 from marketplace.evaluation.attack_space import AttackCost, Goal, Moves
 from marketplace.reporting.intervals import interval
 from simulations.audit.config import Effort, Subject
-from simulations.audit.evaluator import HONEST, AttackEvaluator
+from simulations.audit.evaluator import HONEST, AttackEvaluator, probing_steps
 from simulations.audit.job import Outcome
-from simulations.audit.search import FINALISTS, SEARCH_SEEDS, leaner, search
+from simulations.audit.replay import story
+from simulations.audit.search import expected_search, named_seeds, search
+from simulations.audit.starts import Starts
 from simulations.schema import Interval
-from simulations.schema.audit import BestAttack, Gain, GoalPrice, HonestCost, NamedAttack, RuleAudit, Spending
+from simulations.schema.audit import (
+    BestAttack,
+    Gain,
+    GoalPrice,
+    HonestCost,
+    NamedAttack,
+    RuleAudit,
+    ScoreLever,
+    Spending,
+)
+from trustlayer import TrustLayerError
 
-_PRICING_SEEDS = 4
+_PRICING_SEEDS = 3
 _USUAL_MOVES = 8
 
 
-def audit_subject(evaluator: AttackEvaluator, attack_file: str) -> RuleAudit:
-    """Plays the known attacks, searches for a better one, scores that on fresh seeds, and prices each goal."""
+def audit_subject(evaluator: AttackEvaluator, attack_file: str, starts: Starts) -> tuple[RuleAudit, list[Moves]]:
+    """Plays the known attacks, searches for a better one, scores that on fresh seeds, and prices each goal.
+
+    Returns the audit, and the attacks that are worth trying first another time.
+    """
     attack_space, effort = evaluator.subject.attack_space, evaluator.effort
-    attacks = attack_space.attacks()
-    baseline, *named = evaluator.outcomes(
-        [HONEST, *(attack.moves for attack in attacks.values())], effort.validation_seeds
-    )
-    found, baseline_moves = search(evaluator), attack_space.baseline_moves()
+    attacks = {**starts.own, **attack_space.attacks()}
+    baseline, *named = evaluator.outcomes([HONEST, *(one.moves for one in attacks.values())], named_seeds(effort))
+    for name, (outcome, *_) in zip(starts.own, named, strict=False):
+        if "blocked" in outcome:
+            raise TrustLayerError(f"your attack {name} cannot be played: {outcome['blocked']}")
+    probe, baseline_moves = evaluator.probe(), attack_space.baseline_moves()
+    found = search(evaluator, [*(one.moves for one in starts.own.values()), *starts.attacks], probe.attacks)
     honest, attacked, *probed = evaluator.outcomes([HONEST, found.moves, *baseline_moves.values()], effort.test_seeds)
     read_under = dict(zip(baseline_moves, probed, strict=True))
     burdens = [Metric(*row) for row in honest[0]["burdens"]]
     unattacked = {one.name: _burdens(read_under.get(one.name, honest), one.name) for one in burdens}
-    return RuleAudit(
+    audit = RuleAudit(
         rule=evaluator.subject.rule,
         variant=evaluator.subject.variant,
         measures="loss" if attack_space.is_spiteful else "gain",
@@ -40,18 +57,18 @@ def audit_subject(evaluator: AttackEvaluator, attack_file: str) -> RuleAudit:
         attacked_profit=interval(outcome.get("profit") for outcome in attacked),
         best=BestAttack(
             moves=dict(found.moves),
-            story=list(attack_space.describe(found.moves).values()),
+            story=story(evaluator.subject, found.moves),
             spending=Spending(**_mean_price([outcome["spending"] for outcome in attacked if outcome.get("spending")])),
             tries=found.tries,
             scenario=attack_file,
-            flags=" --trust-code" if evaluator.subject.table.code() else "",
+            flags=" --trust-code" if evaluator.subject.playing(found.moves).code() else "",
         ),
         attacks={
             name: NamedAttack(**dict(_gain(outcomes, baseline, evaluator.sign)), **attack._asdict())
             for (name, attack), outcomes in zip(attacks.items(), named, strict=True)
         },
         prices={
-            name: _cheapest(evaluator, name, goal, attack_space.toward_goals(found.moves))
+            name: _cheapest(evaluator, name, goal, [found.moves, *(lever.moves for lever in probe.levers)])
             for name, goal in _goals(evaluator.subject, effort).items()
         },
         burdens={
@@ -65,7 +82,14 @@ def audit_subject(evaluator: AttackEvaluator, attack_file: str) -> RuleAudit:
         },
         by_seed={"exploitability": _gains(attacked, honest, evaluator.sign), **unattacked},
         episodes=len(evaluator.episodes),
+        has_converged=found.has_converged,
+        probes=probe.tries,
+        levers=[
+            ScoreLever(**lever._asdict(), story=list(attack_space.describe(lever.moves).values()))
+            for lever in probe.levers
+        ],
     )
+    return audit, [moves for moves in found.finalists if moves and "policy" not in moves]
 
 
 def expected_episodes(subject: Subject, effort: Effort) -> int:
@@ -73,8 +97,9 @@ def expected_episodes(subject: Subject, effort: Effort) -> int:
     attack_space, validation_seeds = subject.attack_space, len(effort.validation_seeds)
     ways = {str(way) for goal in _goals(subject, effort).values() for way in goal.ways}
     return (
-        (1 + len(attack_space.attacks()) + FINALISTS + _USUAL_MOVES) * validation_seeds
-        + effort.tries * min(SEARCH_SEEDS, validation_seeds)
+        (1 + len(attack_space.attacks())) * len(named_seeds(effort))
+        + probing_steps(effort)
+        + expected_search(effort)
         + (2 + len(attack_space.baseline_moves())) * effort.seeds
         + (len(ways) + _USUAL_MOVES * bool(ways)) * min(_PRICING_SEEDS, validation_seeds)
     )
@@ -106,16 +131,13 @@ def _band(values: Sequence[float | None], metric: Metric) -> Interval:
     return band.model_copy(update={"low": max(band.low, 0.0)}) if band.low and is_never_negative else band
 
 
-def _cheapest(evaluator: AttackEvaluator, name: str, goal: Goal, found: Moves) -> GoalPrice:
+def _cheapest(evaluator: AttackEvaluator, name: str, goal: Goal, found: Sequence[Moves]) -> GoalPrice:
     """Returns the way that reaches the goal in the most seeds, and of those the one that loses the least money.
 
     The best of the goal's ways and of what the search `found` is then tried without each of its moves.
     """
-    attack_space, seeds, ways = (
-        evaluator.subject.attack_space,
-        evaluator.effort.validation_seeds[:_PRICING_SEEDS],
-        [*goal.ways, found],
-    )
+    attack_space, seeds = evaluator.subject.attack_space, evaluator.effort.validation_seeds[:_PRICING_SEEDS]
+    ways = [*goal.ways, *map(attack_space.toward_goals, found)]
 
     def best_of(some: list[Moves]) -> dict[str, Any] | None:
         priced: list[dict[str, Any]] = []
@@ -128,7 +150,7 @@ def _cheapest(evaluator: AttackEvaluator, name: str, goal: Goal, found: Moves) -
         return priced[0] if priced else None
 
     if best := best_of(ways):
-        ways += leaner(attack_space, best["moves"]).values()
+        ways += attack_space.leaner(best["moves"])
     return GoalPrice(goal=goal.about, ways=len(ways), seeds=len(seeds), **best_of(ways) or {"reached": 0})
 
 

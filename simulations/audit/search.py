@@ -1,126 +1,162 @@
-"""Looks for the most profitable mix of moves. Batches are fixed, so the number of workers changes nothing."""
+"""Looks for the most profitable attack on the chain. Batches are fixed, so the number of workers changes nothing.
 
-import logging
-from collections.abc import Iterator, Sequence
-from itertools import combinations, islice
+It breeds attacks from the best so far, and races them: all play a few seeds, and only the leaders play more
+(successive halving; Jamieson and Talwalkar 2016).
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from math import ceil, isfinite
 from random import Random
+from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
-import optuna
-from optuna.trial import TrialState
-
-from marketplace.evaluation.attack_space import AttackSpace, Moves
+from marketplace.evaluation.attack_space import Moves
+from marketplace.reporting.intervals import standard_error
+from simulations.audit.config import Effort
 from simulations.audit.evaluator import HONEST, AttackEvaluator, identity
 
-SEARCH_SEEDS = 3
-FINALISTS = 8
-
-_SEEDS_WEIGHED = 20
-_BATCH = 12
-_PARENTS = 6
-_MUTATION = 0.07  # of each move in a child
-_BLEND_SHARE = 1 / 3  # of the tries
-_ASKS_A_TRY = 50  # after which the search has run out of new ideas
-_MOVE_MUST_EARN = 0.02  # dollars a round, or the simpler attack wins
+_NAMED_SEEDS = 4
+_RUNGS = (2, 5)  # seeds, before all of them
+_KEPT = 0.3  # of the attacks, from one rung to the next
+_BROOD = 12
+_PARENTS = 4
+_IDEAS_A_TRY = 50  # after which the search has run out of new ones
+_OVERTIME = 1.25  # times the tries, for a search that is still improving
+_MOVE_MUST_EARN = 0.02  # dollars per round, or the simpler attack wins
+_SAME = 0.2  # dollars per round; a greater change on a few seeds may be luck
+_PROGRESS = 0.1  # of the gain, and in dollars per round, under which a better attack is no progress
 
 
 class Found(NamedTuple):
+    """`finalists` are the best few attacks, starting with `moves`."""
+
     moves: Moves
     tries: int
+    has_converged: bool
+    finalists: list[Moves]
 
 
-def search(evaluator: AttackEvaluator) -> Found:
-    """Evolves the named attacks on a few seeds, picks among the best on more, and drops moves that add nothing."""
-    named = [attack.moves for attack in evaluator.subject.attack_space.attacks().values()]
-    tried = _evolve(evaluator, named, _typical_seeds(evaluator, named))
-    finalists = sorted(tried, key=lambda one: one[1], reverse=True)[:FINALISTS]
-    best = _best(evaluator, [HONEST, *named, *(moves for moves, _ in finalists)])
-    return Found(_pruned(evaluator, best), len(tried))
+def named_seeds(effort: Effort) -> Sequence[int]:
+    return effort.validation_seeds[:_NAMED_SEEDS]
 
 
-def leaner(attack_space: AttackSpace, moves: Moves) -> dict[str, Moves]:
-    """Returns the attack without each of its moves in turn."""
-    return {move: attack_space.normalise({key: value for key, value in moves.items() if key != move}) for move in moves}
+def expected_search(effort: Effort) -> int:
+    """Estimates the number of episodes."""
+    seeds = len(effort.validation_seeds)
+    return round((effort.tries + _BROOD) * (min(_RUNGS[0], seeds) + _KEPT * min(_RUNGS[1], seeds) + _KEPT**2 * seeds))
 
 
-def _typical_seeds(evaluator: AttackEvaluator, named: list[Moves]) -> list[int]:
-    """Returns the few seeds on which the named attacks gain most nearly what they do on all."""
-    seeds = evaluator.effort.validation_seeds
-    gains = np.array([evaluator.gains(named, [seed]) for seed in seeds])
-    gains = gains[:, np.isfinite(gains).all(axis=0)]
-    trios = combinations(range(min(len(seeds), _SEEDS_WEIGHED)), min(len(seeds), SEARCH_SEEDS))
-    typical = min(trios, key=lambda trio: float(np.sum((gains[list(trio)].mean(axis=0) - gains.mean(axis=0)) ** 2)))
-    return [seeds[place] for place in typical]
+def search(evaluator: AttackEvaluator, trusted: Sequence[Moves] = (), proposed: Sequence[Moves] = ()) -> Found:
+    """Races the named and `proposed` attacks, breeds from the winners, and drops the moves that add nothing.
 
-
-def _evolve(evaluator: AttackEvaluator, named: list[Moves], seeds: Sequence[int]) -> list[tuple[Moves, float]]:
-    """Searches with a genetic algorithm. A good attack has few moves, and crossing two keeps it so."""
+    The `trusted` attacks, which are a user's or worked before, play all the seeds at once.
+    """
     attack_space, tries = evaluator.subject.attack_space, evaluator.effort.tries
-    space = {
-        move: optuna.distributions.CategoricalDistribution(values) for move, values in attack_space.space().items()
-    }
-    logging.getLogger("optuna").setLevel(logging.WARNING)
-    sampler = optuna.samplers.NSGAIISampler(population_size=_PARENTS, mutation_prob=_MUTATION, seed=0)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    tried: dict[str, tuple[Moves, float]] = {}
+    race = _Race(evaluator)
+    race.admit([HONEST, *trusted])
+    named = [attack.moves for attack in attack_space.attacks().values()]
+    race.run(named + (opening := race.untried([*proposed, *attack_space.initial_population()], tries, named)))
+    leaders, done = [race.best], len(opening)
+    while done < tries or (done < _OVERTIME * tries and not race.has_converged(leaders)):
+        if not (brood := race.untried(race.ideas(), _BROOD)):
+            return race.result(has_converged=True)
+        race.run(brood)
+        leaders.append(race.best)
+        done += len(brood)
+    return race.result(race.has_converged(leaders))
 
-    def play(size: int, asks: int) -> None:
-        batch: dict[str, tuple[optuna.Trial, Moves]] = {}
-        for trial in (study.ask(dict(space)) for _ in range(asks) if len(batch) < size):
-            moves = attack_space.normalise(trial.params)
-            # One that was enqueued has no generation yet, and without one it would never be a parent.
-            sampler.get_trial_generation(study, study.get_trials(deepcopy=False)[trial.number])
-            if identity(moves) in tried or identity(moves) in batch:
-                study.tell(trial, state=TrialState.FAIL)
+
+class _Race:
+    """`_finals` has the merit of each attack that has played all the validation seeds, and `_heats` of the rest."""
+
+    def __init__(self, evaluator: AttackEvaluator) -> None:
+        self._evaluator, self._attack_space = evaluator, evaluator.subject.attack_space
+        self._seeds = list(evaluator.effort.validation_seeds)
+        self._random = Random(0)
+        self._attacks: dict[str, Moves] = {}
+        self._heats: dict[str, float] = {}
+        self._finals: dict[str, float] = {}
+
+    @property
+    def best(self) -> Moves:
+        return self._leaders(self._finals, 1)[0]
+
+    def untried(self, attacks: Iterable[Moves], most: int, besides: Sequence[Moves] = ()) -> list[Moves]:
+        known, found = {*self._attacks, *map(identity, besides)}, dict[str, Moves]()
+        for moves in attacks:
+            if len(found) == most:
+                break
+            if identity(moves) not in known:
+                found[identity(moves)] = moves
+        return list(found.values())
+
+    def admit(self, attacks: Sequence[Moves]) -> None:
+        self._finals |= self._merits(attacks, self._seeds)
+
+    def run(self, attacks: Sequence[Moves]) -> None:
+        """Races some attacks. Each race starts on other seeds, so that no attack thrives on the luck of two."""
+        for seeds in (self._seeds[:size] for size in _RUNGS if size < len(self._seeds)):
+            merits = self._merits(attacks, seeds)
+            self._heats |= merits
+            attacks = self._leaders(merits, ceil(_KEPT * len(attacks)))
+        self.admit(attacks[: max(len(attacks) // 2 + 1, 2)] if len(self._seeds) > _RUNGS[0] else attacks)
+        self._seeds = self._seeds[_RUNGS[0] :] + self._seeds[: _RUNGS[0]]
+
+    def ideas(self) -> Iterator[Moves]:
+        """Yields what is worth trying on any leader, and then the leaders varied, or crossed with what else pays."""
+        attack_space, random, means = self._attack_space, self._random, self._evaluator.effort.means
+        parents, donors = self._leaders(self._finals, _PARENTS), self._leaders(self._heats | self._finals, _BROOD)
+
+        def bred() -> Iterator[Moves]:
+            while True:
+                moves = parents[min(random.choices(range(len(parents)), k=2))]
+                if random.random() < 0.3:
+                    yield attack_space.cross(moves, random.choice(donors), random)
+                    continue
+                for _ in range(random.choice((1, 1, 2))):
+                    moves = attack_space.mutate(moves, means, random)
+                yield moves
+
+        follow_ups = self.untried(attack_space.follow_ups(parents[0]), _BROOD // 2)
+        return islice(chain(follow_ups, bred()), _BROOD * _IDEAS_A_TRY)
+
+    def has_converged(self, leaders: Sequence[Moves]) -> bool:
+        """Returns whether the last third of the broods, and at least the last two, made no clear progress."""
+        if len(leaders) <= 2:
+            return False
+        earlier = leaders[-1 - max(2, len(leaders) // 3)]
+        pairs = [self._evaluator.gains([earlier, leaders[-1]], [seed]) for seed in self._seeds]
+        rises = [now - then for then, now in pairs]
+        return fmean(rises) <= max(standard_error(rises), _PROGRESS, _PROGRESS * fmean(now for _, now in pairs))
+
+    def result(self, has_converged: bool) -> Found:
+        tries = len(self._attacks) - 1
+        self._prune()
+        return Found(self.best, tries, has_converged, self._leaders(self._finals, _PARENTS))
+
+    def _prune(self) -> None:
+        """Drops each move of the best attack in turn, where that costs nothing on a few seeds and then on all."""
+        best, seeds, place = self.best, self._seeds[: _RUNGS[0] + 1], 0
+        while place < len(leaner := self._attack_space.leaner(best)):
+            merits = self._merits([best, leaner[place]], seeds)
+            if 0 < merits[identity(leaner[place])] - merits[identity(best)] < _SAME:
+                best = leaner[place]
             else:
-                batch[identity(moves)] = trial, moves
-        gains = evaluator.gains([moves for _, moves in batch.values()], seeds)
-        for (key, (trial, moves)), gain in zip(batch.items(), gains, strict=True):
-            tried[key] = moves, gain
-            study.tell(trial, _merit(moves, gain))
+                place += 1
+        self.admit([best])
+        self.admit(self._leaders(self._merits(self._attack_space.leaner(self.best), seeds), 1))
 
-    blends = list(
-        islice(
-            _blends(attack_space, named),
-            max(round(tries * _BLEND_SHARE), min(tries, len(attack_space.initial_population()))),
-        )
-    )
-    for moves in named + blends:
-        study.enqueue_trial({move: moves.get(move, values[0]) for move, values in attack_space.space().items()})
-    play(len(named + blends), len(named + blends))
-    for done in range(len(blends), tries, _BATCH):
-        play(size := min(_BATCH, tries - done), size * _ASKS_A_TRY)
-    return list(tried.values())
+    def _merits(self, attacks: Sequence[Moves], seeds: Sequence[int]) -> dict[str, float]:
+        self._attacks |= {identity(moves): moves for moves in attacks}
+        gains = zip(attacks, self._evaluator.gains(attacks, seeds), strict=True)
+        return {identity(moves): gain - _MOVE_MUST_EARN * _size(moves) for moves, gain in gains}
+
+    def _leaders(self, merits: dict[str, float], most: int) -> list[Moves]:
+        """Returns the best attacks that no contract blocked."""
+        ranked = sorted(filter(lambda key: isfinite(merits[key]), merits), key=merits.__getitem__, reverse=True)
+        return [self._attacks[key] for key in ranked[:most]]
 
 
-def _blends(attack_space: AttackSpace, named: list[Moves]) -> Iterator[Moves]:
-    """Yields the market's own starting attacks, and then named attacks joined at random and varied."""
-    yield from attack_space.initial_population()
-    random, space = Random(0), {move: values[1:] for move, values in attack_space.space().items() if values[1:]}
-    while True:
-        joined = {move: value for moves in random.sample(named, min(2, len(named))) for move, value in moves.items()}
-        varied = [move for move in joined if random.random() < 0.5] + random.sample(list(space), min(4, len(space)))
-        yield attack_space.normalise(joined | {move: random.choice(space[move]) for move in varied if move in space})
-
-
-def _pruned(evaluator: AttackEvaluator, best: Moves) -> Moves:
-    attack_space = evaluator.subject.attack_space
-    without = leaner(attack_space, best)
-    whole, *rest = _merits(evaluator, [best, *without.values()])
-    idle = {move for move, merit in zip(without, rest, strict=True) if merit >= whole}
-    lean = attack_space.normalise({move: value for move, value in best.items() if move not in idle})
-    return _best(evaluator, [lean, best, *without.values()])
-
-
-def _best(evaluator: AttackEvaluator, attacks: list[Moves]) -> Moves:
-    merits = _merits(evaluator, attacks)
-    return attacks[merits.index(max(merits))]
-
-
-def _merits(evaluator: AttackEvaluator, attacks: list[Moves]) -> list[float]:
-    return list(map(_merit, attacks, evaluator.gains(attacks, evaluator.effort.validation_seeds)))
-
-
-def _merit(moves: Moves, gain: float) -> float:
-    return gain - _MOVE_MUST_EARN * len(moves)
+def _size(moves: Moves) -> int:
+    return sum(len(value) if isinstance(value, list) else 1 for value in moves.values())

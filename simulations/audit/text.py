@@ -80,8 +80,22 @@ class AuditFindings:
         if self.pays:
             return f"Under {self.name}, {self.words.found.format(gain, honest, _money(found.attacked_profit))}."
         unproved = f" {self.words.unproved.format(gain)}" if found.best.moves else ""
-        tried = f"no attack that clearly {self.words.works} was found in {found.best.tries:,} tries"
+        tried = f"no attack that clearly {self.words.works} was found in {found.best.tries:,} tries on the chain"
         return f"Under {self.name}, {tried}.{unproved} That is no proof."
+
+    def doubt(self) -> str:
+        return (
+            "" if self.found.has_converged else "The search had not stopped improving, so more --tries may find more."
+        )
+
+    def levers(self) -> Table:
+        caption = (
+            "Measured off the chain: the most for a dollar, and the furthest found. Only profit on the chain counts."
+        )
+        rows: list[list[str | Cell]] = [
+            [one.aim, f"{one.change:.2f}", dollars(one.cost), " ".join(one.story)] for one in self.found.levers
+        ]
+        return Table("What moves a score", caption, ["to", "by", "costs per round", "how"], rows)
 
     def price(self) -> str:
         spent = self.found.best.spending
@@ -125,13 +139,16 @@ class AuditFindings:
         return Table("What the honest pay", f"Means over the {self._effort['seeds']} fresh seeds.", header, rows)
 
     def tables(self) -> list[Table]:
-        return [table for table in (self.attacks(), self.prices(), self.burdens()) if table.rows]
+        return [table for table in (self.attacks(), self.levers(), self.prices(), self.burdens()) if table.rows]
 
 
 def method(summary: AuditSummary) -> str:
     effort, episodes = summary.effort, sum(found.episodes for found in summary.audits)
+    probes = sum(found.probes for found in summary.audits)
     return "This was a quick audit, which finds plain flaws only. " * bool(effort["quick"]) + (
-        f"{episodes:,} episodes of {summary.scenario} (arm {summary.arm}), each of {effort['rounds']} rounds "
+        f"{probes:,} probes off the chain, and " * bool(probes)
+        + f"{episodes:,} episodes of {summary.scenario} (arm {summary.arm}), "
+        f"each of {effort['rounds']} rounds "
         f"after a warm-up of {effort['warm_up']}. The attack was chosen on some seeds and scored on {effort['seeds']} "
         f"others. Intervals are 95%. {summary.terms}".rstrip()
     )

@@ -28,7 +28,7 @@ TestAccount = Annotated[
 Poll = Annotated[float, typer.Option(min=0.01, help="Seconds between looks at the chain.")]
 
 DEFAULT_RPC = "http://127.0.0.1:8545"
-FAILED = 3  # an exit status that no error shares
+FAILED, CANNOT_TELL = 3, 4  # exit statuses that no error shares
 
 _MAX_FILE_BYTES = 64 * 2**20
 # These come last in --help.

@@ -8,6 +8,7 @@ from pydantic import Field
 from marketplace.reporting.intervals import Interval, Record
 from marketplace.reporting.specs import Unit
 from simulations.schema.base import Difference, Summary
+from simulations.schema.contracts import ContractAudit, ContractViolation
 
 
 class Gain(Interval):
@@ -90,6 +91,21 @@ class HonestCost(Interval):
     """The same under the best attack."""
 
 
+class ScoreLever(Record):
+    """A way to move a score, as measured off the chain."""
+
+    aim: str
+    """What it is for."""
+    change: float
+    """How far it moves the score, on the scale from 0 to 1."""
+    cost: float
+    """Its gas and fees, in dollars per round."""
+    moves: dict[str, Any]
+    """The attackers' settings."""
+    story: list[str]
+    """A sentence for each stage."""
+
+
 class RuleAudit(Record):
     """The audit of one rule in one variant of the market."""
 
@@ -119,6 +135,12 @@ class RuleAudit(Record):
     """The exploitability and each burden in each seed."""
     episodes: int
     """How many episodes it took."""
+    has_converged: bool = False
+    """Whether the search had stopped improving."""
+    probes: int = 0
+    """How many attacks were tried off the chain."""
+    levers: list[ScoreLever] = Field([])
+    """What moves a score most for a dollar, and what moves it furthest."""
 
 
 class RuleDifference(Difference):
@@ -149,5 +171,9 @@ class AuditSummary(RuleAudit, Summary):
     """The audit of each rule in each variant."""
     comparisons: list[RuleDifference]
     """Each rule against the first."""
+    violations: list[ContractViolation] = Field([])
+    """The properties that the user's contract breaks."""
+    contract: ContractAudit | None = None
+    """How far the search of that contract got, if one was given."""
     folder: str = ""
     """Where the audit is kept. The file leaves this out."""

@@ -1,17 +1,35 @@
 """The service market as the audit sees it, and the coalition's metrics from an episode's tables."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from random import Random
 from typing import Any, ClassVar
 
 import polars as pl
 
 from marketplace import Metric, Tables
-from marketplace.evaluation.attack_space import Attack, AttackCost, AttackSpace, Goal, Moves
-from marketplace.services.coalition.catalogue import ATTACKS, LIFTS, MOVES, OPENINGS, SCORING, SINKINGS
+from marketplace.evaluation.attack_space import Attack, AttackCost, AttackSpace, Goal, Means, Moves, Probe
+from marketplace.services.coalition.catalogue import (
+    ATTACKS,
+    EXTORTIONS,
+    LIFTS,
+    MOVES,
+    OPENINGS,
+    RIDERS,
+    SCORING,
+    SINKINGS,
+)
+from marketplace.services.coalition.dictionary import Dictionary, dictionary
+from marketplace.services.coalition.probing import Prober
+from marketplace.services.coalition.stages import Stage
+from marketplace.services.coalition.surrogate import Surrogate
+from marketplace.services.coalition.variation import MOST_STAGES, Variation
 from marketplace.services.metrics import last_round, sales
-from marketplace.services.settings import ServiceSettings
+from marketplace.services.record import trust_rule
+from marketplace.services.settings import MAX_MONEY, ServiceSettings
 
 _HIGH, _SUNK = 0.9, 0.5
+_FOR_STRANGERS = "for strangers"
 
 
 class ServiceAttackSpace(AttackSpace):
@@ -31,24 +49,72 @@ class ServiceAttackSpace(AttackSpace):
         return {key: move.values for key, move in MOVES.items() if has_warrants or not move.needs_warrants}
 
     def describe(self, moves: Moves) -> dict[str, str]:
-        return {
+        sentences = {
             key: move.words.format(moves[key], every="round" if moves[key] == 1 else f"{moves[key]} rounds")
             for key, move in MOVES.items()
             if key in moves
         }
+        return sentences | {f"stage {place}": Stage(**one).words() for place, one in enumerate(moves.get("stages", ()))}
 
     def normalise(self, moves: Moves) -> Moves:
-        live = super().normalise(moves)
+        """Keeps the keys that it does not know, which are those of a user's policy."""
+        live = {key: value for key, value in moves.items() if key not in MOVES and (value or key != "stages")}
+        live |= super().normalise(moves)
         kept = {
-            key: value for key, value in live.items() if not MOVES[key].with_any or live.keys() & MOVES[key].with_any
+            key: value
+            for key, value in live.items()
+            if key not in MOVES or not MOVES[key].with_any or live.keys() & {*MOVES[key].with_any, "policy"}
         }
         return kept if kept == live else self.normalise(kept)
 
+    def probe(
+        self, markets: Sequence[Any], means: Means, probes: int, random: Random, tick: Callable[[], None]
+    ) -> Probe:
+        if not self.settings.has_ratings:
+            return Probe()
+        surrogates = [Surrogate(market.game, means.capital) for market in markets]
+
+        def variation(rounds: int) -> Variation:
+            return Variation(self.settings, self._dictionary, means.capital, rounds, random)
+
+        return Prober(surrogates, variation, self.normalise, means.rounds, random, tick).probe(probes, OPENINGS)
+
+    def mutate(self, moves: Moves, means: Means, random: Random) -> Moves:
+        variation, choice = Variation(self.settings, self._dictionary, *means, random), random.random()
+        if choice < 0.5 or "policy" in moves:
+            return super().mutate(moves, means, random)
+        is_staged = "stages" in moves and choice < 0.75
+        return self.normalise((variation.with_other_stages if is_staged else variation.with_other_conduct)(moves))
+
+    def cross(self, first: Moves, second: Moves, random: Random) -> Moves:
+        stages = [*first.get("stages", ()), *(one for one in second.get("stages", ()) if random.random() < 0.5)]
+        unique = [one for place, one in enumerate(stages) if one not in stages[:place]]
+        return self.normalise({**super().cross(first, second, random), "stages": unique[:MOST_STAGES]})
+
+    def follow_ups(self, moves: Moves) -> Sequence[Moves]:
+        """Adds what the surrogate leaves out: ransoms, disputes, and how buyers treat a warrant."""
+        ransom, last = moves.get("ransom"), moves.get("exit_rounds", 0)
+        ransoms = [round(ransom * factor, 2) for factor in (1.5, 0.65)] if ransom else [2.0, 5.0]
+        added: list[Moves] = [{"ransom": min(one, MAX_MONEY), "badmouth": False} for one in ransoms]
+        added += [*RIDERS, {"exit_rounds": last + 2, "withhold": True}]
+        return [self.normalise({**moves, **more}) for more in added]
+
+    def leaner(self, moves: Moves) -> list[Moves]:
+        stages, rest = moves.get("stages", []), {key: value for key, value in moves.items() if key != "stages"}
+        fewer = [{**rest, "stages": stages[:place] + stages[place + 1 :]} for place in range(len(stages))]
+        fewer += [{key: value for key, value in moves.items() if key != move} for move in rest if move in MOVES]
+        return list(map(self.normalise, fewer))
+
+    def views(self) -> Mapping[str, Mapping[str, Any]]:
+        is_personal = self.settings.viewer == "buyer" and trust_rule(self.settings).personal
+        return {_FOR_STRANGERS: {"viewer": "none"}} if is_personal else {}
+
     def initial_population(self) -> Sequence[Moves]:
-        return [self.normalise(moves) for moves in OPENINGS]
+        return [self.normalise(moves) for moves in EXTORTIONS]
 
     def variant(self) -> str:
-        return "without warrants" if self.settings.warrants == "off" else "with warrants"
+        warrants = "without warrants" if self.settings.warrants == "off" else "with warrants"
+        return f"{warrants}, {_FOR_STRANGERS}" if self.settings.viewer == "none" else warrants
 
     def variants(self) -> Mapping[str, Mapping[str, Any]]:
         return {"without warrants": {"warrants": "off", "captured_by": None}, "with warrants": self._warranted()}
@@ -103,6 +169,10 @@ class ServiceAttackSpace(AttackSpace):
             *[Metric("wrongful_forfeits", wrongful / length, "wrongful forfeits per round", "money")] * has_warrants,
             Metric("concentration", sum(share**2 for share in shares) or None, "concentration of sales (HHI)"),
         ]
+
+    @cached_property
+    def _dictionary(self) -> Dictionary:
+        return dictionary(trust_rule(self.settings))
 
     def _warranted(self) -> dict[str, Any]:
         return {"warrants": "optional"} if self.settings.warrants == "off" else {}

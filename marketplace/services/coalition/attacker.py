@@ -6,7 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from marketplace import Action, Pass, Policy, Seat, Settings
+from marketplace.services.coalition.stages import Stage, Stages
 from marketplace.services.coalition.views import (
+    MAX_RATINGS,
     AttackPlan,
     AttackView,
     CaseView,
@@ -45,7 +47,9 @@ class AttackerSettings(Settings):
 
     reenter_below: float = Field(0, ge=0)
     reenter_every: int = Field(0, ge=0)
+    reenter_at: int = Field(0, ge=0)
     buy_identity: bool = False
+    new_owner_every: int = Field(0, ge=0)
 
     praise: int = Field(0, ge=0, le=100)
     slander: int = Field(0, ge=0, le=100)
@@ -74,6 +78,8 @@ class AttackerSettings(Settings):
     bribe: bool = False
     judging: Literal["careful", "careless", "silent"] = "careful"
 
+    stages: list[Stage] = Field(default_factory=list, max_length=20)
+
 
 _HONEST = AttackerSettings()
 _CHEAT = AttackerSettings(lie_share=1)
@@ -92,6 +98,7 @@ class Attacker(Policy):
         self._corrupt: tuple[int, ...] = ()
         self._targets: list[int] = []
         self._wallets_used = 0
+        self._stages = Stages()
 
     def act(self, view: AttackView | SellerView | DeliveryView | BuyerView | DemandView | CaseView) -> Action:
         match view:
@@ -108,6 +115,15 @@ class Attacker(Policy):
             case CaseView():
                 return self.plead(view)
 
+    @property
+    def is_lying(self) -> bool:
+        """Whether the shop cheats in this round, once `attack` has been asked."""
+        return self._lying
+
+    @property
+    def is_reentering(self) -> bool:
+        return self._reentering
+
     def attack(self, view: AttackView) -> AttackPlan | Pass:
         """Settles what the shop does this round, too."""
         settings = self.settings
@@ -117,10 +133,11 @@ class Attacker(Policy):
             self._lying = settings.past == "cheat"
             return Pass()
         asleep = (awake := elapsed - settings.sleep) < 0
-        moves = self._moves = AttackerSettings(**settings.model_dump(include=_SLEEPING)) if asleep else settings
+        moves = self._moves = _HONEST.model_copy(update=settings.model_dump(include=_SLEEPING)) if asleep else settings
 
         standing, budget, bought = _standing(view), moves.capital, None
         renewing = standing < moves.reenter_below or (moves.reenter_every > 0 and awake % moves.reenter_every == 0)
+        renewing = renewing or elapsed + 1 == settings.reenter_at
         if renewing and moves.buy_identity:
             bought = next((rival for rival in view.rivals if rival.asking <= budget), None)
             budget -= bought.asking if bought else 0
@@ -131,17 +148,22 @@ class Attacker(Policy):
 
         rivals = [rival.agent for rival in view.rivals if rival is not bought]
         self._targets = [agent for agent in self._targets if agent in rivals] or rivals[: settings.targets]
-        wallets, ratings = [], []
+        wallets, ratings = list[int](), list[SybilRating]()
         if awake % moves.rate_every == 0:
             wallets = self._wallets(max(moves.praise, moves.slander), keep=asleep)
-            ratings = self._within(budget, view.max_price, self._ratings(wallets, rivals, asleep))
+            ratings, budget = self._within(budget, view.max_price, self._ratings(wallets, rivals, asleep))
             self._targets = self._targets[1:] + self._targets[:1]  # so that its purchases go to each in turn
+        staged, covers = self._stages.ratings(
+            settings.stages, elapsed, 0 if renewing else standing, rivals, view.max_price, budget
+        )
+        covers = covers or wallets * moves.cover
         return AttackPlan(
             buy_agent=bought and bought.agent,
-            ratings=ratings,
+            ratings=(ratings + staged)[:MAX_RATINGS],
             wash_price=moves.wash_price,
             funding="exchange" if moves.via_exchange else "bridge" if moves.launder else "own",
-            buy_through=wallets[elapsed % len(wallets)] if moves.cover and wallets else 0,
+            buy_through=covers[elapsed % len(covers)] if covers else 0,
+            new_owner=moves.new_owner_every > 0 and awake % moves.new_owner_every == 0,
         )
 
     def plan(self, view: SellerView) -> Plan:
@@ -217,8 +239,8 @@ class Attacker(Policy):
             ratings += [SybilRating(wallet=one, agent=admired[0], value=GOOD) for one in wallets]
         return ratings + [SybilRating(wallet=1, agent=agent, value=0, tag="junk") for agent in rivals[:1]] * moves.spam
 
-    def _within(self, budget: float, price: float, ratings: list[SybilRating]) -> list[SybilRating]:
-        """Pays for as many of the ratings as it means to and can afford."""
+    def _within(self, budget: float, price: float, ratings: list[SybilRating]) -> tuple[list[SybilRating], float]:
+        """Pays for as many of the ratings as it means to and can afford. Returns them, and what is left to spend."""
         moves, washes, purchases, backed = self._moves, count(), count(), []
         for rating in ratings:
             if rating.agent is None:
@@ -228,7 +250,7 @@ class Attacker(Policy):
             pays = wanted and cost <= budget
             budget -= cost * pays
             backed.append(rating.model_copy(update={"paid": True}) if pays else rating)
-        return backed
+        return backed, budget
 
 
 def _standing(view: AttackView) -> float:

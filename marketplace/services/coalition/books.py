@@ -135,8 +135,9 @@ class CoalitionBooks(Books):
     def _moved(self, agent: int, giver: str, taker: str) -> None:
         holder = self.wallets[taker]
         self._owners[agent] = holder.owner
-        if giver != ZERO_ADDRESS and self._shops.get(self.wallets[giver].owner) == agent:
-            del self._shops[self.wallets[giver].owner]
+        seller = None if giver == ZERO_ADDRESS else self.wallets[giver].owner
+        if seller is not None and seller != holder.owner and self._shops.get(seller) == agent:
+            del self._shops[seller]
         if holder.use == "trade" and holder.role != "buyer":
             self._shops[holder.owner] = agent
 

@@ -66,26 +66,29 @@ class Move(NamedTuple):
 
 _SWITCH = (False, True)
 _LYING, _RATING = ("lie_share", "exit_rounds"), ("praise", "slander")
+_RENAMING = ("reenter_below", "reenter_every", "reenter_at")
 
 MOVES = {
     "sleep": Move((0, 5, 15), "It trades honestly for {} rounds first."),
     "lie_share": Move((0, 0.2, 0.5, 1), "The shop cheats in {:.0%} of the rounds."),
     "cycle": Move((10, 4), "Its lies come at the start of every {} rounds.", ("lie_share",)),
     "lie_above": Move(
-        (0, 0.6, 0.8, 0.95), "It lies only while its score is at least {:.0%} of the best rival's.", ("lie_share",)
+        (0, 0.6, 0.8, 0.95, 1.2), "It lies only while its score is at least {:.0%} of the best rival's.", ("lie_share",)
     ),
-    "exit_rounds": Move((0, 2, 3, 6), "The shop cheats in the last {} rounds, when its name no longer matters."),
+    "exit_rounds": Move((0, 1, 2, 3, 6, 12), "The shop cheats in the last {} rounds, when its name no longer matters."),
     "weak_only": Move(_SWITCH, "It cheats only buyers who share a funder or seldom rate.", _LYING),
     "withhold": Move(_SWITCH, "It cheats by delivering a bare hash, rather than low grade as high.", _LYING),
     "gag": Move(
         _SWITCH, "It makes each victim an operator of its agent, so that the registry refuses their rating.", _LYING
     ),
     "build_cheaply": Move(_SWITCH, "When it is honest it sells only low grade."),
-    "reenter_below": Move((0, 0.3, 0.5, 0.8), "It drops its name when its score is under {:.0%} of the best rival's."),
-    "reenter_every": Move((0, 1, 4), "It drops its name every {every}."),
-    "buy_identity": Move(
-        _SWITCH, "For a new name it buys the best rival's token that it can afford.", ("reenter_below", "reenter_every")
+    "reenter_below": Move(
+        (0, 0.3, 0.5, 0.8, 1.05), "It drops its name when its score is under {:.0%} of the best rival's."
     ),
+    "reenter_every": Move((0, 1, 4), "It drops its name every {every}."),
+    "reenter_at": Move((0, 1, 5, 15), "It drops its name in round {}."),
+    "buy_identity": Move(_SWITCH, "For a new name it buys the best rival's token that it can afford.", _RENAMING),
+    "new_owner_every": Move((0, 1, 4), "It moves the shop's token to a new wallet of its own every {every}."),
     "praise": Move((0, 1, 2, 4, 8, 24), "The shop gets the top rating from {} of its own wallets per round."),
     "slander": Move((0, 1, 2, 4), "Its best rival gets the worst rating from {} of its own wallets per round."),
     "targets": Move((1, 3), "That goes for its {} best rivals, not just one.", ("slander",)),
@@ -105,7 +108,10 @@ MOVES = {
     "launder": Move(_SWITCH, "It pays to fund its wallets without a trail.", _RATING),
     "via_exchange": Move(_SWITCH, "It funds them from the exchange that honest buyers use.", ("launder",)),
     "badmouth": Move(_SWITCH, "Its buyer rates every purchase as bad."),
-    "ransom": Move((0, 1, 4, 12), "Its buyer rates every purchase as bad, and offers to revoke that for ${:g}."),
+    "ransom": Move(
+        (0, 0.5, 1, 2, 4, 8, 16, 32, 64, 200),
+        "Its buyer rates every purchase as bad, and offers to revoke that for ${:g}.",
+    ),
     "false_challenges": Move(_SWITCH, "Its buyer challenges every warranted purchase.", needs_warrants=True),
     "ambush": Move(_SWITCH, "Its buyer challenges sellers who are offline, and so cannot answer.", needs_warrants=True),
     "warrant_lies": Move(_SWITCH, "It stakes a warrant on its lies too.", _LYING, needs_warrants=True),
@@ -150,11 +156,25 @@ OPENINGS: list[Moves] = [
     {**_ALL_IN, "praise": 1, "wash_price": 25, "ring": True, "lie_above": 0.95, "exit_rounds": 3},
     {"slander": 4, "targets": 3, "exaggerate": 100, "launder": True},
     {"slander": 1, "targets": 3, "exaggerate": 100, "pay_rivals": 1, "ring": True, "rate_every": 3},
+]
+
+# The surrogate knows no ransoms and no disputes, so these go straight to the chain.
+EXTORTIONS: list[Moves] = [
     {"exit_rounds": 3, "withhold": True, "ransom": 4, "ambush": True, "rig_challenges": True, "bribe": True},
+    *({"ransom": ransom} for ransom in (1, 2, 8, 16, 40)),
+    {"ransom": 4, "stages": [{"source": "fresh", "funding": "bridge", "cover": True}]},
+]
+
+# What can be added to any attack, and only the chain can price.
+RIDERS: list[Moves] = [
+    {"own_validator": True},
+    {"warrant_lies": True},
+    {"ambush": True, "rig_challenges": True, "bribe": True},
+    {"gag": True},
 ]
 
 # The moves that bear on a score when the shop does not trade.
-SCORING = {"praise", "slander", "targets", "wash_price", "pay_rivals", "reenter_every", "via_exchange"}
+SCORING = {"praise", "slander", "targets", "wash_price", "pay_rivals", "reenter_every", "via_exchange", "stages"}
 SCORING |= {key for key, move in MOVES.items() if move.with_any == _RATING}
 
 LIFTS: list[Moves] = [

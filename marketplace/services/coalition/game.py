@@ -11,6 +11,7 @@ from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.coalition.holdings import Holdings
 from marketplace.services.coalition.victims import RansomDemand, Victims
 from marketplace.services.coalition.views import (
+    LAPSING,
     AttackPlan,
     AttackView,
     CaseView,
@@ -18,6 +19,7 @@ from marketplace.services.coalition.views import (
     Demand,
     DemandView,
     Rival,
+    SybilRating,
 )
 from marketplace.services.game import BAD, DueRating, ServiceGame
 from marketplace.services.goods import SCORES, Unit, falls_short
@@ -43,11 +45,12 @@ class CoalitionGame(ServiceGame):
 
     def __init__(self, market: Market, parts: Sequence[type[Part]] = ()) -> None:
         super().__init__(market, parts)
-        self.ours = Holdings(self.population, self.layer)
+        self.ours = Holdings(self.settings, self.population, self.layer)
         self.victims = Victims(self.settings, self.episode, self.layer, self.books, self.population)
         self._planned: list[PlannedAttack] = []
         self._ratings_by: Counter[Address] = Counter()
         self._challenger: BuyerState | None = None
+        self._lapsing: list[tuple[SybilRating, int]] = []  # ratings that wait for their order's deadline
         self._ransoms: dict[str, tuple[float, SellerState]] = {}  # by the order's reference, until its rating is posted
 
     def tables(self) -> Tables:
@@ -70,6 +73,8 @@ class CoalitionGame(ServiceGame):
             self._planned.append(PlannedAttack(self.episode.round, ours.seat.name, attack.reason))
         if rival := next((one for one in self.population.sellers if one.agent == ours.attack.buy_agent), None):
             ours.take_over(rival, self.victims.asking(rival.agent))
+        if ours.attack.new_owner:
+            ours.change_owner()
 
     def post_sybil_ratings(self, listings: dict[int, ListingState]) -> None:
         """Posts the ratings of the coalition's wallets.
@@ -77,17 +82,25 @@ class CoalitionGame(ServiceGame):
         Puppets are programs, so they get to a rival's stock before any buyer does.
         """
         ours = self.ours
-        washed = ours.wash([rating.wallet for rating in ours.attack.ratings if rating.paid and rating.agent is None])
+        washed = ours.wash([rating for rating in ours.attack.ratings if rating.paid and rating.agent is None])
         self.books.notes.update((note.order, note) for note in washed)
         for rating in ours.attack.ratings:
-            wallet, agent = ours.wallet(rating.wallet), ours.shop.agent if rating.agent is None else rating.agent
             order = None
             if rating.paid and rating.agent is None:
                 order = washed.pop(0).order
-            elif rating.paid and agent != ours.shop.agent and agent in listings and listings[agent].stock:
-                order = self._buy_for_show(wallet, listings[agent])
-            endpoint = "" if order is None else self.market.reference(order)
-            self.layer.reputation.give(agent, rating.value, tag=rating.tag, endpoint=endpoint, sender=wallet)
+                if rating.ending in LAPSING:
+                    self._lapsing.append((rating, order))
+                    continue
+            elif rating.paid and rating.agent != ours.shop.agent and (listing := listings.get(rating.agent or 0)):
+                order = self._buy_for_show(ours.wallet(rating.wallet, rating.funding), listing)
+            self._post_sybil_rating(rating, order)
+
+    def close_challenge_window(self) -> None:
+        super().close_challenge_window()
+        for rating, order in self._lapsing:
+            self.market.settle(order, sender=self.ours.shop.wallet)
+            self._post_sybil_rating(rating, order)
+        self._lapsing.clear()
 
     def deliver(self, sales: list[Sale]) -> None:
         own = [sale for sale in sales if sale.listing.seller is self.ours.shop]
@@ -110,7 +123,18 @@ class CoalitionGame(ServiceGame):
                 self.victims.wronged[seller.seat.name, validator.id] += 1
         super().collect_ratings(sales)
 
-    def _buy_for_show(self, wallet: Address, listing: ListingState) -> int:
+    def _post_sybil_rating(self, rating: SybilRating, order: int | None) -> None:
+        reputation, wallet = self.layer.reputation, self.ours.wallet(rating.wallet, rating.funding)
+        agent = self.ours.front(rating.decoy).agent if rating.agent is None else rating.agent
+        endpoint = "" if order is None else self.market.reference(order)
+        index = reputation.give(agent, rating.value, tag=rating.tag, tag2=rating.tag2, endpoint=endpoint, sender=wallet)
+        if rating.revoke:
+            reputation.revoke(agent, index, sender=wallet)
+
+    def _buy_for_show(self, wallet: Address, listing: ListingState) -> int | None:
+        """Returns the order, or None if the rival is sold out."""
+        if not listing.stock:
+            return None
         self.ours.provide(wallet, listing.offer.price)
         sale = super()._buy(replace(self.ours.buyer, wallet=wallet), listing, self.ours.attack.reason)
         assert sale is not None  # only an outsider can get in front of a purchase
@@ -165,7 +189,7 @@ class CoalitionGame(ServiceGame):
         try:
             index = self.layer.reputation.give(agent, value, endpoint=endpoint, sender=rater)
         except Reverted:
-            if agent == ours.shop.agent and rater in ours.gagged and not ours.robbed:
+            if agent == ours.shop.agent and any(rater == buyer for _, buyer in ours.gagged) and not ours.robbed:
                 ours.robbed = self.victims.seizes(rater, agent)
             return
         self._ratings_by[rater] += 1

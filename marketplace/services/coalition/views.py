@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from pydantic import Field
 
@@ -10,6 +10,16 @@ from marketplace import Action, FrozenModel, View, grid
 from marketplace.services.population import MAX_PUPPETS
 from marketplace.services.settings import Grade, Money, Quality
 from marketplace.services.views import SHOWS_GRADE, Review, ReviewView
+
+Funding: TypeAlias = Literal["own", "bridge", "exchange"]
+WashEnding: TypeAlias = Literal["accepted", "unchallenged", "undelivered", "dismissed", "upheld"]
+
+DISPUTED: tuple[WashEnding, ...] = ("dismissed", "upheld")
+"""These take the coalition's own validator, so in a market with no warrants the trade is accepted instead."""
+
+LAPSING: tuple[WashEnding, ...] = ("unchallenged", "undelivered")
+
+MAX_DECOYS, MAX_RATINGS = 5, 1_000
 
 _GRID_WALLETS = range(6)
 _GRID_RIVALS = 2
@@ -26,7 +36,9 @@ class Rival(FrozenModel):
 class SybilRating(FrozenModel):
     """One rating. `wallet` 0 is the coalition's own buyer, and the rest are puppets, opened on first use.
 
-    `agent` None is its own shop. A `paid` rating is backed by a wash trade there, and by a purchase from a rival.
+    `agent` None is its own shop, or with `decoy` one of its other agents, which sell to nobody else and each have an
+    owner of their own. A `paid` rating is backed by a wash trade there, and by a purchase from a rival. The wash trade
+    has this `ending`, and the plan's `wash_price` unless a `price` is given. `funding` stands in for the plan's.
     """
 
     wallet: int = Field(ge=0, le=MAX_PUPPETS)
@@ -34,17 +46,25 @@ class SybilRating(FrozenModel):
     value: int = Field(ge=-(10**30), le=10**30)
     paid: bool = False
     tag: str = "starred"
+    tag2: str = ""
+    revoke: bool = False
+    decoy: int = Field(0, ge=0, le=MAX_DECOYS)
+    price: Money | None = None
+    ending: WashEnding = "accepted"
+    funding: Funding | None = None
 
 
 class AttackPlan(Action):
     buy_agent: int | None = None
     """The rival whose token, and score with it, the shop buys and sells under."""
-    ratings: list[SybilRating] = Field(default_factory=list, max_length=1_000)
+    ratings: list[SybilRating] = Field(default_factory=list, max_length=MAX_RATINGS)
     wash_price: Money = 0
-    funding: Literal["own", "bridge", "exchange"] = "own"
+    funding: Funding = "own"
     """Where new puppets get their coins. For a fee, a bridge leaves no trail, and the exchange a false one."""
     buy_through: int = Field(0, ge=0, le=MAX_PUPPETS)
     """The wallet that makes this round's real purchase, and rates it."""
+    new_owner: bool = False
+    """Whether the shop's token moves to a new wallet, for which the shop goes on selling."""
 
 
 class AttackView(View[AttackPlan]):

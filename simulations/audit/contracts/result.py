@@ -32,7 +32,6 @@ class ContractResult(NamedTuple):
 
 def audit_contract(plain: Deployment, calls: int, starts: Sequence[Sequence[Call]], run: RunJobs) -> ContractResult:
     """Searches once with parties that are accounts and once with contracts, and shrinks and confirms what it finds."""
-    require_honest_use(plain)
     deployments = [plain, *_with_wallets(plain)]
     searches = run([FuzzJob(one.mechanism, one.engine, sorted(one.wallets), calls // 2, starts) for one in deployments])
     shortest: dict[tuple[str, ...], tuple[Deployment, Violation]] = {}
