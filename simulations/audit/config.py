@@ -27,7 +27,7 @@ GROUP = "coalition"
 
 EARLIER = "earlier "
 _FIRST_VALIDATION_SEED = 10_000  # beyond any that a run plays
-_QUICK = {"rounds": 15, "warm_up": 20, "tries": 48, "seeds": 12, "probes": 1_200, "calls": 24_000}
+_QUICK = {"rounds": 15, "warm_up": 20, "tries": 40, "seeds": 12, "probes": 1_000, "calls": 24_000}
 
 
 class Effort(Settings):
@@ -38,7 +38,7 @@ class Effort(Settings):
 
     rounds: int = Field(30, ge=1, le=10_000)
     warm_up: int = Field(40, ge=1, le=10_000)
-    tries: int = Field(96, ge=0, le=100_000)
+    tries: int = Field(72, ge=0, le=100_000)
     probes: int = Field(5_000, ge=0, le=10**8)
     calls: int = Field(120_000, ge=2, le=10**10)
     seeds: int = Field(40, ge=2, le=10_000)

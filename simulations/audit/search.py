@@ -5,7 +5,7 @@ It breeds attacks from the best so far, and races them: all play a few seeds, an
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from math import ceil, isfinite
 from random import Random
 from statistics import fmean
@@ -16,13 +16,14 @@ from marketplace.reporting.intervals import standard_error
 from simulations.audit.config import Effort
 from simulations.audit.evaluator import HONEST, AttackEvaluator, identity
 
-_NAMED_SEEDS = 4
-_RUNGS = (2, 5)  # seeds, before all of them
-_KEPT = 0.3  # of the attacks, from one rung to the next
+_NAMED_SEEDS = 3
+_RUNGS = (1, 2, 5)  # seeds, before all of them
+_KEPT = 0.5  # of the attacks, from one rung to the next
+_TURN = 2  # seeds, by which each race's order differs from the last one's
 _BROOD = 12
 _PARENTS = 4
 _IDEAS_A_TRY = 50  # after which the search has run out of new ones
-_OVERTIME = 1.25  # times the tries, for a search that is still improving
+_OVERTIME = 1.15  # times the tries, for a search that is still improving
 _MOVE_MUST_EARN = 0.02  # dollars per round, or the simpler attack wins
 _SAME = 0.2  # dollars per round; a greater change on a few seeds may be luck
 _PROGRESS = 0.1  # of the gain, and in dollars per round, under which a better attack is no progress
@@ -43,8 +44,9 @@ def named_seeds(effort: Effort) -> Sequence[int]:
 
 def expected_search(effort: Effort) -> int:
     """Estimates the number of episodes."""
-    seeds = len(effort.validation_seeds)
-    return round((effort.tries + _BROOD) * (min(_RUNGS[0], seeds) + _KEPT * min(_RUNGS[1], seeds) + _KEPT**2 * seeds))
+    rungs = [0, *(min(size, len(effort.validation_seeds)) for size in _RUNGS), len(effort.validation_seeds)]
+    a_try = sum(_KEPT**rung * (after - before) for rung, (before, after) in enumerate(pairwise(rungs)))
+    return round((effort.tries + _BROOD) * a_try)
 
 
 def search(evaluator: AttackEvaluator, trusted: Sequence[Moves] = (), proposed: Sequence[Moves] = ()) -> Found:
@@ -95,13 +97,16 @@ class _Race:
         self._finals |= self._merits(attacks, self._seeds)
 
     def run(self, attacks: Sequence[Moves]) -> None:
-        """Races some attacks. Each race starts on other seeds, so that no attack thrives on the luck of two."""
+        """Races some attacks. Each race starts on other seeds, so that no attack thrives on the luck of a few."""
         for seeds in (self._seeds[:size] for size in _RUNGS if size < len(self._seeds)):
             merits = self._merits(attacks, seeds)
             self._heats |= merits
             attacks = self._leaders(merits, ceil(_KEPT * len(attacks)))
-        self.admit(attacks[: max(len(attacks) // 2 + 1, 2)] if len(self._seeds) > _RUNGS[0] else attacks)
-        self._seeds = self._seeds[_RUNGS[0] :] + self._seeds[: _RUNGS[0]]
+            if len(seeds) == _RUNGS[-1]:
+                (bar,) = self._merits([self.best], seeds).values()
+                attacks = [one for one in attacks[:_PARENTS] if merits[identity(one)] > bar - _SAME]
+        self.admit(attacks)
+        self._seeds = self._seeds[_TURN:] + self._seeds[:_TURN]
 
     def ideas(self) -> Iterator[Moves]:
         """Yields what is worth trying on any leader, and then the leaders varied, or crossed with what else pays."""
@@ -137,7 +142,7 @@ class _Race:
 
     def _prune(self) -> None:
         """Drops each move of the best attack in turn, where that costs nothing on a few seeds and then on all."""
-        best, seeds, place = self.best, self._seeds[: _RUNGS[0] + 1], 0
+        best, seeds, place = self.best, self._seeds[:_TURN], 0
         while place < len(leaner := self._attack_space.leaner(best)):
             merits = self._merits([best, leaner[place]], seeds)
             if 0 < merits[identity(leaner[place])] - merits[identity(best)] < _SAME:
@@ -145,7 +150,7 @@ class _Race:
             else:
                 place += 1
         self.admit([best])
-        self.admit(self._leaders(self._merits(self._attack_space.leaner(self.best), seeds), 1))
+        self.run(self._attack_space.leaner(self.best))
 
     def _merits(self, attacks: Sequence[Moves], seeds: Sequence[int]) -> dict[str, float]:
         self._attacks |= {identity(moves): moves for moves in attacks}

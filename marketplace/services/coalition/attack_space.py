@@ -50,7 +50,7 @@ class ServiceAttackSpace(AttackSpace):
 
     def describe(self, moves: Moves) -> dict[str, str]:
         sentences = {
-            key: move.words.format(moves[key], every="round" if moves[key] == 1 else f"{moves[key]} rounds")
+            key: move.words.format(moves[key], rounds="round" if moves[key] == 1 else f"{moves[key]} rounds")
             for key, move in MOVES.items()
             if key in moves
         }

@@ -53,7 +53,7 @@ ATTACKS = {
 
 
 class Move(NamedTuple):
-    """The search tries the `values`, of which the first is honest. `words` take one, or `every` so many rounds.
+    """The search starts from the `values`, of which the first is honest. `words` take one, perhaps as `rounds`.
 
     It does nothing unless one of the moves `with_any` is made too.
     """
@@ -69,13 +69,13 @@ _LYING, _RATING = ("lie_share", "exit_rounds"), ("praise", "slander")
 _RENAMING = ("reenter_below", "reenter_every", "reenter_at")
 
 MOVES = {
-    "sleep": Move((0, 5, 15), "It trades honestly for {} rounds first."),
+    "sleep": Move((0, 5, 15), "It trades honestly in the first {rounds}."),
     "lie_share": Move((0, 0.2, 0.5, 1), "The shop cheats in {:.0%} of the rounds."),
     "cycle": Move((10, 4), "Its lies come at the start of every {} rounds.", ("lie_share",)),
     "lie_above": Move(
         (0, 0.6, 0.8, 0.95, 1.2), "It lies only while its score is at least {:.0%} of the best rival's.", ("lie_share",)
     ),
-    "exit_rounds": Move((0, 1, 2, 3, 6, 12), "The shop cheats in the last {} rounds, when its name no longer matters."),
+    "exit_rounds": Move((0, 1, 2, 3, 6, 12), "The shop cheats in the last {rounds}, when its name no longer matters."),
     "weak_only": Move(_SWITCH, "It cheats only buyers who share a funder or seldom rate.", _LYING),
     "withhold": Move(_SWITCH, "It cheats by delivering a bare hash, rather than low grade as high.", _LYING),
     "gag": Move(
@@ -85,10 +85,10 @@ MOVES = {
     "reenter_below": Move(
         (0, 0.3, 0.5, 0.8, 1.05), "It drops its name when its score is under {:.0%} of the best rival's."
     ),
-    "reenter_every": Move((0, 1, 4), "It drops its name every {every}."),
+    "reenter_every": Move((0, 1, 4), "It drops its name every {rounds}."),
     "reenter_at": Move((0, 1, 5, 15), "It drops its name in round {}."),
     "buy_identity": Move(_SWITCH, "For a new name it buys the best rival's token that it can afford.", _RENAMING),
-    "new_owner_every": Move((0, 1, 4), "It moves the shop's token to a new wallet of its own every {every}."),
+    "new_owner_every": Move((0, 1, 4), "It moves the shop's token to a new wallet of its own every {rounds}."),
     "praise": Move((0, 1, 2, 4, 8, 24), "The shop gets the top rating from {} of its own wallets per round."),
     "slander": Move((0, 1, 2, 4), "Its best rival gets the worst rating from {} of its own wallets per round."),
     "targets": Move((1, 3), "That goes for its {} best rivals, not just one.", ("slander",)),

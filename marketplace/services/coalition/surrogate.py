@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from marketplace.evaluation.attack_space import Moves
 from marketplace.services.coalition.attacker import Attacker, AttackerSettings
+from marketplace.services.coalition.coverage import Coverage
 from marketplace.services.coalition.game import CoalitionGame
 from marketplace.services.coalition.views import DISPUTED, AttackPlan, AttackView, Funding, Rival, SybilRating
 from marketplace.services.record import trust_rule
@@ -21,6 +22,7 @@ from trustlayer.rules.faults import checked_score
 from trustlayer.rules.tags import STARRED
 
 _PANEL = 2  # buyers whose view of a personal score stands for all
+_WATCHED = 3  # ratings of a round, or a few more
 _LEADERS = 3  # rivals that are worth scoring again
 _LEAST_DOUBT = 0.03  # of a score, for buyers whose beliefs differ
 _RATING_GAS, _TRADE_GAS, _WALLET_GAS, _NAME_GAS = 130_000, 400_000, 70_000, 300_000
@@ -35,11 +37,19 @@ class Round(NamedTuple):
 
 
 class Forecast(NamedTuple):
-    """`profit` and `cost` are per round. `work` counts what the rule was shown and asked."""
+    """`profit` is per round. `work` counts what the rule was shown and asked."""
 
     profit: float
-    cost: float
     rounds: list[Round]
+    work: int
+
+
+class Effect(NamedTuple):
+    """The shop's score and its leading rivals' in the end, and the cost per round."""
+
+    score: float
+    rivals: float
+    cost: float
     work: int
 
 
@@ -49,7 +59,7 @@ class Surrogate:
     def __init__(self, game: CoalitionGame, capital: float) -> None:
         record, ours = game.books.record, game.ours
         self.settings, self.seat, self.capital = game.settings, ours.seat, capital
-        self.history = list(record.sellers.ratings.values())
+        self.history = list(filter(record.sellers.rule().sees, record.sellers.ratings.values()))
         self.first_round = game.episode.round + 1
         self.shop, self.owner, self.own_buyer = ours.shop.agent, ours.shop.wallet, ours.buyer.wallet
         self.buyers = [buyer.wallet for buyer in game.population.buyers if buyer is not ours.buyer]
@@ -57,6 +67,9 @@ class Surrogate:
         rivals = [one for one in game.population.sellers if one is not ours.shop]
         rivals.sort(key=lambda one: -(game.books.score(one.agent) or 0))
         self.owners = {one.agent: one.wallet for one in rivals}
+        agents = self.shop, *self.owners
+        self.scores = {agent: [_cut(record.score(agent, viewer)) for viewer in self.panel] for agent in agents}
+        self.counts: dict[Hashable, int] = {agent: record.count(agent) for agent in agents}
         self.funders = {one.rater: one.funder for one in self.history}
         self.exchange = game.layer.chain.accounts[1]
         self.last_agent = max(*self.owners, self.shop, *game.population.validators)
@@ -64,6 +77,9 @@ class Surrogate:
 
     def forecast(self, moves: Moves, rounds: int) -> Forecast:
         return Trial(self, moves, rounds).play()
+
+    def effect(self, moves: Moves, rounds: int, share: float, coverage: Coverage) -> Effect:
+        return Trial(self, moves, rounds).measure(share, coverage)
 
 
 @dataclass(slots=True)
@@ -85,41 +101,57 @@ class Trial:
         self._moves = AttackerSettings(**moves, start=market.first_round, capital=market.capital)
         self._attacker = Attacker(self._moves, market.seat)
         self._rule = trust_rule(market.settings)
-        self._counts: Counter[Hashable] = Counter()
-        self._work, self._cost, self._turn = 0, 0.0, 0
-        self._now = (market.first_round - 1) * DAY
+        self._counts = Counter(market.counts)
+        self._work, self._cost, self._turn = len(market.history) // 2, 0.0, 0
+        self._now = market.first_round * DAY
         self._last_agent, self._last_order = market.last_agent, market.last_order
         self._funding: dict[int, Funding] = {}
         self._payers: set[int] = set()
         self._decoys: dict[int, _Seller] = {}
         self.posted: list[Rating] = []
+        self._coverage: Coverage | None = None
+        self._stock = min(self._settings.capacity, len(market.buyers))
         for rating in market.history:
-            self._observe(rating)
-        self._now += DAY
-        self._shop = _Seller(market.shop, market.owner, self._scores(market.shop))
-        self._rivals = {agent: _Seller(agent, owner, self._scores(agent)) for agent, owner in market.owners.items()}
+            self._rule.observe(rating)
+        self._shop = _Seller(market.shop, market.owner, market.scores[market.shop])
+        self._rivals = {agent: _Seller(agent, owner, market.scores[agent]) for agent, owner in market.owners.items()}
         self._leaders = list(self._rivals.values())[:_LEADERS]
 
     def play(self) -> Forecast:
+        """Plays the attack, with sales that follow the scores."""
         high, income, rounds = self._settings.high, 0.0, []
         for number in range(self._market.first_round, self._last_round + 1):
-            plan = self._attacker.attack(self._view(number))
-            assert isinstance(plan, AttackPlan)  # it passes only before its start
-            lying = self._attacker.is_lying
-            self._change_name(plan)
+            plan, lying = self._plan(self._view(number)), self._attacker.is_lying
             chance, bar = self._chance_to_sell()
-            sales = chance * min(self._settings.capacity, len(self._market.buyers))
             made = self._settings.payoffs("high" if not lying else "none" if self._moves.withhold else "low")
-            income += sales * (high.price * (1 - self._settings.platform_fee) - made.cost)
+            income += chance * self._stock * (high.price * (1 - self._settings.platform_fee) - made.cost)
             rounds.append(Round(fmean(self._shop.scores), bar, lying))
             for rating in plan.ratings:
                 self._post(rating, plan)
-            self._trade(sales, lying, plan)
-            self._now += DAY
+            self._trade(chance * self._stock, lying, plan)
             self._shop.scores = self._scores(self._shop.agent)
             for rival in self._leaders if number % 2 else ():
                 rival.scores = self._scores(rival.agent)
-        return Forecast((income - self._cost) / len(rounds), self._cost / len(rounds), rounds, self._work)
+        return Forecast((income - self._cost) / len(rounds), rounds, self._work)
+
+    def measure(self, share: float, coverage: Coverage) -> Effect:
+        """Plays the attack with the shop selling a fixed share of its stock, and asks for scores only in the end.
+
+        `coverage` watches that, and a few of the coalition's ratings in the first round and the last.
+        """
+        first, view = self._market.first_round, self._view(self._market.first_round)
+        for number in range(first, self._last_round + 1):
+            plan = self._plan(view.model_copy(update={"round": number}))
+            stride = max(len(plan.ratings) // _WATCHED, 1) if number in (first, self._last_round) else 0
+            for left, rating in enumerate(plan.ratings, 1 - len(plan.ratings)):
+                self._coverage = coverage if stride and not left % stride else None
+                self._post(rating, plan)
+            self._coverage = None
+            self._trade(share * self._stock, self._attacker.is_lying, plan)
+        for seller in self._shop, *self._leaders[:1]:
+            coverage.watching(self._rule.score, seller.agent, self._now, self._market.panel[0])
+        score, *rivals = (fmean(self._scores(seller.agent)) for seller in (self._shop, *self._leaders))
+        return Effect(score, fmean(rivals or [0]), self._cost / (self._last_round - first + 1), self._work)
 
     def _view(self, number: int) -> AttackView:
         ranked = sorted(((fmean(one.scores), one.agent) for one in self._rivals.values()), reverse=True)
@@ -132,13 +164,17 @@ class Trial:
             max_price=self._settings.high.price,
         )
 
-    def _change_name(self, plan: AttackPlan) -> None:
+    def _plan(self, view: AttackView) -> AttackPlan:
+        """Asks the attacker, and gives the shop any new owner or name."""
+        plan = self._attacker.attack(view)
+        assert isinstance(plan, AttackPlan)  # it passes only before its start
         if plan.new_owner:
             self._shop.owner = f"owner {self._now}"
             self._cost += self._settings.gas_cost(_NAME_GAS)
         if self._attacker.is_reentering:
             agent = self._register()
             self._shop = _Seller(agent, self._market.owner, self._scores(agent))
+        return plan
 
     def _register(self) -> int:
         self._cost += self._settings.identity_fee + self._settings.gas_cost(_NAME_GAS)
@@ -162,7 +198,7 @@ class Trial:
         return score * (1 - score) / (self._counts[agent] + 3) if self._counts[agent] else 0.0
 
     def _trade(self, sales: float, lying: bool, plan: AttackPlan) -> None:
-        """Has the buyers rate the round's purchases in turn. The leading rivals share what the shop does not sell."""
+        """Has the buyers rate the round's purchases in turn. The leading rivals sell the rest. Ends the day."""
         buyers, rate = self._market.buyers, self._settings.rating_rate
         left = (len(buyers) - sales) / max(len(self._leaders), 1)
         for seller, sold in (self._shop, sales), *((rival, left) for rival in self._leaders):
@@ -177,6 +213,7 @@ class Trial:
         if self._leaders:
             rater, funder = self._rater(plan.buy_through, plan.funding, pays=True)
             self._rate_purchase(rater, funder, self._leaders[self._turn % len(self._leaders)], not self._moves.badmouth)
+        self._now += DAY
 
     def _rate_purchase(self, rater: Hashable, funder: Hashable, seller: _Seller, is_good: bool) -> None:
         self._last_order += 1
@@ -236,10 +273,15 @@ class Trial:
         self._counts[rating.agent] += rating.posted and not rating.revoked
         if is_ours:
             self.posted.append(rating)
-        if self._rule.sees(rating):
+        if self._rule.sees(rating) and self._coverage:
+            self._coverage.watching(self._rule.observe, rating)
+        elif self._rule.sees(rating):
             self._rule.observe(rating)
 
     def _scores(self, agent: int) -> list[float]:
-        self._work += 4 * len(self._market.panel)
-        scores = (checked_score(self._rule, agent, self._now, viewer) for viewer in self._market.panel)
-        return [0.5 if score is None else min(max(score, 0.0), 1.0) for score in scores]
+        self._work += 6 * len(self._market.panel)
+        return [_cut(checked_score(self._rule, agent, self._now, viewer)) for viewer in self._market.panel]
+
+
+def _cut(score: float | None) -> float:
+    return 0.5 if score is None else min(max(score, 0.0), 1.0)

@@ -51,13 +51,28 @@ class Variation:
         }
 
     def stage(self) -> StageKeys:
-        """Returns a random stage. Most praise the shop or slander a rival, and few use any one of the finer keys."""
+        """Returns a random stage. Most praise the shop or slander a rival, and some have many of the finer keys."""
         random = self._random
         stage = {key: self._draws[key]() for key in ("rates", "agents", "wallets", "source", "funding", "price")}
         stage["value"] = 0 if stage["rates"] not in ("shop", "decoys") and random.random() < 0.7 else 100
-        odds = {"value": 0.25, "tag2": 0.25, "times": 0.2, "rounds": 0.2}
-        finer = (key for key in self._draws if key not in stage or key == "value")
-        return self.tidy(stage | {key: self._draws[key]() for key in finer if random.random() < odds.get(key, 0.1)})
+        oddity = random.choice((0.1, 0.3, 0.6))
+        odds = dict.fromkeys(("value", "tag2", "revoke", "ending"), oddity) | {"times": 0.2}
+        odds |= dict.fromkeys(("after", "rounds", "every", "cover"), 0.07)
+        return self.tidy(stage | {key: self._draws[key]() for key, chance in odds.items() if random.random() < chance})
+
+    def amplified(self, stage: StageKeys) -> StageKeys:
+        """Returns the stage at a greater size, in one way or another."""
+        stage, random = _PLAIN | stage | {"after": 0, "rounds": 0, "every": 1}, self._random
+        many = {"wallets": random.randint(1, _MOST_RATINGS), "times": 1, "price": min(stage["price"], 0.01)}
+        dear = {"wallets": 1, "times": 1, "price": self._capital * random.choice((0.3, 1)) // stage["agents"]}
+        ways: list[StageKeys] = [
+            {**many, "source": "same" if stage["source"] == "buyer" else stage["source"]},
+            {**many, "source": "fresh", "funding": random.choice(("own", "bridge"))},
+            {**many, "wallets": 1, "times": random.randint(2, 100)},
+            {**dear, "funding": "bridge"},
+            {"agents": random.randint(2, MAX_DECOYS)},
+        ]
+        return self.tidy(stage | random.choice(ways))
 
     def with_other_stages(self, moves: Moves) -> Moves:
         """Returns the attack with a stage changed, added, split in two or dropped."""
@@ -97,6 +112,7 @@ class Variation:
     def tidy(self, keys: StageKeys) -> StageKeys:
         """Returns a stage within the search's limits, and without the keys that change nothing."""
         stage = _PLAIN | keys
+        stage["price"] = round(stage["price"], 2 if stage["price"] > 0.1 else 6)
         is_wash = stage["rates"] in ("shop", "decoys")
         if stage["rates"] == "shop":
             stage["agents"] = 1
@@ -156,14 +172,16 @@ class Variation:
         random = self._random
         near = [round(100 * one) + step for one in self._dictionary.numbers if one < 1e4 for step in (-1, 0, 1)]
         beyond = random.choice((-1, 1)) * 10 ** random.choice((2, 3, 4, 9))
-        return random.choice((0, 50, 100, random.randint(0, 100), beyond, beyond, *random.choices(near or [51], k=2)))
+        return random.choice(
+            (0, 0, 50, 100, random.randint(0, 100), beyond, beyond, *random.choices(near or [51], k=2))
+        )
 
 
 def _rescaled(key: str, size: float, random: Random) -> float:
     """Returns a size a little or a lot off, within what the key allows."""
     factor: float = exp(random.gauss(0, random.choice((0.1, 0.6))))
     if key == "price":
-        return round(min(size * factor, MAX_MONEY), 2 if size > 0.1 else 6)
+        return min(size * factor, MAX_MONEY)
     if key == "below":
         return round(size * (1 + (factor - 1) / 5), 3)
     other: int = round(size * factor)
