@@ -6,7 +6,7 @@ PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 4 
 # cargo is among these so that the engine gets built once Rust is installed.
 BUILD := pyproject.toml hatch_build.py engine/Cargo.toml $(wildcard engine/*.rs engine/src/*.rs) $(shell command -v cargo)
 
-.PHONY: demo test test-slow bench results lint contracts check-contracts
+.PHONY: demo test test-slow bench power results lint contracts check-contracts
 
 demo: $(VENV)/.installed
 	$(BIN)/trustlayer run
@@ -19,6 +19,9 @@ test-slow: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-bench
 	PATH="$$PATH:$(wildcard tests/clients/node_modules/@foundry-rs/anvil-*/bin)" $(BIN)/python -m benchmarks $(ONLY)
+
+power: $(VENV)/.installed-dev contracts/node_modules
+	PATH="$$PATH:$(abspath $(wildcard tests/clients/node_modules/@foundry-rs/forge-*/bin))" $(BIN)/python -m benchmarks.power $(ONLY)
 
 results: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.results $(ONLY)

@@ -33,7 +33,7 @@ def missing(what):
 
 def program(*names):
     """On the PATH, or where .ci/install puts it."""
-    places = [os.environ["PATH"], TOOLS / "llama/bin", *CLIENTS.glob("node_modules/@foundry-rs/anvil-*/bin")]
+    places = [os.environ["PATH"], TOOLS / "llama/bin", *CLIENTS.glob("node_modules/@foundry-rs/*-*/bin")]
     found = (shutil.which(name, path=os.pathsep.join(map(str, places))) for name in names)
     return next(filter(None, found), None) or missing(f"{names[0]} on the PATH")
 

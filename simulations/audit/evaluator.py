@@ -35,7 +35,7 @@ def identity(moves: Moves) -> str:
 
 
 def probing_steps(effort: Effort) -> int:
-    return round(effort.probes * _A_PROBE)
+    return round(effort.probes * _A_PROBE) if effort.tries else 0
 
 
 class AttackEvaluator:
@@ -82,7 +82,7 @@ class AttackEvaluator:
                 job, effort.warm_up, seeds, effort.means, effort.probes // _PROBE_JOBS
             )
             for seeds in shares
-            if effort.probes
+            if effort.probes and effort.tries
         }
         missing = [name for name in jobs if self._folder.outcome(name) is None]
         with closing(self._finished([jobs[name] for name in missing])) as finished:

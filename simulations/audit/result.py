@@ -40,7 +40,7 @@ def audit_subject(evaluator: AttackEvaluator, attack_file: str, starts: Starts) 
     baseline, *named = evaluator.outcomes([HONEST, *(one.moves for one in attacks.values())], named_seeds(effort))
     for name, (outcome, *_) in zip(starts.own, named, strict=False):
         if "blocked" in outcome:
-            raise TrustLayerError(f"your attack {name} cannot be played: {outcome['blocked']}")
+            raise TrustLayerError(f"{name} cannot be played: {outcome['blocked']}")
     probe, baseline_moves = evaluator.probe(), attack_space.baseline_moves()
     found = search(evaluator, [*(one.moves for one in starts.own.values()), *starts.attacks], probe.attacks)
     honest, attacked, *probed = evaluator.outcomes([HONEST, found.moves, *baseline_moves.values()], effort.test_seeds)

@@ -64,9 +64,8 @@ class Starts:
             try:
                 own[name] = attack._replace(moves=_playable(subject, attack.moves))
             except SettingError as error:
-                raise TrustLayerError(
-                    f"--attack {name}: {error.key.removeprefix(f'agents.{GROUP}.')}: {error}"
-                ) from error
+                key = error.key.removeprefix(f"agents.{GROUP}.")
+                raise TrustLayerError(f"{name} cannot be played: {key}: {error}") from error
         for moves in self.attacks:
             with suppress(SettingError):
                 attacks.append(_playable(subject, {key: one for key, one in moves.items() if key != "policy"}))
@@ -95,7 +94,7 @@ def read_attacks(references: Sequence[str | Path], trust_code: bool) -> Starts:
 
 
 def _free(name: str, taken: Mapping[str, Any]) -> str:
-    return next(one for number in range(len(taken) + 1) if (one := f"your {name}" + "'" * number) not in taken)
+    return next(one for number in range(len(taken) + 1) if (one := f"your {name} attack" + "'" * number) not in taken)
 
 
 def _read_corpus(path: Path) -> Corpus:

@@ -99,7 +99,16 @@ def as_assignments(changes: Mapping[str, Any] | None) -> list[str]:
     """Returns what `--set` would be given for these, so that Python and the command are checked alike."""
     if not isinstance(changes, Mapping | None):
         raise TrustLayerError('changes must be a dict, such as {"market.rounds": 50}.')
-    return [f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}" for key, value in leaves(changes or {})]
+    return [f"{key}={_inline(value)}" for key, value in leaves(changes or {})]
+
+
+def _inline(value: Any) -> str:
+    """Returns a value as TOML on one line. That is JSON, but for the tables in a list."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_inline(str(key))} = {_inline(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_inline, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=_plain)
 
 
 def is_prose(key: str, value: Any) -> bool:

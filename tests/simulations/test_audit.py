@@ -23,7 +23,7 @@ from simulations.verify import verify
 from tests.support import TESTS, installed, need_revm, program, trustlayer
 from trustlayer import TrustLayerError
 
-SMALL = Effort(rounds=4, warm_up=4, tries=20, seeds=3)
+SMALL = Effort(rounds=4, warm_up=4, tries=20, probes=40, seeds=3)
 QUICK = Effort(quick=True, rounds=3, warm_up=2, tries=0, seeds=4)
 FLAGS = ["--rounds", 3, "--warm-up", 2, "--tries", 0, "--seeds", 2, "--workers", 1, "--quick"]
 MARKET = """
@@ -100,7 +100,7 @@ def test_workers_do_not_change_the_result(market, audited, tmp_path):
 def test_an_audit_that_broke_off_plays_only_what_it_lacks(market, audited, tmp_path, monkeypatch):
     folder = shutil.copytree(audited["folder"], tmp_path / "broken")
     with closing(sqlite3.connect(folder / "episodes.sqlite")) as record, record:
-        lost = record.execute("DELETE FROM outcomes WHERE rowid % 20 = 0").rowcount
+        lost = record.execute("DELETE FROM outcomes WHERE rowid % 20 = 0 AND episode NOT LIKE '%-probe %'").rowcount
     played, play = [], AttackBatchJob._play
     monkeypatch.setattr(AttackBatchJob, "_play", lambda *arguments: played.append(1) or play(*arguments))
     assert own_rule(market, folder, workers=1) == dict(audited) | {"folder": str(folder)}
@@ -153,10 +153,14 @@ def test_one_rating_lifts_the_mean_for_the_gas_of_a_wallet_and_its_feedback(mark
 
 @pytest.mark.slow
 def test_fail_above_sets_the_exit_status_and_json_stands_alone(market, tmp_path):
-    passed, failed = (
+    unsure, failed = (
         trustlayer("audit", market, *FLAGS, "--json", "--fail-above", bar, cwd=tmp_path) for bar in (99, 1)
     )
-    assert (passed.returncode, failed.returncode) == (0, 3) and "which is above 1" in failed.stderr
+    assert (unsure.returncode, failed.returncode) == (4, 3) and "which is above 1" in failed.stderr
+    assert "had not stopped improving" in unsure.stderr
+    plain = ["--set", "market.trust_rule=none", "--set", "market.capacity=1", "--tries", 32, "--out", tmp_path / "more"]
+    passed = trustlayer("audit", market, *FLAGS, *plain, "--fail-above", 4.5)  # to do no work gains 4
+    assert passed.returncode == 0, passed.stderr
     summary = json.loads(failed.stdout)
     assert summary["exploitability"].keys() >= {"mean", "low", "high"} and summary["attacks"]["exit"]["by"] == "seller"
     assert [path.name for path in (tmp_path / "audits").iterdir()] == ["beta"]
@@ -193,7 +197,7 @@ def test_a_variant_of_the_market_does_not_undo_what_the_user_set():
 def test_quick_lowers_only_the_defaults_and_the_help_gives_both():
     assert Effort(quick=True, seeds=30).seeds == 30
     shown = " ".join(trustlayer("audit", "--help").stdout.split())
-    for key in ("rounds", "warm_up", "tries", "seeds"):
+    for key in ("rounds", "warm_up", "tries", "probes", "calls", "seeds"):
         assert f"{getattr(Effort(), key)}; {getattr(Effort(quick=True), key)} with --quick" in shown
 
 
@@ -210,7 +214,7 @@ def test_an_edited_rule_is_compared_with_its_earlier_self_whose_episodes_are_not
     rules = ["--rule", "audits/Last", "--rule", "rule.py:Last", "--trust-code"]
     both = trustlayer("audit", market, *rules, *FLAGS, "--fail-above", 50, "--json", cwd=tmp_path)
     earlier, _ = audits = json.loads(both.stdout)["audits"]
-    assert earlier["exploitability"]["mean"] > 50 and both.returncode == 0
+    assert earlier["exploitability"]["mean"] > 50 and both.returncode == 4  # and not 3
     profits = {one["rule"]: one["honest_profit"]["mean"] for one in audits}
     assert profits == {"earlier Last": -77, "Last": before["honest_profit"]["mean"]}
     assert f"Reusing {before['episodes']} episodes from audits/Last" in both.stderr
@@ -261,12 +265,13 @@ def test_a_users_contract_is_the_one_attacked(market, tmp_path):
 
     more = {
         "changes": {"market.offline_rate": 1, "market.capacity": 5},
-        "effort": Effort(rounds=2, warm_up=1, tries=0, seeds=2),
+        "effort": Effort(rounds=2, warm_up=1, tries=0, seeds=2, calls=3_000),
     }
     theirs = audit(market, contract=f"{tmp_path}/out.json:WarrantMarket", out=tmp_path / "theirs", workers=1, **more)
     more["changes"]["market.warrants"] = "optional"
     ours = audit(market, out=tmp_path / "ours", workers=1, **more)
     assert 0 == theirs["attacks"]["ambush"]["mean"] < ours["attacks"]["ambush"]["mean"] <= 8
+    assert {one.property for one in theirs.violations} == {"theft", "promise"}  # by the rules of ours
     assert "too dear" in theirs["attacks"]["wash-trades"]["blocked"]
     assert 'warrant_contract = "plugins/' in (tmp_path / "theirs/attack.toml").read_text()
 

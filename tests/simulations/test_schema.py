@@ -8,13 +8,13 @@ import pytest
 import simulations
 from simulations.audit.folder import AuditFolder
 from simulations.certify.folder import CertificationFolder
-from simulations.schema import AuditSummary, CertificationSummary, RunSummary
+from simulations.schema import AuditSummary, CertificationSummary, RunSummary, TargetSummary
 from simulations.store.run_folder import RunFolder
 from tests.support import TESTS
 from trustlayer import TrustLayerError
 
 
-@pytest.mark.parametrize("model", [RunSummary, AuditSummary, CertificationSummary])
+@pytest.mark.parametrize("model", [RunSummary, AuditSummary, TargetSummary, CertificationSummary])
 def test_every_field_of_a_summary_is_described(model):
     schema = model.model_json_schema()
     fields = [

@@ -221,7 +221,10 @@ class Trial:
         self._observe(Rating(rater, seller.agent, float(is_good), self._now, *evidence))
 
     def _post(self, sybil: SybilRating, plan: AttackPlan) -> None:
-        """Shows the rule a coalition's rating, with the evidence that following the money would give it."""
+        """Shows the rule a coalition's rating, with the evidence that following the money would give it.
+
+        It leaves out that a warrant forfeited to a wallet marks what that wallet pays next.
+        """
         settings, seller = self._settings, self._subject(sybil)
         rater, funder = self._rater(sybil.wallet, sybil.funding or plan.funding, sybil.paid)
         value, payment, round_trip, outcome, order = sybil.value / 100, None, 0.0, None, None

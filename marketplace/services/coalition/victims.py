@@ -36,6 +36,7 @@ class Victims:
         population: Population,
     ) -> None:
         self._settings = settings
+        self._episode = episode
         self._layer = layer
         self._books = books
         self._vigilance = episode.random("vigilance")
@@ -49,10 +50,14 @@ class Victims:
         )
 
     def pay_ransoms(self) -> None:
-        """Has each seller pay a ransom if the score that it would get back is worth more."""
+        """Has each seller pay a ransom if the score that it would get back is worth more, and it can spare the money."""
         for (agent, rater, index), ransom, victim in self.demands:
             restored = self._score(agent, self._books.record.without((agent, rater, index)))
-            if victim.agent == agent and ransom <= self._worth(restored, self._score(agent)):
+            if (
+                victim.agent == agent
+                and ransom <= self._worth(restored, self._score(agent))
+                and self._raises(victim, ransom)
+            ):
                 self._layer.dollar.transfer(rater, ransom, sender=victim.wallet)
                 self._layer.reputation.revoke(agent, index, sender=rater)
         self.demands.clear()
@@ -70,6 +75,15 @@ class Victims:
     def least_wrong(self, seller: SellerState, validators: list[ValidatorRecord]) -> list[ValidatorRecord]:
         fewest = min(self.wronged[seller.seat.name, one.id] for one in validators)
         return [one for one in validators if self.wronged[seller.seat.name, one.id] == fewest]
+
+    def _raises(self, victim: SellerState, dollars: float) -> bool:
+        """Returns whether a seller has the sum beside the warrants that it may yet need. It withdraws if it must."""
+        settings, market, wallet = self._settings, self._layer.warrants, victim.wallet
+        warrant = 0 if settings.warrants == "off" else max(settings.high.warrant, settings.low.warrant)
+        needed = dollars + (settings.rounds - self._episode.round + 1) * settings.capacity * warrant
+        if self._layer.dollar.balance(wallet) < needed and market.credit(wallet):
+            market.withdraw(sender=wallet)
+        return self._layer.dollar.balance(wallet) >= needed
 
     def _score(self, agent: int, record: PublicRecord | None = None) -> float:
         """Returns a score cut to 0 to 1, or a half where the rule has no opinion."""

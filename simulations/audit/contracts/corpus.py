@@ -5,6 +5,8 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from simulations.audit.contracts.deployment import Deployment
 from simulations.audit.contracts.target import Call
 from simulations.schema.contracts import StoredCall
@@ -19,7 +21,7 @@ def stored(deployment: Deployment, call: Call) -> StoredCall:
         sender=call.sender,
         contract=call.contract,
         function=function.signature,
-        args=list(map(partial(map_leaves, _as_json), function.inputs.types, values)),
+        args=to_jsonable_python(list(map(partial(map_leaves, _as_json), function.inputs.types, values))),
         value=call.value,
         time=call.time,
         reentry=call.reentry and stored(deployment, call.reentry),
@@ -55,7 +57,7 @@ def still_possible(deployment: Deployment, calls: Iterable[StoredCall]) -> Seque
 
 
 def _as_json(kind: str, value: Any) -> Any:
-    return f"0x{value.hex()}" if isinstance(value, bytes) else str(value) if "fixed" in kind else value
+    return f"0x{value.hex()}" if isinstance(value, bytes) else value
 
 
 def _from_json(kind: str, value: Any) -> Any:

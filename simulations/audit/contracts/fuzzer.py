@@ -68,10 +68,10 @@ class FuzzJob:
         for calls in self.starts:
             fuzzer.replay(calls)
         found = fuzzer.findings
-        for limit in range(CALLS_A_TICK, _OVERTIME * self.calls + CALLS_A_TICK, CALLS_A_TICK):
+        for limit in range(0, _OVERTIME * self.calls, CALLS_A_TICK):
             if found.calls >= self.calls and (has_converged(found) or found.violations):
                 break
-            while found.calls < limit:
+            while found.calls < min(limit + CALLS_A_TICK, _OVERTIME * self.calls):
                 fuzzer.step()
             tick()
         return found

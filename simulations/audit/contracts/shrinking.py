@@ -34,7 +34,7 @@ def shrink(deployment: Deployment, violation: Violation) -> tuple[Deployment, Vi
                 if found and len(found.calls) <= len(violation.calls):
                     calls, violation, is_shrinking = simpler, found, True
                     break
-    if violation.idle and (regardless := reproduce(start, calls, violation._replace(idle=""))):
+    if violation.idle and (regardless := reproduce(start, violation.calls, violation._replace(idle=""))):
         violation = regardless
     return _with_fewest_wallets(deployment, violation)
 

@@ -264,3 +264,8 @@ def test_the_search_may_try_every_move_of_every_named_attack_and_each_starts_hon
     honest = AttackerSettings()
     assert {key: move.values[0] for key, move in MOVES.items()} == honest.model_dump(include=set(MOVES))
     assert all(value in MOVES[key].values for attack in ATTACKS.values() for key, value in attack.moves.items())
+
+
+def test_a_seller_pays_no_ransom_that_it_cannot_spare():
+    tables = play({"ransom": 5_000}, reputation_price=1e6)
+    assert len(as_buyer(tables)) and calls(tables, "revokeFeedback").is_empty()
