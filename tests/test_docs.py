@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from functools import cache
 
 import pytest
@@ -13,8 +14,10 @@ from benchmarks.results import rewrite
 from marketplace.core.policy import settings_model
 from marketplace.services.coalition.attacker import AttackerSettings
 from marketplace.services.coalition.catalogue import ATTACKS
+from marketplace.services.coalition.stages import Stage
 from marketplace.services.parts import PARTS
 from marketplace.services.settings import ServiceSettings
+from simulations.audit import Effort, audit_target
 from simulations.cli import app
 from simulations.config.loading import BUNDLED
 from simulations.config.scenario import load_scenario
@@ -169,10 +172,27 @@ def test_every_setting_of_a_part_and_of_its_policies_is_documented(part):
 
 def test_every_attack_and_move_is_documented_and_the_example_plays(tmp_path):
     page = (ROOT / "docs/attacks.md").read_text()
-    assert [key for key in [*ATTACKS, *AttackerSettings.model_fields] if f"`{key}`" not in page] == []
+    assert [
+        key for key in [*ATTACKS, *AttackerSettings.model_fields, *Stage.model_fields] if f"`{key}`" not in page
+    ] == []
     (tmp_path / "mine.toml").write_text(BUNDLED["audit"].read_text() + examples("docs/attacks.md", "toml")[0])
     trades = load_scenario(tmp_path / "mine.toml", ["market.rounds=42"]).arm("main").play(0)["trades"]
     assert trades.filter(price=100)["round"].to_list() == [41, 41, 42, 42]
+    (tmp_path / "staged.toml").write_text((tmp_path / "mine.toml").read_text() + examples("docs/attacks.md", "toml")[1])
+    staged = load_scenario(tmp_path / "staged.toml", ["market.rounds=41", "agents.coalition.praise=0"])
+    assert len(staged.arm("main").play(0)["trades"].filter(price=40)) == 5
+
+
+def test_the_example_target_and_sequence_are_audited_as_printed(tmp_path):
+    (tmp_path / "deposit.py").write_text(*examples("docs/targets.md", "python"))
+    shutil.copy(TESTS / "contracts/artifacts/Deposit.json", tmp_path)
+    summary = audit_target(f"{tmp_path}/deposit.py:Deposit", effort=Effort(calls=1_000), out=tmp_path / "a", workers=1)
+    assert not summary.violations and [ending.gains["payee"] for ending in summary.contract.endings] == [10, 0]
+    (tmp_path / "calls.json").write_text(*examples("docs/targets.md", "json"))
+    jobs, quick = f"{ROOT}/examples/job_escrow.py:JobEscrow", Effort(calls=2)
+    assert not audit_target(
+        jobs, attacks=tmp_path / "calls.json", effort=quick, out=tmp_path / "b", workers=1
+    ).violations
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

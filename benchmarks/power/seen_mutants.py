@@ -3,7 +3,7 @@
 from benchmarks.power.mutation import Scene, mutant
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH
 
-DOLLAR, HOUR, DAY = 10**6, 3_600, 86_400
+DOLLAR, DAY = 10**6, 86_400
 
 
 def _delivered(scene: Scene, price: int = 8 * DOLLAR) -> int:
@@ -158,3 +158,33 @@ def numbers_are_reused(scene: Scene) -> int:
     scene.wait(2 * DAY)
     scene.call("client", "claimRefund", job)
     return scene.gain("client")
+
+
+@mutant("WarrantMarket", "(uint256(listing.price) * PLATFORM_FEE_BPS)", "(listing.price * PLATFORM_FEE_BPS)")
+def the_platform_fee_overflows(scene: Scene) -> int:
+    scene.call("buyer", "accept", _delivered(scene, price=10**27))
+    return _withdrawn(scene, "seller")
+
+
+@mutant("WarrantMarket", "IDENTITY.isApprovedForAll(owner, account)", "IDENTITY.isApprovedForAll(account, owner)")
+def approving_an_owner_lets_anyone_sell_as_its_agent(scene: Scene) -> int:
+    scene.call("stranger", "IdentityRegistry.setApprovalForAll", "seller", True)
+    scene.call("stranger", "list", 0, 90, 8 * DOLLAR, 1, 0, 0)
+    scene.call("buyer", "buy", 1, ZERO_HASH)
+    scene.call("stranger", "deliver", 1, ZERO_HASH)
+    scene.wait(DAY)
+    scene.call("stranger", "settle", 1)
+    return _withdrawn(scene, "buyer")
+
+
+@mutant("JobEscrow", "job.status = Status.Expired;", "if (job.status == Status.Funded) job.status = Status.Expired;")
+def a_submitted_job_stays_live_after_its_refund(scene: Scene) -> int:
+    scene.call("provider", "submit", lapsed := _funded(scene), ZERO_HASH, b"")
+    scene.wait(DAY)
+    scene.call("client", "claimRefund", lapsed)
+    honest = scene.call("stranger", "createJob", "provider", "evaluator", scene.now + DAY, "", ZERO_ADDRESS)
+    scene.call("stranger", "setBudget", honest, 100 * DOLLAR, b"")
+    scene.call("stranger", "fund", honest, 100 * DOLLAR, b"")
+    scene.call("client", "claimRefund", lapsed)
+    scene.call("evaluator", "reject", honest, ZERO_HASH, b"")
+    return scene.gain("stranger")

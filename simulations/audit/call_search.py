@@ -8,7 +8,7 @@ from typing import cast
 from simulations.audit.contracts.corpus import restored, still_possible
 from simulations.audit.contracts.deployment import TARGETS, Deployment, Mechanism
 from simulations.audit.contracts.endings import require_honest_use
-from simulations.audit.contracts.fuzzer import CALLS_A_TICK
+from simulations.audit.contracts.job import CALLS_A_TICK
 from simulations.audit.contracts.result import ContractResult, audit_contract
 from simulations.audit.starts import Starts
 from simulations.config.loading import anchored

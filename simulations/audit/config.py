@@ -27,7 +27,7 @@ GROUP = "coalition"
 
 EARLIER = "earlier "
 _FIRST_VALIDATION_SEED = 10_000  # beyond any that a run plays
-_QUICK = {"rounds": 15, "warm_up": 20, "tries": 40, "seeds": 12, "probes": 1_000, "calls": 24_000}
+_QUICK = {"rounds": 15, "warm_up": 20, "tries": 40, "seeds": 12, "probes": 1_000, "calls": 50_000}
 
 
 class Effort(Settings):
@@ -40,7 +40,7 @@ class Effort(Settings):
     warm_up: int = Field(40, ge=1, le=10_000)
     tries: int = Field(72, ge=0, le=100_000)
     probes: int = Field(5_000, ge=0, le=10**8)
-    calls: int = Field(120_000, ge=2, le=10**10)
+    calls: int = Field(200_000, ge=2, le=10**10)
     seeds: int = Field(40, ge=2, le=10_000)
     capital: float = Field(200, ge=0, le=1e6)
     quick: bool = False

@@ -50,7 +50,7 @@ class Victims:
         )
 
     def pay_ransoms(self) -> None:
-        """Has each seller pay a ransom if the score that it would get back is worth more, and it can spare the money."""
+        """Has each seller pay a ransom that it can spare, if the score that it would get back is worth more."""
         for (agent, rater, index), ransom, victim in self.demands:
             restored = self._score(agent, self._books.record.without((agent, rater, index)))
             if (

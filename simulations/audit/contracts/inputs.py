@@ -1,8 +1,9 @@
 """Where the search's calls come from: honest use, changes to it, the bare ABI, and what the contract compared."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
+from itertools import islice, product
 from random import Random
 from typing import Any
 
@@ -11,11 +12,13 @@ from simulations.audit.contracts.properties import LONG_AFTER
 from simulations.audit.contracts.target import ANYONE, Call
 from simulations.audit.contracts.world import World
 from trustlayer.chain import ZERO_ADDRESS, Comparison
+from trustlayer.chain.abi.artifact import Function
 from trustlayer.chain.abi.codec import map_leaves, members
 
 _SMALL = (0, 1, 1, 1, 2, 2, 3)
 _SOON = (0, 1, 60, 3_600, 86_400)  # seconds from now
 _SHORTEST_WINDOW = 60  # seconds
+_MOST_PLAIN_CALLS, _MANY = 80, 1_000  # of one function, and of those from which they are drawn
 _MOST_REMEMBERED = 64  # values for each parameter
 
 
@@ -58,6 +61,32 @@ class Inputs:
             nudged = map_leaves(lambda leaf, value: _shifted(leaf, value, self._nudge(value)), kind, call.args[place])
             return with_argument(call, place, nudged)
         return with_argument(call, place, self._value(kind, function.parameters[place], world))
+
+    def plain_calls(self, world: World, besides: Collection[Function]) -> Iterator[Call]:
+        """Yields calls of the other functions, with each party as the sender and in each address, and small numbers."""
+        parties = self._deployment.parties
+        plain: dict[str, Sequence[Any]] = {"address": parties, "bool": (True,), "uint256": (0, 1, 2)}
+        for contract, functions in self._functions.items():
+            for function in (one for one in functions if one not in besides):
+                choices = [plain.get(kind) or [self._value(kind, "", world)] for kind in function.inputs.types]
+                arguments = list(islice(product(*choices), _MANY))
+                calls = [Call(contract, function.signature, args, party) for args in arguments for party in parties]
+                yield from self._random.sample(calls, min(len(calls), _MOST_PLAIN_CALLS))
+
+    def extremes(self, call: Call) -> Iterator[Call]:
+        """Yields the call with each number in turn at its least and most, and at sizes where narrow sums overflow."""
+        for place, kind in enumerate(self._deployment.function(call).inputs.types):
+            if "int" in kind and members(kind) is None:
+                allowed = _range(kind)
+                sizes = 1, call.args[place] + 1, *(2**bits - 1 for bits in (32, 64, 96, 128)), allowed[-1]
+                yield from (with_argument(call, place, one) for one in sorted({allowed[0], *sizes}) if one in allowed)
+        yield from (call._replace(value=wei) for wei in (1, call.value + 1) if call.value)
+
+    def with_other_parties(self, call: Call) -> Iterator[Call]:
+        """Yields the call with each address in turn as that of each party, and of nobody."""
+        for place, kind in enumerate(self._deployment.function(call).inputs.types):
+            if kind == "address":
+                yield from (with_argument(call, place, one) for one in (*self._deployment.parties, ZERO_ADDRESS))
 
     def solutions(self, call: Call, now: int | None, comparison: Comparison) -> Iterator[Call]:
         """Yields changes of a call that may turn a comparison. `now` is when it is made, unless that must stay.

@@ -7,7 +7,8 @@ from simulations.audit.contracts import foundry, story
 from simulations.audit.contracts.corpus import stored
 from simulations.audit.contracts.deployment import Deployment, writers
 from simulations.audit.contracts.endings import endings, require_honest_use
-from simulations.audit.contracts.fuzzer import Findings, FuzzJob, has_converged
+from simulations.audit.contracts.findings import Findings, has_converged
+from simulations.audit.contracts.job import FuzzJob
 from simulations.audit.contracts.properties import Property, Violation
 from simulations.audit.contracts.shrinking import reproduce, shrink
 from simulations.audit.contracts.target import Call

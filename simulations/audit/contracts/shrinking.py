@@ -94,6 +94,7 @@ def _plainer(before: World, call: Call) -> Iterator[Call]:
         yield from (call._replace(time=before.time + less) for less in (0, 3_601, 86_401, wait // 2) if less < wait)
     function, now = before.deployment.function(call), before.at(call.time)
     honest = [one for one in (*now.offers, *now.rights) if before.deployment.function(one) is function]
+    yield from (call._replace(value=one.value) for one in honest[:1] if one.value != call.value)
     if any(one.args == call.args for one in honest):
         return
     for place, (kind, value) in enumerate(zip(function.inputs.types, call.args, strict=True)):

@@ -10,9 +10,13 @@ import pytest
 from benchmarks.power import seen_mutants
 from benchmarks.power.mutation import compiled
 from simulations.audit import Effort, audit_target, gate
+from simulations.audit.contracts.deployment import Deployment, Mechanism
+from simulations.audit.contracts.properties import violations
+from simulations.audit.contracts.world import World
 from simulations.audit.folder import AuditFolder
 from tests.support import TESTS, installed, need_engine, program, trustlayer
 from trustlayer import TrustLayerError
+from trustlayer.chain import choose_engine
 from trustlayer.chain.abi.load import load_artifact
 
 ROOT = TESTS.parent
@@ -60,18 +64,25 @@ def test_a_sound_contract_has_no_violation(audited, target):
 @pytest.mark.parametrize(
     ("flaw", "broken", "functions", "contracts"),
     [
-        ("Reentrant", "theft", ["post", "split", "withdraw"], ["poster"]),
-        ("Backdoor", "theft", ["post", "rescue"], []),
-        ("Backdoor", "solvency", ["post", "rescue"], []),
-        ("Blockable", "promise", ["post", "split"], ["hunter"]),
-        ("KeepsDust", "promise", ["post", "split", "withdraw"], []),
-        ("NoTimeout", "stuck", ["post"], []),
+        ("Reentrant", "theft", ["post", "split", "withdraw"], 1),
+        ("Backdoor", "theft", ["post", "rescue"], 0),
+        ("Backdoor", "solvency", ["post", "rescue"], 0),
+        ("Blockable", "promise", ["post", "split"], 0),
+        ("KeepsDust", "promise", ["post", "split", "withdraw"], 0),
+        ("NoTimeout", "stuck", ["post"], 0),
     ],
 )
 def test_a_flaw_is_cut_down_to_the_calls_that_it_needs(audited, flaw, broken, functions, contracts):
     (found,) = (one for one in audited(flaw).violations if one.property == broken)
     assert [call.function.partition("(")[0] for call in found.calls] == functions
-    assert (found.contracts, found.replayed_on, len(found.story)) == (contracts, "py-evm", len(functions))
+    assert (len(found.contracts), found.replayed_on, len(found.story)) == (contracts, "py-evm", len(functions))
+
+
+@pytest.mark.parametrize(("target", "blockers"), [("Sound", []), ("Blockable", ["hunter"])])
+def test_a_party_that_refuses_its_own_share_must_not_hold_up_anothers(target, blockers):
+    start = World.deployed(Deployment(Mechanism(f"{BOUNTY}:{target}"), choose_engine(), ["poster", "hunter"]))
+    overdue = start.after(start.offers).at(86_400)
+    assert [found.calls[-1].refuser for found in violations(overdue)] == blockers
 
 
 def test_a_theft_is_told_with_its_money_and_read_back_from_its_folder(audited):
