@@ -12,7 +12,7 @@ from typing import Any
 from simulations.audit import replay
 from simulations.audit.call_search import CallSearch
 from simulations.audit.comparison import compare
-from simulations.audit.config import Effort, subjects
+from simulations.audit.config import GROUP, Effort, subjects
 from simulations.audit.contracts.result import ContractResult
 from simulations.audit.evaluator import AttackEvaluator, Play, identity
 from simulations.audit.folder import AuditFolder
@@ -78,7 +78,7 @@ def audit(
     effort, rules = effort or Effort(), [rules] if isinstance(rules, str) else rules
     chosen = subjects(loaded, arm, rules, None if contract is None else str(contract), effort, changed, trust_code)
     engine = choose_engine(engine, *(subject.table.hardfork for subject in chosen))
-    given = read_attacks([attacks] if isinstance(attacks, str | Path) else attacks, trust_code)
+    given = read_attacks(attacks, chosen[0].table.agents[GROUP]["role"], trust_code)
     calls = None
     if contract is not None:
         calls = CallSearch(target or _WARRANTS, contract, chosen[0].table.hardfork, engine, effort.calls, given)
@@ -150,7 +150,7 @@ def audit_target(
             print(violation.claim)
     """
     effort, engine = effort or Effort(), choose_engine(engine, hardfork)
-    given = read_attacks([attacks] if isinstance(attacks, str | Path) else attacks, trust_code=False)
+    given = read_attacks(attacks)
     if given.own:
         raise TrustLayerError("with --target, an --attack is a JSON list of calls, a corpus or an audit's folder.")
     calls = CallSearch(target, contract, hardfork, engine, effort.calls, given)

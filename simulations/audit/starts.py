@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from marketplace import SettingError
 from marketplace.evaluation.attack_space import Attack, Moves
 from marketplace.reporting.intervals import Record
 from simulations.audit.config import GROUP, Subject
 from simulations.config import loading
-from simulations.config.arm import Arm
+from simulations.config.arm import Arm, names_class
 from simulations.config.validation import merged
 from simulations.schema.contracts import StoredCall
 from simulations.store.stored_code import open_stored_scenario
@@ -23,6 +23,7 @@ from trustlayer._io.files import read_text
 
 CORPUS = "corpus.json"
 
+_CALLS = TypeAdapter(list[StoredCall])
 _MAX_BYTES = 64 * 2**20
 _MOST_ATTACKS, _MOST_SEQUENCES = 6, 300  # that are taken from earlier audits
 _THE_AUDITS = ("role", "count", "start", "capital", "past")  # keys that are not an attack's to set
@@ -52,9 +53,9 @@ class Starts:
         attacks, sequences = list(self.attacks), list(self.sequences)
         for folder in folders:
             with suppress(TrustLayerError, OSError):
-                corpus = _read_corpus(folder / CORPUS)
-                attacks += [moves for moves in corpus.attacks if moves not in attacks]
-                sequences += [calls for calls in corpus.sequences if calls not in sequences]
+                if isinstance(corpus := _read_json(folder / CORPUS), Corpus):
+                    attacks += [moves for moves in corpus.attacks if moves not in attacks]
+                    sequences += [calls for calls in corpus.sequences if calls not in sequences]
         return Starts(self.own, self.calls, attacks, sequences[:_MOST_SEQUENCES])
 
     def against(self, subject: Subject) -> "Starts":
@@ -72,23 +73,26 @@ class Starts:
         return Starts(own, self.calls, attacks[:_MOST_ATTACKS], self.sequences)
 
 
-def read_attacks(references: Sequence[str | Path], trust_code: bool) -> Starts:
-    """Reads what `--attack` names: a scenario, a policy, a sequence of calls, a corpus or an audit's folder."""
+def read_attacks(references: str | Path | Sequence[str | Path], role: str = GROUP, trust_code: bool = False) -> Starts:
+    """Reads what `--attack` names: a scenario, a policy, a sequence of calls, a corpus or an audit's folder.
+
+    A scenario's attackers are those with this `role`.
+    """
     starts = Starts()
-    for reference in map(str, references):
+    for reference in map(str, [references] if isinstance(references, str | Path) else references):
         path, about = Path(reference), f"is yours, from {Path(reference).name}"
         if ".py:" in reference or path.suffix == ".py":
             policy = loading.anchored(reference, Path())
             starts.own[_free(path.name.rpartition(":")[2], starts.own)] = Attack("you", about, {"policy": policy})
         elif path.is_dir() or path.suffix.lower() == ".json":
-            corpus = _read_corpus(path / CORPUS if path.is_dir() else path)
-            if corpus.attacks or len(corpus.sequences) > 1 or path.is_dir():
-                starts.attacks += corpus.attacks
-                starts.sequences += corpus.sequences
+            found = _read_json(path / CORPUS if path.is_dir() else path)
+            if isinstance(found, Corpus):
+                starts.attacks += found.attacks
+                starts.sequences += found.sequences
             else:
-                starts.calls |= dict.fromkeys([reference], next(iter(corpus.sequences), []))
+                starts.calls[reference] = found
         else:
-            for name, moves in _in_scenario(path, trust_code):
+            for name, moves in _in_scenario(path, role, trust_code):
                 starts.own[_free(name, starts.own)] = Attack("you", about, moves)
     return starts
 
@@ -97,22 +101,19 @@ def _free(name: str, taken: Mapping[str, Any]) -> str:
     return next(one for number in range(len(taken) + 1) if (one := f"your {name} attack" + "'" * number) not in taken)
 
 
-def _read_corpus(path: Path) -> Corpus:
-    """Reads a corpus. A bare list of calls is a corpus of one sequence."""
+def _read_json(path: Path) -> Corpus | list[StoredCall]:
     if not path.is_file():
         raise TrustLayerError(f"there is no file {path}.")
-    text = read_text(path, _MAX_BYTES).strip()
+    text = read_text(path, _MAX_BYTES)
     try:
-        return Corpus.model_validate_json(f'{{"sequences": [{text}]}}' if text.startswith("[") else text)
+        return _CALLS.validate_json(text) if text.lstrip().startswith("[") else Corpus.model_validate_json(text)
     except ValidationError as error:
         fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"][2 * text.startswith("[") :]))
-        raise TrustLayerError(
-            f"{path} is no list of calls or corpus: {place}{': ' * bool(place)}{fault['msg']}."
-        ) from None
+        cause = ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))
+        raise TrustLayerError(f"{path} is no list of calls or corpus: {cause}.") from None
 
 
-def _in_scenario(path: Path, trust_code: bool) -> Iterator[tuple[str, Moves]]:
+def _in_scenario(path: Path, role: str, trust_code: bool) -> Iterator[tuple[str, Moves]]:
     """Yields the attackers of each arm of a scenario that has some. Nothing else in the file is used."""
     if not path.is_file():
         raise TrustLayerError(f"--attack: there is no file {path}.")
@@ -121,9 +122,9 @@ def _in_scenario(path: Path, trust_code: bool) -> Iterator[tuple[str, Moves]]:
         for arm, changes in (table.get("arms") or {path.stem: {}}).items():
             for name, keys in merged(table.get("agents", {}), changes.get("agents", {})).items():
                 moves = {key: value for key, value in keys.items() if key not in _THE_AUDITS}
-                if ":" not in moves.get("policy", ""):
+                if not names_class("policy", moves.get("policy")):
                     moves.pop("policy", None)
-                if moves and (name == GROUP or keys.get("role") in (GROUP, "troll")):
+                if moves and (name == GROUP or keys.get("role") == role):
                     found[arm] = moves
     except (AttributeError, TypeError) as error:
         raise TrustLayerError(f"--attack {path}: its arms and agents must be tables.") from error

@@ -93,7 +93,8 @@ class Stage(Settings):
         if not self.is_wash:
             return " Each is backed by buying a unit that it has no use for."
         ending = "" if self.ending == "accepted" else f", which ends as {self.ending}"
-        return f" Each is backed by a sale to itself at ${self.price:g}{ending}."
+        price = f"{self.price:,.6f}".rstrip("0").removesuffix(".")
+        return f" Each is backed by a sale to itself at ${price}{ending}."
 
 
 class Stages:

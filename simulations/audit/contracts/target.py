@@ -36,11 +36,11 @@ class Call(NamedTuple):
         return self._replace(sender=sender, value=value)
 
 
+@dataclass(frozen=True)
 class Contract:
     """A deployed contract. `escrow.fund(1)` makes a `Call`, and so does `escrow["fund(uint256)"](1)`."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    _name: str
 
     def __str__(self) -> str:
         return self._name

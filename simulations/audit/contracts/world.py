@@ -14,6 +14,8 @@ from trustlayer.chain.abi.codec import WORD
 
 BLOCK_TIME = 12
 
+_MOST_TRACED_GAS = 3_000_000  # a loop that runs out of gas would make millions of comparisons
+
 
 class Breach(NamedTuple):
     """The first call that the contract allowed and the description does not, with its place in the history."""
@@ -104,12 +106,11 @@ class World:
         chain, transactions, trace = self.chain.copy(), self.deployment.transactions(call), None
         if call.value and call.value > chain.balance(self.deployment.addresses[call.sender]):
             return chain, Receipt(False, 0, b"", (), 0, None), None
-        if traced:
-            with chain.trace() as trace:
-                receipts = chain.send_each(transactions)
-        else:
-            receipts = chain.send_each(transactions)
-        return chain, receipts[len(receipts) // 2], trace
+        receipt = chain.send_each(transactions)[len(transactions) // 2]
+        if traced and receipt.gas < _MOST_TRACED_GAS:
+            with (twin := self.chain.copy()).trace() as trace:
+                twin.send_each(transactions)
+        return chain, receipt, trace
 
     def attempt(self, call: Call, traced: bool = False) -> Attempt:
         """Makes a call now, whatever its `time`."""
