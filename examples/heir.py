@@ -1,8 +1,7 @@
 """An attack of one's own, as a start for the audit: trustlayer audit --rule robust --attack examples/heir.toml"""
 
 from marketplace import Pass
-from marketplace.services import Attacker, AttackerSettings
-from marketplace.services.coalition.views import AttackPlan, AttackView, SybilRating
+from marketplace.services import Attacker, AttackerSettings, AttackPlan, AttackView, SybilRating
 
 
 class HeirSettings(AttackerSettings):

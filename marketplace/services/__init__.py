@@ -5,6 +5,7 @@ docs/markets/service-market.md says which role is shown what.
 """
 
 from marketplace.services.coalition.attacker import Attacker, AttackerSettings
+from marketplace.services.coalition.views import AttackPlan, AttackView, SybilRating
 from marketplace.services.hooks import Context, Good, InformationSource, Part, PopulationDynamics
 from marketplace.services.market import ServiceMarket
 from marketplace.services.parts.advice.policies import Broker, Follower, FollowerSettings
@@ -59,6 +60,8 @@ __all__ = [
     "AnswerKey",
     "Appraisal",
     "AppraisalView",
+    "AttackPlan",
+    "AttackView",
     "Attacker",
     "AttackerSettings",
     "Basket",
@@ -145,6 +148,7 @@ __all__ = [
     "StandIn",
     "StandInSettings",
     "Sybil",
+    "SybilRating",
     "SybilSettings",
     "Traits",
     "ValidatorRecord",
