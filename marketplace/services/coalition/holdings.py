@@ -47,7 +47,7 @@ class Holdings:
     def front(self, decoy: int) -> _Front:
         """Returns the shop for 0, and otherwise a decoy, which is registered on first use."""
         if decoy and decoy not in self._decoys:
-            owner = self._open("bridge")
+            owner = self._open_owner("bridge")
             self._decoys[decoy] = _Front(self._population.register_seller(owner), owner)
         return self._decoys[decoy] if decoy else _Front(self.shop.agent, self.shop.wallet)
 
@@ -87,7 +87,7 @@ class Holdings:
         return notes
 
     def change_owner(self) -> None:
-        identity, heir = self._layer.identity, self._open("own")
+        identity, heir = self._layer.identity, self._open_owner("own")
         identity.transfer(self.shop.agent, heir, sender=self.shop.wallet)
         identity.set_operator(self.shop.wallet, sender=heir)
 
@@ -115,6 +115,11 @@ class Holdings:
         self._population.add_laundered_puppet(self.shop, at_exchange=funding == "exchange")
         self._laundered.add(self.shop.puppets[-1])
         return self.shop.puppets[-1]
+
+    def _open_owner(self, funding: Funding) -> Address:
+        """Opens a wallet that is not among those which rate, since the registry refuses an owner's rating."""
+        self._open(funding)
+        return self.shop.puppets.pop()
 
     def _terms(self, rating: SybilRating) -> tuple[int, float, bool]:
         price = self.attack.wash_price if rating.price is None else rating.price
