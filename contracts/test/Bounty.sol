@@ -38,6 +38,7 @@ contract Bounty {
     }
 
     function post(Terms calldata terms) external payable returns (uint256) {
+        require(terms.hunter != address(0) && terms.hunter != address(this), "no hunter");
         _deals.push(Deal(msg.sender, terms.hunter, block.timestamp + terms.window.length % 365 days, msg.value));
         return _deals.length - 1;
     }

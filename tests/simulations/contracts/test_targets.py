@@ -67,7 +67,7 @@ def test_a_sound_contract_has_no_violation(audited, target):
         ("Reentrant", "theft", ["post", "split", "withdraw"], 1),
         ("Backdoor", "theft", ["post", "rescue"], 0),
         ("Backdoor", "solvency", ["post", "rescue"], 0),
-        ("Blockable", "promise", ["post", "split"], 0),
+        ("Blockable", "promise", ["post", "split"], 1),
         ("KeepsDust", "promise", ["post", "split", "withdraw"], 0),
         ("NoTimeout", "stuck", ["post"], 0),
     ],
