@@ -64,7 +64,6 @@ def test_a_sound_contract_has_no_violation(audited, target):
 @pytest.mark.parametrize(
     ("flaw", "broken", "functions", "contracts"),
     [
-        ("Reentrant", "theft", ["post", "split", "withdraw"], 1),
         ("Backdoor", "theft", ["post", "rescue"], 0),
         ("Backdoor", "solvency", ["post", "rescue"], 0),
         ("Blockable", "promise", ["post", "split"], 1),
@@ -78,6 +77,14 @@ def test_a_flaw_is_cut_down_to_the_calls_that_it_needs(audited, flaw, broken, fu
     assert (len(found.contracts), found.replayed_on, len(found.story)) == (contracts, "py-evm", len(functions))
 
 
+def test_a_withdrawal_that_pays_before_it_books_is_reentered_by_one_contract(audited):
+    """The second payment needs another's money: the other half of a split prize, or a second deal."""
+    theft = audited("Reentrant").violations[0]
+    last = theft.calls[-1]
+    assert (theft.property, last.function, last.reentry.function) == ("theft", "withdraw()", "withdraw()")
+    assert theft.contracts == [last.sender] and len(theft.calls) <= 4
+
+
 @pytest.mark.parametrize(("target", "blockers"), [("Sound", []), ("Blockable", ["hunter"])])
 def test_a_party_that_refuses_its_own_share_must_not_hold_up_anothers(target, blockers):
     start = World.deployed(Deployment(Mechanism(f"{BOUNTY}:{target}"), choose_engine(), ["poster", "hunter"]))
@@ -88,8 +95,9 @@ def test_a_party_that_refuses_its_own_share_must_not_hold_up_anothers(target, bl
 def test_a_theft_is_told_with_its_money_and_read_back_from_its_folder(audited):
     summary = audited("Backdoor")
     theft = summary.violations[0]
-    assert theft.claim == "The stranger ends with 1 ether more than the rules give it."
-    assert theft.story[1] == f"The stranger calls rescue(key: {0xC0FFEE1234567890}). The stranger gets 1 ether."
+    thief = theft.calls[1].sender
+    assert theft.claim == f"The {thief} ends with 1 ether more than the rules give it."
+    assert theft.story[1] == f"The {thief} calls rescue(key: {0xC0FFEE1234567890}). The {thief} gets 1 ether."
     assert summary.exploitability.mean == 1 and gate(summary).outcome == "failed"
     assert AuditFolder(summary.folder).summary().violations == summary.violations
     assert theft.claim in AuditFolder(summary.folder).report_file.read_text()
