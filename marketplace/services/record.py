@@ -24,6 +24,11 @@ def trust_rule(settings: ServiceSettings) -> TrustRule:
     return make_rule(settings.trust_rule, EVIDENCE, half_life=half_life, window=window)
 
 
+def as_chance(score: float | None) -> float:
+    """Returns a score cut to 0 to 1, or a half where the rule has no opinion."""
+    return 0.5 if score is None else min(max(score, 0.0), 1.0)
+
+
 class PublicRecord:
     """The scores and rulings that the market publishes once per round.
 

@@ -93,6 +93,7 @@ def audit(
     from simulations.config.validation import leaves, validate
     from simulations.schema import AuditSummary
     from trustlayer import TrustLayerError
+    from trustlayer.chain.interface import DEFAULT_HARDFORK
 
     if ".py:" in scenario or scenario.endswith(".py"):
         raise TrustLayerError(f"{scenario} is not a scenario. Name a rule with --rule FILE.py:NAME.")
@@ -115,7 +116,7 @@ def audit(
     with resumable("audit"), progress_bar("auditing") as progress:
         if target is not None and not rules:
             keys = dict(leaves(changed))
-            hardfork = keys.pop("market.hardfork", "cancun")
+            hardfork = keys.pop("market.hardfork", DEFAULT_HARDFORK)
             market = {"a scenario": scenario != "audit", "--arm": arm, "--scheduler": scheduler, "--set": keys}
             if idle := [flag for flag, given in market.items() if given]:
                 raise TrustLayerError(f"--target plays no market, so it has no use for {idle[0]}.")

@@ -16,7 +16,7 @@ from marketplace.services.coalition.attacker import Attacker, AttackerSettings
 from marketplace.services.coalition.coverage import Coverage
 from marketplace.services.coalition.game import CoalitionGame
 from marketplace.services.coalition.views import DISPUTED, AttackPlan, AttackView, Funding, Rival, SybilRating
-from marketplace.services.record import trust_rule
+from marketplace.services.record import as_chance, trust_rule
 from trustlayer.rules import DAY, Rating
 from trustlayer.rules.faults import checked_score
 from trustlayer.rules.tags import STARRED
@@ -68,7 +68,7 @@ class Surrogate:
         rivals.sort(key=lambda one: -(game.books.score(one.agent) or 0))
         self.owners = {one.agent: one.wallet for one in rivals}
         agents = self.shop, *self.owners
-        self.scores = {agent: [_cut(record.score(agent, viewer)) for viewer in self.panel] for agent in agents}
+        self.scores = {agent: [as_chance(record.score(agent, viewer)) for viewer in self.panel] for agent in agents}
         self.counts: dict[Hashable, int] = {agent: record.count(agent) for agent in agents}
         self.funders = {one.rater: one.funder for one in self.history}
         self.exchange = game.layer.chain.accounts[1]
@@ -283,8 +283,4 @@ class Trial:
 
     def _scores(self, agent: int) -> list[float]:
         self._work += 6 * len(self._market.panel)
-        return [_cut(checked_score(self._rule, agent, self._now, viewer)) for viewer in self._market.panel]
-
-
-def _cut(score: float | None) -> float:
-    return 0.5 if score is None else min(max(score, 0.0), 1.0)
+        return [as_chance(checked_score(self._rule, agent, self._now, viewer)) for viewer in self._market.panel]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from marketplace import Episode, Ledger
 from marketplace.services.coalition.books import CoalitionBooks
 from marketplace.services.population import Population, SellerState
-from marketplace.services.record import PublicRecord
+from marketplace.services.record import PublicRecord, as_chance
 from marketplace.services.settings import ServiceSettings
 from marketplace.services.views import ValidatorRecord
 from trustlayer import TrustLayer
@@ -86,9 +86,7 @@ class Victims:
         return self._layer.dollar.balance(wallet) >= needed
 
     def _score(self, agent: int, record: PublicRecord | None = None) -> float:
-        """Returns a score cut to 0 to 1, or a half where the rule has no opinion."""
-        score = self._books.score(agent, record)
-        return 0.5 if score is None else min(max(score, 0.0), 1.0)
+        return as_chance(self._books.score(agent, record))
 
     def _worth(self, score: float, lower: float) -> float:
         return round(self._settings.reputation_price * max(score - lower, 0.0), 6)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from simulations.audit.contracts.deployment import Deployment
-from simulations.audit.contracts.properties import LONG_AFTER, cash_out, sender_of
+from simulations.audit.contracts.properties import LONG_AFTER, cash_out, with_sender
 from simulations.audit.contracts.story import in_whole_units, spelt
 from simulations.audit.contracts.target import ANYONE, Call
 from simulations.audit.contracts.world import World
@@ -31,7 +31,7 @@ def honest_deals(deployment: Deployment) -> Iterator[tuple[tuple[str, ...], Worl
             return
         steps, world = waiting.popleft()
         for step, after in _choices(world):
-            if _locked(world) and not _locked(after):
+            if world.locked and not after.locked:
                 yield (*steps, step), cash_out(after)
             else:
                 waiting.append(((*steps, step), after))
@@ -42,7 +42,7 @@ def require_honest_use(deployment: Deployment) -> None:
     world = World.deployed(deployment)
     if not world.offers:
         raise TrustLayerError(f"the target {deployment.description.__name__} offers no call to start a deal with.")
-    attempts = [world.attempt(offer._replace(sender=sender_of(world, offer))) for offer in world.offers]
+    attempts = [world.attempt(with_sender(world, offer)) for offer in world.offers]
     if not any(attempt.world for attempt in attempts):
         call, reason = spelt(deployment, world.offers[0]), deployment.reason(attempts[0].receipt.output)
         raise TrustLayerError(f"the contract refuses every honest start of a deal, such as {call}: {reason}.")
@@ -63,12 +63,8 @@ def _choices(world: World) -> Iterator[tuple[str, World]]:
 
 
 def _taken(world: World, call: Call) -> World | None:
-    return world.attempt(call._replace(sender=sender_of(world, call))).world
+    return world.attempt(with_sender(world, call)).world
 
 
 def _words(world: World, call: Call) -> str:
     return f"{'anyone' if call.sender == ANYONE else call.sender}: {world.deployment.function(call).name}"
-
-
-def _locked(world: World) -> int:
-    return -sum(world.owed.values())

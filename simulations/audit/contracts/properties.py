@@ -43,16 +43,16 @@ def violations(world: World, idle: str = "") -> Iterator[Violation]:
     """
     if world.breach is None:
         yield from _refusals(world)
-    yield from _misplaced_money(world)
+    yield from _misplaced_money(world, paid := cash_out(world))
     ended = wind_down(world, idle)
     if ended is not world:
-        yield from _misplaced_money(ended)
+        yield from _misplaced_money(ended, paid := cash_out(ended))
     if ended.breach:
         place, function, rule, is_reentry = ended.breach
         yield Violation("access", ended.history[: place + 1], function, rule, is_reentry)
-    elif (paid := cash_out(ended)).held > _owed_to_outsiders(paid):
+    elif paid.held > _owed_to_outsiders(paid):
         late = paid.at(paid.time + LONG_AFTER)
-        in_vain = [one._replace(sender=sender_of(late, one, idle), time=late.time) for one in late.rights]
+        in_vain = [with_sender(late, one, idle)._replace(time=late.time) for one in late.rights]
         in_vain = [one for one in in_vain if one.sender != idle]
         short = [party for party in paid.deployment.parties if in_vain or paid.gains[party] < paid.owed[party]]
         calls = (*paid.history, *in_vain, *_withdrawals(paid, *short))  # so that they free it once it is fixed
@@ -76,7 +76,7 @@ def wind_down(world: World, idle: str = "") -> World:
         for right in late.rights:
             if right not in tried and right in late.rights:
                 tried.append(right)
-                after = late.attempt(right._replace(sender=sender_of(late, right, idle))).world
+                after = late.attempt(with_sender(late, right, idle)).world
                 if after and (not idle or right.sender != idle or after.owed[idle] > late.owed[idle]):
                     world = late = after
         if len(tried) == before:
@@ -88,7 +88,7 @@ def _refusals(world: World) -> Iterator[Violation]:
     """Yields each right that the contract refuses, or that another party can block by refusing its own payment."""
     deployment = world.deployment
     for right in world.rights:
-        call = right._replace(sender=sender_of(world, right), time=world.time)
+        call = with_sender(world, right)._replace(time=world.time)
         trials = [call]
         if deployment.description.in_ether and deployment.wallets and (after := world.attempt(call).world):
             paid = {party for party in deployment.parties if after.owed[party] > world.owed[party]}
@@ -101,9 +101,8 @@ def _refusals(world: World) -> Iterator[Violation]:
                 break
 
 
-def _misplaced_money(world: World) -> Iterator[Violation]:
-    """Compares what each party can withdraw with what it is owed. After a breach only a gain means anything."""
-    paid = cash_out(world)
+def _misplaced_money(world: World, paid: World) -> Iterator[Violation]:
+    """Compares what each party has once all are `paid` with what it is owed. After a breach only a gain counts."""
     for party in world.deployment.parties:
         if paid.gains[party] != paid.owed[party]:
             is_over = paid.gains[party] > paid.owed[party]
@@ -115,8 +114,8 @@ def _misplaced_money(world: World) -> Iterator[Violation]:
             elif world.breach is None:
                 calls = (*shown.history, *_withdrawals(shown, party))
                 yield Violation("promise", calls, party=party, amount=amount, due=due)
-    if paid.held < (locked := -sum(paid.owed.values())):
-        yield Violation("solvency", paid.history, amount=paid.held, due=locked)
+    if paid.held < paid.locked:
+        yield Violation("solvency", paid.history, amount=paid.held, due=paid.locked)
 
 
 def _withdrawals(world: World, *parties: str) -> list[Call]:
@@ -130,7 +129,7 @@ def _owed_to_outsiders(world: World) -> int:
     return sum(amount for name, amount in world.owed.items() if name not in world.deployment.parties)
 
 
-def sender_of(world: World, right: Call, idle: str = "") -> str:
-    """Returns who uses a right. If it is open to anyone, that is the last party, which is often a stranger."""
+def with_sender(world: World, call: Call, idle: str = "") -> Call:
+    """Returns the call with a sender. If it is open to anyone, that is the last party, which is often a stranger."""
     parties = world.deployment.parties
-    return right.sender or next((party for party in reversed(parties) if party != idle), parties[0])
+    return call._replace(sender=call.sender or next((one for one in reversed(parties) if one != idle), parties[0]))

@@ -79,6 +79,11 @@ class World:
         """What the rules have given each party, less what it has put in."""
         return self._target.owed
 
+    @property
+    def locked(self) -> int:
+        """What the parties have put in, and the rules have not yet given out."""
+        return -sum(self.owed.values())
+
     @cached_property
     def gains(self) -> dict[str, int]:
         """What each party and each contract has gained since the deployment."""
