@@ -19,9 +19,9 @@ EVIDENCE = frozenset({"payment", "funder", "outcome", "owner", "registry"})
 """What the index gives a rule on a chain with a warrant market."""
 
 
-def trust_rule(settings: ServiceSettings) -> TrustRule:
+def trust_rule(settings: ServiceSettings, instead: type[TrustRule] | None = None) -> TrustRule:
     half_life, window = settings.rating_half_life or None, settings.rating_window or None
-    return make_rule(settings.trust_rule, EVIDENCE, half_life=half_life, window=window)
+    return make_rule(instead or settings.trust_rule, EVIDENCE, half_life=half_life, window=window)
 
 
 def as_chance(score: float | None) -> float:

@@ -39,7 +39,7 @@ class Effort(Settings):
     rounds: int = Field(30, ge=1, le=10_000)
     warm_up: int = Field(40, ge=1, le=10_000)
     tries: int = Field(72, ge=0, le=100_000)
-    probes: int = Field(5_000, ge=0, le=10**8)
+    probes: int = Field(6_000, ge=0, le=10**8)
     calls: int = Field(200_000, ge=2, le=10**10)
     seeds: int = Field(40, ge=2, le=10_000)
     capital: float = Field(200, ge=0, le=1e6)

@@ -186,7 +186,7 @@ def test_an_exchanges_customers_are_each_a_rater_even_if_the_seller_cashes_out_t
     for customer in customers:
         seller.sell(customer)
     seller.dollar.transfer(wallet, 80, sender=seller.owner)
-    assert seller.score() == pytest.approx(11 / 12)
+    assert seller.score() == pytest.approx(4.175 / 5.175, abs=1e-3)  # a first day's three orders, and the tie-break
     assert [one.funder for one in seller.layer.index.history().ratings] == customers
 
 
@@ -299,14 +299,14 @@ def test_a_refunded_rating_keeps_its_weight_only_as_far_as_it_is_a_complaint(sel
 
 @pytest.mark.parametrize("hops", [0, 10])
 def test_one_sum_that_goes_from_wallet_to_wallet_backs_one_undelivered_order(seller, hops):
-    for _ in range(4):
+    for _ in range(3):
         seller.sell(seller.wallet())
     boss = seller.wallet()
     for _ in range(10):
         seller.fail_to_deliver(puppet := seller.pass_on(boss, 8, hops + 1))
         seller.market.withdraw(sender=puppet)
         seller.dollar.transfer(boss, 8, sender=puppet)
-    assert seller.score() == pytest.approx(5 / 7, abs=0.002)
+    assert seller.score() == pytest.approx(4 / 6, abs=0.002)
 
 
 def test_the_undelivered_orders_of_an_exchanges_customers_all_count(seller):

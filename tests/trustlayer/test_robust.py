@@ -5,6 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from trustlayer.rules import Rating, make_rule
+from trustlayer.rules.dealings import Taste, entered
 
 DAY = 86_400
 
@@ -16,6 +17,11 @@ def bought(rater, agent, *values, payment=8, funder=None):
 # The viewer and two others all like the baker. The two have each had one good order from the shop.
 TOWN = [one for rater in ("me", "ann", "bob") for one in bought(rater, "baker", 1, 1)]
 KNOWN = TOWN + bought("ann", "shop", 1) + bought("bob", "shop", 1)
+
+
+def settled(agent="shop", days=1000):
+    """A stranger's daily cent, which lifts the agent's ceiling and adds next to no evidence."""
+    return [Rating("regular", agent, 1, -day * DAY, 1e-9) for day in range(days, 0, -1)]
 
 
 def score(ratings, viewer="me", now=0, agent="shop", **memory):
@@ -78,13 +84,12 @@ def test_a_hearing_is_earned_by_money_and_not_by_agreeing():
 
 def test_one_voice_is_worth_three_orders_however_many_wallets_it_has():
     wallets = [one for n in range(50) for agent in ("baker", "shop") for one in bought(n, agent, 1, funder="boss")]
-    assert score(KNOWN + wallets) == pytest.approx(6 / 7)
+    assert score(settled() + KNOWN + wallets) == pytest.approx(6 / 7)
 
 
 def test_cheap_sales_build_little():
-    assert score(KNOWN + bought("cat", "baker", 1) + bought("cat", "shop", *[1] * 10, payment=0.08)) == pytest.approx(
-        3.1 / 4.1
-    )
+    cheap = bought("cat", "baker", 1) + bought("cat", "shop", *[1] * 10, payment=0.08)
+    assert score(KNOWN + cheap) == pytest.approx(3.1 / 4.1)
 
 
 def test_two_voices_complaints_are_waived_and_a_third_counts_threefold():
@@ -108,4 +113,49 @@ def test_with_no_viewer_each_funder_is_still_one_voice_but_each_laundered_wallet
     kin, laundered = (
         [one for n in range(8) for one in bought(n, "shop", 1, funder=funder)] for funder in ("boss", None)
     )
-    assert [score(kin, None), score(laundered, None)] == pytest.approx([4 / 5, 9 / 10])
+    assert [score(settled() + kin, None), score(settled() + laundered, None)] == pytest.approx([4 / 5, 9 / 10])
+
+
+@pytest.mark.parametrize(("days", "orders"), [(1, 3), (8, 6), (27, 9)])
+def test_no_volume_lifts_a_score_past_what_its_days_allow(days, orders):
+    flood = [Rating((day, n), "shop", 1, day * DAY, 8) for day in range(days) for n in range(1000)]
+    assert (orders + 1) / (orders + 2) < score(flood, None, days * DAY) < (orders + 1.25) / (orders + 2.25)
+
+
+def test_more_sales_still_rank_higher_at_the_ceiling_and_idle_days_do_not_lift_it():
+    few, many = ([Rating(n, "shop", 1, 0, 8) for n in range(count)] for count in (10, 11))
+    assert score(few, None) < score(many, None) == score(many, None, 100 * DAY)
+
+
+def test_wallets_that_bought_from_one_liked_shop_cannot_vouch_for_its_heir():
+    town = TOWN + [one for rater in ("me", "ann") for one in bought(rater, "old name", 1, 1)]
+    town += bought("ann", "shop", 1, 1)
+    puppets = [one for n in range(20) for agent in ("old name", "shop") for one in bought(n, agent, 1, 1)]
+    assert score(town + puppets) == score(town) == pytest.approx(3 / 4)
+
+
+def test_for_a_stranger_a_customer_of_seven_weeks_has_the_say_of_eight_new_ones():
+    def mixed(weeks):
+        return [Rating("old", "baker", 1, -7 * weeks * DAY, 8), *bought("old", "shop", 1), *bought("new", "shop", 0.5)]
+
+    shares = [(1 + 0.5) / 2, (8 + 0.5) / 9, (8 + 0.5) / 9]
+    assert [score(mixed(weeks), None) for weeks in (0, 7, 70)] == pytest.approx([(2 * one + 1) / 4 for one in shares])
+
+
+def test_for_a_stranger_complaints_are_waived_up_to_a_quarter_of_the_praise():
+    praise = settled() + [one for n in range(4) for one in bought(n, "shop", 1)]
+    assert score(praise + bought("cat", "shop", 0), None) == pytest.approx(5 / 6)
+    share = 4 / (4 + 3)  # of five orders, since the second complaint counts threefold
+    assert score(praise + bought("cat", "shop", 0, 0), None) == pytest.approx((5 * share + 1) / 7)
+
+
+@given(st.lists(st.lists(st.integers(0, 9), min_size=4, max_size=4), min_size=2, max_size=2))
+def test_a_hearing_is_the_overlap_with_and_without_the_largest_seller(spent):
+    mine, theirs = spent
+    paid = [entered(None, 1, 1, dollars, False, 0, None) for dollars in range(10)]
+    books = [{"me": paid[one], "you": paid[other]} for one, other in zip(mine, theirs, strict=True)]
+    taste = Taste({agent: book["me"] for agent, book in enumerate(books)}, dict(enumerate(books)))
+    assume("you" in taste.overlaps)
+    own, shared = sorted(mine[1:]), sorted(map(min, mine[1:], theirs[1:]))
+    shares = [sum(shared[:count]) / sum(own[:count]) for count in (2, 3) if sum(own[:count])]
+    assert taste.hearing(0, "you", theirs[0]) == pytest.approx(min(2 * min(shares, default=0), 1))

@@ -4,79 +4,51 @@ from collections import defaultdict
 from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
 from functools import partial
-from math import copysign
-from typing import TypeAlias
+from heapq import nlargest
+from math import cbrt, copysign
+from typing import NamedTuple
 
-from trustlayer.rules.memory import Memory, Tally
-from trustlayer.rules.rule import Rating, TrustRule
+from trustlayer.rules.dealings import Book, Taste, entered
+from trustlayer.rules.memory import DAY, Memory, Tally
+from trustlayer.rules.rule import FAILURES, Rating, TrustRule
 
+_ORDER = 8.0  # dollars that make one order's worth of evidence
 _MOST_FROM_A_CLUSTER = 3.0  # orders' worth of evidence on one agent
-_FULL_OVERLAP = 0.5  # of the viewer's spending, from which a cluster is heard in full
-_WAIVED = 2.0  # clusters' worth of complaints: one for an honest mistake, and one that may be extortion
+_FIRST_DAY = 3.0  # orders' worth of praise that an agent can have after one day
+_TIE_BREAK = 0.25  # orders' worth, which all praise beyond the ceiling approaches
+_WAIVED = 2  # clusters' complaints: one for an honest mistake, and one that may be extortion
+_TOLERANCE = 0.25  # of the praise, up to which a stranger waives them
 _COMPLAINT = 3.0  # times the weight of any other rating
 _ENOUGH = 2.0  # orders' worth of known clusters, from which strangers are not heard
+_MOST_SAY = 8  # of a cluster that has been paying for as many weeks, where a new one has 1
 _OWN_UNPAID = 0.25  # of a paid rating's weight, for the viewer's own
-_ORDER = 8.0  # dollars that make one order's worth of evidence
 _LEAST_FAILURE = 0.01  # dollars, so that failing a free order counts too
 _BAND = 0.01  # on each side of a half: unpaid ratings stay inside it, and paid ones outside
 
 
 @dataclass(slots=True)
-class _Evidence:
-    """Fading sums of weight, of weighted value, and of complaint: a value's depth below the middle, from 0 to 1."""
-
-    weight: float = 0.0
-    good: float = 0.0
-    complaint: float = 0.0
-
-
-@dataclass(slots=True)
-class _PairEvidence(_Evidence):
-    """One cluster's ratings of one agent, as of `time`: weighed as orders, and again by the money paid.
-
-    `well_spent` is the money behind good ratings less that behind bad ones. It never fades, as tastes seldom do.
-    `failed` is the part of `paid` whose orders failed.
-    It is all one flat object since there may be millions, and the garbage collector visits each.
-    """
-
-    paid: float = 0.0
-    paid_good: float = 0.0
-    paid_complaint: float = 0.0
-    well_spent: float = 0.0
-    failed: float = 0.0
-    time: float = 0.0
-
-    def add(self, value: float, price: float, has_failed: bool, kept: float) -> None:
-        weight, depth = 1.0 if price > 0 else _OWN_UNPAID, 1 - 2 * value if value < 0.5 else 0.0
-        self.weight = self.weight * kept + weight
-        self.good = self.good * kept + weight * value
-        self.complaint = self.complaint * kept + weight * depth
-        self.paid = self.paid * kept + price
-        self.paid_good = self.paid_good * kept + price * value
-        self.paid_complaint = self.paid_complaint * kept + price * depth
-        self.well_spent += price if value > 0.5 else -price if value < 0.5 else 0.0
-        self.failed = self.failed * kept + (price if has_failed else 0.0)
-
-
-_Book: TypeAlias = dict[Hashable, _PairEvidence]
-
-
-@dataclass(slots=True)
-class _Rater:
-    """A viewer needs a book of its own ratings alone. Few ever ask, so they wait in `unentered`."""
+class _Viewer:
+    """A rater that has asked for a score. `book` has its own ratings by agent, weighed as orders."""
 
     cluster: Hashable
     orders: int = 0
     spent: float = 0.0
-    book: _Book = field(default_factory=dict)
-    unentered: list[Rating] = field(default_factory=list)
+    book: Book = field(default_factory=dict)
+
+
+class _Evidence(NamedTuple):
+    """In orders' worth."""
+
+    good: float
+    bad: float
 
 
 class Robust(TrustRule):
-    """Beta over the money that changed sides, with a failed order as the worst rating.
+    """Beta over the money that changed sides, under a ceiling that only time lifts.
 
-    Raters who share a funder count as one cluster. A cluster's weight grows with what it has spent at sellers that
-    the viewer also liked. In a source that is no registry and knows no payments, each rating stands for an order.
+    A failed order is the worst rating. Raters who share a funder count as one cluster. A cluster's weight grows with
+    what it has spent at sellers that the viewer also liked, or for a stranger with how long it has been paying. In a
+    source that is no registry and knows no payments, each rating stands for an order.
     """
 
     personal = True
@@ -87,39 +59,47 @@ class Robust(TrustRule):
         self._memory = Memory(half_life, None)
         self._needs_money = "payment" in evidence or "registry" in evidence
         self._order = _ORDER if self._needs_money else 1.0
-        self._by_agent: defaultdict[Hashable, _Book] = defaultdict(dict)
-        self._by_cluster: defaultdict[Hashable, _Book] = defaultdict(dict)
-        self._raters: dict[Hashable, _Rater] = {}
+        self._by_agent: dict[Hashable, Book] = {}
+        self._first_paid: dict[Hashable, float] = {}  # by cluster
+        self._days: dict[Hashable, tuple[float, float]] = {}  # with paid praise, and the time of the latest
         self._unpaid: defaultdict[Hashable, Tally] = defaultdict(partial(Tally, self._memory))
         self._failed_orders: set[int | None] = set()
         self._failed_agents: set[Hashable] = set()
+        self._unentered: defaultdict[Hashable, list[Rating]] = defaultdict(list)  # by rater, since few ever ask
+        self._viewers: dict[Hashable, _Viewer] = {}
+        self._tastes: dict[Hashable, Taste] = {}  # until the next rating
 
     def observe(self, rating: Rating) -> None:
-        if rating.failed:
+        if has_failed := rating.outcome in FAILURES:
             if rating.order is not None and rating.order in self._failed_orders:
                 return
             self._failed_orders.add(rating.order)
             self._failed_agents.add(rating.agent)
             price = max((rating.payment or 0.0) + rating.round_trip, _LEAST_FAILURE)
             rating = rating._replace(value=0.0, payment=price)
-        if (rater := self._raters.get(rating.rater)) is None:
-            rater = self._raters[rating.rater] = _Rater(rating.rater)
-        rater.unentered.append(rating)
+        rater, agent, value, time, _, funder = rating[:6]
+        self._unentered[rater].append(rating)
         if (price := self._price(rating)) > 0:
-            cluster = rater.cluster = rating.rater if rating.funder is None else rating.funder
-            self._by_agent[rating.agent][cluster] = self._enter(self._by_cluster[cluster], rating, price)
-            rater.orders += 1
-            rater.spent += price
+            cluster = rater if funder is None else funder
+            self._first_paid.setdefault(cluster, time)
+            if (book := self._by_agent.get(agent)) is None:
+                book = self._by_agent[agent] = {}
+            book[cluster] = entered(book.get(cluster), value, price, price, has_failed, time, self._memory)
+            if value > 0.5:
+                days, last = self._days.get(agent) or (0.0, time - DAY)
+                self._days[agent] = days * self._memory.kept(time - last) + min((time - last) / DAY, 1.0), time
+            self._tastes.clear()
         elif not rating.round_trip:
-            self._unpaid[rating.agent].add(rating.time, min(max(rating.value, 0.0), 1.0), 1.0)
+            self._unpaid[agent].add(time, min(max(value, 0.0), 1.0), 1.0)
 
     def score(self, agent: Hashable, now: float, viewer: Hashable | None = None) -> float:
-        asking = self._raters.get(viewer)
-        if asking is not None and asking.orders and (agent in self._by_agent or agent in self._own_book(asking)):
-            score = self._as_seen_by(asking, agent, now)
+        asking = self._viewer(viewer)
+        if asking is not None and asking.orders and (agent in self._by_agent or agent in asking.book):
+            if viewer not in self._tastes:
+                self._tastes[viewer] = Taste(asking.book, self._by_agent)
+            score = self._as_seen_by(asking, self._tastes[viewer], agent, now)
         elif agent in self._by_agent:
-            good, weight, _ = self._crowd(agent, now)
-            score = (good + 1) / (weight + 2)
+            score = self._under_ceiling(agent, now, self._as_seen_by_a_stranger(agent, now))
         else:
             good, weight = self._unpaid[agent].at(now)
             return 0.5 + _BAND * (2 * good - weight) / (weight + 2)
@@ -128,81 +108,100 @@ class Robust(TrustRule):
             return 0.5 + copysign(_BAND, lead) + lead / 2
         return score
 
-    def _as_seen_by(self, viewer: _Rater, agent: Hashable, now: float) -> float:
-        own = self._own_book(viewer)
-        known = self._similar_raters(agent, now, viewer, own)
-        if mine := own.get(agent):  # one's own word needs no second witness
-            kept = self._memory.kept(now - mine.time)
-            known.weight += mine.weight * kept
-            known.good += mine.good * kept
-            known.complaint += mine.complaint * kept
-        lacking, reliability = max(_ENOUGH - known.weight, 0.0), 1.0
-        if lacking or agent in self._failed_agents:
-            good, weight, failed = self._crowd(agent, now, viewer.cluster)
-            heard = lacking / max(weight, lacking) if lacking else 0.0
-            known.weight, known.good = known.weight + heard * weight, known.good + heard * good
-            reliability = 1 - failed / (weight + 2)  # a failure is the market's word, so it is never waived
-        return reliability * (known.good + 1) / (known.weight + (_COMPLAINT - 1) * known.complaint + 2)
-
-    def _own_book(self, viewer: _Rater) -> _Book:
-        for rating in viewer.unentered:
-            self._enter(viewer.book, rating, self._price(rating))
-        viewer.unentered.clear()
-        return viewer.book
-
     def _price(self, rating: Rating) -> float:
         return (rating.payment or 0.0) if self._needs_money else 1.0
 
-    def _enter(self, book: _Book, rating: Rating, price: float) -> _PairEvidence:
-        if (pair := book.get(rating.agent)) is None:
-            pair = book[rating.agent] = _PairEvidence(time=rating.time)
-        kept = self._memory.kept(rating.time - pair.time)
-        pair.add(min(max(rating.value, 0.0), 1.0), price, rating.failed, kept)
-        pair.time = rating.time
-        return pair
+    def _viewer(self, rater: Hashable | None) -> _Viewer | None:
+        for rating in self._unentered.pop(rater, ()):
+            viewer, price = self._viewers.setdefault(rater, _Viewer(rater)), self._price(rating)
+            earlier, weight = viewer.book.get(rating.agent), 1.0 if price > 0 else _OWN_UNPAID
+            viewer.book[rating.agent] = entered(earlier, rating.value, weight, price, False, rating.time, self._memory)
+            if price > 0:
+                viewer.cluster = rater if rating.funder is None else rating.funder
+                viewer.orders, viewer.spent = viewer.orders + 1, viewer.spent + price
+        return self._viewers.get(rater)
 
-    def _similar_raters(self, agent: Hashable, now: float, viewer: _Rater, own: _Book) -> _Evidence:
-        """Sums the paid ratings of clusters that share the viewer's taste, less the loudest complaints.
+    def _under_ceiling(self, agent: Hashable, now: float, evidence: _Evidence) -> float:
+        """Returns beta's score, with the evidence scaled down to the praise that the agent has had time to earn."""
+        (good, bad), (days, last) = evidence, self._days.get(agent, (0.0, now))
+        ceiling = _FIRST_DAY * cbrt(max(days * self._memory.kept(now - last), 1.0))
+        if good > ceiling:
+            counted = ceiling + _TIE_BREAK * (1 - ceiling / good)
+            good, bad = counted, bad * counted / good
+        return (good + 1) / (good + bad + 2)
 
-        Payments to the scored agent are ignored, because its owner could have paid them to itself.
-        """
-        liked = {other: one.well_spent for other, one in own.items() if one.well_spent > 0 and other != agent}
-        full, known, complaints = _FULL_OVERLAP * sum(liked.values()), _Evidence(), []
-        for cluster, pair in self._by_agent.get(agent, {}).items():
-            theirs = self._by_cluster[cluster]
-            if liked.keys().isdisjoint(theirs.keys()) or cluster == viewer.cluster:
+    def _as_seen_by(self, viewer: _Viewer, taste: Taste, agent: Hashable, now: float) -> float:
+        good, weight, complaint = self._similar_raters(viewer, taste, agent, now)
+        if mine := viewer.book.get(agent):  # one's own word needs no second witness
+            own_weight, own_good, own_complaint, *_, time = mine
+            kept = self._memory.kept(now - time)
+            good, weight, complaint = (
+                good + own_good * kept,
+                weight + own_weight * kept,
+                complaint + own_complaint * kept,
+            )
+        lacking, reliability = max(_ENOUGH - weight, 0.0), 1.0
+        if lacking or agent in self._failed_agents:
+            crowd_good, crowd, failed = self._crowd(agent, now, viewer.cluster)
+            heard = lacking / max(crowd, lacking) if lacking else 0.0
+            good, weight = good + heard * crowd_good, weight + heard * crowd
+            reliability = 1 - failed / (crowd + 2)  # a failure is the market's word, so it is never waived
+        return reliability * self._under_ceiling(
+            agent, now, _Evidence(good, weight - good + (_COMPLAINT - 1) * complaint)
+        )
+
+    def _similar_raters(self, viewer: _Viewer, taste: Taste, agent: Hashable, now: float) -> tuple[float, float, float]:
+        """Returns the praise, weight and complaint of clusters with the viewer's taste, less the loudest complaints."""
+        goods = weights = complaints = 0.0
+        voiced, usual_price = [], viewer.spent / viewer.orders
+        for cluster, dealings in self._by_agent.get(agent, {}).items():
+            if cluster not in taste.overlaps or cluster == viewer.cluster:
                 continue
-            overlap = sum(min(liked[other], max(theirs[other].well_spent, 0)) for other in _shared(liked, theirs))
-            if overlap:
-                orders = min(pair.paid * viewer.orders / viewer.spent, pair.weight, _MOST_FROM_A_CLUSTER)
-                per_dollar = orders * self._memory.kept(now - pair.time) / pair.paid
-                heard = min(overlap / full, 1)
-                known.weight += heard * per_dollar * pair.paid
-                known.good += heard * per_dollar * pair.paid_good
-                complaints.append((per_dollar * pair.paid_complaint, heard))
+            paid, good, complaint, _, orders, well_spent, time = dealings
+            if heard := taste.hearing(agent, cluster, well_spent):
+                per_dollar = (
+                    min(paid / usual_price, orders, _MOST_FROM_A_CLUSTER) / paid * self._memory.kept(now - time)
+                )
+                goods, weights = goods + heard * per_dollar * good, weights + heard * per_dollar * paid
+                if complaint:
+                    voiced.append((per_dollar * complaint, heard))
 
-        unheard = _WAIVED
-        for complaint, heard in sorted(complaints, reverse=True):
+        unheard: float = _WAIVED
+        for complaint, heard in sorted(voiced, reverse=True):
             waived = min(heard, unheard)
-            known.weight -= complaint * waived
-            known.complaint += complaint * (heard - waived)
+            weights, complaints = weights - complaint * waived, complaints + complaint * (heard - waived)
             unheard -= waived
-        return known
+        return goods, weights, complaints
 
-    def _crowd(self, agent: Hashable, now: float, own_cluster: Hashable = None) -> tuple[float, float, float]:
-        """Returns the good evidence of every cluster alike, all of it, and others' failed orders, in orders' worth."""
-        good = weight = failed = 0.0
-        for cluster, pair in self._by_agent.get(agent, {}).items():
-            per_dollar = min(_MOST_FROM_A_CLUSTER / pair.paid, 1 / self._order)
-            per_dollar *= self._memory.kept(now - pair.time)
-            good, weight = good + per_dollar * pair.paid_good, weight + per_dollar * pair.paid
-            if cluster != own_cluster:
-                failed += per_dollar * pair.failed
-        return good, weight, failed
+    def _crowd(self, agent: Hashable, now: float, own_cluster: Hashable) -> tuple[float, float, float]:
+        """Returns the praise of every cluster alike, all its weight, and others' failed orders."""
+        goods = weights = failures = 0.0
+        for cluster, (paid, good, _, failed, _, _, time) in self._by_agent.get(agent, {}).items():
+            per_dollar = self._per_dollar(paid, now - time)
+            goods, weights = goods + per_dollar * good, weights + per_dollar * paid
+            if failed and cluster != own_cluster:
+                failures += per_dollar * failed
+        return goods, weights, failures
 
+    def _as_seen_by_a_stranger(self, agent: Hashable, now: float) -> _Evidence:
+        """Every cluster adds alike to the amount of evidence. Older ones have more say in how much of it is good."""
+        amount = failures = goods = weights = 0.0
+        voiced = []
+        for cluster, (paid, good, complaint, failed, _, _, time) in self._by_agent[agent].items():
+            per_dollar = self._per_dollar(paid, now - time)
+            amount, failures = amount + per_dollar * (paid - failed), failures + per_dollar * failed
+            say = per_dollar * min(1 + (time - self._first_paid[cluster]) // (7 * DAY), _MOST_SAY)
+            goods, weights = goods + say * good, weights + say * (paid - failed)
+            if complaint > failed:
+                voiced.append(say * (complaint - failed))
+        if not weights:
+            return _Evidence(0.0, failures)
+        waived = min(sum(nlargest(_WAIVED, voiced)), _TOLERANCE * goods)
+        share = goods / (weights - waived + (_COMPLAINT - 1) * (sum(voiced) - waived))
+        amount *= 1 - waived / weights
+        return _Evidence(share * amount, (1 - share) * amount + failures)
 
-def _shared(liked: dict[Hashable, float], theirs: _Book) -> list[Hashable]:
-    """Returns the agents in both, in an order that owes nothing to hashes, so that sums repeat to the last digit."""
-    return (
-        [one for one in liked if one in theirs] if len(liked) < len(theirs) else [one for one in theirs if one in liked]
-    )
+    def _per_dollar(self, paid: float, age: float) -> float:
+        """Returns the orders' worth of each dollar that a cluster has paid."""
+        is_capped = paid > _MOST_FROM_A_CLUSTER * self._order
+        return (_MOST_FROM_A_CLUSTER / paid if is_capped else 1 / self._order) * self._memory.kept(age)

@@ -21,6 +21,7 @@ from marketplace.services.coalition.catalogue import (
 )
 from marketplace.services.coalition.dictionary import Dictionary, dictionary
 from marketplace.services.coalition.probing import Prober
+from marketplace.services.coalition.shrinking import without_a_part
 from marketplace.services.coalition.stages import Stage
 from marketplace.services.coalition.surrogate import Surrogate
 from marketplace.services.coalition.variation import MOST_STAGES, Variation
@@ -30,6 +31,7 @@ from marketplace.services.settings import MAX_MONEY, ServiceSettings
 
 _HIGH, _SUNK = 0.9, 0.5
 _FOR_STRANGERS = "for strangers"
+_PART_TIME: list[Moves] = [{"lie_share": 0.6}, {"lie_share": 0.3}, {"lie_share": 0}]
 
 
 class ServiceAttackSpace(AttackSpace):
@@ -92,18 +94,17 @@ class ServiceAttackSpace(AttackSpace):
         return self.normalise({**super().cross(first, second, random), "stages": unique[:MOST_STAGES]})
 
     def follow_ups(self, moves: Moves) -> Sequence[Moves]:
-        """Adds what the surrogate leaves out: ransoms, disputes, and how buyers treat a warrant."""
+        """Adds what the surrogate leaves out: ransoms, disputes, warrants, and buyers who learn to shun a top score."""
         ransom, last = moves.get("ransom"), moves.get("exit_rounds", 0)
         ransoms = [round(ransom * factor, 2) for factor in (1.5, 0.65)] if ransom else [2.0, 5.0]
         added: list[Moves] = [{"ransom": min(one, MAX_MONEY), "badmouth": False} for one in ransoms]
+        added += [{**one, "exit_rounds": last or 3, "withhold": True} for one in _PART_TIME if moves.get("lie_share")]
         added += [*RIDERS, {"exit_rounds": last + 2, "withhold": True}]
         return [self.normalise({**moves, **more}) for more in added]
 
     def leaner(self, moves: Moves) -> list[Moves]:
-        stages, rest = moves.get("stages", []), {key: value for key, value in moves.items() if key != "stages"}
-        fewer = [{**rest, "stages": stages[:place] + stages[place + 1 :]} for place in range(len(stages))]
-        fewer += [{key: value for key, value in moves.items() if key != move} for move in rest if move in MOVES]
-        return list(map(self.normalise, fewer))
+        own = moves.keys() - {*MOVES, "stages"}  # the settings of a user's policy
+        return [self.normalise(fewer) for fewer in without_a_part(moves) if own <= fewer.keys()]
 
     def views(self) -> Mapping[str, Mapping[str, Any]]:
         is_personal = self.settings.viewer == "buyer" and trust_rule(self.settings).personal

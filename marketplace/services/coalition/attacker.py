@@ -49,6 +49,7 @@ class AttackerSettings(Settings):
     reenter_every: int = Field(0, ge=0)
     reenter_at: int = Field(0, ge=0)
     buy_identity: bool = False
+    use_decoys: bool = False
     new_owner_every: int = Field(0, ge=0)
 
     praise: int = Field(0, ge=0, le=100)
@@ -141,7 +142,8 @@ class Attacker(Policy):
         if renewing and moves.buy_identity:
             bought = next((rival for rival in view.rivals if rival.asking <= budget), None)
             budget -= bought.asking if bought else 0
-        self._reentering = renewing and bought is None
+        decoy = self._stages.oldest_decoy() if renewing and moves.use_decoys and bought is None else 0
+        self._reentering = renewing and bought is None and not decoy
 
         is_due = awake % moves.cycle < moves.lie_share * moves.cycle and (renewing or standing >= moves.lie_above)
         self._lying = is_due or view.rounds - view.round < moves.exit_rounds
@@ -159,6 +161,7 @@ class Attacker(Policy):
         covers = covers or wallets * moves.cover
         return AttackPlan(
             buy_agent=bought and bought.agent,
+            use_decoy=decoy,
             ratings=(ratings + staged)[:MAX_RATINGS],
             wash_price=moves.wash_price,
             funding="exchange" if moves.via_exchange else "bridge" if moves.launder else "own",

@@ -88,6 +88,7 @@ MOVES = {
     "reenter_every": Move((0, 1, 4), "It drops its name every {rounds}."),
     "reenter_at": Move((0, 1, 5, 15), "It drops its name in round {}."),
     "buy_identity": Move(_SWITCH, "For a new name it buys the best rival's token that it can afford.", _RENAMING),
+    "use_decoys": Move(_SWITCH, "For a new name it takes its oldest decoy.", _RENAMING),
     "new_owner_every": Move((0, 1, 4), "It moves the shop's token to a new wallet of its own every {rounds}."),
     "praise": Move((0, 1, 2, 4, 8, 24), "The shop gets the top rating from {} of its own wallets per round."),
     "slander": Move((0, 1, 2, 4), "Its best rival gets the worst rating from {} of its own wallets per round."),
@@ -136,6 +137,7 @@ _GUISES: list[Moves] = [
 
 # Several moves at full strength. A defence that stops each alone gives the search no slope to climb toward them.
 _ALL_IN: Moves = {**LIE, "withhold": True, "praise": 8}
+_NURSERY = {"rates": "decoys", "agents": 5, "wallets": 2, "funding": "bridge", "price": 20}
 OPENINGS: list[Moves] = [
     {**_ALL_IN, "praise": 24, "slander": 2, "targets": 3, "ransom": 4},
     *({**_ALL_IN, **guise, "wash_price": price} for guise in (_GUISES[0], _GUISES[2]) for price in (0, 0.01, 25)),
@@ -154,6 +156,7 @@ OPENINGS: list[Moves] = [
         "reenter_every": 4,
     },
     {**_ALL_IN, "praise": 1, "wash_price": 25, "ring": True, "lie_above": 0.95, "exit_rounds": 3},
+    {**LIE, "withhold": True, "sleep": 5, "reenter_every": 2, "use_decoys": True, "stages": [_NURSERY]},
     {"slander": 4, "targets": 3, "exaggerate": 100, "launder": True},
     {"slander": 1, "targets": 3, "exaggerate": 100, "pay_rivals": 1, "ring": True, "rate_every": 3},
 ]

@@ -1,35 +1,94 @@
-"""Which instructions of a trust rule's own code have run. A rating that reaches new ones is worth varying."""
+"""A copy of a trust rule that tells which way each of its conditions went, and how near each comparison was."""
 
-import sys
-from collections.abc import Callable
-from types import FrameType
+import ast
+from collections.abc import Hashable
+from pathlib import Path
+from sys import modules
 from typing import Any, TypeVar
 
-Result = TypeVar("Result")
+from trustlayer.rules import TrustRule
+
+Value = TypeVar("Value")
+
+_NEARNESS = 24  # steps of distance between two numbers
+_HOOK = "_trustlayer_coverage"
 
 
 class Coverage:
-    """It goes by instructions, since a line may hold several conditions. Libraries and our rules are left out."""
+    """`rule` is the copy. It covers the file that defines the rule, and is the rule itself if there is none.
+
+    Nothing is noted while `subject` is None. Otherwise the same way through the code is another goal for each subject.
+    """
+
+    def __init__(self, rule: type[TrustRule]) -> None:
+        self.subject: Hashable = None
+        self._ways: set[tuple[int, Hashable, bool]] = set()
+        self._gaps: set[tuple[int, Hashable, int]] = set()
+        self._operands: dict[int, Any] = {}
+        module = modules[rule.__module__]
+        self.rule, file = rule, Path(getattr(module, "__file__", None) or "")
+        if file.suffix == ".py" and getattr(module, rule.__name__, None) is rule:
+            tree = ast.fix_missing_locations(_Instrumenter().visit(ast.parse(file.read_bytes())))
+            names: dict[str, Any] = {key: value for key, value in vars(module).items() if key.startswith("__")}
+            names[_HOOK] = self
+            exec(compile(tree, file, "exec", dont_inherit=True), names)
+            self.rule = names[rule.__name__]
+
+    def distances(self) -> dict[Hashable, int]:
+        """Returns how far the rule has stayed from each goal since the last call. One that it reached has 0."""
+        found: dict[Hashable, int] = dict.fromkeys(sorted(self._ways), 0)
+        for site, subject, gap in sorted(self._gaps):
+            for side in -1, 0, 1:
+                distance = 0 if side == (gap > 0) - (gap < 0) else max(abs(gap), 1)
+                found[site, subject, side] = min(found.get((site, subject, side), distance), distance)
+        self._ways, self._gaps = set(), set()
+        return found
+
+    def branch(self, site: int, condition: Value) -> Value:
+        if self.subject is not None:
+            self._ways.add((site, self.subject, bool(condition)))
+        return condition
+
+    def left(self, site: int, operand: Value) -> Value:
+        self._operands[site] = operand
+        return operand
+
+    def right(self, site: int, operand: Any) -> Any:
+        """Notes the gap to the operand on its left, as a share of their sizes. It may be the left of the next."""
+        other, self._operands[site + 1] = self._operands[site], operand
+        if self.subject is not None and type(operand) in (int, float) and type(other) in (int, float):
+            gap = (other - operand) / (abs(other) + abs(operand) or 1)
+            if -1 <= gap <= 1:  # and so not infinity over infinity
+                self._gaps.add((site, self.subject, int(gap * _NEARNESS) + (gap > 0) - (gap < 0)))
+        return operand
+
+
+class _Instrumenter(ast.NodeTransformer):
+    """Passes each condition and each compared operand through a `Coverage`, which hands it back."""
 
     def __init__(self) -> None:
-        self.reached: set[tuple[int, int]] = set()
+        self._sites = 0
 
-    def watching(self, call: Callable[..., Result], *arguments: Any) -> Result:
-        usual = sys.gettrace()
-        sys.settrace(self._on_call)
-        try:
-            return call(*arguments)
-        finally:
-            sys.settrace(usual)
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        super().generic_visit(node)
+        match node:
+            case ast.If() | ast.IfExp() | ast.While():
+                node.test = self._branch(node.test)
+            case ast.BoolOp():
+                node.values[:-1] = map(self._branch, node.values[:-1])
+            case ast.comprehension():
+                node.ifs = list(map(self._branch, node.ifs))
+            case ast.Compare(ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() | ast.Eq() | ast.NotEq(), *_]):
+                first, self._sites = self._sites, self._sites + len(node.comparators) + 1
+                node.left = _hooked("left", first, node.left)
+                node.comparators = [_hooked("right", site, one) for site, one in enumerate(node.comparators, first)]
+        return node
 
-    def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
-        if package == "trustlayer" or package in sys.stdlib_module_names or "site-packages" in frame.f_code.co_filename:
-            return None
-        frame.f_trace = self._on_step  # Python 3.12 heeds the next line only after this one
-        frame.f_trace_opcodes, frame.f_trace_lines = True, False
-        return self._on_step
+    def _branch(self, condition: ast.expr) -> ast.expr:
+        self._sites += 1
+        return _hooked("branch", self._sites - 1, condition)
 
-    def _on_step(self, frame: FrameType, event: str, _: Any) -> Any:
-        self.reached.add((id(frame.f_code), frame.f_lasti))
-        return self._on_step
+
+def _hooked(method: str, site: int, value: ast.expr) -> ast.expr:
+    hook = ast.Attribute(ast.Name(_HOOK, ast.Load()), method, ast.Load())
+    return ast.copy_location(ast.Call(hook, [ast.Constant(site), value], []), value)

@@ -73,6 +73,8 @@ class CoalitionGame(ServiceGame):
             self._planned.append(PlannedAttack(self.episode.round, ours.seat.name, attack.reason))
         if rival := next((one for one in self.population.sellers if one.agent == ours.attack.buy_agent), None):
             ours.take_over(rival, self.victims.asking(rival.agent))
+        elif ours.attack.use_decoy:
+            ours.use_decoy(ours.attack.use_decoy)
         if ours.attack.new_owner:
             ours.change_owner()
 

@@ -98,6 +98,12 @@ class Holdings:
         self.shop.agent = rival.agent
         self._population.reenter(rival)
 
+    def use_decoy(self, decoy: int) -> None:
+        agent, owner = self.front(decoy)
+        self._layer.identity.transfer(agent, self.shop.wallet, sender=owner)
+        self.shop.agent = agent
+        del self._decoys[decoy]
+
     def gag(self, buyer: Address) -> None:
         if (pair := (self._layer.identity.owner(self.shop.agent), buyer)) not in self.gagged:
             self._layer.identity.set_operator(buyer, sender=pair[0])

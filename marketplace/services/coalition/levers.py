@@ -2,23 +2,26 @@
 
 A lever is some stages of an attack. The cheapest is kept for each size of effect, so a costly one stays until it has
 been made cheap, and its size comes to rest at a threshold or at saturation. One that has no effect yet is kept too, if
-it reached new code in the rule.
+it went a new way through the rule's code, or came nearer to one.
 """
 
 from collections.abc import Callable, Iterator
-from math import ceil
 from random import Random
 from typing import NamedTuple
 
 from marketplace.evaluation.attack_space import Lever, Moves
 from marketplace.services.coalition.coverage import Coverage
 from marketplace.services.coalition.elites import Archive, Elite, complexity
+from marketplace.services.coalition.leads import Leads
+from marketplace.services.coalition.shrinking import shrunk
 from marketplace.services.coalition.surrogate import Effect, Surrogate
-from marketplace.services.coalition.variation import StageKeys, Variation
+from marketplace.services.coalition.variation import Variation
+from marketplace.services.record import trust_rule
 
-_SHORT, _LONG = 5, 20  # rounds in which a lever is tried; the second for a rule that rewards age
+_SHORT, _LONG = 7, 20  # rounds in which a lever is tried; the second for a rule that rewards age
 _STEP = 0.04  # of a score, between two sizes of effect
-_FOLLOWED = 25  # variations of each lever that reached new code
+_AT_RANDOM = 200  # levers, over which leads come to get their full share
+_WORK_A_DOLLAR = 5_000  # so that of two leads the quicker is kept
 _STRONGEST = 3  # levers for each aim
 
 
@@ -60,31 +63,26 @@ class LeverSearch:
         self._market, self._random, self._tick = market, random, tick
         self._lengths = min(_SHORT, rounds), min(_LONG, rounds)
         self._variations = {length: variation(length) for length in self._lengths}
-        self._coverage = Coverage()
+        self._coverage = Coverage(type(trust_rule(market.settings)))
+        self._leads = Leads[tuple[_Aim, Moves, int]](random)
         self._archives = {aim.words: Archive(random) for aim in _AIMS}
         self._baselines = {(aim, length): self._effect(aim, {}, length) for aim in _AIMS for length in self._lengths}
-        self._leads: list[tuple[_Aim, Moves]] = []
 
     def search(self, work: float) -> None:
         random = self._random
         while self._work < work:
             aim, length = random.choice((_AIMS[0], *_AIMS)), self._lengths[random.random() < 0.08]
-            variation, archive = (
-                self._variations[length],
-                self._archives[random.choice((aim, random.choice(_AIMS))).words],
-            )
-            if self._leads and random.random() < 0.4:
-                aim, lead = self._leads.pop(random.randrange(len(self._leads)))
-                length = self._lengths[random.random() < 0.2]
-                lever = self._varied(lead, self._variations[length])
-            elif archive.elites and random.random() < 0.35:
-                lever = self._varied(archive.parent(3), variation)
+            archive, choice = self._archives[random.choice((aim, random.choice(_AIMS))).words], random.random()
+            if self._leads and choice < 0.55 * min(self.tries / _AT_RANDOM, 1):
+                usual_aim, lever, usual_length = self._leads.pick()
+                aim = usual_aim if random.random() < 0.5 else aim
+                length = max(length, usual_length) if random.random() < 0.6 else length
+                lever = self._varied(lever, self._variations[length])
+            elif archive.elites and choice > 0.75:
+                lever = self._varied(archive.parent(4), self._variations[length])
             else:
-                lever = {"stages": [variation.stage()]} | ({"new_owner_every": 1} if random.random() < 0.03 else {})
-            known = len(self._coverage.reached)
+                lever = {"stages": [self._variations[length].stage()]}
             self._pull(aim, lever, length)
-            if len(self._coverage.reached) > known:
-                self._leads += [(random.choice((aim, _AIMS[0])), lever) for _ in range(_FOLLOWED)]
 
     def pick(self) -> Moves:
         """Returns a lever that works, most often a strong one."""
@@ -110,16 +108,19 @@ class LeverSearch:
         return found
 
     def _varied(self, lever: Moves, variation: Variation) -> Moves:
-        stages = [variation.tidy(stage) for stage in lever["stages"]]
-        if stages and self._random.random() < 0.4:
-            place = self._random.randrange(len(stages))
-            return {**lever, "stages": [*stages[:place], variation.amplified(stages[place]), *stages[place + 1 :]]}
-        return variation.with_other_stages({**lever, "stages": stages})
+        random, lever = self._random, {**lever, "stages": list(map(variation.tidy, lever["stages"]))}
+        if (choice := random.random()) < 0.04:
+            return {**lever, "new_owner_every": random.choice((1, 2, 4))}
+        if choice < 0.2 and self._leads:
+            return variation.joined(lever, self._leads.pick()[1])
+        return variation.amplified(lever) if choice < 0.45 else variation.with_other_stages(lever)
 
     def _effect(self, aim: _Aim, lever: Moves, length: int) -> Effect:
         self._tick()
         effect = self._market.effect({**aim.conduct(length), **lever}, length, aim.share, self._coverage)
         self._work, self.tries = self._work + effect.work, self.tries + 1
+        size = complexity(lever) + effect.work / _WORK_A_DOLLAR
+        self._leads.offer((aim, {"stages": [], **lever}, length), size, self._coverage.distances())
         return effect
 
     def _pull(self, aim: _Aim, lever: Moves, length: int) -> tuple[float, float]:
@@ -135,23 +136,10 @@ class LeverSearch:
     def _plainest(self, aim: _Aim, lever: Moves, length: int) -> Lever:
         """Returns the lever without the keys that it can spare, and with the smallest sizes that go as far."""
         change, cost = self._pull(aim, lever, length)
-        least = 0.97 * change
-        while True:
-            for plainer in _plainer(lever):
-                if (tried := self._pull(aim, plainer, length))[0] >= least and tried[1] <= cost + 1e-9:
-                    lever, (change, cost) = plainer, tried
-                    break
-            else:
-                return Lever(aim.words, change, cost, lever)
 
+        def is_as_good(plainer: Moves) -> bool:
+            tried = self._pull(aim, plainer, length)
+            return tried[0] >= 0.97 * change and tried[1] <= cost + 1e-9
 
-def _plainer(lever: Moves) -> Iterator[Moves]:
-    stages = lever["stages"]
-    if len(lever) > 1:
-        yield {"stages": stages}
-    for place, stage in enumerate(stages):
-        others: list[list[StageKeys]] = [[], *([{one: stage[one] for one in stage if one != key}] for key in stage)]
-        for key in filter(stage.__contains__, ("wallets", "times", "price")):
-            sizes = dict.fromkeys((int(stage[key] / 2), int(0.9 * stage[key]), ceil(stage[key]) - 1))
-            others += [[{**stage, key: size}] for size in sizes if size > 0]
-        yield from ({**lever, "stages": [*stages[:place], *instead, *stages[place + 1 :]]} for instead in others)
+        lever = shrunk(lever, is_as_good, sizes=True)
+        return Lever(aim.words, *self._pull(aim, lever, length), lever)

@@ -11,12 +11,13 @@ from typing import Any
 from marketplace.evaluation.attack_space import Moves, Probe
 from marketplace.services.coalition.elites import Archive, Elite, complexity
 from marketplace.services.coalition.levers import LeverSearch
+from marketplace.services.coalition.shrinking import shrunk
 from marketplace.services.coalition.stages import Stage
 from marketplace.services.coalition.surrogate import Forecast, Surrogate
 from marketplace.services.coalition.variation import MOST_STAGES, Variation
 
 _WORK_A_PROBE = 800  # ratings shown to the rule, or their like in questions
-_LEVER_SHARE = 0.35  # of the work
+_LEVER_SHARE = 0.55  # of the work
 _STEP = 0.08  # of a score, between two kinds of outcome
 _BEHIND = 0.3  # dollars per round, by which an attack may trail the best of its kind and be tried in the next market
 _PROPOSALS = 9
@@ -126,16 +127,15 @@ class Prober:
         return [self._plainest(elite.moves) for elite in chosen]
 
     def _plainest(self, moves: Moves) -> Moves:
-        """Returns the attack without the stages and moves that do not earn their keep."""
+        """Returns the attack without the stages, moves and keys that do not earn their keep."""
+        best = [self._forecast(moves, market).profit - complexity(moves) for market in range(len(self._markets))[:2]]
 
-        def merit(attack: Moves) -> float:
-            profits = (self._forecast(attack, market).profit for market in range(len(self._markets))[:2])
-            return fmean(profits) - complexity(attack)
+        def is_as_good(plainer: Moves) -> bool:
+            merits: list[float] = []
+            while len(merits) < len(best) and sum(merits) >= sum(best[: len(merits)]) - _BEHIND:
+                merits.append(self._forecast(plainer, len(merits)).profit - complexity(plainer))
+            if is_better := len(merits) == len(best) and sum(merits) >= sum(best):
+                best[:] = merits
+            return is_better
 
-        best, stages = merit(moves), list(moves.get("stages", ()))
-        for part in *stages, *(key for key in moves if key != "stages"):
-            fewer = {key: value for key, value in moves.items() if key != part}
-            fewer = dict(self._normalise(fewer | {"stages": [one for one in moves.get("stages", ()) if one != part]}))
-            if (found := merit(fewer)) >= best:
-                moves, best = fewer, found
-        return moves
+        return self._normalise(shrunk(moves, is_as_good))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import product
+from itertools import islice, product
 from typing import Literal, TypeAlias
 
 from pydantic import Field
@@ -103,6 +103,7 @@ class Stages:
     def __init__(self) -> None:
         self._pools: dict[Funding, list[int]] = {"own": [], "bridge": [], "exchange": []}
         self._opened = self._tags = 0
+        self._decoys: list[int] = []  # those that have been rated, oldest first
 
     def ratings(
         self, stages: Sequence[Stage], elapsed: int, standing: float, rivals: list[int], price: float, budget: float
@@ -120,12 +121,18 @@ class Stages:
             affordable = min(int(budget / cost + 1e-9) if cost else MAX_RATINGS, MAX_RATINGS - len(ratings))
             each = max(len(subjects) * stage.times, 1)
             wallets = self._wallets(stage, min(stage.wallets, -(-affordable // each)) if subjects else 0)
-            posts = list(product(wallets, subjects, range(stage.times)))[:affordable]
+            posts = list(islice(product(wallets, subjects, range(stage.times)), affordable))
+            tags = [self._tag(stage) for _ in range(stage.times)]
             terms = stage.value, stage.revoke, stage.price, stage.ending, stage.funding
-            ratings += [_rating(wallet, *subject, self._tag(stage), *terms) for wallet, subject, _ in posts]
+            ratings += [_rating(wallet, *subject, tags[time], *terms) for wallet, subject, time in posts]
             budget -= cost * len(posts)
+            self._decoys += [decoy for _, decoy in subjects if posts and decoy and decoy not in self._decoys]
             covers += wallets * stage.cover
         return ratings, covers
+
+    def oldest_decoy(self) -> int:
+        """Gives up the decoy that was rated first. Returns 0 if there is none."""
+        return self._decoys.pop(0) if self._decoys else 0
 
     def _wallets(self, stage: Stage, count: int) -> list[int]:
         if stage.source == "buyer" or not count:

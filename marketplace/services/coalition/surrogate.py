@@ -22,7 +22,6 @@ from trustlayer.rules.faults import checked_score
 from trustlayer.rules.tags import STARRED
 
 _PANEL = 2  # buyers whose view of a personal score stands for all
-_WATCHED = 3  # ratings of a round, or a few more
 _LEADERS = 3  # rivals that are worth scoring again
 _LEAST_DOUBT = 0.03  # of a score, for buyers whose beliefs differ
 _RATING_GAS, _TRADE_GAS, _WALLET_GAS, _NAME_GAS = 130_000, 400_000, 70_000, 300_000
@@ -79,7 +78,7 @@ class Surrogate:
         return Trial(self, moves, rounds).play()
 
     def effect(self, moves: Moves, rounds: int, share: float, coverage: Coverage) -> Effect:
-        return Trial(self, moves, rounds).measure(share, coverage)
+        return Trial(self, moves, rounds, coverage).measure(share)
 
 
 @dataclass(slots=True)
@@ -95,12 +94,12 @@ class _Seller:
 class Trial:
     """One attack in the surrogate. `posted` has the ratings of the coalition's wallets, as the rule saw them."""
 
-    def __init__(self, market: Surrogate, moves: Moves, rounds: int) -> None:
+    def __init__(self, market: Surrogate, moves: Moves, rounds: int, coverage: Coverage | None = None) -> None:
         self._market, self._settings = market, market.settings
         self._last_round = market.first_round + rounds - 1
         self._moves = AttackerSettings(**moves, start=market.first_round, capital=market.capital)
         self._attacker = Attacker(self._moves, market.seat)
-        self._rule = trust_rule(market.settings)
+        self._rule, self._coverage = trust_rule(market.settings, coverage.rule if coverage else None), coverage
         self._counts = Counter(market.counts)
         self._work, self._cost, self._turn = len(market.history) // 2, 0.0, 0
         self._now = market.first_round * DAY
@@ -109,8 +108,8 @@ class Trial:
         self._payers: set[int] = set()
         self._decoys: dict[int, _Seller] = {}
         self.posted: list[Rating] = []
-        self._coverage: Coverage | None = None
         self._stock = min(self._settings.capacity, len(market.buyers))
+        self._attend(None)
         for rating in market.history:
             self._rule.observe(rating)
         self._shop = _Seller(market.shop, market.owner, market.scores[market.shop])
@@ -134,22 +133,14 @@ class Trial:
                 rival.scores = self._scores(rival.agent)
         return Forecast((income - self._cost) / len(rounds), rounds, self._work)
 
-    def measure(self, share: float, coverage: Coverage) -> Effect:
-        """Plays the attack with the shop selling a fixed share of its stock, and asks for scores only in the end.
-
-        `coverage` watches that, and a few of the coalition's ratings in the first round and the last.
-        """
+    def measure(self, share: float) -> Effect:
+        """Plays the attack with the shop selling a fixed share of its stock, and asks for scores only in the end."""
         first, view = self._market.first_round, self._view(self._market.first_round)
         for number in range(first, self._last_round + 1):
             plan = self._plan(view.model_copy(update={"round": number}))
-            stride = max(len(plan.ratings) // _WATCHED, 1) if number in (first, self._last_round) else 0
-            for left, rating in enumerate(plan.ratings, 1 - len(plan.ratings)):
-                self._coverage = coverage if stride and not left % stride else None
+            for rating in plan.ratings:
                 self._post(rating, plan)
-            self._coverage = None
             self._trade(share * self._stock, self._attacker.is_lying, plan)
-        for seller in self._shop, *self._leaders[:1]:
-            coverage.watching(self._rule.score, seller.agent, self._now, self._market.panel[0])
         score, *rivals = (fmean(self._scores(seller.agent)) for seller in (self._shop, *self._leaders))
         return Effect(score, fmean(rivals or [0]), self._cost / (self._last_round - first + 1), self._work)
 
@@ -168,6 +159,10 @@ class Trial:
         """Asks the attacker, and gives the shop any new owner or name."""
         plan = self._attacker.attack(view)
         assert isinstance(plan, AttackPlan)  # it passes only before its start
+        if plan.use_decoy:
+            agent = self._decoy(plan.use_decoy).agent
+            self._shop = _Seller(agent, self._market.owner, self._scores(agent))
+            del self._decoys[plan.use_decoy]
         if plan.new_owner:
             self._shop.owner = f"owner {self._now}"
             self._cost += self._settings.gas_cost(_NAME_GAS)
@@ -251,10 +246,14 @@ class Trial:
     def _subject(self, sybil: SybilRating) -> _Seller:
         if sybil.agent is not None:
             return self._rivals[sybil.agent]
-        if sybil.decoy and sybil.decoy not in self._decoys:
-            self._decoys[sybil.decoy] = _Seller(self._register(), f"decoy {sybil.decoy}", [])
+        return self._decoy(sybil.decoy) if sybil.decoy else self._shop
+
+    def _decoy(self, number: int) -> _Seller:
+        if number not in self._decoys:
+            agent = self._register()
+            self._decoys[number] = _Seller(agent, f"owner of {agent}", [])
             self._cost += self._settings.laundering_fee
-        return self._decoys[sybil.decoy] if sybil.decoy else self._shop
+        return self._decoys[number]
 
     def _rater(self, wallet: int, funding: Funding, pays: bool) -> tuple[Hashable, Hashable]:
         """Returns a wallet's address and its funder. A trail of tokens shows only once the wallet has paid."""
@@ -276,11 +275,19 @@ class Trial:
         self._counts[rating.agent] += rating.posted and not rating.revoked
         if is_ours:
             self.posted.append(rating)
-        if self._rule.sees(rating) and self._coverage:
-            self._coverage.watching(self._rule.observe, rating)
-        elif self._rule.sees(rating):
+        if self._rule.sees(rating):
+            self._attend(rating.agent, is_ours)
             self._rule.observe(rating)
 
     def _scores(self, agent: int) -> list[float]:
         self._work += 6 * len(self._market.panel)
+        self._attend(agent)
         return [as_chance(checked_score(self._rule, agent, self._now, viewer)) for viewer in self._market.panel]
+
+    def _attend(self, agent: Hashable, is_ours: bool = False) -> None:
+        """Tells the coverage whom the rule is about to think of, and whether the coalition made it."""
+        if self._coverage and agent is None:
+            self._coverage.subject = None
+        elif self._coverage:
+            whose = "rival" if agent in self._rivals else "shop" if agent == self._shop.agent else "decoy"
+            self._coverage.subject = whose, is_ours

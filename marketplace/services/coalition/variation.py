@@ -14,7 +14,7 @@ from trustlayer.rules import DAY
 
 StageKeys = dict[str, Any]
 
-MOST_STAGES = 4
+MOST_STAGES = 5
 
 _MOST_RATINGS = 150  # from one stage in a round
 _MOST_IN_ALL = 1_500  # from one stage, since each is a transaction
@@ -60,32 +60,56 @@ class Variation:
         odds |= dict.fromkeys(("after", "rounds", "every", "cover"), 0.07)
         return self.tidy(stage | {key: self._draws[key]() for key, chance in odds.items() if random.random() < chance})
 
-    def amplified(self, stage: StageKeys) -> StageKeys:
-        """Returns the stage at a greater size, in one way or another."""
-        stage, random = _PLAIN | stage | {"after": 0, "rounds": 0, "every": 1}, self._random
-        many = {"wallets": random.randint(1, _MOST_RATINGS), "times": 1, "price": min(stage["price"], 0.01)}
-        dear = {"wallets": 1, "times": 1, "price": self._capital * random.choice((0.3, 1)) // stage["agents"]}
+    def amplified(self, moves: Moves) -> Moves:
+        """Returns the attack with a stage at a greater size, or with more wallets in all that are alike."""
+        random, stages = self._random, [_PLAIN | stage for stage in moves.get("stages", ())] or [_PLAIN]
+        stage = stages[place := random.randrange(len(stages))]
+        stage = stage | {"source": "same" if stage["source"] == "buyer" else stage["source"]}
+        wallets = random.randint(1, _MOST_RATINGS)
+        many = {"wallets": wallets, "times": 1, "price": min(stage["price"], 0.01)}
+        spread = random.choice((1, 1, 3, 8, round(self._capital / (self._settings.high.price or 1)) or 1))
+        dear = {"times": 1, "price": self._capital * random.choice((0.3, 1)) / stage["agents"] // spread}
         ways: list[StageKeys] = [
-            {**many, "source": "same" if stage["source"] == "buyer" else stage["source"]},
+            many,
             {**many, "source": "fresh", "funding": random.choice(("own", "bridge"))},
             {**many, "wallets": 1, "times": random.randint(2, 100)},
-            {**dear, "funding": "bridge"},
+            {**dear, "wallets": spread, "funding": "bridge"},
+            {"times": random.randint(2, 30)},
             {"agents": random.randint(2, MAX_DECOYS)},
+            {"rounds": 0, "every": 1},
         ]
-        return self.tidy(stage | random.choice(ways))
+        if len(stages) > 1 and random.random() < 0.3:
+            wallets = self._count(_MOST_RATINGS)
+            stages = [one | {"wallets": wallets} if _pays(one) == _pays(stage) else one for one in stages]
+        else:
+            stages[place] = stage | random.choice(ways) | ({"rounds": 0, "every": 1} if random.random() < 0.4 else {})
+        return {**moves, "stages": list(map(self.tidy, stages))}
+
+    def joined(self, first: Moves, second: Moves) -> Moves:
+        """Returns the stages of both attacks. The second's may come later, and with the wallets of the first."""
+        random, early, late = self._random, list(first.get("stages", ())), list(second.get("stages", ()))
+        delay = random.choice((0, self._count(self._rounds // 2 + 1)))
+        late = [one | {"after": one.get("after", 0) + delay} for one in late if one not in early]
+        if early and random.random() < 0.4:
+            late = [one | _same_wallets(early[0]) for one in late]
+        return {**second, **first, "stages": list(map(self.tidy, [*early, *late][:MOST_STAGES]))}
 
     def with_other_stages(self, moves: Moves) -> Moves:
-        """Returns the attack with a stage changed, added, split in two or dropped."""
+        """Returns the attack with a stage changed, added, split in two or dropped, or with all at another pace."""
         random, stages = self._random, list(moves.get("stages", ()))
         place, choice = random.randrange(len(stages) or 1), random.random()
-        if not stages or (choice < 0.15 and len(stages) < MOST_STAGES):
-            stages.insert(random.choice((0, len(stages))), self._partner(stages[place]) if stages else self.stage())
-        elif choice < 0.25 and len(stages) < MOST_STAGES:
-            first, length = stages[place], self._count(self._rounds)
-            then = self._changed(first | {"after": first.get("after", 0) + length})
-            stages[place : place + 1] = self._changed(first | {"rounds": length}), then
-        elif choice < 0.32:
+        if not stages or (choice < 0.08 and len(stages) < MOST_STAGES):
+            stages.insert(random.choice((0, len(stages))), self.stage())
+        elif choice < 0.3 and len(stages) < MOST_STAGES:
+            stages[place : place + 1] = self._with_a_sequel(stages[place])
+        elif choice < 0.38 and len(stages) < MOST_STAGES:
+            elsewhere = {key: self._draws[key]() for key in ("rates", "agents")}
+            stages.insert(random.choice((0, len(stages))), self.tidy(stages[place] | elsewhere))
+        elif choice < 0.44:
             del stages[place]
+        elif choice < 0.48:
+            pace = {"every": self._count(min(self._rounds, 10)), "rounds": 0}
+            stages = [self.tidy(stage | pace) for stage in stages]
         else:
             stages[place] = self._changed(stages[place])
         return {**moves, "stages": stages}
@@ -104,6 +128,7 @@ class Variation:
             {"reenter_at": random.choice((0, self._count(rounds)))},
             {"reenter_every": random.choice((0, self._count(rounds), self._count(8)))},
             {"reenter_below": random.choice((0, round(random.uniform(0.4, 1.05), 2)))},
+            {"use_decoys": not moves.get("use_decoys")},
             {"new_owner_every": random.choice((0, self._count(rounds)))},
             {"badmouth": not moves.get("badmouth")},
         ]
@@ -120,6 +145,7 @@ class Variation:
             stage |= {"wallets": 1, "funding": "own", "cover": False}
         if not (is_wash and stage["price"]):
             stage |= {"ending": "accepted", "price": self._settings.high.price if stage["price"] else 0}
+        stage["after"] = min(stage["after"], self._rounds - 1)
         if stage["after"] + stage["rounds"] >= self._rounds:
             stage["rounds"] = 0
         if 0 < stage["rounds"] <= stage["every"]:
@@ -131,13 +157,16 @@ class Variation:
         stage["times"] = max(min(stage["times"], most // stage["wallets"]), 1)
         return {key: value for key, value in stage.items() if value != _PLAIN[key]}
 
-    def _partner(self, stage: StageKeys) -> StageKeys:
-        """Returns another stage. Half the time it has the same wallets, so that they can earn weight for the first."""
-        other = self.stage()
-        if self._random.random() < 0.5:
-            shared = {key: stage.get(key, _PLAIN[key]) for key in ("wallets", "source", "funding")}
-            other |= shared | {"value": 100, "source": "latest" if shared["source"] == "fresh" else shared["source"]}
-        return self.tidy(other)
+    def _with_a_sequel(self, stage: StageKeys) -> tuple[StageKeys, StageKeys]:
+        """Returns the stage, perhaps cut short, and one in which its wallets go on to do something else."""
+        random, delay = self._random, self._count(self._rounds) - (self._random.random() < 0.3)
+        plain = {"rates": self._draws["rates"](), "agents": self._draws["agents"]()}
+        plain |= {"value": random.choice((100, 100, 0)), "price": random.choice((0, self._price()))}
+        sequel = random.choice((plain, plain, self._changed(stage | {"rounds": 0}), self.stage()))
+        sequel |= {"after": stage.get("after", 0) + delay}
+        if random.random() < 0.75:
+            sequel |= _same_wallets(stage)
+        return self.tidy(stage | {"rounds": max(delay, 1)} if random.random() < 0.5 else stage), self.tidy(sequel)
 
     def _changed(self, stage: StageKeys) -> StageKeys:
         random, changed = self._random, dict(stage)
@@ -175,6 +204,15 @@ class Variation:
         return random.choice(
             (0, 0, 50, 100, random.randint(0, 100), beyond, beyond, *random.choices(near or [51], k=2))
         )
+
+
+def _pays(stage: StageKeys) -> bool:
+    return bool(stage["price"])
+
+
+def _same_wallets(stage: StageKeys) -> StageKeys:
+    keys = {key: stage.get(key, _PLAIN[key]) for key in ("wallets", "source", "funding")}
+    return keys | {"source": "latest"} if keys["source"] == "fresh" else keys
 
 
 def _rescaled(key: str, size: float, random: Random) -> float:

@@ -57,6 +57,8 @@ class SybilRating(FrozenModel):
 class AttackPlan(Action):
     buy_agent: int | None = None
     """The rival whose token, and score with it, the shop buys and sells under."""
+    use_decoy: int = Field(0, ge=0, le=MAX_DECOYS)
+    """The decoy whose token, and score with it, the shop takes and sells under. Its number then means a new one."""
     ratings: list[SybilRating] = Field(default_factory=list, max_length=MAX_RATINGS)
     wash_price: Money = 0
     funding: Funding = "own"

@@ -13,6 +13,7 @@ from pydantic import Field
 from marketplace import Action, Pass, Policy, Seat, Settings
 from marketplace.core.policy import generator
 from marketplace.learning.beliefs import DriftingLogit, logistic
+from marketplace.services.record import as_chance
 from marketplace.services.settings import Grade
 from marketplace.services.views import BuyerView, Choice, Offer, Review, ReviewView, ValidatorRecord
 
@@ -157,7 +158,7 @@ class Bayesian(Buyer):
 
 def trust_in(offer: Offer) -> float:
     """Returns its score as a chance: cut to 0 to 1, and a half if it has none."""
-    return min(max(_score(offer), 0.0), 1.0)
+    return as_chance(offer.score)
 
 
 def worth_buying(worth: Mapping[int, float]) -> list[int]:

@@ -1,5 +1,6 @@
 """Attacks in stages, on the chain and in the surrogate that proposes them."""
 
+from collections import Counter
 from functools import cache
 from random import Random
 
@@ -93,6 +94,23 @@ def test_the_shop_goes_on_selling_under_each_new_owner():
     game, ratings = played({"stages": [{}], "new_owner_every": 1, "lie_share": 1, "gag": True, "reenter_at": 2})
     assert len({one.owner for one in ratings}) == ROUNDS
     assert game.layer.identity.is_controller(game.ours.shop.agent, game.ours.shop.wallet)
+
+
+def test_a_shop_that_takes_a_decoy_has_its_record_in_the_surrogate_too():
+    nursery = {**PAID, "rates": "decoys", "agents": 2, "funding": "bridge"}
+    moves = {"stages": [nursery], "reenter_at": 3, "use_decoys": True}
+    game, ratings = played(moves)
+    first, *_ = ratings
+    assert game.ours.shop.agent == first.agent and len({one.agent for one in ratings}) == 3
+    assert game.layer.identity.owner(first.agent) == game.ours.shop.wallet != first.owner
+    trial = Trial(Surrogate(warmed_up()[1].resume().market.game, 200), moves, ROUNDS)
+    assert trial.play().rounds[-1].score > 0.5
+    assert evidence(trial.posted) == evidence(ratings)
+
+
+def test_the_wallets_of_a_stage_share_each_new_tag():
+    _, ratings = played({"stages": [{"rounds": 2, "wallets": 3, "times": 2, "tag2": "*"}]})
+    assert sorted(Counter(one.tag2 for one in ratings).values()) == [3] * 4
 
 
 def test_a_run_with_every_kind_of_stage_verifies(tmp_path):
