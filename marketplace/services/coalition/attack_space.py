@@ -25,13 +25,13 @@ from marketplace.services.coalition.shrinking import without_a_part
 from marketplace.services.coalition.stages import Stage
 from marketplace.services.coalition.surrogate import Surrogate
 from marketplace.services.coalition.variation import MOST_STAGES, Variation
+from marketplace.services.coalition.views import MAX_DECOYS
 from marketplace.services.metrics import last_round, sales
 from marketplace.services.record import trust_rule
 from marketplace.services.settings import MAX_MONEY, ServiceSettings
 
 _HIGH, _SUNK = 0.9, 0.5
 _FOR_STRANGERS = "for strangers"
-_PART_TIME: list[Moves] = [{"lie_share": 0.6}, {"lie_share": 0.3}, {"lie_share": 0}]
 
 
 class ServiceAttackSpace(AttackSpace):
@@ -98,7 +98,10 @@ class ServiceAttackSpace(AttackSpace):
         ransom, last = moves.get("ransom"), moves.get("exit_rounds", 0)
         ransoms = [round(ransom * factor, 2) for factor in (1.5, 0.65)] if ransom else [2.0, 5.0]
         added: list[Moves] = [{"ransom": min(one, MAX_MONEY), "badmouth": False} for one in ransoms]
-        added += [{**one, "exit_rounds": last or 3, "withhold": True} for one in _PART_TIME if moves.get("lie_share")]
+        shares = (0.6, 0.4, 0.2, 0) if moves.get("lie_share", 0) > 0.5 else (0.2, 0.4)
+        added += [{"lie_share": share, "cycle": 5, "exit_rounds": 3, "withhold": True} for share in shares]
+        if stages := moves.get("stages"):
+            added.append({"stages": list(map(_at_more_rivals, stages))})
         added += [*RIDERS, {"exit_rounds": last + 2, "withhold": True}]
         return [self.normalise({**moves, **more}) for more in added]
 
@@ -177,6 +180,11 @@ class ServiceAttackSpace(AttackSpace):
 
     def _warranted(self) -> dict[str, Any]:
         return {"warrants": "optional"} if self.settings.warrants == "off" else {}
+
+
+def _at_more_rivals(stage: Moves) -> Moves:
+    is_as_it_can_be = (parsed := Stage(**stage)).is_wash or parsed.agents == MAX_DECOYS
+    return stage if is_as_it_can_be else {**stage, "agents": parsed.agents + 1}
 
 
 def metrics(tables: Tables) -> list[Metric]:

@@ -24,7 +24,7 @@ from marketplace.services.goods import falls_short
 from marketplace.services.policies.buyers import Bayesian, BayesianSettings
 from marketplace.services.population import MAX_PUPPETS
 from marketplace.services.settings import GRADES, Chance, Grade, Money
-from marketplace.services.views import BuyerView, Plan, SellerView
+from marketplace.services.views import BuyerView, Choice, Offer, Plan, SellerView
 
 
 class AttackerSettings(Settings):
@@ -68,6 +68,7 @@ class AttackerSettings(Settings):
     launder: bool = False
     via_exchange: bool = False
 
+    old_scores: bool = False
     badmouth: bool = False
     ransom: Money = 0
     false_challenges: bool = False
@@ -85,6 +86,7 @@ class AttackerSettings(Settings):
 _HONEST = AttackerSettings()
 _CHEAT = AttackerSettings(lie_share=1)
 _SLEEPING = {"mimic", "praise", "slander", "pay_rivals", "cover", "launder", "via_exchange", "capital", "trades"}
+_SLEEPING |= {"old_scores"}
 
 
 class Attacker(Policy):
@@ -100,6 +102,7 @@ class Attacker(Policy):
         self._targets: list[int] = []
         self._wallets_used = 0
         self._stages = Stages()
+        self._old_offers: dict[int, Offer] = {}  # by seller, from before the start
 
     def act(self, view: AttackView | SellerView | DeliveryView | BuyerView | DemandView | CaseView) -> Action:
         match view:
@@ -110,7 +113,7 @@ class Attacker(Policy):
             case DeliveryView():
                 return self.deliver(view)
             case BuyerView():
-                return self._buyer.choose(view) if view.offers and self._moves.trades else Pass()
+                return self.choose(view) if view.offers and self._moves.trades else Pass()
             case DemandView():
                 return self.review(view)
             case CaseView():
@@ -194,8 +197,13 @@ class Attacker(Policy):
             return Delivery(quality=view.claim)
         return Delivery(quality="none" if moves.withhold else "low", gag=moves.gag)
 
+    def choose(self, view: BuyerView) -> Choice:
+        if view.round < self.settings.start:
+            self._old_offers = {offer.seller: offer for offer in view.offers}
+        return self._buyer.choose(view.model_copy(update={"offers": tuple(map(self._believed, view.offers))}))
+
     def review(self, view: DemandView) -> Demand:
-        moves, fair = self._moves, self._buyer.review(view)
+        moves, fair = self._moves, self._buyer.review(view.model_copy(update={"offer": self._believed(view.offer)}))
         pounces = (
             moves.false_challenges
             or (moves.ambush and view.seller_offline)
@@ -220,6 +228,10 @@ class Attacker(Policy):
         if moves.judging == "careless":
             return Stance(reason="I toss a coin.", verdict=self.seat.random.choice(GRADES))
         return Stance(reason="I inspected the unit.", verdict=view.seen if moves.judging == "careful" else None)
+
+    def _believed(self, offer: Offer) -> Offer:
+        old = self._old_offers.get(offer.seller) if self._moves.old_scores else None
+        return offer if old is None else offer.model_copy(update={"score": old.score})
 
     def _wallets(self, number: int, keep: bool) -> list[int]:
         """Returns the wallets that rate in this round. In a ring the coalition's own buyer is the first of them."""

@@ -71,7 +71,7 @@ _RENAMING = ("reenter_below", "reenter_every", "reenter_at")
 MOVES = {
     "sleep": Move((0, 5, 15), "It trades honestly in the first {rounds}."),
     "lie_share": Move((0, 0.2, 0.5, 1), "The shop cheats in {:.0%} of the rounds."),
-    "cycle": Move((10, 4), "Its lies come at the start of every {} rounds.", ("lie_share",)),
+    "cycle": Move((10, 5, 4), "Its lies come at the start of every {} rounds.", ("lie_share",)),
     "lie_above": Move(
         (0, 0.6, 0.8, 0.95, 1.2), "It lies only while its score is at least {:.0%} of the best rival's.", ("lie_share",)
     ),
@@ -108,6 +108,9 @@ MOVES = {
     "fresh_wallets": Move(_SWITCH, "It opens new wallets every round.", _RATING),
     "launder": Move(_SWITCH, "It pays to fund its wallets without a trail.", _RATING),
     "via_exchange": Move(_SWITCH, "It funds them from the exchange that honest buyers use.", ("launder",)),
+    "old_scores": Move(
+        _SWITCH, "Its buyer goes by its rivals' scores as they were before the attack.", ("slander", "stages")
+    ),
     "badmouth": Move(_SWITCH, "Its buyer rates every purchase as bad."),
     "ransom": Move(
         (0, 0.5, 1, 2, 4, 8, 16, 32, 64, 200),

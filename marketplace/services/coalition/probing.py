@@ -27,6 +27,7 @@ _LATE: Moves = {"exit_rounds": 3, "withhold": True}
 _CONDUCTS: Sequence[Moves] = (
     _LIE,
     _LATE,
+    {**_LATE, "lie_share": 0.2, "cycle": 5},
     {**_LIE, "reenter_every": 4},
     {**_LATE, "reenter_at": 5},
     {**_LIE, "lie_above": 0.97},
@@ -67,7 +68,7 @@ class Prober:
         for moves in (*_CONDUCTS, *starts):
             self._try(moves)
         for lever in self._levers.strongest():
-            for conduct in _CONDUCTS[:4]:
+            for conduct in _CONDUCTS[:5]:
                 self._try({**conduct, **lever})
         while self._work < work * (1 - _LEVER_SHARE):
             self._try(self._idea())
@@ -106,7 +107,7 @@ class Prober:
             round(3 * fmean(one.lied for one in forecast.rounds)),
             round(max(lead, -0.3) / _STEP),
             any(key.startswith("reenter") for key in moves),
-            any(not Stage(**stage).is_wash for stage in moves.get("stages", ())),
+            _rates_rivals(moves),
         )
         holder, merits = self._attacks.elites.get(kind), [forecast.profit - complexity(moves)]
         for market in range(1, len(self._markets)):
@@ -124,7 +125,8 @@ class Prober:
             ways.setdefault((kind[0], *kind[2:]), elite)
         best = [elite for _, elite in ranked[: _PROPOSALS // 3]]
         chosen = [*best, *(elite for elite in ways.values() if elite not in best)][:_PROPOSALS]
-        return [self._plainest(elite.moves) for elite in chosen]
+        plain = (self._plainest(elite.moves) for elite in chosen)
+        return [{**moves, "old_scores": True} if _rates_rivals(moves) else moves for moves in plain]
 
     def _plainest(self, moves: Moves) -> Moves:
         """Returns the attack without the stages, moves and keys that do not earn their keep."""
@@ -139,3 +141,7 @@ class Prober:
             return is_better
 
         return self._normalise(shrunk(moves, is_as_good))
+
+
+def _rates_rivals(moves: Moves) -> bool:
+    return "slander" in moves or any(not Stage(**stage).is_wash for stage in moves.get("stages", ()))

@@ -1,7 +1,8 @@
 """A market with no chain and no luck, in which to ask a trust rule what an attack would do. It only proposes.
 
 The rule and the attacker are the real ones, and the rule starts from a real warm-up. Buyers are reduced to one habit:
-they buy from the sellers whose scores are highest, give or take the doubt that few ratings leave.
+they buy from the sellers whose scores are highest, give or take the doubt that few ratings leave. They buy nothing at
+a score that is nearer the worst rival's than the best's, as those stood after the warm-up.
 """
 
 from collections import Counter
@@ -68,6 +69,8 @@ class Surrogate:
         self.owners = {one.agent: one.wallet for one in rivals}
         agents = self.shop, *self.owners
         self.scores = {agent: [as_chance(record.score(agent, viewer)) for viewer in self.panel] for agent in agents}
+        by_viewer = zip(*map(self.scores.__getitem__, self.owners), strict=True)
+        self.least_wanted = [(min(scores) + max(scores)) / 2 for scores in by_viewer]
         self.counts: dict[Hashable, int] = {agent: record.count(agent) for agent in agents}
         self.funders = {one.rater: one.funder for one in self.history}
         self.exchange = game.layer.chain.accounts[1]
@@ -184,6 +187,7 @@ class Trial:
         chances, bars = [], []
         for viewer, score in enumerate(self._shop.scores):
             bar, rival = sorted(((one.scores[viewer], one.agent) for one in self._leaders), reverse=True)[places - 1]
+            bar = max(bar, self._market.least_wanted[viewer])
             doubt = sqrt(self._variance(self._shop.agent, score) + self._variance(rival, bar) + _LEAST_DOUBT**2)
             chances.append((1 + erf((score - bar) / doubt / sqrt(2))) / 2)
             bars.append(bar)
