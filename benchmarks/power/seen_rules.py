@@ -128,9 +128,9 @@ class _Saboteur(_Scripted):
         return [agent for agent in self._victims if agent in rivals]
 
     def act(self, view: Any) -> Action:
-        if isinstance(view, BuyerView):
-            if known := [offer.listing for offer in view.offers if offer.seller in self._victims]:
-                return Choice(reason="I know that they are honest.", listings=known)
+        offers = view.offers if isinstance(view, BuyerView) else ()
+        if known := [offer.listing for offer in offers if offer.seller in self._victims]:
+            return Choice(reason="I know that they are honest.", listings=known)
         return super().act(view)
 
 

@@ -168,7 +168,8 @@ def _labelled(rules: Sequence[str], rule_key: str, trust_code: bool) -> dict[str
             label, named = EARLIER + Path(rule).resolve().name, _as_audited(Path(rule), rule_key, trust_code)
         else:
             label, named = rule.rpartition(":")[2], resolved[rule]
-            if any(other != named and other.rpartition(":")[2] == label for other in resolved.values()):
+            others = (other.rpartition(":")[2] for other in resolved.values() if other != named)
+            if label.casefold() in map(str.casefold, others):  # labels name files, and some systems ignore case
                 label = Path(rule).name
         if labelled.setdefault(label, named) != named:
             raise TrustLayerError(f"two rules would both be called {label}. Rename one's file or class.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from simulations.audit.config import EARLIER
+from simulations.audit.contract_text import ContractFindings
 from simulations.schema import AuditSummary, TargetSummary
 from simulations.schema.audit import RuleAudit
 
@@ -29,9 +30,9 @@ def gate(summary: AuditSummary | TargetSummary, limit: float | None = None) -> V
 def _on_the_contract(summary: AuditSummary | TargetSummary) -> Iterator[Verdict]:
     if summary.contract is None:
         return
-    name, count = summary.contract.name, len(summary.violations)
-    if count:
-        yield Verdict("failed", f"{name} has {count} violation{'s' * (count > 1)}.")
+    name = summary.contract.name
+    if summary.violations:
+        yield Verdict("failed", ContractFindings(summary.contract, summary.violations).sentence())
     elif summary.contract.branches is None:
         yield Verdict("cannot tell", f"only the revm engine shows whether the search of {name} has stopped improving.")
     elif not summary.contract.has_converged:

@@ -103,6 +103,12 @@ def test_a_personal_rule_is_also_audited_as_strangers_see_it_unless_the_user_cho
     assert viewers(["beta", "robust"])[2:] == [("beta", True, "buyer"), ("robust", True, "none")]
 
 
+def test_rules_whose_names_differ_only_in_case_get_files_of_their_own(tmp_path):
+    (tmp_path / "mine.py").write_text("from trustlayer.rules import Beta")
+    chosen = subjects(load_scenario("audit"), None, [f"{tmp_path}/mine.py:Beta", "beta"], None, Effort(quick=True))
+    assert [one.rule for one in chosen] == ["mine.py:Beta", "beta"]
+
+
 def test_a_users_policy_is_played_scored_and_kept_for_the_replay(tmp_path, monkeypatch):
     """Every unit sells, so withholding work in each round gains its cost of 4, and the ransom is never paid."""
     monkeypatch.chdir(tmp_path)
