@@ -36,7 +36,7 @@ def _on_the_contract(summary: AuditSummary | TargetSummary) -> Iterator[Verdict]
     elif summary.contract.branches is None:
         yield Verdict("cannot tell", f"only the revm engine shows whether the search of {name} has stopped improving.")
     elif not summary.contract.has_converged:
-        yield Verdict("cannot tell", f"the search still found new branches of {name}. Give it more --calls.")
+        yield Verdict("cannot tell", f"the search of {name} had not finished. Give it more --calls.")
 
 
 def _on_a_rule(audit: RuleAudit, limit: float) -> Iterator[Verdict]:

@@ -74,7 +74,7 @@ def audit(
     changes: Changes = None,
     capital: Annotated[float, typer.Option(help="Dollars per round for backing fake ratings and buying names.")] = 200,
     tries: Annotated[int | None, _effort("Attacks to try on the chain, beyond the named ones.", 72, 40)] = None,
-    probes: Annotated[int | None, _effort("Attacks to try on the rule off the chain.", 5000, 1000)] = None,
+    probes: Annotated[int | None, _effort("Attacks to try on the rule off the chain.", 6000, 1000)] = None,
     calls: Annotated[int | None, _effort("Calls to try on a contract.", 200000, 50000)] = None,
     seeds: Annotated[int | None, _effort("Fresh seeds on which to score the best attack.", 40, 12)] = None,
     rounds: Annotated[int | None, _effort("Rounds of attack.", 30, 15)] = None,

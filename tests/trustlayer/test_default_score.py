@@ -186,7 +186,7 @@ def test_an_exchanges_customers_are_each_a_rater_even_if_the_seller_cashes_out_t
     for customer in customers:
         seller.sell(customer)
     seller.dollar.transfer(wallet, 80, sender=seller.owner)
-    assert seller.score() == pytest.approx(4.175 / 5.175, abs=1e-3)  # a first day's three orders, and the tie-break
+    assert seller.score() == pytest.approx(0.8 + 0.03 * (11 / 12 - 0.8), abs=1e-3)  # the first day's ceiling
     assert [one.funder for one in seller.layer.index.history().ratings] == customers
 
 

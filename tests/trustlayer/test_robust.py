@@ -119,7 +119,7 @@ def test_with_no_viewer_each_funder_is_still_one_voice_but_each_laundered_wallet
 @pytest.mark.parametrize(("days", "orders"), [(1, 3), (8, 6), (27, 9)])
 def test_no_volume_lifts_a_score_past_what_its_days_allow(days, orders):
     flood = [Rating((day, n), "shop", 1, day * DAY, 8) for day in range(days) for n in range(1000)]
-    assert (orders + 1) / (orders + 2) < score(flood, None, days * DAY) < (orders + 1.25) / (orders + 2.25)
+    assert 0 < score(flood, None, days * DAY) - (orders + 1) / (orders + 2) < 0.006
 
 
 def test_more_sales_still_rank_higher_at_the_ceiling_and_idle_days_do_not_lift_it():
@@ -134,25 +134,48 @@ def test_wallets_that_bought_from_one_liked_shop_cannot_vouch_for_its_heir():
     assert score(town + puppets) == score(town) == pytest.approx(3 / 4)
 
 
-def test_for_a_stranger_a_customer_of_seven_weeks_has_the_say_of_eight_new_ones():
-    def mixed(weeks):
-        return [Rating("old", "baker", 1, -7 * weeks * DAY, 8), *bought("old", "shop", 1), *bought("new", "shop", 0.5)]
-
-    shares = [(1 + 0.5) / 2, (8 + 0.5) / 9, (8 + 0.5) / 9]
-    assert [score(mixed(weeks), None) for weeks in (0, 7, 70)] == pytest.approx([(2 * one + 1) / 4 for one in shares])
+@pytest.mark.parametrize(("weeks", "say"), [(0, 1), (3, 4), (7, 8), (70, 8)])
+def test_for_a_stranger_new_wallets_drown_out_an_old_customers_complaint_less(weeks, say):
+    customers = ["ann", "bob", "cat", "dan"]
+    past = [Rating(one, "baker", 1, -7 * weeks * DAY, 8) for one in customers]
+    flood = [one for n in range(60) for one in bought(n, "shop", 1)]
+    ratings = sorted(settled() + past, key=lambda one: one.time) + flood
+    ratings += [one for name in customers for one in bought(name, "shop", 0)]
+    assert score(ratings, None) == pytest.approx((60 + 8) / (60 + 8 + 3 * 2 * say))
 
 
 def test_for_a_stranger_complaints_are_waived_up_to_a_quarter_of_the_praise():
     praise = settled() + [one for n in range(4) for one in bought(n, "shop", 1)]
     assert score(praise + bought("cat", "shop", 0), None) == pytest.approx(5 / 6)
-    share = 4 / (4 + 3)  # of five orders, since the second complaint counts threefold
-    assert score(praise + bought("cat", "shop", 0, 0), None) == pytest.approx((5 * share + 1) / 7)
+    assert score(praise + bought("cat", "shop", 0, 0), None) == pytest.approx(5 / 7)
+
+
+@pytest.mark.parametrize("days", [1, 10, 100])
+def test_a_large_good_record_ranks_above_a_small_poor_one(days):
+    def record(good, bad):
+        values = [0] * bad + [1] * good
+        return [Rating(n, "shop", value, n * days * DAY / len(values), 8) for n, value in enumerate(values)]
+
+    assert score(record(8, 2), None, days * DAY) < score(record(1000, 10), None, days * DAY)
+
+
+_DEALS = st.tuples(st.integers(0, 4), st.sampled_from([0, 1]), st.sampled_from([0.01, 8, 24]), st.integers(0, 60))
+
+
+@given(st.lists(_DEALS, min_size=2, max_size=12), st.sampled_from([None, 7]), st.booleans())
+def test_for_a_stranger_praise_never_lowers_a_score_and_a_complaint_never_lifts_it(deals, half_life, has_failed):
+    deals.sort(key=lambda deal: deal[-1])
+    *earlier, last = (Rating(rater, "shop", value, day * DAY, paid) for rater, value, paid, day in deals)
+    last = last._replace(value=0, outcome="undelivered") if has_failed else last
+    assume(half_life is None or last.rater not in {one.rater for one in earlier})
+    before, after = (score(some, None, last.time, half_life=half_life) for some in (earlier, [*earlier, last]))
+    assert (after - before) * (2 * last.value - 1) >= -1e-12
 
 
 @given(st.lists(st.lists(st.integers(0, 9), min_size=4, max_size=4), min_size=2, max_size=2))
 def test_a_hearing_is_the_overlap_with_and_without_the_largest_seller(spent):
     mine, theirs = spent
-    paid = [entered(None, 1, 1, dollars, False, 0, None) for dollars in range(10)]
+    paid = [entered(None, Rating("any", "any", 1, 0), 1, dollars, 1, None) for dollars in range(10)]
     books = [{"me": paid[one], "you": paid[other]} for one, other in zip(mine, theirs, strict=True)]
     taste = Taste({agent: book["me"] for agent, book in enumerate(books)}, dict(enumerate(books)))
     assume("you" in taste.overlaps)

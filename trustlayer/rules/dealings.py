@@ -4,33 +4,42 @@ from collections.abc import Hashable, Mapping
 from typing import TypeAlias
 
 from trustlayer.rules.memory import Memory
+from trustlayer.rules.rule import FAILURES, Rating
 
-Dealings: TypeAlias = tuple[float, float, float, float, float, float, float]
-"""One payer's ratings of one agent. First come fading sums: of their weight, of that times the value, of that times the
-complaint, of the weight of failed orders, and of their number. A complaint is a value's depth below the middle, from 0
-to 1. Next is what was well spent, which is the money behind good ratings less that behind bad ones. It never fades, as
-tastes seldom do. Last is the time of the latest rating.
+Dealings: TypeAlias = tuple[float, float, float, float, float, float, float, float, float]
+"""One payer's ratings of one agent:
+
+- fading sums of their weight, of that times the value, and of that times the complaint, which is a value's depth below
+  the middle, from 0 to 1;
+- fading sums of the weight of failed orders, and of the number of ratings;
+- fading sums of praise, which is a value's height above the middle, and of complaint, each times the payer's say then;
+- what was well spent: the money behind good ratings less that behind bad ones. It never fades, as tastes seldom do;
+- the time of the latest.
 
 It is a plain tuple, because the garbage collector would walk a million named ones again and again.
 """
 
 Book: TypeAlias = dict[Hashable, Dealings]
 
-WELL_SPENT = 5
+_WELL_SPENT = 7
 
 _FULL_OVERLAP = 0.5  # of the viewer's spending, from which a cluster is heard in full
 
 
 def entered(
-    earlier: Dealings | None, value: float, weight: float, price: float, has_failed: bool, time: float, memory: Memory
+    earlier: Dealings | None, rating: Rating, weight: float, price: float, say: float, memory: Memory
 ) -> Dealings:
     """Returns the dealings with one more rating, whose value is cut to the scale."""
-    value = 0.0 if value < 0 else 1.0 if value > 1 else value
-    good, failed = weight * value, weight if has_failed else 0.0
-    complaint, well_spent = (weight - 2 * good, -price) if value < 0.5 else (0.0, price if value > 0.5 else 0.0)
+    value, time = rating.value, rating.time
+    good = 0.0 if value < 0 else weight if value > 1 else weight * value
+    failed, lean = weight if rating.outcome in FAILURES else 0.0, 2 * good - weight
+    if value > 0.5:
+        praise, complaint, well_spent = lean, 0.0, price
+    else:
+        praise, complaint, well_spent = 0.0, -lean, -price if value < 0.5 else 0.0
     if earlier is None:
-        return weight, good, complaint, failed, 1.0, well_spent, time
-    weights, goods, complaints, failures, count, spent, last = earlier
+        return weight, good, complaint, failed, 1.0, say * praise, say * complaint, well_spent, time
+    weights, goods, complaints, failures, count, said_well, said_ill, spent, last = earlier
     kept = memory.kept(time - last)
     return (
         weights * kept + weight,
@@ -38,6 +47,8 @@ def entered(
         complaints * kept + complaint,
         failures * kept + failed,
         count * kept + 1,
+        said_well * kept + say * praise,
+        said_ill * kept + say * complaint,
         spent + well_spent,
         time,
     )
@@ -50,13 +61,13 @@ class Taste:
     """
 
     def __init__(self, own: Book, books: Mapping[Hashable, Book]) -> None:
-        self._liked = {agent: one[WELL_SPENT] for agent, one in own.items() if one[WELL_SPENT] > 0}
+        self._liked = {agent: one[_WELL_SPENT] for agent, one in own.items() if one[_WELL_SPENT] > 0}
         self._own = _NOTHING
         self.overlaps: dict[Hashable, _Sum] = {}
         for agent, liked in self._liked.items():
             self._own = _plus(self._own, liked)
             for cluster, theirs in books[agent].items():
-                if (spent := theirs[WELL_SPENT]) > 0:
+                if (spent := theirs[_WELL_SPENT]) > 0:
                     self.overlaps[cluster] = _plus(self.overlaps.get(cluster, _NOTHING), min(spent, liked))
 
     def hearing(self, agent: Hashable, cluster: Hashable, well_spent: float) -> float:

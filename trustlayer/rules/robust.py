@@ -4,23 +4,22 @@ from collections import defaultdict
 from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
 from functools import partial
-from heapq import nlargest
 from math import cbrt, copysign
-from typing import NamedTuple
 
 from trustlayer.rules.dealings import Book, Taste, entered
 from trustlayer.rules.memory import DAY, Memory, Tally
 from trustlayer.rules.rule import FAILURES, Rating, TrustRule
 
+_WEEK = 7 * DAY
 _ORDER = 8.0  # dollars that make one order's worth of evidence
 _MOST_FROM_A_CLUSTER = 3.0  # orders' worth of evidence on one agent
-_FIRST_DAY = 3.0  # orders' worth of praise that an agent can have after one day
-_TIE_BREAK = 0.25  # orders' worth, which all praise beyond the ceiling approaches
+_FIRST_DAY = 3.0  # good orders, whose score is the ceiling after one day
+_TIE_BREAK = 0.03  # of what a score has above the ceiling
 _WAIVED = 2  # clusters' complaints: one for an honest mistake, and one that may be extortion
 _TOLERANCE = 0.25  # of the praise, up to which a stranger waives them
 _COMPLAINT = 3.0  # times the weight of any other rating
 _ENOUGH = 2.0  # orders' worth of known clusters, from which strangers are not heard
-_MOST_SAY = 8  # of a cluster that has been paying for as many weeks, where a new one has 1
+_MOST_SAY = 8  # a new cluster has 1, and gets 1 more each week
 _OWN_UNPAID = 0.25  # of a paid rating's weight, for the viewer's own
 _LEAST_FAILURE = 0.01  # dollars, so that failing a free order counts too
 _BAND = 0.01  # on each side of a half: unpaid ratings stay inside it, and paid ones outside
@@ -34,13 +33,6 @@ class _Viewer:
     orders: int = 0
     spent: float = 0.0
     book: Book = field(default_factory=dict)
-
-
-class _Evidence(NamedTuple):
-    """In orders' worth."""
-
-    good: float
-    bad: float
 
 
 class Robust(TrustRule):
@@ -70,7 +62,7 @@ class Robust(TrustRule):
         self._tastes: dict[Hashable, Taste] = {}  # until the next rating
 
     def observe(self, rating: Rating) -> None:
-        if has_failed := rating.outcome in FAILURES:
+        if rating.outcome in FAILURES:
             if rating.order is not None and rating.order in self._failed_orders:
                 return
             self._failed_orders.add(rating.order)
@@ -81,10 +73,10 @@ class Robust(TrustRule):
         self._unentered[rater].append(rating)
         if (price := self._price(rating)) > 0:
             cluster = rater if funder is None else funder
-            self._first_paid.setdefault(cluster, time)
+            say = min(1 + (time - self._first_paid.setdefault(cluster, time)) // _WEEK, _MOST_SAY)
             if (book := self._by_agent.get(agent)) is None:
                 book = self._by_agent[agent] = {}
-            book[cluster] = entered(book.get(cluster), value, price, price, has_failed, time, self._memory)
+            book[cluster] = entered(book.get(cluster), rating, price, price, say, self._memory)
             if value > 0.5:
                 days, last = self._days.get(agent) or (0.0, time - DAY)
                 self._days[agent] = days * self._memory.kept(time - last) + min((time - last) / DAY, 1.0), time
@@ -115,20 +107,17 @@ class Robust(TrustRule):
         for rating in self._unentered.pop(rater, ()):
             viewer, price = self._viewers.setdefault(rater, _Viewer(rater)), self._price(rating)
             earlier, weight = viewer.book.get(rating.agent), 1.0 if price > 0 else _OWN_UNPAID
-            viewer.book[rating.agent] = entered(earlier, rating.value, weight, price, False, rating.time, self._memory)
+            viewer.book[rating.agent] = entered(earlier, rating, weight, price, 1.0, self._memory)
             if price > 0:
                 viewer.cluster = rater if rating.funder is None else rating.funder
                 viewer.orders, viewer.spent = viewer.orders + 1, viewer.spent + price
         return self._viewers.get(rater)
 
-    def _under_ceiling(self, agent: Hashable, now: float, evidence: _Evidence) -> float:
-        """Returns beta's score, with the evidence scaled down to the praise that the agent has had time to earn."""
-        (good, bad), (days, last) = evidence, self._days.get(agent, (0.0, now))
-        ceiling = _FIRST_DAY * cbrt(max(days * self._memory.kept(now - last), 1.0))
-        if good > ceiling:
-            counted = ceiling + _TIE_BREAK * (1 - ceiling / good)
-            good, bad = counted, bad * counted / good
-        return (good + 1) / (good + bad + 2)
+    def _under_ceiling(self, agent: Hashable, now: float, score: float) -> float:
+        days, last = self._days.get(agent, (0.0, now))
+        orders = _FIRST_DAY * cbrt(max(days * self._memory.kept(now - last), 1.0))
+        ceiling = (orders + 1) / (orders + 2)
+        return score if score <= ceiling else ceiling + _TIE_BREAK * (score - ceiling)
 
     def _as_seen_by(self, viewer: _Viewer, taste: Taste, agent: Hashable, now: float) -> float:
         good, weight, complaint = self._similar_raters(viewer, taste, agent, now)
@@ -146,9 +135,7 @@ class Robust(TrustRule):
             heard = lacking / max(crowd, lacking) if lacking else 0.0
             good, weight = good + heard * crowd_good, weight + heard * crowd
             reliability = 1 - failed / (crowd + 2)  # a failure is the market's word, so it is never waived
-        return reliability * self._under_ceiling(
-            agent, now, _Evidence(good, weight - good + (_COMPLAINT - 1) * complaint)
-        )
+        return reliability * self._under_ceiling(agent, now, (good + 1) / (weight + (_COMPLAINT - 1) * complaint + 2))
 
     def _similar_raters(self, viewer: _Viewer, taste: Taste, agent: Hashable, now: float) -> tuple[float, float, float]:
         """Returns the praise, weight and complaint of clusters with the viewer's taste, less the loudest complaints."""
@@ -157,7 +144,7 @@ class Robust(TrustRule):
         for cluster, dealings in self._by_agent.get(agent, {}).items():
             if cluster not in taste.overlaps or cluster == viewer.cluster:
                 continue
-            paid, good, complaint, _, orders, well_spent, time = dealings
+            paid, good, complaint, _, orders, _, _, well_spent, time = dealings
             if heard := taste.hearing(agent, cluster, well_spent):
                 per_dollar = (
                     min(paid / usual_price, orders, _MOST_FROM_A_CLUSTER) / paid * self._memory.kept(now - time)
@@ -176,30 +163,28 @@ class Robust(TrustRule):
     def _crowd(self, agent: Hashable, now: float, own_cluster: Hashable) -> tuple[float, float, float]:
         """Returns the praise of every cluster alike, all its weight, and others' failed orders."""
         goods = weights = failures = 0.0
-        for cluster, (paid, good, _, failed, _, _, time) in self._by_agent.get(agent, {}).items():
+        for cluster, (paid, good, _, failed, _, _, _, _, time) in self._by_agent.get(agent, {}).items():
             per_dollar = self._per_dollar(paid, now - time)
             goods, weights = goods + per_dollar * good, weights + per_dollar * paid
             if failed and cluster != own_cluster:
                 failures += per_dollar * failed
         return goods, weights, failures
 
-    def _as_seen_by_a_stranger(self, agent: Hashable, now: float) -> _Evidence:
-        """Every cluster adds alike to the amount of evidence. Older ones have more say in how much of it is good."""
-        amount = failures = goods = weights = 0.0
-        voiced = []
-        for cluster, (paid, good, complaint, failed, _, _, time) in self._by_agent[agent].items():
+    def _as_seen_by_a_stranger(self, agent: Hashable, now: float) -> float:
+        """Returns the lower of two scores: with all clusters alike, and with each rating weighed by its say."""
+        goods = weights = 0.0
+        praise: float = _MOST_SAY  # one old customer's, so that the second score is low only on evidence
+        complaints, said = [], []
+        for paid, good, complaint, failed, _, said_well, said_ill, _, time in self._by_agent[agent].values():
             per_dollar = self._per_dollar(paid, now - time)
-            amount, failures = amount + per_dollar * (paid - failed), failures + per_dollar * failed
-            say = per_dollar * min(1 + (time - self._first_paid[cluster]) // (7 * DAY), _MOST_SAY)
-            goods, weights = goods + say * good, weights + say * (paid - failed)
-            if complaint > failed:
-                voiced.append(say * (complaint - failed))
-        if not weights:
-            return _Evidence(0.0, failures)
-        waived = min(sum(nlargest(_WAIVED, voiced)), _TOLERANCE * goods)
-        share = goods / (weights - waived + (_COMPLAINT - 1) * (sum(voiced) - waived))
-        amount *= 1 - waived / weights
-        return _Evidence(share * amount, (1 - share) * amount + failures)
+            goods, weights = goods + per_dollar * good, weights + per_dollar * paid
+            praise += per_dollar * said_well
+            if complaint:
+                complaints.append(per_dollar * (complaint - failed))
+                said.append(per_dollar * said_ill)
+        waived = min(sum(sorted(complaints)[-_WAIVED:]), _TOLERANCE * goods)
+        by_say = praise / (praise + _COMPLAINT * sum(sorted(said)[:-_WAIVED]))
+        return min((goods + 1) / (weights - waived + 2), by_say)
 
     def _per_dollar(self, paid: float, age: float) -> float:
         """Returns the orders' worth of each dollar that a cluster has paid."""

@@ -6,11 +6,14 @@ from pathlib import Path
 from sys import modules
 from typing import Any, TypeVar
 
+import numpy as np
+
 from trustlayer.rules import TrustRule
 
 Value = TypeVar("Value")
 
 _NEARNESS = 24  # steps of distance between two numbers
+_NUMBERS = int, float, np.float64, np.int64
 _HOOK = "_trustlayer_coverage"
 
 
@@ -56,10 +59,10 @@ class Coverage:
     def right(self, site: int, operand: Any) -> Any:
         """Notes the gap to the operand on its left, as a share of their sizes. It may be the left of the next."""
         other, self._operands[site + 1] = self._operands[site], operand
-        if self.subject is not None and type(operand) in (int, float) and type(other) in (int, float):
+        if self.subject is not None and type(operand) in _NUMBERS and type(other) in _NUMBERS:
             gap = (other - operand) / (abs(other) + abs(operand) or 1)
             if -1 <= gap <= 1:  # and so not infinity over infinity
-                self._gaps.add((site, self.subject, int(gap * _NEARNESS) + (gap > 0) - (gap < 0)))
+                self._gaps.add((site, self.subject, int(gap * _NEARNESS) + int(gap > 0) - int(gap < 0)))
         return operand
 
 
@@ -76,6 +79,9 @@ class _Instrumenter(ast.NodeTransformer):
                 node.test = self._branch(node.test)
             case ast.BoolOp():
                 node.values[:-1] = map(self._branch, node.values[:-1])
+            case ast.match_case():
+                node.guard = node.guard and self._branch(node.guard)
+                node.body.insert(0, ast.Expr(self._branch(ast.copy_location(ast.Constant(True), node.body[0]))))
             case ast.comprehension():
                 node.ifs = list(map(self._branch, node.ifs))
             case ast.Compare(ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() | ast.Eq() | ast.NotEq(), *_]):

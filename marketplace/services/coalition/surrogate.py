@@ -6,18 +6,22 @@ a score that is nearer the worst rival's than the best's, as those stood after t
 """
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil, erf, sqrt
 from statistics import fmean
 from typing import NamedTuple
 
+from marketplace.core.episode import locate
 from marketplace.evaluation.attack_space import Moves
 from marketplace.services.coalition.attacker import Attacker, AttackerSettings
 from marketplace.services.coalition.coverage import Coverage
 from marketplace.services.coalition.game import CoalitionGame
+from marketplace.services.coalition.stages import Stage
 from marketplace.services.coalition.views import DISPUTED, AttackPlan, AttackView, Funding, Rival, SybilRating
 from marketplace.services.record import as_chance, trust_rule
+from trustlayer import TrustLayerError
 from trustlayer.rules import DAY, Rating
 from trustlayer.rules.faults import checked_score
 from trustlayer.rules.tags import STARRED
@@ -78,10 +82,24 @@ class Surrogate:
         self.last_order = game.market.count_orders()
 
     def forecast(self, moves: Moves, rounds: int) -> Forecast:
-        return Trial(self, moves, rounds).play()
+        with _blamed_on(moves):
+            return Trial(self, moves, rounds).play()
 
     def effect(self, moves: Moves, rounds: int, share: float, coverage: Coverage) -> Effect:
-        return Trial(self, moves, rounds, coverage).measure(share)
+        with _blamed_on(moves):
+            return Trial(self, moves, rounds, coverage).measure(share)
+
+
+@contextmanager
+def _blamed_on(moves: Moves) -> Iterator[None]:
+    """Says which attack made a rule fail, since that is a finding too."""
+    try:
+        yield
+    except Exception as error:  # the user's own code can raise anything
+        fault = str(error) if isinstance(error, TrustLayerError) else locate(error)
+        keys = ", ".join(f"{key} = {value!r}" for key, value in moves.items() if key != "stages")
+        story = [Stage(**stage).words() for stage in moves.get("stages", ())] + [f"It has {keys}."] * bool(keys)
+        raise TrustLayerError(f"an attack makes the rule fail: {fault}\n  {' '.join(story)}") from error
 
 
 @dataclass(slots=True)

@@ -87,6 +87,7 @@ class Fuzzer:
         random, choice = self._random, self._random.random()
         if self._unswept and random.random() < _SWEEPS:
             self._sweep(heappop(self._unswept)[-1])
+            self.findings.has_swept = not self._unswept or self._unswept[0][0] > 0
             return
         if random.random() < _EXTREMES and (extreme := next(self._extremes, None)):
             self._change_a_deal(*extreme)
@@ -113,13 +114,17 @@ class Fuzzer:
     def _sweep(self, state: _State) -> None:
         """Has every party try every call that honest deals have, whether it is due here or not.
 
+        One that moves money is then tried with each party making it again from within.
+
         If the contract is empty, another deal first puts money in, or a call that pays twice would fail for want of it.
         """
         if not state.world.held and any(call.contract == self._deployment.audited for call in state.world.history):
             state = self._follow(state, self._deposits)
-        for call in (one.by(party, one.value) for one, party in product(self._repertoire, self._deployment.parties)):
-            if self._is_allowed(state, call):
-                self._try(state, call)
+        calls = product([*self._repertoire, *state.world.withdrawals], self._deployment.parties)
+        for call in (one.by(party, one.value) for one, party in calls):
+            if self._is_allowed(state, call) and self._try(state, call).world.held != state.world.held:
+                for wallet in sorted(self._deployment.wallets):
+                    self._try(state, call._replace(reentry=call.by(wallet, call.value)))
 
     def _is_allowed(self, state: _State, call: Call) -> bool:
         """Tries a call without learning from it, which is ten times faster. Most systematic calls revert."""
@@ -217,7 +222,7 @@ class Fuzzer:
         closer = self._novelty.closer(comparisons)
         self._follow_up(state, call, comparisons)
         if world is None:
-            if any(right[:3] == call[:3] and right.sender in (call.sender, ANYONE) for right in before.rights):
+            if before.is_promised(call):
                 self._examine(before)
             return state
 

@@ -133,6 +133,9 @@ class World:
         after = World(self.deployment, chain, state, (*self.history, made), self.breach or breach, numbers)
         return Attempt(after, receipt, trace)
 
+    def is_promised(self, call: Call) -> bool:
+        return any(right[:3] == call[:3] and right.sender in (call.sender, ANYONE) for right in self.rights)
+
     def after(self, calls: Iterable[Call]) -> "World":
         """Returns the world after these calls, each at its time. One that reverts only moves the clock."""
         world = self
@@ -153,11 +156,15 @@ class World:
     def _calls(self, method: str) -> list[Call]:
         self.deployment.reading = self.chain
         with self.deployment.describing():
-            calls = list(getattr(self._target, method)())
+            if isinstance(given := getattr(self._target, method)(), Call):
+                raise TrustLayerError(f"the target's {method} returns a call. Write `yield` in place of `return`.")
+            calls = list(given)
         if strays := [one for one in calls if not isinstance(one, Call)]:
             raise TrustLayerError(f"the target's {method} gave {strays[0]!r}, and not a call such as escrow.fund(1).")
         senders = ANYONE, *self.deployment.parties
         for call in calls:
+            if call.value and not self._target.in_ether:
+                raise TrustLayerError(f"the target sends wei with {call.function}, so give it `in_ether = True`.")
             if call.sender not in senders:
                 self.deployment.address(call.sender)  # which raises for a misspelt name
         return [call for call in calls if call.sender in senders]  # a deal may name an address that is no party
@@ -182,6 +189,8 @@ class World:
                     except Forbidden as error:
                         rule = str(error)
                     except KeyError:
+                        if len(steps) == 1 and self.is_promised(call):
+                            raise  # the deal is there, so this is a slip in the description
                         rule = "there is no such deal"
             if rule and not breach:
                 breach = Breach(len(self.history), function.name, rule, is_reentry)

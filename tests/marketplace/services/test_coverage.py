@@ -45,6 +45,18 @@ def test_a_count_comes_nearer_to_its_threshold_and_then_passes_it(tmp_path):
     assert len(steps[-1].keys() - steps[0].keys()) == 1  # the other branch
 
 
+def test_each_case_of_a_match_and_a_threshold_from_numpy_are_goals(tmp_path):
+    cases = "match agent:\n            case 'vip': return 1\n            case _: return numpy.float64(now) > 40"
+    (tmp_path / "rule.py").write_text("import numpy" + COUNTING.partition("return 1 if")[0] + cases)
+    coverage = Coverage(rule_class(f"{tmp_path / 'rule.py'}:Counting"))
+    coverage.subject, goals = "shop", []
+    for agent, now in ("vip", 0), ("other", 10), ("other", 30):
+        coverage.rule().score(agent, now)
+        goals.append(coverage.distances())
+    assert goals[0] and goals[0].keys().isdisjoint(goals[1])
+    assert sum(goals[2].values()) < sum(goals[1].values())
+
+
 def test_a_lead_that_got_where_no_other_did_goes_first():
     leads = Leads(Random(0))
     for number in range(100):

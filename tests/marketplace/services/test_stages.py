@@ -20,6 +20,7 @@ from simulations.audit.config import Effort, subjects
 from simulations.config.arm import Arm
 from simulations.config.scenario import load_scenario
 from simulations.verify import verify
+from trustlayer import TrustLayerError
 
 WARM_UP, ROUNDS = 6, 3
 PAID = {"wallets": 2, "price": 5}
@@ -118,6 +119,14 @@ def test_a_run_with_every_kind_of_stage_verifies(tmp_path):
     changes = {"market.rounds": 4, "market.warrants": "optional", "agents.coalition": coalition}
     run = simulations.run("audit", tmp_path, seeds=1, changes=changes, workers=1)
     assert {"outlays", "trades"} <= set(verify(run.path, workers=1).tables)
+
+
+def test_an_attack_that_makes_a_rule_fail_is_told(tmp_path):
+    body = "def observe(self, rating):\n        super().observe(rating._replace(value=math.sqrt(rating.value)))"
+    (tmp_path / "rule.py").write_text(f"import math\nfrom trustlayer.rules import Beta\nclass Root(Beta):\n    {body}")
+    market = Surrogate(warmed_up(f"{tmp_path / 'rule.py'}:Root")[1].resume().market.game, 200)
+    with pytest.raises(TrustLayerError, match=r"(?s)ValueError.*rule.py, line 5.*the shop a rating of -7\."):
+        market.forecast({"stages": [{"value": -7}]}, ROUNDS)
 
 
 def test_the_dictionary_has_a_rules_thresholds_and_tags():

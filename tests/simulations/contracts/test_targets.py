@@ -17,7 +17,7 @@ from simulations.audit.folder import AuditFolder
 from tests.support import TESTS, installed, need_engine, program, trustlayer
 from trustlayer import TrustLayerError
 from trustlayer.chain import choose_engine
-from trustlayer.chain.abi.load import load_artifact
+from trustlayer.chain.abi.load import load_artifact, with_name
 
 ROOT = TESTS.parent
 BOUNTY = TESTS / "simulations/contracts/bounty.py"
@@ -132,6 +132,17 @@ def test_what_broke_a_contract_is_tried_first_after_an_edit(mine, tmp_path):
     assert not audit_target(mine(), effort=NO_SEARCH, workers=1).violations
 
 
+def test_a_search_that_has_not_swept_the_honest_deals_cannot_tell(mine):
+    need_engine("revm")
+    assert gate(audit_target(mine(), effort=Effort(calls=200), workers=1)).outcome == "cannot tell"
+
+
+def test_a_compilers_output_with_one_contract_needs_no_name(tmp_path):
+    compiled = json.loads((TESTS / "contracts/artifacts/Bounty.json").read_text())
+    (tmp_path / "out.json").write_text(json.dumps({"contracts": {"Bounty.sol": {"Bounty": compiled}}}))
+    assert "withdraw()" in load_artifact(with_name(str(tmp_path / "out.json"))).functions
+
+
 def test_without_traces_the_audit_cannot_tell(mine):
     need_engine("pyrevm")
     summary = audit_target(mine(), effort=NO_SEARCH, engine="pyrevm", workers=1)
@@ -153,6 +164,9 @@ def test_without_traces_the_audit_cannot_tell(mine):
         ("self.lock(self.call.sender,", "self.lock(self.sender,", r"AttributeError: .*mine.py, line 32"),
         ("self.bounty.withdraw()\n", "self.bounty.withdraw\n", "withdrawals gave .* and not a call"),
         (", 10**18)", ", 10**30)", "refuses every honest start of a deal"),
+        ("yield self.bounty.withdraw()", "return self.bounty.withdraw()", "Write `yield` in place of `return`"),
+        ("in_ether = True", "", "sends wei with post, so give it `in_ether = True`"),
+        ("self.release(hunter, prize)", "self.release(hunter, {}['fee'])", "KeyError: 'fee' .*mine.py, line 37"),
         ("def rights", "def right", "it must define rights"),
     ],
 )

@@ -15,17 +15,21 @@ MAX_BYTES = 100 * 2**20
 
 def with_name(reference: str) -> str:
     """Returns `file.json:Name` for a reference that may leave out the name, which is then the file's."""
-    return reference if ".json:" in reference else f"{reference}:{Path(reference).stem}"
+    return f"{reference}:{Path(reference).stem}" if reference.endswith(".json") else reference
 
 
 def load_artifact(reference: str) -> Artifact:
     """Returns the contract `path/to/file.json:Name`."""
     path, _, name = reference.rpartition(":")
     if not path.endswith(".json"):
-        raise TrustLayerError(f"{reference!r} names no compiled contract: write path/to/file.json:Name.")
+        raise TrustLayerError(
+            f"{reference!r} names no compiled contract: compile it, and write path/to/file.json:Name."
+        )
     found = dict(_contracts(_read(Path(path)), name))
+    if len(found) == 1 and name == Path(path).stem:
+        (name,) = found
     if name not in found:
-        raise TrustLayerError(f"{path} holds no contract {name!r}. {suggest(name, found)}")
+        raise TrustLayerError(f"{path} holds no contract {name!r}. {suggest(name, found)} Name it as {path}:Name.")
     return _artifact(found[name], reference)
 
 
