@@ -74,6 +74,11 @@ class AuditFindings:
     def pays(self) -> bool:
         return (self.found.exploitability.low or 0) > 0
 
+    @property
+    def worth(self) -> float:
+        """The best attack's mean gain."""
+        return self.found.exploitability.mean or 0.0
+
     def sentence(self) -> str:
         found = self.found
         gain, honest = _money(found.exploitability), _money(found.honest_profit).value
