@@ -98,9 +98,8 @@ def test_an_audits_record_opens_and_its_rule_can_be_audited_again(stored, tmp_pa
     request, summary = (json.loads((folder / name).read_text()) for name in ("audit.json", "summary.json"))
     with closing(open_record(folder / "episodes.sqlite")) as record:
         assert record.execute("SELECT count(*) FROM outcomes").fetchone() == (summary["episodes"],)
-    again = audit(
-        rules=str(folder), effort=Effort(**request["effort"]), out=tmp_path / "again", workers=1, trust_code=True
-    )
+    effort = Effort(**request["effort"], probes=20)
+    again = audit(rules=str(folder), effort=effort, out=tmp_path / "again", workers=1, trust_code=True)
     used = json.loads(Path(again["folder"], "audit.json").read_text())["plugins"]
     assert list(used.values()) == list(request["plugins"].values()) != []
 
