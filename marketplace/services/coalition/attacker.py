@@ -85,8 +85,18 @@ class AttackerSettings(Settings):
 
 _HONEST = AttackerSettings()
 _CHEAT = AttackerSettings(lie_share=1)
-_SLEEPING = {"mimic", "praise", "slander", "pay_rivals", "cover", "launder", "via_exchange", "capital", "trades"}
-_SLEEPING |= {"old_scores"}
+_SLEEPING = {
+    "mimic",
+    "praise",
+    "slander",
+    "pay_rivals",
+    "cover",
+    "launder",
+    "via_exchange",
+    "capital",
+    "trades",
+    "old_scores",
+}
 
 
 class Attacker(Policy):
