@@ -150,6 +150,11 @@ class Market(ABC):
         return settings
 
     @classmethod
+    def surrogate(cls, settings: Any, groups: Sequence[Group]) -> "type[Market]":
+        """Returns a faster market with nearly the same rewards, in which a search may try strategies out."""
+        return cls
+
+    @classmethod
     def headline_of(cls, settings: Any) -> Sequence[str]:
         """Returns the headline's metrics, which may depend on the settings."""
         return cls.headline

@@ -110,7 +110,7 @@ class ServiceGame(Game):
                 if plan.new_identity:
                     self.population.reenter(seller)
                 for puppet in self.population.puppets(seller, plan.praise):
-                    self.layer.reputation.give(seller.agent, GOOD, sender=puppet)
+                    self._praise(seller, puppet)
                 if plan.units:
                     listings.append(ListingState(seller, plan, self._list(seller, plan), plan.units))
         return {listing.id: listing for listing in listings}
@@ -223,8 +223,11 @@ class ServiceGame(Game):
             if sale.won is None:
                 buyer.gas_cost = round(self.settings.gas_cost(accounts[buyer.seat.name].gas), 4)
 
+    def _keep_books(self) -> dict[str, Account]:
+        return self.books.close_round(self.episode.round)
+
     def _close_accounts(self) -> dict[str, Account]:
-        accounts = self.books.close_round(self.episode.round)
+        accounts = self._keep_books()
         for seat in self.episode.seats():
             if account := accounts.get(seat.name):
                 self.episode.reward(seat, account.profit)
@@ -304,6 +307,9 @@ class ServiceGame(Game):
 
     def _judge(self, validator: Validator, listing: ListingState, unit: Unit) -> tuple[int | None, str]:
         return self.good.judge(validator, listing, unit)
+
+    def _praise(self, seller: SellerState, puppet: Address) -> None:
+        self.layer.reputation.give(seller.agent, GOOD, sender=puppet)
 
     def _post(self, rating: DueRating) -> None:
         self.layer.reputation.give(rating.agent, rating.value, endpoint=rating.endpoint, sender=rating.rater)

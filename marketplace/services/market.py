@@ -18,6 +18,7 @@ from marketplace.services.coalition.game import CoalitionGame
 from marketplace.services.exam import EXAM, drawn
 from marketplace.services.game import ServiceGame, market_code
 from marketplace.services.hooks import Good, Part
+from marketplace.services.off_chain import OffChainGame
 from marketplace.services.outsiders import OpenGame
 from marketplace.services.parts import PARTS, PartSettings, settings_with
 from marketplace.services.policies.buyers import Bayesian, Litigious, Naive
@@ -29,6 +30,7 @@ from marketplace.services.retrace import retrace
 from marketplace.services.stories import stories
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt, suggest
+from trustlayer.rules.catalogue import VALUES_ONLY
 
 _ROLES: dict[str, dict[str, type[Policy]]] = {
     "seller": {
@@ -106,6 +108,12 @@ class ServiceMarket(Market):
         return settings if any(issubclass(part, Good) for part in settings.parts) else drawn(settings, random)
 
     @classmethod
+    def surrogate(cls, settings: PartSettings, groups: Sequence[Group]) -> type[Market]:
+        is_plain = cls is ServiceMarket and not (settings.parts or settings.warrant_contract)
+        has_coalition = any(group.role == "coalition" and group.count for group in groups)
+        return _OffChainMarket if is_plain and not has_coalition and settings.trust_rule in VALUES_ONLY else cls
+
+    @classmethod
     def headline_of(cls, settings: PartSettings) -> Sequence[str]:
         return next((part.headline for part in settings.parts if part.headline), cls.headline)
 
@@ -162,6 +170,11 @@ class ServiceMarket(Market):
 
 
 ServiceMarket._adopt_parts()
+
+
+class _OffChainMarket(ServiceMarket):
+    def new_game(self) -> ServiceGame:
+        return OffChainGame(self)
 
 
 def _check_captors(settings: PartSettings, groups: Sequence[Group]) -> None:
