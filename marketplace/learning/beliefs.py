@@ -31,6 +31,30 @@ class GaussianPosterior:
         return random.normal(self._means, np.sqrt(self._squares) / counts)
 
 
+class LinearPosterior:
+    """A Bayesian linear regression. Its noise is estimated from the residuals, and starts at `noise_std`."""
+
+    def __init__(self, features: int, prior_std: float, noise_std: float) -> None:
+        self._prior = np.eye(features) / prior_std**2
+        self._gram = np.zeros((features, features))
+        self._moments = np.zeros(features)
+        self._count, self._squares = 2, 2 * noise_std**2
+        self._variance = noise_std**2
+
+    def observe(self, features: Array, value: float) -> None:
+        self._gram += np.outer(features, features)
+        self._moments += features * value
+        self._count += 1
+        self._squares += value**2
+
+    def draw(self, random: np.random.Generator) -> tuple[Array, float]:
+        """Returns one plausible set of weights, and the noise's standard deviation."""
+        covariance = np.linalg.inv(self._gram / self._variance + self._prior)
+        mean = covariance @ self._moments / self._variance
+        self._variance = float(self._squares - mean @ (2 * self._moments - self._gram @ mean)) / self._count
+        return mean + np.linalg.cholesky(covariance) @ random.standard_normal(len(mean)), self._variance**0.5
+
+
 class WeightPosterior:
     """A normal belief about a regression's weights. They may drift, so that it never stops exploring."""
 

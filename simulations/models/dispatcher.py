@@ -65,6 +65,19 @@ class Dispatcher:
                     arms[arm] = arms[arm].changed({"agents": {name: {"model": self._model(arm, name, keys)}}})
         return scenario.model_copy(update={"arms": arms})
 
+    def restore_policies(self, scenario: Scenario) -> Scenario:
+        """Returns the scenario with its policies set to play as in the replayed run, as their moves reach prompts."""
+        if self._source is None:
+            return scenario
+        arms, stored = dict(scenario.arms), self._source.manifest.scenario.arms
+        for arm in arms.keys() & stored.keys():
+            for group in scenario.arm(arm).groups:
+                was = stored[arm].agents.get(group.name, {})
+                if was.get("policy") == group.policy_name:
+                    lacking = {key: value for key, value in group.policy.unrecorded.items() if key not in was}
+                    arms[arm] = arms[arm].changed({"agents": {group.name: lacking}})
+        return scenario.model_copy(update={"arms": arms})
+
     def read_contracts(self) -> dict[str, bytes]:
         """Returns the replayed run's own code for contracts that have changed since, as their gas reaches prompts."""
         if self._source is None or not (contracts := self._source.read_contracts()):
