@@ -16,6 +16,7 @@ from marketplace.core.policy import Action, Decision, FrozenModel, Pass, Policy,
 from marketplace.core.simulation import Simulation, Snapshot
 from marketplace.core.tables import table
 from marketplace.core.untrusted_text import Words
+from marketplace.evaluation.strategies import Family, Span, StrategySpace
 from marketplace.onchain.registries import Member, Registries, replayed
 from marketplace.onchain.scores import Scores
 from marketplace.reporting.specs import Chart, Metric, PooledTable, Step, Story
@@ -27,6 +28,7 @@ __all__ = [
     "ConformanceError",
     "Decision",
     "Episode",
+    "Family",
     "FrozenModel",
     "Game",
     "Group",
@@ -46,8 +48,10 @@ __all__ = [
     "Settings",
     "Simulation",
     "Snapshot",
+    "Span",
     "Step",
     "Story",
+    "StrategySpace",
     "Tables",
     "View",
     "Words",

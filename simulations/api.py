@@ -1,6 +1,6 @@
 """Running and reading experiments from Python."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,13 +9,15 @@ from typing import Any
 import polars as pl
 
 from simulations.analysis import frames
+from simulations.analysis.power import ALPHA, POWER, differences_in, seeds_needed
+from simulations.analysis.two_runs import compare_runs
 from simulations.config.loading import as_assignments
 from simulations.config.scenario import Scenario, load_scenario
 from simulations.config.unopened import refuse_code
 from simulations.execution import runner
 from simulations.execution.workers import Progress
 from simulations.models.dispatcher import ModelOptions
-from simulations.schema import RunSummary
+from simulations.schema.run import RunComparison, RunSummary
 from simulations.store.run_folder import RunFolder
 from simulations.store.stored_code import open_stored_scenario
 from simulations.verify import Coverage, verify
@@ -74,6 +76,19 @@ class Run:
         """Each swept key's main effect on each metric."""
         return frames.effects(self.summary)
 
+    @cached_property
+    def drift(self) -> pl.DataFrame:
+        """Each headline metric's change in each arm, from the first half of the measured rounds to the second."""
+        return frames.drift(self.summary)
+
+    def seeds_needed(self, metric: str, effect: float, *, power: float = POWER, alpha: float = ALPHA) -> int | None:
+        """Returns how many seeds the first comparison needs to find a true difference of `effect` in a metric."""
+        return seeds_needed(differences_in(self.summary, metric)[0], effect, power, alpha)
+
+    def compare(self, other: "Run", metrics: Sequence[str] = ()) -> RunComparison:
+        """Does what `trustlayer compare` does. Each change is the other run less this one."""
+        return compare_runs(self._folder, other._folder, [metrics] if isinstance(metrics, str) else metrics)
+
     def verify(self, *, engine: str | None = None, workers: int | None = None) -> Coverage:
         """Does what `trustlayer verify` does, and raises at the first thing that does not hold."""
         return verify(self.path, engine=engine, workers=workers, trust_code=self._folder.trust_code)
@@ -92,7 +107,7 @@ def run(
     scenario: str | Path | Mapping[str, Any] | Scenario | None = None,
     out: str | Path | None = None,
     *,
-    seeds: int | None = None,
+    seeds: int | Iterable[int] | str | None = None,
     changes: Mapping[str, Any] | None = None,
     engine: str | None = None,
     rpc: str | None = None,
@@ -126,13 +141,14 @@ def run(
 def choose_scenario(
     source: str | Path | Mapping[str, Any] | Scenario | None,
     changes: list[str],
-    seeds: int | None,
+    seeds: int | Iterable[int] | str | None,
     *,
     may_shrink: bool,
     replay: str | Path | None,
     trust_code: bool,
 ) -> Scenario:
     """Loads the scenario to run: by default `warrants`, or that of the replayed run. It shrinks only for py-evm."""
+    seeds = list(seeds) if isinstance(seeds, Iterable) and not isinstance(seeds, str) else seeds
     if source is None:
         source = RunFolder(replay, trust_code=trust_code).manifest.scenario if replay else "warrants"
     if isinstance(source, Scenario):
@@ -140,8 +156,8 @@ def choose_scenario(
         refuse_code(replay or "that run's scenario", source.unrun(policies=True))
         if changes:
             raise TrustLayerError("changes apply to a scenario's name or file: name one.")
-        return source.model_copy(update={"seeds": seeds or source.seeds})
-    changes = changes + ([] if seeds is None else [f"seeds={seeds}"])
+        return source if seeds is None else source.with_seeds(seeds)
+    changes = changes + as_assignments({} if seeds is None else {"seeds": seeds})
     open_stored_scenario(source, trust_code)
     whole = load_scenario(source, changes)
     if not may_shrink or choose_engine(None, *whole.hardforks()) != "py-evm":

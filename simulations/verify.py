@@ -24,6 +24,7 @@ from trustlayer.chain.engines import can_run, choose_engine, local_chain
 from trustlayer.chain.interface import DEFAULT_HARDFORK
 
 _ORACLE = "py-evm"
+_TESTS_SINCE_ADDED: dict[str, Any] = {"drift": True, "comparisons": {"__all__": {"detectable"}}}
 _SAMPLE = 1_000  # transactions from the start of a ledger, since each depends on all before it
 
 
@@ -86,10 +87,10 @@ def _verify(folder: RunFolder, engine: str | None, workers: int | None, progress
 
     closed = [arm for arm in scenario.arms if not folder.arm(arm).settings.is_open]
     episodes = [(arm, seed) for arm, seed in scenario.episodes() if arm in closed]
-    on_chain = [arm for arm in closed if folder.tables(arm, 0).length("ledger")]
+    on_chain = [arm for arm in closed if folder.tables(arm, scenario.seed_values[0]).length("ledger")]
     engine = choose_engine(engine, *(scenario.arms[arm].hardfork for arm in on_chain))
     checkable = [arm for arm in on_chain if engine != _ORACLE and can_run(_ORACLE, scenario.arms[arm].hardfork)]
-    sample = [(arm, random.randrange(scenario.seeds)) for arm in checkable]
+    sample = [(arm, random.choice(scenario.seed_values)) for arm in checkable]
     jobs = [partial(_replay, folder.path, folder.trust_code, *episode, engine, None) for episode in episodes]
     jobs += [partial(_replay, folder.path, folder.trust_code, *episode, _ORACLE, _SAMPLE) for episode in sample]
     steps = sum(scenario.arms[arm].market["rounds"] + 1 for arm, _ in episodes + sample)
@@ -103,9 +104,9 @@ def _verify(folder: RunFolder, engine: str | None, workers: int | None, progress
         recomputed = summarise(folder, summary.metrics if _is_older(folder) else None)
         if _is_older(folder):  # and it may word a label otherwise
             recomputed = recomputed.model_copy(update={"metrics": summary.metrics})
-        if difference := next(
-            departures(read_json(folder.summary_file), dict(recomputed), folder.summary_file.name), None
-        ):
+        untested = {} if "drift" in summary else _TESTS_SINCE_ADDED
+        expected = recomputed.model_dump(mode="json", exclude_unset=True, exclude=untested if _is_older(folder) else {})
+        if difference := next(departures(read_json(folder.summary_file), expected, folder.summary_file.name), None):
             raise Mismatch(difference)
         metrics = sum(map(len, recomputed.arms.values())) + len(recomputed.comparisons)
 

@@ -18,6 +18,8 @@ from marketplace.barter.policies.learner import Learner
 from marketplace.barter.policies.scripted import Defector, Scripted
 from marketplace.barter.prompts import instructions
 from marketplace.barter.settings import BarterSettings
+from marketplace.barter.strategies import STRATEGIES
+from marketplace.evaluation.strategies import StrategySpace
 from marketplace.onchain.registries import check_rule
 from trustlayer import TrustLayerError
 
@@ -57,6 +59,10 @@ class BarterMarket(Market):
         check_rule(fading.reference(settings.trust_rule))
         _check_seats(settings, groups)
         _check_arrivals(settings, groups)
+
+    @classmethod
+    def strategy_space(cls, settings: BarterSettings) -> StrategySpace:
+        return STRATEGIES
 
     @classmethod
     def instructions(cls, settings: BarterSettings, role: str) -> str:

@@ -17,6 +17,7 @@ from marketplace.bertrand.policies import BestResponse, Fixed, FixedSettings, Gr
 from marketplace.bertrand.prompts import instructions
 from marketplace.bertrand.settings import AFTER, BEFORE, BertrandSettings
 from marketplace.bertrand.training import MAX_VALUES, LearningSettings
+from marketplace.evaluation.strategies import Family, Span, StrategySpace
 from marketplace.judging import JUDGES
 
 _MAX_PRICES_SHOWN = 100_000_000  # each firm sees every price in every round
@@ -70,6 +71,12 @@ class BertrandMarket(Market):
             "ceiling": settings.ceiling * 1.2,
         }
         return settings.model_copy(update=changes)
+
+    @classmethod
+    def strategy_space(cls, settings: BertrandSettings) -> StrategySpace:
+        """Returns the strategies of the one-shot game: any fixed price."""
+        prices = Span(float(settings.cost * settings.scale), settings.max_price)
+        return StrategySpace({"firm": [Family("fixed", {"price": prices})]})
 
     @classmethod
     def instructions(cls, settings: BertrandSettings, role: str) -> str:

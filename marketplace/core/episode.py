@@ -28,6 +28,8 @@ from trustlayer.errors import Halt
 CALLER = "caller"
 """The name, in tables, of the policy of a seat that the caller plays."""
 
+EPISODE_TABLES = frozenset({"ledger", "refusals", "participation", "calls"})
+
 _MAX_CONCURRENT_ASKS = 256  # threads; whoever answers may allow fewer
 
 
@@ -36,6 +38,9 @@ class Group:
     """`count` seats with the same role and policy. `policy_name` is what tables and `Seat.policy` call it.
 
     A `blinded` group is shown only what a model would be, and is given no game to practise on.
+
+    In a mixed group each seat plays one of the `mix`, which it draws by the `shares` unless the `seating` gives its
+    place in the mix. The group's own policy and settings are then those with the largest share.
     """
 
     name: str
@@ -45,6 +50,15 @@ class Group:
     settings: Settings
     count: int
     blinded: bool = False
+    mix: tuple["Group", ...] = ()
+    shares: tuple[float, ...] = ()
+    seating: tuple[int, ...] = ()
+
+    def member(self, number: int, random: Random) -> "Group":
+        """Returns the group whose policy and settings a seat plays by."""
+        if not self.mix:
+            return self
+        return self.mix[self.seating[number]] if self.seating else random.choices(self.mix, self.shares)[0]
 
     @property
     def seat_names(self) -> list[str]:
@@ -104,6 +118,8 @@ class Episode:
         contracts: Mapping[str, bytes] | None = None,
     ) -> None:
         self.groups = groups
+        self.members: dict[str, Group] = {}
+        """By a seat's name, its group or what it has drawn from that group's mix."""
         self.round = 0
         self.last_round = rounds
         self.pause: Callable[[Decision | None], Any] = _go_on
@@ -121,13 +137,14 @@ class Episode:
         self._seats_by_role: dict[str, list[Seat]] = {}
         self._blinded: set[Seat] = set()
         for group in groups:
-            for name in group.seat_names:
-                policy, policy_name = (_Caller, CALLER) if name in controlled else (group.policy, group.policy_name)
+            for number, name in enumerate(group.seat_names):
+                member = self.members[name] = group.member(number, self.random(name, "mix"))
+                policy, policy_name = (_Caller, CALLER) if name in controlled else (member.policy, member.policy_name)
                 about = name, group.name, group.role, policy_name, policy.kind
                 random = self.random(name, "policy")
                 seat = Seat(*about, random, instructions(group.role), self._consult, self._calls.append)
                 self._seats_by_role.setdefault(group.role, []).append(seat)
-                self._policies[seat] = policy(group.settings, seat)
+                self._policies[seat] = policy(member.settings, seat)
                 if isinstance(player := self._policies[seat], _Caller):
                     player.episode = self
                 if group.blinded or name in controlled:

@@ -14,6 +14,7 @@ from marketplace.core.ledger import Ledger
 from marketplace.core.policy import Policy, Settings
 from marketplace.evaluation.attack_space import AttackSpace
 from marketplace.evaluation.exams import Exam
+from marketplace.evaluation.strategies import Range, StrategySpace
 from marketplace.reporting.specs import Chart, Metric, PooledTable, Story, Tables
 from trustlayer import TrustLayerError
 from trustlayer.chain.interface import DEFAULT_HARDFORK, Hardfork
@@ -89,6 +90,9 @@ class Market(ABC):
     rank_test: ClassVar[bool] = False
     """Whether comparisons also get the Mann-Whitney test, to stand beside a paper that uses it."""
 
+    has_steady_state: ClassVar[bool] = True
+    """Whether its metrics mean something over a part of the rounds. If not, it takes no burn-in or test of drift."""
+
     charts: ClassVar[Sequence[Chart]] = ()
     pooled_tables: ClassVar[Sequence[PooledTable]] = ()
 
@@ -148,6 +152,16 @@ class Market(ABC):
     def drawn(cls, settings: Any, random: Random) -> Any:
         """Returns random settings near these, for a scenario that sets `draw`. They must pass `check` if these do."""
         return settings
+
+    @classmethod
+    def strategy_space(cls, settings: Any) -> StrategySpace:
+        """Returns what `equilibrium` tries. By default that is each policy of a role, over all its settings."""
+        return StrategySpace()
+
+    @classmethod
+    def uncertain_settings(cls, settings: Any) -> Mapping[str, Range]:
+        """Returns the ranges, by dotted key, that `sensitivity` varies in a scenario that states none."""
+        return {}
 
     @classmethod
     def surrogate(cls, settings: Any, groups: Sequence[Group]) -> "type[Market]":

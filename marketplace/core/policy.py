@@ -163,6 +163,9 @@ class Policy(ABC):
     hears: ClassVar[tuple[type[View[Any]], ...]] = ()
     """The questions beyond its role's usual ones that it answers."""
 
+    unrecorded: ClassVar[Mapping[str, Any]] = {}
+    """The value of each setting in a stored run from before it existed. A replay of that run plays by these."""
+
     settings: Settings
 
     def __init__(self, settings: Any, seat: Seat) -> None:
@@ -173,6 +176,11 @@ class Policy(ABC):
     def train(cls, policies: Sequence[Self], game: Any) -> None:
         """Lets all the policies of this class practise together before round 1, if the market offers a `game`."""
         return
+
+    @classmethod
+    def describe(cls, settings: Any) -> str:
+        """Returns what a seat with these settings does, as an end for "it ...". By default the settings are listed."""
+        return ""
 
     @abstractmethod
     def act(self, view: Any) -> Action:

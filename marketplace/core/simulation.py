@@ -16,7 +16,7 @@ import polars as pl
 from greenlet import getcurrent, greenlet
 from pydantic import ValidationError
 
-from marketplace.core.episode import Episode, Group
+from marketplace.core.episode import EPISODE_TABLES, Episode, Group
 from marketplace.core.market import ConformanceError, Market, MarketSettings, Tables
 from marketplace.core.model_calls import AnswerCache, ModelClient
 from marketplace.core.policy import Action, Decision, Seat, Settings
@@ -24,8 +24,6 @@ from marketplace.core.snapshot import FrozenMarket, freeze
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain
 from trustlayer.errors import Halt, suggest
-
-_EPISODES_TABLES = {"ledger", "refusals", "participation", "calls"}
 
 
 class _NewSettings(NamedTuple):
@@ -194,6 +192,8 @@ class Simulation:
         groups = {one.name: one.settings for one in self.market.episode.groups}
         if group not in groups:
             raise TrustLayerError(f"there is no group {group!r}. {suggest(group, groups)}")
+        if any(one.mix for one in self.market.episode.groups if one.name == group):
+            raise TrustLayerError(f"{group} is a mixed group, whose seats have no settings in common.")
         try:
             settings = type(groups[group])(**groups[group].model_dump() | dict(changes))
         except ValidationError as error:
@@ -299,7 +299,7 @@ def _play(ending: list[Tables | Exception], market: Market) -> None:
 
 def _own_tables(market: Market) -> Tables:
     tables = as_tables(market.play(), "play")
-    if taken := sorted(_EPISODES_TABLES & tables.keys()):
+    if taken := sorted(EPISODE_TABLES & tables.keys()):
         raise Halt(f"this market has a table {taken[0]}, which a run adds itself. Rename it.")
     return tables
 

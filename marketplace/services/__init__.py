@@ -38,6 +38,7 @@ from marketplace.services.policies.sellers import (
     Whitewash,
     WhitewashSettings,
 )
+from marketplace.services.policies.strategic import Strategic, StrategicSettings, Wary, WarySettings
 from marketplace.services.sales import ListingState, Sale
 from marketplace.services.settings import Grade, Quality
 from marketplace.services.views import (
@@ -147,11 +148,15 @@ __all__ = [
     "SleeperSettings",
     "StandIn",
     "StandInSettings",
+    "Strategic",
+    "StrategicSettings",
     "Sybil",
     "SybilRating",
     "SybilSettings",
     "Traits",
     "ValidatorRecord",
+    "Wary",
+    "WarySettings",
     "Whitewash",
     "WhitewashSettings",
     "Work",

@@ -9,6 +9,7 @@ import polars as pl
 
 from marketplace import Chart, Group, Ledger, Market, Metric, Policy, SettingError, Story, Tables, require_roles, totals
 from marketplace.core.policy import settings_model
+from marketplace.evaluation.strategies import Range, StrategySpace
 from marketplace.onchain.registries import check_rule
 from marketplace.services import metrics, parts, theory
 from marketplace.services.charts import CHARTS
@@ -24,10 +25,12 @@ from marketplace.services.parts import PARTS, PartSettings, settings_with
 from marketplace.services.policies.buyers import Bayesian, Litigious, Naive
 from marketplace.services.policies.learner import Learner
 from marketplace.services.policies.sellers import Cheat, Exit, Honest, Sleeper, Sybil, Whitewash
+from marketplace.services.policies.strategic import Strategic, Wary
 from marketplace.services.prompts import instructions
 from marketplace.services.record import EVIDENCE
 from marketplace.services.retrace import retrace
 from marketplace.services.stories import stories
+from marketplace.services.strategies import strategy_space, uncertain_settings
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt, suggest
 from trustlayer.rules.catalogue import VALUES_ONLY
@@ -40,9 +43,10 @@ _ROLES: dict[str, dict[str, type[Policy]]] = {
         "whitewash": Whitewash,
         "sybil": Sybil,
         "sleeper": Sleeper,
+        "strategic": Strategic,
         "learner": Learner,
     },
-    "buyer": {"naive": Naive, "bayesian": Bayesian, "litigious": Litigious},
+    "buyer": {"naive": Naive, "wary": Wary, "bayesian": Bayesian, "litigious": Litigious},
     "coalition": {"attacker": Attacker},
 }
 
@@ -106,6 +110,14 @@ class ServiceMarket(Market):
     def drawn(cls, settings: PartSettings, random: Random) -> PartSettings:
         """Draws nearby payoffs, unless a part brings another good, whose budgets or costs they would no longer fit."""
         return settings if any(issubclass(part, Good) for part in settings.parts) else drawn(settings, random)
+
+    @classmethod
+    def strategy_space(cls, settings: PartSettings) -> StrategySpace:
+        return strategy_space(settings)
+
+    @classmethod
+    def uncertain_settings(cls, settings: PartSettings) -> Mapping[str, Range]:
+        return uncertain_settings(settings)
 
     @classmethod
     def surrogate(cls, settings: PartSettings, groups: Sequence[Group]) -> type[Market]:

@@ -13,6 +13,7 @@ from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
 _DIFFERENCE = dict.fromkeys(("difference", "low", "high", "p", "n", "effect_size"), pl.Float64()) | {"n": pl.Int64()}
+_TESTS = dict.fromkeys(("p_holm", "detectable"), pl.Float64())
 _EFFECT = ("metric", "base_arm", "key", "first", "last")
 _WORDS = dict.fromkeys(("unit", "label"), pl.String())
 
@@ -25,7 +26,7 @@ def table_names(folder: RunFolder) -> list[str]:
 def table(folder: RunFolder, name: str) -> pl.DataFrame:
     """Returns that table of every episode."""
     if name not in (names := table_names(folder)):
-        if name in ("arms", "comparisons", "effects", "metrics"):
+        if name in ("arms", "comparisons", "drift", "effects", "metrics"):
             raise TrustLayerError(f"{name} is not a table of the episodes: it is results/{name}.csv, or run.{name}.")
         raise TrustLayerError(f"{folder.path} has no table {name!r}. {suggest(name, names)}")
     stored = [(episode, folder.tables(*episode)) for episode in folder.episodes()]
@@ -54,13 +55,19 @@ def comparisons(scenario: Scenario, summary: RunSummary) -> pl.DataFrame:
         _row(row, {"metric": row.metric, "arm": row.arm, "against": row.against} | _point(scenario, row.arm))
         for row in summary.comparisons
     ]
-    return _described(rows, summary) if rows else _no_differences("metric", "arm", "against", p_holm=pl.Float64())
+    return _described(rows, summary) if rows else _no_differences("metric", "arm", "against", **_TESTS)
 
 
 def effects(summary: RunSummary) -> pl.DataFrame:
     """Returns a row for each metric and each key of a sweep."""
     rows = [_row(row, dict.fromkeys(_EFFECT)) for row in summary.effects]
     return _described(rows, summary) if rows else _no_differences(*_EFFECT)
+
+
+def drift(summary: RunSummary) -> pl.DataFrame:
+    """Returns a row for each headline metric in each arm."""
+    rows = [_row(row, dict.fromkeys(("metric", "arm", "verdict"))) for row in summary.drift]
+    return _described(rows, summary) if rows else _no_differences("metric", "arm", "verdict")
 
 
 def _row(difference: Difference, first_columns: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from math import sqrt
+from statistics import fmean
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from marketplace.reporting.intervals import interval, standard_error
 from simulations.schema.base import Difference
@@ -29,6 +30,19 @@ def paired_difference(
     # Equal differences give t no spread to go by, so there the sign test stands in.
     p = 2 * float(stdtr(n - 1, -abs(mean) / error)) if error else 2.0 ** (1 - n) if mean else 1.0
     return Difference(mean=mean, low=low, high=high, n=n, p=p, effect_size=mean / (error * sqrt(n)) if error else None)
+
+
+def welch_difference(arm: Sequence[float], against: Sequence[float]) -> Difference:
+    """Returns Welch's t-test of two independent samples. `n` is the smaller's size."""
+    n, gap = min(len(arm), len(against)), fmean(arm) - fmean(against) if arm and against else None
+    if gap is None or n < 2:
+        return Difference(mean=gap, low=None, high=None, n=n, p=None, effect_size=None)
+    ours, theirs = standard_error(arm) ** 2, standard_error(against) ** 2
+    if not (error := sqrt(ours + theirs)):
+        return Difference(mean=gap, low=gap, high=gap, n=n, p=None, effect_size=None)
+    freedom = error**4 / (ours**2 / (len(arm) - 1) + theirs**2 / (len(against) - 1))
+    reach, p = float(stdtrit(freedom, 0.975)) * error, 2 * float(stdtr(freedom, -abs(gap) / error))
+    return Difference(mean=gap, low=gap - reach, high=gap + reach, n=n, p=p, effect_size=None)
 
 
 def mann_whitney(arm: Sequence[float | None], against: Sequence[float | None]) -> float | None:

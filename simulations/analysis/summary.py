@@ -1,7 +1,7 @@
 """`summary.json`: each arm's metrics and the comparisons, from a run's tables alone."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from math import isfinite
 from statistics import fmean
@@ -11,6 +11,8 @@ import polars as pl
 
 from marketplace import Metric
 from marketplace.reporting.intervals import Interval, binomial, interval
+from simulations.analysis.drift import measure_drift
+from simulations.analysis.power import detectable
 from simulations.analysis.statistics import holm, mann_whitney, paired_difference, ranks
 from simulations.config.arm import RUNS_COLUMNS
 from simulations.config.scenario import Scenario
@@ -30,6 +32,7 @@ def summarise(folder: RunFolder, only: Container[str] | None = None, failures: S
     metrics: dict[str, Metric] = {}
     by_seed: _BySeed = defaultdict(lambda: [None] * scenario.seeds)
     papers: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    places = {seed: place for place, seed in enumerate(scenario.seed_values)}
     transactions, calls, answers = 0, [], []
     for arm, seed in folder.episodes():
         tables = folder.tables(arm, seed)
@@ -41,7 +44,7 @@ def summarise(folder: RunFolder, only: Container[str] | None = None, failures: S
             metrics.setdefault(metric.name, metric)
             papers[metric.name][arm] = metric.paper
             if metric.value is not None and isfinite(metric.value):
-                by_seed[arm, metric.name][seed] = metric.value
+                by_seed[arm, metric.name][places[seed]] = metric.value
 
     ranked_by = folder.market.ranked_by
     ranking = ranks({arm: by_seed[arm, ranked_by] for arm in scenario.arms}) if ranked_by and scenario.compare else {}
@@ -61,7 +64,16 @@ def summarise(folder: RunFolder, only: Container[str] | None = None, failures: S
         absent=_absent(pl.concat(answers)) if answers else [],
         failures=list(failures),
     )
-    return summary.model_copy(update={"effects": list(_effects(scenario, metrics, by_seed))} if scenario.sweep else {})
+    drift = measure_drift(folder, summary, headline_metrics(scenario, summary.metrics))
+    effects = {"effects": list(_effects(scenario, metrics, by_seed))} if scenario.sweep else {}
+    return summary.model_copy(update={"drift": drift, **effects})
+
+
+def headline_metrics(scenario: Scenario, measured: Collection[str]) -> list[str]:
+    """Returns the metrics that answer the scenario's question: its primary ones, or else the market's usual."""
+    first = scenario.arm()
+    primary = [name for name in scenario.primary if name in measured]
+    return primary or [name for name in first.market.headline_of(first.settings) if name in measured] or [*measured][:1]
 
 
 def _absent(answers: pl.DataFrame) -> list[Absence]:
@@ -84,9 +96,10 @@ def _absent(answers: pl.DataFrame) -> list[Absence]:
 def check_metrics(folder: RunFolder, primary: Iterable[str]) -> None:
     """Raises for an unknown primary or headline metric, once each arm has an episode to name its metrics."""
     scenario = folder.manifest.scenario
-    if not all(folder.has_episode(arm, 0) for arm in scenario.arms):
+    seed = scenario.seed_values[0]
+    if not all(folder.has_episode(arm, seed) for arm in scenario.arms):
         return
-    names = {metric.name for arm in scenario.arms for metric in folder.metrics(arm, 0)}
+    names = {metric.name for arm in scenario.arms for metric in folder.metrics(arm, seed)}
     first = folder.arm(next(iter(scenario.arms)))
     for key, wanted in (("primary", primary), ("headline", first.market.headline_of(first.settings))):
         if unknown := [name for name in wanted if name not in names]:
@@ -103,7 +116,8 @@ def _comparisons(
     rows: list[dict[str, Any]] = []
     for pair, (name, metric) in product(scenario.compare, metrics.items()):
         both = by_seed[pair.arm, name], by_seed[pair.against, name]
-        difference = dict(paired_difference(*both, share=metric.unit == "share"))
+        paired = paired_difference(*both, share=metric.unit == "share")
+        difference = dict(paired) | {"detectable": detectable(paired)}
         ranked = {"p_mann_whitney": mann_whitney(*both)} if rank_test else {}
         rows.append({"metric": name, "arm": pair.arm, "against": pair.against} | difference | ranked)
     for family in (rows, [row for row in rows if row["metric"] in scenario.primary]):

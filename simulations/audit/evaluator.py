@@ -8,18 +8,15 @@ from dataclasses import replace
 from itertools import zip_longest
 from math import inf, isclose
 from statistics import fmean
-from typing import TypeAlias
 
 from marketplace.evaluation.attack_space import Lever, Moves, Probe
 from simulations.audit.config import Effort, Subject, fingerprint
 from simulations.audit.folder import AuditFolder
 from simulations.audit.job import AttackBatchJob, Outcome, ProbeJob
+from simulations.execution.cluster import Play
 from simulations.execution.job import EpisodeJob
-from simulations.execution.workers import Outcomes
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
-
-Play: TypeAlias = Callable[[Sequence[AttackBatchJob | ProbeJob]], Outcomes[list[Outcome]]]
 
 HONEST: Moves = {}
 

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
-
-import tomli_w
 
 from marketplace.evaluation.attack_space import Moves
 from simulations.audit.config import GROUP, Effort, Subject
+from simulations.config.loading import as_toml_text
 from simulations.store.files import plugin_copy
 from trustlayer.errors import printable
 
@@ -49,9 +47,4 @@ def scenario(subject: Subject, moves: Moves, effort: Effort, plugins: Mapping[st
         "market": table.market,
         "agents": table.agents,
     }
-    return comments + tomli_w.dumps(_without_nulls(written)).rstrip()
-
-
-def _without_nulls(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Drops the nulls, which TOML lacks. A key that is left out means the same."""
-    return {key: _without_nulls(one) if isinstance(one, dict) else one for key, one in table.items() if one is not None}
+    return comments + as_toml_text(written)

@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from simulations.audit.call_search import CallSearch
 from simulations.audit.comparison import compare
 from simulations.audit.config import GROUP, Effort, subjects
 from simulations.audit.contracts.result import ContractResult
-from simulations.audit.evaluator import AttackEvaluator, Play, identity
+from simulations.audit.evaluator import AttackEvaluator, identity
 from simulations.audit.folder import AuditFolder
 from simulations.audit.report import render, render_target
 from simulations.audit.result import audit_subject, expected_episodes
@@ -24,7 +23,7 @@ from simulations.config.scenario import load_scenario
 from simulations.config.validation import leaves
 from simulations.execution import cluster
 from simulations.execution.job import EpisodeJob
-from simulations.execution.workers import Counter, Progress, WorkerPool
+from simulations.execution.workers import Counter, Progress
 from simulations.schema import AuditSummary, Interval, TargetSummary
 from simulations.schema.audit import RuleAudit
 from simulations.schema.base import FORMAT
@@ -94,7 +93,7 @@ def audit(
     starts = given.with_corpora([*map(Path, rules), *(folder.earlier() if out is None else ())])
     template = EpisodeJob("audit", 0, chosen[0].table, engine, plugins, request["versions"], request["bytecode"])
     code = collect_code(plugins | (calls.code if calls else {}), modules)
-    with _kept_in(folder), _workers(workers, scheduler) as play, folder.open_locked(request, code):
+    with _kept_in(folder), cluster.workers_or_cluster(workers, scheduler) as play, folder.open_locked(request, code):
         if out is None:
             folder.borrow(chosen)
         distinct = {subject.fingerprint: subject for subject in chosen}.values()
@@ -222,14 +221,3 @@ def _kept_in(folder: AuditFolder) -> Iterator[None]:
         yield
     except (Halt, OSError, sqlite3.Error) as error:
         raise halted(error, folder.path) from error
-
-
-@contextmanager
-def _workers(workers: int | None, scheduler: str | None) -> Iterator[Play]:
-    """Yields a way to play batches. The workers stay the same, since they hold the warmed-up markets."""
-    if scheduler:
-        with cluster.connected(scheduler) as client:
-            yield partial(cluster.on_cluster, client=client)
-    else:
-        with WorkerPool.of_processes(workers) as pool:
-            yield pool.run

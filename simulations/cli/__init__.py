@@ -17,6 +17,8 @@ from simulations.cli import (
     feedback,
     files,
     scores,
+    statistics,
+    studies,
     validation,
     warrants,
 )
@@ -30,7 +32,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help appears twice as fast
 )
-for commands in (experiments.app, audits.app, certificates.top, chains.app, files.app, scores.app):
+for commands in (
+    experiments.app,
+    statistics.app,
+    studies.app,
+    audits.app,
+    certificates.top,
+    chains.app,
+    files.app,
+    scores.app,
+):
     app.add_typer(commands)
 _GROUPS = {
     "agent": agents,

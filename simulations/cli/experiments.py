@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from simulations.cli.options import AsJson, command
-from simulations.cli.terminal import progress_bar, show, show_file, show_json, show_prose, show_table, tell
+from simulations.cli.terminal import progress_bar, show, show_cells, show_file, show_json, show_prose, show_table, tell
 
 if TYPE_CHECKING:
     from simulations.config.scenario import Scenario
@@ -29,6 +29,9 @@ Engine = Annotated[str | None, typer.Option(help="revm, pyrevm or py-evm.", show
 Scheduler = Annotated[str | None, typer.Option(metavar="URL", help="Play on this Dask cluster.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario. Repeatable.")
+]
+Seeds = Annotated[
+    str | None, typer.Option(help="How many for each arm, or which: 3,5,8 or 100-109.", show_default="the scenario's")
 ]
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Run the Python that a folder holds or names, with your rights.")
@@ -79,7 +82,7 @@ def run(
         Path | None,
         typer.Option(metavar="DIR", help="The run folder. An unfinished one is resumed.", show_default="runs/NAME"),
     ] = None,
-    seeds: Annotated[int | None, typer.Option(min=1, help="Seeds for each arm.", show_default="the scenario's")] = None,
+    seeds: Seeds = None,
     changes: Changes = None,
     engine: Engine = None,
     rpc: Annotated[
@@ -321,8 +324,7 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
     if is_brief:
         tables.append(findings.beside_the_paper())
     for table in [] if findings.absent else tables:
-        header, *rows = ([one if isinstance(one, str) else "\n".join(one).strip() for one in row] for row in table)
-        show_table(header, rows)
+        show_cells(table)
     if findings.published and not is_brief:
         show(f"The report sets {len(findings.published)} metrics beside the paper's.\n")
     if summary.models:

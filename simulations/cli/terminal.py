@@ -73,6 +73,12 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     console.print(table)
 
 
+def show_cells(table: Sequence[Sequence[str | tuple[str, str]]]) -> None:
+    """Prints a header and rows, with each interval below its mean."""
+    header, *rows = ([one if isinstance(one, str) else "\n".join(one).strip() for one in row] for row in table)
+    show_table(header, rows)
+
+
 def _widths(rows: Sequence[Sequence[str]], room: int) -> Sequence[int | None]:
     """Narrows the widest column that can wrap between words until all fit. Rich would narrow it within a word."""
     from rich.cells import cell_len

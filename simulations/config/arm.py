@@ -3,8 +3,10 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
+from math import inf
 from operator import not_
 from typing import Annotated, Any, Self
 
@@ -26,10 +28,11 @@ from marketplace.core.episode import locate
 from marketplace.core.model_calls import ModelClient
 from marketplace.core.policy import settings_model
 from marketplace.core.simulation import settings_for_seed
+from marketplace.core.window import RoundWindow
 from marketplace.llm import LLM, LLMSettings
 from marketplace.reporting.metrics import ratio, total
 from simulations.config.loading import PLUGIN_FILE, is_prose
-from simulations.config.validation import merged, validate
+from simulations.config.validation import leaves, merged, validate
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain
 from trustlayer.errors import suggest
@@ -38,8 +41,12 @@ from trustlayer.plugins import find_class
 MAX_SEATS = 2_000
 MAX_SEAT_ROUNDS = 1_000_000  # an episode is held in memory
 
+MIXED = "mixed"
+"""The policy of a group whose seats each draw one from its `mix`."""
+
 RUNS_COLUMNS = {"arm", "base_arm", "seed"}
 _CLASS_KEYS = ("kind", "trust_rule", "institution")  # every key of our own markets that can name a class
+_POLICY_KEY = r"(mix\..*\.)?policy"
 _UNOPENED = "simulations.config.unopened:UnopenedMarket"
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,59}$")]
@@ -55,6 +62,17 @@ class _GroupKeys(Settings):
     policy: str
     count: int = Field(1, ge=0, le=MAX_SEATS)
     blinded: bool = Field(False, exclude_if=not_)
+
+
+class _Mix(Settings):
+    mix: dict[Name, dict[str, Any]] = Field(min_length=1)
+
+
+class _MemberKeys(Settings):
+    model_config = ConfigDict(extra="ignore")
+
+    share: float = Field(ge=0)
+    policy: str
 
 
 class ArmTable(Settings):
@@ -80,8 +98,7 @@ class ArmTable(Settings):
 
     def code(self) -> list[str]:
         """Returns all of the user's own classes that playing this would import."""
-        policies = (group.get("policy") for group in self.agents.values())
-        return [*self.market_code(), *(str(policy) for policy in policies if _is_code(policy))]
+        return [*self.market_code(), *(policy for group in self.agents.values() for policy in _own_policies(group))]
 
     def without_code(self) -> "ArmTable":
         """Returns a copy that imports nothing. A user's rule becomes the default, and a user's market a blank."""
@@ -89,7 +106,7 @@ class ArmTable(Settings):
             return ArmTable(market={"kind": _UNOPENED, "rounds": self.market.get("rounds"), "hardfork": self.hardfork})
         return ArmTable(
             market={key: value for key, value in self.market.items() if not (key in _CLASS_KEYS and _is_code(value))},
-            agents={name: group for name, group in self.agents.items() if not _is_code(group.get("policy"))},
+            agents={name: group for name, group in self.agents.items() if not _own_policies(group)},
         )
 
     def with_files(self, moved: Mapping[str, str]) -> "ArmTable":
@@ -112,6 +129,11 @@ class ArmTable(Settings):
 def names_class(key: str, value: object) -> bool:
     """Returns whether a scenario's dotted key names a class of the user's."""
     return key.rpartition(".")[2] in (*_CLASS_KEYS, "policy") and (_is_code(value) or ".py" in str(value))
+
+
+def _own_policies(group: Mapping[str, Any]) -> list[str]:
+    """Returns the user's classes among a group's policy and its mix."""
+    return [str(value) for key, value in leaves(group) if re.fullmatch(_POLICY_KEY, key) and _is_code(value)]
 
 
 def _is_code(name: object) -> bool:
@@ -173,12 +195,9 @@ class Arm:
         if (self.market.play, self.market.new_game) == (Market.play, Market.new_game):
             raise SettingError("market.kind", f"{self.market.__name__} is not a whole market: it must define play.")
         with self.blamed("check"):
-            self.market.check(settings, groups)
-        agents = {
-            group.name: _GroupKeys(**self.table.agents[group.name]).model_dump()
-            | group.settings.model_dump(mode="json")
-            for group in groups
-        }
+            for place in range(max((len(group.mix) for group in groups), default=0) or 1):  # each member has a turn
+                self.market.check(settings, [one.mix[place % len(one.mix)] if one.mix else one for one in groups])
+        agents = {group.name: _written_out(group, self.table.agents[group.name]) for group in groups}
         self.table = ArmTable(
             description=self.table.description, market=settings.model_dump(mode="json"), agents=agents
         )
@@ -206,8 +225,10 @@ class Arm:
         """Plays a whole episode, and returns its tables."""
         return self.start(seed, engine, consult=consult).finish()
 
-    def measure(self, tables: Tables) -> list[Metric]:
-        """Returns the market's metrics, and those that every market has."""
+    def measure(self, tables: Tables, *, after: int = 0, until: int | None = None) -> list[Metric]:
+        """Returns the market's metrics over the rounds between `after` and `until`, and those that every market has."""
+        if after or until:
+            tables = RoundWindow(tables, after, until or self.settings.rounds)
         refused = Metric("refused_actions", len(tables["refusals"]), "refused actions", "count")
         with self.blamed("measure"):
             if not isinstance(measured := self.market.measure(tables), Iterable):
@@ -248,11 +269,42 @@ class Arm:
             if typo := get_close_matches(required, keys.keys() - _GroupKeys.model_fields.keys(), 1, 0.75):
                 raise SettingError(f"{at}.{typo[0]}", f"unknown key. Did you mean {required!r}?")
         common = validate(_GroupKeys, keys, at)
+        own = {key: value for key, value in keys.items() if key not in _GroupKeys.model_fields}
+        if common.policy == MIXED and ("mix" in own or MIXED not in self.market.roles.get(common.role, ())):
+            return self._mixed_group(name, common, validate(_Mix, own, at, also_known=_GroupKeys.model_fields))
+        return self._plain_group(name, common, own, at)
+
+    def _plain_group(self, name: str, common: _GroupKeys, own: dict[str, Any], at: str) -> Group:
         policy = self.policy(common.role, common.policy, at)
         if policy.role not in (None, common.role):
             raise SettingError(f"{at}.policy", f"{common.policy} plays the role {policy.role!r}. Change one of them.")
-        own = {key: value for key, value in keys.items() if key not in _GroupKeys.model_fields}
         settings = validate(settings_model(policy), own, at, also_known=_GroupKeys.model_fields)
         return Group(
             name, common.role, common.policy.rpartition(":")[2], policy, settings, common.count, common.blinded
         )
+
+    def _mixed_group(self, name: str, common: _GroupKeys, table: _Mix) -> Group:
+        members, shares = [], []
+        for label, keys in table.mix.items():
+            at = f"agents.{name}.mix.{label}"
+            given = validate(_MemberKeys, keys, at)
+            own = {key: value for key, value in keys.items() if key not in _MemberKeys.model_fields}
+            member = self._plain_group(name, common.model_copy(update={"policy": given.policy}), own, at)
+            if isinstance(member.settings, LLMSettings):
+                raise SettingError(f"{at}.policy", "a model cannot be part of a mix. Give it a group of its own.")
+            members.append(replace(member, policy_name=label))
+            shares.append(given.share)
+        if not 0 < sum(shares) < inf:
+            raise SettingError(f"agents.{name}.mix", "its shares must add up to more than 0.")
+        return replace(members[shares.index(max(shares))], policy_name=MIXED, mix=tuple(members), shares=tuple(shares))
+
+
+def _written_out(group: Group, keys: dict[str, Any]) -> dict[str, Any]:
+    """Returns a group's table with every default."""
+    own = group.settings.model_dump(mode="json")
+    if group.mix:
+        given = {label: _MemberKeys(**one).model_dump() for label, one in keys["mix"].items()}
+        own = {
+            "mix": {one.policy_name: given[one.policy_name] | one.settings.model_dump(mode="json") for one in group.mix}
+        }
+    return _GroupKeys(**keys).model_dump() | own

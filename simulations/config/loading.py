@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from simulations.config.validation import leaves, merged, nested
 from trustlayer import TrustLayerError
 from trustlayer._io.files import quoted, read_text, reading
@@ -109,6 +111,15 @@ def _inline(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_inline, value))}]"
     return json.dumps(value, ensure_ascii=False, default=_plain)
+
+
+def as_toml_text(table: Mapping[str, Any]) -> str:
+    return tomli_w.dumps(_without_nulls(table)).rstrip()
+
+
+def _without_nulls(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Drops the nulls, which TOML lacks. A key that is left out means the same."""
+    return {key: _without_nulls(one) if isinstance(one, dict) else one for key, one in table.items() if one is not None}
 
 
 def is_prose(key: str, value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from operator import not_
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -10,7 +11,8 @@ from pydantic import Field, PrivateAttr
 from marketplace import SettingError, Settings
 from marketplace.core.policy import settings_model
 from simulations.config import loading, sweep
-from simulations.config.arm import Arm, ArmTable, Name
+from simulations.config.arm import MIXED, Arm, ArmTable, Name
+from simulations.config.seeds import read_seeds
 from simulations.config.sweep import SweepCell, Value
 from simulations.config.validation import has_key, leaves, merged, validate
 from trustlayer import TrustLayerError
@@ -23,7 +25,7 @@ ScenarioSource: TypeAlias = str | Path | Mapping[str, Any]
 """A bundled scenario's name, a file, or a dict with a file's keys."""
 
 _ONLY_ARM = "main"
-_TOP_KEYS = {"seeds", "compare", "compare_to_first", "primary"}
+_TOP_KEYS = {"seeds", "compare", "compare_to_first", "primary", "burn_in"}
 
 
 class Comparison(Settings):
@@ -34,21 +36,29 @@ class Comparison(Settings):
 class _File(ArmTable):
     """A scenario as written. Each arm is a set of changes to the `market` and `agents` at the top."""
 
-    seeds: int = Field(10, ge=1, le=10_000)
+    seeds: Any = 10
+    burn_in: float = Field(0, ge=0)
     arms: dict[Name, ArmTable] = Field(default_factory=dict)
     compare: list[Comparison] = Field(default_factory=list)
     compare_to_first: bool = True
     primary: list[str] = Field(default_factory=list)
     sweep: dict[str, Any] = Field(default_factory=dict)
     fallback: dict[str, Any] = Field(default_factory=dict)
+    equilibrium: dict[str, Any] = Field(default_factory=dict)
+    sensitivity: dict[str, Any] = Field(default_factory=dict)
 
 
 class Scenario(Settings):
-    """Checked, with every arm written out in full. The first comparison is the headline."""
+    """Checked, with every arm written out in full. The first comparison is the headline.
+
+    `seeds` is how many there are. They run from 0 unless they are `listed_seeds`.
+    """
 
     name: str
     description: str
     seeds: int
+    listed_seeds: list[int] = Field(default_factory=list, exclude_if=not_)
+    burn_in: float = Field(0, exclude_if=not_)
     arms: dict[Name, ArmTable]
     compare: list[Comparison]
     primary: list[str] = Field(default_factory=list)
@@ -57,6 +67,21 @@ class Scenario(Settings):
     shrunk: bool = False
     _is_trusted: bool = PrivateAttr(True)
     _names_hardfork: bool = False
+
+    @property
+    def seed_values(self) -> list[int]:
+        return self.listed_seeds or list(range(self.seeds))
+
+    def with_seeds(self, seeds: object) -> Self:
+        """Returns a copy with these seeds, which are given as in a file."""
+        values = read_seeds(seeds)
+        return self.model_copy(
+            update={"seeds": len(values), "listed_seeds": values if values[-1] >= len(values) else []}
+        )
+
+    def rounds_left_out(self, arm: str) -> int:
+        """Returns the length of the arm's burn-in."""
+        return int(self.burn_in if self.burn_in >= 1 else round(self.burn_in * self.arms[arm].market["rounds"], 6))
 
     def distrust(self) -> None:
         """Keeps its arms from importing any class that it names."""
@@ -89,7 +114,7 @@ class Scenario(Settings):
         return self.hardforks() == [hardfork] or (self.hardforks() == [DEFAULT_HARDFORK] and not self._names_hardfork)
 
     def episodes(self) -> list[tuple[str, int]]:
-        return [(arm, seed) for seed in range(self.seeds) for arm in self.arms]
+        return [(arm, seed) for seed in self.seed_values for arm in self.arms]
 
     def _arm_name(self, name: str | None) -> str:
         if name is not None and name not in self.arms:
@@ -102,11 +127,8 @@ def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink
 
     `changes` are `KEY=VALUE`. `shrink` first applies the `[fallback]` table.
     """
-    if isinstance(source, Mapping):
-        written, source, name = loading.from_dict(source), "the scenario", "scenario"
-    else:
-        path = loading.locate(source)
-        written, name = loading.read(path), path.stem
+    written, name = _read(source)
+    source = "the scenario" if isinstance(source, Mapping) else source
     changed = loading.parse_changes(changes)
     try:
         if shrink := shrink and isinstance(written.get("fallback"), dict):
@@ -118,10 +140,11 @@ def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink
         bases, swept = list(file.arms or [_ONLY_ARM]), sweep.axes(file.sweep)
         _refuse_doubly_set(file, swept, changed)
         cells = sweep.cells(bases, swept) if swept else {}
-        if (episodes := len(cells or bases) * file.seeds) > MAX_EPISODES:
+        if (episodes := len(cells or bases) * len(read_seeds(file.seeds))) > MAX_EPISODES:
             raise SettingError("seeds", f"{episodes:,} episodes are more than the limit of {MAX_EPISODES:,}.")
         arms = {arm: _resolve(file, arm, cells.get(arm)) for arm in cells or bases}
         _check_arms(arms)
+        _check_burn_in(file.burn_in, arms.values())
         _refuse_idle_settings(list(arms.values()))
         compare = _comparisons(file.compare, bases, file.compare_to_first)
     except SettingError as error:
@@ -134,16 +157,32 @@ def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink
     scenario = Scenario(
         name=name,
         description=file.description,
-        seeds=file.seeds,
+        seeds=1,
+        burn_in=file.burn_in,
         arms={name: arm.table for name, arm in arms.items()},
         compare=compare,
         primary=list(dict.fromkeys(file.primary)),
         sweep=swept,
         cells=cells,
         shrunk=shrink,
-    )
+    ).with_seeds(file.seeds)
     scenario._names_hardfork = any(key.endswith("market.hardfork") for key, _ in leaves(merged(written, changed)))
     return scenario
+
+
+def read_table(source: ScenarioSource, changes: Sequence[str], key: str) -> dict[str, Any]:
+    """Returns one table of a scenario as it is written, with the changes to it."""
+    if not isinstance(table := merged(_read(source)[0], loading.parse_changes(changes)).get(key, {}), dict):
+        raise SettingError(key, "must be a table.")
+    return table
+
+
+def _read(source: ScenarioSource) -> tuple[dict[str, Any], str]:
+    """Returns a scenario as it is written, and its name."""
+    if isinstance(source, Mapping):
+        return loading.from_dict(source), "scenario"
+    path = loading.locate(source)
+    return loading.read(path), path.stem
 
 
 def _resolve(file: _File, name: str, cell: SweepCell | None) -> Arm:
@@ -180,6 +219,16 @@ def _check_arms(arms: dict[str, Arm]) -> None:
         if arm.settings.kind != first.settings.kind:
             raise SettingError(f"arms.{name}.market.kind", "all arms must be the same kind of market.")
         seen.add(name.lower())
+
+
+def _check_burn_in(burn_in: float, arms: Iterable[Arm]) -> None:
+    if burn_in > 1 and burn_in % 1:
+        raise SettingError("burn_in", f"must be a share below 1, or a whole number of rounds, not {burn_in:g}.")
+    for arm in arms if burn_in else ():
+        if burn_in >= arm.settings.rounds:
+            raise SettingError("burn_in", f"it leaves none of the {arm.settings.rounds} rounds to measure. Lower it.")
+        if not arm.market.has_steady_state:
+            raise SettingError("burn_in", "this market's metrics are of a whole game, so no round can be left out.")
 
 
 def _refuse_idle_settings(arms: list[Arm]) -> None:
@@ -221,8 +270,11 @@ def _drop_old_policies_keys(written: dict[str, Any], changed: dict[str, Any]) ->
     for name, change in _tables(changed, "agents").items():
         if "policy" not in change or "role" not in groups.get(name, {}):
             continue
-        policy = market.policy(str((groups[name] | change)["role"]), str(change["policy"]), f"agents.{name}")
-        known, dropped = {"role", "policy", "count", "blinded", *settings_model(policy).model_fields}, set[str]()
+        own: Iterable[str] = ["mix"]
+        if "mix" not in groups[name] | change or change["policy"] != MIXED:
+            policy = market.policy(str((groups[name] | change)["role"]), str(change["policy"]), f"agents.{name}")
+            own = settings_model(policy).model_fields
+        known, dropped = {"role", "policy", "count", "blinded", *own}, set[str]()
         for table in (written, swept, *_tables(written, "arms").values()):
             group = _tables(table, "agents").get(name, {})
             for key in group.keys() - known:

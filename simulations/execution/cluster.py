@@ -1,14 +1,17 @@
 """Runs jobs on a Dask cluster. Dask gives the jobs of a worker that dies to the others."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
-from simulations.execution.workers import Job, Outcomes, Result, perform
+from simulations.execution.workers import Job, Outcomes, Result, WorkerPool, perform
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
+
+Play: TypeAlias = Callable[[Sequence[Job[Any]]], Outcomes[Any]]
 
 _CONNECT_SECONDS = 10
 
@@ -35,6 +38,17 @@ def connected(scheduler: str) -> Iterator[Any]:
     finally:
         for log, level in levels.items():
             log.setLevel(level)
+
+
+@contextmanager
+def workers_or_cluster(workers: int | None, scheduler: str | None) -> Iterator[Play]:
+    """Yields a way to play batches of jobs. The workers last from one to the next, with whatever they have cached."""
+    if scheduler:
+        with connected(scheduler) as client:
+            yield partial(on_cluster, client=client)
+    else:
+        with WorkerPool.of_processes(workers) as pool:
+            yield pool.run
 
 
 def on_cluster(jobs: Sequence[Job[Result]], client: Any) -> Outcomes[Result]:

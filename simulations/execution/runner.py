@@ -57,7 +57,7 @@ def run(
     if rpc and scheduler:
         raise TrustLayerError("a node plays one episode at a time, so --rpc and --scheduler do not go together.")
     dispatcher = Dispatcher(models or ModelOptions())
-    scenario = dispatcher.name_models(scenario)
+    scenario = dispatcher.restore_policies(dispatcher.name_models(scenario))
     plugins, sources = read_plugins(scenario.files()), source_digests(*scenario.arms.values())
     contracts = dispatcher.read_contracts()
     engine = engines.select_engine(scenario, engine, rpc)
@@ -124,7 +124,7 @@ def _play(
             else:
                 folder.write_episode(arm, seed, outcome)
                 folder.metrics(arm, seed)  # now, while the workers play on
-                if seed == 0:
+                if seed == folder.manifest.scenario.seed_values[0]:
                     check_metrics(folder, folder.manifest.scenario.primary)
     return sorted(failures, key=lambda failure: (failure.seed, failure.arm))
 

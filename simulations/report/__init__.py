@@ -55,6 +55,7 @@ def _render(folder: RunFolder, summary: RunSummary) -> Report:
     tables = {
         "arms": frames.arms(scenario, summary),
         "comparisons": frames.comparisons(scenario, summary),
+        "drift": frames.drift(summary),
         "effects": frames.effects(summary),
         "metrics": frames.metrics(folder),
     }

@@ -37,6 +37,11 @@ def as_cell(found: Interval, unit: Unit) -> Cell:
     return Cell(number(centre) + suffix, " to ".join(ends))
 
 
+def as_size(size: float, unit: Unit) -> str:
+    """Formats the size of a difference, which has no sign."""
+    return as_cell(Difference(mean=size), unit).value.removeprefix("+")
+
+
 def _number(value: float, unit: Unit, sign: str, is_tiny: bool) -> str:
     sign += "z" * (sign == "-" or abs(value) < _ROUNDING)  # a difference keeps its sign, however small
     if unit == "share":

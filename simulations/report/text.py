@@ -4,11 +4,12 @@ from collections.abc import Callable, Container, Sequence
 from itertools import chain
 
 from marketplace.reporting.specs import Unit
+from simulations.analysis.summary import headline_metrics
 from simulations.config.scenario import Comparison, Scenario
 from simulations.config.sweep import short
-from simulations.report.formatting import UNDEFINED, Cell, as_cell, dollars, listed, p_value
+from simulations.report.formatting import UNDEFINED, Cell, as_cell, as_size, dollars, listed, p_value
 from simulations.schema import Interval
-from simulations.schema.run import Absence, ArmDifference, Effect, RunSummary
+from simulations.schema.run import Absence, ArmDifference, Drift, Effect, RunSummary
 
 _ABSENCES_TOLD = 4
 _MANY_ARMS = 8  # beyond which each is a row, and only three metrics fit 80 columns
@@ -24,8 +25,12 @@ class Findings:
         market = first.market
         self.metrics = [name for name in summary.metrics if any(arm[name].n for arm in summary.arms.values())]
         self.primary = [name for name in scenario.primary if name in summary.metrics]
-        usual = [name for name in market.headline_of(first.settings) if name in summary.metrics]
-        self.headline = self.primary or usual or list(summary.metrics)[:1]
+        self.headline = headline_metrics(scenario, summary.metrics)
+        pair = None if scenario.sweep else next(iter(scenario.compare), None)
+        drifting = [row for row in summary.drift if row.verdict == "drifting"]
+        told_of = [row for row in drifting if pair is None or row.arm in (pair.arm, pair.against)]
+        self.transient = max(told_of, key=lambda row: abs(row.mean or 0) / (row.tolerance or 1), default=None)
+        """The largest drift that the headline would rest on."""
         self.absent = summary.absent
         self.has_rank_test = market.rank_test
         told = [self._bands(name) for name in self.headline]  # as fraud by learners is, where all sellers learn
@@ -173,9 +178,27 @@ class Findings:
         return shown + [f"{label} {p_value(p)}" for label, p in tests.items() if p is not None]
 
     def sentence(self, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
-        """Returns the finding: the first comparison, or the only arm's metrics. `show` and `word` can add markup."""
+        """Returns the finding, or why there is none. `show` and `word` can add markup."""
         if self.absent:
             return f"There is no finding, because {word(self._absence(self.absent[0]))}."
+        if self.transient:
+            return f"There is no steady finding, because {self.drift(self.transient, show, word)}."
+        return self._result(show, word)
+
+    def drift(self, row: Drift, show: Callable[[Cell], str] = str, word: Callable[[str], str] = str) -> str:
+        where = f" in arm {self.name(row.arm)}" if len(self.scenario.arms) > 1 else ""
+        change = f"changed by {show(self._change(row))} from the first half of the measured rounds to the second"
+        return f"{word(self.label(row.metric) + where)} {change}"
+
+    def drifts(self) -> list[list[str | Cell]]:
+        """Returns a header, then each arm's change in the headline's metrics with its verdict."""
+        rows: dict[str, list[str | Cell]] = {}
+        for row in self.summary.drift:
+            rows.setdefault(row.arm, [self.name(row.arm)]).extend([self._change(row), row.verdict])
+        return [["", *(cell for name in self.headline for cell in (self.label(name), ""))], *rows.values()]
+
+    def _result(self, show: Callable[[Cell], str], word: Callable[[str], str]) -> str:
+        """Words the first comparison, or the only arm's metrics."""
         if self.scenario.sweep and self.scenario.compare:
             (arm, against), pairs = next(iter(self.swept_pairs().items()))
             changes = [self._swept_change(pairs, name, show, word) for name in self.headline]
@@ -198,24 +221,38 @@ class Findings:
         if self.absent:
             others = [f"Also, {word(self._absence(one))}." for one in self.absent[1:_ABSENCES_TOLD]]
             return " ".join([*others, "The metrics describe a market without them, and not their conduct."])
+        passing = f"What follows holds for these rounds alone. {self._result(show, word)} " if self.transient else ""
         if self.scenario.sweep or not self.scenario.compare:
-            return ""
+            return passing.strip()
         pair = self.scenario.compare[0]
         changes = [f"{show(self.difference(pair, name))} in {word(self.label(name))}" for name in self.headline]
-        return f"Paired by seed, that is {listed(changes)}."
+        return f"{passing}Paired by seed, that is {listed(changes)}."
 
     def method(self) -> str:
         fewest, most = self.seeds()
         if not most:
             return "No seed defines the headline's metrics."
         if most < 2:
-            return "One seed, so there are no intervals."
-        return f"Means over {most if fewest == most else f'{fewest} to {most}'} seeds, with 95% intervals."
+            return f"One seed, so there are no intervals.{self._burn_in()}"
+        seeds = most if fewest == most else f"{fewest} to {most}"
+        return f"Means over {seeds} seeds, with 95% intervals.{self._burn_in()}{self._detectable()}"
 
     def seeds(self) -> tuple[int, int]:
         """Returns the fewest and most behind a headline metric: a seed may have failed, or have left it undefined."""
         counts = [row[name].n for row in self.summary.arms.values() for name in self.headline if row[name].n]
         return min(counts, default=0), max(counts, default=0)
+
+    def _burn_in(self) -> str:
+        if not (burn_in := self.scenario.burn_in):
+            return ""
+        return f" The first {f'{burn_in:,.0f}' if burn_in >= 1 else f'{100 * burn_in:g}% of the'} rounds are left out."
+
+    def _detectable(self) -> str:
+        if self.scenario.sweep or self.absent or not self.scenario.compare:
+            return ""
+        least = {name: self.comparison(self.scenario.compare[0], name).detectable for name in self.headline}
+        sizes = [f"{as_size(size, self.unit(name))} in {self.label(name)}" for name, size in least.items() if size]
+        return f" They could detect a difference of {listed(sizes)}." if sizes else ""
 
     def _absence(self, row: Absence) -> str:
         group = f"the group {row.group}"
@@ -229,7 +266,7 @@ class Findings:
     def _bands(self, metric: str) -> list[Interval | None]:
         return [bands.get(metric) for bands in self.summary.arms.values()]
 
-    def _change(self, row: ArmDifference | Effect) -> Cell:
+    def _change(self, row: ArmDifference | Drift | Effect) -> Cell:
         return as_cell(row, self.unit(row.metric))
 
     def _swept_change(

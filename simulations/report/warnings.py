@@ -6,13 +6,27 @@ from simulations.report.formatting import listed
 from simulations.report.text import Findings
 
 _FEW_SEEDS = 5
+_SUSPECT = 0.2  # an uncorrected p, below which a drift is worth a word
 _ARMS_NAMED = 4
 _MANY_LOST = 0.05
 _MANY_INVALID = 0.2
 
 
 def cautions(findings: Findings) -> list[str]:
-    return [text for kind in (_on_episodes, _on_tests, _on_models, _on_refusals) for text in kind(findings)]
+    return [text for kind in (_on_episodes, _on_drift, _on_tests, _on_models, _on_refusals) for text in kind(findings)]
+
+
+def _on_drift(findings: Findings) -> Iterator[str]:
+    fix = "Raise market.rounds, and set burn_in to leave the early ones out."
+    beyond = [row for row in findings.summary.drift if abs(row.mean or 0) > row.tolerance and not findings.absent]
+    if drifting := [row for row in beyond if row.verdict == "drifting"]:
+        arms = list(dict.fromkeys(findings.name(row.arm) for row in drifting))
+        named = f"{len(arms)} arms" if len(arms) > _ARMS_NAMED else listed(arms)
+        where = f" in {named}" if len(findings.scenario.arms) > 1 else ""
+        yield f"The market has not settled{where}. {fix}"
+    elif suspects := [row for row in beyond if row.p is None or row.p < _SUSPECT]:
+        worst = max(suspects, key=lambda row: abs(row.mean or 0) / (row.tolerance or 1))
+        yield f"The market may not have settled: {findings.drift(worst)}. More seeds would tell."
 
 
 def _on_episodes(findings: Findings) -> Iterator[str]:

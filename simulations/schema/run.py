@@ -1,6 +1,7 @@
 """A run's summary."""
 
 from operator import not_
+from typing import Any, Literal, TypeAlias
 
 from pydantic import Field
 
@@ -36,6 +37,26 @@ class ArmDifference(Difference):
     """The p-value of the Mann-Whitney test, in a market whose paper uses it."""
     p_holm: float | None = None
     """The paired p-value after Holm's correction."""
+    detectable: float | None = None
+    """The smallest true difference that these seeds would find four times in five, at an uncorrected p of 0.05."""
+
+
+Steadiness: TypeAlias = Literal["steady", "drifting", "unclear"]
+
+
+class Drift(Difference):
+    """A headline metric's change in one arm, from the first half of the measured rounds to the second."""
+
+    metric: str
+    """The metric's name."""
+    arm: str
+    """The arm."""
+    p_holm: float | None
+    """The p-value after Holm's correction for all of the run's tests of drift."""
+    tolerance: float
+    """The change that is too small to matter."""
+    verdict: Steadiness
+    """`steady` if the interval is within the tolerance, and `drifting` if the change is clear and beyond it."""
 
 
 class Effect(Difference):
@@ -130,6 +151,8 @@ class RunSummary(Summary):
     """The mean over seeds, by arm and then by metric."""
     comparisons: list[ArmDifference]
     """Each metric's difference in each pair of arms."""
+    drift: list[Drift] = Field([])
+    """Whether each headline metric has settled in each arm."""
     effects: list[Effect] = Field([])
     """In a sweep, each key's effect on each metric."""
     ranking: dict[str, Rank] = Field({}, exclude_if=not_)
@@ -142,3 +165,33 @@ class RunSummary(Summary):
     """The groups that took no part, which leaves the run without a finding."""
     failures: list[Failure] = Field([], exclude_if=not_)
     """The episodes that failed, and are left out."""
+
+
+class RunChange(Difference):
+    """One metric's change from one run to another."""
+
+    metric: str
+    """The metric's name."""
+    arm: str
+    """The arm, as the first run names it."""
+    against: str | None
+    """If set, the change is that of the arm's difference from this arm."""
+    first: float | None
+    """The mean in the first run, over the seeds that were compared."""
+    second: float | None
+    """The mean in the second run."""
+    paired: bool
+    """Whether the runs share seeds. If not, the test is Welch's."""
+    p_holm: float | None
+    """The p-value after Holm's correction for all the changes."""
+
+
+class RunComparison(Record):
+    """Two finished runs side by side."""
+
+    settings: dict[str, list[Any]]
+    """Each setting that differs, with its value in the first run and in the second."""
+    metrics: dict[str, MetricInfo]
+    """Each metric that was compared, by its name."""
+    changes: list[RunChange]
+    """The second run less the first."""

@@ -16,7 +16,7 @@ MODULES = "plugins/modules"
 
 # Keys of the manifest that decide no result, so that changing one strands no answer that was paid for.
 INDIFFERENT = {"base_url", "api_key_env", "input_price", "output_price"}
-_INDIFFERENT_OUTSIDE_SETTINGS = {"description", "primary", "python", *INCIDENTAL}
+_INDIFFERENT_OUTSIDE_SETTINGS = {"description", "primary", "burn_in", "python", *INCIDENTAL}
 
 
 def plugin_copy(file: str, digest: str) -> Path:

@@ -27,6 +27,7 @@ class ResultFolder(ABC, Generic[AnySummary]):
     """The request file holds all that decides the result, so work that was broken off goes on if it is the same."""
 
     noun: ClassVar[str]
+    home: ClassVar[str] = ""
     request_name: ClassVar[str]
     summary_type: type[AnySummary]
 
@@ -44,7 +45,7 @@ class ResultFolder(ABC, Generic[AnySummary]):
         """Returns the first of `runs/NAME`, `runs/NAME-2` and so on that can take the request, and says why."""
         passed = None
         for number in count(1):
-            folder = cls(Path(f"{cls.noun}s", name if number == 1 else f"{name}-{number}"))
+            folder = cls(Path(cls.home or f"{cls.noun}s", name if number == 1 else f"{name}-{number}"))
             if (conflict := folder.default_conflict(request)) is None:
                 break
             passed = conflict

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from marketplace import Market, Metric
 from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
+from simulations.config.seeds import write_seeds
 from simulations.config.unopened import UnopenedMarket
 from simulations.schema import RunSummary
 from simulations.schema.base import FORMAT
@@ -105,21 +106,23 @@ class RunFolder(ResultFolder[RunSummary]):
     def request_conflict(self, stored: dict[str, Any], request: Mapping[str, Any]) -> str | None:
         """Allows a run to be finished, to get more seeds, or to be worded anew."""
         wanted = deepcopy(request)
-        had = stored["scenario"].pop("seeds", 0) if isinstance(stored.get("scenario"), dict) else 0
-        seeds, changed = wanted["scenario"].pop("seeds"), next(differences(stored, wanted), None)
+        had = _take_seeds(stored["scenario"]) if isinstance(stored.get("scenario"), dict) else set()
+        seeds, changed = _take_seeds(wanted["scenario"]), next(differences(stored, wanted), None)
         is_reworded = not changed and _wording(stored["scenario"]) != _wording(wanted["scenario"])
         reuse = f" --replay {self.path} uses its answers again." * (self.path / "answers").is_dir()
         if changed == "engine":
             reuse = f" It was played with --engine {stored['engine']}.{reuse}"
         if release := name_other_release(stored, wanted):
             return f"{self.path} holds a run of {release}, which alone can finish it or add to it.{reuse}"
-        if self.finished and (changed or seeds < had or (seeds == had and not is_reworded)):
-            more = f" Only --seeds above {had} can add to it." if not changed else f" Its {changed} differs.{reuse}"
+        own = write_seeds(sorted(had))
+        if self.finished and (changed or not seeds >= had or (seeds == had and not is_reworded)):
+            adding = f"--seeds above {own}" if own.isdecimal() else f"--seeds that include {own}"
+            more = f" Its {changed} differs.{reuse}" if changed else f" Only {adding} can add to it."
             return f"{self.path} holds a finished run, which is never overwritten.{more}"
         if changed:
             return f"{self.path} holds an unfinished run that differs in its {changed}.{reuse}"
-        if seeds < had:
-            return f"{self.path} holds an unfinished run of {had} seeds, which --seeds {had} finishes."
+        if not seeds >= had:
+            return f"{self.path} holds an unfinished run of {len(had)} seeds, which --seeds {own} finishes."
         return None
 
     def write_request(self, request: Mapping[str, Any]) -> None:
@@ -129,6 +132,7 @@ class RunFolder(ResultFolder[RunSummary]):
             self.checksums_file.unlink()
         super().write_request(request)
         vars(self).pop("manifest", None)
+        self._metrics.clear()  # the burn-in may have changed
 
     def has_episode(self, arm: str, seed: int) -> bool:
         return self._episode(arm, seed).is_dir()
@@ -152,7 +156,8 @@ class RunFolder(ResultFolder[RunSummary]):
 
     def metrics(self, arm: str, seed: int) -> list[Metric]:
         if (arm, seed) not in self._metrics:
-            self._metrics[arm, seed] = self.arm(arm).measure(self.tables(arm, seed))
+            left_out = self.manifest.scenario.rounds_left_out(arm)
+            self._metrics[arm, seed] = self.arm(arm).measure(self.tables(arm, seed), after=left_out)
         return self._metrics[arm, seed]
 
     def recording(self, arm: str, seed: int) -> Recording:
@@ -275,7 +280,14 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
 
 def _wording(scenario: Mapping[str, Any]) -> list[Any]:
     """Returns what decides the summary and the report, but no episode."""
-    return [scenario.get("primary"), *(table.get("description") for table in (scenario, *scenario["arms"].values()))]
+    descriptions = (table.get("description") for table in (scenario, *scenario["arms"].values()))
+    return [scenario.get("primary"), scenario.get("burn_in"), *descriptions]
+
+
+def _take_seeds(scenario: dict[str, Any]) -> set[int]:
+    """Removes the seeds from a stored scenario, and returns them."""
+    count = scenario.pop("seeds", 0)
+    return set(scenario.pop("listed_seeds", range(count)))
 
 
 def _sha256(path: Path) -> str:

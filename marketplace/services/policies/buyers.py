@@ -59,7 +59,7 @@ class Naive(Buyer):
     def review(self, view: ReviewView) -> Review:
         bothers = self.seat.random.random() < self.settings.challenge_rate
         challenge = view.looks_counterfeit and view.offer.warrant > 0 and bothers
-        return Review(reason=_impression(view), rating=_fair_rating(view), challenge=challenge)
+        return Review(reason=impression(view), rating=fair_rating(view), challenge=challenge)
 
 
 class Litigious(Naive):
@@ -85,8 +85,8 @@ class Litigious(Naive):
         chance = self.seat.random.betavariate(wins, losses)
         bothers = self.seat.random.random() < self.settings.challenge_rate
         challenge = bothers and chance * view.offer.warrant > view.challenge_fee
-        reason = f"{_impression(view)} I give a challenge {chance:.0%}."
-        return Review(reason=reason, rating=_fair_rating(view), challenge=challenge)
+        reason = f"{impression(view)} I give a challenge {chance:.0%}."
+        return Review(reason=reason, rating=fair_rating(view), challenge=challenge)
 
 
 class BayesianSettings(Settings):
@@ -125,14 +125,14 @@ class Bayesian(Buyer):
         return Choice(reason=reason, listings=wanted)
 
     def review(self, view: ReviewView) -> Review:
-        offer, reason, challenge = view.offer, _impression(view), False
+        offer, reason, challenge = view.offer, impression(view), False
         if offer.claim == "high":
             self._honesty.observe(np.array(_signals(offer)), not view.looks_counterfeit)
         if view.looks_counterfeit and offer.validator is not None:
             chance = self._random.beta(*self._odds(offer.validator))
             challenge = chance * offer.warrant > view.challenge_fee
             reason += f" I give a challenge {chance:.0%}, to win {offer.warrant:g} for a fee of {view.challenge_fee:g}."
-        return Review(reason=reason, rating=_fair_rating(view), challenge=challenge)
+        return Review(reason=reason, rating=fair_rating(view), challenge=challenge)
 
     def _worth(self, offer: Offer, view: BuyerView, draw: float) -> float:
         value = view.values["low"]
@@ -186,11 +186,11 @@ def _signals(offer: Offer, draw: float = 0.0) -> tuple[float, ...]:
     return 1.0, score, float(offer.ratings > 0), float(offer.warrant > 0), validator
 
 
-def _fair_rating(view: ReviewView) -> Literal["good", "bad"] | None:
+def fair_rating(view: ReviewView) -> Literal["good", "bad"] | None:
     if not view.can_rate:
         return None
     return "bad" if view.looks_counterfeit else "good"
 
 
-def _impression(view: ReviewView) -> str:
+def impression(view: ReviewView) -> str:
     return f"It was sold as {view.offer.claim} grade and looks {view.seen}."

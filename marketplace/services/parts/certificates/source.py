@@ -41,9 +41,10 @@ class Certification(InformationSource):
         super().__init__(settings, context)
         rounds = settings.test_rounds or context.settings.rounds
         self._findings = {
-            group.name: examine(group, settings, context, rounds)
+            (group.name, member.policy_name): examine(member, settings, context, rounds)
             for group in self.episode.groups
             if group.role == "seller" and group.count
+            for member in group.mix or [group]
         }
         buyers = self.episode.seats("buyer")
         self._wary = set(self.episode.random(self.key).sample(buyers, round(settings.buyer_share * len(buyers))))
@@ -85,7 +86,9 @@ class Certification(InformationSource):
         The certifier spends the fee on the test, so it counts against welfare.
         """
         layer, agent, fee, number = self.context.layer, seller.agent, self.settings.fee, self.episode.round
-        subject, verdict, evidence = self._findings[seller.seat.group]
+        subject, verdict, evidence = self._findings[
+            seller.seat.group, self.episode.members[seller.seat.name].policy_name
+        ]
         application = self._applications[agent] = Application(number, seller.seat.name, agent, b"", verdict, fee)
         with self._on_record(application):
             layer.dollar.transfer(self._certifier, fee, sender=seller.wallet)
