@@ -18,7 +18,7 @@ from marketplace.core.tables import table
 from marketplace.core.untrusted_text import Words
 from marketplace.onchain.registries import Member, Registries, replayed
 from marketplace.onchain.scores import Scores
-from marketplace.reporting.specs import Chart, Metric, PooledTable, Step, Story
+from marketplace.reporting.specs import Chart, Metric, PooledTable, Step, Story, SweepTable
 
 __all__ = [
     "MARKETS",
@@ -48,6 +48,7 @@ __all__ = [
     "Snapshot",
     "Step",
     "Story",
+    "SweepTable",
     "Tables",
     "View",
     "Words",

@@ -14,7 +14,7 @@ from marketplace.core.ledger import Ledger
 from marketplace.core.policy import Policy, Settings
 from marketplace.evaluation.attack_space import AttackSpace
 from marketplace.evaluation.exams import Exam
-from marketplace.reporting.specs import Chart, Metric, PooledTable, Story, Tables
+from marketplace.reporting.specs import Chart, Metric, PooledTable, Story, SweepTable, Tables
 from trustlayer import TrustLayerError
 from trustlayer.chain.interface import DEFAULT_HARDFORK, Hardfork
 
@@ -90,7 +90,7 @@ class Market(ABC):
     """Whether comparisons also get the Mann-Whitney test, to stand beside a paper that uses it."""
 
     charts: ClassVar[Sequence[Chart]] = ()
-    pooled_tables: ClassVar[Sequence[PooledTable]] = ()
+    pooled_tables: ClassVar[Sequence[PooledTable | SweepTable]] = ()
 
     exam: ClassVar[Exam | None] = None
     """What `certify` tests here."""

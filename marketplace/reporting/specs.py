@@ -74,6 +74,19 @@ class PooledTable:
     rows: Callable[[Sequence[Tables]], pl.DataFrame]
 
 
+@dataclass(frozen=True)
+class SweepTable:
+    """A small table for each arm of a scenario's file, for what only shows when the points of its sweep are pooled.
+
+    `rows` is given a list for each seed, of that seed's episodes. Without a sweep, each list has one episode. The table
+    is left out if it has no rows.
+    """
+
+    title: str
+    caption: str
+    rows: Callable[[Sequence[Sequence[Tables]]], pl.DataFrame]
+
+
 class Step(NamedTuple):
     """`block` points into the ledger. `reason` is the agent's own text."""
 

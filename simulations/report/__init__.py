@@ -11,7 +11,7 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from marketplace import PooledTable, Story
+from marketplace import PooledTable, Story, SweepTable, Tables
 from simulations.analysis import frames
 from simulations.config.unopened import HOW_TO_TRUST, name_code
 from simulations.report.formatting import Cell
@@ -64,7 +64,7 @@ def _render(folder: RunFolder, summary: RunSummary) -> Report:
     else:
         drawn = charts.of_market(folder, colours)
         compared = charts.of_comparisons(findings, tables["arms"], tables["comparisons"], colours)
-    pooled_tables = [] if scenario.sweep else list(_pooled_tables(folder))
+    pooled_tables = [*([] if scenario.sweep else _pooled_tables(folder)), *_sweep_tables(folder, findings)]
 
     galleries: dict[str, dict[str, charts.Drawn]] = {"charts": {}, "compared": {}}
     pictures = {}
@@ -125,9 +125,19 @@ def rebuild(folder: RunFolder) -> None:
 
 def _pooled_tables(folder: RunFolder) -> Iterator[tuple[PooledTable, dict[str, pl.DataFrame]]]:
     arms, episodes = folder.manifest.scenario.arms, folder.episodes()
-    for pooled in folder.market.pooled_tables:
+    for pooled in (one for one in folder.market.pooled_tables if isinstance(one, PooledTable)):
         played = ((name, [folder.tables(arm, seed) for arm, seed in episodes if arm == name]) for name in arms)
         if by_arm := {name: rows for name, tables in played if tables and len(rows := pooled.rows(tables))}:
+            yield pooled, by_arm
+
+
+def _sweep_tables(folder: RunFolder, findings: Findings) -> Iterator[tuple[SweepTable, dict[str, pl.DataFrame]]]:
+    for pooled in (one for one in folder.market.pooled_tables if isinstance(one, SweepTable)):
+        played: dict[str, dict[int, list[Tables]]] = {}
+        for arm, seed in folder.episodes():
+            played.setdefault(findings.base(arm), {}).setdefault(seed, []).append(folder.tables(arm, seed))
+        # Each arm's tables are let go once it is done, since a sweep's would fill the memory.
+        if by_arm := {arm: rows for arm in list(played) if len(rows := pooled.rows(list(played.pop(arm).values())))}:
             yield pooled, by_arm
 
 
