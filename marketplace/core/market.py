@@ -150,6 +150,11 @@ class Market(ABC):
         return settings
 
     @classmethod
+    def stream_name(cls, settings: Any, groups: Sequence[Group]) -> str:
+        """Returns a name to mix into the seed. Arms share their random draws only if their names are the same."""
+        return ""
+
+    @classmethod
     def headline_of(cls, settings: Any) -> Sequence[str]:
         """Returns the headline's metrics, which may depend on the settings."""
         return cls.headline

@@ -121,11 +121,12 @@ class Simulation:
     ) -> Self:
         """Sets a market up, and stops before its first round. The caller plays the seats named in `controlled`."""
         models, drawn = consult and AnswerCache(consult), settings_for_seed(market, settings, seed)
+        prefix = "/".join(filter(None, [settings.draw, market.stream_name(settings, groups)]))
 
         def start() -> Market:
             episode = Episode(
                 groups,
-                seed=f"{settings.draw}/{seed}" if settings.draw else seed,
+                seed=f"{prefix}/{seed}" if prefix else seed,
                 rounds=drawn.rounds,
                 controlled=controlled,
                 engine=engine,
