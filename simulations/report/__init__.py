@@ -64,6 +64,7 @@ def _render(folder: RunFolder, summary: RunSummary) -> Report:
     else:
         drawn = charts.of_market(folder, colours)
         compared = charts.of_comparisons(findings, tables["arms"], tables["comparisons"], colours)
+    pooled_tables: list[tuple[PooledTable | SweepTable, dict[str, pl.DataFrame]]]
     pooled_tables = [*([] if scenario.sweep else _pooled_tables(folder)), *_sweep_tables(folder, findings)]
 
     galleries: dict[str, dict[str, charts.Drawn]] = {"charts": {}, "compared": {}}
