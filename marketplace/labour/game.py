@@ -9,8 +9,8 @@ from marketplace import Episode, Game, Member, Registries, Seat, Tables, table
 from marketplace.core.policy import generator
 from marketplace.core.untrusted_text import MAX_PASSAGE, clipped
 from marketplace.labour.abilities import Abilities
-from marketplace.labour.demand import Demand
-from marketplace.labour.matching import match, score
+from marketplace.labour.demand import Demand, Slot, SlotDemand
+from marketplace.labour.matching import match, match_by_offers, rank_bidders, score
 from marketplace.labour.practice import Practice
 from marketplace.labour.reasons import judgements
 from marketplace.labour.ring import Ring
@@ -68,7 +68,9 @@ class LabourGame(Game):
         self._listed = ShallowList[Listed]()
         self._bids = ShallowList[ScoredBid]()
         self._turns = ShallowList[Turn]()
-        self._demand = Demand(settings, episode)
+        self._demand = SlotDemand(settings, settings.slots, episode) if settings.slots else Demand(settings, episode)
+        if settings.warm_up and isinstance(self._demand, SlotDemand):
+            self._warm_up(self._demand.slots)
         for worker in self._workers:
             episode.reward(worker.seat, -self._dues(worker))
         episode.train(Practice(settings))
@@ -77,44 +79,62 @@ class LabourGame(Game):
     def play_round(self) -> None:
         jobs = self._demand.list_jobs()
         self._take_plans(tuple(jobs))
-        self._score_bids(jobs)
-        self._assign_jobs()
+        self._assign_jobs(self._score_bids(jobs))
         for worker in self._workers:
             self._work(worker)
             self._train(worker)
+            self._practise_and_test(worker)
             self._check(worker)
             self._fake_ratings(worker)
             self._book(worker)
         self._close_round()
 
+    def _warm_up(self, slots: Sequence[Slot]) -> None:
+        """Has every worker do each standing job once, for a rating alone."""
+        for worker in self._workers:
+            luck = self._episode.random(worker.seat.name, "warm-up")
+            for slot in slots:
+                quality = _quality(*worker.abilities.attempt(slot.skill, luck))
+                self._registries.rate(self._clients[slot.client], worker.member.agent, quality, slot.skill)
+
     def _take_plans(self, jobs: tuple[Job, ...]) -> None:
         number, leaders, shown = self._episode.round, self._leaderboard(), self._last_bids()
-        is_recession = bool(self._settings.shock("recession", number))
+        is_recession = any(self._settings.shock(kind, number) for kind in ("recession", "budget"))
         self._listed.append(Listed(number, len(jobs), sum(job.budget for job in jobs), is_recession))
         plans = self._episode.ask([(one.seat, self._view(one, jobs, leaders, shown)) for one in self._workers])
         for worker, plan in zip(self._workers, plans, strict=True):
             worker.turn = _OpenTurn(plan)
 
-    def _score_bids(self, jobs: Mapping[Job, int]) -> None:
+    def _score_bids(self, jobs: Mapping[Job, int]) -> dict[tuple[int, int], float]:
+        """Notes each worker's binding bids, and returns the score of every bid, by its worker's place and its job."""
         number, listed = self._episode.round, list(jobs.items())
         shocked = self._settings.shock("price", number)
         sensitivity = self._settings.price_sensitivity if shocked is None else shocked
         random = generator(self._episode.random("whims", str(number)))
-        noise = random.gumbel(0, self._settings.noise, (len(jobs), len(self._workers)))
+        noise = random.gumbel(0, self._settings.noise, (len(jobs), len(self._workers))).tolist()
+        is_bounded, binding, scores = self._settings.client_score == "bounded", self._settings.binding_bids, {}
         for place, worker in enumerate(self._workers):
-            for bid in worker.turn.plan.bids if worker.turn.plan else ():
+            for rank, bid in enumerate(worker.turn.plan.bids if worker.turn.plan else ()):
                 job, client = listed[bid.job - 1]
                 about = worker.member.agent, job.skill, self._clients[client]
-                reputation, standing = self._standings.reputation(*about), self._standings.standing(*about)
-                merit = score(bid.price / job.budget, standing, sensitivity)
+                standing = self._standings.standing(*about)
+                merit = score(bid.price / job.budget, standing, sensitivity, is_bounded)
+                scores[place, job.job] = noisy = merit + noise[bid.job - 1][place]
+                if binding and rank >= binding:
+                    continue
                 terms = number, job.job, job.skill, job.budget, self._clients[client], worker.member.agent, bid.price
-                ability, noisy = worker.abilities.level(job.skill), merit + float(noise[bid.job - 1, place])
+                reputation, ability = self._standings.reputation(*about), worker.abilities.level(job.skill)
                 worker.turn.bids.append(ScoredBid(*terms, reputation, standing, ability, noisy))
+        return scores
 
-    def _assign_jobs(self) -> None:
+    def _assign_jobs(self, scores: Mapping[tuple[int, int], float]) -> None:
         by_worker, capacity = [worker.turn.bids for worker in self._workers], self._settings.capacity
-        scores = {(place, bid.job): bid.score for place, bids in enumerate(by_worker) for bid in bids}
-        holders = match([[bid.job for bid in bids] for bids in by_worker], scores, capacity)
+        shortlists = rank_bidders(scores, self._settings.shortlist)
+        wishes = [[bid.job for bid in bids if place in shortlists[bid.job]] for place, bids in enumerate(by_worker)]
+        if self._settings.proposers == "jobs":
+            holders = match_by_offers(wishes, shortlists, capacity)
+        else:
+            holders = match(wishes, scores, capacity)
         for place, bids in enumerate(by_worker):
             held = 0
             for rank, bid in enumerate(bids):
@@ -124,22 +144,34 @@ class LabourGame(Game):
                     bids[rank] = bid._replace(fate="withdrawn")
 
     def _work(self, worker: _Worker) -> None:
-        settings, turn = self._settings, worker.turn
+        settings, turn, done = self._settings, worker.turn, []
         for rank, bid in enumerate(turn.bids):
             if bid.fate == "won":
-                luck = self._episode.random(worker.seat.name, "job", str(bid.round), str(bid.job)).random()
-                succeeded = worker.abilities.succeeds(bid.skill, luck)
-                paid = bid.price if succeeded or settings.pay == "flat" else 0.0
-                turn.bids[rank] = bid._replace(succeeded=succeeded, paid=paid)
+                luck = self._episode.random(worker.seat.name, "job", str(bid.round), str(bid.job))
+                succeeded, grade = worker.abilities.attempt(bid.skill, luck)
+                quality = _quality(succeeded, grade)
+                paid = bid.price if settings.pay == "flat" else bid.price * quality
+                turn.bids[rank] = bid._replace(succeeded=succeeded, paid=paid, grade=grade)
                 turn.costs += settings.work_cost * bid.budget
-                self._registries.rate(bid.client, bid.agent, succeeded, bid.skill)
-        for bid in turn.bids:
-            if bid.fate == "won":
-                worker.abilities.improve(bid.skill, settings.practice_gain)
+                self._registries.rate(bid.client, bid.agent, quality, bid.skill)
+                done.append((bid.skill, luck))
+        for skill, luck in done:
+            worker.abilities.practise(skill, luck)
 
     def _train(self, worker: _Worker) -> None:
         if worker.turn.plan and (skill := worker.turn.plan.train):
             worker.abilities.improve(skill, self._settings.training_gain)
+
+    def _practise_and_test(self, worker: _Worker) -> None:
+        """Lets a worker that won nothing practise its first bid's skill, and tests it or a trainer, if the rules do."""
+        plan, bids = worker.turn.plan, worker.turn.bids
+        skill = plan.train if plan else None
+        if bids and not any(bid.fate == "won" for bid in bids):
+            skill = bids[0].skill
+            if self._settings.losers_practise:
+                worker.abilities.practise(skill, self._episode.random(worker.seat.name, "lost", str(bids[0].round)))
+        if skill and self._settings.free_test:
+            self._registries.rate(self._validator, worker.member.agent, worker.abilities.level(skill), skill)
 
     def _check(self, worker: _Worker) -> None:
         turn, price, tasks = worker.turn, self._settings.check_price, self._settings.check_tasks
@@ -210,14 +242,17 @@ class LabourGame(Game):
         return tuple(leaders)
 
     def _last_bids(self) -> tuple[PastBid, ...]:
-        shown = self._workers if self._settings.bids == "open" else ()
-        return tuple(bid for worker in shown for bid in _told(PastBid, worker.turn.bids))
+        if self._settings.bids == "sealed":
+            return ()
+        bids = [bid for worker in self._workers for bid in worker.turn.bids]
+        return tuple(_told(PastBid, [bid for bid in bids if self._settings.bids == "open" or bid.fate == "won"]))
 
     def tables(self) -> Tables:
         settings = self._settings
         rules = settings.study, settings.rounds, settings.skills, settings.capacity, settings.bids, settings.pay
         ring = settings.ring.group if settings.ring else None
-        terms = Terms(*rules, settings.worth, settings.check_price is not None, ring, self._validator)
+        hiring = settings.most_bids, settings.binding_bids, settings.shortlist, settings.grade_noise
+        terms = Terms(*rules, settings.worth, settings.check_price is not None, ring, self._validator, *hiring)
         turns = table(Turn, self._turns)
         return self._standings.tables() | {
             "terms": table(Terms, [terms]),
@@ -236,6 +271,11 @@ class LabourGame(Game):
 
     def _dues(self, worker: _Worker) -> float:
         return self._ring.dues(worker.member) if self._ring else 0.0
+
+
+def _quality(succeeded: bool, grade: float | None) -> float:
+    """Returns what a job is rated, and the share of its price that performance pay gives."""
+    return float(succeeded) if grade is None else grade
 
 
 def _in_lines(reason: str) -> str:

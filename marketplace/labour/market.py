@@ -7,10 +7,12 @@ import polars as pl
 
 from marketplace import Group, Ledger, Market, Metric, Policy, Tables, judging, totals
 from marketplace.labour import metrics, standings
+from marketplace.labour.baselines import FixedOrder, Greedy, Mixed, Shuffled
 from marketplace.labour.charts import CHARTS
 from marketplace.labour.game import LabourGame
 from marketplace.labour.learner import Learner
 from marketplace.labour.policies import FixedPrice, RandomBidder, Specialist
+from marketplace.labour.pooled import POOLED_TABLES
 from marketplace.labour.prompts import instructions
 from marketplace.labour.settings import LabourSettings, Study
 
@@ -20,6 +22,8 @@ _HEADLINES: dict[Study, Sequence[str]] = {
     "concentration": ("gini",),
     "scaffolds": ("ssa_share", "ssa_profit"),
     "verification": ("reputation_premium", "skill_premium"),
+    "pooled-laws": ("unemployment", "vacancies"),
+    "gini": ("gini_within", "gini_within_paid", "gini_across"),
 }
 
 
@@ -27,7 +31,16 @@ class LabourMarket(Market):
     settings: LabourSettings
 
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {
-        "worker": {"learner": Learner, "random": RandomBidder, "fixed": FixedPrice, "specialist": Specialist},
+        "worker": {
+            "learner": Learner,
+            "random": RandomBidder,
+            "fixed": FixedPrice,
+            "specialist": Specialist,
+            "greedy": Greedy,
+            "fixed-order": FixedOrder,
+            "shuffled": Shuffled,
+            "mixed": Mixed,
+        },
         "judge": judging.JUDGES,
     }
     headline = ("price",)
@@ -35,6 +48,7 @@ class LabourMarket(Market):
     hidden: ClassVar = {"bids": ["ability"], "workers": ["ability"]}
     highlights = ("ring_profit", "ring_inflation", "checks", "training", "success", "unemployment", "profit")
     charts = CHARTS
+    pooled_tables = POOLED_TABLES
 
     def new_game(self) -> LabourGame:
         return LabourGame(self.settings, self.episode)
@@ -52,6 +66,15 @@ class LabourMarket(Market):
     @classmethod
     def check(cls, settings: LabourSettings, groups: Sequence[Group]) -> None:
         settings.check(groups)
+
+    @classmethod
+    def idle_settings(cls, settings: LabourSettings) -> Mapping[str, str]:
+        return settings.idle()
+
+    @classmethod
+    def stream_name(cls, settings: LabourSettings, groups: Sequence[Group]) -> str:
+        workers = sum(group.count for group in groups if group.role == "worker")
+        return f"{workers} workers, {settings.skills} skills" if settings.independent_sizes else ""
 
     @classmethod
     def headline_of(cls, settings: LabourSettings) -> Sequence[str]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from marketplace import Metric, Tables
 from marketplace.labour.paper import published
+from marketplace.labour.protocol import measure_ginis
 from marketplace.labour.reasons import CRITERIA
 from marketplace.reporting.metrics import gini, mean, ratio, total
 
@@ -38,6 +39,11 @@ def hires(tables: Tables) -> pl.DataFrame:
     return tables["bids"].filter(fate="won")
 
 
+def quality(tables: Tables) -> pl.Expr:
+    """Returns the column of `bids` that says how well a job was done. Older runs have no grades."""
+    return pl.col("succeeded" if terms(tables).get("grade_noise") is None else "grade")
+
+
 def answered(tables: Tables) -> pl.DataFrame:
     """Returns the turns that were answered, with each seat's group."""
     turns = tables["turns"].filter(pl.col("activity") != "none")
@@ -46,8 +52,13 @@ def answered(tables: Tables) -> pl.DataFrame:
 
 def by_round(tables: Tables) -> pl.DataFrame:
     """Returns each round's figures. Only a worker that bid can be unemployed."""
-    seekers = tables["turns"].filter(activity="bid").group_by("round").agg(unemployment=(pl.col("jobs") == 0).mean())
-    done = hires(tables).group_by("round").agg(filled=pl.len(), output=(pl.col("budget") * pl.col("succeeded")).sum())
+    bidders, grade = tables["turns"].filter(activity="bid"), quality(tables)
+    seekers = bidders.group_by("round").agg(bidders=pl.len(), unemployment=(pl.col("jobs") == 0).mean())
+    done = (
+        hires(tables)
+        .group_by("round")
+        .agg(filled=pl.len(), output=(grade * pl.col("budget")).sum(), grades=grade.sum())
+    )
     rounds = tables["rounds"].join(seekers, "round", "left").join(done, "round", "left").sort("round")
     vacancies = 1 - pl.col("filled").fill_null(0) / pl.col("jobs")
     return rounds.with_columns(pl.col("output").fill_null(0), vacancies=vacancies.fill_nan(None))
@@ -111,6 +122,7 @@ def measure(tables: Tables) -> list[Metric]:
         *_groups(groups),
         *_recession(tables, groups["group"]),
         *(_scaffolds(workers) if terms(tables)["study"] == "scaffolds" else ()),
+        *(measure_ginis(tables) if terms(tables)["study"] == "gini" else ()),
         *_judged(tables["judgements"], workers),
     ]
     paper = published(terms(tables), workers)

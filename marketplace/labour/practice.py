@@ -23,8 +23,8 @@ class Practice:
         for _ in range(lessons):
             abilities.improve(skill, self._settings.training_gain)
         for _ in range(jobs):
-            outcomes.append(abilities.succeeds(skill, random.random()))
-            abilities.improve(skill, self._settings.practice_gain)
+            outcomes.append(abilities.attempt(skill, random)[0])
+            abilities.practise(skill, random)
         return outcomes
 
     def winner(self, bids: Sequence[Sequence[float]], random: np.random.Generator) -> int:
@@ -32,5 +32,6 @@ class Practice:
 
         Each is a price, as a share of the budget, and a standing.
         """
-        scores = [score(price, standing, self._settings.price_sensitivity) for price, standing in bids]
+        sensitivity, is_bounded = self._settings.price_sensitivity, self._settings.client_score == "bounded"
+        scores = [score(price, standing, sensitivity, is_bounded) for price, standing in bids]
         return int(random.gumbel(scores, self._settings.noise).argmax())

@@ -21,6 +21,10 @@ class Terms(NamedTuple):
     has_checks: bool
     ring: str | None
     validator: str
+    most_bids: int
+    binding_bids: int | None
+    shortlist: int | None
+    grade_noise: float | None
 
 
 class Registered(NamedTuple):
@@ -44,7 +48,10 @@ class Listed(NamedTuple):
 
 
 class ScoredBid(NamedTuple):
-    """A row of `bids`. A worker's are in its order of preference, and `score` is the logarithm of the client's."""
+    """A row of `bids`. A worker's are in its order of preference, and `score` is the logarithm of the client's.
+
+    Only a binding bid has a row. `grade` is null unless the job was done and jobs are graded.
+    """
 
     round: int
     job: int
@@ -60,6 +67,7 @@ class ScoredBid(NamedTuple):
     fate: Fate = "outbid"
     succeeded: bool | None = None
     paid: float = 0.0
+    grade: float | None = None
 
 
 class Turn(NamedTuple):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from marketplace import Ledger, Scores, Tables, replayed, table
+from marketplace.labour.per_job import Mark, PerJobReputation
 from marketplace.labour.settings import LabourSettings
 from marketplace.onchain.registries import EVIDENCE
 from trustlayer import TrustLayer
@@ -53,15 +54,21 @@ class Standings:
         self._settings, self._layer, self._scores, self._validator = settings, layer, scores, validator
         self._rated = defaultdict[tuple[int, str], Tally](partial(Tally, Memory(settings.rating_half_life, None)))
         self._checked = defaultdict[tuple[int, str], Tally](partial(Tally, Memory(settings.check_half_life, None)))
+        self._per_job = PerJobReputation(settings.per_job, settings.prior_weight) if settings.per_job else None
         self._rows = ShallowList[Validated]()
         self._read_to = self._now = 0
 
     def reputation(self, agent: int, skill: str, viewer: Address | None = None) -> float:
-        score = self._scores.of(agent, skill, viewer) if self._scores.count(agent, skill) else None
+        if self._per_job:
+            score = self._per_job.scores.get((agent, skill))
+        else:
+            score = self._scores.of(agent, skill, viewer) if self._scores.count(agent, skill) else None
         return min(max(self._settings.prior if score is None else score, _LEAST), 1.0)
 
     def standing(self, agent: int, skill: str, viewer: Address | None = None) -> float:
         reputation = self.reputation(agent, skill, viewer)
+        if (agent, skill) not in self._checked:
+            return reputation
         passed, tasks = self._checked[agent, skill].at(self._now)
         if not tasks:
             return reputation
@@ -85,10 +92,21 @@ class Standings:
             for event in self._layer.reputation.events(self._read_to + 1):
                 if event.name == "NewFeedback":
                     self._rated[event.args["agentId"], event.args["tag2"]].add(self._now, 0, 1)
+        if self._per_job:
+            self._read_ratings(self._per_job)
         self._read_to, self._now = chain.height(), self._now + DAY
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {"ratings": self._scores.table(), "checks": table(Validated, self._rows)}
+
+    def _read_ratings(self, reputation: PerJobReputation) -> None:
+        """Passes the round's ratings on. One by the validator is a free test, and any other is of a job."""
+        jobs, tests = list[Mark](), list[Mark]()
+        for name, args, *_ in self._layer.reputation.events(self._read_to + 1):
+            if name == "NewFeedback":
+                mark = Mark(args["agentId"], args["tag2"], args["value"] / 10 ** (args["valueDecimals"] + 2))
+                (tests if args["clientAddress"] == self._validator else jobs).append(mark)
+        reputation.close_round(jobs, tests)
 
     def _ratings(self, agent: int, skill: str) -> float:
         return self._settings.prior_weight + self._rated[agent, skill].at(self._now)[1]
