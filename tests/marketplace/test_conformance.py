@@ -33,7 +33,10 @@ def test_a_bundled_market_conforms(market):
 @pytest.mark.parametrize("name", [name for name in BUNDLED if name != "open-market" and not name.endswith("-llm")])
 def test_the_last_arm_of_a_bundled_scenario_conforms(name):
     *_, arm = load_scenario(name).arms
-    covered = simulations.check_market(name, arm, {"market.rounds": 37 if name == "bertrand" else 5})
+    changes = {"market.rounds": 37 if name == "bertrand" else 5}
+    if name.startswith("ai-work"):  # its warm-up is thousands of transactions
+        changes = {"market.rounds": 2, "market.slots.count": 4}
+    covered = simulations.check_market(name, arm, changes)
     assert len(covered) == 4 and covered["seeds"].endswith("So it does in another process.")
 
 

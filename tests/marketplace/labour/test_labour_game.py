@@ -13,7 +13,7 @@ from marketplace.core.policy import settings_model
 from marketplace.labour import Bid, LabourMarket, Plan
 from marketplace.labour.abilities import Abilities
 from marketplace.labour.metrics import premiums
-from marketplace.labour.settings import LabourSettings, RingSettings, Shock
+from marketplace.labour.settings import LabourSettings, PerJobSettings, RingSettings, Shock, SlotSettings
 from tests.marketplace.labour.hiring import Checker, Silent, metrics, platform, talent, watched, workers
 from trustlayer.chain import local_chain
 
@@ -230,6 +230,13 @@ def test_settings_that_do_not_go_together_are_refused_by_key(market, key):
 
 def test_every_setting_and_policy_is_documented():
     page, policies = (Path(__file__).parents[3] / "docs/markets/labour.md").read_text(), LabourMarket.roles["worker"]
-    models = [LabourSettings, Shock, RingSettings, *map(settings_model, policies.values())]
+    models = [
+        LabourSettings,
+        Shock,
+        RingSettings,
+        SlotSettings,
+        PerJobSettings,
+        *map(settings_model, policies.values()),
+    ]
     keys = {*policies, *(key for model in models for key in model.model_fields)} - {"draw", "hardfork"}
     assert [key for key in keys if not re.search(f"[`.]{key}[`.]", page)] == []
