@@ -19,7 +19,7 @@ from marketplace.core.untrusted_text import Words
 from marketplace.evaluation.strategies import Family, Span, StrategySpace
 from marketplace.onchain.registries import Member, Registries, replayed
 from marketplace.onchain.scores import Scores
-from marketplace.reporting.specs import Chart, Metric, PooledTable, Step, Story
+from marketplace.reporting.specs import Chart, Metric, PooledTable, Step, Story, SweepTable
 
 __all__ = [
     "MARKETS",
@@ -52,6 +52,7 @@ __all__ = [
     "Step",
     "Story",
     "StrategySpace",
+    "SweepTable",
     "Tables",
     "View",
     "Words",

@@ -15,7 +15,7 @@ from marketplace.core.policy import Policy, Settings
 from marketplace.evaluation.attack_space import AttackSpace
 from marketplace.evaluation.exams import Exam
 from marketplace.evaluation.strategies import Range, StrategySpace
-from marketplace.reporting.specs import Chart, Metric, PooledTable, Story, Tables
+from marketplace.reporting.specs import Chart, Metric, PooledTable, Story, SweepTable, Tables
 from trustlayer import TrustLayerError
 from trustlayer.chain.interface import DEFAULT_HARDFORK, Hardfork
 
@@ -94,7 +94,7 @@ class Market(ABC):
     """Whether its metrics mean something over a part of the rounds. If not, it takes no burn-in or test of drift."""
 
     charts: ClassVar[Sequence[Chart]] = ()
-    pooled_tables: ClassVar[Sequence[PooledTable]] = ()
+    pooled_tables: ClassVar[Sequence[PooledTable | SweepTable]] = ()
 
     exam: ClassVar[Exam | None] = None
     """What `certify` tests here."""
@@ -167,6 +167,11 @@ class Market(ABC):
     def surrogate(cls, settings: Any, groups: Sequence[Group]) -> "type[Market]":
         """Returns a faster market with nearly the same rewards, in which a search may try strategies out."""
         return cls
+
+    @classmethod
+    def stream_name(cls, settings: Any, groups: Sequence[Group]) -> str:
+        """Returns a name to mix into the seed. Arms share their random draws only if their names are the same."""
+        return ""
 
     @classmethod
     def headline_of(cls, settings: Any) -> Sequence[str]:

@@ -5,6 +5,7 @@ from itertools import product
 from math import isfinite
 
 from marketplace import Tables
+from marketplace.core.window import RoundWindow
 from simulations.analysis.statistics import holm, paired_difference
 from simulations.config.arm import Arm
 from simulations.schema.base import Difference
@@ -56,7 +57,7 @@ def _halves(arm: Arm, tables: Tables, left_out: int) -> _Halves:
     if (half := (last - left_out) // 2) < _FEWEST_ROUNDS or not arm.market.has_steady_state:
         return {}, {}
     try:
-        early, late = (arm.measure(tables, after=end - half, until=end) for end in (last - half, last))
+        early, late = (arm.measure(RoundWindow(tables, end - half, end)) for end in (last - half, last))
     except Exception:  # it has measured the whole episode, so its metrics only need every round
         return {}, {}
     return (

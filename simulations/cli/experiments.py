@@ -303,7 +303,7 @@ def show_estimate(scenarios: list["Scenario"], model: str | None, as_json: bool)
 def _close(folder: "RunFolder", as_json: bool) -> None:
     from simulations.report.text import Findings
     from simulations.report.warnings import cautions
-    from simulations.store.export import RESULTS
+    from simulations.store.export import RESULTS, file_stem
 
     summary = folder.summary()
     hardforks = " and ".join(folder.manifest.scenario.hardforks())
@@ -325,6 +325,9 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
         tables.append(findings.beside_the_paper())
     for table in [] if findings.absent else tables:
         show_cells(table)
+    for title in (one.title for one in folder.market.pooled_tables if findings.scenario.sweep):
+        if (file := folder.path / RESULTS / f"{file_stem(title)}.csv").is_file():
+            show(f"{title}, over the whole sweep: {file}\n")
     if findings.published and not is_brief:
         show(f"The report sets {len(findings.published)} metrics beside the paper's.\n")
     if summary.models:

@@ -28,7 +28,6 @@ from marketplace.core.episode import locate
 from marketplace.core.model_calls import ModelClient
 from marketplace.core.policy import settings_model
 from marketplace.core.simulation import settings_for_seed
-from marketplace.core.window import RoundWindow
 from marketplace.llm import LLM, LLMSettings
 from marketplace.reporting.metrics import ratio, total
 from simulations.config.loading import PLUGIN_FILE, is_prose
@@ -225,10 +224,8 @@ class Arm:
         """Plays a whole episode, and returns its tables."""
         return self.start(seed, engine, consult=consult).finish()
 
-    def measure(self, tables: Tables, *, after: int = 0, until: int | None = None) -> list[Metric]:
-        """Returns the market's metrics over the rounds between `after` and `until`, and those that every market has."""
-        if after or until:
-            tables = RoundWindow(tables, after, until or self.settings.rounds)
+    def measure(self, tables: Tables) -> list[Metric]:
+        """Returns the market's metrics, and those that every market has."""
         refused = Metric("refused_actions", len(tables["refusals"]), "refused actions", "count")
         with self.blamed("measure"):
             if not isinstance(measured := self.market.measure(tables), Iterable):

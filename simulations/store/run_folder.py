@@ -11,7 +11,8 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel
 
-from marketplace import Market, Metric
+from marketplace import Market, Metric, Tables
+from marketplace.core.window import RoundWindow
 from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
 from simulations.config.seeds import write_seeds
@@ -154,10 +155,15 @@ class RunFolder(ResultFolder[RunSummary]):
     def tables(self, arm: str, seed: int) -> "_StoredTables":
         return _StoredTables(self._episode(arm, seed))
 
+    def measured_tables(self, arm: str, seed: int) -> Tables:
+        """Returns an episode's tables without the rounds of its burn-in."""
+        scenario, tables = self.manifest.scenario, self.tables(arm, seed)
+        left_out = scenario.rounds_left_out(arm)
+        return RoundWindow(tables, left_out, scenario.arms[arm].market["rounds"]) if left_out else tables
+
     def metrics(self, arm: str, seed: int) -> list[Metric]:
         if (arm, seed) not in self._metrics:
-            left_out = self.manifest.scenario.rounds_left_out(arm)
-            self._metrics[arm, seed] = self.arm(arm).measure(self.tables(arm, seed), after=left_out)
+            self._metrics[arm, seed] = self.arm(arm).measure(self.measured_tables(arm, seed))
         return self._metrics[arm, seed]
 
     def recording(self, arm: str, seed: int) -> Recording:

@@ -9,6 +9,7 @@ from math import isfinite
 from typing import NamedTuple
 
 from marketplace import Metric, Simulation
+from marketplace.core.window import RoundWindow
 from simulations.execution.job import EpisodeJob
 from simulations.execution.workers import Tick
 
@@ -42,7 +43,12 @@ class StudyJob:
             while not played.done:
                 played.step()
                 tick()
-            metrics = [] if self.burn_in is None else arm.measure(played.finish(), after=self.burn_in)
+            metrics = []
+            if self.burn_in is not None:
+                tables = played.finish()
+                metrics = arm.measure(
+                    RoundWindow(tables, self.burn_in, arm.settings.rounds) if self.burn_in else tables
+                )
         return Outcome(
             {seat: float(total) / arm.settings.rounds for seat, total in played.returns.items()},
             {one.name: one._replace(value=_plain(one.value)) for one in metrics},

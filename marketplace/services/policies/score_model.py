@@ -56,7 +56,9 @@ class ScoreModel:
         by_sale = self._counts.sum(axis=1, keepdims=True)
         overall = (by_sale[..., -1].sum() + _LEAST_PRIOR) / (by_sale.sum() + 1)
         lapses = (by_sale[..., -1:] + overall) / (by_sale.sum(axis=-1, keepdims=True) + 1)  # to no score at all
-        chances: Array = np.concatenate([(1 - lapses) * bands, np.broadcast_to(lapses, (*bands.shape[:-1], 1))], axis=-1)
+        chances: Array = np.concatenate(
+            [(1 - lapses) * bands, np.broadcast_to(lapses, (*bands.shape[:-1], 1))], axis=-1
+        )
         return self._pooling * chances + _LEAST_PRIOR
 
     def _features(self, score: float, praise: int, sale: int, share: float) -> Array:
