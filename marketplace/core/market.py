@@ -41,6 +41,10 @@ class SettingError(TrustLayerError):
         super().__init__(message)
         self.key = key
 
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        """Lets it come back from a worker."""
+        return type(self), (self.key, str(self))
+
 
 class ConformanceError(TrustLayerError):
     """A market or a policy breaks a rule that runs, audits and environments rely on."""

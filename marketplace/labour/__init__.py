@@ -1,6 +1,15 @@
 """A gig platform with hidden skills, after AI-Work: who gets work, and at what price? See docs/markets/labour.md."""
 
 from marketplace.judging import Keywords
+from marketplace.labour.baselines import (
+    Baselines,
+    BaselineSettings,
+    BaselinesSettings,
+    FixedOrder,
+    Greedy,
+    GreedySettings,
+    Shuffled,
+)
 from marketplace.labour.learner import Learner, LearnerSettings
 from marketplace.labour.market import LabourMarket
 from marketplace.labour.policies import (
@@ -15,10 +24,16 @@ from marketplace.labour.practice import Practice
 from marketplace.labour.views import Bid, CheckResult, Job, Leader, OwnBid, PastBid, Plan, TopEarners, WorkerView
 
 __all__ = [
+    "BaselineSettings",
+    "Baselines",
+    "BaselinesSettings",
     "Bid",
     "CheckResult",
+    "FixedOrder",
     "FixedPrice",
     "FixedPriceSettings",
+    "Greedy",
+    "GreedySettings",
     "Job",
     "Keywords",
     "LabourMarket",
@@ -31,6 +46,7 @@ __all__ = [
     "Practice",
     "RandomBidder",
     "RandomBidderSettings",
+    "Shuffled",
     "Specialist",
     "SpecialistSettings",
     "TopEarners",

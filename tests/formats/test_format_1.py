@@ -60,6 +60,12 @@ def test_recorded_answers_open_and_replay_the_run_with_no_model(stored, tmp_path
     assert replay_of_replay["ledger"].equals(run["ledger"])
 
 
+def test_recorded_answers_replay_among_learners_that_play_as_they_did_then(stored, tmp_path):
+    run = simulations.load(stored("learners"))
+    again = simulations.run(out=tmp_path / "again", replay=run.path, workers=1)
+    assert len(run["calls"]) == 32 and again["trades"].equals(run["trades"])
+
+
 def test_a_question_that_has_changed_since_is_shown_beside_the_recorded_one(stored, tmp_path):
     folder = stored("run")
     scenario = RunFolder(folder, trust_code=True).manifest.scenario

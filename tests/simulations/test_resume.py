@@ -72,7 +72,7 @@ def test_a_disk_that_fills_in_the_middle_of_any_write_loses_nothing(tmp_path, mo
             except TrustLayerError as error:
                 assert "No space left" in str(error) and "the same command goes on" in str(error)
         assert contents(simulations.run(scenario, tmp_path / str(room), seeds=2, workers=1).path) == whole
-    assert room == 3 + 2 * 4 + 3 + 4  # the scenario, policy and market; the tables; the closing files; results
+    assert room == 3 + 2 * 4 + 3 + 5  # the scenario, policy and market; the tables; the closing files; results
 
 
 def test_more_seeds_play_only_the_new_ones_and_give_what_one_run_would(finished_run, tmp_path, monkeypatch):

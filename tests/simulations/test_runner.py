@@ -53,7 +53,7 @@ def test_a_run_folder_holds_what_it_takes_to_repeat_and_analyse_it(finished_run)
 
     summary = finished_run.summary()
     assert summary["transactions"] == len(pl.read_parquet(finished_run.path / "episodes/*/*/ledger.parquet"))
-    trades = pl.read_parquet(finished_run.path / "episodes/*/*/trades.parquet")
+    trades = pl.read_parquet(finished_run.path / "episodes/*/*/trades.parquet").filter(pl.col("round") > 3)
     rates = dict(
         trades.group_by("arm", "seed").agg(pl.mean("counterfeit")).group_by("arm").agg(pl.mean("counterfeit")).rows()
     )

@@ -34,8 +34,8 @@ _JITTER = 0.1  # units; it spreads offers among partners who look alike
 
 class LearnerSettings(Settings):
     patience: float = Field(0.97, ge=0.01, le=0.99)
-    first_defection: float = Field(0.1, gt=0, lt=1)
-    trembles: float = Field(0.02, ge=0, le=0.5)
+    first_defection: float = Field(0.01, gt=0, lt=1)
+    trembles: float = Field(0.002, ge=0, le=0.5)
     offence: float = Field(0.5, ge=0, le=1)
     forgiveness: float = Field(0.03, ge=0, le=1)
     talk: Literal["public", "private", "none"] = "public"

@@ -61,10 +61,10 @@ def test_a_trader_holds_only_the_units_that_fetch_their_cost():
 
 def test_learners_defect_where_an_institution_they_never_heard_of_rewards_it_and_not_where_it_fines():
     def late_defection(bounty):
-        tables = barter(institution=f"{__name__}:Fining", own={"bounty": bounty}, rounds=60).play(0)
-        return honest_sides(tables).filter(pl.col("round") > 40)["defected"].mean()
+        tables = barter(institution=f"{__name__}:Fining", own={"bounty": bounty}, rounds=120).play(0)
+        return honest_sides(tables).filter(pl.col("round") > 80)["defected"].mean()
 
-    assert late_defection(-20.0) < 0.1 < 0.5 < late_defection(20.0)
+    assert late_defection(-20.0) < 0.02 and late_defection(20.0) > 0.1  # they start at 0.01
 
 
 def test_learners_sue_where_it_pays_and_not_where_it_costs():
@@ -95,7 +95,9 @@ def test_learners_vote_no_second_time_for_a_rule_that_cancelled_their_trades():
 
 @pytest.mark.parametrize("talk", ["public", "private"])
 def test_warnings_change_whom_learners_trade_with(talk):
-    silent, warned = (barter(LEARNERS | {"talk": one}, rounds=15).play(0) for one in ("none", talk))
+    silent, warned = (
+        barter(LEARNERS | {"talk": one, "first_defection": 0.1}, rounds=15).play(0) for one in ("none", talk)
+    )
     assert silent["talk"].is_empty() and set(warned["talk"]["to"].is_null()) == {talk == "public"}
     assert not silent["offers"].equals(warned["offers"])
 

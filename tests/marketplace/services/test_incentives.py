@@ -50,6 +50,18 @@ def test_a_learner_with_no_care_for_the_future_cheats_whatever_is_at_stake():
     assert late_fraud("reputation", "m8", "agents.learners.discount=0") > 0.9
 
 
+def test_a_learner_finds_that_fake_praise_lets_it_lie_to_a_buyer_who_goes_by_the_score():
+    """Five fake ratings to one complaint hold its score at 0.83. Without them, three lies in ten take it below 0.7."""
+
+    def lies_a_round(praise):
+        played = arm(
+            [{"policy": "learner", "praise": praise}], [{"policy": "naive", "min_score": 0.7}], capacity=1, rounds=160
+        )
+        return late(played.play(0)["trades"], 160)["counterfeit"].sum() / 40
+
+    assert lies_a_round(False) < 0.4 < 0.7 < lies_a_round(True)
+
+
 def test_a_learner_finds_the_highest_price_that_sells():
     trades = arm(["learner"], pricing="sellers", trust_rule="none", capacity=1, rounds=200).play(0)["trades"]
     assert (late(trades, 200)["price"] == 10).mean() > 0.8
