@@ -5,7 +5,8 @@ A table stands between two comments. The first gives the command, and the column
     <!-- results: trustlayer run deterrence; columns: late_fraud_rate welfare -->
     <!-- end -->
 
-`rows` names the arms to show. By default it is all of them.
+`rows` names the arms to show, and by default it is all of them. Of a sensitivity analysis, it names the settings whose
+levels are shown in place of the drivers.
 """
 
 import argparse
@@ -21,9 +22,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from simulations.equilibrium import text as equilibria
 from simulations.report.formatting import as_cell, dollars
-from simulations.schema import AuditSummary, RunSummary
+from simulations.schema import AuditSummary, EquilibriumSummary, RunSummary, SensitivitySummary
 from simulations.schema.audit import RuleAudit
+from simulations.sensitivity import text as sensitivities
 
 Rows: TypeAlias = list[list[str]]
 
@@ -47,6 +50,10 @@ def rewrite(page: str, play: Callable[[str], Mapping[str, Any]], only: Sequence[
         summary = play(spec["results"])
         if words[1] == "run":
             rows, method = _run_table(RunSummary(**summary), spec)
+        elif words[1] == "equilibrium":
+            rows, method = _equilibrium_table(EquilibriumSummary(**summary), spec)
+        elif words[1] == "sensitivity":
+            rows, method = _sensitivity_table(SensitivitySummary(**summary), spec)
         else:
             rows, method = _audit_table(AuditSummary(**summary), spec["columns"].split())
         header = [cell[:1].upper() + cell[1:] for cell in rows[0]]
@@ -69,6 +76,19 @@ def _run_table(summary: RunSummary, spec: Mapping[str, str]) -> tuple[Rows, str]
     for arm in spec.get("rows", "").split() or summary.ranking or summary.arms:
         rows.append([label(arm), *(str(as_cell(summary.arms[arm][name], one.unit)) for name, one in metrics.items())])
     return rows, f"Means over {summary.seeds} seeds, with 95% intervals."
+
+
+def _equilibrium_table(summary: EquilibriumSummary, spec: Mapping[str, str]) -> tuple[Rows, str]:
+    header, *rows = ([str(cell) for cell in row] for row in equilibria.overview(summary))
+    shown = [row for row in rows if row[0].split()[0] in spec.get("rows", row[0]).split()]
+    named = [[re.sub(r"^(\S+)", r"`\1`", first), *rest] for first, *rest in shown]
+    return [["arm", *header[1:]], *named], f"Means over {summary.seeds} seeds, with 95% intervals."
+
+
+def _sensitivity_table(summary: SensitivitySummary, spec: Mapping[str, str]) -> tuple[Rows, str]:
+    shown = [driver for driver in summary.drivers if driver.key in spec.get("rows", "").split()]
+    table = sensitivities.levels(summary, shown) if shown else sensitivities.drivers(summary)
+    return [[str(cell) for cell in row] for row in table], sensitivities.headline(summary)
 
 
 def _audit_table(summary: AuditSummary, columns: Sequence[str]) -> tuple[Rows, str]:
@@ -107,7 +127,7 @@ def _play(summaries: Path | None, command: str) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Writes the result tables of the docs.")
-    parser.add_argument("only", nargs="*", help="a scenario's name, or run or audit; by default all")
+    parser.add_argument("only", nargs="*", help="a scenario's name, or a subcommand; by default all")
     parser.add_argument("--check", action="store_true", help="change nothing, and fail if a table is out of date")
     parser.add_argument("--summaries", type=Path, help="a folder that keeps each command's JSON, and is read first")
     given, stale = parser.parse_args(), list[str]()

@@ -1,4 +1,4 @@
-"""What the three kinds of summary share."""
+"""What all summaries share."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

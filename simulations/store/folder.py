@@ -1,4 +1,4 @@
-"""The folder of a run, an audit or a certification: a request, what was played for it, a summary and a report."""
+"""The folder of a run, an audit, a study or the like: a request, what was played for it, a summary and a report."""
 
 import json
 import logging
