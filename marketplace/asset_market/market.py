@@ -24,6 +24,7 @@ class AssetMarket(Market):
         "forecaster": {"fundamentalist": Fundamentalist, "trend": Trend, "adaptive": Adaptive, "switching": Switching}
     }
     headline = ("rad", "bubble")
+    has_steady_state = False
     highlights = ("rd", "peak", "boom", "pay")
     rank_test = True
     charts = CHARTS

@@ -73,6 +73,11 @@ class BertrandMarket(Market):
         return settings.model_copy(update=changes)
 
     @classmethod
+    def longest_burn_in(cls, settings: BertrandSettings) -> int:
+        """Leaves in the rounds that a deviation is measured against."""
+        return (settings.rounds if settings.deviation_round is None else settings.deviation_round - BEFORE) - 1
+
+    @classmethod
     def strategy_space(cls, settings: BertrandSettings) -> StrategySpace:
         """Returns the strategies of the one-shot game: any fixed price."""
         prices = Span(float(settings.cost * settings.scale), settings.max_price)

@@ -95,7 +95,7 @@ class Market(ABC):
     """Whether comparisons also get the Mann-Whitney test, to stand beside a paper that uses it."""
 
     has_steady_state: ClassVar[bool] = True
-    """Whether its metrics mean something over a part of the rounds. If not, it takes no burn-in or test of drift."""
+    """Whether it is meant to settle. If its whole course is the finding, it takes no burn-in or test of drift."""
 
     charts: ClassVar[Sequence[Chart]] = ()
     pooled_tables: ClassVar[Sequence[PooledTable | SweepTable]] = ()
@@ -156,6 +156,11 @@ class Market(ABC):
     def drawn(cls, settings: Any, random: Random) -> Any:
         """Returns random settings near these, for a scenario that sets `draw`. They must pass `check` if these do."""
         return settings
+
+    @classmethod
+    def longest_burn_in(cls, settings: Any) -> int:
+        """Returns how many early rounds its metrics can do without."""
+        return int(settings.rounds) - 1 if cls.has_steady_state else 0
 
     @classmethod
     def strategy_space(cls, settings: Any) -> StrategySpace:

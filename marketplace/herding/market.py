@@ -35,6 +35,11 @@ class HerdingMarket(Market):
         return totals(rows, "seat", -((pl.coalesce("estimate", "opening") - pl.col("fundamental")) ** 2))
 
     @classmethod
+    def longest_burn_in(cls, settings: HerdingSettings) -> int:
+        """Allows none, since the benchmark of noise traders counts from the first round."""
+        return 0
+
+    @classmethod
     def measure(cls, tables: Tables) -> Sequence[Metric]:
         return metrics.measure(tables)
 

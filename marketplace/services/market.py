@@ -112,6 +112,11 @@ class ServiceMarket(Market):
         return settings if any(issubclass(part, Good) for part in settings.parts) else drawn(settings, random)
 
     @classmethod
+    def longest_burn_in(cls, settings: PartSettings) -> int:
+        """Allows none with an opening window, whose rounds have metrics of their own."""
+        return 0 if any(part.key == "window" for part in settings.parts) else super().longest_burn_in(settings)
+
+    @classmethod
     def strategy_space(cls, settings: PartSettings) -> StrategySpace:
         return strategy_space(settings)
 

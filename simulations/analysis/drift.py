@@ -13,7 +13,7 @@ from simulations.schema.run import Drift, RunSummary, Steadiness
 from simulations.store.run_folder import RunFolder
 
 _TOLERANCE = 0.02  # of a share, or else of the largest arm's mean
-_FEWEST_ROUNDS = 2  # in a half
+FEWEST_ROUNDS = 2  # in a half
 
 _Halves = tuple[Mapping[str, float | None], Mapping[str, float | None]]
 
@@ -54,7 +54,7 @@ def _verdict(change: Difference, p: float | None, tolerance: float) -> Steadines
 def _halves(arm: Arm, tables: Tables, left_out: int) -> _Halves:
     """Returns the metrics of each half, or none where the market cannot measure a part of an episode."""
     last = arm.settings.rounds
-    if (half := (last - left_out) // 2) < _FEWEST_ROUNDS or not arm.market.has_steady_state:
+    if (half := (last - left_out) // 2) < FEWEST_ROUNDS or not arm.market.has_steady_state:
         return {}, {}
     try:
         early, late = (arm.measure(RoundWindow(tables, end - half, end)) for end in (last - half, last))

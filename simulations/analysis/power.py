@@ -26,8 +26,10 @@ def differences_in(summary: RunSummary, metric: str) -> list[ArmDifference]:
 
 
 def deviation(difference: Difference) -> float | None:
-    """Returns the standard deviation of the seeds' differences, or None with fewer than two."""
+    """Returns the standard deviation of the seeds' differences, or None if they show none."""
     if difference.mean is None or difference.low is None or difference.high is None:
+        return None
+    if difference.effect_size is None:
         return None
     if difference.effect_size:  # a share's interval may have been cut
         return abs(difference.mean / difference.effect_size)
@@ -47,8 +49,6 @@ def seeds_needed(difference: Difference, effect: float, power: float = POWER, al
         raise TrustLayerError(f"the effect must be a number other than 0, not {effect}.")
     if (spread := deviation(difference)) is None:
         return None
-    if not spread:
-        return 2
     size = abs(effect) / spread
     return bisect_left(range(_MOST_SEEDS), True, lo=2, key=lambda seeds: _power(size, seeds, alpha) >= power)
 

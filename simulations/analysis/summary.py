@@ -56,7 +56,7 @@ def summarise(folder: RunFolder, only: Container[str] | None = None, failures: S
         seeds=scenario.seeds,
         transactions=transactions,
         metrics={name: _describe(metric, papers[name]) for name, metric in metrics.items()},
-        arms={arm: {name: _band(by_seed[arm, name], one) for name, one in metrics.items()} for arm in scenario.arms},
+        arms={arm: {name: band(by_seed[arm, name], one) for name, one in metrics.items()} for arm in scenario.arms},
         comparisons=_comparisons(scenario, metrics, by_seed, folder.market.rank_test),
         ranking=ranking,
         sweep=scenario.cells,
@@ -142,7 +142,8 @@ def _effects(scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed
             yield Effect(**difference, metric=name, base_arm=base, key=key, first=values[0], last=values[-1])
 
 
-def _band(values: list[float | None], metric: Metric) -> Interval:
+def band(values: Iterable[float | None], metric: Metric) -> Interval:
+    """Returns the mean over seeds with its interval, which for a yes or no is Clopper and Pearson's."""
     known = [value for value in values if value is not None]
     if len(known) > 1 and all(isinstance(value, bool) for value in known):
         return binomial(sum(known), len(known))

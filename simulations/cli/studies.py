@@ -70,8 +70,8 @@ def equilibrium(
         for line in text.story(end):
             show_prose(f"  {line}")
     show_cells(text.overview(summary))
-    show_prose(text.headline(summary))
-    show_prose(text.method(summary))
+    for sentences in (text.headline(summary), text.method(summary), *text.cautions(summary)):
+        show_prose(sentences)
     show(f"\n{where}")
 
 
@@ -109,7 +109,8 @@ def sensitivity(
         tell(where)
         return
     show_cells(text.drivers(summary))
-    show_cells(text.levels(summary, text.main_drivers(summary)))
+    if clear := text.main_drivers(summary):
+        show_cells(text.levels(summary, clear))
     for sentences in (text.headline(summary), text.answer(summary), text.method(summary), *text.cautions(summary)):
         show_prose(sentences)
     show(f"\n{where}")

@@ -28,13 +28,14 @@ from marketplace.core.episode import locate
 from marketplace.core.model_calls import ModelClient
 from marketplace.core.policy import settings_model
 from marketplace.core.simulation import settings_for_seed
+from marketplace.core.window import RoundWindow
 from marketplace.llm import LLM, LLMSettings
 from marketplace.reporting.metrics import ratio, total
 from simulations.config.loading import PLUGIN_FILE, is_prose
 from simulations.config.validation import leaves, merged, validate
 from trustlayer import TrustLayerError
 from trustlayer.chain import TestChain
-from trustlayer.errors import suggest
+from trustlayer.errors import Halt, suggest
 from trustlayer.plugins import find_class
 
 MAX_SEATS = 2_000
@@ -231,6 +232,8 @@ class Arm:
             if not isinstance(measured := self.market.measure(tables), Iterable):
                 raise TrustLayerError("a market's measure must return its metrics, in a list.")
             metrics = [*map(Metric.checked, measured), refused]
+        if isinstance(tables, RoundWindow) and not tables.has_cut:
+            raise Halt("burn_in: this market's metrics read no table with a column `round`, so none can be left out.")
         if "calls" in set(tables):
             steps, invalid = tables["calls"]["step"], tables["calls"]["problem"].is_not_null()
             lost = ratio(total(invalid & (steps == "repair")), total(steps == "answer"))

@@ -81,7 +81,7 @@ class Scenario(Settings):
 
     def rounds_left_out(self, arm: str) -> int:
         """Returns the length of the arm's burn-in."""
-        return int(self.burn_in if self.burn_in >= 1 else round(self.burn_in * self.arms[arm].market["rounds"], 6))
+        return _rounds_in(self.burn_in, self.arms[arm].market["rounds"])
 
     def distrust(self) -> None:
         """Keeps its arms from importing any class that it names."""
@@ -225,10 +225,16 @@ def _check_burn_in(burn_in: float, arms: Iterable[Arm]) -> None:
     if burn_in > 1 and burn_in % 1:
         raise SettingError("burn_in", f"must be a share below 1, or a whole number of rounds, not {burn_in:g}.")
     for arm in arms if burn_in else ():
-        if burn_in >= arm.settings.rounds:
-            raise SettingError("burn_in", f"it leaves none of the {arm.settings.rounds} rounds to measure. Lower it.")
-        if not arm.market.has_steady_state:
-            raise SettingError("burn_in", "this market's metrics are of a whole game, so no round can be left out.")
+        rounds, longest = arm.settings.rounds, arm.market.longest_burn_in(arm.settings)
+        if _rounds_in(burn_in, rounds) >= rounds:
+            raise SettingError("burn_in", f"it leaves none of the {rounds} rounds to measure. Lower it.")
+        if _rounds_in(burn_in, rounds) > longest:
+            most = f"at most {longest} rounds" if longest > 0 else "no round"
+            raise SettingError("burn_in", f"with these settings, this market's metrics can do without {most}.")
+
+
+def _rounds_in(burn_in: float, rounds: int) -> int:
+    return int(burn_in if burn_in >= 1 else round(burn_in * rounds, 6))
 
 
 def _refuse_idle_settings(arms: list[Arm]) -> None:

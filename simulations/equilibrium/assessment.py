@@ -10,6 +10,8 @@ from scipy.special import stdtrit
 
 from marketplace import Metric
 from marketplace.reporting.intervals import Interval, interval, standard_error
+from simulations.analysis.summary import band
+from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
 from simulations.equilibrium.families import Strategy
 from simulations.equilibrium.game import EmpiricalGame
@@ -21,7 +23,7 @@ from simulations.studies.job import Outcome
 
 _MOST_SEEDS = 96
 _EXACT_SEEDS = 4
-_ALIKE = 0.05  # of a share
+_ALIKE = 0.05  # of a metric, or of 1 if that is more
 
 
 class Measured(NamedTuple):
@@ -33,10 +35,11 @@ class Measured(NamedTuple):
     role_profits: dict[str, Interval]
 
     def is_like(self, other: "Measured", headline: Sequence[str], tolerance: Tolerance) -> bool:
-        """Returns whether no profit, and no share in the headline, tells the two apart."""
+        """Returns whether no profit or headline metric tells the two apart."""
         pairs = [(one, other.profits[name], tolerance(one.mean or 0)) for name, one in self.profits.items()]
-        shares = [name for name in headline if self.about[name].unit == "share" and name in other.metrics]
-        pairs += [(self.metrics[name], other.metrics[name], _ALIKE) for name in shares]
+        for name in headline:
+            ours, theirs = (one.metrics.get(name, Interval(mean=None)) for one in (self, other))
+            pairs.append((ours, theirs, _ALIKE * max(abs(ours.mean or 0), abs(theirs.mean or 0), 1)))
         return all(_overlap(*pair) for pair in pairs)
 
 
@@ -44,26 +47,22 @@ def measure(game: EmpiricalGame, mix: Mix, scenario: Scenario) -> Measured:
     seeds = game.measure(mix, scenario.seed_values, scenario.rounds_left_out(game.name))
     about = {name: one for outcomes in seeds for _, outcome in outcomes for name, one in outcome.metrics.items()}
 
-    def expected(value: Callable[[Outcome], float | None], *, share: bool = False) -> Interval:
-        known = ([(chance, found) for chance, one in seed if (found := value(one)) is not None] for seed in seeds)
-        means = [fmean([found for _, found in seed], [chance for chance, _ in seed]) for seed in known if seed]
-        return interval(means, share=share)
+    def expected(value: Callable[[Outcome], float | None]) -> list[float]:
+        """Returns the value in each seed that defines it."""
+        known = ([(found, chance) for chance, one in seed if (found := value(one)) is not None] for seed in seeds)
+        return [seed[0][0] if len(seed) == 1 else fmean(*zip(*seed, strict=True)) for seed in known if seed]
 
     def metric(name: str) -> Interval:
-        return expected(
-            lambda one: one.metrics[name].value if name in one.metrics else None, share=about[name].unit == "share"
-        )
+        return band(expected(lambda one: one.metrics[name].value if name in one.metrics else None), about[name])
 
     def profit(seats: Sequence[str]) -> Interval:
-        return expected(lambda one: fmean(one.profits[seat] for seat in seats))
+        return interval(expected(lambda one: fmean(one.profits[seat] for seat in seats)))
 
-    seats = {
-        name: [f"{name}-{n + 1}" for n in range(keys["count"])]
-        for name, keys in game.populations.table(mix).agents.items()
-    }
+    groups = Arm(game.populations.table(mix)).groups
+    seats = {group.name: group.seat_names for group in groups}
     roles: dict[str, list[str]] = {}
-    for name, keys in game.populations.table(mix).agents.items():
-        roles.setdefault(keys["role"], []).extend(seats[name])
+    for group in groups:
+        roles.setdefault(group.role, []).extend(group.seat_names)
     return Measured(
         about,
         {name: metric(name) for name in about},
@@ -92,7 +91,7 @@ def assess(
     by_regret = sorted(results.values(), key=lambda one: one.regret.mean or 0)
     regret = {one.role: one.regret for one in by_regret}
     return Equilibrium(
-        **{name: band for name, band in measured.metrics.items() if name not in Equilibrium.model_fields},
+        **{name: one for name, one in measured.metrics.items() if name not in Equilibrium.model_fields},
         start=start,
         iterations=iterations,
         reached=all((one.regret.mean or 0) <= one.tolerance for one in results.values()),
@@ -126,5 +125,5 @@ def _regret(search: Search, mix: Mix, name: str, strategy: Strategy, limit: floa
 def _overlap(one: Interval, other: Interval, slack: float) -> bool:
     if one.mean is None or other.mean is None:
         return one.mean is other.mean
-    reaches = (band.high - (band.mean or 0) if band.high is not None else 0 for band in (one, other))
+    reaches = (each.high - (each.mean or 0) if each.high is not None else 0 for each in (one, other))
     return abs(one.mean - other.mean) <= slack + hypot(*reaches)

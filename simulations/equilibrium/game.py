@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from math import prod
+from math import ceil, prod
 from random import Random
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,7 +18,8 @@ Profile: TypeAlias = Mapping[str, tuple[Strategy, ...]]
 Lottery: TypeAlias = list[tuple[float, Profile]]
 """Profiles, each with its chance."""
 
-_FEW_PROFILES = 9
+_FEW_PROFILES = 16
+_DRAWS = 60  # of a mix with more profiles than that, over all the seeds on which it is measured
 
 
 class Trial(NamedTuple):
@@ -31,6 +32,14 @@ class Observation(NamedTuple):
 
     profile: Profile
     profits: Mapping[str, Sequence[float]]
+
+
+class TrialFailed(TrustLayerError):
+    def __init__(self, arm: str, trial: Trial | None, cause: Exception) -> None:
+        played = ", ".join(dict.fromkeys(one for seats in trial.profile.values() for one in seats)) if trial else ""
+        super().__init__(f"arm {arm}: {cause}." + (f" The strategies in play were {played}." if played else ""))
+        self.trial = trial
+        self.cause = str(cause)
 
 
 class EmpiricalGame:
@@ -53,14 +62,18 @@ class EmpiricalGame:
         return [Observation(one.profile, self.profits(outcome)) for one, outcome in zip(trials, outcomes, strict=True)]
 
     def measure(self, mix: Mix, seeds: Sequence[int], burn_in: int) -> list[list[tuple[float, Outcome]]]:
-        """Plays the mix as `run` would, and returns each seed's outcomes with their chances."""
-        if not (lottery := enumerate_profiles(self.populations, mix)) or len(lottery) == 1:
+        """Returns each seed's outcomes with their chances. A mix of one strategy is played just as `run` plays it."""
+        if len(lottery := enumerate_profiles(self.populations, mix)) == 1:
             table = self.populations.table(mix, labelled=True)
             jobs = [StudyJob(self._player.episode(table, seed), burn_in=burn_in) for seed in seeds]
             return [[(1.0, outcome)] for outcome in self._outcomes(jobs, ())]
-        trials = [Trial(profile, seed) for seed in seeds for _, profile in lottery]
+        draws, random = ceil(_DRAWS / len(seeds)), self.random("measure")
+        lotteries = [
+            lottery or [(1 / draws, draw_profile(self.populations, mix, random)) for _ in range(draws)] for _ in seeds
+        ]
+        trials = [Trial(profile, seed) for seed, own in zip(seeds, lotteries, strict=True) for _, profile in own]
         outcomes = iter(self._outcomes([self._job(trial, burn_in, False, mix) for trial in trials], trials))
-        return [[(chance, next(outcomes)) for chance, _ in lottery] for _ in seeds]
+        return [[(chance, next(outcomes)) for chance, _ in own] for own in lotteries]
 
     def profits(self, outcome: Outcome) -> dict[str, list[float]]:
         populations = self.populations.by_name.values()
@@ -75,10 +88,7 @@ class EmpiricalGame:
         try:
             return self._player.outcomes(jobs)
         except EpisodeFailed as failure:
-            profile = trials[failure.place].profile if trials else {}
-            played = ", ".join(dict.fromkeys(strategy for seats in profile.values() for strategy in seats))
-            fix = f" The strategies in play were {played}. [equilibrium.strategies] can narrow a policy's ranges."
-            raise TrustLayerError(f"arm {self.name}: {failure}.{fix if played else ''}") from failure
+            raise TrialFailed(self.name, trials[failure.place] if trials else None, failure) from failure
 
 
 def draw_profile(populations: Populations, mix: Mix, random: Random) -> Profile:

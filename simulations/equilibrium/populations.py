@@ -105,7 +105,10 @@ class Populations:
 
     def describe(self, name: str, strategy: Strategy, share: float = 0.0) -> StrategyInfo:
         keys, group = decode(strategy), self._group(name, decode(strategy))
-        own = ", ".join(f"{key} = {describe_value(value)}" for key, value in leaves(keys) if key != "policy")
+        searched = {key for one in self.by_name[name].families if one.policy == keys["policy"] for key in one.ranges}
+        shown = searched | {key for key, _ in leaves(keys)}
+        settings = leaves(group.settings.model_dump(mode="json"))
+        own = ", ".join(f"{key} = {describe_value(value)}" for key, value in settings if key in shown)
         words = group.policy.describe(group.settings) or f"plays {group.policy_name}" + (f" ({own})" if own else "")
         return StrategyInfo(share=share, keys=keys, words=words)
 
@@ -117,7 +120,9 @@ class Populations:
                 not self.space.families or group.role in self.space.families or self._table.families(group.role)
             )
             if group.count and is_searched and group.name not in (self._table.hold or ()):
-                alike.setdefault((group.role, group.blinded, group.name * (group.name in named)), []).append(group)
+                alike.setdefault((group.role, group.blinded, group.name if group.name in named else ""), []).append(
+                    group
+                )
             elif group.count or group.name in named:
                 self.held[group.name] = self.arm.table.agents[group.name]
         gathered: dict[str, list[Group]] = {}

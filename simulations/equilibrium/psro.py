@@ -22,7 +22,7 @@ _MOST_SEEDS = 24  # to price a response
 _SMALL_GAME = 100  # profiles, which can all be played
 _EXPLORING = 0.25
 _LEAST_SHARE = 0.01
-_PRECISION = 0.001  # of the tolerance: a sure gain above this is still followed
+_PRECISION = 0.001  # of the tolerance: a likely gain above this is still followed
 _TIE = 0.5  # standard errors
 
 Tolerance = Callable[[float], float]
@@ -51,12 +51,12 @@ class ResponseOracles:
             better = {name: strategy for name, strategy in worth.items() if strategy}
             logging.getLogger("trustlayer").debug("%s from %s: %s; %s", self._game.name, start, mix, better)
             self._advance(1)
-            if not better:
-                self._advance(iterations - iteration)
-                return mix, iteration
             for name, known in self.known.items():
                 new = [better[name]] if name in better else []
                 known[:] = dict.fromkeys([*new, *mix[name], *known])
+            if not better:
+                self._advance(iterations - iteration)
+                return mix, iteration
             mix = self._solve(mix, better, random)
         return mix, iterations
 
@@ -64,11 +64,10 @@ class ResponseOracles:
         return fmean(profit for one in self.search.observations[since:] for profit in one.profits[name])
 
     def _worth_adding(self, mix: Mix, name: str, response: Strategy, profit: float, random: Random) -> Strategy | None:
-        """Returns the response in its simplest form, if on new seeds its gain is sure or could matter."""
+        """Returns the response in its simplest form, if on new seeds its gain is likely or could matter."""
         tolerance = self._tolerance(profit)
         gains = self.search.price(mix, name, response, random, within=tolerance / 4, most=_MOST_SEEDS)
-        is_sure = fmean(gains) > 2 * standard_error(gains)
-        if fmean(gains) <= tolerance * (_PRECISION if is_sure else 0.5) + 1e-9:
+        if fmean(gains) <= max(_PRECISION * tolerance, min(standard_error(gains), tolerance / 2)) + 1e-9:
             return None
         return self.search.simplify(mix, name, response, min(tolerance, fmean(gains)) / 10, random)
 

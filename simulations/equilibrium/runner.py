@@ -1,6 +1,6 @@
 """Searches each arm from several starts, and writes the result to a folder."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,6 @@ from simulations.store.provenance import digests
 from simulations.studies.folder import StudyFolder
 from simulations.studies.player import open_study
 from trustlayer import TrustLayerError
-from trustlayer.errors import suggest
 
 ITERATIONS, TRIES = 8, 36
 
@@ -83,7 +82,8 @@ def find_equilibria(
     except SettingError as error:
         raise TrustLayerError(f"{error.key}: {error}") from error
     starts = {name: _starts(populations, iterations) for name, populations in arms.items()}
-    steps = Counter(sum(most + _ASSESSMENT for own in starts.values() for _, most in own.values()), progress)
+    total = sum(most + _ASSESSMENT for own in starts.values() for _, most in own.values())
+    steps = Counter(total, progress)
     request = {"equilibrium": table.model_dump(mode="json"), "iterations": iterations, "tries": tries}
     own = {name: {"policy": keys["policy"]} for name, keys in table.strategies.items()}
     tables = [*scenario.arms.values(), next(iter(scenario.arms.values())).model_copy(update={"agents": own})]
@@ -91,13 +91,16 @@ def find_equilibria(
 
     with open_study(EquilibriumFolder, scenario, tables, request, **where) as player:
         found, played, about = dict[str, Equilibrium](), dict[str, list[ArmTable]](), dict[str, Metric]()
+        failed: dict[str, str] = {}
         for name, populations in arms.items():
             least = populations.space.tolerance if table.tolerance is None else table.tolerance
-            game = EmpiricalGame(name, populations, player)
-            ends = _search_arm(Search(game, tries), scenario, starts[name], _tolerance(least), steps.add)
+            search = Search(EmpiricalGame(name, populations, player), tries)
+            ends = _search_arm(search, scenario, starts[name], _tolerance(least), steps.add)
             found[name] = ends[0][0].model_copy(update={"others": [other for other, _, _ in ends[1:]]})
+            failed |= search.failed
             played[name] = [populations.table(mix, labelled=True) for _, mix, _ in ends]
             about |= {key: one for _, _, measured in ends for key, one in measured.about.items()}
+        steps.add(total)
         summary = EquilibriumSummary(
             format=FORMAT,
             scenario=scenario.name,
@@ -106,7 +109,8 @@ def find_equilibria(
             rounds={name: one.arm.settings.rounds for name, one in arms.items()},
             held=list(dict.fromkeys(group for one in arms.values() for group in one.held)),
             episodes=len(player.episodes),
-            headline=[name for name in headline_metrics(scenario, about) if name not in Equilibrium.model_fields],
+            failed=failed,
+            headline=_headline(scenario, about),
             metrics={name: MetricInfo(label=one.label, unit=one.unit) for name, one in about.items()},
             arms=found,
         )
@@ -137,19 +141,29 @@ def _search_arm(
     tolerance: Tolerance,
     advance: Callable[[int], None],
 ) -> list[tuple[Equilibrium, Mix, Measured]]:
-    """Returns the distinct equilibria that were reached, or else the one end that came closest."""
+    """Returns the distinct equilibria that were reached, or else the one end that came closest.
+
+    Every start is searched before any end is judged, so that each must stand up to all that the others found.
+    """
     oracles, ends = ResponseOracles(search, tolerance, advance), list[tuple[Equilibrium, Mix, Measured]]()
-    for start, (first, most) in starts.items():
-        mix, iterations = oracles.converge(start, first, most)
+    stops = {start: oracles.converge(start, mix, most) for start, (mix, most) in starts.items() if search.can_play(mix)}
+    for start, (mix, iterations) in stops.items():
         measured = measure(search.game, mix, scenario)
-        for name in scenario.primary:
-            if name not in measured.about and not name.startswith("profit_"):
-                raise TrustLayerError(f"primary: this market has no metric {name!r}. {suggest(name, measured.about)}")
-        headline = headline_metrics(scenario, measured.about)
+        headline = _headline(scenario, measured.about)
         if not any(end.reached and measured.is_like(other, headline, tolerance) for end, _, other in ends):
             ends.append((assess(search, mix, measured, oracles.known, tolerance, start, iterations), mix, measured))
         advance(_ASSESSMENT)
     return [end for end in ends if end[0].reached] or [min(ends, key=lambda end: _excess(end[0]))]
+
+
+def _headline(scenario: Scenario, measured: Collection[str]) -> list[str]:
+    """Returns the primary metrics and the market's usual ones, which tell a dead market from a live one."""
+    usual = headline_metrics(scenario.model_copy(update={"primary": []}), measured)
+    return [
+        name
+        for name in dict.fromkeys([*scenario.primary, *usual])
+        if name in measured and name not in Equilibrium.model_fields
+    ]
 
 
 def _excess(end: Equilibrium) -> float:

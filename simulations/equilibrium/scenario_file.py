@@ -29,7 +29,7 @@ def as_toml(
         "description": f"{scenario.description} The agents play what `trustlayer equilibrium` found.".lstrip(),
         "seeds": scenario.listed_seeds or scenario.seeds,
         "burn_in": scenario.burn_in,
-        "primary": summary.headline,
+        "primary": [name for name in scenario.primary if name in summary.headline],
         "compare": [dict(pair) for pair in scenario.compare],
         "compare_to_first": False,
         "equilibrium": {"hold": summary.held},

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
+from operator import sub
 from random import Random
 from statistics import fmean
 from typing import NamedTuple, TypeAlias
@@ -10,14 +11,23 @@ from typing import NamedTuple, TypeAlias
 from marketplace.reporting.intervals import standard_error
 from simulations.equilibrium import families
 from simulations.equilibrium.families import Keys, Strategy, decode
-from simulations.equilibrium.game import EmpiricalGame, Observation, Profile, Trial, deviate, lottery_of
+from simulations.equilibrium.game import (
+    EmpiricalGame,
+    Observation,
+    Profile,
+    Trial,
+    TrialFailed,
+    deviate,
+    draw_profile,
+    lottery_of,
+)
 from simulations.equilibrium.populations import Mix, Population
 
 Candidates: TypeAlias = Mapping[str, Sequence[Strategy]]
 Gains: TypeAlias = dict[str, dict[Strategy, list[float]]]
 """By population and strategy, what a seat gained by switching to it in each seed."""
 
-_BATCH, _SIMPLIFYING_SEEDS = 8, 3
+_BATCH = 8  # seeds
 _CROWD = 3  # at most one seat in so many tries a candidate out in a shared episode
 
 
@@ -28,14 +38,19 @@ class _Stage(NamedTuple):
 
 
 _STAGES = (_Stage(None, 2, True), _Stage(9, 4, True), _Stage(3, 6, False))
+_SIMPLIFYING = _Stage(None, 3, False)
 
 
 class Search:
-    """`observations` collects every episode that it plays, for the fit of the game."""
+    """`observations` collects every episode that it plays, for the fit of the game.
+
+    `failed` holds each candidate that made its episode fail, with the error. It is not tried again.
+    """
 
     def __init__(self, game: EmpiricalGame, tries: int) -> None:
         self.game = game
         self.observations: list[Observation] = []
+        self.failed: dict[Strategy, str] = {}
         self._tries = tries
 
     def best_responses(self, mix: Mix, known: Candidates, random: Random) -> dict[str, Strategy]:
@@ -46,8 +61,8 @@ class Search:
         }
         gains: Gains = {name: defaultdict(list) for name in left}
         for stage in _STAGES:
-            left = {name: own[: stage.keep] for name, own in left.items()}
-            for name, found in self.gains(mix, left, stage.seeds, random, is_shared=stage.is_shared).items():
+            left, tried = self._play_stage(mix, left, stage, random.random())
+            for name, found in tried.items():
                 for strategy, samples in found.items():
                     gains[name][strategy] += samples
             left = {name: _best_first(own, gains[name]) for name, own in left.items()}
@@ -73,9 +88,9 @@ class Search:
         for key in [key for key in keys | usual if keys.get(key) != usual.get(key)]:
             without = {other: value for other, value in decode(strategy).items() if other != key}
             simpler = self.game.populations.legal(name, without | ({key: usual[key]} if key in usual else {}))
-            if simpler:
-                found = self.gains(mix, {name: [strategy, simpler]}, _SIMPLIFYING_SEEDS, Random(seed))[name]
-                if all(new >= old - slack for old, new in zip(found[strategy], found[simpler], strict=True)):
+            if simpler and simpler != strategy:
+                found = self._play_stage(mix, {name: [strategy, simpler]}, _SIMPLIFYING, seed)[1][name]
+                if {strategy, simpler} <= found.keys() and min(map(sub, found[simpler], found[strategy])) >= -slack:
                     strategy = simpler
         return strategy
 
@@ -104,6 +119,43 @@ class Search:
                 gains[name][strategy][sample] += chance * (after[name][seat] - before[name][seat])
         return gains
 
+    def can_play(self, mix: Mix) -> bool:
+        """Returns whether a start can be played. Any strategy in it that fails among the scenario's own is noted."""
+        populations = self.game.populations
+        try:
+            self.game.play([Trial(draw_profile(populations, mix, Random(0)), 0)])
+        except TrialFailed as failure:
+            self._blame(populations.start, failure)
+            return False
+        return True
+
+    def _play_stage(self, mix: Mix, ranked: Candidates, stage: _Stage, seed: float) -> tuple[Candidates, Gains]:
+        """Returns the best candidates that can be played, with their gains."""
+        while True:
+            left = {
+                name: [one for one in own if one not in self.failed][: stage.keep] or list(mix[name])
+                for name, own in ranked.items()
+            }
+            try:
+                return left, self.gains(mix, left, stage.seeds, Random(seed), is_shared=stage.is_shared)
+            except TrialFailed as failure:
+                self._blame(mix, failure)
+
+    def _blame(self, mix: Mix, failure: TrialFailed) -> None:
+        """Notes the candidates that fail by themselves in this trial. If the mix fails without them, it raises."""
+        assert failure.trial is not None
+        profile, seed = failure.trial
+        moves = [(name, *one) for name in profile for one in enumerate(profile[name]) if one[1] not in mix[name]]
+        usual = _apply(profile, ((name, seat, next(iter(mix[name]))) for name, seat, _ in moves))
+        self.game.play([Trial(usual, seed)])
+        for name, seat, strategy in moves:
+            try:
+                self.game.play([Trial(deviate(usual, name, seat, strategy), seed)])
+            except TrialFailed as alone:
+                self.failed[strategy] = alone.cause
+        if not any(strategy in self.failed for _, _, strategy in moves):
+            raise failure
+
     def _pack(
         self, tried: Candidates, seats: Mapping[str, Sequence[int]], is_shared: bool
     ) -> Iterable[list[tuple[str, int, Strategy]]]:
@@ -120,7 +172,7 @@ class Search:
     def _candidates(
         self, population: Population, shares: Mapping[Strategy, float], known: Sequence[Strategy], random: Random
     ) -> list[Strategy]:
-        """Returns what is played now and was before, and then neighbours of those and random draws, two to one."""
+        """Returns what was played before and is now, and then neighbours of those and random draws, two to one."""
         populations = self.game.populations
         played = sorted(shares, key=lambda one: -shares[one])
 
@@ -140,13 +192,13 @@ class Search:
 
         close = iter(_in_turn(*map(near, [*played[:3], *known[:1]])))
         legal = (populations.legal(population.name, keys) for keys in _in_turn(close, close, drawn()))
-        found = dict.fromkeys([*(played if len(played) > 1 else ()), *known[: self._tries // 4]])
+        fresh = dict.fromkeys(played if len(played) > 1 else ())
         for strategy in legal:
-            if len(found) >= self._tries:
+            if len(fresh) >= self._tries:
                 break
-            if strategy and strategy not in shares:
-                found[strategy] = None
-        return list(islice(found, self._tries)) or played
+            if strategy and strategy not in shares and strategy not in known:
+                fresh[strategy] = None
+        return [*(one for one in known[: self._tries] if one not in shares), *fresh]
 
 
 def _best_first(strategies: Iterable[Strategy], gains: Mapping[Strategy, Sequence[float]]) -> list[Strategy]:

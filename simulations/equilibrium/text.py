@@ -38,9 +38,19 @@ def headline(summary: EquilibriumSummary) -> str:
 
 
 def verdict(end: Equilibrium) -> str:
-    if not end.reached:
-        return f"No equilibrium: where the search from {end.start} ended" if end.iterations else "No equilibrium"
-    return f"An equilibrium, reached from {end.start}"
+    if not end.iterations:
+        return f"The scenario's own agents, which are {'in' if end.reached else 'not in'} equilibrium"
+    if end.reached:
+        return f"An equilibrium, reached from {end.start}"
+    return f"None was found, and the search from {end.start} came closest"
+
+
+def cautions(summary: EquilibriumSummary) -> Iterator[str]:
+    for strategy, error in list(summary.failed.items())[:1]:
+        yield (
+            f"Strategies that failed are not counted: {len(summary.failed):,} in all. One was {strategy}: {error}. "
+            "Give its settings ranges under equilibrium.strategies."
+        )
 
 
 def overview(summary: EquilibriumSummary) -> list[list[str | Cell]]:
@@ -73,8 +83,9 @@ def story(end: Equilibrium) -> Iterator[str]:
 def method(summary: EquilibriumSummary) -> str:
     rounds = listed([f"{count:,}" for count in sorted(set(summary.rounds.values()))])
     held = f" These groups were held to their policies: {listed(summary.held)}." if summary.held else ""
+    means = f"Means over {summary.seeds} seeds, with 95% intervals." if summary.seeds > 1 else "Figures of one seed."
     return (
-        f"Means over {summary.seeds} seeds, with 95% intervals. Rounds in an episode: {rounds}. Profit and regret are "
+        f"{means} Rounds in an episode: {rounds}. Profit and regret are "
         "per round. Regret is one seat's gain from the best deviation that a fresh search found, on fresh seeds. "
         f"In {summary.episodes:,} episodes it may have missed a better deviation, or another equilibrium.{held}"
     )
@@ -83,7 +94,5 @@ def method(summary: EquilibriumSummary) -> str:
 def _deviation(seat: str, population: PopulationResult) -> str:
     limit = as_size(population.tolerance, "money")
     pays = (population.regret.mean or 0) > population.tolerance
-    against = (
-        f"which is above the tolerance of {limit}" if pays else f"which noise leaves near the tolerance of {limit}"
-    )
-    return f"One {seat} gains {as_cell(population.regret, 'money')}, {against}, if it {population.deviation.words}."
+    gain = f"One {seat} gains {as_cell(population.regret, 'money')} if it {population.deviation.words}."
+    return f"{gain} That {'is' if pays else 'may be'} above the tolerance of {limit}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from simulations.analysis.drift import FEWEST_ROUNDS
 from simulations.report.formatting import listed
 from simulations.report.text import Findings
 
@@ -18,6 +19,11 @@ def cautions(findings: Findings) -> list[str]:
 
 def _on_drift(findings: Findings) -> Iterator[str]:
     fix = "Raise market.rounds, and set burn_in to leave the early ones out."
+    scenario, arm = findings.scenario, findings.scenario.arm()
+    is_long = arm.settings.rounds - scenario.rounds_left_out(next(iter(scenario.arms))) >= 2 * FEWEST_ROUNDS
+    is_untested = findings.summary.drift and findings.seeds()[1] and not any(row.n for row in findings.summary.drift)
+    if is_untested and is_long and arm.market.has_steady_state:
+        yield "Drift was not tested, as the headline's metrics cannot be taken over half of the rounds."
     beyond = [row for row in findings.summary.drift if abs(row.mean or 0) > row.tolerance and not findings.absent]
     if drifting := [row for row in beyond if row.verdict == "drifting"]:
         arms = list(dict.fromkeys(findings.name(row.arm) for row in drifting))
@@ -62,7 +68,13 @@ def _on_tests(findings: Findings) -> Iterator[str]:
     if untested := [findings.label(name) for name in p if p[name] is None]:
         yield f"The change in {listed(untested)} was not tested, as fewer than two seeds have it in both arms."
     if chance := [findings.label(name) for name in p if (p[name] or 0) >= 0.05]:
-        yield f"With these seeds, the change in {listed(chance)} cannot be told from chance."
+        is_even = any(
+            findings.comparison(pair, name).mean and findings.comparison(pair, name).effect_size is None
+            for name in p
+            if (p[name] or 0) >= 0.05
+        )
+        why = " Seeds that all agree get the sign test, which needs six." if is_even else ""
+        yield f"With these seeds, the change in {listed(chance)} cannot be told from chance.{why}"
     if lost := [findings.label(name) for name, one in p.items() if one is not None and one < 0.05]:
         advice = "" if findings.primary else " A metric that you set out to test belongs in the scenario's `primary`."
         yield (

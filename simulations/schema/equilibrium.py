@@ -80,6 +80,8 @@ class EquilibriumSummary(Summary):
     """The groups that kept the scenario's policy."""
     episodes: int
     """How many episodes the search played."""
+    failed: dict[str, str]
+    """The error of each strategy that could not be played, and so was not counted."""
     headline: list[str]
     """The metrics that answer the scenario's question."""
     metrics: dict[str, MetricInfo]

@@ -56,5 +56,7 @@ class SensitivitySummary(Summary):
     """The share in which it has the opposite sign. In the rest it is exactly 0."""
     overall: Difference
     """The mean difference over the samples."""
+    noise_floor: float
+    """The `effect` that chance alone would give some setting one time in twenty."""
     drivers: list[Driver]
     """The settings, the one that explains most first."""

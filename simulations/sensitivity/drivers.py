@@ -1,6 +1,8 @@
 """Works out from a sample which settings drive a difference, and where in their ranges it keeps its sign."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -15,24 +17,40 @@ from simulations.studies.ranges import describe_range, describe_value, value_at
 
 _HARMONICS = 6  # more follow a step more closely, but add noise
 _SAMPLES_A_HARMONIC = 8
+_SHUFFLES = 100
 _PARTS = 3
 
 
 def find_drivers(ranges: Mapping[str, Range], quantiles: Array, differences: Array, sign: float) -> list[Driver]:
     """Returns each setting's first-order index by RBD-FAST (Tarantola et al., 2006), the largest first."""
-    from SALib.analyze import rbd_fast  # slow to import
-
-    indices = np.zeros(len(ranges))
-    if np.ptp(differences) > 1e-12:
-        harmonics = min(_HARMONICS, len(differences) // _SAMPLES_A_HARMONIC)
-        with np.errstate(invalid="ignore"):  # in its bootstrap, which is not used
-            found = rbd_fast.analyze(problem(list(ranges)), quantiles, differences, harmonics, num_resamples=2, seed=0)
-        indices = np.clip(found["S1"], 0, 1)
+    indices = _indices(quantiles, differences)
     drivers = [
         Driver(key=key, effect=index, range=describe_range(values), levels=list(_levels(values, at, differences, sign)))
         for (key, values), index, at in zip(ranges.items(), indices.tolist(), quantiles.T, strict=True)
     ]
     return sorted(drivers, key=lambda driver: -driver.effect)
+
+
+def noise_floor(quantiles: Array, differences: Array) -> float:
+    """Returns the index that the largest of all stays below 19 times in 20, if the differences are shuffled."""
+    random = np.random.default_rng(0)
+    largest = [_indices(quantiles, random.permutation(differences)).max() for _ in range(_SHUFFLES)]
+    return float(np.quantile(largest, 0.95))
+
+
+def _indices(quantiles: Array, differences: Array) -> Array:
+    from SALib.analyze import rbd_fast  # slow to import
+
+    if np.ptp(differences) <= 1e-12:
+        return np.zeros(quantiles.shape[1])
+    harmonics, keys = (
+        min(_HARMONICS, len(differences) // _SAMPLES_A_HARMONIC),
+        list(map(str, range(quantiles.shape[1]))),
+    )
+    with np.errstate(invalid="ignore"):  # in its bootstrap, which is not used
+        found = rbd_fast.analyze(problem(keys), quantiles, differences, harmonics, num_resamples=2, seed=0)
+    indices: Array = np.clip(found["S1"], 0, 1)
+    return indices
 
 
 def mean_difference(differences: Array) -> Difference:
@@ -44,15 +62,22 @@ def share_with_sign(differences: Array, sign: float) -> float | None:
 
 
 def _levels(values: Range, quantiles: Array, differences: Array, sign: float) -> Iterator[Level]:
-    """Yields each choice, or each third of a span."""
-    if isinstance(values, Span) and values.is_whole and values.high - values.low < 2 * _PARTS:
-        values = list(range(int(values.low), int(values.high) + 1))
-    parts = _PARTS if isinstance(values, Span) else len(values)
-    for part in range(parts):
-        inside = differences[np.minimum((quantiles * parts).astype(int), parts - 1) == part]
-        if isinstance(values, Span):
-            ends = (value_at(values, end / parts) for end in (part, part + 1))
-            words = " to ".join(f"{end:,}" if values.is_whole else f"{end:.3g}" for end in ends)
-        else:
-            words = describe_value(values[part])
+    for words, is_inside in _parts(values, quantiles):
+        inside = differences[is_inside]
         yield Level(values=words, difference=mean_difference(inside), sign_holds=share_with_sign(inside, sign))
+
+
+def _parts(values: Range, quantiles: Array) -> Iterator[tuple[str, Any]]:
+    """Yields each choice or each third of a span, with a mask of the samples in it."""
+    if not isinstance(values, Span):
+        for place, value in enumerate(values):
+            yield describe_value(value), (quantiles * len(values)).astype(int) == place
+    elif values.is_whole and (count := int(values.high - values.low) + 1):
+        parts, numbers = count if count <= 2 * _PARTS else _PARTS, (quantiles * count).astype(int)
+        for first, end in pairwise(count * part // parts for part in range(parts + 1)):
+            ends = dict.fromkeys(f"{values.low + number:,}" for number in (first, end - 1))
+            yield " to ".join(ends), (first <= numbers) & (numbers < end)
+    else:
+        for part in range(_PARTS):
+            words = " to ".join(f"{value_at(values, end / _PARTS):.3g}" for end in (part, part + 1))
+            yield words, (quantiles * _PARTS).astype(int) == part

@@ -63,8 +63,8 @@ def render(summary: SensitivitySummary, ranges: Mapping[str, Range], quantiles: 
     svg = as_svg("Where it flips", (10.6, 3.6), by_setting)
     charts = {"where-it-flips": Drawn("Where it flips", caption, "wide", svg, samples)}
     if len(keys) > 1:
-        title, caption = "The two main drivers", "Each sample at its values of both."
-        charts["main-drivers"] = Drawn(title, caption, "half", as_svg(title, (5.2, 4.0), by_pair), samples)
+        title, caption = "Two settings together", "The two that explain most. A point is a sample."
+        charts["two-settings-together"] = Drawn(title, caption, "half", as_svg(title, (5.2, 4.0), by_pair), samples)
     page = template("sensitivity.html").render(summary=summary, text=text, charts=charts)
     pictures = {f"{stem}.svg": str(chart.svg) for stem, chart in charts.items()}
     return Report(page, pictures | {f"{stem}.csv": as_csv(samples) for stem in charts})

@@ -19,7 +19,7 @@ from simulations.schema.run import MetricInfo
 from simulations.schema.sensitivity import SensitivitySummary
 from simulations.sensitivity import report
 from simulations.sensitivity.design import Design, Sample
-from simulations.sensitivity.drivers import find_drivers, mean_difference, share_with_sign
+from simulations.sensitivity.drivers import find_drivers, mean_difference, noise_floor, share_with_sign
 from simulations.studies.folder import StudyFolder
 from simulations.studies.job import Outcome, StudyJob
 from simulations.studies.player import EpisodeFailed, Player, open_study
@@ -119,6 +119,7 @@ def vary_settings(
             sign_holds=share_with_sign(differences, sign) or 0.0,
             sign_reversed=share_with_sign(differences, -sign) or 0.0,
             overall=mean_difference(differences),
+            noise_floor=noise_floor(quantiles[list(known)], differences),
             drivers=find_drivers(design.ranges, quantiles[list(known)], differences, sign),
         )
         rows = [

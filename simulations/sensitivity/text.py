@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 
 from simulations.config.sweep import short
-from simulations.report.formatting import UNDEFINED, Cell, as_cell
+from simulations.report.formatting import UNDEFINED, Cell, as_cell, listed
 from simulations.schema.sensitivity import Driver, SensitivitySummary
-
-_MATTERS = 0.05  # of the variance; a smaller index is mostly noise at the usual number of samples
-_MOST_DRIVERS = 4
 
 
 def main_drivers(summary: SensitivitySummary) -> list[Driver]:
-    """Returns the settings that matter most, or else the first."""
-    return [one for one in summary.drivers[:_MOST_DRIVERS] if one.effect >= _MATTERS] or summary.drivers[:1]
+    """Returns the settings that explain more than chance would."""
+    return [one for one in summary.drivers if one.effect > summary.noise_floor]
 
 
 def headline(summary: SensitivitySummary) -> str:
@@ -38,11 +35,14 @@ def cautions(summary: SensitivitySummary) -> Iterator[str]:
 
 
 def method(summary: SensitivitySummary) -> str:
-    explained = min(sum(driver.effect for driver in summary.drivers), 1)
+    if clear := main_drivers(summary):
+        explained = min(sum(driver.effect for driver in clear), 1)
+        found = f"About {explained:.0%} of its variance is due to {listed([short(one.key) for one in clear])}."
+    else:
+        found = "No setting stands out."
     return (
         "The samples are a Latin hypercube, each with one seed, so chance alone flips a small difference. "
-        f"Taken one at a time, the settings explain about {explained:.0%} of its variance. "
-        "The rest is their interactions and the seeds."
+        f"{found} A setting that explains {summary.noise_floor:.0%} or less cannot be told from chance."
     )
 
 

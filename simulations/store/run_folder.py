@@ -107,8 +107,8 @@ class RunFolder(ResultFolder[RunSummary]):
     def request_conflict(self, stored: dict[str, Any], request: Mapping[str, Any]) -> str | None:
         """Allows a run to be finished, to get more seeds, or to be worded anew."""
         wanted = deepcopy(request)
-        had = _take_seeds(stored["scenario"]) if isinstance(stored.get("scenario"), dict) else set()
-        seeds, changed = _take_seeds(wanted["scenario"]), next(differences(stored, wanted), None)
+        had = take_seeds(stored["scenario"]) if isinstance(stored.get("scenario"), dict) else set()
+        seeds, changed = take_seeds(wanted["scenario"]), next(differences(stored, wanted), None)
         is_reworded = not changed and _wording(stored["scenario"]) != _wording(wanted["scenario"])
         reuse = f" --replay {self.path} uses its answers again." * (self.path / "answers").is_dir()
         if changed == "engine":
@@ -290,7 +290,7 @@ def _wording(scenario: Mapping[str, Any]) -> list[Any]:
     return [scenario.get("primary"), scenario.get("burn_in"), *descriptions]
 
 
-def _take_seeds(scenario: dict[str, Any]) -> set[int]:
+def take_seeds(scenario: dict[str, Any]) -> set[int]:
     """Removes the seeds from a stored scenario, and returns them."""
     count = scenario.pop("seeds", 0)
     return set(scenario.pop("listed_seeds", range(count)))

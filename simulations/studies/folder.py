@@ -10,6 +10,7 @@ from marketplace import Metric
 from simulations.schema.base import FORMAT
 from simulations.store.files import differences, name_other_release
 from simulations.store.folder import AnySummary, ResultFolder
+from simulations.store.run_folder import take_seeds
 from simulations.studies.job import Outcome
 from trustlayer._io.database import open_database
 
@@ -21,11 +22,13 @@ class StudyFolder(ResultFolder[AnySummary]):
     written = (_EPISODES,)
 
     def request_conflict(self, stored: dict[str, Any], request: Mapping[str, Any]) -> str | None:
-        """Allows the same study to be repeated here, with more `iterations` if need be."""
+        """Allows the same study to be repeated here, with more seeds or `iterations` if need be."""
         if release := name_other_release(stored, request):
             return f"{self.path} holds a study of {release}, which alone can finish it."
         if stored.get("iterations", 0) < request.get("iterations", 0):
             stored["iterations"] = request["iterations"]
+        if take_seeds(stored["scenario"]) <= take_seeds(scenario := dict(request["scenario"])):
+            request = {**request, "scenario": scenario}
         changed = next(differences(stored, dict(request)), None)
         return changed and f"{self.path} holds a study that differs in its {changed}."
 

@@ -56,4 +56,6 @@ class StudyJob:
 
 
 def _plain(value: float | None) -> float | None:
-    return None if value is None or not isfinite(value) else float(value)
+    if value is None or isinstance(value, bool):
+        return value
+    return float(value) if isfinite(value) else None

@@ -13,7 +13,7 @@ from trustlayer import TrustLayerError
 
 _ENDS = {"from", "to"}
 _FIGURES = 4
-_SPAN = r"\s*(-?\d+(?:\.\d+)?)\s*\.\.\s*(-?\d+(?:\.\d+)?)\s*"
+_SPAN = r"\s*(-?\d*\.?\d+)\s*\.\.\s*(-?\d*\.?\d+)\s*"
 
 
 def split_ranges(table: Mapping[str, Any], at: str) -> tuple[dict[str, Range], dict[str, Any]]:

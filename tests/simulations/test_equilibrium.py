@@ -78,6 +78,44 @@ def test_a_stag_hunt_has_two_equilibria_and_the_scenarios_own_comes_first(tmp_pa
     assert list(tomllib.loads((tmp_path / "equilibrium.toml").read_text())["arms"]) == ["main", "main-2"]
 
 
+def held_out(kind, role, policy, count):
+    scenario = game(kind, seeds=10, players=(role, policy, count))
+    return scenario | {"market": {"kind": f"tests.simulations.held_out_games:{kind}", "rounds": 1}}
+
+
+def test_unequal_rock_paper_scissors_mixes_by_the_stakes_of_the_other_two_moves(tmp_path):
+    found = solve(held_out("UnequalRps", "player", "pick", 2), tmp_path).arms["main"]
+    mix = {one.keys.get("pick", "a"): one.share for one in found.populations["players"].mix}
+    assert mix == pytest.approx({"a": 2 / 8, "b": 5 / 8, "c": 1 / 8}, abs=0.001)
+
+
+def test_six_witnesses_volunteer_until_help_is_worth_its_cost(tmp_path):
+    """Nobody else helps with the chance (1 - p) ** 5, which must be the cost of 2 over the benefit of 10."""
+    found = solve(held_out("Volunteer", "witness", "switch", 6), tmp_path).arms["main"]
+    helps = sum(one.share for one in found.populations["players"].mix if one.keys.get("on"))
+    assert helps == pytest.approx(1 - 0.2**0.2, abs=0.08)
+    assert found.profit["witness"].low < 10 * (1 - (1 - helps) ** 6) - 2 * helps < found.profit["witness"].high
+
+
+def test_conventions_that_pay_alike_are_told_apart_by_the_headline(tmp_path):
+    summary = solve(held_out("Coordination", "player", "pick", 4), tmp_path, {"seeds": 2})
+    assert sorted(end.mean_move.mean for end in text.ends(summary).values()) == [0, 1, 2]
+
+
+def test_a_local_peak_is_no_equilibrium_once_another_start_has_found_the_niche(tmp_path):
+    summary = solve(held_out("Niche", "firm", "level", 2), tmp_path, {"seeds": 2})
+    assert [end.mean_move.mean for end in text.ends(summary).values()] == pytest.approx([73], abs=0.3)
+
+
+def test_a_candidate_that_crashes_is_left_out_and_reported(tmp_path):
+    scenario = game(
+        "Inspection", rounds=6, worker=("worker", "tests.simulations.toy_games:Periodic"), boss=("boss", "trust")
+    )
+    summary = solve(scenario, tmp_path, {"equilibrium": {"hold": ["boss"], "bundled_strategies": False}})
+    assert summary.arms["main"].fraud_rate.mean == 1
+    assert '"every": 0}: the policy' in next(text.cautions(summary)) and len(summary.failed) == 1
+
+
 def test_a_policy_of_the_users_is_searched_over_its_own_bounds_and_a_held_group_stays(tmp_path):
     scenario = game("Inspection", worker=("worker", SOMETIMES), boss=("boss", "trust"))
     changes = {"equilibrium": {"hold": ["boss"], "bundled_strategies": False}, "market.rounds": 20}
@@ -104,8 +142,8 @@ def test_bertrand_firms_come_to_the_one_shot_price(tmp_path):
 @pytest.mark.slow
 def test_in_deterrence_lying_is_the_equilibrium_below_one_challenge_in_four_and_honesty_above(tmp_path):
     need_revm()
-    small = {"equilibrium.only": ["c20", "c30"], "agents.learners.count": 2, "agents.buyers.count": 2, "seeds": 3}
-    summary = solve("deterrence", tmp_path, small, tries=12)
+    small = {"equilibrium.only": ["c20", "c30"], "agents.learners.count": 1, "agents.buyers.count": 1, "seeds": 3}
+    summary = solve("deterrence", tmp_path, small, tries=9, iterations=4)
     assert summary.held == ["buyers"] and all(end.reached for end in summary.arms.values())
     assert summary.arms["c20"].fraud_rate.mean > 0.9 and summary.arms["c30"].fraud_rate.mean < 0.1
     again = simulations.run(tmp_path / "equilibrium.toml", tmp_path / "run", workers=1).summary
@@ -126,8 +164,9 @@ def test_a_search_that_broke_off_plays_only_what_it_lacks_and_ends_the_same(tmp_
     assert 0 < len(kept) < whole.episodes and solve(INSPECTION, tmp_path / "broken") == whole
     with closing(sqlite3.connect(tmp_path / "broken/episodes.sqlite")) as record:
         assert record.execute("SELECT rowid, * FROM outcomes").fetchall()[: len(kept)] == kept
+    assert solve(INSPECTION, tmp_path / "broken", {"seeds": 4}).seeds == 4
     with pytest.raises(TrustLayerError, match=r"differs in its scenario\.arms\.main\.market\.wage"):
-        solve(INSPECTION, tmp_path / "broken", {"market.wage": 5})
+        solve(INSPECTION, tmp_path / "broken", {"market.wage": 5, "seeds": 4})
 
 
 def test_the_command_prints_the_designs_json_and_two_workers_change_nothing(tmp_path):

@@ -35,6 +35,12 @@ def test_the_drivers_and_the_share_that_keeps_its_sign_are_those_of_the_closed_f
     assert "flips" in (tmp_path / "results/where-it-flips.svg").read_text()
 
 
+def test_settings_that_do_nothing_are_not_named_as_drivers_of_noise(tmp_path):
+    ranges = {"market.idle": UNIT, "market.fails_above": "5..9", "market.transient": UNIT, "market.rounds": [1, 2]}
+    found = analyse(tmp_path, formula(rounds=1, noise=0.5), ranges=ranges, samples=32)
+    assert found.drivers[0].effect > 0.05 and "No setting stands out" in (tmp_path / "report.html").read_text()
+
+
 def test_the_command_takes_choices_and_prints_the_designs_json(tmp_path):
     (tmp_path / "f.toml").write_text(tomli_w.dumps(formula(rounds=1)))
     flags = ["--vary", "market.a=1,2,3,-1", "--vary", "market.rounds=1..9", "--samples", 32, "--workers", 1]

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import simulations
+from marketplace.core.window import RoundWindow
 from simulations.analysis.power import detectable, seeds_needed
 from simulations.analysis.statistics import paired_difference
 from simulations.config.scenario import load_scenario
@@ -50,6 +51,34 @@ def test_a_burn_in_that_cannot_be_is_refused(burn_in, message):
         load_scenario(formula() | {"burn_in": burn_in})
 
 
+def test_a_market_whose_tables_have_no_round_is_neither_called_steady_nor_given_a_burn_in(tmp_path):
+    undated = {"kind": "tests.simulations.toy_games:Undated", "transient": 1}
+    run = play(tmp_path / "a", **undated)
+    assert set(run.drift["verdict"]) == {"unclear"} and "Drift was not tested" in (run.path / "report.html").read_text()
+    with pytest.raises(TrustLayerError, match="no table with a column `round`"):
+        play(tmp_path / "b", changes={"burn_in": 0.5}, **undated)
+
+
+@pytest.mark.parametrize(
+    ("name", "burn_in", "most"),
+    [("bertrand", 0.9, "at most 263"), ("herding", 1, "no round"), ("asset-market", 1, "no round")],
+)
+def test_a_burn_in_is_refused_where_a_metric_needs_those_rounds(name, burn_in, most):
+    with pytest.raises(TrustLayerError, match=most):
+        load_scenario(name, [f"burn_in={burn_in}"])
+
+
+@pytest.mark.parametrize(("name", "metric"), [("labour", "profit"), ("double-auction", "efficiency")])
+def test_a_mean_per_round_is_the_mean_of_its_two_halves(name, metric):
+    arm = load_scenario(name, ["market.rounds=8"]).arm()
+    tables = arm.play(0)
+    whole, *halves = (
+        next(one.value for one in arm.measure(part) if one.name == metric)
+        for part in (tables, RoundWindow(tables, 0, 4), RoundWindow(tables, 4, 8))
+    )
+    assert whole == pytest.approx(sum(halves) / 2) and whole > 0
+
+
 def test_the_service_markets_metrics_after_a_burn_in_are_those_of_its_later_rows(finished_run):
     tables, found = (
         finished_run.tables("ratings", 0),
@@ -73,6 +102,11 @@ def test_a_difference_of_the_detectable_size_is_found_four_times_in_five():
     size = detectable(paired_difference(gaps.tolist(), [0.0] * 6))
     found = stats.ttest_1samp(random.normal(size, gaps.std(ddof=1), (20_000, 6)), 0, axis=1).pvalue < 0.05
     assert found.mean() == pytest.approx(0.8, abs=0.01)
+
+
+def test_seeds_that_all_agree_say_nothing_of_power():
+    even = paired_difference([1.0] * 5, [0.0] * 5)
+    assert detectable(even) is seeds_needed(even, 0.1) is None
 
 
 def test_power_reads_a_finished_run(tmp_path):

@@ -38,6 +38,17 @@ class Sometimes(Policy):
         return Move(yes=self.seat.random.random() < self.settings.chance)
 
 
+class PeriodicSettings(Settings):
+    every: int = 3
+
+
+class Periodic(Policy):
+    settings: PeriodicSettings
+
+    def act(self, view):
+        return Move(yes=view.round % self.settings.every == 0)
+
+
 class _YesOrNo(Market):
     """`earn` gives a seat's payoff from its own answer and the others'."""
 
@@ -126,6 +137,17 @@ class Formula(Market):
             Metric("level", tables["levels"]["level"].mean(), "the level"),
             Metric("last", tables["levels"]["round"].max(), "the last round"),
         ]
+
+
+class Undated(Formula):
+    """Its table does not call the round by that name."""
+
+    def play(self):
+        return {"levels": super().play()["levels"].rename({"round": "day"})}
+
+    @classmethod
+    def measure(cls, tables):
+        return [Metric("level", tables["levels"]["level"].mean(), "the level")]
 
 
 def game(kind, seeds=3, rounds=1, **agents):
