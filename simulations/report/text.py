@@ -252,7 +252,7 @@ class Findings:
             return ""
         least = {name: self.comparison(self.scenario.compare[0], name).detectable for name in self.headline}
         sizes = [f"{as_size(size, self.unit(name))} in {self.label(name)}" for name, size in least.items() if size]
-        return f" They could detect a difference of {listed(sizes)}." if sizes else ""
+        return f" These seeds could detect a difference of {listed(sizes)}." if sizes else ""
 
     def _absence(self, row: Absence) -> str:
         group = f"the group {row.group}"
