@@ -50,6 +50,14 @@ def test_a_learner_with_no_care_for_the_future_cheats_whatever_is_at_stake():
     assert late_fraud("reputation", "m8", "agents.learners.discount=0") > 0.9
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ratings", "warrants"])
+def test_in_the_default_market_learners_earn_nearly_what_the_honest_script_does_from_the_first_round(name):
+    played = load_scenario("warrants", ["market.rounds=200"]).arm(name)
+    found = [metrics(played, seed) for seed in SEEDS]
+    assert fmean(one["profit_honest"] - one["profit_learner"] for one in found) < 1.8
+
+
 def test_a_learner_finds_that_fake_praise_lets_it_lie_to_a_buyer_who_goes_by_the_score():
     """Five fake ratings to one complaint hold its score at 0.83. Without them, three lies in ten take it below 0.7."""
 
