@@ -67,7 +67,7 @@ def test_the_example_scenario_plays_with_the_example_policy_and_rule(tmp_path):
     (tmp_path / "opportunist.py").write_text(*examples("docs/scenarios.md", "python"))
     (tmp_path / "rule.py").write_text(*examples("docs/rules.md", "python"))
     (tmp_path / "mine.toml").write_text("\n".join(examples("docs/scenarios.md", "toml")))
-    changes = ["market.rounds=10", f"market.trust_rule={tmp_path}/rule.py:LatestVote"]
+    changes = ["market.rounds=20", "agents.sellers.count=1", f"market.trust_rule={tmp_path}/rule.py:LatestVote"]
     trades = (
         load_scenario(tmp_path / "mine.toml", changes).arm("warrants-2-2").play(0)["trades"].filter(seller="mine-1")
     )

@@ -45,7 +45,7 @@ def test_without_rust_a_hardfork_that_needs_it_is_refused_before_anything_is_wri
 @pytest.mark.slow
 def test_without_pyrevm_the_run_shrinks_and_says_so_unless_py_evm_was_asked_for(tmp_path):
     scenario = tmp_path / "s.toml"
-    scenario.write_text(trustlayer("scenarios", "warrants").stdout.replace("200", "2").replace("= 60", "= 1"))
+    scenario.write_text(trustlayer("scenarios", "warrants").stdout.replace("= 300", "= 2").replace("= 60", "= 1"))
     shrunk = trustlayer("run", scenario, "--seeds", 1, "--workers", 1, "--json", cwd=tmp_path, before=WITHOUT_REVM)
     assert "shrinks to 1 seeds of 1 rounds" in shrunk.stderr
     assert json.loads(shrunk.stdout)["engine"] == "py-evm"

@@ -113,5 +113,9 @@ def test_gas_that_costs_more_than_a_trade_gains_stops_the_trade():
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_one_good_rating_does_not_bury_an_honest_seller_below_a_known_cheat(seed):
-    sellers = load_scenario("warrants").arm("ratings").play(seed)["trades"]["seller"]
+    sellers = (
+        load_scenario("warrants", ["agents.learners.praise=false", "market.rounds=200"])
+        .arm("ratings")
+        .play(seed)["trades"]["seller"]
+    )
     assert (sellers == "honest-1").sum() > (sellers == "cheat-1").sum()
