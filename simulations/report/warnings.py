@@ -27,7 +27,8 @@ def _on_drift(findings: Findings) -> Iterator[str]:
     beyond = [row for row in findings.summary.drift if abs(row.mean or 0) > row.tolerance and not findings.absent]
     if drifting := [row for row in beyond if row.verdict == "drifting"]:
         arms = list(dict.fromkeys(findings.name(row.arm) for row in drifting))
-        named = f"{len(arms)} arms" if len(arms) > _ARMS_NAMED else listed(arms)
+        most_named = 1 if scenario.sweep else _ARMS_NAMED  # a sweep's names hold commas
+        named = f"{len(arms)} arms" if len(arms) > most_named else listed(arms)
         where = f" in {named}" if len(findings.scenario.arms) > 1 else ""
         yield f"The market has not settled{where}. {fix}"
     elif suspects := [row for row in beyond if row.p is None or row.p < _SUSPECT]:
