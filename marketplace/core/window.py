@@ -39,3 +39,8 @@ class RoundWindow(Mapping[str, pl.DataFrame]):
 
     def __len__(self) -> int:
         return len(self._tables)
+
+
+def after_burn_in(tables: Tables, left_out: int, rounds: int) -> Tables:
+    """Returns an episode's tables without its first `left_out` rounds."""
+    return RoundWindow(tables, left_out, rounds) if left_out else tables

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from math import isfinite
 from typing import Literal, NamedTuple, SupportsFloat, TypeAlias, get_args
 
 import polars as pl
@@ -25,6 +26,10 @@ class Metric(NamedTuple):
     label: str
     unit: Unit = "number"
     paper: str = ""
+
+    @property
+    def is_defined(self) -> bool:
+        return self.value is not None and isfinite(self.value)
 
     def checked(self) -> "Metric":
         if not isinstance(self.value, SupportsFloat | None):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from math import isfinite
 
 from marketplace import Tables
 from marketplace.core.window import RoundWindow
@@ -61,6 +60,6 @@ def _halves(arm: Arm, tables: Tables, left_out: int) -> _Halves:
     except Exception:  # it has measured the whole episode, so its metrics only need every round
         return {}, {}
     return (
-        {one.name: one.value for one in early if one.value is not None and isfinite(one.value)},
-        {one.name: one.value for one in late if one.value is not None and isfinite(one.value)},
+        {one.name: one.value for one in early if one.is_defined},
+        {one.name: one.value for one in late if one.is_defined},
     )

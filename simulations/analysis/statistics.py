@@ -1,7 +1,7 @@
 """Tests between arms. A seed in which a metric is undefined is left out of it."""
 
 from collections.abc import Mapping, Sequence
-from math import sqrt
+from math import hypot, inf, sqrt
 from statistics import fmean
 
 import numpy as np
@@ -37,12 +37,18 @@ def welch_difference(arm: Sequence[float], against: Sequence[float]) -> Differen
     n, gap = min(len(arm), len(against)), fmean(arm) - fmean(against) if arm and against else None
     if gap is None or n < 2:
         return Difference(mean=gap, low=None, high=None, n=n, p=None, effect_size=None)
-    ours, theirs = standard_error(arm) ** 2, standard_error(against) ** 2
-    if not (error := sqrt(ours + theirs)):
+    error, freedom = combined_error(arm, against)
+    if not error:
         return Difference(mean=gap, low=gap, high=gap, n=n, p=None, effect_size=None)
-    freedom = error**4 / (ours**2 / (len(arm) - 1) + theirs**2 / (len(against) - 1))
     reach, p = float(stdtrit(freedom, 0.975)) * error, 2 * float(stdtr(freedom, -abs(gap) / error))
     return Difference(mean=gap, low=gap - reach, high=gap + reach, n=n, p=p, effect_size=None)
+
+
+def combined_error(*samples: Sequence[float]) -> tuple[float, float]:
+    """Returns the standard error of a sum of independent means, and its Welch-Satterthwaite degrees of freedom."""
+    errors = [standard_error(one) for one in samples]
+    spread = sum(error**4 / (len(one) - 1) for error, one in zip(errors, samples, strict=True))
+    return hypot(*errors), hypot(*errors) ** 4 / spread if spread else inf
 
 
 def mann_whitney(arm: Sequence[float | None], against: Sequence[float | None]) -> float | None:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from itertools import product
-from math import isfinite
 from statistics import fmean
 from typing import Any, TypeAlias
 
@@ -43,7 +42,7 @@ def summarise(folder: RunFolder, only: Container[str] | None = None, failures: S
         for metric in (one for one in folder.metrics(arm, seed) if only is None or one.name in only):
             metrics.setdefault(metric.name, metric)
             papers[metric.name][arm] = metric.paper
-            if metric.value is not None and isfinite(metric.value):
+            if metric.is_defined:
                 by_seed[arm, metric.name][places[seed]] = metric.value
 
     ranked_by = folder.market.ranked_by

@@ -1,8 +1,7 @@
 """Compares two finished runs: each arm that they share, and each comparison between such arms."""
 
 from collections.abc import Iterator, Sequence
-from math import isfinite
-from typing import Any
+from typing import Any, cast
 
 from simulations.analysis.statistics import holm, paired_difference, welch_difference
 from simulations.analysis.summary import headline_metrics
@@ -56,10 +55,10 @@ def _shared_arms(first: RunFolder, second: RunFolder) -> dict[str, str]:
 def _by_seed(folder: RunFolder, metric: str, arm: str, against: str | None) -> dict[int, float]:
     """Returns an arm's value in each seed that defines it, less that of `against`."""
     found = {
-        seed: float(one.value)
+        seed: float(cast(float, one.value))
         for seed in folder.manifest.scenario.seed_values
         for one in folder.metrics(arm, seed)
-        if one.name == metric and one.value is not None and isfinite(one.value)
+        if one.name == metric and one.is_defined
     }
     if against is None:
         return found

@@ -11,16 +11,14 @@ from typing import Any
 from simulations.audit.config import Subject
 from simulations.audit.job import Outcome
 from simulations.schema import AuditSummary, TargetSummary
-from simulations.schema.base import FORMAT
 from simulations.store.files import differences, name_other_release, read_json, write_whole
 from simulations.store.folder import ResultFolder
+from simulations.store.outcomes import EPISODES, keep_outcome, open_outcomes, read_outcome
 from simulations.store.stored_code import AUDIT_REQUEST
 from trustlayer import TrustLayerError
-from trustlayer._io.database import open_database
 
-_SCHEMA = "CREATE TABLE outcomes (episode TEXT PRIMARY KEY, outcome TEXT NOT NULL)"
 _HOME = Path("audits")
-_EPISODES, _FOUNDRY = "episodes.sqlite", "foundry"
+_FOUNDRY = "foundry"
 _GROWING = ("subjects", "plugins", "sources")
 
 
@@ -28,7 +26,7 @@ class AuditFolder(ResultFolder[AuditSummary | TargetSummary]):
     noun = "audit"
     request_name = AUDIT_REQUEST
     summary_type: type[AuditSummary | TargetSummary] = AuditSummary
-    written = (_EPISODES, _FOUNDRY)
+    written = (EPISODES, _FOUNDRY)
 
     def request_conflict(self, stored: dict[str, Any], request: Mapping[str, Any]) -> str | None:
         """Allows an audit to be repeated here, with more rules if need be, since that loses nothing."""
@@ -61,12 +59,12 @@ class AuditFolder(ResultFolder[AuditSummary | TargetSummary]):
 
     @contextmanager
     def open_locked(self, request: Mapping[str, Any], code: Mapping[Path, bytes] | None = None) -> Iterator[None]:
-        with super().open_locked(request, code), closing(open_record(self.path / _EPISODES)) as self._sql:
+        with super().open_locked(request, code), closing(open_record(self.path / EPISODES)) as self._sql:
             yield
 
     def borrow(self, subjects: Sequence[Subject]) -> None:
         """Takes what the other audits in `audits/` have played of these. One that is busy or damaged is passed over."""
-        for file in sorted(set(_HOME.glob(f"*/{_EPISODES}")) - {self.path / _EPISODES}):
+        for file in sorted(set(_HOME.glob(f"*/{EPISODES}")) - {self.path / EPISODES}):
             with suppress(TrustLayerError, sqlite3.DatabaseError), closing(open_record(file)) as other:
                 for mark in dict.fromkeys(subject.fingerprint for subject in subjects):
                     rows = other.execute("SELECT * FROM outcomes WHERE episode GLOB ?", (f"{mark}*",)).fetchall()
@@ -85,12 +83,12 @@ class AuditFolder(ResultFolder[AuditSummary | TargetSummary]):
         self._sql.execute("DELETE FROM outcomes WHERE episode GLOB ?", (f"{subject.fingerprint}*",))
 
     def outcome(self, episode: str) -> Outcome | None:
-        row = self._sql.execute("SELECT outcome FROM outcomes WHERE episode = ?", (episode,)).fetchone()
-        return None if row is None else dict(json.loads(row[0]))
+        stored = read_outcome(self._sql, episode)
+        return None if stored is None else dict(stored)
 
     def keep(self, episode: str, outcome: Outcome) -> None:
-        self._sql.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?)", (episode, json.dumps(outcome)))
+        keep_outcome(self._sql, episode, outcome)
 
 
 def open_record(file: Path) -> sqlite3.Connection:
-    return open_database(file, noun="an audit's record", kind=b"TLau", version=FORMAT, schema=_SCHEMA, exclusive=True)
+    return open_outcomes(file, "an audit's record", b"TLau")

@@ -1,8 +1,6 @@
 """Runs an audit, from a scenario to a folder with a summary, a report and the attacks to replay."""
 
-import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import zip_longest
 from pathlib import Path
@@ -27,7 +25,7 @@ from simulations.execution.workers import Counter, Progress
 from simulations.schema import AuditSummary, Interval, TargetSummary
 from simulations.schema.audit import RuleAudit
 from simulations.schema.base import FORMAT
-from simulations.store.files import collect_code, halted, write_whole
+from simulations.store.files import collect_code, kept_in, write_whole
 from simulations.store.provenance import bytecode_hashes, digests, read_modules, read_plugins, source_digests, versions
 from simulations.store.stored_code import open_stored_scenario
 from trustlayer import TrustLayerError
@@ -93,7 +91,11 @@ def audit(
     starts = given.with_corpora([*map(Path, rules), *(folder.earlier() if out is None else ())])
     template = EpisodeJob("audit", 0, chosen[0].table, engine, plugins, request["versions"], request["bytecode"])
     code = collect_code(plugins | (calls.code if calls else {}), modules)
-    with _kept_in(folder), cluster.workers_or_cluster(workers, scheduler) as play, folder.open_locked(request, code):
+    with (
+        kept_in(folder.path),
+        cluster.workers_or_cluster(workers, scheduler) as play,
+        folder.open_locked(request, code),
+    ):
         if out is None:
             folder.borrow(chosen)
         distinct = {subject.fingerprint: subject for subject in chosen}.values()
@@ -155,7 +157,7 @@ def audit_target(
     calls = CallSearch(target, contract, hardfork, engine, effort.calls, given)
     request = _request(effort, given, {}, {}, calls) | {"effort": {"calls": effort.calls}, "subjects": {}}
     folder = AuditFolder.first_free(replay.slug(calls.name), request) if out is None else AuditFolder(out)
-    with _kept_in(folder), folder.open_locked(request, collect_code(calls.code, {})):
+    with kept_in(folder.path), folder.open_locked(request, collect_code(calls.code, {})):
         starts, steps = given.with_corpora(folder.earlier() if out is None else ()), Counter(calls.steps, progress)
         searched = calls.run(starts, workers, steps.add)
         steps.add(calls.steps)
@@ -213,11 +215,3 @@ def _request(
         "versions": versions(),
         "bytecode": bytecode_hashes(),
     }
-
-
-@contextmanager
-def _kept_in(folder: AuditFolder) -> Iterator[None]:
-    try:
-        yield
-    except (Halt, OSError, sqlite3.Error) as error:
-        raise halted(error, folder.path) from error

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from scipy.special import stdtrit
 
 from marketplace import Metric
-from marketplace.reporting.intervals import Interval, interval, standard_error
+from marketplace.reporting.intervals import Interval, interval
+from simulations.analysis.statistics import combined_error
 from simulations.analysis.summary import band
 from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
@@ -116,9 +117,8 @@ def _regret(search: Search, mix: Mix, name: str, strategy: Strategy, limit: floa
             for exact in (True, False)
         )
         samples.append([ours - theirs for ours, theirs in zip(real, copied, strict=True)])
-    mean, errors = sum(map(fmean, samples)), [standard_error(one) for one in samples]
-    spread = sum(error**4 / (len(one) - 1) for error, one in zip(errors, samples, strict=True))
-    reach = float(stdtrit(hypot(*errors) ** 4 / spread, 0.975)) * hypot(*errors) if spread else 0.0
+    error, freedom = combined_error(*samples)
+    mean, reach = sum(map(fmean, samples)), float(stdtrit(freedom, 0.975)) * error
     return Interval(mean=max(mean, 0.0), low=max(mean - reach, 0.0), high=max(mean + reach, 0.0), n=len(found))
 
 

@@ -1,6 +1,7 @@
 """Searches each arm from several starts, and writes the result to a folder."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +127,7 @@ def _starts(populations: Populations, iterations: int) -> dict[str, tuple[Mix, i
     starts = {_OWN_START: (populations.start, iterations)}
     for name, mix in populations.other_starts().items() if iterations else ():
         if all(mix != other for other, _ in starts.values()):
-            starts[name] = mix, -(-iterations // 2)
+            starts[name] = mix, ceil(iterations / 2)
     return starts
 
 

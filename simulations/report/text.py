@@ -29,7 +29,7 @@ class Findings:
         pair = None if scenario.sweep else next(iter(scenario.compare), None)
         drifting = [row for row in summary.drift if row.verdict == "drifting"]
         told_of = [row for row in drifting if pair is None or row.arm in (pair.arm, pair.against)]
-        self.transient = max(told_of, key=lambda row: abs(row.mean or 0) / (row.tolerance or 1), default=None)
+        self.transient = max(told_of, key=lambda row: row.severity, default=None)
         """The largest drift that the headline would rest on."""
         self.absent = summary.absent
         self.has_rank_test = market.rank_test

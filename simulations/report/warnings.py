@@ -32,7 +32,7 @@ def _on_drift(findings: Findings) -> Iterator[str]:
         where = f" in {named}" if len(findings.scenario.arms) > 1 else ""
         yield f"The market has not settled{where}. {fix}"
     elif suspects := [row for row in beyond if row.p is None or row.p < _SUSPECT]:
-        worst = max(suspects, key=lambda row: abs(row.mean or 0) / (row.tolerance or 1))
+        worst = max(suspects, key=lambda row: row.severity)
         yield f"The market may not have settled: {findings.drift(worst)}. More seeds would tell."
 
 

@@ -58,6 +58,11 @@ class Drift(Difference):
     verdict: Steadiness
     """`steady` if the interval is within the tolerance, and `drifting` if the change is clear and beyond it."""
 
+    @property
+    def severity(self) -> float:
+        """The change as a multiple of the tolerance, by which drifts in different metrics compare."""
+        return abs(self.mean or 0) / (self.tolerance or 1)
+
 
 class Effect(Difference):
     """A swept key's main effect on one metric, averaged over the other keys."""

@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import sqlite3
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -79,6 +81,15 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def halted(cause: object, folder: Path) -> Halt:
     return Halt(f"{cause}\nWhat was done is kept in {folder}, and the same command goes on from it.")
+
+
+@contextmanager
+def kept_in(folder: Path) -> Iterator[None]:
+    """Turns whatever halts the work into an error that says where the work so far is kept."""
+    try:
+        yield
+    except (Halt, OSError, sqlite3.Error) as error:
+        raise halted(error, folder) from error
 
 
 def write_whole(path: Path, text: str) -> None:

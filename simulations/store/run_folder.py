@@ -12,7 +12,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from marketplace import Market, Metric, Tables
-from marketplace.core.window import RoundWindow
+from marketplace.core.window import after_burn_in
 from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
 from simulations.config.seeds import write_seeds
@@ -157,9 +157,8 @@ class RunFolder(ResultFolder[RunSummary]):
 
     def measured_tables(self, arm: str, seed: int) -> Tables:
         """Returns an episode's tables without the rounds of its burn-in."""
-        scenario, tables = self.manifest.scenario, self.tables(arm, seed)
-        left_out = scenario.rounds_left_out(arm)
-        return RoundWindow(tables, left_out, scenario.arms[arm].market["rounds"]) if left_out else tables
+        scenario = self.manifest.scenario
+        return after_burn_in(self.tables(arm, seed), scenario.rounds_left_out(arm), scenario.arms[arm].market["rounds"])
 
     def metrics(self, arm: str, seed: int) -> list[Metric]:
         if (arm, seed) not in self._metrics:

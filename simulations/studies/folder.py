@@ -1,25 +1,20 @@
 """A study's folder. It keeps each episode's outcome, so a study that is started again plays only the rest."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from marketplace import Metric
-from simulations.schema.base import FORMAT
 from simulations.store.files import differences, name_other_release
 from simulations.store.folder import AnySummary, ResultFolder
+from simulations.store.outcomes import EPISODES, keep_outcome, open_outcomes, read_outcome
 from simulations.store.run_folder import take_seeds
 from simulations.studies.job import Outcome
-from trustlayer._io.database import open_database
-
-_EPISODES = "episodes.sqlite"
-_SCHEMA = "CREATE TABLE outcomes (episode TEXT PRIMARY KEY, outcome TEXT NOT NULL)"
 
 
 class StudyFolder(ResultFolder[AnySummary]):
-    written = (_EPISODES,)
+    written = (EPISODES,)
 
     def request_conflict(self, stored: dict[str, Any], request: Mapping[str, Any]) -> str | None:
         """Allows the same study to be repeated here, with more seeds or `iterations` if need be."""
@@ -34,18 +29,17 @@ class StudyFolder(ResultFolder[AnySummary]):
 
     @contextmanager
     def open_locked(self, request: Mapping[str, Any], code: Mapping[Path, bytes] | None = None) -> Iterator[None]:
-        about: dict[str, Any] = {"noun": "a study's record", "kind": b"TLst", "version": FORMAT, "schema": _SCHEMA}
         with (
             super().open_locked(request, code),
-            closing(open_database(self.path / _EPISODES, **about, exclusive=True)) as self._sql,
+            closing(open_outcomes(self.path / EPISODES, "a study's record", b"TLst")) as self._sql,
         ):
             yield
 
     def outcome(self, episode: str) -> Outcome | None:
-        if (row := self._sql.execute("SELECT outcome FROM outcomes WHERE episode = ?", (episode,)).fetchone()) is None:
+        if (stored := read_outcome(self._sql, episode)) is None:
             return None
-        profits, metrics = json.loads(row[0])
+        profits, metrics = stored
         return Outcome(profits, {name: Metric(*fields) for name, fields in metrics.items()})
 
     def keep(self, episode: str, outcome: Outcome) -> None:
-        self._sql.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?)", (episode, json.dumps(outcome)))
+        keep_outcome(self._sql, episode, outcome)

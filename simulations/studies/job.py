@@ -9,7 +9,7 @@ from math import isfinite
 from typing import NamedTuple
 
 from marketplace import Metric, Simulation
-from marketplace.core.window import RoundWindow
+from marketplace.core.window import after_burn_in
 from simulations.execution.job import EpisodeJob
 from simulations.execution.workers import Tick
 
@@ -45,10 +45,7 @@ class StudyJob:
                 tick()
             metrics = []
             if self.burn_in is not None:
-                tables = played.finish()
-                metrics = arm.measure(
-                    RoundWindow(tables, self.burn_in, arm.settings.rounds) if self.burn_in else tables
-                )
+                metrics = arm.measure(after_burn_in(played.finish(), self.burn_in, arm.settings.rounds))
         return Outcome(
             {seat: float(total) / arm.settings.rounds for seat, total in played.returns.items()},
             {one.name: one._replace(value=_plain(one.value)) for one in metrics},

@@ -1,6 +1,5 @@
 """Plays a study's episodes on the runner's workers or a cluster, each only once."""
 
-import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -12,7 +11,7 @@ from simulations.config.scenario import Scenario
 from simulations.execution.cluster import Play, workers_or_cluster
 from simulations.execution.job import EpisodeJob
 from simulations.schema.base import FORMAT
-from simulations.store.files import collect_code, halted
+from simulations.store.files import collect_code, kept_in
 from simulations.store.folder import AnySummary
 from simulations.store.provenance import bytecode_hashes, digests, read_modules, read_plugins, source_digests, versions
 from simulations.studies.folder import StudyFolder
@@ -99,11 +98,9 @@ def open_study(
     }
     folder = kind.first_free(scenario.name, whole) if out is None else kind(out)
     template = EpisodeJob(kind.noun, 0, tables[0], engine, plugins, versions(), bytecode_hashes())
-    try:
-        with (
-            workers_or_cluster(workers, scheduler) as play,
-            folder.open_locked(whole, collect_code(plugins, read_modules(*tables))),
-        ):
-            yield Player(folder, template, play)
-    except (Halt, OSError, sqlite3.Error) as error:
-        raise halted(error, folder.path) from error
+    with (
+        kept_in(folder.path),
+        workers_or_cluster(workers, scheduler) as play,
+        folder.open_locked(whole, collect_code(plugins, read_modules(*tables))),
+    ):
+        yield Player(folder, template, play)
