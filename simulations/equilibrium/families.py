@@ -57,9 +57,10 @@ def draw(family: Family, fields: Mapping[str, FieldInfo], random: Random, *, who
     return keys
 
 
-def neighbours(family: Family, keys: Keys, random: Random) -> Iterator[Keys]:
+def neighbours(family: Family, fields: Mapping[str, FieldInfo], keys: Keys, random: Random) -> Iterator[Keys]:
     """Yields the members that differ from these keys in one setting. Along a span they lie at many distances."""
-    present = dict(leaves(keys))
+    defaults = {key: field.default for key, field in fields.items() if isinstance(field.default, int | float)}
+    present = defaults | dict(leaves(keys))
     for key, values in family.ranges.items():
         others: Any = values
         if isinstance(values, Span):

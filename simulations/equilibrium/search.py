@@ -179,7 +179,8 @@ class Search:
         def near(strategy: Strategy) -> list[Keys]:
             keys = decode(strategy)
             own = (family for family in population.families if family.policy == keys["policy"])
-            found = [one for family in own for one in families.neighbours(family, keys, random)]
+            fields = populations.fields(population.role, keys["policy"])
+            found = [one for family in own for one in families.neighbours(family, fields, keys, random)]
             return random.sample(found, len(found))
 
         def drawn() -> Iterable[Keys]:

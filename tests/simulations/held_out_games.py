@@ -128,16 +128,6 @@ class Volunteer(OneShot):
         return [10 * any(moves) - 2 * x for x in moves]
 
 
-class NoisyPenalty(OneShot):
-    roles: ClassVar = {"kicker": {"pick": Pick}, "keeper": {"pick": Pick}}
-
-    @staticmethod
-    def pay(moves):
-        kick, dive = map(int, moves)
-        saved = [8, 4, 2][kick] * (kick == dive)
-        return [10 - saved, 2 + saved]
-
-
 class Coordination(OneShot):
     roles: ClassVar = {"player": {"pick": Pick}}
 

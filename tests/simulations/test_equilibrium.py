@@ -5,6 +5,7 @@ import sqlite3
 import tomllib
 from contextlib import closing
 from itertools import product
+from random import Random
 
 import numpy as np
 import pytest
@@ -12,10 +13,10 @@ import tomli_w
 from scipy.optimize import brentq
 
 import simulations
-from marketplace import Simulation, Span
+from marketplace import Family, Simulation, Span
 from simulations.config.scenario import load_scenario
 from simulations.equilibrium import equilibrium, text
-from simulations.equilibrium.families import infer_family
+from simulations.equilibrium.families import infer_family, neighbours
 from simulations.equilibrium.solver import PolymatrixGame, nearest_equilibrium
 from tests.simulations.toy_games import SometimesSettings, game
 from tests.support import need_revm, trustlayer
@@ -97,6 +98,12 @@ def test_six_witnesses_volunteer_until_help_is_worth_its_cost(tmp_path):
     assert found.profit["witness"].low < 10 * (1 - (1 - helps) ** 6) - 2 * helps < found.profit["witness"].high
 
 
+@pytest.mark.slow
+def test_four_cournot_firms_each_make_a_fifth_of_the_competitive_output(tmp_path):
+    found = solve(held_out("Cournot", "firm", "level", 4), tmp_path, {"seeds": 2}).arms["main"]
+    assert found.reached and found.mean_move.mean == pytest.approx((100 - 10) / 5, rel=0.05)
+
+
 def test_conventions_that_pay_alike_are_told_apart_by_the_headline(tmp_path):
     summary = solve(held_out("Coordination", "player", "pick", 4), tmp_path, {"seeds": 2})
     assert sorted(end.mean_move.mean for end in text.ends(summary).values()) == [0, 1, 2]
@@ -128,7 +135,16 @@ def test_stated_strategies_bound_the_search(tmp_path):
     own = {"role": "worker", "policy": SOMETIMES, "chance": {"from": 0, "to": 0.5}}
     changes = {"equilibrium": {"hold": ["boss"], "bundled_strategies": False, "strategies.lazy": own}}
     found = solve(INSPECTION | {"equilibrium.market.rounds": 40}, tmp_path, changes, tries=6).arms["main"]
-    assert 0.4 <= found.populations["worker"].mix[0].keys.get("chance", 0.5) <= 0.5
+    keys = found.populations["worker"].mix[0].keys
+    assert keys["policy"] == SOMETIMES and 0.4 <= keys.get("chance", 0.5) <= 0.5
+
+
+def test_the_neighbours_of_a_default_setting_lie_around_that_default():
+    family = Family(SOMETIMES, {"chance": Span(0.0, 1.0)})
+    near = [
+        keys["chance"] for keys in neighbours(family, SometimesSettings.model_fields, {"policy": SOMETIMES}, Random(0))
+    ]
+    assert any(0.49 < chance < 0.5 for chance in near) and any(0.5 < chance < 0.51 for chance in near)
 
 
 def test_bertrand_firms_come_to_the_one_shot_price(tmp_path):

@@ -67,6 +67,15 @@ def test_learners_defect_where_an_institution_they_never_heard_of_rewards_it_and
     assert late_defection(-20.0) < 0.02 and late_defection(20.0) > 0.1  # they start at 0.01
 
 
+def test_learners_that_experiment_more_go_over_to_a_defection_that_is_rewarded():
+    def late_defection(bounty):
+        eager = LEARNERS | {"first_defection": 0.1, "trembles": 0.02}
+        tables = barter(eager, institution=f"{__name__}:Fining", own={"bounty": bounty}, rounds=60).play(0)
+        return honest_sides(tables).filter(pl.col("round") > 40)["defected"].mean()
+
+    assert late_defection(-20.0) < 0.1 < 0.5 < late_defection(20.0)
+
+
 def test_learners_sue_where_it_pays_and_not_where_it_costs():
     def suits_a_wrong(fee):
         arm = barter(trolls={"defect": 0.4, "count": 8}, institution="courts", courts={"fee": fee, "award": 6.0})
