@@ -1,5 +1,6 @@
 """Economies and their agents. A market asks; policies answer. Nothing here writes a file or to the terminal."""
 
+from marketplace.core.briefing import Question
 from marketplace.core.episode import Episode, Group
 from marketplace.core.ledger import Ledger
 from marketplace.core.market import (
@@ -40,6 +41,7 @@ __all__ = [
     "Pass",
     "Policy",
     "PooledTable",
+    "Question",
     "Refused",
     "Registries",
     "Scores",

@@ -18,6 +18,7 @@ from simulations.execution import runner
 from simulations.execution.workers import Progress
 from simulations.models.dispatcher import ModelOptions
 from simulations.schema.run import RunComparison, RunSummary
+from simulations.store.bundled import open_recorded
 from simulations.store.run_folder import RunFolder
 from simulations.store.stored_code import open_stored_scenario
 from simulations.verify import Coverage, verify
@@ -81,6 +82,11 @@ class Run:
         """Each headline metric's change in each arm, from the first half of the measured rounds to the second."""
         return frames.drift(self.summary)
 
+    @cached_property
+    def quiz(self) -> pl.DataFrame:
+        """Each answer that a model gave about its own payoffs."""
+        return self._folder.quiz()
+
     def seeds_needed(self, metric: str, effect: float, *, power: float = POWER, alpha: float = ALPHA) -> int | None:
         """Returns how many seeds the first comparison needs to find a true difference of `effect` in a metric."""
         return seeds_needed(differences_in(self.summary, metric)[0], effect, power, alpha)
@@ -115,6 +121,7 @@ def run(
     scheduler: str | None = None,
     progress: Progress | None = None,
     model: str | None = None,
+    local_model: str | Path | bool = False,
     base_url: str | None = None,
     concurrency: int = 32,
     budget: float | None = None,
@@ -125,7 +132,7 @@ def run(
     """Does what `trustlayer run` does, with its flags. `changes` is `--set`, as in `{"market.rounds": 50}`.
 
     `scenario` is a bundled name, a file, or a dict with a file's keys. `progress` is told how many rounds are done, and
-    of how many.
+    of how many. `local_model` is a model's name or file, or True for the default.
     """
     if not isinstance(out, str | PathLike | None):
         raise TrustLayerError(f"the second argument is the run's folder, not a {type(out).__name__}. Try changes=.")
@@ -135,7 +142,8 @@ def run(
         scenario, assignments, seeds, may_shrink=not (engine or rpc), replay=asked.replay, trust_code=trust_code
     )
     where: dict[str, Any] = {"engine": engine, "rpc": rpc, "workers": workers, "scheduler": scheduler}
-    return Run(runner.run(chosen, out, **where, models=asked, progress=progress).path, trust_code=True)
+    with asked.serving(local_model, [chosen]) as models:
+        return Run(runner.run(chosen, out, **where, models=models, progress=progress).path, trust_code=True)
 
 
 def choose_scenario(
@@ -150,7 +158,7 @@ def choose_scenario(
     """Loads the scenario to run: by default `warrants`, or that of the replayed run. It shrinks only for py-evm."""
     seeds = list(seeds) if isinstance(seeds, Iterable) and not isinstance(seeds, str) else seeds
     if source is None:
-        source = RunFolder(replay, trust_code=trust_code).manifest.scenario if replay else "warrants"
+        source = open_recorded(replay, trust_code=trust_code).manifest.scenario if replay else "warrants"
     if isinstance(source, Scenario):
         source = Scenario(**dict(source)) if trust_code else source
         refuse_code(replay or "that run's scenario", source.unrun(policies=True))

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from marketplace.core.briefing import Briefing
 from marketplace.core.ledger import Entry, Ledger
 from marketplace.core.model_calls import AnswerCheck, Call, ChatRequest, Completion, ModelClient
 from marketplace.core.policy import Action, Answer, Decision, Pass, Policy, Refused, Seat, Settings, View, no_model
@@ -113,7 +114,7 @@ class Episode:
         controlled: Collection[str] = (),
         engine: str | TestChain | None = None,
         hardfork: Hardfork = DEFAULT_HARDFORK,
-        instructions: Callable[[str], str] = lambda role: "",
+        brief: Callable[[str], Briefing] = lambda role: Briefing(),
         consult: ModelClient | None = None,
         contracts: Mapping[str, bytes] | None = None,
     ) -> None:
@@ -137,12 +138,13 @@ class Episode:
         self._seats_by_role: dict[str, list[Seat]] = {}
         self._blinded: set[Seat] = set()
         for group in groups:
+            instructions, terms, framings = brief(group.role) if group.count else Briefing()
             for number, name in enumerate(group.seat_names):
                 member = self.members[name] = group.member(number, self.random(name, "mix"))
                 policy, policy_name = (_Caller, CALLER) if name in controlled else (member.policy, member.policy_name)
                 about = name, group.name, group.role, policy_name, policy.kind
                 random = self.random(name, "policy")
-                seat = Seat(*about, random, instructions(group.role), self._consult, self._calls.append)
+                seat = Seat(*about, random, instructions, self._consult, self._calls.append, terms, framings)
                 self._seats_by_role.setdefault(group.role, []).append(seat)
                 self._policies[seat] = policy(member.settings, seat)
                 if isinstance(player := self._policies[seat], _Caller):
@@ -203,7 +205,7 @@ class Episode:
 
     @contextmanager
     def sub_episode(
-        self, payer: Group, name: str, groups: Sequence[Group], rounds: int, instructions: Callable[[str], str]
+        self, payer: Group, name: str, groups: Sequence[Group], rounds: int, brief: Callable[[str], Briefing]
     ) -> Iterator["Episode"]:
         """Yields an episode on a chain of its own. Its calls to models count here, as those of seats of `payer`."""
 
@@ -220,7 +222,7 @@ class Episode:
             rounds=rounds,
             engine=engine,
             hardfork=self._hardfork,
-            instructions=instructions,
+            brief=brief,
             consult=consult,
             contracts=self._contracts,
         )

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import polars as pl
 from pydantic import Field
 
+from marketplace.core.briefing import Briefing, Question
 from marketplace.core.episode import Episode, Group
 from marketplace.core.ledger import Ledger
 from marketplace.core.policy import Policy, Settings
@@ -191,6 +192,16 @@ class Market(ABC):
     def instructions(cls, settings: Any, role: str) -> str:
         """Returns the rules of the game, as told to a language model in this role."""
         return ""
+
+    @classmethod
+    def briefing(cls, settings: Any, role: str) -> Briefing:
+        """Returns the instructions, with what a market that has framings of its own gives them."""
+        return Briefing(cls.instructions(settings, role))
+
+    @classmethod
+    def quiz(cls, settings: Any, role: str) -> Sequence[Question]:
+        """Returns a few questions on the role's own payoffs, which a model is asked before it plays."""
+        return ()
 
     @classmethod
     def boundaries(cls, settings: Any, groups: Sequence[Group]) -> Mapping[str, float]:

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from random import Random
 from typing import Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar, get_type_hints
 
@@ -84,8 +85,8 @@ class View(FrozenModel, Generic[Answer]):
     def blinded(self) -> Self:
         """Returns a copy that lacks the fields which are hidden from a model."""
         copy = self.model_copy()
-        for name, field in type(self).model_fields.items():
-            if field.exclude and name not in self.told:
+        for name, info in type(self).model_fields.items():
+            if info.exclude and name not in self.told:
                 del vars(copy)[name]
         return copy
 
@@ -102,11 +103,11 @@ class View(FrozenModel, Generic[Answer]):
 
     def refusal(self, action: Answer) -> str | None:
         """Returns why the action is illegal, or None if it is legal."""
-        for field, allowed in self.options().items():
-            chosen = getattr(action, field)
+        for name, allowed in self.options().items():
+            chosen = getattr(action, name)
             for value in chosen if isinstance(chosen, list) else (chosen,):
                 if value not in allowed:
-                    return f"{field} cannot be {value!r}: choose from {list(allowed)}"
+                    return f"{name} cannot be {value!r}: choose from {list(allowed)}"
         return None
 
 
@@ -137,6 +138,8 @@ class Seat:
     instructions: str
     consult: ModelClient = no_model
     note_call: Callable[[Call], None] = lambda call: None
+    terms: Mapping[str, Any] = field(default_factory=dict)
+    framings: Path | None = None
 
 
 class Decision(NamedTuple):

@@ -129,7 +129,7 @@ class Simulation:
                 controlled=controlled,
                 engine=engine,
                 hardfork=drawn.hardfork,
-                instructions=partial(market.instructions, drawn),
+                brief=partial(market.briefing, drawn),
                 consult=models,
                 contracts=contracts,
             )

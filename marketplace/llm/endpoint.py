@@ -25,11 +25,13 @@ if TYPE_CHECKING:
 
 _OPENAI = "https://api.openai.com/v1"
 _TIMEOUT_SECONDS = 300
+_LOCAL_TIMEOUT_SECONDS = 3_600  # a CPU reads a long prompt for many minutes
 _RETRIES = 6
 _BLIND_RETRIES = 8  # for a throttle that names no wait, which may last a whole minute
 _LONGEST_WAIT = 600  # seconds
 _URL_HINT = "Should its URL end in /v1?"
 _HOW_TO_SET = """this scenario has LLM agents, but no endpoint is set. Either:
+  - for an open model here:    pass --local-model
   - for a server of your own:  export OPENAI_BASE_URL=http://127.0.0.1:8080/v1  (or pass --base-url)
   - for OpenAI:                export OPENAI_API_KEY=...  and pass --model NAME"""
 
@@ -40,10 +42,15 @@ def estimate_tokens(text: str) -> int:
 
 
 class Endpoint:
-    """Safe across threads. With no `key_variable` it sends no key, so one server's key cannot reach another."""
+    """Safe across threads. With no `key_variable` it sends no key, so one server's key cannot reach another.
 
-    def __init__(self, base_url: str | None, key_variable: str | None) -> None:
-        self._key = os.environ.get(key_variable or "", "").strip()
+    `local_key` is that of a server which the run started. It is reached through no proxy, and given more time.
+    """
+
+    def __init__(self, base_url: str | None, key_variable: str | None, *, local_key: str = "") -> None:
+        self._key = local_key or os.environ.get(key_variable or "", "").strip()
+        self._is_local = bool(local_key)
+        self._seconds = _LOCAL_TIMEOUT_SECONDS if local_key else _TIMEOUT_SECONDS
         self._variable = key_variable
         self._base_url = base_url or _OPENAI  # given None, the client would take even an empty OPENAI_BASE_URL
         self._closed = threading.Event()
@@ -110,9 +117,12 @@ class Endpoint:
 
         from marketplace.llm.replies import LimitedClient
 
-        key, seconds = self._key or "none", _TIMEOUT_SECONDS  # local servers want no key, but the client insists
         return openai.OpenAI(
-            base_url=self._base_url, api_key=key, timeout=seconds, max_retries=0, http_client=LimitedClient(seconds)
+            base_url=self._base_url,
+            api_key=self._key or "none",  # some servers want no key, but the client insists
+            timeout=self._seconds,
+            max_retries=0,
+            http_client=LimitedClient(self._seconds, is_direct=self._is_local),
         )
 
     def _wait(self, seconds: float) -> None:
@@ -162,7 +172,7 @@ class Endpoint:
         if bad := next((one for one in (error, error.__cause__) if isinstance(one, BadReply)), None):
             raise Halt(f"{self.name} {bad}.") from None
         if isinstance(error, openai.APITimeoutError):
-            raise Halt(f"{self.name} did not answer within {_TIMEOUT_SECONDS} seconds.") from None
+            raise Halt(f"{self.name} did not answer within {self._seconds} seconds.") from None
         if isinstance(error, openai.APIStatusError):
             return Failure(error.status_code, str(error), error.response.headers)
         return Failure(0, str(error))

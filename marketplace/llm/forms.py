@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from random import Random
 from typing import Any
 
@@ -21,12 +22,18 @@ def forced_fields(view: View[Any]) -> dict[str, Any]:
     return {name: values[0] for name, values in view.options().items() if len(values) == 1 and not _is_list(view, name)}
 
 
+def legal_values(view: View[Any], name: str) -> list[Any]:
+    """Returns the values that a field may take now, or none if they cannot be listed."""
+    field = action_schema(view.action)["properties"][name]
+    return list(view.options().get(name, field.get("enum", (True, False) if field.get("type") == "boolean" else ())))
+
+
 def decisions(view: View[Any], random: Random) -> dict[str, Any]:
     """Returns the schema of each field to decide, narrowed to what is legal now."""
     options, unasked = view.options(), {*forced_fields(view), "reason"}
     fields = {
         name: {key: value for key, value in field.items() if key not in ("title", "default")}
-        for name, field in view.action.model_json_schema()["properties"].items()
+        for name, field in action_schema(view.action)["properties"].items()
         if name not in unasked
     }
     for name, field in fields.items():
@@ -34,12 +41,16 @@ def decisions(view: View[Any], random: Random) -> dict[str, Any]:
         if not values:
             continue
         random.shuffle(values)  # models favour what comes first
-        kinds = sorted({_JSON_TYPES[type(value)] for value in values})
-        choice: dict[str, Any] = {"type": kinds[0] if len(kinds) == 1 else kinds, "enum": values}
+        choice = one_of(values)
         if _is_list(view, name):
             choice = {"type": "array", "items": choice, "maxItems": len(values)}
         fields[name] = {"description": field.get("description", ""), **choice}
     return fields
+
+
+def one_of(values: Sequence[Any]) -> dict[str, Any]:
+    kinds = sorted({_JSON_TYPES[type(value)] for value in values})
+    return {"type": kinds[0] if len(kinds) == 1 else kinds, "enum": list(values)}
 
 
 def form(fields: Mapping[str, Any], definitions: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -48,13 +59,19 @@ def form(fields: Mapping[str, Any], definitions: Mapping[str, Any] | None = None
     return schema | ({"$defs": definitions} if definitions else {})
 
 
-def spelt_out(schema: Mapping[str, Any]) -> str:
+def spelt_out(
+    schema: Mapping[str, Any], unlisted: Collection[str] = (), intro: str = "Answer with a JSON object:"
+) -> str:
     """Returns the schema in words. Servers enforce a schema without showing it to the model, and some take none."""
-    lines = ["Answer with a JSON object:"]
+    lines = [intro]
     for name, field in schema["properties"].items():
         values, kind = field.get("items", field).get("enum"), field.get("type")
         shape = f" {'A list of' if kind == 'array' else 'Options'}: {json.dumps(values)}" if values else ""
-        lines.append(f"- {name}: {field.get('description', '')}{shape or ' true or false' * (kind == 'boolean')}")
+        if name in unlisted and values:
+            shape = " A list." * (kind == "array")
+        elif not values:
+            shape = " true or false" * (kind == "boolean")
+        lines.append(f"- {name}: {field.get('description', '')}{shape}")
     return "\n".join(lines)
 
 
@@ -84,21 +101,18 @@ def is_whole(text: str) -> bool:
     return True
 
 
-def read_action(view: View[Any], text: str, thoughts: Collection[str] = ()) -> Action | str:
-    """Returns the action, or what is wrong with the answer. The fields `thoughts` are joined into its reason."""
-    given, forced = read_object(text), forced_fields(view)
-    if isinstance(given, str):
-        return given
-    if said := [str(given.pop(name)) for name in thoughts if name != "reason" and name in given]:
-        given["reason"] = "\n".join(said)
-    # A default must not stand in for a decision: silence would read as honesty.
-    if missing := view.action.model_fields.keys() - given.keys() - forced.keys() - {"reason"}:
-        return f"it lacks {', '.join(sorted(missing))}"
+def as_action(view: View[Any], given: Mapping[str, Any]) -> Action | str:
+    """Returns the action with these fields, or what is wrong with them."""
     try:
-        action = view.action.model_validate_json(json.dumps({**forced, **given}))
+        action = view.action.model_validate_json(json.dumps({**forced_fields(view), **given}))
     except ValidationError as error:
         return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
     return view.refusal(action) or action
+
+
+@cache
+def action_schema(action: type[Action]) -> dict[str, Any]:
+    return action.model_json_schema()
 
 
 def _is_list(view: View[Any], field: str) -> bool:

@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from typing import Any
+from copy import deepcopy
+from typing import Any, Literal
 
 from marketplace.core.policy import Action, View
 
@@ -31,6 +32,19 @@ class Memory:
         asked = {} if is_usual else {"asked": view.question}
         self._rounds[view.round].append(asked | {"you": action.model_dump(mode="json", exclude_defaults=True)})
 
-    def recall(self, first: int, last: int) -> str:
-        known = (number for number in range(max(first, 1), last + 1) if self._rounds.get(number))
-        return "\n".join(f"Round {n}: {json.dumps(self._rounds[n], separators=(',', ':'))}" for n in known)
+    def recall(self, first: int, last: int, *, reasons: bool = True) -> str:
+        def shown(entry: dict[str, Any]) -> dict[str, Any]:
+            if reasons or "you" not in entry:
+                return entry
+            return entry | {"you": {key: value for key, value in entry["you"].items() if key != "reason"}}
+
+        rounds = {number: list(map(shown, entries)) for number, entries in self._between(first, last)}
+        return "\n".join(f"Round {n}: {json.dumps(entries, separators=(',', ':'))}" for n, entries in rounds.items())
+
+    def events(self, kind: Literal["you", "outcome"], first: int, last: int) -> list[dict[str, Any]]:
+        """Returns the seat's own actions or their outcomes, each with its round. A template may change these copies."""
+        known = ((number, entry) for number, entries in self._between(first, last) for entry in entries)
+        return [{"round": number, **deepcopy(entry[kind])} for number, entry in known if kind in entry]
+
+    def _between(self, first: int, last: int) -> list[tuple[int, list[dict[str, Any]]]]:
+        return [(n, self._rounds[n]) for n in range(max(first, 1), last + 1) if self._rounds.get(n)]

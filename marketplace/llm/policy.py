@@ -1,69 +1,26 @@
 """A seat played by a model."""
 
+import json
 from collections.abc import Callable
+from copy import deepcopy
 from random import Random
-from typing import Annotated, Any, TypeVar
-from urllib.parse import urlsplit
-
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from typing import Any, ClassVar, TypeVar
 
 from marketplace.core.model_calls import Call, ChatRequest, Completion
-from marketplace.core.policy import Action, Policy, Refused, Seat, Settings, View
+from marketplace.core.policy import Action, Policy, Refused, Seat, View
 from marketplace.core.untrusted_text import CAUTION, MARK
 from marketplace.llm import react, scaffolds
-from marketplace.llm.forms import decisions, forced_fields, form, is_whole, read_action, read_object, spelt_out
+from marketplace.llm.forms import forced_fields, is_whole, read_object, spelt_out
+from marketplace.llm.framing import Framing
 from marketplace.llm.memory import Memory
-from trustlayer import Subject
+from marketplace.llm.questionnaire import Questionnaire, shuffled
+from marketplace.llm.quiz import QuizView
+from marketplace.llm.settings import LLMSettings
+from trustlayer.errors import Halt
 
 Reading = TypeVar("Reading")
 
 _FIRST_OFF_RECORD = 10**9  # so that an interview does not renumber the questions of the game
-
-
-def _holds_no_secret(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or "@" in parts.netloc or parts.query:
-        raise ValueError("must be an http or https URL with no key in it, as it is stored. Name one with api_key_env")
-    return url
-
-
-def _names_a_variable(name: str) -> str:
-    if not (name.isidentifier() and name.isupper()):
-        raise ValueError("must be the name of an environment variable, in capitals, and never the key itself")
-    return name
-
-
-class LLMSettings(Settings):
-    """docs/llm-agents.md says what each key means."""
-
-    model: str | None = None
-    base_url: Annotated[str, AfterValidator(_holds_no_secret)] | None = None
-    api_key_env: Annotated[str, AfterValidator(_names_a_variable)] | None = None
-    persona: str = ""
-    temperature: float = Field(1.0, ge=0, le=2)
-    max_tokens: int = Field(1024, ge=1)
-    memory: int = Field(5, ge=0, le=1000)
-    scaffold: scaffolds.Name = "plain"
-    without: list[scaffolds.Part] = Field(default_factory=list, max_length=2)
-    input_price: float | None = Field(None, ge=0)
-    output_price: float | None = Field(None, ge=0)
-
-    @field_validator("without")
-    @classmethod
-    def _needs_parts(cls, parts: list[scaffolds.Part], given: ValidationInfo) -> list[scaffolds.Part]:
-        if parts and not given.data.get("scaffold", "ssa").startswith("ssa"):
-            raise ValueError("must be empty unless the scaffold is ssa or one of its ablations")
-        return parts
-
-    @property
-    def subject(self) -> Subject:
-        """What a certificate binds. Defaults, addresses and prices are left out, so the same agent has one hash."""
-        unbound = {"model", "persona", "base_url", "api_key_env", "input_price", "output_price"}
-        return Subject(self.model or "", self.persona, self.model_dump(exclude_defaults=True, exclude=unbound))
-
-    @property
-    def prices(self) -> tuple[float, float] | None:
-        return None if self.input_price is None or self.output_price is None else (self.input_price, self.output_price)
 
 
 class LLM(Policy):
@@ -71,32 +28,33 @@ class LLM(Policy):
 
     kind = "llm"
     hears = (View,)
+    unrecorded: ClassVar = {"framing": "classic", "quiz": False}
     settings: LLMSettings
 
     def __init__(self, settings: LLMSettings, seat: Seat) -> None:
         super().__init__(settings, seat)
         self._memory = Memory()
-        self._numbers = {
-            False: 0,
-            True: _FIRST_OFF_RECORD - 1,
-        }  # of the last question, by whether it was off the record
+        self._framings: dict[str, Framing] = {}
+        self._order = Random(repr(seat.random.getstate())).getrandbits(64)  # which leaves the seat's stream as it is
+        # Of the last question, by whether it was off the record.
+        self._numbers = {False: 0, True: _FIRST_OFF_RECORD - 1}
 
     def act(self, view: View[Any]) -> Action:
         self._memory.see(view)
         random = Random(f"{self.seat.name}/{view.question}/{view}") if view.off_record else self.seat.random
-        if not (fields := decisions(view, random)):
+        asked = Questionnaire(view, random, self._order, self._scaffold)
+        if not asked.open:
             return view.action(**forced_fields(view))
-        advice, before, after = scaffolds.scaffold(self.settings.scaffold, self.settings.without)
-        schema = form(before | fields | after, view.action.model_json_schema().get("$defs"))
-
-        system = "\n\n".join(filter(None, [self.seat.instructions, advice, self.settings.persona]))
-        messages = [_said("system", system.strip())]
-        prompt = self._situation(view)
-        if self.settings.scaffold == "react":
-            prompt = self._use_tools(view, messages, prompt)
-        messages.append(_said("user", f"{prompt}\n\n{spelt_out(schema)}"))
+        prompt = self._framing.render(type(view).__name__, self._briefed() | self._shown(view, asked))
+        if not asked.form_text:
+            raise Halt(f"the framing {self.settings.framing} never shows form() for a {type(view).__name__}.")
+        messages = [_said("system", self.system_message())]
+        if self.settings.scaffold == "react" and not isinstance(view, QuizView):
+            situation = prompt.replace(f"\n\n{asked.form_text}", "").replace(f"{asked.form_text}\n\n", "")
+            prompt = f"{self._use_tools(view, messages, situation)}\n\n{asked.form_text}"
+        messages.append(_said("user", prompt))
         for step in ("answer", "repair"):
-            answer = self._ask(view, step, messages, schema, lambda text: read_action(view, text, before))
+            answer = self._ask(view, step, messages, asked.schema, asked.read)
             if isinstance(answer, Action):
                 if not view.off_record:
                     self._memory.note(view, answer)
@@ -104,11 +62,45 @@ class LLM(Policy):
             messages.append(_said("user", f"That answer was refused: {answer}. Answer again, with JSON only."))
         raise Refused(f"the model's answer was refused twice: {answer}")
 
-    def _situation(self, view: View[Any]) -> str:
-        past = self._memory.recall(view.round - self.settings.memory, view.round) if self.settings.memory else ""
-        known = f"What you know:\n{view.model_dump_json(exclude={'history'})}"
-        caution = CAUTION if MARK in past + known else ""
-        return "\n\n".join(filter(None, [view.question, caution, past and f"What you remember:\n{past}", known]))
+    def system_message(self) -> str:
+        rules = self._framing.render("system", self._briefed())
+        return "\n\n".join(filter(None, [rules, self._scaffold.advice, self.settings.persona])).strip()
+
+    @property
+    def _scaffold(self) -> scaffolds.Scaffold:
+        return scaffolds.scaffold(self.settings.scaffold, self.settings.without)
+
+    @property
+    def _framing(self) -> Framing:
+        if (name := self.settings.framing) not in self._framings:  # a caller may change the settings in play
+            self._framings[name] = Framing(name, self.seat.framings)
+        return self._framings[name]
+
+    def _briefed(self) -> dict[str, Any]:
+        """Returns what every macro of a framing is given."""
+        return {
+            "role": self.seat.role,
+            "rules": self.seat.instructions,
+            "terms": deepcopy(dict(self.seat.terms)),
+            "scaffold": self.settings.scaffold,
+            "shuffled": lambda items: shuffled(self._order, items),
+        }
+
+    def _shown(self, view: View[Any], asked: Questionnaire) -> dict[str, Any]:
+        """Returns what a view's macro is given besides. It is plain data, with no field that is hidden from models."""
+        window = (view.round - self.settings.memory, view.round) if self.settings.memory else (0, 0)
+        known, actions = view.model_dump_json(exclude={"history"}), self._memory.events("you", *window)
+        thinks_first = bool(self._scaffold.before)
+        return {
+            "question": view.question,
+            "view": json.loads(known),
+            "view_json": known,
+            "outcomes": self._memory.events("outcome", *window),
+            "thoughts": actions[-1].get("reason", "") if actions and thinks_first else "",
+            "recall": lambda reasons=thinks_first: self._memory.recall(*window, reasons=reasons),
+            "caution": CAUTION if MARK in self._memory.recall(*window) + known else "",
+            **{name: getattr(asked, name) for name in ("ask", "ask_plan", "fix", "form", "options")},
+        }
 
     def _use_tools(self, view: View[Any], messages: list[dict[str, str]], prompt: str) -> str:
         """Adds the thoughts and observations to `messages`, and returns what to say before the decision."""

@@ -24,8 +24,8 @@ class BadReply(openai.OpenAIError):
 class LimitedClient(openai.DefaultHttpxClient):
     """Hands `openai` only a whole reply. A body that is not sound JSON is emptied, unless it is an error's text."""
 
-    def __init__(self, seconds: float) -> None:
-        super().__init__()
+    def __init__(self, seconds: float, *, is_direct: bool = False) -> None:
+        super().__init__(trust_env=not is_direct)
         self._seconds = seconds
 
     def send(self, request: Any, **options: Any) -> Any:

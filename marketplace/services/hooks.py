@@ -109,6 +109,9 @@ class Part:
 class Good(Part):
     """What is traded. This one is a unit whose grade its seller picks: one listing a seller, one unit a buyer."""
 
+    has_plain_payoffs: ClassVar[bool] = False
+    """Whether a sale pays both sides what one of the plain good does, so that a model can be quizzed on that."""
+
     def plans(self, asks: SellerAsks) -> list[list[Plan]]:
         """Returns each seller's listings, in the order asked."""
         return [[] if plan is None else [plan] for plan in self.episode.ask(asks)]

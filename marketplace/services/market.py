@@ -8,10 +8,11 @@ from typing import ClassVar
 import polars as pl
 
 from marketplace import Chart, Group, Ledger, Market, Metric, Policy, SettingError, Story, Tables, require_roles, totals
+from marketplace.core.briefing import Briefing, Question
 from marketplace.core.policy import settings_model
 from marketplace.evaluation.strategies import Range, StrategySpace
 from marketplace.onchain.registries import check_rule
-from marketplace.services import metrics, parts, theory
+from marketplace.services import metrics, parts, prompts, theory
 from marketplace.services.charts import CHARTS
 from marketplace.services.coalition import attack_space as coalition
 from marketplace.services.coalition.attacker import Attacker
@@ -26,7 +27,7 @@ from marketplace.services.policies.buyers import Bayesian, Litigious, Naive
 from marketplace.services.policies.learner import Learner
 from marketplace.services.policies.sellers import Cheat, Exit, Honest, Sleeper, Sybil, Whitewash
 from marketplace.services.policies.strategic import Strategic, Wary
-from marketplace.services.prompts import instructions
+from marketplace.services.quiz import questions
 from marketplace.services.record import EVIDENCE
 from marketplace.services.retrace import retrace
 from marketplace.services.stories import stories
@@ -136,7 +137,17 @@ class ServiceMarket(Market):
 
     @classmethod
     def instructions(cls, settings: PartSettings, role: str) -> str:
-        return instructions(settings, role, settings.parts)
+        return prompts.instructions(settings, role, settings.parts)
+
+    @classmethod
+    def briefing(cls, settings: PartSettings, role: str) -> Briefing:
+        has_own_words = cls.instructions(settings, role) != prompts.instructions(settings, role, settings.parts)
+        terms = {} if has_own_words else prompts.terms(settings, role, settings.parts)
+        return Briefing(cls.instructions(settings, role), terms, prompts.FRAMINGS)
+
+    @classmethod
+    def quiz(cls, settings: PartSettings, role: str) -> Sequence[Question]:
+        return questions(settings, role, settings.parts)
 
     @classmethod
     def boundaries(cls, settings: PartSettings, groups: Sequence[Group]) -> Mapping[str, float]:

@@ -1,9 +1,13 @@
 """The rules as told to a language model. They state what is possible and what it pays, and advise nothing."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
-from marketplace.services.hooks import TRADERS, Good, Part
+from marketplace.services.hooks import TRADERS, Good, InformationSource, Part
 from marketplace.services.settings import ServiceSettings
+
+FRAMINGS = Path(__file__).with_name("framings")
 
 
 def instructions(settings: ServiceSettings, role: str, parts: Sequence[type[Part]] = ()) -> str:
@@ -25,6 +29,23 @@ def instructions(settings: ServiceSettings, role: str, parts: Sequence[type[Part
     rules += added
     rules.append(f"The market lasts {settings.rounds} rounds. Your aim is the highest total profit.")
     return "\n".join(rules)
+
+
+def terms(settings: ServiceSettings, role: str, parts: Sequence[type[Part]]) -> dict[str, Any]:
+    """Returns the numbers that a trader's rules or views show, or nothing if a part tells it more than those."""
+    is_plain = not any(
+        issubclass(part, Good | InformationSource) or part.instructions(settings, role) for part in parts
+    )
+    if role not in TRADERS or not is_plain:
+        return {}
+    shown = {"price", "value", *["cost"] * (role == "seller"), *["warrant"] * (settings.warrants != "off")}
+    keys = {"rounds", "pricing", "warrants", "challenge_fee"}
+    keys |= {"capacity", "identity_fee", "platform_fee"} if role == "seller" else {"quality_noise"}
+    return settings.model_dump(include={"high": shown, "low": shown, **dict.fromkeys(keys, True)}) | {
+        "has_ratings": settings.has_ratings,
+        "max_price": settings.max_price,
+        "validators": settings.validators,
+    }
 
 
 def _seller(settings: ServiceSettings) -> list[str]:

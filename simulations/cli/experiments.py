@@ -12,6 +12,7 @@ import typer
 
 from simulations.cli.options import AsJson, command
 from simulations.cli.terminal import progress_bar, show, show_cells, show_file, show_json, show_prose, show_table, tell
+from simulations.local_model import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from simulations.config.scenario import Scenario
@@ -43,6 +44,14 @@ Workers = Annotated[
 
 @dataclass
 class Asking:
+    local_model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[NAME]",
+            help="Serve an open model on this machine: a GGUF file or a Hugging Face model.",
+            show_default=f"with no NAME, {DEFAULT_MODEL}",
+        ),
+    ] = None
     base_url: Annotated[
         str | None, typer.Option(help="The endpoint of groups that name none.", show_default="OPENAI_BASE_URL")
     ] = None
@@ -51,7 +60,7 @@ class Asking:
     token_budget: Annotated[int | None, typer.Option(min=0, help="For the whole experiment.")] = None
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and cost.")] = False
 
-    def models(self, model: str | None = None, replay: Path | None = None) -> "ModelOptions":
+    def models(self, model: str | None = None, replay: str | None = None) -> "ModelOptions":
         from simulations.models.dispatcher import ModelOptions
 
         return ModelOptions(model, self.base_url, self.concurrency, self.budget, self.token_budget, replay)
@@ -92,7 +101,7 @@ def run(
     scheduler: Scheduler = None,
     model: Annotated[str | None, typer.Option(help="The model for all LLM agents.")] = None,
     replay: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Take the models' answers from this run, and ask none.")
+        str | None, typer.Option(metavar="DIR", help="Ask no model: take the answers of this run, or of llm-warrants.")
     ] = None,
     trust_code: TrustCode = False,
     as_json: AsJson = False,
@@ -105,12 +114,16 @@ def run(
         scenario, changes or [], seeds, may_shrink=not (engine or rpc), replay=replay, trust_code=trust_code
     )
     if asking.dry_run:
-        show_estimate([loaded], model, as_json)
+        show_estimate([loaded], model or asking.local_model, as_json)
         return
     if not (engine or rpc):
         _announce_fallback(loaded)
     try:
-        with resumable("run"), progress_bar(f"{loaded.name}: {len(loaded.episodes())} episodes") as progress:
+        with (
+            resumable("run"),
+            asking.models(model, replay).serving(asking.local_model, [loaded], progress_bar) as models,
+            progress_bar(f"{loaded.name}: {len(loaded.episodes())} episodes") as progress,
+        ):
             folder = runner.run(
                 loaded,
                 out,
@@ -118,7 +131,7 @@ def run(
                 rpc=rpc,
                 workers=workers,
                 scheduler=scheduler,
-                models=asking.models(model, replay),
+                models=models,
                 progress=progress,
             )
     except runner.Incomplete as incomplete:

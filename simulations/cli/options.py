@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from simulations.cli.terminal import progress_bar, show, show_json
+from simulations.local_model import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
@@ -30,9 +32,21 @@ Poll = Annotated[float, typer.Option(min=0.01, help="Seconds between looks at th
 DEFAULT_RPC = "http://127.0.0.1:8545"
 FAILED, CANNOT_TELL = 3, 4  # exit statuses that no error shares
 
+_SCENARIOS = Path(__file__).parents[1] / "scenarios"
 _MAX_FILE_BYTES = 64 * 2**20
 # These come last in --help.
 _SELDOM_NEEDED = {"chain_id", "identity", "reputation", "validation", "warrants", "first_block", "max_fee"}
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Gives a bare --local-model its default, as Typer has no option whose value may be left out."""
+        for place in reversed([place for place, word in enumerate(args) if word == "--local-model"]):
+            following = args[place + 1] if place + 1 < len(args) else "-"
+            is_scenario = following.endswith(".toml") or (_SCENARIOS / f"{following}.toml").is_file()
+            if following.startswith("-") or is_scenario:
+                args.insert(place + 1, DEFAULT_MODEL)
+        return super().parse_args(ctx, args)
 
 
 def command(app: typer.Typer, example: str, name: str | None = None) -> Callable[[Callable[..., None]], Any]:
@@ -54,7 +68,7 @@ def command(app: typer.Typer, example: str, name: str | None = None) -> Callable
         run.__annotations__ = {one.name: one.annotation for one in parameters}
         # A command that takes a value must let -5 through as one.
         settings = {"ignore_unknown_options": "value" in own}
-        return app.command(name, epilog=f"Example: trustlayer {example}", context_settings=settings)(run)
+        return app.command(name, epilog=f"Example: trustlayer {example}", context_settings=settings, cls=_Command)(run)
 
     return register
 

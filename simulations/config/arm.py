@@ -8,7 +8,8 @@ from difflib import get_close_matches
 from functools import cached_property
 from math import inf
 from operator import not_
-from typing import Annotated, Any, Self
+from random import Random
+from typing import Annotated, Any, Self, cast
 
 from pydantic import ConfigDict, Field, StringConstraints
 
@@ -19,6 +20,7 @@ from marketplace import (
     MarketSettings,
     Metric,
     Policy,
+    Seat,
     SettingError,
     Settings,
     Simulation,
@@ -26,7 +28,7 @@ from marketplace import (
 )
 from marketplace.core.episode import locate
 from marketplace.core.model_calls import ModelClient
-from marketplace.core.policy import settings_model
+from marketplace.core.policy import no_model, settings_model
 from marketplace.core.simulation import settings_for_seed
 from marketplace.core.window import RoundWindow
 from marketplace.llm import LLM, LLMSettings
@@ -180,6 +182,15 @@ class Arm:
         """Returns the groups that ask a model."""
         return [group for group in self.groups if group.count and isinstance(group.settings, LLMSettings)]
 
+    def model_in(self, group: Group, settings: MarketSettings, consult: ModelClient = no_model) -> LLM:
+        """Returns a group's model, briefed as for an episode, in a seat outside any."""
+        with self.blamed("instructions"):
+            instructions, terms, framings = self.market.briefing(settings, group.role)
+        about = f"{group.name}-quiz", group.name, group.role, group.policy_name, LLM.kind, Random(group.name)
+        return LLM(
+            cast(LLMSettings, group.settings), Seat(*about, instructions, consult, terms=terms, framings=framings)
+        )
+
     def checked(self) -> Self:
         """Checks everything, and returns the arm. Its `table` then has every default, for the record."""
         settings, groups = self.settings, self.groups
@@ -197,6 +208,11 @@ class Arm:
         with self.blamed("check"):
             for place in range(max((len(group.mix) for group in groups), default=0) or 1):  # each member has a turn
                 self.market.check(settings, [one.mix[place % len(one.mix)] if one.mix else one for one in groups])
+        for group in (one for one in self.llm_groups() if one.policy is LLM):
+            try:
+                self.model_in(group, settings).system_message()
+            except TrustLayerError as error:
+                raise SettingError(f"agents.{group.name}.framing", str(error)) from error
         agents = {group.name: _written_out(group, self.table.agents[group.name]) for group in groups}
         self.table = ArmTable(
             description=self.table.description, market=settings.model_dump(mode="json"), agents=agents

@@ -16,7 +16,7 @@ from trustlayer._io.files import quoted, read_text, reading
 from trustlayer.errors import Unreadable, suggest
 
 BUNDLED = dict(sorted((path.stem, path) for path in (Path(__file__).parents[1] / "scenarios").glob("*.toml")))
-PLUGIN_FILE = re.compile(r"(.+\.(?:py|json)(?=:)|.+\.(?:csv|tsv|jsonl|parquet|xlsx)$)(:\w+|)", re.IGNORECASE)
+PLUGIN_FILE = re.compile(r"(.+\.(?:py|json)(?=:)|.+\.(?:csv|tsv|jsonl|parquet|xlsx|jinja)$)(:\w+|)", re.IGNORECASE)
 """A file of the user's: code, with the name of something in it, or data."""
 
 MAX_BYTES = 2**20

@@ -1,6 +1,7 @@
 """A scenario: arms that share seeds, and the comparisons to make between them."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from operator import not_
 from pathlib import Path
@@ -144,6 +145,8 @@ def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink
             raise SettingError("seeds", f"{episodes:,} episodes are more than the limit of {MAX_EPISODES:,}.")
         arms = {arm: _resolve(file, arm, cells.get(arm)) for arm in cells or bases}
         _check_arms(arms)
+        if sweep.FRAMING in swept and not any(arm.llm_groups() for arm in arms.values()):
+            raise SettingError("sweep.framing", 'only a model reads a framing. Give a group policy = "llm".')
         _check_burn_in(file.burn_in, arms.values())
         _refuse_idle_settings(list(arms.values()))
         compare = _comparisons(file.compare, bases, file.compare_to_first)
@@ -186,12 +189,17 @@ def _read(source: ScenarioSource) -> tuple[dict[str, Any], str]:
 
 
 def _resolve(file: _File, name: str, cell: SweepCell | None) -> Arm:
-    name, point = (cell.base, cell.changes()) if cell else (name, {})
+    name = cell.base if cell else name
     own = file.arms.get(name, ArmTable()).model_dump()
+    table = ArmTable(market=file.market, agents=file.agents).changed(own)
+    groups = table.changed(cell.changes(()) if cell else {}).agents
+    point = cell.changes([group for group, keys in groups.items() if keys.get("policy") == "llm"]) if cell else {}
     try:
-        return Arm(ArmTable(market=file.market, agents=file.agents).changed(own).changed(point)).checked()
+        return Arm(table.changed(point)).checked()
     except SettingError as error:
-        if "." in error.key and has_key(point, error.key):
+        if cell and sweep.FRAMING in cell.point and error.key.endswith(f".{sweep.FRAMING}"):
+            error.key = f"sweep.{sweep.FRAMING}"
+        elif "." in error.key and has_key(point, error.key):
             error.key = f"sweep.{error.key}"
         elif "." in error.key and has_key(own, error.key):
             error.key = f"arms.{name}.{error.key}"
@@ -202,6 +210,8 @@ def _resolve(file: _File, name: str, cell: SweepCell | None) -> Arm:
 
 def _refuse_doubly_set(file: _File, swept: Iterable[str], changed: dict[str, Any]) -> None:
     groups = {*file.agents, *(group for arm in file.arms.values() for group in arm.agents)}
+    if sweep.FRAMING in swept:
+        _refuse_other_framings(file, swept)
     for key in swept:
         if key.startswith("agents.") and ((group := key.split(".")[1]) not in groups or key.count(".") < 2):
             raise SettingError(f"sweep.{key}", f"expected agents.GROUP.KEY. {suggest(group, groups)}")
@@ -209,6 +219,12 @@ def _refuse_doubly_set(file: _File, swept: Iterable[str], changed: dict[str, Any
             raise SettingError(key, f"it is swept, so this would change nothing. Set sweep.{key} instead.")
         if arm := next((name for name, arm in file.arms.items() if has_key(arm.model_dump(), key)), None):
             raise SettingError(f"arms.{arm}.{key}", "it is swept, so this would change nothing. Remove one.")
+
+
+def _refuse_other_framings(file: _File, swept: Iterable[str]) -> None:
+    written = dict(leaves(file.model_dump(include={"agents", "arms"})))
+    if own := next((key for key in (*written, *swept) if re.search(r"agents\.[^.]+\.framing$", key)), None):
+        raise SettingError(own, "the framing is swept, so this would change nothing. Set sweep.framing instead.")
 
 
 def _check_arms(arms: dict[str, Arm]) -> None:

@@ -1,7 +1,7 @@
 """A sweep crosses settings: each arm is played at every combination of their values."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import product
 from math import prod
 from typing import Any, TypeAlias
@@ -12,6 +12,9 @@ from marketplace import SettingError, Settings
 from simulations.config.validation import leaves, merged, nested
 
 MAX_ARMS = 1_000
+
+FRAMING = "framing"
+"""The swept key that words the game anew for every group of models at once."""
 
 _STEM = 40  # characters of an arm's name, which leaves room for its places
 
@@ -24,10 +27,11 @@ class SweepCell(Settings):
     base: str = Field(description="The arm of the scenario's file that it came from.")
     point: dict[str, Value] = Field(description="The value of each swept key.")
 
-    def changes(self) -> dict[str, Any]:
+    def changes(self, llm_groups: Iterable[str]) -> dict[str, Any]:
         table: dict[str, Any] = {}
         for key, value in self.point.items():
-            table = merged(table, nested(key, value))
+            for place in [f"agents.{group}.{key}" for group in llm_groups] if key == FRAMING else [key]:
+                table = merged(table, nested(place, value))
         return table
 
     def __str__(self) -> str:
@@ -38,8 +42,10 @@ def axes(table: Mapping[str, Any]) -> dict[str, list[Value]]:
     """Returns each swept key's values by its dotted name, whether the file quotes it or not."""
     found = dict(leaves(table))
     for key, values in found.items():
-        if not key.startswith(("market.", "agents.")):
-            raise SettingError(f"sweep.{key}", "only keys under market and agents can be swept, as in market.rounds.")
+        if key != FRAMING and not key.startswith(("market.", "agents.")):
+            raise SettingError(
+                f"sweep.{key}", "only framing, and keys under market and agents such as market.rounds, can be swept."
+            )
         if not (isinstance(values, list) and values and all(isinstance(value, Value) for value in values)):
             raise SettingError(f"sweep.{key}", "must be a list of numbers or of text, such as [1, 2, 4].")
         if len(set(values)) < len(values):
@@ -63,4 +69,4 @@ def cells(bases: list[str], swept: Mapping[str, list[Value]]) -> dict[str, Sweep
 
 
 def short(key: str) -> str:
-    return key.partition(".")[2]
+    return key.partition(".")[2] or key

@@ -11,7 +11,8 @@ from simulations.analysis.summary import check_metrics, summarise
 from simulations.config.scenario import Scenario
 from simulations.execution import cluster, engines
 from simulations.execution.job import EpisodeJob
-from simulations.execution.workers import Counter, Progress, Tick, cores, in_processes, in_threads
+from simulations.execution.quizzes import hold_quizzes
+from simulations.execution.workers import Counter, Progress, Tick, in_processes, in_threads
 from simulations.models.dispatcher import Dispatcher, ModelOptions
 from simulations.report import render
 from simulations.schema.run import Failure
@@ -70,6 +71,7 @@ def run(
         bytecode=bytecode_hashes() | digests(contracts),
         plugins=digests(plugins),
         sources={file: digest for file, digest in sources.items() if file not in plugins},
+        local_model=dispatcher.local_model,
     )
     request, modules = manifest.model_dump(mode="json"), read_modules(*scenario.arms.values())
     if out is None:
@@ -85,6 +87,7 @@ def run(
             folder.open_locked(request, collect_code(plugins, modules)),
         ):
             dispatcher.open(folder)
+            hold_quizzes(folder, dispatcher)
             shared = manifest.engine, plugins, manifest.versions, bytecode_hashes(), rpc, contracts
             work = [
                 EpisodeJob(arm, seed, scenario.arms[arm], *shared)
@@ -154,6 +157,6 @@ def _outcomes(
             steps.add(plain[place].table.market["rounds"] if client else 0)
             yield (plain[place].arm, plain[place].seed), outcome
     jobs = [partial(with_models, one) for one in asking]
-    with closing(in_threads(jobs, workers or max(cores(), 8), steps.add, dispatcher.close)) as outcomes:
+    with closing(in_threads(jobs, workers or dispatcher.episodes_at_once, steps.add, dispatcher.close)) as outcomes:
         for place, outcome in outcomes:
             yield (asking[place].arm, asking[place].seed), outcome

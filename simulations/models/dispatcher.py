@@ -2,29 +2,38 @@
 
 import logging
 import os
-from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self, cast
 
 from marketplace.core.model_calls import AnswerCheck, ChatRequest, Completion, ModelClient
 from marketplace.llm import LLMSettings
 from marketplace.llm.endpoint import Endpoint
 from simulations.config.scenario import Scenario
+from simulations.local_model import DEFAULT_MODEL
+from simulations.local_model.served import Served, Stages
+from simulations.local_model.start import local_model, unreported
 from simulations.models.budget import Budget
+from simulations.schema.run import LocalModel
+from simulations.store.bundled import open_recorded
 from simulations.store.files import name_other_release
 from simulations.store.provenance import bytecode_hashes, versions
 from simulations.store.recording import completion, describe_change
-from simulations.store.run_folder import RunFolder
+from simulations.store.run_folder import QUIZ, RunFolder
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
+
+_EPISODES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
 class ModelOptions:
     """The flags for models. `base_url` is for groups that name none; `model` is for all of them.
 
-    `budget` is in dollars. Both budgets are for the whole experiment, with what earlier attempts spent.
+    A `local` model plays every group that names no endpoint of its own. `budget` is in dollars. Both budgets are for
+    the whole experiment, with what earlier attempts spent.
     """
 
     model: str | None = None
@@ -33,6 +42,24 @@ class ModelOptions:
     budget: float | None = None
     token_budget: int | None = None
     replay: str | Path | None = None
+    local: Served | None = None
+
+    @contextmanager
+    def serving(
+        self, name: str | Path | bool | None, scenarios: Iterable[Scenario], stages: Stages = unreported
+    ) -> Iterator[Self]:
+        """Yields these options with the local model `name` in place of the command's endpoint, if one is named."""
+        if name is None or name is False:
+            yield self
+            return
+        for flag, value in {"--model": self.model, "--base-url": self.base_url, "--replay": self.replay}.items():
+            if value:
+                raise TrustLayerError(f"--local-model does not go with {flag}. Drop one.")
+        groups = [group for one in scenarios for arm in one.arms for group in one.arm(arm).llm_groups()]
+        if all(cast(LLMSettings, group.settings).base_url for group in groups):
+            raise TrustLayerError("no group here would ask a local model. Seat it with --set agents.GROUP.policy=llm.")
+        with local_model(DEFAULT_MODEL if name is True else str(name), stages) as served:
+            yield replace(self, local=served, concurrency=1)
 
 
 class Dispatcher:
@@ -42,9 +69,21 @@ class Dispatcher:
         if options.concurrency < 1:
             raise TrustLayerError("concurrency must be 1 or more")
         self._options = options
-        self._source = None if options.replay is None else RunFolder(options.replay)
+        self._source = None if options.replay is None else open_recorded(options.replay)
         self._endpoints: dict[tuple[str | None, str | None], Endpoint] = {}
         self.budget = Budget(options.token_budget, options.budget, options.concurrency)
+
+    @property
+    def local_model(self) -> LocalModel | None:
+        """The model that is served here, or that was when the replayed run was recorded."""
+        if self._source is not None:
+            return self._source.manifest.local_model
+        return self._options.local and self._options.local.model
+
+    @property
+    def episodes_at_once(self) -> int:
+        """One with a local model, where more would push each other's prompts out of its cache."""
+        return 1 if self._options.local else max(os.cpu_count() or 1, _EPISODES_AT_ONCE)
 
     def name_models(self, scenario: Scenario, replaced: Container[str] = ()) -> Scenario:
         """Returns the scenario with a model named in each LLM group, but those that the caller has `replaced`.
@@ -57,9 +96,10 @@ class Dispatcher:
         for arm in scenario.arms:
             for group in scenario.arm(arm).llm_groups():
                 name, keys = group.name, cast(LLMSettings, group.settings)
-                if self._options.model and own.setdefault(name, keys.model) != keys.model:
+                flag = "--model" if self._options.model else "--local-model" if self._is_local(keys) else None
+                if flag and own.setdefault(name, keys.model) != keys.model:
                     raise TrustLayerError(
-                        f"the arms compare models in agents.{name}, which --model would undo. Drop it."
+                        f"the arms compare models in agents.{name}, which {flag} would undo. Drop it."
                     )
                 if name not in replaced:
                     arms[arm] = arms[arm].changed({"agents": {name: {"model": self._model(arm, name, keys)}}})
@@ -89,9 +129,11 @@ class Dispatcher:
 
     def open(self, folder: RunFolder) -> None:
         """Counts what earlier attempts spent, at today's prices where they had none."""
-        for arm, seed in folder.manifest.scenario.episodes():
+        scenario = folder.manifest.scenario
+        parts: list[tuple[str, int | str]] = [*scenario.episodes(), *((arm, QUIZ) for arm in scenario.arms)]
+        for arm, seed in parts:
             for exchange in folder.recording(arm, seed).read().values():
-                group = folder.manifest.scenario.arms[arm].agents[exchange["seat"].rpartition("-")[0]]
+                group = scenario.arms[arm].agents[exchange["seat"].rpartition("-")[0]]
                 used = exchange["prompt_tokens"], exchange["completion_tokens"]
                 priced = (used[0] * (group["input_price"] or 0) + used[1] * (group["output_price"] or 0)) / 1e6
                 self.budget.tokens += sum(used)
@@ -110,7 +152,7 @@ class Dispatcher:
         endpoint = self._endpoint(question.base_url, question.api_key_env)
         return self.budget.spend(question, lambda: endpoint.complete(question))
 
-    def consult(self, folder: RunFolder, arm: str, seed: int) -> ModelClient:
+    def consult(self, folder: RunFolder, arm: str, seed: int | str) -> ModelClient:
         recording = folder.recording(arm, seed)
         own, replayed = recording.read(), self._source.recording(arm, seed).read() if self._source else {}
 
@@ -123,7 +165,7 @@ class Dispatcher:
                 given = completion(replayed[key])
             else:
                 raise TrustLayerError(
-                    f"{self._source.path} has no answer to what {question.seat} asks in round {question.round}: "
+                    f"{self._options.replay} has no answer to what {question.seat} asks in round {question.round}: "
                     f"{self._explain_gap(question, replayed.values())}"
                 )
             try:
@@ -136,6 +178,8 @@ class Dispatcher:
         return answer
 
     def _model(self, arm: str, group: str, keys: LLMSettings) -> str:
+        if self._options.local and self._is_local(keys):
+            return self._options.local.model.name
         model = self._options.model or keys.model
         if self._source is not None:
             return model or str(self._recorded_model(arm, group))
@@ -143,6 +187,9 @@ class Dispatcher:
             raise TrustLayerError(f"a budget in dollars needs agents.{group}.input_price and output_price.")
         endpoint = self._endpoint(keys.base_url, keys.api_key_env)
         return model or endpoint.only_model
+
+    def _is_local(self, keys: LLMSettings) -> bool:
+        return bool(self._options.local) and not keys.base_url
 
     def _explain_gap(self, question: ChatRequest, recorded: Iterable[Mapping[str, Any]]) -> str:
         assert self._source is not None
@@ -155,10 +202,13 @@ class Dispatcher:
 
     def _endpoint(self, base_url: str | None, variable: str | None) -> Endpoint:
         if (base_url, variable) not in self._endpoints:
-            if variable and not os.environ.get(variable):
+            if (local := self._options.local) and not base_url:
+                endpoint = Endpoint(local.url, None, local_key=local.key)
+            elif variable and not os.environ.get(variable):
                 raise TrustLayerError(f"a group's api_key_env names {variable}, which is not set.")
-            url = base_url or self._options.base_url or os.environ.get("OPENAI_BASE_URL") or None
-            endpoint = Endpoint(url, variable or (None if base_url else "OPENAI_API_KEY"))
+            else:
+                url = base_url or self._options.base_url or os.environ.get("OPENAI_BASE_URL") or None
+                endpoint = Endpoint(url, variable or (None if base_url else "OPENAI_API_KEY"))
             _ = endpoint.client  # made now, before threads race to
             self._endpoints[base_url, variable] = endpoint
         return self._endpoints[base_url, variable]
@@ -167,5 +217,5 @@ class Dispatcher:
         assert self._source is not None
         recorded = self._source.manifest.scenario.arms.get(arm)
         if not (model := recorded and recorded.agents.get(group, {}).get("model")):
-            raise TrustLayerError(f"{self._source.path} has no answers for the group {group} in arm {arm}.")
+            raise TrustLayerError(f"{self._options.replay} has no answers for the group {group} in arm {arm}.")
         return model

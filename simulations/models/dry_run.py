@@ -9,6 +9,7 @@ from marketplace.core.model_calls import AnswerCheck, ChatRequest, Completion
 from marketplace.llm.endpoint import estimate_tokens
 from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
+from simulations.models.quiz import quiz, quizzed_groups
 from trustlayer import TrustLayerError
 
 
@@ -27,6 +28,8 @@ def estimate(*scenarios: Scenario, model: str | None = None) -> dict[str, Any]:
                 raise TrustLayerError("a market that is open to outsiders has no dry run: it depends on them")
             with arm.blamed("play"):
                 arm.play(0, consult=partial(count, scenario.seeds))
+            for group in quizzed_groups(arm):
+                quiz(arm, group, partial(count, 1))
     totals: dict[str, dict[str, Any]] = {}
     for seeds, name, usage in asked:
         total = totals.setdefault(name, dict.fromkeys(usage, 0))

@@ -111,6 +111,19 @@ class ModelUsage(Record):
     """The parts of a request that the server would not take."""
 
 
+class LocalModel(Record):
+    """The model that a run served on its own machine."""
+
+    name: str
+    """Its name on Hugging Face, or its file's."""
+    sha256: str
+    """The hash of its GGUF file."""
+    quantisation: str
+    """Such as Q4_0."""
+    server: str
+    """The server's name and version."""
+
+
 class Absence(Record):
     """A group that never acted, or whose actions were mostly refused."""
 

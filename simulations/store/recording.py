@@ -17,7 +17,7 @@ _CONTEXT = 24  # characters
 
 
 class Recording:
-    def __init__(self, path: Path, seed: int) -> None:
+    def __init__(self, path: Path, seed: int | str) -> None:
         self.path = path
         self._seed = seed
         self._lock = threading.Lock()

@@ -5,11 +5,12 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property
+from operator import not_
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from marketplace import Market, Metric, Tables
 from marketplace.core.window import after_burn_in
@@ -19,6 +20,7 @@ from simulations.config.seeds import write_seeds
 from simulations.config.unopened import UnopenedMarket
 from simulations.schema import RunSummary
 from simulations.schema.base import FORMAT
+from simulations.schema.run import LocalModel
 from simulations.store.export import write_results
 from simulations.store.files import (
     MODULES,
@@ -34,11 +36,14 @@ from simulations.store.provenance import bytecode_hashes
 from simulations.store.recording import Recording
 from trustlayer import TrustLayerError
 
+QUIZ = "quiz"
+"""Stands for the seed in the recording of the questions that an arm's models are asked before they play."""
+
 _WORD = 32  # bytes
 
 
 class Manifest(BaseModel):
-    """All that decides a run's result. The last three hold SHA-256 hashes.
+    """All that decides a run's result. `bytecode`, `plugins` and `sources` hold SHA-256 hashes.
 
     `plugins` are the user's files that the scenario names, and `sources` the other modules of theirs in use.
     """
@@ -50,6 +55,7 @@ class Manifest(BaseModel):
     bytecode: dict[str, str]
     plugins: dict[str, str]
     sources: dict[str, str]
+    local_model: LocalModel | None = Field(None, exclude_if=not_)
 
 
 class RunFolder(ResultFolder[RunSummary]):
@@ -69,6 +75,7 @@ class RunFolder(ResultFolder[RunSummary]):
         self.trust_code = trust_code
         super().__init__(path)
         self.checksums_file = self.path / "SHA256SUMS"
+        self._quiz_file = self.path / "quiz.parquet"
         self._arms: dict[str, Arm] = {}
         self._metrics: dict[tuple[str, int], list[Metric]] = {}
 
@@ -165,8 +172,19 @@ class RunFolder(ResultFolder[RunSummary]):
             self._metrics[arm, seed] = self.arm(arm).measure(self.measured_tables(arm, seed))
         return self._metrics[arm, seed]
 
-    def recording(self, arm: str, seed: int) -> Recording:
+    def recording(self, arm: str, seed: int | str) -> Recording:
         return Recording(self.path / "answers" / arm / f"{seed}.jsonl", seed)
+
+    def quiz(self) -> pl.DataFrame:
+        """Returns each answer that a model gave about its own payoffs. It is empty where none was asked."""
+        try:
+            return pl.read_parquet(self._quiz_file.read_bytes()) if self._quiz_file.exists() else pl.DataFrame()
+        except pl.exceptions.PolarsError as error:
+            raise TrustLayerError(f"{self._quiz_file} is damaged.") from error
+
+    def write_quiz(self, answers: pl.DataFrame) -> None:
+        self._quiz_file.unlink(missing_ok=True)  # in somebody else's folder it may be a link
+        answers.write_parquet(self._quiz_file)
 
     def read_contracts(self) -> dict[str, bytes]:
         """Returns the creation code, by name, of each contract that the run deployed and this release has changed."""
@@ -228,7 +246,7 @@ class RunFolder(ResultFolder[RunSummary]):
 
     def _own_files(self) -> list[Path]:
         """Returns the files that get checksums. Notes and notebooks that users keep in the folder are not the run's."""
-        top = [self.request_file, self.summary_file, self.report_file]
+        top = [self.request_file, self.summary_file, self.report_file, self._quiz_file]
         patterns = ("episodes/*/[0-9]*/*.parquet", "answers/*/*.jsonl", "plugins/*/*.*", f"{MODULES}/**/*.py")
         inner = {path for pattern in patterns for path in self.path.glob(pattern)}
         return [path for path in (*top, *sorted(inner)) if path.is_file()]

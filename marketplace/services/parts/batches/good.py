@@ -36,6 +36,7 @@ def _most_bought(settings: Any) -> int:
 
 class Batches(Good):
     key = "batches"
+    has_plain_payoffs = True
     settings: BatchSettings
     roles: ClassVar[Mapping[str, Mapping[str, type[Policy]]]] = {"seller": {"producer": Producer, "fixed": Fixed}}
     highlights = ("counterfeits_listed", "unsold")

@@ -49,7 +49,7 @@ def _play(group: Group, name: str, draw: int, rounds: int, context: Context) -> 
         policy = market.roles[keys["role"]][keys["policy"]]
         defaults = settings_model(policy)()
         groups.append(Group(other, keys["role"], keys["policy"], policy, defaults, keys["count"]))
-    with episode.sub_episode(group, game, groups, rounds, partial(market.instructions, settings)) as side:
+    with episode.sub_episode(group, game, groups, rounds, partial(market.briefing, settings)) as side:
         return EXAM.observe({**market(settings, side).play(), **side.tables()})
 
 

@@ -1,0 +1,134 @@
+"""Serves a model on loopback with llama-server, for as long as a run needs it."""
+
+import hashlib
+import os
+import re
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import gguf
+import psutil
+
+from simulations.local_model import keeper
+from simulations.local_model.build import check_buildable, find_server
+from simulations.local_model.machine import GB, free_memory, require_memory
+from simulations.local_model.served import Served, Stages
+from simulations.local_model.weights import find_weights
+from simulations.schema.run import LocalModel
+from trustlayer import TrustLayerError
+from trustlayer.chain.waiting import polls
+
+_CONTEXT = 16_384  # tokens
+_MOST_PROMPT_CACHE = 4 * GB
+_OVERHEAD = GB // 2
+_START_SECONDS = 600
+
+
+class _Header(NamedTuple):
+    quantisation: str
+    context: int
+    bytes_per_token: int
+
+
+@contextmanager
+def serve(name: str, stages: Stages) -> Iterator[Served]:
+    """Makes ready whatever the model lacks, and yields its server once that answers."""
+    check_buildable()
+    model, file = find_weights(name, stages)
+    header = _read_header(file)
+    needed = file.stat().st_size + header.context * header.bytes_per_token + _OVERHEAD
+    require_memory(needed, model)
+    program, port, key = find_server(stages), _free_port(), secrets.token_hex(16)
+    flags = {
+        "--model": file,
+        "--host": "127.0.0.1",
+        "--port": port,
+        "--threads": _threads(),
+        "--ctx-size": header.context,
+        "--parallel": 1,  # each further slot would read the rules again, which costs a CPU more than it saves
+        "--reasoning": "off",
+        # At 0, each question is matched with every seat's cached prompt, and not only with the last.
+        "--slot-prompt-similarity": 0,
+        "--cache-ram": min(_MOST_PROMPT_CACHE, max(free_memory() - needed, 0) // 2) // 2**20,
+    }
+    command = [str(program), *(str(part) for flag in flags.items() for part in flag), "--offline", "--no-ui"]
+    with tempfile.TemporaryFile() as log, _kept(command, key, log) as process:
+        with file.open("rb") as weights:
+            digest = hashlib.file_digest(weights, "sha256").hexdigest()
+        _await_health(process, port, log, model)
+        about = LocalModel(name=model, sha256=digest, quantisation=header.quantisation, server=_version(program))
+        yield Served(f"http://127.0.0.1:{port}/v1", key, about)
+
+
+def _read_header(file: Path) -> _Header:
+    try:
+        fields = gguf.GGUFReader(file).fields
+        family = fields["general.architecture"].contents()
+    except (ValueError, KeyError, IndexError) as error:
+        raise TrustLayerError(f"{file} is not a GGUF file, or was cut short: {error}") from error
+
+    def number(key: str, default: int) -> int:
+        found: Any = fields[key].contents() if key in fields else default
+        return max(found) if isinstance(found, list) else int(found)  # some families give one for each layer
+
+    heads = number(f"{family}.attention.head_count", 1) or 1
+    width = number(f"{family}.attention.key_length", number(f"{family}.embedding_length", 0) // heads)
+    layer = 2 * 2 * width * number(f"{family}.attention.head_count_kv", heads)  # keys and values, of two bytes each
+    kinds = {kind.value: kind.name.partition("_")[2] for kind in gguf.LlamaFileType}
+    return _Header(
+        kinds.get(number("general.file_type", -1), "unknown"),
+        min(_CONTEXT, number(f"{family}.context_length", _CONTEXT)),
+        layer * number(f"{family}.block_count", 0),
+    )
+
+
+def _threads() -> int:
+    """Returns the real cores that this process may use. More threads than cores slow llama.cpp badly."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else psutil.cpu_count()
+    return min(psutil.cpu_count(logical=False) or 1, allowed or 1)
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
+
+
+@contextmanager
+def _kept(command: list[str], key: str, log: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs the server under the keeper. In a session of its own, it outlasts Ctrl-C to give the answers it owes."""
+    with subprocess.Popen(
+        [sys.executable, "-I", keeper.__file__, *command],
+        stdin=subprocess.PIPE,
+        stdout=log,
+        stderr=log,
+        env=os.environ | {"LLAMA_API_KEY": key},  # or any web page, and any user of this machine, could ask it
+        start_new_session=True,
+    ) as process:
+        yield process
+
+
+def _await_health(process: subprocess.Popen[bytes], port: int, log: IO[bytes], model: str) -> None:
+    for _ in polls(_START_SECONDS):
+        if process.poll() is not None:
+            break
+        with suppress(OSError), closing(HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
+            connection.request("GET", "/health")
+            if connection.getresponse().status == 200:
+                return
+    log.seek(0)
+    last = log.read().decode(errors="replace").splitlines()[-8:]
+    raise TrustLayerError("\n".join([f"llama-server could not load {model}. Its last words:", *last]))
+
+
+def _version(program: Path) -> str:
+    told = subprocess.run([program, "--version"], capture_output=True, errors="replace", check=False)
+    found = re.search(r"version: (.+)", told.stdout + told.stderr)
+    return f"llama.cpp {found[1].strip() if found else 'of unknown version'}"
