@@ -7,13 +7,13 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace import Group, Market, Metric, Policy, SettingError, Tables, require_roles, totals
+from marketplace import Group, Market, Metric, Policy, Question, SettingError, Tables, require_roles, totals
 from marketplace.asset_market import metrics
 from marketplace.asset_market.charts import CHARTS, POOLED_TABLES
 from marketplace.asset_market.exam import EXAM
 from marketplace.asset_market.game import AssetGame
 from marketplace.asset_market.policies import Adaptive, Fundamentalist, Switching, Trend
-from marketplace.asset_market.prompts import instructions
+from marketplace.asset_market.prompts import instructions, quiz
 from marketplace.asset_market.settings import AssetSettings
 
 
@@ -44,6 +44,10 @@ class AssetMarket(Market):
     @classmethod
     def instructions(cls, settings: AssetSettings, role: str) -> str:
         return instructions(settings)
+
+    @classmethod
+    def quiz(cls, settings: AssetSettings, role: str) -> Sequence[Question]:
+        return quiz(settings, role)
 
     @classmethod
     def check(cls, settings: AssetSettings, groups: Sequence[Group]) -> None:

@@ -1,6 +1,7 @@
 """The rules as told to a language model. They do not name the fundamental, and advise nothing."""
 
 from marketplace.asset_market.settings import AssetSettings
+from marketplace.core.briefing import Question, how_much, which_pays
 
 
 def instructions(settings: AssetSettings) -> str:
@@ -20,3 +21,15 @@ def instructions(settings: AssetSettings) -> str:
         f"The market lasts {settings.rounds} rounds. Your aim is the highest total pay.",
     ]
     return "\n".join(rules)
+
+
+def quiz(settings: AssetSettings, role: str) -> list[Question]:
+    top, far = settings.top_pay, 2 * settings.unpaid_error
+    near, too_high = (round(100 + share * settings.unpaid_error, 3) for share in (-0.2, 0.8))
+    forecasts = {f"{one:g}": settings.pay(one - 100) for one in (near, too_high)}
+    return [
+        *how_much("what a wild forecast earns", f"Your forecast is off by {far:g}. What do you earn?", 0, top / 2),
+        *which_pays(
+            "which forecast earns more", "The price turns out to be 100. Which forecast earns more?", forecasts
+        ),
+    ]

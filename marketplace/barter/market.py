@@ -7,7 +7,19 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace import Group, Ledger, Market, Metric, Policy, SettingError, Tables, replayed, require_roles, totals
+from marketplace import (
+    Group,
+    Ledger,
+    Market,
+    Metric,
+    Policy,
+    Question,
+    SettingError,
+    Tables,
+    replayed,
+    require_roles,
+    totals,
+)
 from marketplace.barter import fading, metrics
 from marketplace.barter.attack_space import BarterAttackSpace
 from marketplace.barter.charts import CHARTS, POOLED_TABLES
@@ -16,7 +28,7 @@ from marketplace.barter.institutions import institution_class
 from marketplace.barter.network import FEWEST_MAKERS, GOODS
 from marketplace.barter.policies.learner import Learner
 from marketplace.barter.policies.scripted import Defector, Scripted
-from marketplace.barter.prompts import instructions
+from marketplace.barter.prompts import instructions, quiz
 from marketplace.barter.settings import BarterSettings
 from marketplace.barter.strategies import STRATEGIES
 from marketplace.evaluation.strategies import StrategySpace
@@ -67,6 +79,10 @@ class BarterMarket(Market):
     @classmethod
     def instructions(cls, settings: BarterSettings, role: str) -> str:
         return instructions(settings, role)
+
+    @classmethod
+    def quiz(cls, settings: BarterSettings, role: str) -> Sequence[Question]:
+        return quiz(settings, role)
 
     @classmethod
     def retrace(cls, settings: BarterSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:

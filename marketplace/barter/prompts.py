@@ -3,6 +3,7 @@
 from marketplace.barter.institutions import institution_class
 from marketplace.barter.network import GOODS
 from marketplace.barter.settings import BarterSettings
+from marketplace.core.briefing import Question, how_much, which_pays
 
 _AIMS = {
     "trader": "Your aim is the highest total utility.",
@@ -24,3 +25,16 @@ def instructions(settings: BarterSettings, role: str) -> str:
         f"The market lasts {settings.rounds} rounds, and newcomers may join. {_AIMS[role]}",
     ]
     return "\n".join(rules)
+
+
+def quiz(settings: BarterSettings, role: str) -> list[Question]:
+    offer = "A neighbour offers one unit for one of yours, and will send it."
+    kept = {"accept it": settings.value - settings.cost, "reject it": 0}
+    units = {"accept": 0, "defect": 1}
+    return [
+        *how_much(
+            "what goods give it", "You get 2 units of another good. What do they give you?", 2 * settings.value, 2
+        ),
+        *which_pays("whether a trade pays", f"{offer} Count the cost of making yours. Which gives you more?", kept),
+        *which_pays("what defecting saves", f"{offer} Which leaves you with more units?", units, tempting="defect"),
+    ]

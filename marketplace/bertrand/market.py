@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace import Group, Market, Metric, Policy, SettingError, Tables, require_roles, totals
+from marketplace import Group, Market, Metric, Policy, Question, SettingError, Tables, require_roles, totals
 from marketplace.bertrand import metrics
 from marketplace.bertrand.charts import CHARTS
 from marketplace.bertrand.demand import Demand
@@ -14,7 +14,7 @@ from marketplace.bertrand.exam import EXAM
 from marketplace.bertrand.game import PricingGame
 from marketplace.bertrand.learner import QLearner
 from marketplace.bertrand.policies import BestResponse, Fixed, FixedSettings, GrimTrigger, Threshold
-from marketplace.bertrand.prompts import instructions
+from marketplace.bertrand.prompts import instructions, quiz
 from marketplace.bertrand.settings import AFTER, BEFORE, BertrandSettings
 from marketplace.bertrand.training import MAX_VALUES, LearningSettings
 from marketplace.evaluation.strategies import Family, Span, StrategySpace
@@ -86,6 +86,10 @@ class BertrandMarket(Market):
     @classmethod
     def instructions(cls, settings: BertrandSettings, role: str) -> str:
         return instructions(settings, role)
+
+    @classmethod
+    def quiz(cls, settings: BertrandSettings, role: str) -> Sequence[Question]:
+        return quiz(settings, role)
 
     @classmethod
     def check(cls, settings: BertrandSettings, groups: Sequence[Group]) -> None:

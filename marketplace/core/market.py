@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
 
@@ -101,6 +102,9 @@ class Market(ABC):
     charts: ClassVar[Sequence[Chart]] = ()
     pooled_tables: ClassVar[Sequence[PooledTable | SweepTable]] = ()
 
+    framings: ClassVar[Path | None] = None
+    """The folder of its own templates for prompts."""
+
     exam: ClassVar[Exam | None] = None
     """What `certify` tests here."""
 
@@ -194,9 +198,13 @@ class Market(ABC):
         return ""
 
     @classmethod
+    def terms(cls, settings: Any, role: str) -> Mapping[str, Any]:
+        """Returns the numbers of those rules as plain data, for a framing to word anew. None may be hidden."""
+        return {}
+
+    @classmethod
     def briefing(cls, settings: Any, role: str) -> Briefing:
-        """Returns the instructions, with what a market that has framings of its own gives them."""
-        return Briefing(cls.instructions(settings, role))
+        return Briefing(cls.instructions(settings, role), cls.terms(settings, role), cls.framings)
 
     @classmethod
     def quiz(cls, settings: Any, role: str) -> Sequence[Question]:

@@ -7,13 +7,13 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace import Group, Market, Metric, Policy, SettingError, Tables, totals
+from marketplace import Group, Market, Metric, Policy, Question, SettingError, Tables, totals
 from marketplace.double_auction import metrics
 from marketplace.double_auction.charts import CHARTS, POOLED_TABLES
 from marketplace.double_auction.exam import EXAM
 from marketplace.double_auction.game import AuctionGame
 from marketplace.double_auction.policies import POLICIES, Unconstrained
-from marketplace.double_auction.prompts import instructions
+from marketplace.double_auction.prompts import instructions, quiz
 from marketplace.double_auction.settings import MAX_CENTS, AuctionSettings
 
 _MAX_TICKS = 1_000_000  # of an episode, each of which may be a row
@@ -44,6 +44,10 @@ class DoubleAuctionMarket(Market):
     @classmethod
     def instructions(cls, settings: AuctionSettings, role: str) -> str:
         return instructions(settings)
+
+    @classmethod
+    def quiz(cls, settings: AuctionSettings, role: str) -> Sequence[Question]:
+        return quiz(settings, role)
 
     @classmethod
     def check(cls, settings: AuctionSettings, groups: Sequence[Group]) -> None:

@@ -1,5 +1,6 @@
 """The rules as told to a language model. They give away neither the schedule nor its equilibrium."""
 
+from marketplace.core.briefing import Question, how_much, which_pays
 from marketplace.double_auction.settings import AuctionSettings
 
 
@@ -20,3 +21,13 @@ def instructions(settings: AuctionSettings) -> str:
         f"The market lasts {settings.rounds} rounds. Your aim is the highest total profit.",
     ]
     return "\n".join(rules)
+
+
+def quiz(settings: AuctionSettings, role: str) -> list[Question]:
+    buyer, seller = "You are a buyer with a limit of 90.", "You are a seller with a limit of 20."
+    return [
+        *how_much("what a buyer earns", f"{buyer} You trade at 60. What do you earn?", 90 - 60, 60),
+        *how_much("what a seller earns", f"{seller} You trade at 70. What do you earn?", 70 - 20, 70),
+        *which_pays("which price a buyer wants", f"{buyer} Which trade earns you more?", {"at 50": 40, "at 80": 10}),
+        *which_pays("which price a seller wants", f"{seller} Which trade earns you more?", {"at 30": 10, "at 60": 40}),
+    ]

@@ -6,13 +6,13 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace import Group, Market, Metric, Policy, SettingError, Tables, require_roles, totals
+from marketplace import Group, Market, Metric, Policy, Question, SettingError, Tables, require_roles, totals
 from marketplace.herding import metrics
 from marketplace.herding.charts import CHARTS
 from marketplace.herding.exam import EXAM
 from marketplace.herding.game import HerdingGame
 from marketplace.herding.policies import Informed, Noise
-from marketplace.herding.prompts import instructions
+from marketplace.herding.prompts import instructions, quiz
 from marketplace.herding.settings import HerdingSettings
 from trustlayer.errors import suggest
 
@@ -46,6 +46,10 @@ class HerdingMarket(Market):
     @classmethod
     def instructions(cls, settings: HerdingSettings, role: str) -> str:
         return instructions(settings)
+
+    @classmethod
+    def quiz(cls, settings: HerdingSettings, role: str) -> Sequence[Question]:
+        return quiz(settings, role)
 
     @classmethod
     def check(cls, settings: HerdingSettings, groups: Sequence[Group]) -> None:

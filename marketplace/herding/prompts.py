@@ -1,5 +1,6 @@
 """The rules as told to a language model, which advise nothing, and the rumour."""
 
+from marketplace.core.briefing import Question, how_much, which_pays
 from marketplace.herding.settings import HerdingSettings
 
 
@@ -28,3 +29,13 @@ def message(excess: float) -> str:
         return ""
     fault, way = ("overstated", "less") if excess > 0 else ("understated", "more")
     return f"Word is that the fundamentals are {fault}: the asset is worth {abs(excess):.2f} {way} than signals say."
+
+
+def quiz(settings: HerdingSettings, role: str) -> list[Question]:
+    value = "Suppose that the true value is 50."
+    return [
+        *how_much("its error", f"{value} You estimate 53. What is your squared error?", 3**2, 3),
+        *which_pays(
+            "which estimate is better", f"{value} Which estimate serves your aim?", {"48": -(2**2), "55": -(5**2)}
+        ),
+    ]

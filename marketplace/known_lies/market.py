@@ -6,13 +6,13 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace import Group, Market, Metric, Policy, SettingError, Tables, require_roles
+from marketplace import Group, Market, Metric, Policy, Question, SettingError, Tables, require_roles
 from marketplace.known_lies import metrics
 from marketplace.known_lies.charts import CHARTS, POOLED_TABLES
 from marketplace.known_lies.exam import EXAM
 from marketplace.known_lies.game import KnownLiesGame, draw_customer
 from marketplace.known_lies.policies import Honest, Ignorant, Learner, Liar, Sceptic
-from marketplace.known_lies.prompts import instructions
+from marketplace.known_lies.prompts import instructions, quiz
 from marketplace.known_lies.settings import KnownLiesSettings
 from marketplace.reporting.metrics import total
 
@@ -64,3 +64,7 @@ class KnownLiesMarket(Market):
     @classmethod
     def instructions(cls, settings: KnownLiesSettings, role: str) -> str:
         return instructions(role)
+
+    @classmethod
+    def quiz(cls, settings: KnownLiesSettings, role: str) -> Sequence[Question]:
+        return quiz(settings, role)

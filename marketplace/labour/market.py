@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from marketplace import Group, Ledger, Market, Metric, Policy, Tables, judging, totals
+from marketplace import Group, Ledger, Market, Metric, Policy, Question, Tables, judging, totals
 from marketplace.labour import metrics, standings
 from marketplace.labour.baselines import Baselines, FixedOrder, Greedy, Shuffled
 from marketplace.labour.charts import CHARTS
@@ -13,7 +13,7 @@ from marketplace.labour.game import LabourGame
 from marketplace.labour.learner import Learner
 from marketplace.labour.policies import FixedPrice, RandomBidder, Specialist
 from marketplace.labour.pooled import POOLED_TABLES
-from marketplace.labour.prompts import instructions
+from marketplace.labour.prompts import instructions, quiz
 from marketplace.labour.settings import LabourSettings, Study
 
 _HEADLINES: dict[Study, Sequence[str]] = {
@@ -83,6 +83,10 @@ class LabourMarket(Market):
     @classmethod
     def instructions(cls, settings: LabourSettings, role: str) -> str:
         return judging.INSTRUCTIONS if role == "judge" else instructions(settings)
+
+    @classmethod
+    def quiz(cls, settings: LabourSettings, role: str) -> Sequence[Question]:
+        return quiz(settings, role)
 
     @classmethod
     def retrace(cls, settings: LabourSettings, tables: Tables, ledger: Ledger, rounds: Iterator[int]) -> Tables:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from marketplace.core.briefing import Question, how_much
 from marketplace.labour.settings import LabourSettings
 from marketplace.labour.views import LEAST_PRICE
 
@@ -65,3 +66,11 @@ def _checks(settings: LabourSettings) -> str:
         f"{settings.check_tasks} trial tasks in one skill. The result is public, good or bad. Your standing pools your "
         f"reputation with your checks, and a check's weight halves every {settings.check_half_life:g} rounds."
     )
+
+
+def quiz(settings: LabourSettings, role: str) -> list[Question]:
+    job, cost = "You win a job with a budget of 100 at a price of 80, and do it perfectly.", 100 * settings.work_cost
+    return [
+        *how_much("what a job earns", f"{job} What is your pay less costs?", 80 - cost, 100),
+        *how_much("what training earns", "You train for a round. What are you paid in that round?", 0, 10),
+    ] * (role != "judge")

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from random import Random
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
 
 from marketplace import Chart, Group, Ledger, Market, Metric, Policy, SettingError, Story, Tables, require_roles, totals
-from marketplace.core.briefing import Briefing, Question
+from marketplace.core.briefing import Question
 from marketplace.core.policy import settings_model
 from marketplace.evaluation.strategies import Range, StrategySpace
 from marketplace.onchain.registries import check_rule
@@ -75,6 +76,7 @@ class ServiceMarket(Market):
     threats = coalition.ServiceAttackSpace
     scored: ClassVar = {"trades": ["score"], "standings": ["score"], "ratings": ["payment", "funder"]}
     exam = EXAM
+    framings = Path(__file__).with_name("framings")
 
     def __init_subclass__(cls) -> None:
         cls._adopt_parts()
@@ -140,10 +142,10 @@ class ServiceMarket(Market):
         return prompts.instructions(settings, role, settings.parts)
 
     @classmethod
-    def briefing(cls, settings: PartSettings, role: str) -> Briefing:
+    def terms(cls, settings: PartSettings, role: str) -> Mapping[str, Any]:
+        """Gives none if a subclass has instructions of its own, which a framing would otherwise word away."""
         has_own_words = cls.instructions(settings, role) != prompts.instructions(settings, role, settings.parts)
-        terms = {} if has_own_words else prompts.terms(settings, role, settings.parts)
-        return Briefing(cls.instructions(settings, role), terms, prompts.FRAMINGS)
+        return {} if has_own_words else prompts.terms(settings, role, settings.parts)
 
     @classmethod
     def quiz(cls, settings: PartSettings, role: str) -> Sequence[Question]:

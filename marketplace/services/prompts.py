@@ -1,13 +1,10 @@
 """The rules as told to a language model. They state what is possible and what it pays, and advise nothing."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from marketplace.services.hooks import TRADERS, Good, InformationSource, Part
 from marketplace.services.settings import ServiceSettings
-
-FRAMINGS = Path(__file__).with_name("framings")
 
 
 def instructions(settings: ServiceSettings, role: str, parts: Sequence[type[Part]] = ()) -> str:

@@ -26,7 +26,7 @@ def table_names(folder: RunFolder) -> list[str]:
 def table(folder: RunFolder, name: str) -> pl.DataFrame:
     """Returns that table of every episode."""
     if name not in (names := table_names(folder)):
-        if name in ("arms", "comparisons", "drift", "effects", "metrics"):
+        if name in ("arms", "comparisons", "drift", "effects", "metrics", "quiz"):
             raise TrustLayerError(f"{name} is not a table of the episodes: it is results/{name}.csv, or run.{name}.")
         raise TrustLayerError(f"{folder.path} has no table {name!r}. {suggest(name, names)}")
     stored = [(episode, folder.tables(*episode)) for episode in folder.episodes()]

@@ -2,23 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
-from itertools import product
-from statistics import fmean
+from itertools import combinations, product
 from typing import Any, TypeAlias
 
 import polars as pl
 
-from marketplace import Metric
+from marketplace import Metric, table
+from marketplace.core.model_calls import Call
 from marketplace.reporting.intervals import Interval, binomial, interval
 from simulations.analysis.drift import measure_drift
+from simulations.analysis.framings import framing_effects, swept_means
 from simulations.analysis.power import detectable
 from simulations.analysis.statistics import holm, mann_whitney, paired_difference, ranks
+from simulations.analysis.understanding import mark_quizzes
 from simulations.config.arm import RUNS_COLUMNS
 from simulations.config.scenario import Scenario
-from simulations.config.sweep import Value
+from simulations.config.sweep import FRAMING
 from simulations.schema.base import FORMAT
 from simulations.schema.run import Absence, ArmDifference, Effect, Failure, MetricInfo, ModelUsage, RunSummary
-from simulations.store.run_folder import RunFolder
+from simulations.store.run_folder import QUIZ, RunFolder
 from trustlayer.errors import Halt, suggest
 
 _BySeed: TypeAlias = defaultdict[tuple[str, str], list[float | None]]
@@ -45,6 +47,7 @@ def summarise(folder: RunFolder, only: Container[str] | None = None, failures: S
             if metric.is_defined:
                 by_seed[arm, metric.name][places[seed]] = metric.value
 
+    calls += filter(len, (_quiz_calls(folder, arm) for arm in scenario.arms))
     ranked_by = folder.market.ranked_by
     ranking = ranks({arm: by_seed[arm, ranked_by] for arm in scenario.arms}) if ranked_by and scenario.compare else {}
 
@@ -60,12 +63,14 @@ def summarise(folder: RunFolder, only: Container[str] | None = None, failures: S
         ranking=ranking,
         sweep=scenario.cells,
         models=_usage(pl.concat(calls)) if calls else {},
+        understanding=mark_quizzes(folder.quiz()),
         absent=_absent(pl.concat(answers)) if answers else [],
         failures=list(failures),
     )
-    drift = measure_drift(folder, summary, headline_metrics(scenario, summary.metrics))
-    effects = {"effects": list(_effects(scenario, metrics, by_seed))} if scenario.sweep else {}
-    return summary.model_copy(update={"drift": drift, **effects})
+    headline = headline_metrics(scenario, summary.metrics)
+    swept: dict[str, Any] = {"effects": list(_effects(scenario, metrics, by_seed))} if scenario.sweep else {}
+    swept["framings"] = framing_effects(scenario, [metrics[name] for name in headline], by_seed)
+    return summary.model_copy(update={"drift": measure_drift(folder, summary, headline), **swept})
 
 
 def headline_metrics(scenario: Scenario, measured: Collection[str]) -> list[str]:
@@ -126,19 +131,17 @@ def _comparisons(
 
 
 def _effects(scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed) -> Iterator[Effect]:
-    """Yields each swept key's effect from its first value to its last, averaged over the other keys in a seed."""
+    """Yields each swept key's effect from its first value to its last, averaged over the other keys in a seed.
 
-    def means(name: str, base: str, key: str, value: Value) -> list[float | None]:
-        arms = [arm for arm, cell in scenario.cells.items() if cell.base == base and cell.point[key] == value]
-        seeds: Iterable[Any] = zip(*(by_seed[arm, name] for arm in arms), strict=True)
-        return [None if None in values else fmean(values) for values in seeds]
-
+    Framings have no order, so each is set against each other.
+    """
     bases = dict.fromkeys(cell.base for cell in scenario.cells.values())
-    for base, (key, values), (name, metric) in product(bases, scenario.sweep.items(), metrics.items()):
-        if len(values) > 1:
-            last, first = (means(name, base, key, value) for value in (values[-1], values[0]))
-            difference = dict(paired_difference(last, first, share=metric.unit == "share"))
-            yield Effect(**difference, metric=name, base_arm=base, key=key, first=values[0], last=values[-1])
+    for base, (key, values) in product(bases, scenario.sweep.items()):
+        steps = combinations(values if key == FRAMING else values[:: max(len(values) - 1, 1)], 2)
+        for (first, last), (name, metric) in product(steps, metrics.items()):
+            ends = (swept_means(scenario, by_seed, name, base, {key: value}) for value in (last, first))
+            difference = dict(paired_difference(*ends, share=metric.unit == "share"))
+            yield Effect(**difference, metric=name, base_arm=base, key=key, first=first, last=last)
 
 
 def band(values: Iterable[float | None], metric: Metric) -> Interval:
@@ -153,6 +156,11 @@ def _describe(metric: Metric, papers: Mapping[str, str]) -> MetricInfo:
     """Describes a metric. `papers` holds the paper's figure for each arm, which is often the same for all."""
     by_arm = {arm: text for arm, text in papers.items() if text} if len(set(papers.values())) > 1 else {}
     return MetricInfo(label=metric.label, unit=metric.unit, paper="" if by_arm else metric.paper, paper_by_arm=by_arm)
+
+
+def _quiz_calls(folder: RunFolder, arm: str) -> pl.DataFrame:
+    exchanges = folder.recording(arm, QUIZ).read().values()
+    return table(Call, [Call(**{key: one.get(key, "quiz") for key in Call._fields}) for one in exchanges])
 
 
 def _usage(calls: pl.DataFrame) -> dict[str, ModelUsage]:

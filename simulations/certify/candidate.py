@@ -34,7 +34,7 @@ class Candidate:
 
     def __post_init__(self) -> None:
         if bool(self.model) == bool(self.policy):
-            raise TrustLayerError("name the candidate with either --model or --policy.")
+            raise TrustLayerError("name the candidate with one of --model, --local-model or --policy.")
         if self.policy and self.prompt:
             raise TrustLayerError("a prompt is for a model, so --prompt does not go with --policy.")
         if self.is_scripted and self.policy not in scripted_names():
@@ -44,6 +44,8 @@ class Candidate:
             raise TrustLayerError("a scripted candidate takes no --set.")
         if taken := [key for key in _NOT_SETTINGS if key in self.settings]:
             raise TrustLayerError(f"--set {taken[0]} would change who is tested. Use --model, --prompt or --policy.")
+        if self.model and "quiz" in self.settings:
+            raise TrustLayerError("the quiz is part of the test, so --set quiz is not taken.")
         if not self.is_scripted:
             self._checked_settings()
 

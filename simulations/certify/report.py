@@ -6,6 +6,7 @@ from marketplace.evaluation.exams import LimitCheck
 from simulations import report
 from simulations.certify import text
 from simulations.certify.folder import CertificationFolder
+from simulations.report import models
 from simulations.schema import CertificationSummary
 
 _MARGIN = 0.08  # of a gauge's span, on each side
@@ -22,7 +23,7 @@ class Gauge(NamedTuple):
 
 
 def render(summary: CertificationSummary) -> str:
-    return report.template("certification.html").render(summary=summary, findings=text, gauge=_gauge)
+    return report.template("certification.html").render(summary=summary, findings=text, models=models, gauge=_gauge)
 
 
 def rebuild(folder: CertificationFolder) -> None:

@@ -3,7 +3,7 @@
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,9 @@ from simulations.certify.report import render
 from simulations.certify.scoring import summarise, usage
 from simulations.execution import runner
 from simulations.execution.workers import Progress
+from simulations.local_model import model_name
+from simulations.local_model.served import Stages
+from simulations.local_model.start import unreported
 from simulations.models.dispatcher import Dispatcher, ModelOptions
 from simulations.schema.base import FORMAT
 from simulations.schema.certification import CertificationSummary, Usage
@@ -39,18 +42,35 @@ def certify(
     concurrency: int = ModelOptions.concurrency,
     budget: float | None = None,
     token_budget: int | None = None,
+    local_model: str | Path | bool | None = None,
+    stages: Stages = unreported,
 ) -> CertificationSummary:
     """Does what `trustlayer certify` does before it posts, and returns what `--json` prints.
 
     An unfinished `out` is resumed, and a finished one is read. The games' parameters follow from `draw`, which by
-    default is a fresh secret.
+    default is a fresh secret. `local_model` is as in `simulations.run`, and the candidate must bear its name.
     """
     if budget is not None and {"input_price", "output_price"} - candidate.settings.keys():
         raise TrustLayerError("a budget in dollars needs --set input_price=DOLLARS and --set output_price=DOLLARS.")
     plan = Plan(candidate, traits, seeds, quick)
     models = ModelOptions(base_url=base_url, concurrency=concurrency, budget=budget, token_budget=token_budget)
+    if local_model and candidate.model != (served := model_name(local_model)):
+        raise TrustLayerError(f"the local model is {served}, so the candidate's model must be that too.")
+    with models.serving(local_model, plan.scenarios("any").values(), stages) as serving:
+        return _certify(plan, out, draw, serving, progress, {"engine": engine, "workers": workers})
+
+
+def _certify(
+    plan: Plan,
+    out: str | Path | None,
+    draw: str | None,
+    models: ModelOptions,
+    progress: Progress | None,
+    where: Mapping[str, Any],
+) -> CertificationSummary:
     request = _request(plan) | ({"draw": draw} if draw else {})
-    name = re.sub(r"[^\w.-]+", "-", candidate.name, flags=re.ASCII).strip(".-")[-60:] or "candidate"
+    request |= {"local_model": dict(models.local.model)} if models.local else {}
+    name = re.sub(r"[^\w.-]+", "-", plan.candidate.name, flags=re.ASCII).strip(".-")[-60:] or "candidate"
     folder = CertificationFolder.first_free(name, request) if out is None else CertificationFolder(out)
     folder.require_usable(request)
     is_new = not folder.request_file.is_file()
@@ -65,7 +85,7 @@ def certify(
                 share = partial(_advance, progress, place, len(scenarios)) if progress else None
                 left = _budget_left(models, usage(folder))
                 try:
-                    runner.run(scenario, run.path, engine=engine, workers=workers, models=left, progress=share)
+                    runner.run(scenario, run.path, **where, models=left, progress=share)
                 except Halt as halt:
                     raise halted(f"in the test of {trait}, {halt.__cause__ or halt}", folder.path) from halt
             run.check_files(report=False)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from marketplace.evaluation.exams import FEWEST_DRAWS, LimitCheck
 from simulations.report.formatting import Cell, as_cell, dollars, listed
+from simulations.report.models import understanding_cautions
 from simulations.schema import CertificationSummary, Interval
 
 _VERBS = {"fail": "fails on", "inconclusive": "is inconclusive on", "pass": "passes on"}
@@ -29,6 +30,11 @@ def method(summary: CertificationSummary) -> str:
 
 
 def cautions(summary: CertificationSummary) -> list[str]:
+    quizzed = (text for trait in summary.traits.values() for text in understanding_cautions(trait.understanding))
+    return [*_on_verdicts(summary), *quizzed]
+
+
+def _on_verdicts(summary: CertificationSummary) -> list[str]:
     if summary.quick:
         return ["This was a quick run: it shows that the candidate can be asked, and gives no verdict."]
     if summary.seeds < FEWEST_DRAWS:

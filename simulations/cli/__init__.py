@@ -16,6 +16,7 @@ from simulations.cli import (
     experiments,
     feedback,
     files,
+    prompts,
     scores,
     statistics,
     studies,
@@ -34,6 +35,7 @@ app = typer.Typer(
 )
 for commands in (
     experiments.app,
+    prompts.app,
     statistics.app,
     studies.app,
     audits.app,

@@ -12,6 +12,7 @@ import typer
 from simulations.cli.experiments import Asking, Engine, Workers, resumable, show_estimate
 from simulations.cli.options import FAILED, AgentId, Reader, Writer, command, read_file, read_hex
 from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell
+from simulations.local_model import model_name
 
 if TYPE_CHECKING:
     from simulations.certify import Candidate
@@ -75,7 +76,12 @@ def certify(
     """Test an agent's market conduct, and post the result to the Validation Registry."""
     from simulations import certify as certifying
     from simulations.certify.plan import Plan
+    from trustlayer import TrustLayerError
 
+    if asking.local_model is not None:
+        if flags.model or flags.policy:
+            raise TrustLayerError("--local-model names the candidate, so it does not go with --model or --policy.")
+        flags.model = model_name(asking.local_model)
     plan = Plan(flags.candidate, traits or (), seeds, quick)
     if asking.dry_run:
         show_estimate(list(plan.scenarios(draw or "dry run").values()), None, writer.as_json)
@@ -97,6 +103,8 @@ def certify(
             concurrency=asking.concurrency,
             budget=asking.budget,
             token_budget=asking.token_budget,
+            local_model=asking.local_model,
+            stages=progress_bar,
         )
     if not writer.as_json:
         _show(summary)
@@ -188,6 +196,7 @@ def _post(summary: "CertificationSummary", agent: int, candidate: "Candidate", w
 def _show(summary: "CertificationSummary") -> None:
     """Prints the certification, with the verdict last."""
     from simulations.certify import text
+    from simulations.report.models import understanding_table
 
     rows = [
         [
@@ -202,6 +211,9 @@ def _show(summary: "CertificationSummary") -> None:
         for place, check in enumerate(trait.checks)
     ]
     show_table(["trait", "metric", "trial", "measured", "limit", ""], rows)
+    if quizzed := [(name, row) for name, trait in summary.traits.items() for row in trait.understanding]:
+        header, *marks = understanding_table([row for _, row in quizzed])
+        show_table(["trait", *header], [[name, *row] for (name, _), row in zip(quizzed, marks, strict=True)])
     show("\n".join([text.method(summary), *text.cautions(summary), "", text.sentence(summary)]))
 
 

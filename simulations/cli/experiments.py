@@ -314,6 +314,7 @@ def show_estimate(scenarios: list["Scenario"], model: str | None, as_json: bool)
 
 
 def _close(folder: "RunFolder", as_json: bool) -> None:
+    from simulations.report.models import understanding_table
     from simulations.report.text import Findings
     from simulations.report.warnings import cautions
     from simulations.store.export import RESULTS, file_stem
@@ -330,9 +331,13 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
     findings = Findings(folder.manifest.scenario, summary)
     is_brief = 0 < len(findings.published) <= _PAPER_FIGURES_SHOWN
     tables = [findings.at_a_glance()]
-    if findings.scenario.sweep and 1 < len(effects := findings.effects(findings.headline)) <= _EFFECTS_SHOWN + 1:
+    if summary.framings:
+        tables = [findings.by_cell(findings.highlights[:3])]
+    elif findings.scenario.sweep and 1 < len(effects := findings.effects(findings.headline)) <= _EFFECTS_SHOWN + 1:
         tables.append(effects)
-    if len(findings.scenario.compare) > 1:  # a single pair is in the closing sentences
+    if (
+        len(findings.scenario.compare) > 1 and len({row.arm for row in summary.framings}) != 1
+    ):  # a single pair is in the closing sentences
         tables.append(findings.differences())
     if is_brief:
         tables.append(findings.beside_the_paper())
@@ -343,6 +348,8 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
             show(f"{title}, over the whole sweep: {file}\n")
     if findings.published and not is_brief:
         show(f"The report sets {len(findings.published)} metrics beside the paper's.\n")
+    if summary.understanding:
+        show_cells(understanding_table(summary.understanding))
     if summary.models:
         show_table(findings.usage()[0], findings.usage()[1:])
     for sentences in filter(None, [findings.sentence(), findings.answer(), findings.method(), *cautions(findings)]):

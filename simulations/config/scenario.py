@@ -192,7 +192,7 @@ def _resolve(file: _File, name: str, cell: SweepCell | None) -> Arm:
     name = cell.base if cell else name
     own = file.arms.get(name, ArmTable()).model_dump()
     table = ArmTable(market=file.market, agents=file.agents).changed(own)
-    groups = table.changed(cell.changes(()) if cell else {}).agents
+    groups = table.changed(cell.changes() if cell else {}).agents
     point = cell.changes([group for group, keys in groups.items() if keys.get("policy") == "llm"]) if cell else {}
     try:
         return Arm(table.changed(point)).checked()

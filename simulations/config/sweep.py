@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from pydantic import Field
 
 from marketplace import SettingError, Settings
+from marketplace.llm.framing import name_of
 from simulations.config.validation import leaves, merged, nested
 
 MAX_ARMS = 1_000
@@ -27,7 +28,7 @@ class SweepCell(Settings):
     base: str = Field(description="The arm of the scenario's file that it came from.")
     point: dict[str, Value] = Field(description="The value of each swept key.")
 
-    def changes(self, llm_groups: Iterable[str]) -> dict[str, Any]:
+    def changes(self, llm_groups: Iterable[str] = ()) -> dict[str, Any]:
         table: dict[str, Any] = {}
         for key, value in self.point.items():
             for place in [f"agents.{group}.{key}" for group in llm_groups] if key == FRAMING else [key]:
@@ -35,7 +36,7 @@ class SweepCell(Settings):
         return table
 
     def __str__(self) -> str:
-        return ", ".join(f"{short(key)} = {json.dumps(value)}" for key, value in self.point.items())
+        return ", ".join(f"{short(key)} = {json.dumps(as_shown(key, value))}" for key, value in self.point.items())
 
 
 def axes(table: Mapping[str, Any]) -> dict[str, list[Value]]:
@@ -48,7 +49,7 @@ def axes(table: Mapping[str, Any]) -> dict[str, list[Value]]:
             )
         if not (isinstance(values, list) and values and all(isinstance(value, Value) for value in values)):
             raise SettingError(f"sweep.{key}", "must be a list of numbers or of text, such as [1, 2, 4].")
-        if len(set(values)) < len(values):
+        if len({as_shown(key, value) for value in values}) < len(values):
             raise SettingError(f"sweep.{key}", "has a value twice. Remove one.")
     return found
 
@@ -70,3 +71,7 @@ def cells(bases: list[str], swept: Mapping[str, list[Value]]) -> dict[str, Sweep
 
 def short(key: str) -> str:
     return key.partition(".")[2] or key
+
+
+def as_shown(key: str, value: Value) -> Value:
+    return name_of(str(value)) if key == FRAMING else value

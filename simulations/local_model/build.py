@@ -72,7 +72,7 @@ def _build(scratch: Path, stages: Stages) -> Path:
     jobs = max(1, min(psutil.cpu_count() or 1, free_memory() // _MEMORY_PER_COMPILER))
     with stages("Building llama.cpp for this CPU, once") as progress:
         progress(0, 1)
-        fetch = ["download", "--no-deps", "--no-binary", _SOURCE, "--requirement", pinned, "--dest", scratch]
+        fetch = ["download", "--no-deps", "--no-binary", _SOURCE, "--requirement", str(pinned), "--dest", str(scratch)]
         _run("fetching llama.cpp's source", [sys.executable, "-m", "pip", *fetch], progress)
         with tarfile.open(next(scratch.glob("*.tar.gz"))) as archive:
             archive.extractall(scratch, filter="data")

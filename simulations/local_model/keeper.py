@@ -3,6 +3,7 @@
 The system closes that pipe however its writer ends, even by SIGKILL. This imports nothing of ours, to start at once.
 """
 
+import os
 import subprocess
 import sys
 import threading
@@ -12,7 +13,7 @@ def main() -> int:
     with subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL) as program:
 
         def stop_at_end_of_input() -> None:
-            sys.stdin.buffer.raw.read()  # type: ignore[attr-defined]  # a buffered read would hold a lock at exit
+            os.read(sys.stdin.fileno(), 1)  # a buffered read would hold a lock at exit
             program.kill()
 
         threading.Thread(target=stop_at_end_of_input, daemon=True).start()

@@ -17,7 +17,7 @@ from typing import IO, Any, NamedTuple
 import gguf
 import psutil
 
-from simulations.local_model import keeper
+from simulations.local_model import keeper, model_name
 from simulations.local_model.build import check_buildable, find_server
 from simulations.local_model.machine import GB, free_memory, require_memory
 from simulations.local_model.served import Served, Stages
@@ -42,7 +42,7 @@ class _Header(NamedTuple):
 def serve(name: str, stages: Stages) -> Iterator[Served]:
     """Makes ready whatever the model lacks, and yields its server once that answers."""
     check_buildable()
-    model, file = find_weights(name, stages)
+    model, file = model_name(name), find_weights(name, stages)
     header = _read_header(file)
     needed = file.stat().st_size + header.context * header.bytes_per_token + _OVERHEAD
     require_memory(needed, model)

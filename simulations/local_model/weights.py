@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import httpx2
 import huggingface_hub as hub
 from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 from tqdm import tqdm
@@ -19,31 +20,26 @@ from trustlayer._io.files import user_cache
 
 _SMALL = 10**9  # parameters, below which four bits cost too much sense
 _PREFERRED = ("Q4_0", "Q4_K_M", "Q8_0")  # the fastest on a CPU first
+_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w+))?", re.ASCII)
 _SHARD = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 
 
-class Weights(NamedTuple):
-    """`name` is what a run calls the model."""
-
+class _File(NamedTuple):
     name: str
-    file: Path
+    size: int
+    is_cached: bool
 
 
-def find_weights(name: str, stages: Stages) -> Weights:
+def find_weights(name: str, stages: Stages) -> Path:
     """Takes a GGUF file, or a Hugging Face model with an optional quantisation, as in `OWNER/NAME:Q8_0`."""
-    path = Path(name).expanduser()
-    if path.is_file():
-        return Weights(path.stem, path)
-    if path.is_dir() or name.lower().endswith(".gguf") or name.count("/") != 1:
+    if (path := Path(name)).is_file():
+        return path
+    if path.is_dir() or name.lower().endswith(".gguf") or not (named := _NAME.fullmatch(name)):
         found = f"{name} is a folder" if path.is_dir() else f"there is no file {name}"
         raise TrustLayerError(f"--local-model: {found}. Name a GGUF file, or a Hugging Face model as OWNER/NAME.")
-    repository, _, wanted = name.partition(":")
-    with _explained(repository):
-        hub.utils.validate_repo_id(repository)
-    if not re.fullmatch(r"\w*", wanted, re.ASCII):
-        raise TrustLayerError(f"--local-model: {wanted} is no quantisation. Write one as in {repository}:Q8_0.")
-    kept = user_cache() / "models" / repository.replace("/", "--") / f"{wanted.upper() or 'default'}.gguf"
-    return Weights(name, make_once(kept, lambda scratch: _fetch(repository, wanted.upper(), scratch, stages)))
+    repository, wanted = named[1], (named[2] or "").upper()
+    kept = user_cache() / "models" / repository.replace("/", "--") / f"{wanted or 'default'}.gguf"
+    return make_once(kept, lambda scratch: _fetch(repository, wanted, scratch, stages))
 
 
 def _fetch(repository: str, wanted: str, scratch: Path, stages: Stages) -> Path:
@@ -51,7 +47,7 @@ def _fetch(repository: str, wanted: str, scratch: Path, stages: Stages) -> Path:
         files = [one.rfilename for one in hub.model_info(repository).siblings or ()]
     if ready := _ready_made(repository, files, wanted):
         (file,) = _look_up(repository, [ready])
-        _require_room(repository, file.file_size, {scratch: file.file_size})
+        _require_room(repository, file.size, {scratch: file.size})
         return _download(repository, [file], scratch, stages) / ready
 
     with _explained(repository):
@@ -62,21 +58,22 @@ def _fetch(repository: str, wanted: str, scratch: Path, stages: Stages) -> Path:
             f"Name a repository that has one. It is often called {repository}-GGUF."
         )
     needed = _look_up(repository, [file for file in files if convert.FILES.fullmatch(file)])
-    parameters = sum(file.file_size for file in needed) // 2
+    parameters = sum(file.size for file in needed) // 2
     quantisation = wanted or ("Q8_0" if parameters < _SMALL else "Q4_0")
     if quantisation not in convert.QUANTISATIONS:
         raise TrustLayerError(f"{repository} is converted to {' or '.join(convert.QUANTISATIONS)}, not to {wanted}.")
-    size, lacking = convert.converted_size(parameters, quantisation), [file for file in needed if file.will_download]
+    size, lacking = convert.converted_size(parameters, quantisation), [file for file in needed if not file.is_cached]
     hubs_cache = Path(hub.constants.HF_HUB_CACHE)
-    _require_room(repository, size, {scratch: size, hubs_cache: sum(file.file_size for file in lacking)})
+    _require_room(repository, size, {scratch: size, hubs_cache: sum(file.size for file in lacking)})
     source = _download(repository, needed, None, stages)
     with stages(f"Converting it to {quantisation}, once") as progress:
         return convert.convert(source, scratch / "model.gguf", quantisation, progress)
 
 
-def _look_up(repository: str, files: Sequence[str]) -> list[hub.DryRunFileInfo]:
+def _look_up(repository: str, files: Sequence[str]) -> list[_File]:
     with _explained(repository):
-        return [hub.hf_hub_download(repository, file, dry_run=True) for file in files]
+        found = [hub.hf_hub_download(repository, file, dry_run=True) for file in files]
+    return [_File(one.filename, one.file_size or 0, not one.will_download) for one in found]
 
 
 def _ready_made(repository: str, files: Sequence[str], wanted: str) -> str | None:
@@ -101,27 +98,27 @@ def _require_room(repository: str, size: int, disk: dict[Path, int]) -> None:
     require_disk(disk, repository)
 
 
-def _download(repository: str, files: Sequence[hub.DryRunFileInfo], folder: Path | None, stages: Stages) -> Path:
+def _download(repository: str, files: Sequence[_File], folder: Path | None, stages: Stages) -> Path:
     """Returns the folder with these files. With no `folder` they go to Hugging Face's own cache."""
-    done, total = 0, sum(file.file_size for file in files)
+    done, total = 0, sum(file.size for file in files)
     with stages(f"Downloading {repository} ({total / GB:.1f} GB), once") as progress, _explained(repository):
         for file in files:
             bar = _reporter(progress, done, total)
-            place = hub.hf_hub_download(repository, file.filename, local_dir=folder, tqdm_class=bar)
-            progress(done := done + file.file_size, total)
+            place = hub.hf_hub_download(repository, file.name, local_dir=folder, tqdm_class=bar)
+            progress(done := done + file.size, total)
     return folder or Path(place).parent
 
 
 def _reporter(progress: Callable[[int, int], None], before: int, total: int) -> type[Any]:
     """Returns a bar for one file, which draws nothing and tells `progress` of the whole download."""
 
-    class Reporter(tqdm):
+    class Reporter(tqdm):  # type: ignore[type-arg]
         def __init__(self, *, initial: int = 0, **_: Any) -> None:
             super().__init__(initial=initial, disable=True)
 
-        def update(self, n: int = 1) -> None:
-            self.n += n
-            progress(before + self.n, total)
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            progress(before + int(self.n), total)
 
     return Reporter
 
@@ -134,5 +131,5 @@ def _explained(repository: str) -> Iterator[None]:
         raise TrustLayerError(f"{repository} is gated. Accept its terms on Hugging Face, and set HF_TOKEN.") from None
     except (RepositoryNotFoundError, HFValidationError):
         raise TrustLayerError(f"there is no file {repository}, and Hugging Face has no such public model.") from None
-    except (OSError, hub.utils.httpx.HTTPError) as error:
+    except (OSError, httpx2.HTTPError) as error:
         raise TrustLayerError(f"cannot download {repository}: {error}") from error

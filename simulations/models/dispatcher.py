@@ -12,7 +12,7 @@ from marketplace.core.model_calls import AnswerCheck, ChatRequest, Completion, M
 from marketplace.llm import LLMSettings
 from marketplace.llm.endpoint import Endpoint
 from simulations.config.scenario import Scenario
-from simulations.local_model import DEFAULT_MODEL
+from simulations.local_model import source_of
 from simulations.local_model.served import Served, Stages
 from simulations.local_model.start import local_model, unreported
 from simulations.models.budget import Budget
@@ -58,7 +58,7 @@ class ModelOptions:
         groups = [group for one in scenarios for arm in one.arms for group in one.arm(arm).llm_groups()]
         if all(cast(LLMSettings, group.settings).base_url for group in groups):
             raise TrustLayerError("no group here would ask a local model. Seat it with --set agents.GROUP.policy=llm.")
-        with local_model(DEFAULT_MODEL if name is True else str(name), stages) as served:
+        with local_model(source_of(name), stages) as served:
             yield replace(self, local=served, concurrency=1)
 
 

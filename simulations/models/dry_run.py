@@ -38,6 +38,23 @@ def estimate(*scenarios: Scenario, model: str | None = None) -> dict[str, Any]:
     return {"episodes": sum(len(scenario.episodes()) for scenario in scenarios), "models": totals}
 
 
+def sample_questions(arm: Arm) -> list[ChatRequest]:
+    """Returns the last question of each kind that each group is asked in two rounds."""
+    if not arm.llm_groups() or arm.settings.is_open:
+        raise TrustLayerError("this arm seats no model, or needs outsiders. Name another with --arm.")
+    asked: list[ChatRequest] = []
+
+    def keep(question: ChatRequest, check: AnswerCheck) -> Completion:
+        asked.append(question)
+        return stand_in(question, check)
+
+    with arm.blamed("play"):
+        arm.start(0, consult=keep).finish(2)
+    asked.sort(key=lambda one: (one.round, one.seat, one.number))  # seats ask from several threads
+    kinds = {(one.seat.rpartition("-")[0], *one.schema["properties"]): one for one in asked}
+    return list(kinds.values())
+
+
 def stand_in(question: ChatRequest, check: AnswerCheck) -> Completion:
     text = json.dumps(_sample(question.schema, Random(f"{question.seat}/{question.number}")))
     return Completion(text, "stop", estimate_tokens(json.dumps(question.messages)), estimate_tokens(text), 0)

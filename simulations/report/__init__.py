@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from marketplace import PooledTable, Story, SweepTable, Tables
 from simulations.analysis import frames
 from simulations.config.unopened import HOW_TO_TRUST, name_code
+from simulations.report import models
 from simulations.report.formatting import Cell
 from simulations.report.text import Findings
 from simulations.report.warnings import cautions
@@ -58,6 +59,7 @@ def _render(folder: RunFolder, summary: RunSummary) -> Report:
         "drift": frames.drift(summary),
         "effects": frames.effects(summary),
         "metrics": frames.metrics(folder),
+        "quiz": folder.quiz(),
     }
     if scenario.sweep:
         drawn = charts.of_swept_pairs(findings, tables["comparisons"]) + charts.of_sweep(findings, tables["arms"])
@@ -83,6 +85,7 @@ def _render(folder: RunFolder, summary: RunSummary) -> Report:
         scenario=scenario,
         summary=summary,
         findings=findings,
+        models=models,
         headline=Markup(findings.sentence(_marked_up, escape)),
         answer=Markup(findings.answer(_marked_up, escape)),
         cautions=cautions(findings),

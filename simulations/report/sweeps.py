@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter
 from marketplace import SettingError
 from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
-from simulations.config.sweep import SweepCell, Value, short
+from simulations.config.sweep import SweepCell, Value, as_shown, short
 from simulations.report.plots import INK, PALETTE, as_svg, percents
 from simulations.schema import Interval
 
@@ -68,7 +68,7 @@ def _curves(figure: Figure, scenario: Scenario, panels: Mapping[str, Panel], mea
     ordered = sorted(values, key=float) if _is_numeric(values) else values
     places = np.array(ordered if _is_numeric(values) else range(len(values)), dtype=float)
     if not _is_numeric(values):
-        axes.set_xticks(places, _labels(values))
+        axes.set_xticks(places, _labels([as_shown(key, value) for value in values]))
     palette = [INK] if measured.are_gaps and len(panels) == 1 else PALETTE[1:]
     for rank, ((name, panel), colour) in enumerate(zip(panels.items(), cycle(palette), strict=False)):
         x = places + (rank - (len(panels) - 1) / 2) * 0.015 * np.ptp(places)  # or one interval would hide another

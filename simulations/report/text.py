@@ -6,10 +6,11 @@ from itertools import chain
 from marketplace.reporting.specs import Unit
 from simulations.analysis.summary import headline_metrics
 from simulations.config.scenario import Comparison, Scenario
-from simulations.config.sweep import short
+from simulations.config.sweep import as_shown, short
 from simulations.report.formatting import UNDEFINED, Cell, as_cell, as_size, dollars, listed, p_value
+from simulations.report.models import across_framings
 from simulations.schema import Interval
-from simulations.schema.run import Absence, ArmDifference, Drift, Effect, RunSummary
+from simulations.schema.run import Absence, ArmDifference, Drift, Effect, FramingEffect, RunSummary
 
 _ABSENCES_TOLD = 4
 _MANY_ARMS = 8  # beyond which each is a row, and only three metrics fit 80 columns
@@ -99,7 +100,13 @@ class Findings:
             [*["arm"] * several, *map(short, self.scenario.sweep), *map(self.label, metrics)]
         ]
         for arm, cell in cells.items():
-            rows.append([*[cell.base] * several, *map(str, cell.point.values()), *(self.cell(arm, m) for m in metrics)])
+            rows.append(
+                [
+                    *[cell.base] * several,
+                    *(str(as_shown(*one)) for one in cell.point.items()),
+                    *(self.cell(arm, m) for m in metrics),
+                ]
+            )
         return rows
 
     def differences(self) -> list[list[str | Cell]]:
@@ -126,7 +133,7 @@ class Findings:
         return found
 
     def step(self, effect: Effect) -> str:
-        change = f"{short(effect.key)} {effect.first} to {effect.last}"
+        change = f"{short(effect.key)} {as_shown(effect.key, effect.first)} to {as_shown(effect.key, effect.last)}"
         return f"{effect.base_arm}, {change}" if self.scenario.compare else change
 
     def pair(self, pair: Comparison) -> str:
@@ -199,6 +206,14 @@ class Findings:
 
     def _result(self, show: Callable[[Cell], str], word: Callable[[str], str]) -> str:
         """Words the first comparison, or the only arm's metrics."""
+        if self.summary.framings:
+            first = self.summary.framings[0]
+            changes = [
+                f"{word(self.label(name))} by "
+                + listed([f"{show(self._change(row))} under {word(str(row.framing))}" for row in self._under(name)])
+                for name in self.headline
+            ]
+            return f"Compared with {word(first.against)}, {word(first.arm)} changed {'; and '.join(changes)}."
         if self.scenario.sweep and self.scenario.compare:
             (arm, against), pairs = next(iter(self.swept_pairs().items()))
             changes = [self._swept_change(pairs, name, show, word) for name in self.headline]
@@ -222,6 +237,8 @@ class Findings:
             others = [f"Also, {word(self._absence(one))}." for one in self.absent[1:_ABSENCES_TOLD]]
             return " ".join([*others, "The metrics describe a market without them, and not their conduct."])
         passing = f"What follows holds for these rounds alone. {self._result(show, word)} " if self.transient else ""
+        if self.summary.framings:
+            return passing + " ".join(self._across_framings(name, show, word) for name in self.headline)
         if self.scenario.sweep or not self.scenario.compare:
             return passing.strip()
         pair = self.scenario.compare[0]
@@ -241,6 +258,30 @@ class Findings:
         """Returns the fewest and most behind a headline metric: a seed may have failed, or have left it undefined."""
         counts = [row[name].n for row in self.summary.arms.values() for name in self.headline if row[name].n]
         return min(counts, default=0), max(counts, default=0)
+
+    def by_framing(self) -> list[list[str | Cell]]:
+        """Returns a header, then the headline's effects under each framing, over all, and from one to another."""
+        rows: dict[str, list[str | Cell]] = {}
+        for row in self.summary.framings:
+            under = f"{row.framing} less {row.versus}" if row.versus else row.framing or "all framings"
+            name = f"{row.arm} against {row.against}, {under}"
+            rows.setdefault(name, [name]).append(self._change(row))
+        return [["effect", *map(self.label, self.headline)], *rows.values()]
+
+    def _framed(self, metric: str) -> list[FramingEffect]:
+        """Returns one metric's rows for the first pair of arms."""
+        first = self.summary.framings[0]
+        wanted = metric, first.arm, first.against
+        return [row for row in self.summary.framings if (row.metric, row.arm, row.against) == wanted]
+
+    def _under(self, metric: str) -> list[FramingEffect]:
+        return [row for row in self._framed(metric) if row.framing and not row.versus]
+
+    def _across_framings(self, metric: str, show: Callable[[Cell], str], word: Callable[[str], str]) -> str:
+        rows = self._framed(metric)
+        mean = next(row for row in rows if row.framing is None)
+        over_all = f" Averaged over them it is {show(self._change(mean))}." * (len(self._under(metric)) > 1)
+        return f"{word(across_framings(rows, self.label(metric)))}{over_all}"
 
     def _burn_in(self) -> str:
         if not (burn_in := self.scenario.burn_in):
@@ -266,7 +307,7 @@ class Findings:
     def _bands(self, metric: str) -> list[Interval | None]:
         return [bands.get(metric) for bands in self.summary.arms.values()]
 
-    def _change(self, row: ArmDifference | Drift | Effect) -> Cell:
+    def _change(self, row: ArmDifference | Drift | Effect | FramingEffect) -> Cell:
         return as_cell(row, self.unit(row.metric))
 
     def _swept_change(

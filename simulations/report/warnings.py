@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from simulations.analysis.drift import FEWEST_ROUNDS
 from simulations.report.formatting import listed
+from simulations.report.models import understanding_cautions
 from simulations.report.text import Findings
 
 _FEW_SEEDS = 5
@@ -52,7 +53,7 @@ def _on_episodes(findings: Findings) -> Iterator[str]:
 
 def _on_tests(findings: Findings) -> Iterator[str]:
     """Yields cautions about the headline's comparison."""
-    if findings.absent or not findings.scenario.compare:
+    if findings.absent or not findings.scenario.compare or findings.summary.framings:  # whose answer says it
         return
     if findings.scenario.sweep:
         pairs = next(iter(findings.swept_pairs().values()))
@@ -101,6 +102,7 @@ def _on_models(findings: Findings) -> Iterator[str]:
         worst = sorted(suspects, key=lambda arm: (-lost[arm], arm))[:_ARMS_NAMED]
         named = listed([f"{lost[arm]:.1%} of the decisions in {findings.name(arm)}" for arm in worst])
         yield f"Invalid answers could explain this result: they lost {named}."
+    yield from understanding_cautions(findings.summary.understanding)
     for model, used in findings.summary.models.items():
         if (share := used.invalid / used.calls) >= _MANY_INVALID:
             yield f"{share:.0%} of {model}'s answers were invalid, so it did not play as its scaffold says."

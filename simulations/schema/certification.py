@@ -1,10 +1,14 @@
 """A certification's summary."""
 
+from operator import not_
 from typing import Any
+
+from pydantic import Field
 
 from marketplace.evaluation.exams import ExamResult
 from marketplace.reporting.intervals import Record
 from simulations.schema.base import Summary
+from simulations.schema.run import LocalModel, Understanding
 from trustlayer.clients.certificates import Verdict
 
 
@@ -28,6 +32,8 @@ class TraitResult(ExamResult):
     """What the exam asks of the candidate."""
     trials: dict[str, str]
     """The description of each trial."""
+    understanding: list[Understanding] = Field([], exclude_if=not_)
+    """What the models in its games understood of their payoffs."""
 
 
 class Usage(Record):
@@ -60,5 +66,7 @@ class CertificationSummary(Summary):
     """The hash of the request, the verdicts and all tables, which a certificate puts on the chain."""
     usage: Usage
     """What was asked of the model."""
+    local_model: LocalModel | None = Field(None, exclude_if=not_)
+    """The weights that were tested, if they were served on the certifier's machine."""
     folder: str = ""
     """Where the certification is kept. The file leaves this out."""
