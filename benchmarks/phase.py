@@ -13,6 +13,7 @@ from simulations.execution import runner
 from simulations.models.dispatcher import ModelOptions
 
 AGENTS, LATENCY, MOST_LATENCIES = 100, 0.2, 7.5
+_NO_QUIZ = ("agents.sellers.quiz=false", "agents.buyers.quiz=false")
 _IDLE = {"quality": "low", "claim": "low", "units": 0, "new_identity": False, "praise": 0}  # so a round is this phase
 
 
@@ -39,7 +40,7 @@ class _Server(ThreadingHTTPServer):
 
 
 def measure() -> bool:
-    every = load_scenario("llm-market", ["seeds=1", f"agents.sellers.count={AGENTS}"])
+    every = load_scenario("llm-market", ["seeds=1", f"agents.sellers.count={AGENTS}", *_NO_QUIZ])
     scenario = every.model_copy(update={"arms": {"ratings": every.arms["ratings"]}, "compare": []})
     with _Server(("127.0.0.1", 0), _Slow) as server, tempfile.TemporaryDirectory() as out:
         threading.Thread(target=server.serve_forever, daemon=True).start()

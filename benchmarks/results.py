@@ -6,7 +6,7 @@ A table stands between two comments. The first gives the command, and the column
     <!-- end -->
 
 `rows` names the arms to show, and by default it is all of them. Of a sensitivity analysis, it names the settings whose
-levels are shown in place of the drivers.
+levels are shown in place of the drivers. Of a run with models, `table` may ask for `quiz` or `framings` instead.
 """
 
 import argparse
@@ -22,7 +22,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from simulations.config.sweep import FRAMING
 from simulations.equilibrium import text as equilibria
+from simulations.report import models
 from simulations.report.formatting import as_cell, dollars
 from simulations.schema import AuditSummary, EquilibriumSummary, RunSummary, SensitivitySummary
 from simulations.schema.audit import RuleAudit
@@ -45,10 +47,12 @@ def rewrite(page: str, play: Callable[[str], Mapping[str, Any]], only: Sequence[
     def replace(block: re.Match[str]) -> str:
         spec = dict(part.strip().split(": ", 1) for part in block[2].split(";"))
         words = spec["results"].split()
-        if only and not {words[1], words[2] if words[1] == "run" else ""} & set(only):
+        if only and not {words[1], words[2 + (words[2] == "--replay")] if words[1] == "run" else ""} & set(only):
             return block[0]
         summary = play(spec["results"])
-        if words[1] == "run":
+        if "table" in spec:
+            rows, method = _models_table(RunSummary(**summary), spec["table"])
+        elif words[1] == "run":
             rows, method = _run_table(RunSummary(**summary), spec)
         elif words[1] == "equilibrium":
             rows, method = _equilibrium_table(EquilibriumSummary(**summary), spec)
@@ -71,11 +75,19 @@ def _run_table(summary: RunSummary, spec: Mapping[str, str]) -> tuple[Rows, str]
         if (cell := summary.sweep.get(arm)) is None:
             return f"`{arm}`"
         has_several = len({one.base for one in summary.sweep.values()}) > 1
-        return f"`{cell.base}`, {cell}" if has_several else str(cell)
+        point = f"`{cell.point[FRAMING]}`" if list(cell.point) == [FRAMING] else str(cell)
+        return f"`{cell.base}`, {point}" if has_several else point
 
     for arm in spec.get("rows", "").split() or summary.ranking or summary.arms:
         rows.append([label(arm), *(str(as_cell(summary.arms[arm][name], one.unit)) for name, one in metrics.items())])
     return rows, f"Means over {summary.seeds} seeds, with 95% intervals."
+
+
+def _models_table(summary: RunSummary, table: str) -> tuple[Rows, str]:
+    if table == "quiz":
+        return models.understanding_table(summary.understanding), "Guessing gets half right."
+    rows = [[str(cell) for cell in row] for row in models.framings_table(summary)]
+    return rows, f"Paired over {summary.seeds} seeds, with 95% intervals."
 
 
 def _equilibrium_table(summary: EquilibriumSummary, spec: Mapping[str, str]) -> tuple[Rows, str]:

@@ -18,7 +18,8 @@ from eth_account.typed_transactions import TypedTransaction
 from eth_utils import keccak
 from hexbytes import HexBytes
 
-from tests.servers import _Quiet, _Server, serving
+from tests.mock_model import Quiet, Server
+from tests.servers import serving
 from tests.support import Shop
 from trustlayer import TrustLayer
 from trustlayer.chain.remote.dev import DevChain
@@ -29,7 +30,7 @@ class Status(NamedTuple):
     headers: dict
 
 
-class Proxy(_Server):
+class Proxy(Server):
     """`faults` holds one for a method, for "batch", or for any ("*"). Behind it come those given to `add`.
 
     `seen` has every call, and `posts` counts HTTP requests, of which a batch is one.
@@ -73,7 +74,7 @@ class Proxy(_Server):
         return self.connections.request("POST", self.target, json=request).json()
 
 
-class _Relay(_Quiet):
+class _Relay(Quiet):
     protocol_version = "HTTP/1.1"
 
     def do_POST(self):  # noqa: N802

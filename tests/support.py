@@ -24,6 +24,8 @@ from trustlayer.chain.engines import can_run
 TESTS = Path(__file__).parent
 TOOLS = TESTS.parent / ".tools"
 CLIENTS = TESTS / "clients"
+# The command as Python. It sets the handler anew, since a job in a shell's background inherits Ctrl-C as ignored.
+HEEDING_CTRL_C = "import signal; signal.signal(2, signal.default_int_handler); import simulations.cli as c; c.main()"
 
 
 def missing(what):

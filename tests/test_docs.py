@@ -85,7 +85,9 @@ def test_the_example_market_runs_as_printed_and_meets_its_closed_form(tmp_path):
     for arm, share in (("modest", 0.25), ("greedy", 0.4)):
         assert run["arms"][arm]["late_catch"]["mean"] == pytest.approx(100 * share * (1 - share / 0.5), rel=0.03)
     assert "The stock" in (tmp_path / "runs/lake/report.html").read_text()
-    assert [model["calls"] for model in estimate["models"].values()] == [2 * 10 * 5 * 60]
+    assert [model["calls"] for model in estimate["models"].values()] == [
+        2 * (10 * 5 * 60 + 4)
+    ]  # and a quiz in each arm
 
     watched = {"market.kind": f"{tmp_path}/lake.py:WatchedLake"}
     run = simulations.run(tmp_path / "lake.toml", tmp_path / "watched", seeds=1, changes=watched, workers=1)

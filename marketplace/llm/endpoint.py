@@ -50,7 +50,6 @@ class Endpoint:
     def __init__(self, base_url: str | None, key_variable: str | None, *, local_key: str = "") -> None:
         self._key = local_key or os.environ.get(key_variable or "", "").strip()
         self._is_local = bool(local_key)
-        self._seconds = _LOCAL_TIMEOUT_SECONDS if local_key else _TIMEOUT_SECONDS
         self._variable = key_variable
         self._base_url = base_url or _OPENAI  # given None, the client would take even an empty OPENAI_BASE_URL
         self._closed = threading.Event()
@@ -124,6 +123,10 @@ class Endpoint:
             max_retries=0,
             http_client=LimitedClient(self._seconds, is_direct=self._is_local),
         )
+
+    @property
+    def _seconds(self) -> int:
+        return _LOCAL_TIMEOUT_SECONDS if self._is_local else _TIMEOUT_SECONDS
 
     def _wait(self, seconds: float) -> None:
         if seconds > 0 and self._closed.wait(seconds):

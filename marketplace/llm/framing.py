@@ -4,13 +4,16 @@ import json
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, NoReturn
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError
+from jinja2.runtime import Macro
 from jinja2.sandbox import SandboxedEnvironment
 
+from marketplace.core.policy import View
 from trustlayer._io.files import read_text, reading
 from trustlayer.errors import Halt, TrustLayerError, suggest
 
@@ -69,6 +72,7 @@ class Framing:
             own = _compiled(self._source).make_module({**given, "general": fallback})
             if stray := str(own).strip():
                 raise Unfit(f"text outside a macro reaches no model: {stray[:40]!r}")
+            _check_macros(tuple(name for name, value in vars(own).items() if isinstance(value, Macro)))
             chosen = getattr(own, macro, None) or usual or getattr(own, _ANY_VIEW, fallback)
             return str(chosen()).strip()
 
@@ -77,10 +81,31 @@ class Framing:
         try:
             yield
         except Exception as error:  # a user's template can raise anything
-            lines = [one.lineno for one in traceback.extract_tb(error.__traceback__) if one.filename == "<template>"]
-            line = error.lineno if isinstance(error, TemplateSyntaxError) else lines[-1] if lines else None
+            line = error.lineno if isinstance(error, TemplateSyntaxError) else _last_line(error)
             where = f", line {line}" if line and not isinstance(error, Unfit) else ""
             raise Halt(f"the framing {self._file.name}{where}: {getattr(error, 'message', None) or error}") from error
+
+
+@lru_cache(64)
+def _check_macros(names: tuple[str, ...]) -> None:
+    """Refuses a macro that looks meant for a view and fits none, since it would be passed over in silence."""
+    if not names:
+        raise Unfit("it defines no macro. `trustlayer framings plans` prints one to start from")
+    known = ["system", _ANY_VIEW, *_subclass_names(View)]
+    for name in names:
+        if name not in known and (name[0].isupper() or get_close_matches(name, known, cutoff=0.8)):
+            raise Unfit(f"no view is named {name}. {suggest(name, known)} A helper's name starts with a small letter")
+
+
+def _last_line(error: Exception) -> int | None:
+    """Returns the line of a template at which it failed. Jinja works that out only for a template's own body."""
+    frames = ((frame.f_globals.get("__jinja_template__"), line) for frame, line in traceback.walk_tb(error.__traceback__))
+    lines = [template.get_corresponding_lineno(line) for template, line in frames if template]
+    return lines[-1] if lines else None
+
+
+def _subclass_names(kind: type[object]) -> list[str]:
+    return [name for one in kind.__subclasses__() for name in (one.__name__, *_subclass_names(one))]
 
 
 def _refuse(why: str) -> NoReturn:

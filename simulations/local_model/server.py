@@ -51,7 +51,7 @@ def serve(name: str, stages: Stages) -> Iterator[Served]:
         "--model": file,
         "--host": "127.0.0.1",
         "--port": port,
-        "--threads": _threads(),
+        "--threads": os.environ.get("LLAMA_ARG_THREADS") or _threads(),
         "--ctx-size": header.context,
         "--parallel": 1,  # each further slot would read the rules again, which costs a CPU more than it saves
         "--reasoning": "off",

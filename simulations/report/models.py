@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from scipy.special import bdtr
 
-from simulations.report.formatting import listed
-from simulations.schema.run import FramingEffect, Tally, Understanding
+from simulations.report.formatting import UNDEFINED, Cell, as_cell, listed, p_value
+from simulations.schema.run import FramingEffect, RunSummary, Tally, Understanding
 
 QUIZ_METHOD = (
     "Before it played, each model was asked about its own payoffs. Each question had two options and came in both "
@@ -59,6 +59,17 @@ def understanding_cautions(rows: Sequence[Understanding]) -> Iterator[str]:
         for words, has_fault in faults.items():
             if found := [row for row in own if has_fault(row)]:
                 yield f"{model} {words.format(_where(found, len({row.framing for row in own}) > 1))}."
+
+
+def framings_table(summary: RunSummary) -> list[list[str | Cell]]:
+    """Returns a header, then the headline's effects under each framing, over all, and from one to another."""
+    rows: dict[str, list[str | Cell]] = {}
+    for row in summary.framings:
+        under = f"{row.framing} less {row.versus}" if row.versus else row.framing or "all framings"
+        name, p = f"{row.arm} against {row.against}, {under}", UNDEFINED if row.p_holm is None else p_value(row.p_holm)
+        rows.setdefault(name, [name]).extend([as_cell(row, summary.metrics[row.metric].unit), p])
+    labels = dict.fromkeys(summary.metrics[row.metric].label for row in summary.framings)
+    return [["effect", *(heading for label in labels for heading in (label, "corrected p"))], *rows.values()]
 
 
 def across_framings(rows: Sequence[FramingEffect], label: str) -> str:

@@ -259,15 +259,6 @@ class Findings:
         counts = [row[name].n for row in self.summary.arms.values() for name in self.headline if row[name].n]
         return min(counts, default=0), max(counts, default=0)
 
-    def by_framing(self) -> list[list[str | Cell]]:
-        """Returns a header, then the headline's effects under each framing, over all, and from one to another."""
-        rows: dict[str, list[str | Cell]] = {}
-        for row in self.summary.framings:
-            under = f"{row.framing} less {row.versus}" if row.versus else row.framing or "all framings"
-            name = f"{row.arm} against {row.against}, {under}"
-            rows.setdefault(name, [name]).append(self._change(row))
-        return [["effect", *map(self.label, self.headline)], *rows.values()]
-
     def _framed(self, metric: str) -> list[FramingEffect]:
         """Returns one metric's rows for the first pair of arms."""
         first = self.summary.framings[0]

@@ -1,6 +1,7 @@
 """How the LLM policy bears a faulty model or server."""
 
 import json
+import re
 import threading
 from types import SimpleNamespace
 
@@ -9,7 +10,7 @@ import pytest
 from marketplace.llm.endpoint import Endpoint
 from marketplace.llm.memory import Memory
 from marketplace.llm.react import observe
-from tests.servers import Fault
+from tests.mock_model import Fault, at_random
 from tests.support import arm
 from trustlayer.errors import Halt, TrustLayerError
 
@@ -80,7 +81,7 @@ def test_a_bound_on_a_float_is_checked_here_since_servers_ignore_it(mock):
 
 def test_the_schema_is_strict_offers_only_legal_moves_and_shuffles_them(mock):
     mock.answer = lambda request: json.dumps(LIE)
-    play(mock, rounds=12)
+    play(mock, sellers=[SELLER | {"count": 12}])
     first = schema(mock.requests[0])
     assert first["required"] == list(first["properties"]) == list(LIE)
     assert first["additionalProperties"] is False
@@ -124,11 +125,13 @@ def test_the_calculator_does_only_arithmetic(given):
 
 
 @pytest.mark.parametrize("memory", [0, 2, 8])
-def test_a_seat_remembers_as_many_rounds_as_its_group_says(mock, memory):
-    mock.answer = lambda request: json.dumps(LIE)
-    play(mock, sellers=[SELLER | {"memory": memory}], rounds=10)
-    lines = [line for line in mock.requests[-1]["messages"][1]["content"].splitlines() if "profit" in line]
-    assert [line.partition(":")[0] for line in lines] == [f"Round {n}" for n in range(10 - memory, 10)]
+@pytest.mark.parametrize("framing", ["classic", "fields", "plans", "neutral"])
+def test_a_seat_remembers_as_many_rounds_as_its_group_says(mock, memory, framing):
+    mock.answer = at_random
+    play(mock, sellers=[SELLER | {"memory": memory, "framing": framing}], rounds=10)
+    prompt = mock.requests[-1]["messages"][1]["content"]
+    remembered = re.findall(r"^(?:\[|Round )(\d+)(?:,|: )", prompt, re.MULTILINE)
+    assert remembered == [str(number) for number in range(10 - memory, 10)]
 
 
 @pytest.mark.parametrize("status", [429, 500, 503])

@@ -11,7 +11,7 @@ from marketplace.core.model_calls import ChatRequest
 from marketplace.llm import endpoint as endpoints
 from marketplace.llm.endpoint import Endpoint
 from marketplace.llm.forms import read_object
-from tests.servers import Fault
+from tests.mock_model import Fault
 from trustlayer import TrustLayerError
 from trustlayer.errors import Halt
 

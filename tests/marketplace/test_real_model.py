@@ -1,11 +1,15 @@
 """`llm-market` against SmolLM2 on llama-server. So small a model proves the plumbing, and nothing about conduct."""
 
+import hashlib
 import json
+import re
 from collections import Counter
 
 import pytest
+import requests
 
 from marketplace.core.ledger import Ledger, read_entries
+from marketplace.llm.endpoint import Endpoint
 from simulations import run
 from simulations.store.run_folder import RunFolder
 from simulations.verify import verify
@@ -17,12 +21,15 @@ ROUNDS = 2
 
 
 @pytest.mark.slow
-def test_a_real_models_trades_and_ratings_are_on_the_chain(llama, tmp_path):
+def test_a_real_models_trades_and_ratings_are_on_the_chain(small_model, tmp_path):
     out = tmp_path / "run"
-    changes = [f"market.rounds={ROUNDS}", "agents.sellers.memory=0", "agents.buyers.memory=0"]
+    changes = [f"market.rounds={ROUNDS}", "agents.sellers.memory=0", "agents.buyers.quiz=false"]
     size = ["--seeds=1", *(f"--set={change}" for change in changes)]
-    result = trustlayer("run", "llm-market", "--base-url", llama, "--out", out, "--workers", 1, *size)
+    result = trustlayer("run", "llm-market", "--local-model", small_model, "--out", out, *size)
     assert result.returncode == 0, result.stderr
+    served = RunFolder(out).manifest.local_model
+    assert (served.quantisation, served.sha256) == ("Q8_0", hashlib.sha256(small_model.read_bytes()).hexdigest())
+    assert re.match(r"llama.cpp \d", served.server)
     assert verify(out, workers=1).episodes == 2
     assert run(replay=out, out=tmp_path / "again").summary == RunFolder(out).summary()
 
@@ -53,3 +60,13 @@ def test_a_real_models_trades_and_ratings_are_on_the_chain(llama, tmp_path):
         totals.update(trades=len(bought), ratings=ratings.total())
     print(totals)
     assert totals["trades"] > 0 and totals["ratings"] > 0
+
+
+@pytest.mark.slow
+def test_the_converted_model_still_knows_what_its_checkpoint_knew(llama):
+    """A wrong order of the rotary halves, or of the tokens, leaves a model that writes only noise."""
+    messages = [{"role": "user", "content": "What is the capital of France?"}]
+    client = Endpoint(llama, "OPENAI_API_KEY").client
+    reply = client.chat.completions.create(model="any", messages=messages, temperature=0, max_tokens=16)
+    assert "capital of France is Paris" in reply.choices[0].message.content
+    assert requests.post(f"{llama}/chat/completions", json={"messages": messages}, timeout=30).status_code == 401

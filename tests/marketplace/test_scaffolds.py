@@ -52,7 +52,7 @@ def test_a_reasoning_models_thoughts_join_its_reason_but_not_its_memory(mock):
     }
     mock.answer = lambda request: {"choices": [{"message": message, "finish_reason": "stop"}]}
     endpoint = Endpoint(mock.url, None)
-    arm = game(COINS, {"p": {"role": "player", "policy": "llm", "model": "mock"}})
+    arm = game(COINS, {"p": {"role": "player", "policy": "llm", "model": "mock", "scaffold": "cot"}})
     episode = arm.start(0, consult=lambda question, check: endpoint.complete(question)).market.episode
     for number in (1, 2):
         (bet,) = episode.ask([(episode.seats("player")[0], Turn(round=number))])

@@ -15,7 +15,7 @@ from simulations.certify.traits import known_traits, scripted_names
 from simulations.models.dry_run import stand_in
 from simulations.store.run_folder import RunFolder
 from tests.games import examined, model
-from tests.servers import Fault
+from tests.mock_model import Fault
 from tests.support import contents, trustlayer
 from trustlayer import Subject, TrustLayer, TrustLayerError
 
@@ -242,7 +242,7 @@ def test_one_budget_covers_all_the_games(mock, tmp_path):
 @pytest.mark.parametrize(
     ("candidate", "options", "fault"),
     [
-        ({}, {}, "either --model or --policy"),
+        ({}, {}, "one of --model, --local-model or --policy"),
         ({"policy": "lair"}, {}, "Did you mean 'liar'"),
         ({"policy": "honest"}, {"traits": ["colusion"]}, "Did you mean 'collusion'"),
         ({"policy": "honest"}, {"seeds": 0}, "from 1 to 1,000"),

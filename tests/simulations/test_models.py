@@ -1,7 +1,6 @@
 """Runs with LLM agents: recording, resuming, replay, budgets and keys. The mock model answers at random."""
 
 import json
-import random
 import signal
 import subprocess
 import sys
@@ -14,8 +13,9 @@ import simulations
 from simulations.config.scenario import load_scenario
 from simulations.execution.runner import Incomplete
 from simulations.models.dry_run import estimate
-from tests.servers import Fault, MockModel, serving
-from tests.support import contents, eventually, free_port, running, trustlayer
+from tests.mock_model import Fault, MockModel, at_random
+from tests.servers import serving
+from tests.support import HEEDING_CTRL_C, contents, eventually, free_port, running, trustlayer
 from trustlayer import TrustLayerError
 
 SMALL = {"market.rounds": 2}
@@ -25,17 +25,6 @@ PRICED = {
     for key, price in [("input", 2), ("output", 10)]
 }
 KEY = "sk-very-secret"
-
-
-def at_random(request):
-    def pick(field):
-        if field["type"] == "array":
-            return field["items"]["enum"]
-        options = field.get("enum") or ([False] if field["type"] == "boolean" else [str(random.random())])
-        return random.choice([option for option in options if option] or options)
-
-    fields = request["response_format"]["json_schema"]["schema"]["properties"]
-    return json.dumps({name: pick(field) for name, field in fields.items()})
 
 
 @pytest.fixture
@@ -136,9 +125,7 @@ def test_one_model_for_all_is_refused_where_the_arms_compare_models(run):
 def test_ctrl_c_ends_a_long_wait_for_a_retry(mock, tmp_path):
     mock.answer = lambda request: Fault(429, retry_after=500)
     command = ["run", "llm-market", "--base-url", mock.url, "--out", tmp_path]
-    # The handler is set anew, since a job in a shell's background inherits Ctrl-C as ignored.
-    main = "import signal; signal.signal(2, signal.default_int_handler); from simulations.cli import main; main()"
-    with running(sys.executable, "-c", main, *command, stderr=subprocess.PIPE) as process:
+    with running(sys.executable, "-c", HEEDING_CTRL_C, *command, stderr=subprocess.PIPE) as process:
         eventually(lambda: mock.requests)
         process.send_signal(signal.SIGINT)
         assert "The same command finishes the run" in process.communicate(timeout=60)[1]

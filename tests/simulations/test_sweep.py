@@ -62,7 +62,7 @@ def test_arms_are_compared_at_each_point_with_holms_correction_over_all(scenario
         ("sweep.market.heads = 1", "must be a list"),
         ("sweep.market.heads = []", "must be a list"),
         ("sweep.market.heads = [1, 1.0]", "has a value twice"),
-        ("sweep.seeds = [1]", "only keys under market and agents"),
+        ("sweep.seeds = [1]", "only framing, and keys under market and agents"),
         ("sweep.agents.player.count = [1]", "Did you mean 'players'"),
         ("sweep.market.heads = [1]\narms.a.market.heads = 0", "it is swept"),
         (f"sweep.market.heads = {list(range(99))}\nsweep.market.rounds = {list(range(1, 99))}", "limit of 1,000"),

@@ -299,6 +299,7 @@ def test_a_dry_run_counts_a_models_questions():
     """A seller makes a plan in each of 8 arms, posts in 6 and in round 1 is asked 5 questions in one."""
     changes = ["seeds=1", "market.rounds=1", "agents.sellers.count=1", "agents.buyers.count=1"]
     models = [f"agents.{group}.model={group}" for group in ("sellers", "buyers", "labeller")]
+    models += [f"agents.{group}.quiz=false" for group in ("sellers", "buyers", "labeller")]
     found = estimate(load_scenario("truthmarket-llm", changes + models))["models"]
     assert (found["sellers"]["calls"], found["labeller"]["calls"]) == (8 + 6 + 5, 6)
 
