@@ -13,6 +13,7 @@ import pytest
 from pydantic_core import from_json
 
 from marketplace.core import untrusted_text
+from marketplace.llm import framing
 from marketplace.services.parts.tasks import task_file
 from simulations.cli import certificates, options
 from simulations.cli.files import from_disk
@@ -59,6 +60,7 @@ def test_the_documented_limits_are_the_codes():
         "Registration file: nesting": documents.MAX_DEPTH,
         "Web address: characters": documents.MAX_URL,
         "Prompt: size": certificates._MAX_PROMPT_BYTES,
+        "Framing: size": framing._MAX_BYTES,
         "A file that a command hashes or attaches: size": options._MAX_FILE_BYTES,
         "Compiled contract: size": load.MAX_BYTES,
         "Compiled contract: nesting": deepest_json(),
@@ -88,7 +90,10 @@ def small_tables(monkeypatch):
 
 
 BEYOND = [
-    *((read, b"#" * (2**20 + 1), "limit of 1 MiB") for read in (load_scenario, read_registration, read_contract)),
+    *(
+        (read, b"#" * (2**20 + 1), "limit of 1 MiB")
+        for read in (load_scenario, read_registration, read_contract, framing.read_source)
+    ),
     *(
         (read, content, message)
         for read in (read_ratings, read_funders, task_file.read_tasks)

@@ -22,7 +22,7 @@ SUFFIX = ".jinja"
 
 _GENERAL = Path(__file__).with_name("framings")
 _ANY_VIEW = "any_view"
-_MAX_BYTES = 2**18
+_MAX_BYTES = 2**20
 
 
 class Unfit(TrustLayerError):
