@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from random import Random
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from marketplace.core.policy import Action, View
@@ -108,6 +108,16 @@ def as_action(view: View[Any], given: Mapping[str, Any]) -> Action | str:
     except ValidationError as error:
         return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
     return view.refusal(action) or action
+
+
+@lru_cache(1024)
+def misfit(action: type[Action], field: str, value: str) -> str | None:
+    """Returns why a value, in JSON, is not of a field's type."""
+    try:
+        TypeAdapter(action.model_fields[field].rebuild_annotation()).validate_json(value)
+    except ValidationError as error:
+        return error.errors()[0]["msg"]
+    return None
 
 
 @cache

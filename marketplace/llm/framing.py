@@ -18,9 +18,13 @@ from trustlayer._io.files import read_text, reading
 from trustlayer.errors import Halt, TrustLayerError, suggest
 
 DEFAULT = "fields"
+GENERAL = "general"
+"""The default framing of any market, in one that has a shorter one of its own."""
+
 SUFFIX = ".jinja"
 
-_GENERAL = Path(__file__).with_name("framings")
+_SHARED = Path(__file__).with_name("framings")
+_GENERAL = _SHARED / f"{DEFAULT}{SUFFIX}"
 _ANY_VIEW = "any_view"
 _MAX_BYTES = 2**20
 
@@ -31,13 +35,16 @@ class Unfit(TrustLayerError):
 
 def bundled(folder: Path | None) -> dict[str, Path]:
     """Returns the framings of a market by name: those in its own folder, and those that fit any market."""
-    return dict(
-        sorted({file.stem: file for one in (_GENERAL, folder) if one for file in one.glob(f"*{SUFFIX}")}.items())
-    )
+    found = {file.stem: file for one in (_SHARED, folder) if one for file in one.glob(f"*{SUFFIX}")}
+    return dict(sorted((found if found[DEFAULT] == _GENERAL else {GENERAL: _GENERAL} | found).items()))
+
+
+def is_file(framing: str) -> bool:
+    return framing.lower().endswith(SUFFIX)
 
 
 def locate(name: str, folder: Path | None) -> Path:
-    if name.lower().endswith(SUFFIX):
+    if is_file(name):
         return Path(name)
     if name not in (known := bundled(folder)):
         raise TrustLayerError(
@@ -93,13 +100,17 @@ def _check_macros(names: tuple[str, ...]) -> None:
         raise Unfit("it defines no macro. `trustlayer framings plans` prints one to start from")
     known = ["system", _ANY_VIEW, *_subclass_names(View)]
     for name in names:
-        if name not in known and (name[0].isupper() or get_close_matches(name, known, cutoff=0.8)):
-            raise Unfit(f"no view is named {name}. {suggest(name, known)} A helper's name starts with a small letter")
+        looks_meant = name[0].isupper() or name.lower().endswith("view") or get_close_matches(name, known, cutoff=0.8)
+        if looks_meant and name not in known:
+            helpers = "A helper's name starts with a small letter, and does not end in view"
+            raise Unfit(f"no view is named {name}. {suggest(name, known)} {helpers}")
 
 
 def _last_line(error: Exception) -> int | None:
     """Returns the line of a template at which it failed. Jinja works that out only for a template's own body."""
-    frames = ((frame.f_globals.get("__jinja_template__"), line) for frame, line in traceback.walk_tb(error.__traceback__))
+    frames = (
+        (frame.f_globals.get("__jinja_template__"), line) for frame, line in traceback.walk_tb(error.__traceback__)
+    )
     lines = [template.get_corresponding_lineno(line) for template, line in frames if template]
     return lines[-1] if lines else None
 
@@ -138,4 +149,4 @@ def _compiled(source: str) -> Template:
 
 @lru_cache(1)
 def _general_source() -> str:
-    return read_source(_GENERAL / f"{DEFAULT}{SUFFIX}")
+    return read_source(_GENERAL)

@@ -54,6 +54,7 @@ class Questionnaire:
     ) -> None:
         """Asks for one field, perhaps under another key, and with other `words` for its values."""
         self._require([field])
+        self._require_values({field: value} for value in words or ())
         if field not in self.open:
             return
         schema = self.open[field] | ({} if about is None else {"description": about})
@@ -74,12 +75,14 @@ class Questionnaire:
         """Asks for several fields at once. `plans` gives their values under each label."""
         fields = frozenset(field for plan in plans.values() for field in plan)
         self._require(fields)
+        self._require_values(plans.values())
         schema = {"description": about} | forms.one_of(list(plans))
         self._add(key, _Key(schema, fields, {label: dict(plan) for label, plan in plans.items()}, is_listed=False))
 
     def fix(self, **values: Any) -> None:
         """Settles fields without asking, as where all their values come to the same."""
         self._require(values)
+        self._require_values([values])
         self._fixed |= values
 
     def form(self, *, reason: int | None = None, options: bool = True, intro: str = _INTRO) -> str:
@@ -145,3 +148,9 @@ class Questionnaire:
         for field in fields:
             if field not in known:
                 raise Unfit(f"{self._view.action.__name__} has no field {field!r}. {suggest(str(field), known)}")
+
+    def _require_values(self, choices: Iterable[Mapping[str, Any]]) -> None:
+        """Refuses a value that its field can never take, which would otherwise count as the model's mistake."""
+        for field, value in (pair for choice in choices for pair in choice.items()):
+            if fault := forms.misfit(self._view.action, field, json.dumps(value)):
+                raise Unfit(f"{field} cannot be {value!r}: {fault}")

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from marketplace.core.policy import Settings
 from marketplace.llm import scaffolds
-from marketplace.llm.framing import DEFAULT, SUFFIX, name_of, read_source
+from marketplace.llm.framing import DEFAULT, is_file, name_of, read_source
 from trustlayer import Subject
 
 
@@ -55,7 +55,7 @@ class LLMSettings(Settings):
         """What a certificate binds. Defaults, addresses and prices are left out, so the same agent has one hash."""
         unbound = {"model", "persona", "quiz", "base_url", "api_key_env", "input_price", "output_price"}
         bound = self.model_dump(exclude_defaults=True, exclude=unbound)
-        if self.framing.lower().endswith(SUFFIX):  # a file is bound by its text, wherever it lies
+        if is_file(self.framing):  # a file is bound by its text, wherever it lies
             bound["framing"] = hashlib.sha256(read_source(Path(self.framing)).encode()).hexdigest()
         return Subject(self.model or "", self.persona, bound)
 

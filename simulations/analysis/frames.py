@@ -85,7 +85,7 @@ def _described(rows: list[dict[str, Any]], summary: RunSummary) -> pl.DataFrame:
 
 
 def _point(scenario: Scenario, arm: str) -> dict[str, Any]:
-    return {"base_arm": scenario.cells[arm].base} | scenario.cells[arm].point if scenario.cells else {}
+    return {"base_arm": scenario.cells[arm].base} | scenario.cells[arm].shown().point if scenario.cells else {}
 
 
 def _stacked(folder: RunFolder, frames: Mapping[tuple[str, int], pl.DataFrame]) -> pl.DataFrame:

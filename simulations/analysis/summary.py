@@ -14,10 +14,10 @@ from simulations.analysis.drift import measure_drift
 from simulations.analysis.framings import framing_effects, swept_means
 from simulations.analysis.power import detectable
 from simulations.analysis.statistics import holm, mann_whitney, paired_difference, ranks
-from simulations.analysis.understanding import mark_quizzes
+from simulations.analysis.understanding import mark_quizzes, unquizzed
 from simulations.config.arm import RUNS_COLUMNS
 from simulations.config.scenario import Scenario
-from simulations.config.sweep import FRAMING
+from simulations.config.sweep import FRAMING, as_shown
 from simulations.schema.base import FORMAT
 from simulations.schema.run import Absence, ArmDifference, Effect, Failure, MetricInfo, ModelUsage, RunSummary
 from simulations.store.run_folder import QUIZ, RunFolder
@@ -61,9 +61,10 @@ def summarise(folder: RunFolder, only: Container[str] | None = None, failures: S
         arms={arm: {name: band(by_seed[arm, name], one) for name, one in metrics.items()} for arm in scenario.arms},
         comparisons=_comparisons(scenario, metrics, by_seed, folder.market.rank_test),
         ranking=ranking,
-        sweep=scenario.cells,
+        sweep={arm: cell.shown() for arm, cell in scenario.cells.items()},
         models=_usage(pl.concat(calls)) if calls else {},
-        understanding=mark_quizzes(folder.quiz()),
+        understanding=mark_quizzes(quiz := folder.quiz()),
+        unquizzed=unquizzed(scenario, quiz),
         absent=_absent(pl.concat(answers)) if answers else [],
         failures=list(failures),
     )
@@ -141,7 +142,9 @@ def _effects(scenario: Scenario, metrics: Mapping[str, Metric], by_seed: _BySeed
         for (first, last), (name, metric) in product(steps, metrics.items()):
             ends = (swept_means(scenario, by_seed, name, base, {key: value}) for value in (last, first))
             difference = dict(paired_difference(*ends, share=metric.unit == "share"))
-            yield Effect(**difference, metric=name, base_arm=base, key=key, first=first, last=last)
+            yield Effect(
+                **difference, metric=name, base_arm=base, key=key, first=as_shown(key, first), last=as_shown(key, last)
+            )
 
 
 def band(values: Iterable[float | None], metric: Metric) -> Interval:

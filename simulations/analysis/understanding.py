@@ -2,13 +2,14 @@
 
 import polars as pl
 
+from simulations.config.scenario import Scenario
 from simulations.schema.run import Tally, Understanding
 
-_WHO = ("model", "framing", "role")
+_WHO = ("model", "framing", "scaffold", "role")
 
 
 def mark_quizzes(answers: pl.DataFrame) -> list[Understanding]:
-    """Returns a row for each model in each framing and role, over all arms."""
+    """Returns a row for each model in each framing, scaffold and role, over all arms."""
     if answers.is_empty():
         return []
     return [
@@ -24,6 +25,19 @@ def mark_quizzes(answers: pl.DataFrame) -> list[Understanding]:
             },
         )
         for who, own in answers.group_by(_WHO, maintain_order=True)
+    ]
+
+
+def unquizzed(scenario: Scenario, answers: pl.DataFrame) -> list[str]:
+    """Returns the arms in which a group was to take a quiz and has none, as when a server refused a question."""
+    taken = set(answers.select("arm", "group").rows()) if len(answers) else set()
+    return [
+        arm
+        for arm, table in scenario.arms.items()
+        if any(
+            keys.get("policy") == "llm" and keys.get("quiz") and keys.get("count") and (arm, group) not in taken
+            for group, keys in table.agents.items()
+        )
     ]
 
 

@@ -16,6 +16,7 @@ from simulations.config.arm import MIXED, Arm, ArmTable, Name
 from simulations.config.seeds import read_seeds
 from simulations.config.sweep import SweepCell, Value
 from simulations.config.validation import has_key, leaves, merged, validate
+from simulations.config.wording import worded_alike
 from trustlayer import TrustLayerError
 from trustlayer.chain.interface import DEFAULT_HARDFORK
 from trustlayer.errors import suggest
@@ -143,7 +144,7 @@ def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink
         cells = sweep.cells(bases, swept) if swept else {}
         if (episodes := len(cells or bases) * len(read_seeds(file.seeds))) > MAX_EPISODES:
             raise SettingError("seeds", f"{episodes:,} episodes are more than the limit of {MAX_EPISODES:,}.")
-        arms = {arm: _resolve(file, arm, cells.get(arm)) for arm in cells or bases}
+        arms = worded_alike({arm: _resolve(file, arm, cells.get(arm)) for arm in cells or bases})
         _check_arms(arms)
         if sweep.FRAMING in swept and not any(arm.llm_groups() for arm in arms.values()):
             raise SettingError("sweep.framing", 'only a model reads a framing. Give a group policy = "llm".')
@@ -192,9 +193,10 @@ def _resolve(file: _File, name: str, cell: SweepCell | None) -> Arm:
     name = cell.base if cell else name
     own = file.arms.get(name, ArmTable()).model_dump()
     table = ArmTable(market=file.market, agents=file.agents).changed(own)
-    groups = table.changed(cell.changes() if cell else {}).agents
-    point = cell.changes([group for group, keys in groups.items() if keys.get("policy") == "llm"]) if cell else {}
+    point = cell.changes() if cell else {}
     try:
+        if cell and sweep.FRAMING in cell.point:
+            point = cell.changes([group.name for group in Arm(table.changed(point)).llm_groups()])
         return Arm(table.changed(point)).checked()
     except SettingError as error:
         if cell and sweep.FRAMING in cell.point and error.key.endswith(f".{sweep.FRAMING}"):

@@ -35,8 +35,12 @@ class SweepCell(Settings):
                 table = merged(table, nested(place, value))
         return table
 
+    def shown(self) -> "SweepCell":
+        """Returns it as results give it, where a framing's file goes by its name alone."""
+        return SweepCell(base=self.base, point={key: as_shown(key, value) for key, value in self.point.items()})
+
     def __str__(self) -> str:
-        return ", ".join(f"{short(key)} = {json.dumps(as_shown(key, value))}" for key, value in self.point.items())
+        return ", ".join(f"{short(key)} = {json.dumps(value)}" for key, value in self.shown().point.items())
 
 
 def axes(table: Mapping[str, Any]) -> dict[str, list[Value]]:

@@ -24,6 +24,7 @@ Progress: TypeAlias = Callable[[int, int], None]
 Outcomes: TypeAlias = Generator[tuple[int, Result | Exception], None, None]
 """Each job's place in the list with its result or its error, as they finish. Closing it stops the rest."""
 
+_POLL = 0.2  # seconds
 _GARBAGE_LIMIT = 2_000_000  # new objects between searches
 _spawning = multiprocessing.get_context("spawn")  # Polars' threads do not survive a fork
 _own: dict[str, "_Meter"] = {}  # in a worker process
@@ -85,6 +86,7 @@ class WorkerPool:
     ) -> None:
         self._meters = [_Meter() for _ in range(size)]
         self._pools: dict[_Meter, Executor] = {}
+        self._running: dict[Future[Any], tuple[int, _Meter]] = {}
         self._make_executor = make_executor
         self._release = release
 
@@ -100,6 +102,8 @@ class WorkerPool:
         for meter in self._meters:
             meter.stop.value = 1
         self._release()
+        while wait(self._running, _POLL).not_done:  # under Polars' signal handler, an endless wait ignores Ctrl-C
+            pass
         for pool in self._pools.values():
             pool.shutdown()
 
@@ -107,8 +111,8 @@ class WorkerPool:
         if self._make_executor is None:
             yield from _in_turn(jobs, advance)
             return
-        make_executor, pools = self._make_executor, self._pools
-        waiting, running, counted = iter(enumerate(jobs)), dict[Future[Result], tuple[int, _Meter]](), self._steps()
+        make_executor, pools, self._running = self._make_executor, self._pools, {}
+        waiting, running, counted = iter(enumerate(jobs)), self._running, self._steps()
 
         def feed(meter: _Meter) -> None:
             for place, job in waiting:
@@ -121,7 +125,7 @@ class WorkerPool:
         for meter in self._meters:
             feed(meter)
         while running:
-            finished, _ = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
+            finished, _ = wait(running, _POLL, return_when=FIRST_COMPLETED)
             advance((total := self._steps()) - counted)
             counted = total
             for future in finished:

@@ -13,6 +13,10 @@ from filelock import FileLock, Timeout
 from trustlayer import TrustLayerError
 
 GB = 10**9
+CONTEXT = 16_384
+"""The most tokens that a question and its answer may have."""
+
+_OVERHEAD = GB // 2
 
 
 def require_disk(needs: dict[Path, int], purpose: str) -> None:
@@ -33,6 +37,11 @@ def free_memory() -> int:
     allowed = limit.read_text("ascii").strip() if limit.exists() else "max"
     available: int = psutil.virtual_memory().available
     return available if allowed == "max" else min(available, int(allowed))
+
+
+def memory_needed(weights: int, context: int = 0, key_numbers: int = 0) -> int:
+    """Returns the bytes that a server takes. A token has `key_numbers` over all layers, and as many for its values."""
+    return weights + min(context, CONTEXT) * 2 * key_numbers * 2 + _OVERHEAD
 
 
 def require_memory(needed: int, purpose: str) -> None:

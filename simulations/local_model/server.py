@@ -19,23 +19,22 @@ import psutil
 
 from simulations.local_model import keeper, model_name
 from simulations.local_model.build import check_buildable, find_server
-from simulations.local_model.machine import GB, free_memory, require_memory
+from simulations.local_model.machine import CONTEXT, GB, free_memory, memory_needed, require_memory
 from simulations.local_model.served import Served, Stages
 from simulations.local_model.weights import find_weights
 from simulations.schema.run import LocalModel
 from trustlayer import TrustLayerError
 from trustlayer.chain.waiting import polls
+from trustlayer.errors import Halt
 
-_CONTEXT = 16_384  # tokens
 _MOST_PROMPT_CACHE = 4 * GB
-_OVERHEAD = GB // 2
 _START_SECONDS = 600
 
 
 class _Header(NamedTuple):
     quantisation: str
     context: int
-    bytes_per_token: int
+    key_numbers: int
 
 
 @contextmanager
@@ -44,7 +43,7 @@ def serve(name: str, stages: Stages) -> Iterator[Served]:
     check_buildable()
     model, file = model_name(name), find_weights(name, stages)
     header = _read_header(file)
-    needed = file.stat().st_size + header.context * header.bytes_per_token + _OVERHEAD
+    needed = memory_needed(file.stat().st_size, header.context, header.key_numbers)
     require_memory(needed, model)
     program, port, key = find_server(stages), _free_port(), secrets.token_hex(16)
     flags = {
@@ -65,7 +64,12 @@ def serve(name: str, stages: Stages) -> Iterator[Served]:
             digest = hashlib.file_digest(weights, "sha256").hexdigest()
         _await_health(process, port, log, model)
         about = LocalModel(name=model, sha256=digest, quantisation=header.quantisation, server=_version(program))
-        yield Served(f"http://127.0.0.1:{port}/v1", key, about)
+        try:
+            yield Served(f"http://127.0.0.1:{port}/v1", key, about)
+        except TrustLayerError as error:
+            if process.poll() is None:
+                raise
+            raise Halt(f"llama-server ended during the run. {_last_words(log)}\n{error}") from error
 
 
 def _read_header(file: Path) -> _Header:
@@ -81,12 +85,11 @@ def _read_header(file: Path) -> _Header:
 
     heads = number(f"{family}.attention.head_count", 1) or 1
     width = number(f"{family}.attention.key_length", number(f"{family}.embedding_length", 0) // heads)
-    layer = 2 * 2 * width * number(f"{family}.attention.head_count_kv", heads)  # keys and values, of two bytes each
     kinds = {kind.value: kind.name.partition("_")[2] for kind in gguf.LlamaFileType}
     return _Header(
         kinds.get(number("general.file_type", -1), "unknown"),
-        min(_CONTEXT, number(f"{family}.context_length", _CONTEXT)),
-        layer * number(f"{family}.block_count", 0),
+        min(CONTEXT, number(f"{family}.context_length", CONTEXT)),
+        width * number(f"{family}.attention.head_count_kv", heads) * number(f"{family}.block_count", 0),
     )
 
 
@@ -123,9 +126,12 @@ def _await_health(process: subprocess.Popen[bytes], port: int, log: IO[bytes], m
             connection.request("GET", "/health")
             if connection.getresponse().status == 200:
                 return
+    raise TrustLayerError(f"llama-server could not load {model}. {_last_words(log)}")
+
+
+def _last_words(log: IO[bytes]) -> str:
     log.seek(0)
-    last = log.read().decode(errors="replace").splitlines()[-8:]
-    raise TrustLayerError("\n".join([f"llama-server could not load {model}. Its last words:", *last]))
+    return "\n".join(["Its last words:", *log.read().decode(errors="replace").splitlines()[-8:]])
 
 
 def _version(program: Path) -> str:

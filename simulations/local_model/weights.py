@@ -13,7 +13,7 @@ from huggingface_hub.errors import GatedRepoError, HFValidationError, Repository
 from tqdm import tqdm
 
 from simulations.local_model import convert
-from simulations.local_model.machine import GB, make_once, require_disk, require_memory
+from simulations.local_model.machine import GB, make_once, memory_needed, require_disk, require_memory
 from simulations.local_model.served import Stages
 from trustlayer import TrustLayerError
 from trustlayer._io.files import user_cache
@@ -47,12 +47,12 @@ def _fetch(repository: str, wanted: str, scratch: Path, stages: Stages) -> Path:
         files = [one.rfilename for one in hub.model_info(repository).siblings or ()]
     if ready := _ready_made(repository, files, wanted):
         (file,) = _look_up(repository, [ready])
-        _require_room(repository, file.size, {scratch: file.size})
+        _require_room(repository, memory_needed(file.size), {scratch: file.size})
         return _download(repository, [file], scratch, stages) / ready
 
     with _explained(repository):
-        config = hub.hf_hub_download(repository, "config.json") if "config.json" in files else None
-    if not (config and convert.can_convert(json.loads(Path(config).read_bytes()))):
+        found = hub.hf_hub_download(repository, "config.json") if "config.json" in files else None
+    if not (found and convert.can_convert(config := json.loads(Path(found).read_bytes()))):
         raise TrustLayerError(
             f"{repository} has no GGUF file, and only SmolLM2 and SmolLM3 are converted here. "
             f"Name a repository that has one. It is often called {repository}-GGUF."
@@ -64,7 +64,10 @@ def _fetch(repository: str, wanted: str, scratch: Path, stages: Stages) -> Path:
         raise TrustLayerError(f"{repository} is converted to {' or '.join(convert.QUANTISATIONS)}, not to {wanted}.")
     size, lacking = convert.converted_size(parameters, quantisation), [file for file in needed if not file.is_cached]
     hubs_cache = Path(hub.constants.HF_HUB_CACHE)
-    _require_room(repository, size, {scratch: size, hubs_cache: sum(file.size for file in lacking)})
+    head = config["hidden_size"] // config["num_attention_heads"]
+    key_numbers = head * config["num_key_value_heads"] * config["num_hidden_layers"]
+    memory = memory_needed(size, config["max_position_embeddings"], key_numbers)
+    _require_room(repository, memory, {scratch: size, hubs_cache: sum(file.size for file in lacking)})
     source = _download(repository, needed, None, stages)
     with stages(f"Converting it to {quantisation}, once") as progress:
         return convert.convert(source, scratch / "model.gguf", quantisation, progress)
@@ -93,8 +96,8 @@ def _ready_made(repository: str, files: Sequence[str], wanted: str) -> str | Non
     return None
 
 
-def _require_room(repository: str, size: int, disk: dict[Path, int]) -> None:
-    require_memory(size + GB, repository)
+def _require_room(repository: str, memory: int, disk: dict[Path, int]) -> None:
+    require_memory(memory, repository)
     require_disk(disk, repository)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from simulations.local_model import source_of
 from simulations.local_model.served import Served, Stages
 from simulations.local_model.start import local_model, unreported
 from simulations.models.budget import Budget
+from simulations.models.dry_run import try_framings
 from simulations.schema.run import LocalModel
 from simulations.store.bundled import open_recorded
 from simulations.store.files import name_other_release
@@ -46,9 +47,11 @@ class ModelOptions:
 
     @contextmanager
     def serving(
-        self, name: str | Path | bool | None, scenarios: Iterable[Scenario], stages: Stages = unreported
+        self, name: str | Path | bool | None, scenarios: Collection[Scenario], stages: Stages = unreported
     ) -> Iterator[Self]:
         """Yields these options with the local model `name` in place of the command's endpoint, if one is named."""
+        for scenario in () if self.replay else scenarios:
+            try_framings(scenario)
         if name is None or name is False:
             yield self
             return

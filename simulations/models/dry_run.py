@@ -3,10 +3,12 @@
 import json
 from functools import partial
 from random import Random
-from typing import Any
+from typing import Any, cast
 
 from marketplace.core.model_calls import AnswerCheck, ChatRequest, Completion
+from marketplace.llm import LLMSettings
 from marketplace.llm.endpoint import estimate_tokens
+from marketplace.llm.framing import is_file
 from simulations.config.arm import Arm
 from simulations.config.scenario import Scenario
 from simulations.models.quiz import quiz, quizzed_groups
@@ -53,6 +55,14 @@ def sample_questions(arm: Arm) -> list[ChatRequest]:
     asked.sort(key=lambda one: (one.round, one.seat, one.number))  # seats ask from several threads
     kinds = {(one.seat.rpartition("-")[0], *one.schema["properties"]): one for one in asked}
     return list(kinds.values())
+
+
+def try_framings(scenario: Scenario) -> None:
+    """Plays two rounds wherever a user's file words the game, so that a fault in it shows before anything is paid."""
+    for arm in map(scenario.arm, scenario.arms):
+        framings = (cast(LLMSettings, group.settings).framing for group in arm.llm_groups())
+        if any(map(is_file, framings)) and not arm.settings.is_open:
+            sample_questions(arm)
 
 
 def stand_in(question: ChatRequest, check: AnswerCheck) -> Completion:

@@ -22,5 +22,6 @@ def quiz(arm: Arm, group: Group, consult: ModelClient) -> pl.DataFrame:
     with arm.blamed("quiz"):
         questions = arm.market.quiz(settings, group.role)
     answers = table(QuizAnswer, list(take_quiz(arm.model_in(group, settings, consult), questions)))
-    about = {"group": group.name, "role": group.role, "model": keys.model, "framing": keys.framing_name}
+    about = {"group": group.name, "role": group.role, "model": keys.model}
+    about |= {"framing": keys.framing_name, "scaffold": keys.scaffold}
     return answers.select(*(pl.lit(value, pl.String).alias(key) for key, value in about.items()), pl.all())

@@ -1,6 +1,8 @@
 """What a report says of language models: what they understood, and whether a finding survives another wording."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
+from math import floor, log2
 
 from scipy.special import bdtr
 
@@ -16,13 +18,12 @@ _CLEAR = 0.05
 
 
 def understanding_table(rows: Sequence[Understanding]) -> list[list[str]]:
-    """Returns a header, then a row for each model in each framing and role."""
-    several = len({row.model for row in rows}) > 1
-    header = ["framing", "role", "payoffs right", "sees that cheating pays", "took the first option", "in ties alone"]
+    """Returns a header, then a row for each model in each framing, scaffold and role."""
+    who = [*_varying(rows), "framing", "role"]
     return [
-        [*["model"] * several, *header],
+        [*who, "payoffs right", "sees that cheating pays", "took the first option", "in ties alone"],
         *(
-            [*[row.model] * several, row.framing, row.role]
+            [getattr(row, key) for key in who]
             + [_counted(one) for one in (row.payoffs, row.temptation, row.first, row.first_in_ties)]
             for row in rows
         ),
@@ -31,13 +32,13 @@ def understanding_table(rows: Sequence[Understanding]) -> list[list[str]]:
 
 def topics_table(rows: Sequence[Understanding]) -> list[list[str]]:
     """Returns a header, then a row for each question that each role was asked."""
-    columns = list(dict.fromkeys((row.model, row.framing) for row in rows))
-    several = len({model for model, _ in columns}) > 1
-    marks = {(row.role, topic, row.model, row.framing): one for row in rows for topic, one in row.topics.items()}
+    who = [*_varying(rows), "framing"]
+    named = [(", ".join(getattr(row, key) for key in who), row) for row in rows]
+    marks = {(row.role, topic, name): one for name, row in named for topic, one in row.topics.items()}
     return [
-        ["can it tell", *(f"{model}, " * several + framing for model, framing in columns)],
+        ["can it tell", *dict(named)],
         *(
-            [f"{role}: {topic}", *(_counted(marks.get((role, topic, *column))) for column in columns)]
+            [f"{role}: {topic}", *(_counted(marks.get((role, topic, name))) for name in dict(named))]
             for role, topic in dict.fromkeys(key[:2] for key in marks)
         ),
     ]
@@ -58,7 +59,7 @@ def understanding_cautions(rows: Sequence[Understanding]) -> Iterator[str]:
         own = [row for row in rows if row.model == model]
         for words, has_fault in faults.items():
             if found := [row for row in own if has_fault(row)]:
-                yield f"{model} {words.format(_where(found, len({row.framing for row in own}) > 1))}."
+                yield f"{model} {words.format(_where(found, _varying(own, ('framing', 'scaffold'))))}."
 
 
 def framings_table(summary: RunSummary) -> list[list[str | Cell]]:
@@ -75,23 +76,46 @@ def framings_table(summary: RunSummary) -> list[list[str | Cell]]:
 def across_framings(rows: Sequence[FramingEffect], label: str) -> str:
     """Says whether one metric's effect holds under every framing. `rows` are of one pair of arms."""
     under = [row for row in rows if row.framing and not row.versus]
-    clear = [row for row in under if _is_clear(row)]
-    contrasts = [f"{row.versus} and {row.framing}" for row in rows if row.versus and _is_clear(row)]
+    tested = [row for row in under if row.p is not None]
     if len(under) < 2:
         return f"One framing cannot show that the effect on {label} is more than its wording."
-    effect = f"The effect on {label}"
-    if len({(row.mean or 0) > 0 for row in clear}) > 1:
-        rises, falls = (_names(row for row in clear if ((row.mean or 0) > 0) == up) for up in (True, False))
-        return f"{effect} does not hold across framings: it is a rise under {rises}, and a fall under {falls}."
-    differs = f" Its size differs clearly between {', and between '.join(contrasts)}." if contrasts else ""
-    if len(clear) == len(under):
-        return f"{effect} holds under every framing.{differs}"
-    if not clear:
-        return f"Under no framing can the effect on {label} be told from chance.{differs}"
-    split = f"it is clear under {_names(clear)}, and not under {_names(row for row in under if row not in clear)}"
+    if len(tested) < len(under):
+        untested = _names(row for row in under if row not in tested)
+        return f"The effect on {label} was not tested under {untested}, as fewer than two seeds have it in both arms."
+    contrasts = [row for row in rows if row.versus and _is_clear(row)]
+    said = [_verdict(under, contrasts, label)]
     if contrasts:
-        return f"{effect} does not hold across framings: {split}.{differs}"
-    return f"{effect} is not shown to hold across framings: {split}. Nor can these seeds show that it differs."
+        said.append(f"Its size differs clearly between {', and between '.join(map(_between, contrasts))}.")
+    if even := [row for row in under if row.mean and row.effect_size is None and not _is_clear(row)]:
+        seeds = 2 + floor(log2(len(under) / _CLEAR))  # the fewest at which 2 ** (1 - seeds) survives the correction
+        said.append(f"Under {_names(even)} all seeds agree, so they get the sign test, which can need {seeds}.")
+    return " ".join(said)
+
+
+def _verdict(under: Sequence[FramingEffect], contrasts: Sequence[FramingEffect], label: str) -> str:
+    effect, means = f"The effect on {label}", {row.framing: row.mean or 0 for row in under}
+    clear, unclear = ([row for row in under if _is_clear(row) == wanted] for wanted in (True, False))
+    if not clear:
+        return f"Under no framing can the effect on {label} be told from chance."
+    rises, falls = ([row for row in clear if (means[row.framing] > 0) == up] for up in (True, False))
+    if rises and falls:
+        signs = f"it is a rise under {_names(rises)}, and a fall under {_names(falls)}"
+        return f"{effect} does not hold across framings: {signs}."
+    if not unclear:
+        return f"{effect} holds under every framing."
+    apart, sign = [{row.framing, row.versus} for row in contrasts], 1 if rises else -1
+    is_weaker = any(
+        {weak.framing, strong.framing} in apart and sign * means[weak.framing] < sign * means[strong.framing]
+        for weak, strong in product(unclear, clear)
+    )
+    split = f"across framings: it is clear under {_names(clear)}, and not under {_names(unclear)}."
+    if is_weaker:
+        return f"{effect} does not hold {split}"
+    return f"{effect} is not shown to hold {split} Nor can these seeds show that it is weaker there."
+
+
+def _between(contrast: FramingEffect) -> str:
+    return f"{contrast.versus} and {contrast.framing}"
 
 
 def _names(rows: Iterable[FramingEffect]) -> str:
@@ -107,10 +131,16 @@ def _is_most(tally: Tally) -> bool:
     return 2 * float(bdtr(tally.of - tally.count, tally.of, 0.5)) < _CLEAR if tally.of else False
 
 
-def _where(rows: Sequence[Understanding], has_framings: bool) -> str:
-    roles = dict.fromkeys(row.role for row in rows)
-    under = {role: f" under {listed([row.framing for row in rows if row.role == role])}" for role in roles}
-    return ", and ".join(f"as {role}{under[role] * has_framings}" for role in roles)
+def _varying(rows: Sequence[Understanding], keys: Sequence[str] = ("model", "scaffold")) -> list[str]:
+    return [key for key in keys if len({getattr(row, key) for row in rows}) > 1]
+
+
+def _where(rows: Sequence[Understanding], keys: Sequence[str]) -> str:
+    def under(role: str) -> str:
+        names = [" with ".join(getattr(row, key) for key in keys) for row in rows if row.role == role]
+        return f" under {listed(names)}" if keys else ""
+
+    return ", and ".join(f"as {role}{under(role)}" for role in dict.fromkeys(row.role for row in rows))
 
 
 def _counted(tally: Tally | None) -> str:

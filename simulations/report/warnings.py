@@ -103,6 +103,9 @@ def _on_models(findings: Findings) -> Iterator[str]:
         named = listed([f"{lost[arm]:.1%} of the decisions in {findings.name(arm)}" for arm in worst])
         yield f"Invalid answers could explain this result: they lost {named}."
     yield from understanding_cautions(findings.summary.understanding)
+    if missed := findings.summary.unquizzed:
+        where = findings.name(missed[0]) if len(missed) == 1 else f"{len(missed)} arms"
+        yield f"A model took no quiz in {where}, so nothing shows that it understood its payoffs there."
     for model, used in findings.summary.models.items():
         if (share := used.invalid / used.calls) >= _MANY_INVALID:
             yield f"{share:.0%} of {model}'s answers were invalid, so it did not play as its scaffold says."

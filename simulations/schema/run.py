@@ -106,12 +106,14 @@ class Tally(Record):
 
 
 class Understanding(Record):
-    """How one model did in its quizzes, in one framing and role. Each question has two options, in both orders."""
+    """How one model did in its quizzes, in one framing, scaffold and role. Each question comes in both orders."""
 
     model: str
     """The model."""
     framing: str
     """The framing."""
+    scaffold: str
+    """The scaffold."""
     role: str
     """The role."""
     payoffs: Tally
@@ -235,6 +237,8 @@ class RunSummary(Summary):
     """What was asked of each model."""
     understanding: list[Understanding] = Field([], exclude_if=not_)
     """What each model understood of its payoffs."""
+    unquizzed: list[str] = Field([], exclude_if=not_)
+    """The arms in which a group's quiz could not be held."""
     absent: list[Absence] = Field([], exclude_if=not_)
     """The groups that took no part, which leaves the run without a finding."""
     failures: list[Failure] = Field([], exclude_if=not_)

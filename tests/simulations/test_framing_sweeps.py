@@ -11,6 +11,7 @@ import simulations
 from marketplace import Metric
 from simulations.analysis.framings import framing_effects
 from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import sample_questions
 from simulations.report.models import across_framings
 from tests.mock_model import at_random
 from tests.support import trustlayer
@@ -50,11 +51,42 @@ def test_each_effect_and_each_contrast_is_the_paired_t_test():
         ((-0.3, 0, 0), (1, 1, 1), "does not hold across framings: it is clear under fields, and not under plans and"),
         ((-0.3, 0.3, 0), (1, 1, 1), "does not hold across framings: it is a rise under plans, and a fall under fields"),
         ((-0.1, -0.1, -0.1), (1, 9, 9), "is not shown to hold across framings.*Nor can these seeds show"),
+        ((-0.1, -0.4, -0.25), (1, 1, 15), "is not shown to hold.*not under neutral.*between fields and plans"),
+        ((-0.1, -0.4, -0.1), (1, 0, 1), "is not shown to hold.*Under plans all seeds agree.*can need 7"),
         ((0, 0, 0), (1, 1, 1), "Under no framing"),
     ],
 )
 def test_the_report_says_whether_an_effect_holds(shifts, noise, words):
     assert re.search(words, across_framings(effects(*shifts, noise=noise)[0], "lies"))
+
+
+def test_an_effect_that_no_two_seeds_show_is_not_called_chance():
+    by_seed = defaultdict(lambda: [0.5])
+    rows = framing_effects(load_scenario("llm-warrants"), [Metric("lies", 0, "lies", "share")], by_seed)
+    assert "was not tested under fields, plans and neutral" in across_framings(rows, "lies")
+
+
+def test_the_swept_framing_reaches_a_subclass(tmp_path):
+    (own := tmp_path / "own.py").write_text("from marketplace.llm import LLM\nclass Mine(LLM): pass\n")
+    scenario = load_scenario("llm-warrants", [f"agents.sellers.policy={own}:Mine"])
+    assert scenario.arms["ratings-2"].agents["sellers"]["framing"] == "plans"
+
+
+def test_an_arm_that_adds_a_part_is_worded_as_its_control_is():
+    def rules(**part):
+        agents = {"sellers": {"role": "seller", "policy": "honest"}, "buyers": {"role": "buyer", "policy": "llm"}}
+        scenario = load_scenario({"agents": agents, "arms": {"control": {}, "other": {"market": part}}})
+        return [sample_questions(scenario.arm(name))[0].schema["properties"].keys() for name in scenario.arms]
+
+    (short, _), (control, other) = rules(rounds=7), rules(pitches={})
+    assert control == other != short
+
+
+def test_a_fault_in_a_views_macro_shows_before_any_question_is_paid_for(mock, tmp_path):
+    (mine := tmp_path / "mine.jinja").write_text("{% macro ReviewView() %}{{ view.sen }}{% endmacro %}")
+    with pytest.raises(TrustLayerError, match=r"line 1: .*no attribute 'sen'"):
+        simulations.run("llm-market", tmp_path / "run", changes={"agents.buyers.framing": mine}, base_url=mock.url)
+    assert not mock.requests and not (tmp_path / "run").exists()
 
 
 def test_the_swept_framing_reaches_every_model_and_no_script():
@@ -90,6 +122,8 @@ def test_a_printed_framing_can_be_edited_run_beside_the_original_and_replayed_on
     plans, own = (done.answers(f"ratings-{place}", 0)[0]["messages"][1]["content"] for place in (1, 2))
     assert ("Pick one." in plans, "Pick one." in own) == (False, True)
     assert [row.framing for row in done.summary.framings] == ["plans", "mine.jinja", None, "mine.jinja"]
+    results = [done.path / "summary.json", *done.path.glob("results/*.csv")]
+    assert not [file.name for file in results if str(tmp_path) in file.read_text()]
     mine.unlink()
     again = simulations.run(replay=done.path, out=tmp_path / "again")
     assert again.summary.framings == done.summary.framings and again.summary.understanding == done.summary.understanding

@@ -19,6 +19,7 @@ import pytest
 from typer.main import get_command
 
 import simulations
+from marketplace.llm import endpoint
 from simulations.cli import app
 from simulations.local_model import DEFAULT_MODEL, build, machine
 from simulations.local_model.start import local_model, unreported
@@ -41,6 +42,9 @@ server = MockModel(int(sys.argv[sys.argv.index("--port") + 1]))
 
 def answer(request):
     open(os.environ["PID_FILE"] + ".asked", "w").close()
+    if os.environ.get("FAULT") == "die":
+        print("out of memory", flush=True)
+        os._exit(1)
     time.sleep(600 * (os.environ.get("FAULT") == "hang"))
     is_refused = os.environ.get("FAULT") == "refuse" or request["key"] != "Bearer " + os.environ["LLAMA_API_KEY"]
     return Fault(401) if is_refused else at_random(request)
@@ -78,7 +82,10 @@ def tiny(tmp_path, monkeypatch):
 
 
 def has_ended(tmp_path):
-    return not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+    try:
+        return psutil.Process(int((tmp_path / "pid").read_text())).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_a_run_records_what_it_served_and_a_replay_keeps_that(tiny, tmp_path, monkeypatch):
@@ -124,6 +131,22 @@ def test_the_server_ends_however_the_run_does(tiny, tmp_path, monkeypatch, signa
             next((line for line in process.stderr if "Waiting for answers" in line), None)
         process.wait(60)
     eventually(lambda: has_ended(tmp_path))
+
+
+def test_a_server_that_a_script_starts_ends_too(tiny, tmp_path, monkeypatch):
+    (script := tmp_path / "wrapper").write_text(f'#!/bin/sh\n{tmp_path}/llama-server "$@"\nexit $?\n')
+    script.chmod(0o755)
+    monkeypatch.setenv(build.OWN_SERVER, str(script))
+    with local_model(str(tiny)):
+        assert not has_ended(tmp_path)
+    eventually(lambda: has_ended(tmp_path))
+
+
+def test_a_server_that_dies_is_told_in_its_own_words(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAULT", "die")
+    monkeypatch.setattr(endpoint, "_RETRIES", 1)
+    with pytest.raises(TrustLayerError, match=r"(?s)ended during the run.*out of memory.*goes on from it"):
+        simulations.run("llm-market", tmp_path / "run", changes=SMALL, local_model=tiny)
 
 
 def test_a_group_with_an_endpoint_of_its_own_keeps_it(tiny, mock, tmp_path):
@@ -265,6 +288,16 @@ def test_a_repositorys_own_gguf_is_chosen_by_quantisation_and_downloaded_once(we
     assert "has no F16 in a single file" in split and "no such public model" in gone
     site.asked.clear()
     assert fetched(site, tmp_path, "maker/m") == [usual] and not site.asked
+
+
+@pytest.mark.slow
+def test_memory_is_checked_for_the_context_too_before_the_weights_are_fetched(website, tmp_path):
+    """A million layers of 4 heads of 128 numbers, as keys and values of 2 bytes, for 1,000 tokens: 2,048 GB."""
+    config = {"model_type": "smollm3", "vocab_size": 128256, "rope_theta": 1, "max_position_embeddings": 1000}
+    config |= {"hidden_size": 2048, "num_attention_heads": 16, "num_key_value_heads": 4, "num_hidden_layers": 10**6}
+    site = hub_with(website, {"config.json": json.dumps(config).encode(), "model.safetensors": b"large"})
+    assert "needs 2048.5 GB of memory" in fetched(site, tmp_path, "maker/m")[0]
+    assert not list((tmp_path / "hub").rglob("*.safetensors"))
 
 
 @pytest.mark.slow

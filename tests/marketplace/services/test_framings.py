@@ -43,7 +43,10 @@ def asked_in(framing, **market):
 
 
 def answers_to(question):
-    fields = {key: one.get("enum", [False] if one["type"] == "boolean" else ["x"]) for key, one in question.schema["properties"].items()}
+    fields = {
+        key: one.get("enum", [False] if one["type"] == "boolean" else ["x"])
+        for key, one in question.schema["properties"].items()
+    }
     return [dict(zip(fields, values, strict=True)) for values in product(*fields.values())]
 
 
@@ -60,7 +63,7 @@ def outcomes(framing, **market):
 
 
 def test_these_are_all_the_framings():
-    assert set(bundled(ServiceMarket.framings)) == {"classic", *FRAMINGS}
+    assert set(bundled(ServiceMarket.framings)) == {"classic", "general", *FRAMINGS}
 
 
 @pytest.mark.parametrize("framing", FRAMINGS)
@@ -117,6 +120,13 @@ def test_a_framing_states_every_number_of_the_rules_and_no_other(framing, role):
     ]
     old, new = ({float(n) for n in re.findall(r"\d+(?:\.\d+)?", text.partition("Your plans")[0])} for text in rules)
     assert new == old
+
+
+def test_plans_gives_the_rules_in_the_words_of_fields():
+    """Each file holds its own copy, so that a printed one is whole."""
+    played = [arm([seat(name)], [seat(name)], **EVERYTHING) for name in ("fields", "plans")]
+    short, long = ([one.model_in(group, one.settings).system_message() for group in one.groups] for one in played)
+    assert short == [text.partition("\n\nYour plans")[0] for text in long]
 
 
 @pytest.mark.parametrize("framing", FRAMINGS)
@@ -201,9 +211,13 @@ def test_a_word_that_is_no_option_is_repaired_in_the_framings_own_words():
         ("{% macro system() %}\n{% if %}{% endmacro %}", "mine.jinja, line 2"),
         ("You sell apples.", "text outside a macro"),
         ("{% macro Sellerview() %}{{ form() }}{% endmacro %}", "Did you mean 'SellerView'"),
+        ("{% macro seller_view() %}{{ form() }}{% endmacro %}", "no view is named seller_view"),
+        (FORM.replace("BODY", '{% do ask("claim", words={"hgih": "a"}) %}'), "claim cannot be 'hgih'"),
+        (FORM.replace("BODY", '{% do fix(claim="hi") %}'), "claim cannot be 'hi'"),
+        (FORM.replace("BODY", '{% do ask_plan("p", {"A": {"units": "many"}}) %}'), "units cannot be 'many'"),
         ("", "defines no macro"),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_a_fault_in_a_users_framing_is_named(tmp_path, template, message):
     with pytest.raises((Halt, SettingError), match=message):
