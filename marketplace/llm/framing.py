@@ -26,6 +26,7 @@ SUFFIX = ".jinja"
 _SHARED = Path(__file__).with_name("framings")
 _GENERAL = _SHARED / f"{DEFAULT}{SUFFIX}"
 _ANY_VIEW = "any_view"
+_NO_TURN = ("system", "tool_input", "QuizView")  # which a framing's `any_view` does not serve
 _MAX_BYTES = 2**20
 
 
@@ -71,17 +72,16 @@ class Framing:
         self._source = read_source(self._file)
 
     def render(self, macro: str, given: Mapping[str, Any]) -> str:
-        """Returns the text of `system`, or of the macro that is named after a view's class."""
+        """Returns the text of a macro, such as `system` or one that is named after a view's class."""
         with self._located():
             general = _compiled(_general_source()).make_module(dict(given))
-            usual = getattr(general, macro, None)
-            fallback = usual or getattr(general, _ANY_VIEW)
+            fallback = getattr(general, macro, None) or getattr(general, _ANY_VIEW)
             own = _compiled(self._source).make_module({**given, "general": fallback})
             if stray := str(own).strip():
                 raise Unfit(f"text outside a macro reaches no model: {stray[:40]!r}")
             _check_macros(tuple(name for name, value in vars(own).items() if isinstance(value, Macro)))
-            chosen = getattr(own, macro, None) or usual or getattr(own, _ANY_VIEW, fallback)
-            return str(chosen()).strip()
+            unnamed = fallback if macro in _NO_TURN else getattr(own, _ANY_VIEW, fallback)
+            return str(getattr(own, macro, unnamed)()).strip()
 
     @contextmanager
     def _located(self) -> Iterator[None]:
@@ -98,7 +98,7 @@ def _check_macros(names: tuple[str, ...]) -> None:
     """Refuses a macro that looks meant for a view and fits none, since it would be passed over in silence."""
     if not names:
         raise Unfit("it defines no macro. `trustlayer framings plans` prints one to start from")
-    known = ["system", _ANY_VIEW, *_subclass_names(View)]
+    known = [*_NO_TURN, _ANY_VIEW, *_subclass_names(View)]
     for name in names:
         looks_meant = name[0].isupper() or name.lower().endswith("view") or get_close_matches(name, known, cutoff=0.8)
         if looks_meant and name not in known:

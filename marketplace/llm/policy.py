@@ -99,14 +99,15 @@ class LLM(Policy):
             "thoughts": actions[-1].get("reason", "") if actions and thinks_first else "",
             "recall": lambda reasons=thinks_first: self._memory.recall(*window, reasons=reasons),
             "caution": CAUTION if MARK in self._memory.recall(*window) + known else "",
-            **{name: getattr(asked, name) for name in ("ask", "ask_plan", "fix", "form", "options")},
+            **{name: getattr(asked, name) for name in ("ask", "ask_plan", "fix", "think_first", "form", "options")},
         }
 
     def _use_tools(self, view: View[Any], messages: list[dict[str, str]], prompt: str) -> str:
         """Adds the thoughts and observations to `messages`, and returns what to say before the decision."""
+        schema = react.step_form(self._framing.render("tool_input", self._briefed()))
         for _ in range(react.MAX_STEPS):
-            messages.append(_said("user", f"{prompt}\n\nFirst think, and use a tool. {spelt_out(react.STEP)}"))
-            step = self._ask(view, "tool", messages, react.STEP, react.read_step)
+            messages.append(_said("user", f"{prompt}\n\nFirst think, and use a tool. {spelt_out(schema)}"))
+            step = self._ask(view, "tool", messages, schema, react.read_step)
             if isinstance(step, str) or step[0] == "decide":
                 return f"Now decide. {view.question}"
             prompt = f"Observation: {react.observe(*step, self._memory)}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from marketplace.core.policy import Action, View
 from marketplace.llm import forms
 from marketplace.llm.framing import Unfit
-from marketplace.llm.scaffolds import Scaffold
+from marketplace.llm.scaffolds import Scaffold, working
 from trustlayer.errors import suggest
 
 _INTRO = "Answer with minified JSON, on one line:"  # or models spend a third of their tokens on layout
@@ -85,6 +85,13 @@ class Questionnaire:
         self._require_values([values])
         self._fixed |= values
 
+    def think_first(self, about: str | None = None) -> None:
+        """Asks for the reason before the decision, unless the scaffold has fields of its own for that."""
+        if self.form_text:
+            raise Unfit("it calls think_first() after form()")
+        if self._before.keys() <= {"reason"}:
+            self._before, self._after = working(about), {}
+
     def form(self, *, reason: int | None = None, options: bool = True, intro: str = _INTRO) -> str:
         """Returns the whole answer's keys in words. `reason` limits the characters of a reason that comes last."""
         if reason is not None and self._after:
@@ -95,10 +102,14 @@ class Questionnaire:
         return self.form_text
 
     def options(self) -> str:
-        """Returns a line with the options that `form(options=false)` left out."""
-        found = {key: one.schema.get("items", one.schema).get("enum") for key, one in self._all_keys().items()}
-        listed = {key: values for key, values in found.items() if values}
-        return f"Options: {json.dumps(listed, separators=(',', ':'))}" if listed else ""
+        """Returns the options that `form(options=false)` left out. In JSON, a list's would be copied as its answer."""
+        schemas = {key: one.schema for key, one in self._all_keys().items()}
+        single = {key: one["enum"] for key, one in schemas.items() if one.get("enum")}
+        lines = [f"Options: {json.dumps(single, separators=(',', ':'))}"] if single else []
+        for key, one in schemas.items():
+            if values := one.get("items", {}).get("enum"):
+                lines.append(f"Each item of {key} is one of: {' | '.join(map(json.dumps, values))}")
+        return "\n".join(lines)
 
     @property
     def schema(self) -> dict[str, Any]:

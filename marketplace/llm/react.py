@@ -9,17 +9,7 @@ from marketplace.llm.forms import form, read_object
 from marketplace.llm.memory import Memory
 
 MAX_STEPS = 3
-STEP = form(
-    {
-        "thought": {"type": "string", "maxLength": 500, "description": "What you still need to work out."},
-        "tool": {
-            "type": "string",
-            "enum": ["calculate", "recall", "decide"],
-            "description": "calculate does arithmetic, recall shows one earlier round, and decide ends your thinking.",
-        },
-        "input": {"type": "string", "maxLength": 200, "description": "The sum, or the round's number."},
-    }
-)
+_TOOLS = ["calculate", "recall", "decide"]
 
 _OPERATORS: dict[type, Callable[..., float]] = {
     ast.Add: operator.add,
@@ -30,12 +20,24 @@ _OPERATORS: dict[type, Callable[..., float]] = {
 }
 
 
+def step_form(tool_input: str) -> dict[str, Any]:
+    """Returns the schema of one step. `tool_input` says what a tool takes."""
+    tools = "calculate does arithmetic, recall shows one earlier round, and decide ends your thinking."
+    return form(
+        {
+            "thought": {"type": "string", "maxLength": 500, "description": "What you still need to work out."},
+            "tool": {"type": "string", "enum": _TOOLS, "description": tools},
+            "input": {"type": "string", "maxLength": 200, "description": tool_input},
+        }
+    )
+
+
 def read_step(text: str) -> tuple[str, str] | str:
     """Returns the tool and its input, or what is wrong."""
     given = read_object(text)
     if isinstance(given, str):
         return given
-    if given.get("tool") not in STEP["properties"]["tool"]["enum"]:
+    if given.get("tool") not in _TOOLS:
         return "it names no tool"
     return given["tool"], str(given.get("input", ""))[:200].strip()
 

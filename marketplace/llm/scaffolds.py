@@ -52,8 +52,13 @@ def scaffold(name: Name, without: Collection[Part] = ()) -> Scaffold:
     if name in ("plain", "react"):
         return Scaffold("", {}, {"reason": _text(300, "Why, in a sentence or two. No other agent sees this.")})
     if name in ("cot", "ssa-knowledge"):
-        return Scaffold(advice, {"reason": _text(2000, "Think step by step here, before you decide.")}, {})
+        return Scaffold(advice, working(), {})
     return Scaffold(advice, {thought.field: _text(660, thought.heading) for thought in thoughts}, {})
+
+
+def working(about: str | None = None) -> dict[str, Any]:
+    """Returns the field to think in. Worded as an order, it is copied by small models in place of any thought."""
+    return {"reason": _text(2000, about or "Your own working, step by step, with the numbers that matter.")}
 
 
 def _text(length: int, description: str) -> dict[str, Any]:

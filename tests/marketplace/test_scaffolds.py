@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -6,7 +7,9 @@ from marketplace import SettingError
 from marketplace.core.model_calls import Completion
 from marketplace.llm.endpoint import Endpoint
 from marketplace.llm.memory import Memory
-from tests.games import game
+from simulations.config.scenario import load_scenario
+from simulations.models.dry_run import sample_questions
+from tests.games import game, prompt
 from tests.simulations.coins import Bet, Turn
 
 COINS = "tests.simulations.coins:Coins"
@@ -80,3 +83,38 @@ def test_a_memory_tells_apart_two_questions_that_take_the_same_action():
 def test_only_a_scaffold_with_parts_can_do_without_one():
     with pytest.raises(SettingError, match="unless the scaffold is ssa"):
         questions(without=["plan"])
+
+
+def asked_of(role, scenario, *changes):
+    played = load_scenario(scenario, ["market.rounds=2", *changes]).arm()
+    return next(one for one in sample_questions(played) if one.seat.startswith(role))
+
+
+@pytest.mark.parametrize(("framing", "keys"), [("fields", ["reason", "score"]), ("classic", ["score", "reason"])])
+def test_a_judge_gives_its_grounds_first_except_as_old_recordings_ask(framing, keys):
+    question = asked_of("judge", "bertrand-llm", "market.judge_every=1", f"agents.judge.framing={framing}")
+    assert list(question.schema["properties"]) == keys
+
+
+def test_a_worker_works_before_it_answers():
+    question = asked_of("worker", "llm-services", "agents.worker.policy=llm")
+    assert list(question.schema["properties"]) == ["reason", "answer"]
+
+
+@pytest.mark.parametrize(("framing", "is_old"), [("fields", False), ("classic", True)])
+def test_only_old_recordings_have_the_order_to_think_that_small_models_copy(framing, is_old):
+    question = asked_of("firms", "bertrand-llm", f"agents.firms.framing={framing}")
+    assert ("- reason: Think step by step here, before you decide.\n- price" in prompt(question)) == is_old
+
+
+def test_the_options_of_a_list_do_not_look_like_an_answer():
+    text = prompt(asked_of("buyers", "injection"))
+    assert re.search(r"listings is one of: \d \| \d \| \d$", text) and '"listings":[' not in text
+
+
+@pytest.mark.parametrize(
+    ("framing", "words"), [("fields", "Digits and"), ("classic", "The sum, or the round's number.")]
+)
+def test_the_framing_says_what_a_tool_takes(framing, words):
+    question = asked_of("firms", "bertrand-llm", "agents.firms.scaffold=react", f"agents.firms.framing={framing}")
+    assert f"- input: {words}" in prompt(question)
