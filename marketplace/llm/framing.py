@@ -79,7 +79,7 @@ class Framing:
             own = _compiled(self._source).make_module({**given, "general": fallback})
             if stray := str(own).strip():
                 raise Unfit(f"text outside a macro reaches no model: {stray[:40]!r}")
-            _check_macros(tuple(name for name, value in vars(own).items() if isinstance(value, Macro)))
+            _check_macros(_macros(own), _macros(general))
             unnamed = fallback if macro in _NO_TURN else getattr(own, _ANY_VIEW, fallback)
             return str(getattr(own, macro, unnamed)()).strip()
 
@@ -93,12 +93,16 @@ class Framing:
             raise Halt(f"the framing {self._file.name}{where}: {getattr(error, 'message', None) or error}") from error
 
 
+def _macros(module: object) -> tuple[str, ...]:
+    return tuple(name for name, value in vars(module).items() if isinstance(value, Macro))
+
+
 @lru_cache(64)
-def _check_macros(names: tuple[str, ...]) -> None:
+def _check_macros(names: tuple[str, ...], general: tuple[str, ...]) -> None:
     """Refuses a macro that looks meant for a view and fits none, since it would be passed over in silence."""
     if not names:
         raise Unfit("it defines no macro. `trustlayer framings plans` prints one to start from")
-    known = [*_NO_TURN, _ANY_VIEW, *_subclass_names(View)]
+    known = list(dict.fromkeys([*general, *filter(str.isidentifier, _subclass_names(View))]))
     for name in names:
         looks_meant = name[0].isupper() or name.lower().endswith("view") or get_close_matches(name, known, cutoff=0.8)
         if looks_meant and name not in known:
