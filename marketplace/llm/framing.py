@@ -60,8 +60,9 @@ def name_of(framing: str) -> str:
 
 
 def read_source(file: Path) -> str:
+    """Returns a template without spaces at the ends of lines, which after a tag would add a line to the prompt."""
     with reading(file):
-        return read_text(file, _MAX_BYTES)
+        return "\n".join(line.rstrip(" \t") for line in read_text(file, _MAX_BYTES).split("\n"))
 
 
 class Framing:

@@ -190,6 +190,12 @@ def test_a_users_framing_renames_what_it_asks_and_the_rest_is_asked_as_usual(tmp
     assert tables["listings"]["quality"].to_list() == ["high"]
 
 
+def test_spaces_at_the_ends_of_lines_do_not_reach_the_prompt(tmp_path):
+    clean = bundled(ServiceMarket.framings)["plans"].read_text()
+    first, second = (played_with(tmp_path, text)[1][0].messages for text in (clean, clean.replace("\n", " \t\n")))
+    assert first == second
+
+
 def test_a_word_that_is_no_option_is_repaired_in_the_framings_own_words():
     asked = []
     wrong = model(lambda question: {"plan": "Z", "new_account": False}, asked)
