@@ -104,8 +104,9 @@ def _check_macros(names: tuple[str, ...], general: tuple[str, ...]) -> None:
     if not names:
         raise Unfit("it defines no macro. `trustlayer framings plans` prints one to start from")
     known = list(dict.fromkeys([*general, *filter(str.isidentifier, _subclass_names(View))]))
+    fixed = [name for name in general if name.islower()]
     for name in names:
-        looks_meant = name[0].isupper() or name.lower().endswith("view") or get_close_matches(name, known, cutoff=0.8)
+        looks_meant = name[0].isupper() or name.lower().endswith("view") or get_close_matches(name, fixed, cutoff=0.8)
         if looks_meant and name not in known:
             helpers = "A helper's name starts with a small letter, and does not end in view"
             raise Unfit(f"no view is named {name}. {suggest(name, known)} {helpers}")

@@ -144,7 +144,8 @@ def load_scenario(source: ScenarioSource, changes: Sequence[str] = (), *, shrink
         cells = sweep.cells(bases, swept) if swept else {}
         if (episodes := len(cells or bases) * len(read_seeds(file.seeds))) > MAX_EPISODES:
             raise SettingError("seeds", f"{episodes:,} episodes are more than the limit of {MAX_EPISODES:,}.")
-        arms = worded_alike({arm: _resolve(file, arm, cells.get(arm)) for arm in cells or bases})
+        arms = {arm: _resolve(file, arm, cells.get(arm)) for arm in cells or bases}
+        arms = worded_alike(arms, swept.get(sweep.FRAMING, ()))
         _check_arms(arms)
         if sweep.FRAMING in swept and not any(arm.llm_groups() for arm in arms.values()):
             raise SettingError("sweep.framing", 'only a model reads a framing. Give a group policy = "llm".')

@@ -63,6 +63,8 @@ def try_framings(scenario: Scenario) -> None:
         framings = (cast(LLMSettings, group.settings).framing for group in arm.llm_groups())
         if any(map(is_file, framings)) and not arm.settings.is_open:
             sample_questions(arm)
+            for group in quizzed_groups(arm):
+                quiz(arm, group, stand_in)
 
 
 def stand_in(question: ChatRequest, check: AnswerCheck) -> Completion:

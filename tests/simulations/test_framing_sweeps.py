@@ -82,8 +82,14 @@ def test_an_arm_that_adds_a_part_is_worded_as_its_control_is():
     assert control == other != short
 
 
-def test_a_fault_in_a_views_macro_shows_before_any_question_is_paid_for(mock, tmp_path):
-    (mine := tmp_path / "mine.jinja").write_text("{% macro ReviewView() %}{{ view.sen }}{% endmacro %}")
+def test_two_framings_that_come_to_the_same_wording_are_not_compared():
+    with pytest.raises(TrustLayerError, match="fields is general here"):
+        load_scenario("llm-warrants", ['sweep.framing=["fields", "general"]', "arms.warrants.market.window.rounds=1"])
+
+
+@pytest.mark.parametrize("view", ["ReviewView", "QuizView"])
+def test_a_fault_in_a_views_macro_shows_before_any_question_is_paid_for(mock, tmp_path, view):
+    (mine := tmp_path / "mine.jinja").write_text("{% macro " + view + "() %}{{ view.sen }}{% endmacro %}")
     with pytest.raises(TrustLayerError, match=r"line 1: .*no attribute 'sen'"):
         simulations.run("llm-market", tmp_path / "run", changes={"agents.buyers.framing": mine}, base_url=mock.url)
     assert not mock.requests and not (tmp_path / "run").exists()

@@ -190,6 +190,11 @@ def test_a_users_framing_renames_what_it_asks_and_the_rest_is_asked_as_usual(tmp
     assert tables["listings"]["quality"].to_list() == ["high"]
 
 
+def test_a_helper_may_have_a_name_like_a_views(tmp_path):
+    template = "{% macro heading() %}Your turn.{% endmacro %}" + FORM.replace("BODY", "{{ heading() }}")
+    assert "Your turn." in prompt(played_with(tmp_path, template)[1][0])
+
+
 def test_spaces_at_the_ends_of_lines_do_not_reach_the_prompt(tmp_path):
     clean = bundled(ServiceMarket.framings)["plans"].read_text()
     first, second = (played_with(tmp_path, text)[1][0].messages for text in (clean, clean.replace("\n", " \t\n")))
