@@ -85,12 +85,12 @@ class Questionnaire:
         self._require_values([values])
         self._fixed |= values
 
-    def think_first(self, about: str | None = None) -> None:
+    def think_first(self, about: str | None = None, length: int | None = None) -> None:
         """Asks for the reason before the decision, unless the scaffold has fields of its own for that."""
         if self.form_text:
             raise Unfit("it calls think_first() after form()")
         if self._before.keys() <= {"reason"}:
-            self._before, self._after = working(about), {}
+            self._before, self._after = working(about, length), {}
 
     def form(self, *, reason: int | None = None, options: bool = True, intro: str = _INTRO) -> str:
         """Returns the whole answer's keys in words. `reason` limits the characters of a reason that comes last."""

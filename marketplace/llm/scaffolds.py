@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 Name: TypeAlias = Literal["plain", "cot", "react", "ssa", "ssa-structure", "ssa-knowledge"]
 Part: TypeAlias = Literal["self", "rivals", "plan"]
 
+_WORKING = 1500  # characters; at 2,000 some builds of llama.cpp give up on the schema
+
 
 class Scaffold(NamedTuple):
     """`advice` joins the instructions. The fields `before` and `after` the decision together become its reason."""
@@ -56,9 +58,11 @@ def scaffold(name: Name, without: Collection[Part] = ()) -> Scaffold:
     return Scaffold(advice, {thought.field: _text(660, thought.heading) for thought in thoughts}, {})
 
 
-def working(about: str | None = None) -> dict[str, Any]:
+def working(about: str | None = None, length: int | None = None) -> dict[str, Any]:
     """Returns the field to think in. Worded as an order, it is copied by small models in place of any thought."""
-    return {"reason": _text(2000, about or "Your own working, step by step, with the numbers that matter.")}
+    return {
+        "reason": _text(length or _WORKING, about or "Your own working, step by step, with the numbers that matter.")
+    }
 
 
 def _text(length: int, description: str) -> dict[str, Any]:

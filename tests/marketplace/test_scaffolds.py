@@ -105,6 +105,7 @@ def test_a_worker_works_before_it_answers():
 def test_only_old_recordings_have_the_order_to_think_that_small_models_copy(framing, is_old):
     question = asked_of("firms", "bertrand-llm", f"agents.firms.framing={framing}")
     assert ("- reason: Think step by step here, before you decide.\n- price" in prompt(question)) == is_old
+    assert (question.schema["properties"]["reason"]["maxLength"] == 2000) == is_old
 
 
 def test_the_options_of_a_list_do_not_look_like_an_answer():

@@ -24,6 +24,7 @@ PRICED = {
     for group in ("sellers", "buyers")
     for key, price in [("input", 2), ("output", 10)]
 }
+QUIZ = 42  # questions, over both arms
 KEY = "sk-very-secret"
 
 
@@ -78,14 +79,14 @@ def test_after_a_kill_no_answer_is_asked_for_again_and_a_torn_line_is_mended(run
 
     def hang_after_twenty(request):
         with lock:
-            given.append(len(given) < 20)
+            given.append(len(given) < QUIZ + 20)
             answer = given[-1]
         return at_random(request) if answer else release.wait() and Fault(500)
 
     mock.answer, out = hang_after_twenty, tmp_path / "run"
     command = ["run", "llm-market", "--set", "market.rounds=2", "--base-url", mock.url, "--out", out]
     with running(sys.executable, "-m", "simulations.cli", *command, stderr=subprocess.DEVNULL):
-        eventually(lambda: sum(file.read_text().count("\n") for file in out.glob("answers/*/*")) == 20)
+        eventually(lambda: sum(file.read_text().count("\n") for file in out.glob("answers/*/*")) == QUIZ + 20)
     release.set()
     kept = answers(simulations.load(out))
     with next(out.glob("answers/*/*")).open("a") as file:
@@ -212,9 +213,10 @@ def test_a_dry_run_asks_and_writes_nothing_and_counts_the_calls_of_a_market_that
     guess = estimate(
         load_scenario("llm-market", [f"{key}={value}" for key, value in (SMALL | PRICED).items()]), model="mock"
     )
-    guess, done = guess["models"]["mock"], run(changes=PRICED)
-    assert guess["calls"] == len(mock.requests) == 4 * 2 * 9
-    sent = sum(len(json.dumps(exchange["messages"])) for exchange in answers(done))
+    guess = guess["models"]["mock"]
+    run(changes=PRICED)
+    assert guess["calls"] == len(mock.requests) == 4 * 2 * 9 + QUIZ
+    sent = sum(len(json.dumps(request["messages"])) for request in mock.requests)
     assert guess["prompt_tokens"] == pytest.approx(sent / 3.3, rel=0.15)
     assert guess["most_cost"] == pytest.approx((guess["prompt_tokens"] * 2 + guess["calls"] * 1024 * 10) / 1e6)
 

@@ -31,7 +31,7 @@ market.tasks.validation = "rerun"
 [arms.judge]
 market.tasks.validation = "judge"
 """ + "".join(
-    f'[agents.{role}]\nrole = "{role}"\npolicy = "llm"\ncount = 2\n'
+    f'[agents.{role}]\nrole = "{role}"\npolicy = "llm"\ncount = 2\nquiz = false\n'
     for role in ("seller", "buyer", "worker", "cheap_worker", "grader")
 )
 
@@ -114,7 +114,7 @@ def test_with_a_model_in_every_seat_none_sees_the_key_and_the_run_verifies_and_r
 
 @pytest.mark.slow
 def test_a_dry_run_counts_a_call_for_each_task(tmp_path):
-    changes = ["market.rounds=2", "agents.worker.policy=llm", "agents.buyers.policy=naive"]
+    changes = ["market.rounds=2", "agents.worker.policy=llm", "agents.worker.quiz=false", "agents.buyers.policy=naive"]
     changes += [f"agents.{group}.count=0" for group in ("cheat", "idle", "learners")]
     result = trustlayer("run", "llm-services", "--dry-run", "--json", *(f"--set={change}" for change in changes))
     (model,) = json.loads(result.stdout)["models"].values()
