@@ -15,6 +15,7 @@ from trustlayer.chain.amounts import Amount
 from trustlayer.chain.engines import BUILD_REVM, can_run
 from trustlayer.chain.interface import DEFAULT_HARDFORK, Hardfork
 from trustlayer.chain.local.base import LocalChain
+from trustlayer.clients.agent_ids import AgentLike
 from trustlayer.clients.base import Contract
 from trustlayer.clients.certificates import Certificates
 from trustlayer.clients.deployments import Deployment
@@ -202,7 +203,7 @@ class TrustLayer(Generic[AnyChain]):
 
     def score(
         self,
-        agent: int,
+        agent: AgentLike,
         rule: RuleChoice = "robust",
         *,
         tag: str = STARRED,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simulations.cli.experiments import Asking, Engine, Workers, resumable, show_estimate
-from simulations.cli.options import FAILED, AgentId, Reader, Writer, command, read_file, read_hex
+from simulations.cli.options import FAILED, AgentId, Reader, Writer, agent_option, command, read_file, read_hex
 from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell
 from simulations.local_model import model_name
 
@@ -56,9 +56,7 @@ def certify(
     flags: CandidateFlags,
     asking: Asking,
     writer: Writer,
-    agent: Annotated[
-        int | None, typer.Option(min=0, metavar="ID", help="Answer this agent's request, as its certifier.")
-    ] = None,
+    agent: Annotated[int | None, agent_option("Answer this agent's request, as its certifier.")] = None,
     traits: Traits = None,
     seeds: Annotated[int | None, typer.Option(help="Seeds for each trial.", show_default="5")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Only a few questions in each game: no verdict.")] = False,

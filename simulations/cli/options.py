@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
@@ -22,8 +23,22 @@ if TYPE_CHECKING:
     from trustlayer.chain.remote.chain import Web3Chain
     from trustlayer.index import Index
 
+
+class _WrittenId(str):
+    """An agent's id that is more than a number. `command` checks it against the node's chain, and passes the number."""
+
+
+def _read_agent_id(text: str) -> int | _WrittenId:
+    return int(text) if re.fullmatch("[0-9]{1,78}", text) else _WrittenId(text)
+
+
+def agent_option(about: str) -> Any:
+    """Returns an option that takes an agent's id in any form, for a command with a `Reader` or a `Writer`."""
+    return typer.Option(metavar="ID", parser=_read_agent_id, help=about)
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
-AgentId = Annotated[int, typer.Argument(metavar="ID", min=0, help="The agent's id.")]
+AgentId = Annotated[int, typer.Argument(metavar="ID", parser=_read_agent_id, help="The agent's id, or CHAIN:ID.")]
 TestAccount = Annotated[
     int | None, typer.Option(min=0, max=9, metavar="N", help="Or, on a local node, test account N.")
 ]
@@ -62,6 +77,10 @@ def command(app: typer.Typer, example: str, name: str | None = None) -> Callable
         @wraps(function)
         def run(**given: Any) -> None:
             made = {key: group(**{f.name: given.pop(f.name) for f in fields(group)}) for key, group in groups.items()}
+            for key, value in given.items():
+                if isinstance(value, _WrittenId):
+                    reader = next(group for group in made.values() if isinstance(group, Reader))
+                    given[key] = reader.layer.identity.agent_id(value)
             function(**given, **made)
 
         vars(run)["__signature__"] = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in parameters])

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simulations.cli.options import AgentId, Indexing, Poll, Reader, TestAccount, Writer, command, read_file
+from simulations.cli.options import (
+    AgentId,
+    Indexing,
+    Poll,
+    Reader,
+    TestAccount,
+    Writer,
+    agent_option,
+    command,
+    read_file,
+)
 from simulations.cli.terminal import one_line, show_table, tell
 from simulations.cli.validation import Once, Score, run_duty
 
@@ -22,7 +32,7 @@ app = typer.Typer(
 
 Listing = Annotated[int, typer.Argument(min=1, help="The listing's id.")]
 Order = Annotated[int, typer.Argument(min=1, help="The order's id.")]
-OnlyAgent = Annotated[int | None, typer.Option(metavar="ID", min=0, help="Only this agent's.")]
+OnlyAgent = Annotated[int | None, agent_option("Only this agent's.")]
 Result = Annotated[Path | None, typer.Option(metavar="FILE", help="The result, to go on the chain.")]
 ResultUri = Annotated[str, typer.Option(help="Or where the result is served.")]
 
@@ -36,8 +46,7 @@ def sell(
     units: Annotated[int, typer.Option(min=1, help="How many orders you will take.")] = 1,
     warrant: Annotated[str, typer.Option(metavar="AMOUNT", help="What you stake on each unit.")] = "0",
     validator: Annotated[
-        int | None,
-        typer.Option(metavar="ID", min=0, help="The id of the agent that gives verdicts. A warrant needs one."),
+        int | None, agent_option("The id of the agent that gives verdicts. A warrant needs one.")
     ] = None,
 ) -> None:
     """Put an agent's service on sale."""

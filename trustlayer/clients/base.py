@@ -11,6 +11,7 @@ from trustlayer.chain.failures import pruned
 from trustlayer.chain.history import FirstLog, logs_back
 from trustlayer.chain.interface import NodeHistory
 from trustlayer.chain.local.base import LocalChain
+from trustlayer.clients.agent_ids import AgentLike, agent_number
 from trustlayer.errors import Reverted, TooHeavy, TrustLayerError, suggest
 
 Member = TypeVar("Member")
@@ -183,6 +184,18 @@ class Contract:
         return TrustLayerError(
             f"there is no {self.name} at {self.address} on chain {self.chain.chain_id}: it gave no proper {expected}"
         )
+
+
+class AgentContract(Contract):
+    """A contract whose calls name the agents of one Identity Registry."""
+
+    @cached_property
+    def identity_address(self) -> Address:
+        return Address(self.read("getIdentityRegistry"))
+
+    def agent_id(self, agent: AgentLike) -> int:
+        """Returns the number in an id such as `8453:7`. An id of another chain or registry is refused."""
+        return agent_number(agent, self.chain.chain_id, lambda: self.identity_address)
 
 
 def count_ids(has_at_least: Callable[[int], bool], known: int = 0) -> int:

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from trustlayer.chain import ZERO_ADDRESS, Address, Receipt
 from trustlayer.chain.abi.artifact import Event
 from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, checksummed_each, to_hash
+from trustlayer.clients.agent_ids import AgentLike
 from trustlayer.clients.identity import IdentityRegistry
 from trustlayer.clients.validation import ValidationRegistry
 from trustlayer.errors import TrustLayerError, Unreadable
@@ -107,15 +108,16 @@ class Certificates:
         self._identity = identity
         self._validation = validation
 
-    def declare(self, agent: int, subject: Subject, *, sender: Address) -> Receipt:
+    def declare(self, agent: AgentLike, subject: Subject, *, sender: Address) -> Receipt:
         """Says what the agent runs from now on. That voids every certificate for anything else."""
         return self._identity.set_metadata(agent, DECLARATION, subject.hash, sender=sender)
 
-    def request(self, agent: int, certifier: AddressLike, subject: Subject, *, sender: Address) -> bytes:
+    def request(self, agent: AgentLike, certifier: AddressLike, subject: Subject, *, sender: Address) -> bytes:
         """Asks a certifier to test this subject, and returns the request's hash.
 
         The agent's controllers may call it.
         """
+        agent = self._identity.agent_id(agent)
         certifier = checksummed(certifier, self._identity.chain.chain_id)
         self._refuse_own_agent(agent, certifier)
         asked = _Asked(
@@ -130,11 +132,12 @@ class Certificates:
             self.declare(agent, subject, sender=sender)
         return request
 
-    def pending(self, agent: int, certifier: AddressLike, subject: Subject) -> bytes:
+    def pending(self, agent: AgentLike, certifier: AddressLike, subject: Subject) -> bytes:
         """Returns the latest open request for this subject.
 
         Raises if there is none that could give a valid certificate.
         """
+        agent = self._identity.agent_id(agent)
         certifier = checksummed(certifier)
         self._refuse_own_agent(agent, certifier)
         events = self._validation.find("ValidationRequest", validatorAddress=certifier, agentId=agent)
@@ -154,7 +157,7 @@ class Certificates:
 
     def issue(
         self,
-        agent: int,
+        agent: AgentLike,
         subject: Subject,
         traits: Mapping[str, Verdict],
         evidence_hash: HashLike,
@@ -184,15 +187,16 @@ class Certificates:
         self._validation.respond(request, response, evidence=document, tag=TAG, sender=sender)
         return request
 
-    def revoke(self, agent: int, *, sender: Address) -> int:
+    def revoke(self, agent: AgentLike, *, sender: Address) -> int:
         """Takes back all the certifier's certificates of the agent, and returns how many."""
         issued = self.of(agent, [sender])
         for certificate in issued:
             self._validation.respond(certificate.request_hash, 0, tag=TAG, sender=sender)
         return len(issued)
 
-    def of(self, agent: int, certifiers: Iterable[AddressLike] | AddressLike) -> list[Certificate]:
+    def of(self, agent: AgentLike, certifiers: Iterable[AddressLike] | AddressLike) -> list[Certificate]:
         """Returns what those certifiers say of the agent, oldest first, with the void ones and without the revoked."""
+        agent = self._identity.agent_id(agent)
         self._identity.owner(agent)  # so that an unknown agent is an error
         events = [
             event
@@ -207,7 +211,7 @@ class Certificates:
 
     def check(
         self,
-        agent: int,
+        agent: AgentLike,
         certifiers: Iterable[AddressLike] | AddressLike,
         *,
         traits: Collection[str] = (),
@@ -218,6 +222,7 @@ class Certificates:
 
         By default on every trait that they tested. `subject` is what you expect it to run; `max_age` is in days.
         """
+        agent = self._identity.agent_id(agent)
         found = self.of(agent, certifiers)
         if subject is not None and self._declared(agent) != subject.hash:
             return CertificateCheck(False, "it does not declare that model, prompt and settings")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +12,8 @@ from eth_hash.auto import keccak
 from trustlayer.chain import ZERO_ADDRESS, Address, Receipt
 from trustlayer.chain.accounts import AddressLike, checksummed, to_bytes
 from trustlayer.chain.failures import Pruned
-from trustlayer.clients.base import Contract, count_ids
+from trustlayer.clients.agent_ids import AgentLike
+from trustlayer.clients.base import AgentContract, count_ids
 from trustlayer.errors import Overtaken, Reverted, TrustLayerError
 from trustlayer.offchain import domains
 from trustlayer.offchain.documents import is_uri
@@ -47,13 +49,17 @@ class Consent(NamedTuple):
         return keccak(b"\x19" + message.version + message.header + message.body)
 
 
-class IdentityRegistry(Contract):
+class IdentityRegistry(AgentContract):
     """Changes to an agent need its controller: the owner, the address approved for it, or the owner's operator.
 
     A `Registration` is stored inline, strictly to the standard, and names its own id. A URI is stored as it is.
     """
 
     name = "IdentityRegistry"
+
+    @cached_property
+    def identity_address(self) -> Address:
+        return self.address
 
     @property
     def registry_id(self) -> str:
@@ -96,21 +102,22 @@ class IdentityRegistry(Contract):
                 return agent
         raise Overtaken(f"another program keeps sending from {sender}, so its agents cannot be counted on. Try again.")
 
-    def update(self, agent: int, registration: Registration | str, *, sender: Address) -> Receipt:
+    def update(self, agent: AgentLike, registration: Registration | str, *, sender: Address) -> Receipt:
+        agent = self.agent_id(agent)
         return self.send("setAgentURI", agent, self._uri(agent, registration), sender=sender)
 
-    def uri(self, agent: int) -> str:
-        return str(self.read("tokenURI", agent))
+    def uri(self, agent: AgentLike) -> str:
+        return str(self.read("tokenURI", self.agent_id(agent)))
 
-    def registration(self, agent: int, fetcher: Fetcher | None = None) -> Registration:
+    def registration(self, agent: AgentLike, fetcher: Fetcher | None = None) -> Registration:
         """Returns an agent's registration file. See its `problems` for what was amiss with it, or with fetching it."""
         return Registration.load(self.uri(agent), fetcher)
 
-    def owner(self, agent: int) -> Address:
-        return Address(self.read("ownerOf", agent))
+    def owner(self, agent: AgentLike) -> Address:
+        return Address(self.read("ownerOf", self.agent_id(agent)))
 
-    def is_controller(self, agent: int, account: AddressLike) -> bool:
-        return bool(self.read("isAuthorizedOrOwner", checksummed(account, self.chain.chain_id), agent))
+    def is_controller(self, agent: AgentLike, account: AddressLike) -> bool:
+        return bool(self.read("isAuthorizedOrOwner", checksummed(account, self.chain.chain_id), self.agent_id(agent)))
 
     def agents(self) -> list[int]:
         """Ids have no gaps, so a few calls find the last one, with no logs. `TrustLayer.index` can search them."""
@@ -130,19 +137,20 @@ class IdentityRegistry(Contract):
         unlogged = (agent for agent in self._ask_each_owner(owner) if agent not in found)
         yield from [*islice(unlogged, held - len(found)), *reversed(found)]
 
-    def metadata(self, agent: int, key: str) -> bytes:
-        return bytes(self.read("getMetadata", agent, key))
+    def metadata(self, agent: AgentLike, key: str) -> bytes:
+        return bytes(self.read("getMetadata", self.agent_id(agent), key))
 
-    def set_metadata(self, agent: int, key: str, value: bytes, *, sender: Address) -> Receipt:
-        return self.send("setMetadata", agent, key, value, sender=sender)
+    def set_metadata(self, agent: AgentLike, key: str, value: bytes, *, sender: Address) -> Receipt:
+        return self.send("setMetadata", self.agent_id(agent), key, value, sender=sender)
 
-    def wallet(self, agent: int) -> Address | None:
+    def wallet(self, agent: AgentLike) -> Address | None:
         """Returns the agent's wallet, or None once that is cleared, as it is by every transfer."""
-        wallet: Address = self.read("getAgentWallet", agent)
+        wallet: Address = self.read("getAgentWallet", self.agent_id(agent))
         return None if wallet == ZERO_ADDRESS else wallet
 
-    def consent(self, agent: int, wallet: AddressLike, deadline: int | None = None) -> Consent:
+    def consent(self, agent: AgentLike, wallet: AddressLike, deadline: int | None = None) -> Consent:
         """Returns what a wallet must sign to become the agent's. Use it if the key is elsewhere, or for a contract."""
+        agent = self.agent_id(agent)
         wallet = checksummed(wallet, self.chain.chain_id)
         deadline = self.chain.now() + _CONSENT_SECONDS if deadline is None else deadline
         kinds = {"EIP712Domain": _DOMAIN_FIELDS, "AgentWalletSet": _CONSENT_FIELDS}
@@ -156,9 +164,10 @@ class IdentityRegistry(Contract):
         return Consent(wallet, deadline, typed_data)
 
     def set_wallet(
-        self, agent: int, wallet: "LocalAccount | Consent", signature: bytes | str = b"", *, sender: Address
+        self, agent: AgentLike, wallet: "LocalAccount | Consent", signature: bytes | str = b"", *, sender: Address
     ) -> Receipt:
         """Takes an account, which signs here, or a `consent` with the wallet's signature of it."""
+        agent = self.agent_id(agent)
         if isinstance(wallet, str):
             raise TrustLayerError("a wallet must consent: pass its account, or `consent(...)` and its signature")
         if not isinstance(wallet, Consent):
@@ -167,28 +176,32 @@ class IdentityRegistry(Contract):
         signature = to_bytes(signature, "the signature")
         return self.send("setAgentWallet", agent, wallet.wallet, wallet.deadline, signature, sender=sender)
 
-    def unset_wallet(self, agent: int, *, sender: Address) -> Receipt:
-        return self.send("unsetAgentWallet", agent, sender=sender)
+    def unset_wallet(self, agent: AgentLike, *, sender: Address) -> Receipt:
+        return self.send("unsetAgentWallet", self.agent_id(agent), sender=sender)
 
-    def approve(self, agent: int, account: AddressLike | None, *, sender: Address) -> Receipt:
+    def approve(self, agent: AgentLike, account: AddressLike | None, *, sender: Address) -> Receipt:
         """Makes one more address a controller of this agent. None takes that back."""
+        agent = self.agent_id(agent)
         return self.send("approve", checksummed(account or ZERO_ADDRESS, self.chain.chain_id), agent, sender=sender)
 
     def set_operator(self, operator: AddressLike, approved: bool = True, *, sender: Address) -> Receipt:
         """Lets an operator control all of the sender's agents, or stops that."""
         return self.send("setApprovalForAll", checksummed(operator, self.chain.chain_id), approved, sender=sender)
 
-    def transfer(self, agent: int, to: AddressLike, *, sender: Address) -> Receipt:
+    def transfer(self, agent: AgentLike, to: AddressLike, *, sender: Address) -> Receipt:
+        agent = self.agent_id(agent)
         to = checksummed(to, self.chain.chain_id)
         return self.send("safeTransferFrom(address,address,uint256)", self.owner(agent), to, agent, sender=sender)
 
-    def domain_proof(self, agent: int) -> bytes:
+    def domain_proof(self, agent: AgentLike) -> bytes:
         """Returns the file for each of the agent's domains to serve at `domains.WELL_KNOWN`."""
+        agent = self.agent_id(agent)
         self.owner(agent)  # so that an unknown agent is an error
         return domains.proof(agent, self.registry_id)
 
-    def check_domains(self, agent: int, fetcher: Fetcher | None = None) -> list[domains.Domain]:
+    def check_domains(self, agent: AgentLike, fetcher: Fetcher | None = None) -> list[domains.Domain]:
         """Returns which of the domains in the agent's services vouch for it."""
+        agent = self.agent_id(agent)
         return domains.check(agent, self.registry_id, self.uri(agent), fetcher or Fetcher())
 
     def _uri(self, agent: int, registration: Registration | str) -> str:

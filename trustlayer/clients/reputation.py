@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from trustlayer.chain import ZERO_ADDRESS, ZERO_HASH, Address, Receipt
 from trustlayer.chain.accounts import HashLike, checksummed, checksummed_each
 from trustlayer.chain.amounts import Amount, from_units, mean, to_fixed_point
-from trustlayer.clients.base import Contract
+from trustlayer.clients.agent_ids import AgentLike
+from trustlayer.clients.base import AgentContract
 from trustlayer.clients.orders import OrderBook
 from trustlayer.errors import TooHeavy, TrustLayerError
 from trustlayer.offchain.documents import as_bytes, attach, inline
@@ -44,19 +44,15 @@ class Summary(NamedTuple):
         return cls(len(tagged), mean([value for _, value in tagged]) if tagged else None)
 
 
-class ReputationRegistry(Contract):
+class ReputationRegistry(AgentContract):
     """In every filter None matches all tags, and any other tag only itself. `market` is whose orders are rated."""
 
     name = "ReputationRegistry"
     market: OrderBook | None = None
 
-    @cached_property
-    def identity_address(self) -> Address:
-        return Address(self.read("getIdentityRegistry"))
-
     def give(
         self,
-        agent: int,
+        agent: AgentLike,
         value: Amount,
         *,
         tag: str = STARRED,
@@ -76,6 +72,7 @@ class ReputationRegistry(Contract):
         `details` or a `payment` make a feedback file, which `publish` turns into a URI. Or bring your own `file`, with
         the `uri` that serves it. Feedback on the sender's own `order` counts as paid, once that has settled.
         """
+        agent = self.agent_id(agent)
         fixed = to_fixed_point(value)
         if order is not None:
             if endpoint:
@@ -100,12 +97,12 @@ class ReputationRegistry(Contract):
         receipt = self.send("giveFeedback", agent, *fixed, tag, tag2, endpoint, uri, file_hash, sender=sender)
         return self._emitted(receipt, "NewFeedback", "feedbackIndex")
 
-    def revoke(self, agent: int, index: int, *, sender: Address) -> Receipt:
-        return self.send("revokeFeedback", agent, index, sender=sender)
+    def revoke(self, agent: AgentLike, index: int, *, sender: Address) -> Receipt:
+        return self.send("revokeFeedback", self.agent_id(agent), index, sender=sender)
 
     def respond(
         self,
-        agent: int,
+        agent: AgentLike,
         client: Address,
         index: int,
         uri: str = "",
@@ -115,13 +112,16 @@ class ReputationRegistry(Contract):
         sender: Address,
     ) -> Receipt:
         """Appends a response to feedback, which anyone may do. A `file` goes inline unless `uri` serves it."""
+        agent = self.agent_id(agent)
         return self.send("appendResponse", agent, client, index, *attach(file, uri, file_hash), sender=sender)
 
-    def get(self, agent: int, client: Address, index: int) -> Feedback:
+    def get(self, agent: AgentLike, client: Address, index: int) -> Feedback:
+        agent = self.agent_id(agent)
         return _feedback(checksummed(client), index, *self.read("readFeedback", agent, client, index))
 
-    def file(self, agent: int, client: Address, index: int, fetcher: Fetcher | None = None) -> bytes | None:
+    def file(self, agent: AgentLike, client: Address, index: int, fetcher: Fetcher | None = None) -> bytes | None:
         """Returns the feedback's file, checked against its hash if it was given one. None if it has none."""
+        agent = self.agent_id(agent)
         for event in self.find("NewFeedback", agentId=agent, clientAddress=client):
             if (args := event.args)["feedbackIndex"] == index:
                 uri, promised = args["feedbackURI"], args["feedbackHash"]
@@ -130,7 +130,7 @@ class ReputationRegistry(Contract):
 
     def feedback(
         self,
-        agent: int,
+        agent: AgentLike,
         *,
         clients: Sequence[Address] | None = None,
         tag: str | None = None,
@@ -138,6 +138,7 @@ class ReputationRegistry(Contract):
         revoked: bool = False,
     ) -> list[Feedback]:
         """Returns all of an agent's feedback, by client and then index. `revoked` includes what was withdrawn."""
+        agent = self.agent_id(agent)
         listed = None if clients is None else checksummed_each(clients)
         try:
             found = self._from_storage(agent, self.clients(agent) if listed is None else listed, tag or "", tag2 or "")
@@ -148,7 +149,12 @@ class ReputationRegistry(Contract):
         ]
 
     def summary(
-        self, agent: int, *, clients: Sequence[Address] | None = None, tag: str | None = None, tag2: str | None = None
+        self,
+        agent: AgentLike,
+        *,
+        clients: Sequence[Address] | None = None,
+        tag: str | None = None,
+        tag2: str | None = None,
     ) -> Summary:
         """Returns the count and mean of an agent's feedback. Anyone can give some, so see `TrustLayer.score` too.
 
@@ -156,20 +162,22 @@ class ReputationRegistry(Contract):
         """
         return Summary.of([(one.unit, one.value) for one in self.feedback(agent, clients=clients, tag=tag, tag2=tag2)])
 
-    def clients(self, agent: int) -> list[Address]:
+    def clients(self, agent: AgentLike) -> list[Address]:
         """Returns the agent's clients, in the order of their first feedback."""
+        agent = self.agent_id(agent)
         try:
             return list(self.read("getClients", agent))
         except TooHeavy:
             return list(dict.fromkeys(event.args["clientAddress"] for event in self.find("NewFeedback", agentId=agent)))
 
-    def last_index(self, agent: int, client: Address) -> int:
-        return int(self.read("getLastIndex", agent, client))
+    def last_index(self, agent: AgentLike, client: Address) -> int:
+        return int(self.read("getLastIndex", self.agent_id(agent), client))
 
     def response_count(
-        self, agent: int, client: Address = ZERO_ADDRESS, index: int = 0, *, responders: Sequence[Address] = ()
+        self, agent: AgentLike, client: Address = ZERO_ADDRESS, index: int = 0, *, responders: Sequence[Address] = ()
     ) -> int:
         """Counts the responses to an agent's feedback. Each default means all."""
+        agent = self.agent_id(agent)
         return int(self.read("getResponseCount", agent, client, index, checksummed_each(responders)))
 
     def _purchase(self, order: int, agent: int, buyer: Address) -> tuple[str, Payment]:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from trustlayer.chain import ZERO_HASH, Address, Receipt
 from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, checksummed_each, to_hash
-from trustlayer.clients.base import Contract
+from trustlayer.clients.agent_ids import AgentLike
+from trustlayer.clients.base import AgentContract
 from trustlayer.clients.reputation import Summary
 from trustlayer.errors import Reverted, TooHeavy, TrustLayerError
 from trustlayer.offchain.documents import attach
@@ -24,12 +25,12 @@ class Validation(NamedTuple):
     updated: int
 
 
-class ValidationRegistry(Contract):
+class ValidationRegistry(AgentContract):
     name = "ValidationRegistry"
 
     def request(
         self,
-        agent: int,
+        agent: AgentLike,
         validator: AddressLike,
         request_hash: HashLike | None = None,
         *,
@@ -48,7 +49,7 @@ class ValidationRegistry(Contract):
         validator = checksummed(validator, self.chain.chain_id)
         uri, request_hash = attach(work, uri, ZERO_HASH if request_hash is None else _request_hash(request_hash))
         try:
-            self.send("validationRequest", validator, agent, uri, request_hash, sender=sender)
+            self.send("validationRequest", validator, self.agent_id(agent), uri, request_hash, sender=sender)
         except Reverted as error:
             if error.reason == "exists":
                 error.hint = f"0x{request_hash.hex()} was asked before, so each request needs different bytes"
@@ -93,7 +94,7 @@ class ValidationRegistry(Contract):
         return status
 
     def summary(
-        self, agent: int, *, validators: Sequence[AddressLike] | AddressLike | None = None, tag: str | None = None
+        self, agent: AgentLike, *, validators: Sequence[AddressLike] | AddressLike | None = None, tag: str | None = None
     ) -> Summary:
         """Returns the count and mean of the latest answers. None stands for every validator, or for any one tag."""
         wanted = None if validators is None else set(checksummed_each(validators))
@@ -107,8 +108,8 @@ class ValidationRegistry(Contract):
             ]
         )
 
-    def requests_of(self, agent: int) -> list[bytes]:
-        return self._requests("getAgentValidations", agentId=agent)
+    def requests_of(self, agent: AgentLike) -> list[bytes]:
+        return self._requests("getAgentValidations", agentId=self.agent_id(agent))
 
     def requests_to(self, validator: AddressLike) -> list[bytes]:
         return self._requests("getValidatorRequests", validatorAddress=checksummed(validator))

@@ -16,7 +16,8 @@ from trustlayer.chain.amounts import Amount
 from trustlayer.chain.history import FirstLog
 from trustlayer.chain.interface import NodeHistory, RemoteChain
 from trustlayer.chain.waiting import LAG_SECONDS, polls
-from trustlayer.clients.base import Contract, count_ids
+from trustlayer.clients.agent_ids import AgentLike
+from trustlayer.clients.base import AgentContract, count_ids
 from trustlayer.clients.identity import IdentityRegistry
 from trustlayer.clients.orders import Listing, Order, Payouts, Status, Terms, spelt_deadline
 from trustlayer.clients.token import Dollar
@@ -34,7 +35,7 @@ _LONG_SEARCH = 100_000  # blocks
 _REORGANISED = 64  # blocks by which the first listing could yet move
 
 
-class WarrantMarket(Contract):
+class WarrantMarket(AgentContract):
     """What the market pays out waits as credit.
 
     Whoever pays must have approved the market on `dollar`. With `approve=True` a call approves what it lacks itself.
@@ -52,8 +53,12 @@ class WarrantMarket(Contract):
         return ValidationRegistry(self.chain, self.read("VALIDATION"), self.first_block)
 
     @cached_property
+    def identity_address(self) -> Address:
+        return Address(self.read("IDENTITY"))
+
+    @cached_property
     def identity(self) -> IdentityRegistry:
-        return IdentityRegistry(self.chain, self.read("IDENTITY"), self.first_block)
+        return IdentityRegistry(self.chain, self.identity_address, self.first_block)
 
     @cached_property
     def terms(self) -> Terms:
@@ -62,13 +67,13 @@ class WarrantMarket(Contract):
 
     def list(
         self,
-        agent: int,
+        agent: AgentLike,
         *,
         claim: int,
         price: Amount,
         units: int = 1,
         warrant: Amount = 0,
-        validator: int | None = None,
+        validator: AgentLike | None = None,
         approve: bool = False,
         sender: Address,
     ) -> int:
@@ -76,11 +81,12 @@ class WarrantMarket(Contract):
         stake = self.dollar.units(warrant)
         if type(claim) is not int:
             raise TrustLayerError(f"a claim is a whole number from 0 to 100, not {claim!r}")
-        if (stake and validator is None) or isinstance(validator, str):
+        if (stake and validator is None) or (isinstance(validator, str) and validator.startswith("0x")):
             raise TrustLayerError(
                 "a warranted listing needs a validator: the id of a registered agent, which gives the verdicts"
             )
-        call = ("list", agent, claim, self.dollar.units(price), units, stake, validator or 0)
+        agent, validator = self.agent_id(agent), self.agent_id(validator or 0)
+        call = ("list", agent, claim, self.dollar.units(price), units, stake, validator)
         receipt = self._pay(stake * units, *call, sender=sender) if approve else self.send(*call, sender=sender)
         return self._emitted(receipt, "Listed", "listingId")
 
@@ -264,8 +270,9 @@ class WarrantMarket(Contract):
         rows = zip(numbers, self.read_each("getListing", ([number] for number in numbers)), strict=True)
         return {number: listing for number, row in rows if row and (listing := self._listing(*row))}
 
-    def on_sale(self, agent: int | None = None, from_block: int = 0) -> dict[int, Listing]:
+    def on_sale(self, agent: AgentLike | None = None, from_block: int = 0) -> dict[int, Listing]:
         """Returns the listings with units left, by id. Of all agents by default, and made in `from_block` or later."""
+        agent = None if agent is None else self.agent_id(agent)
         if isinstance(self.chain, NodeHistory) and not from_block:  # state is whole, whatever logs the node keeps
             count = count_ids(lambda number: bool(self.read_listings([number])))
             listings = self.read_listings(range(1, count + 1))

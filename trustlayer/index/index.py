@@ -6,12 +6,13 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trustlayer.chain import Address, Chain
 from trustlayer.chain.abi.artifact import Event
 from trustlayer.chain.abi.codec import WORD
 from trustlayer.chain.accounts import checksummed
+from trustlayer.clients.agent_ids import AgentLike
 from trustlayer.clients.deployments import USDC, Deployment
 from trustlayer.clients.identity import IdentityRegistry
 from trustlayer.clients.orders import Status
@@ -25,6 +26,7 @@ from trustlayer.index.feedback import TagSummary, by_tag
 from trustlayer.index.orders import EVENTS, OrderSummary, TrackRecord, summarise
 from trustlayer.index.payments import Entry, Payments
 from trustlayer.index.ranking import History, Standing
+from trustlayer.index.search import Profile
 from trustlayer.index.store import Store
 from trustlayer.index.sync import sync
 from trustlayer.offchain.fetch import Fetcher, is_remote
@@ -35,7 +37,6 @@ from trustlayer.rules.rule import FAILURES
 from trustlayer.rules.tags import STARRED, Scale, Selection, scale_of, select
 
 _CONCURRENT_FETCHES = 16
-_LABEL_KEYS = ("tags", "skills", "domains", "a2aSkills")
 
 
 class Agent(NamedTuple):
@@ -43,6 +44,11 @@ class Agent(NamedTuple):
     owner: Address
     uri: str
     registration: Registration
+
+    @property
+    def profile(self) -> Profile:
+        """What the agent's file says that it offers: `mcp_tools`, `a2a_skills` and `x402`."""
+        return Profile(self.registration)
 
 
 class Index:
@@ -64,6 +70,7 @@ class Index:
         self._deployment = deployment
         self._viewer = viewer
         self._fetcher = fetcher or Fetcher()
+        self._identity = IdentityRegistry(chain, deployment.identity)
         self._market = WarrantMarket(chain, deployment.warrants) if deployment.warrants else None
         self._lock = threading.RLock()
         self._store = Store(None if path is None else Path(path), deployment.describe(chain.chain_id))
@@ -89,9 +96,7 @@ class Index:
         try:
             files = pool.map(lambda uri: Registration.load(uri, fetcher or self._fetcher), kept)
             for done, ((uri, old), file) in enumerate(zip(kept.items(), files, strict=True), 1):
-                if file.name or not (old and old.name):
-                    with self._lock, self._store.writing():
-                        self._store.keep_file(uri, file)
+                self._keep(uri, file, old)
                 if progress:
                     progress(done, len(kept))
         finally:
@@ -102,18 +107,39 @@ class Index:
         with self._lock:
             return sum(file is None and is_remote(uri) for _, _, uri, file in self._store.agents())
 
+    def agent(self, agent: AgentLike) -> Agent:
+        """Returns one agent. A file that is not inline is fetched now, and its last copy stands in if that fails."""
+        agent = self._identity.agent_id(agent)
+        owner, uri = self._identity.owner(agent), self._identity.uri(agent)
+        file = Registration.load(uri, self._fetcher)
+        if is_remote(uri):
+            with self._lock:
+                old = self._store.file(uri)
+            file = (old or file) if self._fetcher.offline else self._keep(uri, file, old)
+        return Agent(agent, owner, uri, file)
+
     def agents(
         self,
+        text: str | None = None,
         *,
         name: str | None = None,
         service: str | None = None,
         tag: str | None = None,
         owner: Address | None = None,
+        mcp_tool: str | None = None,
+        a2a_skill: str | None = None,
+        x402: bool | None = None,
+        active: bool | None = None,
     ) -> list[Agent]:
         """Returns the agents that pass every filter given, by id.
 
+        Each word of `text` must be somewhere in the name, the description, the services, tools, skills or tags.
         `name` is a part of the name, and `service` a service's name or a part of its endpoint, in any letter case.
-        `tag` is a whole tag: of feedback that stands, or among the tags and skills in the file.
+        `tag` is a whole tag: of feedback that stands, or among the tags, tools and skills in the file.
+        `mcp_tool` and `a2a_skill` are whole names. `x402` and `active` are as the file claims, and a file that does not
+        say whether it is active matches neither True nor False.
+
+            layer.index.agents("invoice", mcp_tool="parse_invoice", x402=True)
         """
         offline, found = Fetcher(offline=True), []
         with self._lock:
@@ -121,23 +147,30 @@ class Index:
             rated = set() if tag is None else self._store.rated_under(tag)
             for agent, holder, uri, fetched in self._store.agents(owner and checksummed(owner)):
                 file = fetched or Registration.load(uri, offline)
+                profile = Profile(file)
                 if (
                     (name is None or name.casefold() in file.name.casefold())
-                    and (service is None or _offers(file, service.casefold()))
-                    and (tag is None or agent in rated or tag in _labels(file))
+                    and (service is None or profile.has_service(service))
+                    and (tag is None or agent in rated or tag in profile.labels)
+                    and (mcp_tool is None or profile.has_mcp_tool(mcp_tool))
+                    and (a2a_skill is None or profile.has_a2a_skill(a2a_skill))
+                    and (x402 is None or x402 == profile.x402)
+                    and (active is None or active == file.active)
+                    and (text is None or profile.mentions(text))
                 ):
                     found.append(Agent(agent, holder, uri, file))
         return found
 
-    def orders(self, *, agent: int | None = None, party: Address | None = None) -> list[OrderSummary]:
+    def orders(self, *, agent: AgentLike | None = None, party: Address | None = None) -> list[OrderSummary]:
         """Returns the warrant market's orders, oldest first. `party` is their buyer or their seller."""
+        agent = None if agent is None else self._identity.agent_id(agent)
         found = summarise(self.events(*EVENTS), self._market.dollar.amount) if self._market else []
         party = party and checksummed(party)
         return [one for one in found if agent in (None, one.agent) and party in (None, one.buyer, one.seller)]
 
-    def track_record(self, agent: int) -> TrackRecord:
+    def track_record(self, agent: AgentLike) -> TrackRecord:
         """Counts the agent's orders and disputes."""
-        IdentityRegistry(self._chain, self._deployment.identity).owner(agent)  # so that an unknown one is an error
+        self._identity.owner(agent)  # so that an unknown one is an error
         return TrackRecord.of(self.orders(agent=agent))
 
     def events(self, *names: str) -> list[Event]:
@@ -167,11 +200,12 @@ class Index:
                 tag = STARRED
             return select(self._store.tags(), tag, tag2)
 
-    def feedback(self, *agents: int) -> dict[int, list[TagSummary]]:
-        """Sums up all the feedback that stands for each of these agents, by tag."""
+    def feedback(self, *agents: AgentLike) -> dict[int, list[TagSummary]]:
+        """Sums up all the feedback that stands for each of these agents, by tag. The keys are their numbers."""
+        numbers = list(map(self._identity.agent_id, agents))
         with self._lock:
-            sync(self._chain, self._deployment, self._store, agents=agents)
-            return {agent: by_tag(self._store.feedback_of(agent)) for agent in agents}
+            sync(self._chain, self._deployment, self._store, agents=numbers)
+            return {agent: by_tag(self._store.feedback_of(agent)) for agent in numbers}
 
     def rank(
         self,
@@ -181,7 +215,7 @@ class Index:
         tag2: str | None = None,
         scale: tuple[float, float] | str | None = None,
         top: float | None = None,
-        agents: Sequence[int] | None = None,
+        agents: Sequence[AgentLike] | None = None,
         viewer: Address | None = None,
         half_life: float | None = None,
         window: float | None = None,
@@ -204,7 +238,7 @@ class Index:
         tag2: str | None = None,
         scale: tuple[float, float] | str | None = None,
         top: float | None = None,
-        agents: Sequence[int] | None = None,
+        agents: Sequence[AgentLike] | None = None,
         funders: Mapping[Address, Address] | None = None,
     ) -> History[int]:
         """Returns what `rank` gives a rule."""
@@ -213,6 +247,9 @@ class Index:
         given = Scale.of(scale if top is None else str(top))
         if self._deployment.reputation is None:
             raise TrustLayerError("there are no ratings without a Reputation Registry: give its address (--reputation)")
+        if isinstance(agents, str):
+            raise TrustLayerError("agents is a list of ids: put a single one in brackets")
+        numbers = None if agents is None else list(map(self._identity.agent_id, agents))
         known = {
             "payment": self.tokens,
             "funder": self.tokens or funders is not None,
@@ -221,10 +258,10 @@ class Index:
             "registry": True,
         }
         with self._lock:
-            sync(self._chain, self._deployment, self._store, agents=agents or ())
+            sync(self._chain, self._deployment, self._store, agents=numbers or ())
             select(self._store.tags(), tag, tag2)
             found, unchecked = self._ratings(tag, tag2, given)
-            ranked = [agent for agent, *_ in self._store.agents()] if agents is None else agents
+            ranked = [agent for agent, *_ in self._store.agents()] if numbers is None else numbers
         if funders is not None:
             found = _funded(found, funders)
         standing = [rating for rating in found if rating.posted and not rating.revoked]
@@ -243,6 +280,14 @@ class Index:
             elif self._deployment.token:
                 raise TrustLayerError(f"there is no ERC-20 token at {token.address} on chain {self._chain.chain_id}")
         return list(found.values())
+
+    def _keep(self, uri: str, file: Registration, old: Registration | None) -> Registration:
+        """Stores a fetched file, unless it failed and the old copy did not. Returns the one that stands."""
+        if old and old.name and not file.name:
+            return old
+        with self._lock, self._store.writing():
+            self._store.keep_file(uri, file)
+        return file
 
     def _ratings(self, tag: str, tag2: str | None, given: Scale | None) -> tuple[list[Rating], Counter[Hashable]]:
         """Returns the ratings that rules read.
@@ -280,14 +325,3 @@ def _funded(found: list[Rating], funders: Mapping[Address, Address]) -> list[Rat
             funding.note(rating.funder, rating.rater)
     root = cache(funding.root)
     return [rating._replace(funder=root(rating.rater)) for rating in found]
-
-
-def _offers(file: Registration, wanted: str) -> bool:
-    return any(wanted == one.name.casefold() or wanted in one.endpoint.casefold() for one in file.services)
-
-
-def _labels(file: Registration) -> list[Any]:
-    extras = [part.model_extra or {} for part in (file, *file.services)]
-    return [
-        label for extra in extras for key in _LABEL_KEYS if isinstance(extra.get(key), list) for label in extra[key]
-    ]

@@ -113,13 +113,15 @@ class Store:
         row = (_key(uri), file.to_json().decode(), json.dumps(file.problems))
         self._sql.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", row)
 
+    def file(self, uri: str) -> Registration | None:
+        """Returns the copy that was kept of the file at this URI, if there is one."""
+        row = next(self.rows("SELECT document, problems FROM files WHERE key = ?", (_key(uri),)), None)
+        return _file(*row) if row else None
+
     def agents(self, owner: str | None = None) -> Iterator[tuple[int, str, str, Registration | None]]:
         """Yields each agent's id, owner and URI, and its file if that was fetched."""
         for agent, account, args, document, problems in self.rows(_AGENTS, {"owner": owner}):
-            file = document and Registration.model_validate(json.loads(document), by_name=False)
-            if file:
-                file.problems.extend(json.loads(problems))
-            yield agent, account, _uri(json.loads(args)), file or None
+            yield agent, account, _uri(json.loads(args)), _file(document, problems) if document else None
 
     def events(self, names: Sequence[str]) -> Iterator[Event]:
         return self._events("name IN (SELECT value FROM json_each(?))", json.dumps(names))
@@ -180,6 +182,12 @@ def _row(event: Event) -> tuple[Any, ...]:
         _key(_uri(args)) if event.name in ("Registered", "URIUpdated") else None,
         _encode(args),
     )
+
+
+def _file(document: str, problems: str) -> Registration:
+    file = Registration.read(json.loads(document))
+    file.problems[:] = json.loads(problems)  # those of the file as it was found, since the copy is repaired
+    return file
 
 
 def _uri(args: dict[str, Any]) -> str:

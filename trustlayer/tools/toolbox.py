@@ -1,23 +1,24 @@
 """Turns `Actions` into the `openai` package's tool definitions, and runs the calls that a model makes."""
 
-import inspect
 import json
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import ValidationError
 from pydantic_core import from_json
 
 from trustlayer.chain import Address, Chain
 from trustlayer.chain.accounts import checksummed
 from trustlayer.chain.amounts import Amount
+from trustlayer.clients.warrants import MAX_PUBLISHED_BYTES
 from trustlayer.errors import TrustLayerError, suggest
 from trustlayer.layer import TrustLayer
 from trustlayer.offchain.documents import as_json
-from trustlayer.tools.actions import WRITES, Actions
+from trustlayer.tools.actions import Actions
 from trustlayer.tools.budget import Budget
+from trustlayer.tools.catalogue import choose_tools
 
 if TYPE_CHECKING:
     from openai.types.chat import ChatCompletionFunctionToolParam, ChatCompletionToolMessageParam
@@ -29,13 +30,13 @@ class Toolbox:
     """Pass `definitions` as `tools=`, and each tool call to `answer`. Safe across threads.
 
     `spending_limit` is in the market's token, over the toolbox's life. `max_writes` bounds the gas: it is how many
-    calls may try to change the chain. `only` names the tools on offer.
+    calls may try to change the chain. `only` names the tools on offer. With no `sender`, it only reads.
     """
 
     def __init__(
         self,
         layer: TrustLayer[Chain],
-        sender: Address,
+        sender: Address | None,
         *,
         spending_limit: Amount = 0,
         max_writes: int = 100,
@@ -44,14 +45,8 @@ class Toolbox:
         self._budget = Budget(spending_limit)
         self._writes_left = max_writes
         self._lock = threading.Lock()
-        actions = Actions(layer, checksummed(sender), self._budget)
-        names = [name for name in vars(Actions) if not name.startswith("_")]
-        if unknown := sorted(set(only or ()) - set(names)):
-            raise TrustLayerError(f"there is no tool {unknown[0]!r}. {suggest(unknown[0], names)}")
-        self._tools: dict[str, Callable[..., Any]] = {
-            n: getattr(actions, n) for n in names if only is None or n in only
-        }
-        self._arguments = {name: _arguments(tool) for name, tool in self._tools.items()}
+        self._actions = Actions(layer, None if sender is None else checksummed(sender), self._budget)
+        self._tools = choose_tools(only, has_account=sender is not None)
 
     @property
     def may_spend(self) -> Decimal:
@@ -65,8 +60,8 @@ class Toolbox:
                 "type": "function",
                 "function": {
                     "name": name,
-                    "description": inspect.getdoc(tool) or "",
-                    "parameters": _schema(self._arguments[name]),
+                    "description": tool.description,
+                    "parameters": tool.schema(strict=True),
                     "strict": True,
                 },
             }
@@ -86,12 +81,12 @@ class Toolbox:
         try:
             if name not in self._tools:
                 raise TrustLayerError(f"there is no tool {name!r}. {suggest(name, self._tools)}")
-            checked = self._checked(name, arguments)
+            checked, writes = self._checked(name, arguments), self._tools[name].writes
             with self._lock:
-                if name in WRITES and self._writes_left <= 0:
+                if writes and self._writes_left <= 0:
                     raise TrustLayerError("the limit on calls that change the chain is reached")
-                self._writes_left -= name in WRITES
-                result = self._tools[name](**checked)
+                self._writes_left -= writes
+                result = getattr(self._actions, name)(**checked)
         except TrustLayerError as error:
             result = {"error": str(error)}
         return _shortened(as_json({"done": True} if result is None else result))
@@ -99,7 +94,7 @@ class Toolbox:
     def _checked(self, name: str, arguments: str | dict[str, Any] | None) -> dict[str, Any]:
         try:
             given = from_json(arguments.encode(errors="replace") or b"{}") if isinstance(arguments, str) else arguments
-            return dict(self._arguments[name].model_validate(given or {}))
+            return dict(self._tools[name].arguments.model_validate(given or {}))
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, fault['loc'])) or 'arguments'}: {fault['msg']}" for fault in error.errors())
             raise TrustLayerError("; ".join(faults)) from error
@@ -107,25 +102,10 @@ class Toolbox:
             raise TrustLayerError(f"the arguments are not JSON: {error}") from error
 
 
-def _arguments(tool: Callable[..., Any]) -> type[BaseModel]:
-    fields: dict[str, Any] = {
-        name: (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
-        for name, parameter in inspect.signature(tool).parameters.items()
-    }
-    return create_model(tool.__name__, __config__=ConfigDict(extra="forbid", coerce_numbers_to_str=True), **fields)
-
-
-def _schema(arguments: type[BaseModel]) -> dict[str, object]:
-    fields = {
-        name: {key: value for key, value in field.items() if key not in ("title", "default")}
-        for name, field in arguments.model_json_schema()["properties"].items()
-    }
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-
-
-def _shortened(value: Any) -> Any:
+def _shortened(value: Any, most: int = _LONGEST_TEXT) -> Any:
     if isinstance(value, dict):
-        return {key: _shortened(inner) for key, inner in value.items()}
+        # A result is what was paid for, so it is given whole if `publish` could have made it.
+        return {key: _shortened(one, MAX_PUBLISHED_BYTES if key == "result" else most) for key, one in value.items()}
     if isinstance(value, list):
         return [_shortened(inner) for inner in value]
-    return f"{value[:_LONGEST_TEXT]}..." if isinstance(value, str) and len(value) > _LONGEST_TEXT else value
+    return f"{value[:most]}..." if isinstance(value, str) and len(value) > most else value
