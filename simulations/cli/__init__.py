@@ -16,8 +16,10 @@ from simulations.cli import (
     experiments,
     feedback,
     files,
+    mcp,
     prompts,
     scores,
+    search,
     statistics,
     studies,
     validation,
@@ -43,8 +45,10 @@ for commands in (
     chains.app,
     files.app,
     scores.app,
+    mcp.app,
 ):
     app.add_typer(commands)
+agents.app.add_typer(search.app)
 _GROUPS = {
     "agent": agents,
     "feedback": feedback,

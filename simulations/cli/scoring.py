@@ -10,6 +10,16 @@ if TYPE_CHECKING:
 
 NOBODY = "none"
 
+Token = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        envvar="TRUSTLAYER_TOKEN",
+        help="What agents are paid in, outside the market.",
+        show_default="the chain's USDC",
+    ),
+]
+
 
 @dataclass
 class Asking:
@@ -21,15 +31,7 @@ class Asking:
             show_default="the key in TRUSTLAYER_KEY",
         ),
     ] = None
-    token: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ADDRESS",
-            envvar="TRUSTLAYER_TOKEN",
-            help="What agents are paid in, outside the market.",
-            show_default="the chain's USDC",
-        ),
-    ] = None
+    token: Token = None
 
     @property
     def named(self) -> str | None:
