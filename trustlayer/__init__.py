@@ -16,6 +16,7 @@ from trustlayer.offchain.domains import Domain
 from trustlayer.offchain.feedback_file import Payment
 from trustlayer.offchain.fetch import Fetcher
 from trustlayer.offchain.registration import AgentId, Registration, Service
+from trustlayer.offchain.upload import Kubo, Pinata
 
 __all__ = [
     "AgentId",
@@ -31,11 +32,13 @@ __all__ = [
     "Feedback",
     "Fetcher",
     "IdentityRegistry",
+    "Kubo",
     "Listing",
     "NodeError",
     "Order",
     "Payment",
     "Payouts",
+    "Pinata",
     "Registration",
     "ReputationRegistry",
     "Reverted",

@@ -2,11 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simulations.cli.files import about, read_to_publish, told
+from simulations.cli.files import Servers, Uploading, about, quieten_mcp, read_to_publish, tell_offers, told
 from simulations.cli.options import (
     AgentId,
     Fetching,
@@ -14,15 +14,17 @@ from simulations.cli.options import (
     Reader,
     TestAccount,
     Writer,
+    agent_option,
     command,
     find_signer,
     read_hex,
 )
 from simulations.cli.rating_options import Ends, Tag2
 from simulations.cli.scoring import Asking, evidence_of, unchecked_note
-from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell
+from simulations.cli.terminal import one_line, show, tell
 
 if TYPE_CHECKING:
+    from trustlayer import Registration
     from trustlayer.index import Standing, TagSummary, TrackRecord
 
 app = typer.Typer(
@@ -32,63 +34,61 @@ app = typer.Typer(
 _TAGS_SHOWN = 30
 
 Source = Annotated[
-    str, typer.Argument(metavar="FILE_OR_URI", help="A registration file or its JSON, to go on the chain; or its URI.")
+    str | None,
+    typer.Argument(
+        metavar="FILE_OR_URI",
+        help="A registration file or an A2A agent card, or the JSON of either. Or a registration file's URI.",
+    ),
 ]
 Account = Annotated[str, typer.Argument(metavar="ADDRESS")]
 
 
 @command(app, """agent register '{"name": "Translator"}' --account 0""")
-def register(source: Source, writer: Writer) -> None:
-    """Register a new agent."""
-    registration = read_to_publish(source)
+def register(servers: Servers, uploading: Uploading, writer: Writer, source: Source = None) -> None:
+    """Register a new agent, from a file, an A2A agent card, or a running A2A or MCP server."""
+    registration = read_to_publish(source, servers, uploading)
     agent = writer.layer.identity.register(registration, sender=writer.sender)
-    writer.report({"agent_id": agent}, f"Registered agent {agent}.")
+    _report_file(writer, uploading, agent, {"agent_id": agent}, f"Registered agent {agent}.")
 
 
 @command(app, "agent ensure agent.json --account 0")
-def ensure(source: Source, writer: Writer) -> None:
+def ensure(servers: Servers, writer: Writer, source: Source = None) -> None:
     """Register an agent, unless you own one of this name or URI. Its file is brought up to date."""
-    registration = read_to_publish(source)
+    registration = read_to_publish(source, servers, Uploading())
     agent = writer.layer.identity.ensure_registered(registration, sender=writer.sender)
     writer.report({"agent_id": agent}, f"Agent {agent} is registered and up to date.")
 
 
 @command(app, "agent update 0 agent.json --account 0")
-def update(agent: AgentId, source: Source, writer: Writer) -> None:
-    """Replace an agent's file or URI."""
-    registration = read_to_publish(source)
-    writer.done(writer.layer.identity.update(agent, registration, sender=writer.sender), f"Updated agent {agent}.")
-
-
-@command(app, "agent list --service MCP --fetch", name="list")
-def list_(
-    reader: Reader,
-    indexing: Indexing,
+def update(
+    agent: AgentId,
+    servers: Servers,
+    uploading: Uploading,
+    writer: Writer,
     fetching: Fetching,
-    name: Annotated[str | None, typer.Option(help="A part of the name.")] = None,
-    service: Annotated[str | None, typer.Option(help="A service's name, or a part of its endpoint.")] = None,
-    tag: Annotated[str | None, typer.Option(help="A whole tag of its feedback, or a tag or skill in its file.")] = None,
-    owner: Annotated[str | None, typer.Option(metavar="ADDRESS", help="The present owner.")] = None,
-    fetch: Annotated[bool, typer.Option("--fetch", help="First fetch the files that are not inline.")] = False,
+    source: Source = None,
+    refresh: Annotated[bool, typer.Option("--refresh", help="Read the agent's A2A and MCP servers again.")] = False,
 ) -> None:
-    """List or search the agents, through the local index."""
-    index = indexing.open(reader.layer)
-    if fetch:
-        with progress_bar("fetching files", unless_quick=True) as progress:
-            index.fetch_files(fetching.fetcher, progress)
-    found = index.agents(name=name, service=service, tag=tag, owner=owner)
-    if reader.as_json:
-        show_json([{"agent_id": agent, "owner": holder} | about(file) for agent, holder, _, file in found])
-    elif found:
-        rows = [
-            (agent, file.name, ", ".join(one.name for one in file.services), holder, len(file.problems) or "")
-            for agent, holder, _, file in found
-        ]
-        show_table(["id", "name", "services", "owner", "problems"], [[one_line(str(x), 42) for x in r] for r in rows])
+    """Replace an agent's file or URI. With none given, the options change the file that it has."""
+    from trustlayer import TrustLayerError
+
+    if source is not None and refresh:
+        raise TrustLayerError("--refresh works on the file that the agent has. With a new file, use --a2a or --mcp.")
+    if source is None and not (refresh or servers.are_given or uploading.upload):
+        raise TrustLayerError("give a new file or URI, or else --refresh, --a2a, --mcp or --ipfs")
+    identity = writer.layer.identity
+    if uploading.upload:  # tried first, so that nothing is uploaded for an update that would be refused
+        identity.read("setAgentURI", agent, "", sender=writer.sender)
+    if source is not None:
+        registration = read_to_publish(source, servers, uploading)
+    elif changed := _change_file(identity.uri(agent), refresh, servers, uploading, fetching):
+        registration = changed
     else:
-        show("No agent was found.")
-    if not fetch and (unfetched := index.unfetched()):
-        tell(f"{unfetched:,} of the files are not inline, and have not been read. Pass --fetch to read them.")
+        writer.report({"transaction": None, "block": None}, f"Agent {agent} is up to date, so nothing was sent.")
+        return
+    receipt = identity.update(agent, registration, sender=writer.sender)
+    sent = {"transaction": receipt.transaction, "block": receipt.block}
+    _report_file(writer, uploading, agent, sent, f"Updated agent {agent}.")
 
 
 @command(app, "agent show 0", name="show")
@@ -205,7 +205,7 @@ def unset_wallet(agent: AgentId, writer: Writer) -> None:
 def operator(
     address: Account,
     writer: Writer,
-    agent: Annotated[int | None, typer.Option(metavar="ID", min=0, help="Only this agent, not all of yours.")] = None,
+    agent: Annotated[int | None, agent_option("Only this agent, not all of yours.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take the control back.")] = False,
 ) -> None:
     """Let another address control your agents. It can also give them away."""
@@ -240,6 +240,43 @@ def domains(agent: AgentId, reader: Reader, fetching: Fetching) -> None:
     found = reader.layer.identity.check_domains(agent, fetching.fetcher)
     lines = [one_line(f"{one.name}: {'proven' if one.proven else 'NOT proven'}: {one.reason}", 300) for one in found]
     reader.report(found, "\n".join(lines) or f"Agent {agent} names no web domain.")
+
+
+def _change_file(
+    uri: str, refresh: bool, servers: Servers, uploading: Uploading, fetching: Fetching
+) -> "Registration | None":
+    """Returns an agent's present file as the options change it, or None if they change nothing."""
+    from trustlayer import Registration, TrustLayerError, Unreadable
+    from trustlayer.offchain.fetch import is_remote
+    from trustlayer.offchain.registration_addresses import is_local
+
+    if is_remote(uri) and not uploading.upload:
+        raise TrustLayerError(
+            "the agent's file is not inline, and cannot be changed where it is. "
+            "Pass --ipfs to upload the new one, or give a file to store inline."
+        )
+    file = old = Registration.load(uri, fetching.fetcher) if uri else Registration(name="")
+    if refresh:
+        quieten_mcp()
+        try:
+            file = file.refreshed(fetching.fetcher)
+        except Unreadable as error:
+            if not fetching.allow_private and any(is_local(service.endpoint) for service in file.services):
+                error.hint = "a server on your own machine or network needs --allow-private"
+            raise
+    file = servers.add_to(file)
+    file.require_standard()
+    tell_offers(file)
+    if uploading.upload:  # even if it is the same, since this node or service may not have it
+        return file.published_with(uploading.upload)
+    return None if file.to_dict() == old.to_dict() else file
+
+
+def _report_file(writer: Writer, uploading: Uploading, agent: int, data: dict[str, Any], text: str) -> None:
+    if uploading.upload:
+        uri = writer.layer.identity.uri(agent)
+        data, text = data | {"uri": uri}, f"{text} Its file is at {uri}"
+    writer.report(data, text)
 
 
 def _scored(standing: "Standing[int]", rule: str, tag: str, record: "TrackRecord") -> list[str]:

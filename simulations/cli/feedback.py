@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from simulations.cli.files import Uploading
 from simulations.cli.options import AgentId, Fetching, Reader, Writer, command, read_file, read_hex
 from simulations.cli.terminal import one_line, show_table
 
@@ -24,6 +25,7 @@ def give(
     agent: AgentId,
     value: Annotated[str, typer.Argument(help="An exact decimal; from 0 to 100 under the tag starred.")],
     writer: Writer,
+    uploading: Uploading,
     tag: Annotated[str, typer.Option(help="What the value measures.")] = "starred",
     tag2: Annotated[str, typer.Option(help="A second tag, such as the period of a yield.")] = "",
     endpoint: Annotated[str, typer.Option(help="The service that is rated.")] = "",
@@ -36,8 +38,14 @@ def give(
 ) -> None:
     """Rate an agent."""
     from trustlayer import Payment, TrustLayerError
-    from trustlayer.offchain.documents import read_json
+    from trustlayer.offchain.documents import inline, read_json
 
+    uploaded: dict[str, str] = {}
+
+    def publish(content: bytes) -> str:
+        return uploaded.setdefault("uri", uploading.upload(content)) if uploading.upload else inline(content)
+
+    _refuse_both(uri, uploading)
     extra: Any = read_json(read_file(details), []) if details else {}
     if not isinstance(extra, dict):
         raise TrustLayerError(f"{details} must hold a JSON object")
@@ -53,14 +61,17 @@ def give(
         tag2=tag2,
         order=order,
         endpoint=endpoint,
-        details=extra or None,
+        details=extra if extra or (uploading.upload and not file) else None,  # --ipfs asks for a file, however bare
         payment=proof,
+        publish=publish,
         file=read_file(file) if file else None,
         uri=uri,
         sender=writer.sender,
     )
     scale = f" It reads as {value} out of 100." if tag == "starred" else ""
-    writer.report({"index": index, "client": writer.sender}, f"Gave agent {agent} feedback number {index}.{scale}")
+    where = f" Its file is at {uploaded['uri']}" if uploaded else ""
+    given = {"index": index, "client": writer.sender} | uploaded
+    writer.report(given, f"Gave agent {agent} feedback number {index}.{scale}{where}")
 
 
 @command(app, "feedback revoke 0 1 --account 1")
@@ -75,6 +86,7 @@ def respond(
     client: Client,
     index: Number,
     writer: Writer,
+    uploading: Uploading,
     text: Annotated[str | None, typer.Option(help="The answer.")] = None,
     file: Annotated[Path | None, typer.Option(help="Or a file that holds it.")] = None,
     uri: Uri = "",
@@ -85,6 +97,10 @@ def respond(
     if (text is not None and file) or not (text or file or uri):
         raise TrustLayerError("give the answer as --text, --file or --uri")
     content = read_file(file) if file else text.encode(errors="surrogateescape") if text else None
+    _refuse_both(uri, uploading)
+    if uploading.upload and content is not None:
+        writer.layer.reputation.get(agent, client, index)  # so that nothing is uploaded for unknown feedback
+        uri = uploading.upload(content)
     receipt = writer.layer.reputation.respond(agent, client, index, uri, file=content, sender=writer.sender)
     writer.done(receipt, f"Answered feedback {index}.")
 
@@ -147,6 +163,13 @@ def show(agent: AgentId, client: Client, index: Number, reader: Reader, fetching
     lines = [f"{key}: {value}" for key, value in found.items() if key != "responses"]
     lines += [f"{one['responder']} answered: {_inline_text(one['uri'])}" for one in found["responses"]]
     reader.report(found, "\n".join(one_line(line, 2000) for line in lines))
+
+
+def _refuse_both(uri: str, uploading: Uploading) -> None:
+    from trustlayer import TrustLayerError
+
+    if uri and uploading.upload:
+        raise TrustLayerError("--uri says where the file is already, and --ipfs uploads it: give only one")
 
 
 def _inline_text(uri: str) -> str:

@@ -1,1 +1,1 @@
-"""What a URI leads to: registration files, feedback files, and the safe fetching of both."""
+"""What a URI leads to: registration files, feedback files, and the safe fetching and uploading of both."""

@@ -155,6 +155,15 @@ def write_json(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode()
 
 
+def plain_key(key: str) -> str:
+    return re.sub(r"[\s_-]", "", key).lower()
+
+
+def by_plain_key(table: dict[str, Any]) -> dict[str, Any]:
+    """Returns the fields by their keys in plain form, so that snake case reads as camel case does."""
+    return {plain_key(key): value for key, value in table.items()}
+
+
 def as_json(value: Any) -> Any:
     """Returns the client's results as JSON values. Decimals become text, which keeps them exact."""
     if isinstance(value, dict) or hasattr(value, "_asdict"):

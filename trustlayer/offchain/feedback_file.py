@@ -12,7 +12,7 @@ from eth_hash.auto import keccak
 from trustlayer.chain import Address
 from trustlayer.chain.accounts import AddressLike, HashLike, checksummed, describe, to_hash
 from trustlayer.errors import TrustLayerError, Unreadable
-from trustlayer.offchain.documents import read_json, write_json
+from trustlayer.offchain.documents import by_plain_key, read_json, write_json
 from trustlayer.offchain.fetch import Fetcher, WrongHash
 
 _PROOF_KEYS = ("fromAddress", "toAddress", "chainId", "txHash")
@@ -88,10 +88,10 @@ def claimed_payment(file: bytes) -> Payment | None:
         return None
     if not isinstance(found, dict):
         return None
-    proof = _by_plain_key(found).get("proofofpayment")
+    proof = by_plain_key(found).get("proofofpayment")  # the standard's drafts wrote `proof_of_payment`
     if not isinstance(proof, dict):
         return None
-    payer, payee, chain_id, transaction = (_by_plain_key(proof).get(key.lower()) for key in _PROOF_KEYS)
+    payer, payee, chain_id, transaction = (by_plain_key(proof).get(key.lower()) for key in _PROOF_KEYS)
     if not (isinstance(payer, str) and isinstance(payee, str) and isinstance(transaction, str)):
         return None
     try:
@@ -99,11 +99,6 @@ def claimed_payment(file: bytes) -> Payment | None:
         return Payment(payer.lower(), payee.lower(), str(chain_id), transaction)
     except TrustLayerError:
         return None
-
-
-def _by_plain_key(table: dict[str, Any]) -> dict[str, Any]:
-    """Returns the fields by their keys in plain form. The standard's drafts wrote `proof_of_payment`."""
-    return {key.replace("_", "").lower(): value for key, value in table.items()}
 
 
 def _read_chain_id(chain_id: int | str) -> int:

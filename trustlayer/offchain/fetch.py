@@ -62,7 +62,7 @@ class Fetcher:
 
     def fetch_from_host(self, url: str) -> bytes:
         """Returns what this very host serves, even if the URL is that of an IPFS gateway."""
-        return self._client().get(url, self.max_bytes)
+        return self.client().get(url, self.max_bytes)
 
     def is_outage(self, error: Unreadable) -> bool:
         """Returns whether `fetch` just raised this because our network is down, or our gateways are down, throttle us
@@ -79,7 +79,7 @@ class Fetcher:
 
     def _serves_probe(self, searched: Sequence[str]) -> bool:
         with suppress(Unreadable):
-            return bool(searched and retrieve(PROBE, searched, self._client(), MAX_BYTES))
+            return bool(searched and retrieve(PROBE, searched, self.client(), MAX_BYTES))
         return False
 
     def _is_online(self) -> bool:
@@ -89,7 +89,7 @@ class Fetcher:
         """
         witnesses = [*self._own_gateways, *gateways.DEFAULT_GATEWAYS]
         with ThreadPoolExecutor(len(witnesses)) as pool:
-            return any(list(pool.map(self._client().reaches, witnesses)))
+            return any(list(pool.map(self.client().reaches, witnesses)))
 
     def _fetch(self, uri: str, promised: bytes | None) -> bytes:
         if uri[:5].lower() == "data:":
@@ -98,13 +98,14 @@ class Fetcher:
             raise Unreadable(f"{uri[:60]!r} is no data:, https: or ipfs: URI" if uri else "the URI is empty")
         if (location := locate(uri)) is None:
             return self.fetch_from_host(uri)
-        return retrieve(location, self._own_gateways, self._client(), self.max_bytes, promised)
+        return retrieve(location, self._own_gateways, self.client(), self.max_bytes, promised)
 
     @property
     def _own_gateways(self) -> list[str]:
         return [url.rstrip("/").removesuffix("/ipfs") for url in self.ipfs_gateway.replace(",", " ").split()]
 
-    def _client(self) -> Client:
+    def client(self) -> Client:
+        """Returns a client for one fetch, whose time starts now."""
         if self.offline:
             raise Unreadable("the file is elsewhere, and was not fetched")
         return Client(self.seconds, time.monotonic() + self.seconds, self.max_redirects, self.allow_private)

@@ -1,17 +1,19 @@
 """The file that describes an agent. Reading one forgives; making one does not."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
 
 from trustlayer.chain.accounts import CHAIN_ID
-from trustlayer.errors import TrustLayerError, Unreadable
+from trustlayer.errors import TrustLayerError, Unavailable, Unreadable, printable
+from trustlayer.offchain import a2a_card
 from trustlayer.offchain.documents import CID, inline, read_json, write_json
 from trustlayer.offchain.fetch import Fetcher
 from trustlayer.offchain.registration_addresses import find_faults, find_faults_in_own_keys
 from trustlayer.offchain.registration_repair import guess_key, repair
+from trustlayer.offchain.servers.reading import OFFERS, kind_of, merge, place_of, read_server
 
 LABELS = ("tags", "skills", "domains")
 """Keys beyond the standard's fields that are in common use, in a file and in a service."""
@@ -66,7 +68,7 @@ class _Document(BaseModel):
 class Service(_Document):
     """A way to reach the agent, such as `web`, `A2A` or `MCP`."""
 
-    _common_keys = (*LABELS, "description", "a2aSkills", "mcpTools", "mcpPrompts", "mcpResources")
+    _common_keys = (*LABELS, "description", *OFFERS)
 
     name: str
     endpoint: str
@@ -101,6 +103,7 @@ class Registration(_Document):
     supported_trust: list[str] | None = None
 
     _problems: list[str] = PrivateAttr(default_factory=list)
+    _publish: Callable[[bytes], str] | None = None
 
     @property
     def problems(self) -> list[str]:
@@ -142,12 +145,95 @@ class Registration(_Document):
         except Unreadable as error:
             return cls(name="")._with([*problems, str(error)])
 
+    @classmethod
+    def from_a2a_card(cls, content: bytes | str | Mapping[str, Any]) -> Self:
+        """Makes a registration from an A2A agent card, of protocol 0.3 or 1.x. Raises if the content is not one.
+
+        The endpoint is the card's preferred interface, since a card does not say where it is served.
+        """
+        file = cls.read(content)
+        file._require_read()
+        if a2a_card.IS_CARD not in file.problems:
+            raise TrustLayerError("this is no A2A agent card: one has supportedInterfaces, or a url and skills")
+        if not file.services[0].endpoint:
+            raise TrustLayerError("the A2A agent card gives no address, in either url or supportedInterfaces")
+        return cls.read({key: value for key, value in file.to_dict().items() if not a2a_card.is_card_key(key)})
+
+    @classmethod
+    def from_servers(
+        cls, *, a2a: str | None = None, mcp: str | None = None, mcp_token: str = "", fetcher: Fetcher | None = None
+    ) -> Self:
+        """Makes a registration from what a running server says of itself. The arguments are those of `with_servers`.
+
+        Example: `Registration.from_servers(mcp="https://agent.example/mcp")`
+        """
+        return cls(name="").with_servers(a2a=a2a, mcp=mcp, mcp_token=mcp_token, fetcher=fetcher)
+
+    def with_servers(
+        self, *, a2a: str | None = None, mcp: str | None = None, mcp_token: str = "", fetcher: Fetcher | None = None
+    ) -> Self:
+        """Returns a copy with a service for each server, which lists its skills, or its tools, prompts and resources.
+
+        `a2a` is the address of a server or of its card, and `mcp` that of a server with streamable HTTP. Either may be
+        private. `mcp_token` is a bearer token, and `fetcher` holds the limits. The file's own name, description and
+        image stay, if it has them.
+        """
+        self._require_read()
+        if a2a is None and mcp is None:
+            raise TrustLayerError("give the address of an A2A server, of an MCP server, or both")
+        file = self.to_dict()
+        for kind, url in (("A2A", a2a), ("MCP", mcp)):
+            if url is not None:
+                said = read_server(kind, url, fetcher or Fetcher(), is_own=True, token=mcp_token)
+                file = merge(file, said, place_of(said["services"][0], file["services"]))
+        return self._changed_to(file)
+
+    def refreshed(self, fetcher: Fetcher | None = None) -> Self:
+        """Returns a copy in which each A2A and MCP service lists what its server offers now.
+
+        The file may be a stranger's, so a private address is refused unless `fetcher` allows it.
+        """
+        self._require_read()
+        file = self.to_dict()
+        servers = [(place, kind) for place, service in enumerate(file["services"]) if (kind := kind_of(service))]
+        if not servers:
+            raise TrustLayerError("the file has no A2A or MCP service to read again")
+        for place, kind in servers:
+            said = read_server(kind, self.services[place].endpoint, fetcher or Fetcher(), is_own=False)
+            file = merge(file, said, place)
+        return self._changed_to(file)
+
+    def published_with(self, publish: Callable[[bytes], str]) -> Self:
+        """Returns a copy that is not stored inline, but wherever `publish` puts it, such as `Kubo().upload`.
+
+        Nothing is uploaded until the registry has checked the file and named the agent's id in it.
+        """
+        copy = self.model_copy()
+        copy._publish = publish
+        return copy
+
+    def is_named_at(self, uri: str) -> bool:
+        """Returns whether the file at an agent's URI has this one's name.
+
+        It is fetched only if this file is published and that one is on IPFS. A failure then raises, since a guess
+        would register the agent twice.
+        """
+        if self._publish is None or not uri.startswith("ipfs://"):
+            return self.load(uri, Fetcher(offline=True)).name == self.name
+        try:
+            return self.read(Fetcher().fetch(uri)).name == self.name
+        except Unavailable as error:
+            error.hint = f"so there is no telling whether {printable(uri, 100)} is this agent's file"
+            raise
+        except Unreadable:
+            return False
+
     def to_json(self) -> bytes:
         return write_json(self.to_dict())
 
     def to_uri(self) -> str:
-        """Returns the file inline, so that reading it needs no server."""
-        return inline(self.to_json())
+        """Returns the file inline, so that reading it needs no server. One from `published_with` is uploaded."""
+        return (self._publish or inline)(self.to_json())
 
     def naming(self, agent: int, registry: str) -> Self:
         """Returns a copy that gives this as its id in that registry."""
@@ -172,6 +258,16 @@ class Registration(_Document):
         if problems:
             causes = _first_of(problems) if self.name or not self.problems else self.problems
             raise TrustLayerError(f"this registration cannot be published: {'; '.join(causes)}")
+
+    def _require_read(self) -> None:
+        """Raises if this stands for content that could not be read, which a server's words must not replace."""
+        if self.problems and "services" not in self.model_fields_set:
+            raise Unreadable(f"the file cannot be read: {'; '.join(self.problems)}")
+
+    def _changed_to(self, file: dict[str, Any]) -> Self:
+        changed = self.read(file)
+        changed._publish = self._publish
+        return changed
 
     def _with(self, problems: list[str]) -> Self:
         self._problems = [*problems, *self._problems]

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 from trustlayer.chain.accounts import checksummed
 from trustlayer.errors import TrustLayerError, Unreadable
-from trustlayer.offchain.documents import MAX_URL
+from trustlayer.offchain.documents import MAX_URL, plain_key
 from trustlayer.offchain.ipfs.location import locate
-from trustlayer.offchain.registration_repair import SET_ASIDE, Json, plain_key, shown
+from trustlayer.offchain.registration_repair import SET_ASIDE, Json, shown
 from trustlayer.offchain.web import is_public
 
 _BRACES = r"\$?\{\{? ?[\w.-]{0,60} ?\}\}?"
@@ -106,7 +106,7 @@ def _check(written: str, at: str, kind: _Kind | None) -> Iterator[Fault]:
         yield Fault(f"{at} is {shown(written)}, {flaw}")
     elif written != written.strip():
         yield Fault(f"{at} has a space before or after it: {shown(written)}")
-    elif _is_local(address):
+    elif is_local(address):
         yield Fault(f"{at} is {shown(written)}, a local or private address that nobody else can reach", is_local=True)
 
 
@@ -131,7 +131,8 @@ def _find_flaw(address: str) -> str | None:
     return None
 
 
-def _is_local(address: str) -> bool:
+def is_local(address: str) -> bool:
+    """Returns whether an address, by its text alone, is on its author's machine or network."""
     if _HOST_AND_PORT.fullmatch(address):
         address = f"http://{address}"
     if _scheme_of(address) not in _WEB_SCHEMES or not (host := _host_of(address)):

@@ -6,6 +6,9 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, TypeAlias
 
+from trustlayer.offchain import a2a_card
+from trustlayer.offchain.documents import plain_key
+
 TYPE = "https://eips.ethereum.org/EIPS/eip-8004#registration-v1"
 SET_ASIDE = "unrecognized"
 """The key that keeps the values for which the standard's own keys have no place."""
@@ -25,6 +28,7 @@ _SYNONYMS = {
 }
 _REGISTRY = re.compile(r"eip155:[0-9]+:0x[0-9a-fA-F]{40}|(?!eip155:)[-a-z0-9]+:[^:\s]+:\S+")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://\S+", re.IGNORECASE)
+_BLANKS: tuple[Any, ...] = (None, "", [], {})
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -53,6 +57,9 @@ class _Repairer:
 
     def file(self, found: Json) -> Json:
         file = self._respelt(found)
+        if file.get("services") in _BLANKS and a2a_card.is_card(file):
+            self.problems.append(a2a_card.IS_CARD)
+            file |= {key: value for key, value in a2a_card.describe(file).items() if file.get(key) in _BLANKS}
         if "name" not in file and file.keys() & {"error", "message", "msg"}:
             self.problems.append("this looks like a server's error, not a registration file")
         if file.get("type") != TYPE:
@@ -212,10 +219,6 @@ def _slip_for(key: str, known: tuple[str, ...]) -> str | None:
     near = [name for name in names if name[0] == plain[:1] and abs(len(name) - len(plain)) <= 1 + len(name) // 10]
     swapped = [name for name in near if sorted(name) == sorted(plain)]
     return next((names[name] for name in swapped or get_close_matches(plain, near, 1, 0.82)), None)
-
-
-def plain_key(key: str) -> str:
-    return re.sub(r"[\s_-]", "", key).lower()
 
 
 def _first(table: Json, keys: Collection[str]) -> str | None:

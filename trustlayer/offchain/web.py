@@ -83,6 +83,24 @@ class Client:
                     return True
         return False
 
+    def resolve(self, url: str) -> list[str]:
+        """Returns the addresses of a URL's host, for another client to connect to. It refuses what `get` would."""
+        parts = split_url(url)
+        try:
+            return self._allowed_addresses(parts)
+        except (OSError, ValueError) as error:
+            raise Unreachable(f"{parts.hostname} cannot be looked up: {str(error) or type(error).__name__}") from error
+
+    def _allowed_addresses(self, url: SplitResult) -> list[str]:
+        host, port = _find_host_and_port(url)
+        addresses = _look_up(host, port, self.deadline)
+        private = next((one for one in addresses if not is_public(one)), None)
+        if private and not self._may_be_private(url.netloc):
+            is_misdirected = _is_name(host) and not ipaddress.ip_address(private).is_loopback
+            refusal = Misdirected if is_misdirected else Unreadable
+            raise refusal(f"{host} is at the private address {private}, which is not allowed")
+        return addresses
+
     def _may_be_private(self, host: str) -> bool:
         """Returns whether a redirect may lead to a private address.
 
@@ -106,13 +124,8 @@ class Client:
         host, port = _find_host_and_port(url)
         failure: type[Unavailable] = Unreachable
         try:
-            addresses = _look_up(host, port, self.deadline)
-            private = next((one for one in addresses if not is_public(one)), None)
-            if private and not self._may_be_private(url.netloc):
-                is_misdirected = _is_name(host) and not ipaddress.ip_address(private).is_loopback
-                refusal = Misdirected if is_misdirected else Unreadable
-                raise refusal(f"{host} is at the private address {private}, which is not allowed")
-            if private:
+            addresses = self._allowed_addresses(url)
+            if not all(map(is_public, addresses)):
                 failure = Unavailable
             # Connects to the address that was checked: a second lookup could be given another.
             with _connect(addresses, port, self.deadline) as plain, plain.dup() as handle:
