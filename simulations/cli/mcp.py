@@ -1,5 +1,6 @@
 """`mcp`: the SDK's tools for any assistant."""
 
+import signal
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -54,4 +55,5 @@ def mcp(
         tell(f"Serving MCP on standard input and output, with {', '.join(writes)} as {sender}. {limits}")
     else:
         tell("Serving MCP on standard input and output. It only reads.")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would wait for the thread that reads standard input
     server.serve()

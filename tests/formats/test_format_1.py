@@ -130,6 +130,8 @@ def test_an_index_opens_and_goes_on_from_where_it_stopped(stored, proxy):
         *inline, fetched = (agent.registration for agent in layer.index.agents())
         assert [file.name for file in (*inline, fetched)] == ["Traducteur Zoë", "Validator", "Elsewhere"]
         assert (fetched.services[0].name, fetched.tags) == ("MCP", ["a"]) and "endpoints" in str(fetched.problems)
+        assert [agent.agent_id for agent in layer.index.agents("elsewhere mcp", x402=False)] == [2]
+        assert layer.index.agents(mcp_tool="a") == layer.index.agents(a2a_skill="a") == []  # it is only a tag
         assert (layer.score(0, rule="mean"), layer.index.track_record(0).disputes_lost) == (0.125, 1)
         assert watched.faults.pop("eth_getLogs") and watched.count("eth_getLogs")  # so all that came from the file
         layer.reputation.give(0, "37.5", sender=layer.accounts[3])

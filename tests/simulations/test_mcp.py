@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from contextlib import asynccontextmanager
@@ -14,7 +15,7 @@ from mcp import Client, StdioServerParameters
 from typer.main import get_command
 
 from simulations.cli import app
-from tests.support import TESTS, free_port, node_process, running
+from tests.support import HEEDING_CTRL_C, TESTS, free_port, node_process, running
 from trustlayer import Registration, Status, TrustLayer, TrustLayerError
 from trustlayer.chain import mnemonic_account
 from trustlayer.node import Node
@@ -174,11 +175,20 @@ def test_an_older_host_gets_only_the_protocol_on_standard_output_and_closing_it_
     assert json.loads(replies[1]["content"][0]["text"])["result"][0]["listing_id"] == 1
 
 
+def test_ctrl_c_ends_a_server_that_is_waiting_for_input(market):
+    command = [sys.executable, "-c", HEEDING_CTRL_C, "mcp", "--rpc", market[0]]
+    with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"}), file=server.stdin, flush=True)
+        assert json.loads(server.stdout.readline())["id"] == 1
+        server.send_signal(signal.SIGINT)
+        assert server.wait(60) == -signal.SIGINT
+
+
 @pytest.mark.parametrize(
     ("sender", "allow", "limit", "message"),
     [
         (mnemonic_account(0).address, ["bye"], 0, "Did you mean 'buy'"),
-        (mnemonic_account(0).address, ["buy"], "-1", "-1"),
+        (mnemonic_account(0).address, ["buy"], "-1", "-1.*a spending limit is"),
         (None, ["buy"], 0, "'buy' needs an account"),
     ],
 )

@@ -56,6 +56,7 @@ def registry():
         ({"mcp_tool": "saw"}, []),
         ({"a2a_skill": "Bookkeeping"}, [0]),
         ({"a2a_skill": "nlp/summarization"}, []),
+        ({"a2a_skill": "\uff56\uff41\uff54."}, [2]),  # in full-width letters
         ({"a2a_skill": "vat"}, [2]),
         ({"a2a_skill": "french to english"}, [3]),
         ({"a2a_skill": "audit"}, []),

@@ -1,12 +1,12 @@
 """What a registration file says that its agent offers, wherever real files put it."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 from trustlayer.offchain.registration import LABELS, Registration, Service
-from trustlayer.offchain.registration_repair import plain_key
 
 _LABEL_KEYS = (*LABELS, "a2aSkills", "mcpTools")
 _PROSE_KEYS = (
@@ -58,10 +58,10 @@ class Profile:
         return any(wanted == one.name.casefold() or wanted in one.endpoint.casefold() for one in self._file.services)
 
     def has_mcp_tool(self, name: str) -> bool:
-        return plain_key(name) in map(plain_key, self.mcp_tools)
+        return _joined(name) in map(_joined, self.mcp_tools)
 
     def has_a2a_skill(self, name: str) -> bool:
-        return plain_key(name) in map(plain_key, self.a2a_skills)
+        return _joined(name) in map(_joined, self.a2a_skills)
 
     def mentions(self, text: str) -> bool:
         """Returns whether each word of the text is a part of what the file says about the agent."""
@@ -80,10 +80,10 @@ class Profile:
 
 def _values(parts: Iterable[Registration | Service], *keys: str) -> Iterator[Any]:
     """Yields what these parts hold under these keys, however they are spelt. A list yields its items."""
-    wanted = set(map(plain_key, keys))
+    wanted = set(map(_joined, keys))
     for part in parts:
         for key, value in (part.model_extra or {}).items():
-            if plain_key(key) in wanted:
+            if _joined(key) in wanted:
                 yield from value if isinstance(value, list) else [value]
 
 
@@ -101,4 +101,9 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _spaced(text: str) -> str:
-    return re.sub("[_-]", " ", text.casefold())
+    return re.sub("[_-]", " ", unicodedata.normalize("NFKC", text).casefold())
+
+
+def _joined(name: str) -> str:
+    """Returns a form in which `parse_invoice`, `parseInvoice` and `Parse invoice.` are one name."""
+    return "".join(_spaced(name).split()).rstrip(".")

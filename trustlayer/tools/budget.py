@@ -14,7 +14,11 @@ class Budget:
     """Counts all that is locked: prices, warrants and fees. What comes back later is not added again."""
 
     def __init__(self, limit: Amount) -> None:
-        self._left = to_units(limit, _DECIMALS)
+        try:
+            self._left = to_units(limit, _DECIMALS)
+        except TrustLayerError as error:
+            error.hint = "a spending limit is an amount of the market's token, such as 2.50"
+            raise
 
     @property
     def left(self) -> Decimal:
