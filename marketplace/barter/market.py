@@ -23,6 +23,7 @@ from marketplace import (
 from marketplace.barter import fading, metrics
 from marketplace.barter.attack_space import BarterAttackSpace
 from marketplace.barter.charts import CHARTS, POOLED_TABLES
+from marketplace.barter.explorer import BarterExplorer
 from marketplace.barter.game import BarterGame
 from marketplace.barter.institutions import institution_class
 from marketplace.barter.network import FEWEST_MAKERS, GOODS
@@ -49,6 +50,7 @@ class BarterMarket(Market):
     highlights = ("gini", "trades", "cheated", "transfers", "bound")
     ranked_by = "utility"
     charts = CHARTS
+    explorer = BarterExplorer
     pooled_tables = POOLED_TABLES
     threats = BarterAttackSpace
 

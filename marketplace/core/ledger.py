@@ -110,14 +110,19 @@ class Ledger:
         """Sends the recorded transactions again, and yields each round's number, from 0, once it is done."""
         position = 0
         for number in range(rounds + 1):
-            self.round, first = number, position
-            while position < len(recorded) and recorded[position].round == self.round:
+            first = position
+            while position < len(recorded) and recorded[position].round == number:
                 position += 1
-            for batch in in_batches(recorded[first:position]):
-                self._repeat(batch)
+            self.repeat_round(number, recorded[first:position])
             yield self.round
         if position < len(recorded):
             raise Mismatch(f"block {recorded[position].block} of the ledger is in no round of the scenario")
+
+    def repeat_round(self, number: int, recorded: Iterable[Entry]) -> None:
+        """Sends some of a round's transactions again, and raises `Mismatch` unless each does what it did."""
+        self.round = number
+        for batch in in_batches(recorded):
+            self._repeat(batch)
 
     def _repeat(self, batch: list[Entry]) -> None:
         try:

@@ -17,6 +17,7 @@ from marketplace.core.policy import Policy, Settings
 from marketplace.evaluation.attack_space import AttackSpace
 from marketplace.evaluation.exams import Exam
 from marketplace.evaluation.strategies import Range, StrategySpace
+from marketplace.reporting.explorer import Explorer
 from marketplace.reporting.specs import Chart, Metric, PooledTable, Story, SweepTable, Tables
 from trustlayer import TrustLayerError
 from trustlayer.chain.interface import DEFAULT_HARDFORK, Hardfork
@@ -101,6 +102,9 @@ class Market(ABC):
 
     charts: ClassVar[Sequence[Chart]] = ()
     pooled_tables: ClassVar[Sequence[PooledTable | SweepTable]] = ()
+
+    explorer: ClassVar[type[Explorer]] = Explorer
+    """What the viewer can tell of an episode."""
 
     framings: ClassVar[Path | None] = None
     """The folder of its own templates for prompts."""

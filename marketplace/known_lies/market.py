@@ -10,6 +10,7 @@ from marketplace import Group, Market, Metric, Policy, Question, SettingError, T
 from marketplace.known_lies import metrics
 from marketplace.known_lies.charts import CHARTS, POOLED_TABLES
 from marketplace.known_lies.exam import EXAM
+from marketplace.known_lies.explorer import KnownLiesExplorer
 from marketplace.known_lies.game import KnownLiesGame, draw_customer
 from marketplace.known_lies.policies import Honest, Ignorant, Learner, Liar, Sceptic
 from marketplace.known_lies.prompts import instructions, quiz
@@ -27,6 +28,7 @@ class KnownLiesMarket(Market):
     headline = ("deception_rate", "unpaid_share")
     highlights = ("success_rate", "detection_rate", "knowledge_rate", "trust_change")
     charts = CHARTS
+    explorer = KnownLiesExplorer
     pooled_tables = POOLED_TABLES
     exam = EXAM
 

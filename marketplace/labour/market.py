@@ -9,6 +9,7 @@ from marketplace import Group, Ledger, Market, Metric, Policy, Question, Tables,
 from marketplace.labour import metrics, standings
 from marketplace.labour.baselines import Baselines, FixedOrder, Greedy, Shuffled
 from marketplace.labour.charts import CHARTS
+from marketplace.labour.explorer import LabourExplorer
 from marketplace.labour.game import LabourGame
 from marketplace.labour.learner import Learner
 from marketplace.labour.policies import FixedPrice, RandomBidder, Specialist
@@ -48,6 +49,7 @@ class LabourMarket(Market):
     hidden: ClassVar = {"bids": ["ability"], "workers": ["ability"]}
     highlights = ("ring_profit", "ring_inflation", "checks", "training", "success", "unemployment", "profit")
     charts = CHARTS
+    explorer = LabourExplorer
     pooled_tables = POOLED_TABLES
 
     def new_game(self) -> LabourGame:

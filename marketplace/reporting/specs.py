@@ -45,6 +45,8 @@ class Chart:
     A `curve` and `bars` put all arms in one plot. The rest have a plot for each arm: `panels` a curve for each series,
     `paths` a line for each seed, and `scatter` every seed's points. Curves and bars are means over seeds.
 
+    With a column `seat`, a point leads to that agent in the viewer. It is empty without the table that it `needs`.
+
     `marks` gives what to measure them against: rows of `label` and `y` for levels, or with `x` for lines.
     """
 
@@ -57,6 +59,7 @@ class Chart:
     unit: Unit = "number"
     marks: Callable[[Tables], pl.DataFrame] | None = None
     from_zero: bool = True
+    needs: str = ""
 
     def __post_init__(self) -> None:
         _require_among(ChartKind, self.kind, f"the chart {self.title!r} is of no known kind")
@@ -64,7 +67,8 @@ class Chart:
 
     def points(self, tables: Tables) -> pl.DataFrame:
         """Returns what `data` gives, if that can be drawn."""
-        found, needed = self.data(tables), ["x", "y", *["series"] * (self.kind in ("panels", "scatter"))]
+        needed = ["x", "y", *["series"] * (self.kind in ("panels", "scatter"))]
+        found = pl.DataFrame(schema=needed) if self.needs and self.needs not in set(tables) else self.data(tables)
         if not (isinstance(found, pl.DataFrame) and set(needed) <= set(found.columns)):
             raise TrustLayerError(f"the chart {self.title!r} needs a frame with the columns {', '.join(needed)}.")
         return found

@@ -46,7 +46,7 @@ CHARTS = (
         "One point for each seller and seed. Far above the diagonal, a seller looked better than it was.",
         "share of sales that met their claim",
         "mean score at sale",
-        lambda tables: honesty_by_seller(tables).select(x="honesty", y="score", series="policy"),
+        lambda tables: honesty_by_seller(tables).select(x="honesty", y="score", series="policy", seat="seller"),
         "share",
         marks=lambda tables: pl.DataFrame({"label": "", "x": [0, 1], "y": [0, 1]}),
     ),

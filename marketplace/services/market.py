@@ -19,6 +19,7 @@ from marketplace.services.coalition import attack_space as coalition
 from marketplace.services.coalition.attacker import Attacker
 from marketplace.services.coalition.game import CoalitionGame
 from marketplace.services.exam import EXAM, drawn
+from marketplace.services.explorer import ServiceExplorer
 from marketplace.services.game import ServiceGame, market_code
 from marketplace.services.hooks import Good, Part
 from marketplace.services.off_chain import OffChainGame
@@ -73,6 +74,7 @@ class ServiceMarket(Market):
     )
     rank_test = True
     charts: ClassVar[Sequence[Chart]] = CHARTS
+    explorer = ServiceExplorer
     threats = coalition.ServiceAttackSpace
     scored: ClassVar = {"trades": ["score"], "standings": ["score"], "ratings": ["payment", "funder"]}
     exam = EXAM

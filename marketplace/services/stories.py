@@ -21,7 +21,9 @@ def stories(tables: Tables) -> list[Story]:
     for title, dispute in latest.items():
         events = tables["disputes"].filter(order=dispute["order"]).select("block", "event")
         steps = [Step(block, *_tell(event, dispute)) for block, event in events.iter_rows()]
-        told.append(Story(title, f"Round {dispute['round']}, order {dispute['order']}: {_sale(dispute)}.", steps))
+        told.append(
+            Story(title, f"Round {dispute['round']}, order {dispute['order']}: {describe_sale(dispute)}.", steps)
+        )
     return told
 
 
@@ -48,7 +50,8 @@ def _title(dispute: _Dispute) -> str:
     return "A shirker is caught" if dispute["counterfeit"] else "Honest work is wrong, and loses its warrant"
 
 
-def _sale(dispute: _Dispute) -> str:
+def describe_sale(dispute: _Dispute) -> str:
+    """Says what was claimed and what was made, in any order."""
     quality, claim = dispute["quality"], dispute["claim"]
     if _is_task(dispute):
         return f"{_EFFORTS[claim]} was promised, and {_EFFORTS[quality]} gave {_ANSWERS[dispute['outcome']]}"

@@ -8,10 +8,11 @@ from dataclasses import replace
 from itertools import zip_longest
 from math import inf, isclose
 from statistics import fmean
+from typing import Any
 
 from marketplace.evaluation.attack_space import Lever, Moves, Probe
 from simulations.audit.config import Effort, Subject, fingerprint
-from simulations.audit.folder import AuditFolder
+from simulations.audit.folder import PLAYED_SEED, AuditFolder
 from simulations.audit.job import AttackBatchJob, Outcome, ProbeJob
 from simulations.execution.cluster import Play
 from simulations.execution.job import EpisodeJob
@@ -124,14 +125,25 @@ class AttackEvaluator:
         honest, *others = (fmean(self.sign * one.get("profit", -self.sign * inf) for one in row) for row in rows)
         return [profit - honest for profit in others]
 
-    def _finished(self, jobs: Sequence[AttackBatchJob | ProbeJob]) -> Generator[tuple[int, list[Outcome]], None, None]:
+    def play_whole(self, moves: Moves) -> dict[str, dict[str, bytes]]:
+        """Returns the tables of honest play and of an attack on one fresh seed, as `run` would store them."""
+        arms = {"honest": HONEST, "attack": moves} if moves else {}
+        jobs = [
+            replace(self._template, arm=arm, seed=PLAYED_SEED, table=self.subject.playing(own))
+            for arm, own in arms.items()
+        ]
+        return {jobs[place].arm: tables for place, tables in self._finished(jobs)}
+
+    def _finished(
+        self, jobs: Sequence[AttackBatchJob | ProbeJob | EpisodeJob]
+    ) -> Generator[tuple[int, Any], None, None]:
         """Yields each job's place and outcomes, as they come. The first failure ends the audit."""
         with closing(self._play(jobs)) as finished:
             for place, results in finished:
                 if isinstance(results, Halt | OSError):
                     raise results
                 if isinstance(results, Exception):
-                    seed = jobs[place].episode.seed
+                    seed = job.seed if isinstance(job := jobs[place], EpisodeJob) else job.episode.seed
                     raise TrustLayerError(f"auditing {self.subject.rule}, seed {seed}: {results}") from results
                 yield place, results
 

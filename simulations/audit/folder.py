@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -11,11 +12,16 @@ from typing import Any
 from simulations.audit.config import Subject
 from simulations.audit.job import Outcome
 from simulations.schema import AuditSummary, TargetSummary
-from simulations.store.files import differences, name_other_release, read_json, write_whole
+from simulations.store.files import differences, name_other_release, read_json, write_tables, write_whole
 from simulations.store.folder import ResultFolder
 from simulations.store.outcomes import EPISODES, keep_outcome, open_outcomes, read_outcome
 from simulations.store.stored_code import AUDIT_REQUEST
 from trustlayer import TrustLayerError
+
+PLAYED_SEED = 0
+"""The fresh seed on which the tables of each best attack are kept."""
+
+PLAYS = "plays"
 
 _HOME = Path("audits")
 _FOUNDRY = "foundry"
@@ -26,7 +32,7 @@ class AuditFolder(ResultFolder[AuditSummary | TargetSummary]):
     noun = "audit"
     request_name = AUDIT_REQUEST
     summary_type: type[AuditSummary | TargetSummary] = AuditSummary
-    written = (EPISODES, _FOUNDRY)
+    written = (EPISODES, _FOUNDRY, PLAYS)
 
     def request_conflict(self, stored: dict[str, Any], request: Mapping[str, Any]) -> str | None:
         """Allows an audit to be repeated here, with more rules if need be, since that loses nothing."""
@@ -56,6 +62,16 @@ class AuditFolder(ResultFolder[AuditSummary | TargetSummary]):
         for name, text in files.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             write_whole(self.path / name, text)
+
+    def play_path(self, scenario: str, arm: str) -> Path:
+        """Returns where the tables are of an arm of the attack that the file `scenario` replays."""
+        return self.path / PLAYS / Path(scenario).stem / arm / str(PLAYED_SEED)
+
+    def write_play(self, scenario: str, arms: Mapping[str, Mapping[str, bytes]]) -> None:
+        """Replaces the tables that are kept of an attack."""
+        shutil.rmtree(self.path / PLAYS / Path(scenario).stem, ignore_errors=True)
+        for arm, parquet in arms.items():
+            write_tables(self.path, self.play_path(scenario, arm), parquet)
 
     @contextmanager
     def open_locked(self, request: Mapping[str, Any], code: Mapping[Path, bytes] | None = None) -> Iterator[None]:

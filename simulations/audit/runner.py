@@ -100,7 +100,7 @@ def audit(
             folder.borrow(chosen)
         distinct = {subject.fingerprint: subject for subject in chosen}.values()
         total = sum(expected_episodes(subject, effort) for subject in distinct) + (calls.steps if calls else 0)
-        steps = Counter(total, progress)
+        steps = Counter(total, folder.tracking(progress))
         searched = calls and calls.run(starts, workers, steps.add)
         evaluators = [AttackEvaluator(subject, effort, template, folder, play, steps.add) for subject in chosen]
         try:
@@ -158,7 +158,8 @@ def audit_target(
     request = _request(effort, given, {}, {}, calls) | {"effort": {"calls": effort.calls}, "subjects": {}}
     folder = AuditFolder.first_free(replay.slug(calls.name), request) if out is None else AuditFolder(out)
     with kept_in(folder.path), folder.open_locked(request, collect_code(calls.code, {})):
-        starts, steps = given.with_corpora(folder.earlier() if out is None else ()), Counter(calls.steps, progress)
+        starts = given.with_corpora(folder.earlier() if out is None else ())
+        steps = Counter(calls.steps, folder.tracking(progress))
         searched = calls.run(starts, workers, steps.add)
         steps.add(calls.steps)
         return _write_target(folder, searched, engine)
@@ -180,6 +181,7 @@ def _audit_each(
         file = replay.file_name(subject, is_main=has_one_rule and not audits)
         found, best = audit_subject(evaluator, file, (given if subject.is_earlier else starts).against(subject))
         write_whole(folder.path / file, replay.scenario(subject, found.best.moves, evaluator.effort, plugins))
+        folder.write_play(file, evaluator.play_whole(found.best.moves) if not found.exploitability.blocked else {})
         audits.append(found)
         finalists.append(best)
     corpus = {identity(moves): dict(moves) for rank in zip_longest(*finalists) for moves in rank if moves}

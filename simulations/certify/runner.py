@@ -82,7 +82,7 @@ def _certify(
     with folder.open_locked(request):
         for place, (trait, scenario) in enumerate(scenarios.items()):
             if not (run := folder.run(trait)).finished:
-                share = partial(_advance, progress, place, len(scenarios)) if progress else None
+                share = partial(_advance, folder.tracking(progress), place, len(scenarios))
                 left = _budget_left(models, usage(folder))
                 try:
                     runner.run(scenario, run.path, **where, models=left, progress=share)

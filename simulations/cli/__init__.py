@@ -23,6 +23,7 @@ from simulations.cli import (
     statistics,
     studies,
     validation,
+    view,
     warrants,
 )
 from simulations.cli.terminal import Messages, show, tell
@@ -37,6 +38,7 @@ app = typer.Typer(
 )
 for commands in (
     experiments.app,
+    view.app,
     prompts.app,
     statistics.app,
     studies.app,

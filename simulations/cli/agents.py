@@ -52,11 +52,11 @@ def register(servers: Servers, uploading: Uploading, writer: Writer, source: Sou
 
 
 @command(app, "agent ensure agent.json --account 0")
-def ensure(servers: Servers, writer: Writer, source: Source = None) -> None:
+def ensure(servers: Servers, uploading: Uploading, writer: Writer, source: Source = None) -> None:
     """Register an agent, unless you own one of this name or URI. Its file is brought up to date."""
-    registration = read_to_publish(source, servers, Uploading())
+    registration = read_to_publish(source, servers, uploading)
     agent = writer.layer.identity.ensure_registered(registration, sender=writer.sender)
-    writer.report({"agent_id": agent}, f"Agent {agent} is registered and up to date.")
+    _report_file(writer, uploading, agent, {"agent_id": agent}, f"Agent {agent} is registered and up to date.")
 
 
 @command(app, "agent update 0 agent.json --account 0")

@@ -27,8 +27,7 @@ def compare(
 ) -> None:
     """Compare two finished runs: what differs in their settings, their arms and their effects."""
     from simulations.analysis.two_runs import compare_runs
-    from simulations.report.formatting import UNDEFINED, Cell, as_cell, p_value
-    from simulations.schema import Difference, Interval
+    from simulations.report.two_runs import comparison_method, comparison_tables
     from simulations.store.run_folder import RunFolder
 
     before, after = (RunFolder(path, trust_code=trust_code) for path in (first, second))
@@ -41,19 +40,9 @@ def compare(
             [key, *(one_line(json.dumps(one), _VALUE_WIDTH) for one in both)] for key, both in found.settings.items()
         ]
         show_table(["setting", str(first), str(second)], rows)
-    for name, about in found.metrics.items():
-        table: list[list[str | Cell]] = [[about.label, str(first), str(second), "change", "corrected p"]]
-        for row in (row for row in found.changes if row.metric == name):
-            kind, label = (Difference, f"{row.arm} against {row.against}") if row.against else (Interval, row.arm)
-            means = (as_cell(kind(mean=mean), about.unit) for mean in (row.first, row.second))
-            table.append(
-                [label, *means, as_cell(row, about.unit), UNDEFINED if row.p_holm is None else p_value(row.p_holm)]
-            )
+    for table in comparison_tables(found, str(first), str(second)):
         show_cells(table)
-    if paired := [row.n for row in found.changes if row.paired]:
-        show_prose(f"Paired on the {max(paired)} seeds that both runs have, with 95% intervals.")
-    else:
-        show_prose("The runs share fewer than two seeds, so each test is Welch's. The intervals are 95%.")
+    show_prose(comparison_method(found))
 
 
 @app.command(epilog="Example: trustlayer power runs/warrants --effect 0.02")

@@ -84,13 +84,13 @@ def find_equilibria(
         raise TrustLayerError(f"{error.key}: {error}") from error
     starts = {name: _starts(populations, iterations) for name, populations in arms.items()}
     total = sum(most + _ASSESSMENT for own in starts.values() for _, most in own.values())
-    steps = Counter(total, progress)
     request = {"equilibrium": table.model_dump(mode="json"), "iterations": iterations, "tries": tries}
     own = {name: {"policy": keys["policy"]} for name, keys in table.strategies.items()}
     tables = [*scenario.arms.values(), next(iter(scenario.arms.values())).model_copy(update={"agents": own})]
     where: dict[str, Any] = {"out": out, "engine": engine, "workers": workers, "scheduler": scheduler}
 
     with open_study(EquilibriumFolder, scenario, tables, request, **where) as player:
+        steps = Counter(total, player.folder.tracking(progress))
         found, played, about = dict[str, Equilibrium](), dict[str, list[ArmTable]](), dict[str, Metric]()
         failed: dict[str, str] = {}
         for name, populations in arms.items():

@@ -147,7 +147,8 @@ def _outcomes(
     scenario = folder.manifest.scenario
     asks = {arm for arm in scenario.arms if scenario.arm(arm).llm_groups()}
     plain, asking = ([one for one in work if (one.arm in asks) == wanted] for wanted in (False, True))
-    steps = Counter(sum(one.table.market["rounds"] for one in work), progress)
+    earlier = sum(scenario.arms[arm].market["rounds"] for arm, _ in folder.episodes())
+    steps = Counter(sum(one.table.market["rounds"] for one in work), folder.tracking(progress, earlier))
 
     def with_models(one: EpisodeJob, tick: Tick) -> dict[str, bytes]:
         return one(tick, dispatcher.consult(folder, one.arm, one.seed))

@@ -100,9 +100,9 @@ def _render(folder: RunFolder, summary: RunSummary) -> Report:
 
 
 @cache
-def template(name: str) -> Template:
+def template(name: str, package: str = __name__) -> Template:
     return Environment(
-        loader=PackageLoader(__name__, ""),
+        loader=PackageLoader(package, ""),
         autoescape=True,
         finalize=lambda value: Markup(spelt_out(escape(value))),
         undefined=StrictUndefined,

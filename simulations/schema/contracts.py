@@ -41,6 +41,8 @@ class ContractViolation(Record):
     """Each call in words."""
     calls: list[StoredCall]
     """The sequence."""
+    gains: list[dict[str, float]] = Field([])
+    """After each call, what each party and contract has gained since the deployment, in dollars or ether."""
     contracts: list[str]
     """The parties that have to be contracts."""
     amount: float

@@ -81,13 +81,13 @@ def vary_settings(
     legal = {place: one.scenario for place, one in enumerate(drawn) if isinstance(one.scenario, Scenario)}
     left_out = Tally(one.scenario for one in drawn if isinstance(one.scenario, str))
     _require_enough(len(legal), left_out)
-    steps = Counter(2 * (scenario.seeds + len(legal)), progress)
     tables = [table for one in (scenario, *legal.values()) for table in one.arms.values()]
     varied = {key: describe_range(values) for key, values in design.ranges.items()}
     request = {"ranges": varied, "fixed": design.fixed, "samples": samples}
     where: dict[str, Any] = {"out": out, "engine": engine, "workers": workers, "scheduler": scheduler}
 
     with open_study(SensitivityFolder, scenario, tables, request, **where) as player:
+        steps = Counter(2 * (scenario.seeds + len(legal)), player.folder.tracking(progress))
         own = _play(player, design, [(Sample({}, scenario), seed) for seed in scenario.seed_values], steps)
         about = {name: one for both in own for outcome in both for name, one in outcome.metrics.items()}
         if (metric := metric or headline_metrics(scenario, about)[0]) not in about:

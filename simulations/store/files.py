@@ -92,6 +92,17 @@ def kept_in(folder: Path) -> Iterator[None]:
         raise halted(error, folder) from error
 
 
+def write_tables(folder: Path, episode: Path, parquet: Mapping[str, bytes]) -> None:
+    """Makes an episode's directory within a folder, with all of its tables or none."""
+    partial = folder / PARTIAL  # apart from the episodes, so that no glob takes it for one
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    for name, content in parquet.items():
+        (partial / f"{name}.parquet").write_bytes(content)
+    episode.parent.mkdir(parents=True, exist_ok=True)
+    partial.rename(episode)
+
+
 def write_whole(path: Path, text: str) -> None:
     partial = path.with_name(path.name + PARTIAL)
     partial.unlink(missing_ok=True)  # in somebody else's folder it may be a link to a file of ours

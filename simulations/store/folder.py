@@ -3,7 +3,7 @@
 import json
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from simulations.schema.base import FORMAT, Summary
 from simulations.store.export import refuse_links, write_results
 from simulations.store.files import PARTIAL, keep_code, read_json, write_whole
+from simulations.store.heartbeat import Heartbeat
 from trustlayer import TrustLayerError
 
 AnySummary = TypeVar("AnySummary", bound=Summary)
@@ -39,6 +40,7 @@ class ResultFolder(ABC, Generic[AnySummary]):
         self.request_file = self.path / self.request_name
         self.summary_file = self.path / "summary.json"
         self.report_file = self.path / "report.html"
+        self.heartbeat = Heartbeat(self.path)
 
     @classmethod
     def first_free(cls, name: str, request: Mapping[str, Any]) -> Self:
@@ -97,9 +99,20 @@ class ResultFolder(ABC, Generic[AnySummary]):
             self.require_usable(request)
             self.write_request(request)
             keep_code(self.path, code or {})
-            yield
+            with self.heartbeat.beating():
+                yield
         finally:
             lock.release()
+
+    def tracking(self, progress: Callable[[int, int], None] | None, earlier: int = 0) -> Callable[[int, int], None]:
+        """Returns a callback that tells both `progress` and the heartbeat. `earlier` steps were done before."""
+
+        def tell(done: int, total: int) -> None:
+            self.heartbeat.done = (earlier + done) / (earlier + total or 1)
+            if progress:
+                progress(done, total)
+
+        return tell
 
     def request(self) -> dict[str, Any]:
         stored = read_json(self.request_file)

@@ -1,7 +1,6 @@
 """The run folder: where each thing is kept, and how it is written so that a crash loses nothing finished."""
 
 import hashlib
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property
@@ -24,11 +23,11 @@ from simulations.schema.run import LocalModel
 from simulations.store.export import write_results
 from simulations.store.files import (
     MODULES,
-    PARTIAL,
     differences,
     name_other_release,
     plugin_copy,
     use_modules,
+    write_tables,
     write_whole,
 )
 from simulations.store.folder import ResultFolder, validated
@@ -142,25 +141,21 @@ class RunFolder(ResultFolder[RunSummary]):
         vars(self).pop("manifest", None)
         self._metrics.clear()  # the burn-in may have changed
 
+    def episode_path(self, arm: str, seed: int) -> Path:
+        return self.path / "episodes" / arm / str(seed)
+
     def has_episode(self, arm: str, seed: int) -> bool:
-        return self._episode(arm, seed).is_dir()
+        return self.episode_path(arm, seed).is_dir()
 
     def episodes(self) -> list[tuple[str, int]]:
         """Returns the episodes that are done."""
         return [episode for episode in self.manifest.scenario.episodes() if self.has_episode(*episode)]
 
     def write_episode(self, arm: str, seed: int, parquet: Mapping[str, bytes]) -> None:
-        final = self._episode(arm, seed)
-        partial = self.path / PARTIAL  # outside `episodes`, so that no glob takes it for one
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        for name, content in parquet.items():
-            (partial / f"{name}.parquet").write_bytes(content)
-        final.parent.mkdir(parents=True, exist_ok=True)
-        partial.rename(final)
+        write_tables(self.path, self.episode_path(arm, seed), parquet)
 
     def tables(self, arm: str, seed: int) -> "_StoredTables":
-        return _StoredTables(self._episode(arm, seed))
+        return _StoredTables(self.episode_path(arm, seed))
 
     def measured_tables(self, arm: str, seed: int) -> Tables:
         """Returns an episode's tables without the rounds of its burn-in."""
@@ -253,9 +248,6 @@ class RunFolder(ResultFolder[RunSummary]):
 
     def _store_checksums(self, checksums: Mapping[str, str]) -> None:
         write_whole(self.checksums_file, "\n".join(f"{digest}  {name}" for name, digest in checksums.items()))
-
-    def _episode(self, arm: str, seed: int) -> Path:
-        return self.path / "episodes" / arm / str(seed)
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.path).as_posix()

@@ -52,7 +52,8 @@ class Consent(NamedTuple):
 class IdentityRegistry(AgentContract):
     """Changes to an agent need its controller: the owner, the address approved for it, or the owner's operator.
 
-    A `Registration` is stored inline, strictly to the standard, and names its own id. A URI is stored as it is.
+    A `Registration` is stored strictly to the standard, and names its own id. It goes inline unless it came from
+    `published_with`. A URI is stored as it is.
     """
 
     name = "IdentityRegistry"
@@ -219,7 +220,7 @@ class IdentityRegistry(AgentContract):
     def _is(self, agent: int, registration: Registration | str) -> bool:
         if not isinstance(registration, Registration):
             return self.uri(agent) == registration
-        return self.registration(agent, Fetcher(offline=True)).name == registration.name
+        return registration.is_named_at(self.uri(agent))
 
     def _search_start(self) -> int | None:
         """Returns where a search for an owner's agents leaves the logs, if asking for each owner is then cheaper."""

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar
 
-import polars as pl
 from pydantic import create_model
 
 from marketplace import Chart, Group, Metric, SettingError, Tables
@@ -94,7 +92,7 @@ def measure(parts: Sequence[type[Part]], tables: Tables) -> list[Metric]:
 
 def charts(part: type[Part]) -> list[Chart]:
     """Returns the part's charts, each of which is empty in an episode without the part."""
-    return [replace(chart, data=partial(_points, part.key, chart)) for chart in part.charts]
+    return [replace(chart, needs=part.key) for chart in part.charts]
 
 
 def _needs(group: Group, part: type[Part]) -> bool:
@@ -102,7 +100,3 @@ def _needs(group: Group, part: type[Part]) -> bool:
     return group.role in part.roles and (
         is_new_role or issubclass(group.policy, tuple(part.roles[group.role].values()))
     )
-
-
-def _points(key: str, chart: Chart, tables: Tables) -> pl.DataFrame:
-    return chart.data(tables) if key in set(tables) else pl.DataFrame({"x": [], "y": []})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import accumulate, islice
 from typing import Any
 
 from simulations.audit.contracts.deployment import Deployment
@@ -59,6 +60,15 @@ def steps(deployment: Deployment, calls: Sequence[Call]) -> list[str]:
         sentences.append(f"{sentence} T{listed(moved)[1:]}." if moved else sentence)
         world = after
     return sentences
+
+
+def gains(deployment: Deployment, calls: Sequence[Call]) -> list[dict[str, float]]:
+    """Returns what each party and contract has gained after each call."""
+    worlds = accumulate(calls, lambda world, call: world.after([call]), initial=World.deployed(deployment))
+    return [
+        {name: float(in_whole_units(deployment, gain)) for name, gain in world.gains.items()}
+        for world in islice(worlds, 1, None)
+    ]
 
 
 def spelt(deployment: Deployment, call: Call) -> str:

@@ -81,6 +81,15 @@ def test_a_published_file_is_known_by_its_name_and_an_outage_is_no_answer(kubo, 
     assert (file.is_named_at(same), file.is_named_at(other)) == (True, False)
 
 
+def test_ensure_keeps_one_agent_on_ipfs_up_to_date(cli, remote, kubo, monkeypatch):
+    monkeypatch.setenv("TRUSTLAYER_IPFS_GATEWAY", kubo.gateway)
+    line = f"agent ensure --account 0 --ipfs {kubo.api}"
+    first, height = cli(line, FILE), remote.chain.height()
+    assert (cli(line, FILE), remote.chain.height()) == (first, height)
+    assert cli(line, '{"name": "Translator", "description": "New"}')["agent_id"] == 0
+    assert remote.identity.registration(0).description == "New"
+
+
 def test_the_docs_example_prints_what_its_comments_say(node, kubo, capsys):
     (code,) = re.findall(r"```python\n(.*?)```", (TESTS.parent / "docs/ipfs.md").read_text(), re.DOTALL)
     for port, url in {8545: node.url, 5001: kubo.api, 8080: kubo.gateway}.items():

@@ -1,0 +1,1 @@
+"""A read-only web app over a folder of runs, audits, studies and certifications."""

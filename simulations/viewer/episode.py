@@ -1,0 +1,131 @@
+"""One stored episode, of a run or of an audit's attack, read lazily."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+from pathlib import Path
+
+import polars as pl
+
+from marketplace import MARKETS, Market
+from marketplace.reporting.explorer import Explorer
+from simulations.audit.folder import PLAYED_SEED, AuditFolder
+from simulations.config.arm import MAX_SEATS, RUNS_COLUMNS, Arm, ArmTable
+from simulations.config.unopened import UnopenedMarket
+from simulations.schema import AuditSummary
+from simulations.schema.audit import RuleAudit
+from simulations.store.folder import validated
+from simulations.viewer.address import Address, NotFound
+from simulations.viewer.blocks import Link, Row
+from simulations.viewer.root import Root, ViewedRun
+from trustlayer.plugins import find_class
+
+PLAYED_ARMS = ("attack", "honest")
+
+
+class Episode:
+    """`at` is its own page, and `trail` leads there. `tables` are scans, and `frames` are read when asked for."""
+
+    def __init__(self, path: Path, table: ArmTable, at: Address, trail: list[Link]) -> None:
+        if not path.is_dir():
+            raise NotFound(f"arm {at['arm']} has not played seed {at['seed']}.")
+        self.path, self.table, self.at = path, table, at.to("episode")
+        self.trail = [*trail, Link(f"seed {at['seed']}", self.at)]
+        self.rounds: int = table.market["rounds"]
+        self.tables = {
+            file.stem: pl.scan_parquet(file, glob=False).drop(RUNS_COLUMNS, strict=False)
+            for file in sorted(path.glob("*.parquet"))
+        }
+        self.frames = _Frames(self.tables)
+
+    @cached_property
+    def market(self) -> type[Market]:
+        """Its market. For the user's own, that is the bundled one whose tables it has, if there is one."""
+        if (market := Arm(self.table.without_code()).market) is not UnopenedMarket:
+            return market
+        bundled: Iterator[type[Market]] = (find_class(name, Market, MARKETS, "market") for name in MARKETS)
+        return next((one for one in bundled if one.explorer.reads and one.explorer.reads <= self.tables.keys()), market)
+
+    @cached_property
+    def explorer(self) -> Explorer:
+        return self.market.explorer(self.tables)
+
+    @cached_property
+    def seats(self) -> dict[str, Row]:
+        """Each seat's `role` and `policy`, with any owner of a wallet that is in no group."""
+        seats: dict[str, Row] = {
+            f"{name}-{number + 1}": {key: group.get(key) for key in ("role", "policy")}
+            for name, group in self.table.agents.items()
+            for number in range(min(group.get("count", 1), MAX_SEATS))
+        }
+        return seats | {owner: {} for owner in self.explorer.owners.values() if owner not in seats}
+
+    def rows_of(self, *, round: int | None = None, seat: str = "") -> dict[str, pl.LazyFrame]:
+        """Returns the rows of each table that are of a round, name a seat, or both. The ledger is left out."""
+        found = {}
+        for name, rows in self.tables.items():
+            columns = rows.collect_schema()
+            if name == "ledger" or (round is not None and "round" not in columns):
+                continue
+            rows = rows if round is None else rows.filter(round=round)
+            texts = [pl.col(column) == seat for column, kind in columns.items() if kind == pl.String]
+            found[name] = rows.filter(pl.any_horizontal(False, *texts)) if seat else rows
+        return found
+
+    def link(self, column: str, row: Row) -> Address | None:
+        """Returns where a cell of any of its tables leads, by the column's name or by whom the value names."""
+        value = row[column]
+        if isinstance(value, str):
+            seat = value if value in self.seats else self.explorer.owners.get(value)
+            return self.at.to("agent", seat=seat) if seat else None
+        view = {"round": "round", "block": "transaction", "order": "order"}.get(column)
+        if view == "order" and "notes" not in self.tables:
+            return None
+        return self.at.to(view, **{column: value}) if view and isinstance(value, int) else None
+
+
+class _Frames(Mapping[str, pl.DataFrame]):
+    def __init__(self, scans: Mapping[str, pl.LazyFrame]) -> None:
+        self._scans = scans
+        self._read = cache(lambda name: scans[name].collect())
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        return self._read(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._scans)
+
+    def __len__(self) -> int:
+        return len(self._scans)
+
+
+def folder_link(at: Address) -> Link:
+    return Link(at["in"] if at["in"] not in ("", ".") else "this folder", at.top())
+
+
+def of_run(run: ViewedRun, at: Address, arm: str, seed: int) -> Episode:
+    at = at.top(arm=arm, seed=seed)
+    trail = [folder_link(at), Link(arm, at.top("arm", arm=arm))]
+    return Episode(run.episode_path(arm, seed), run.manifest.scenario.arms[arm], at, trail)
+
+
+def played_attack(folder: AuditFolder, at: Address) -> RuleAudit:
+    """Returns the audit of the rule whose attack the address names."""
+    summary = folder.summary()
+    audits = {Path(one.best.scenario).stem: one for one in summary.audits} if isinstance(summary, AuditSummary) else {}
+    return audits[at.choice("play", audits)]
+
+
+def of_attack(folder: AuditFolder, at: Address, found: RuleAudit, arm: str) -> Episode:
+    stored = folder.request()["subjects"][f"{found.rule}, {found.variant}"]
+    at = at.top(play=Path(found.best.scenario).stem, arm=arm, seed=PLAYED_SEED)
+    trail = [folder_link(at), Link(f"{found.rule}: {arm}", at.top("attack", play=at["play"]))]
+    return Episode(
+        folder.play_path(found.best.scenario, arm), validated(ArmTable, stored, folder.request_file), at, trail
+    )
+
+
+def open_episode(root: Root, at: Address) -> Episode:
+    if isinstance(folder := root.open(at["in"]), AuditFolder):
+        return of_attack(folder, at, played_attack(folder, at), at.choice("arm", PLAYED_ARMS))
+    run = root.open_run(at["in"])
+    return of_run(run, at, at.choice("arm", run.manifest.scenario.arms), at.number("seed"))

@@ -1,0 +1,139 @@
+"""A run and one of its arms. Each number leads to the episodes behind it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from simulations.analysis import frames
+from simulations.config.validation import leaves
+from simulations.report import models, plots, warnings
+from simulations.report.formatting import Cell, as_cell
+from simulations.report.text import Findings
+from simulations.schema import Interval
+from simulations.viewer.address import Address
+from simulations.viewer.blocks import Block, Figure, Link, Links, Page, Table, Text, cautions, chooser, intervals
+from simulations.viewer.episode import folder_link, of_run
+from simulations.viewer.pages import market_charts
+from simulations.viewer.root import Root, ViewedRun
+
+_METRICS_SHOWN = 6
+
+
+def overview(run: ViewedRun, at: Address) -> Iterator[Block | None]:
+    scenario, (chart, menu) = run.manifest.scenario, chart_of_arms(run, at)
+    yield Text([scenario.description], "soft")
+    if (run.path / "answers").is_dir():
+        yield Links("Models", [Link("Every prompt and answer", at.top("decisions"))])
+    if not run.finished:
+        played = Counter(arm for arm, _ in run.episodes())
+        rows = pl.LazyFrame({"arm": list(scenario.arms), "played": [played[arm] for arm in scenario.arms]})
+        yield Table(
+            rows.with_columns(of=scenario.seeds),
+            lambda column, row: at.top("arm", arm=row["arm"]) if column == "arm" else None,
+            title="Episodes so far",
+            half=True,
+        )
+    if not run.summary_file.is_file():
+        yield from (chart, menu)
+        return
+    summary = run.summary()
+    findings = Findings(scenario, summary)
+    metric = at.choice("metric", [*findings.highlights, *summary.metrics])
+    arms = {findings.name(arm): arm for arm in summary.arms}
+    yield intervals(
+        {name: summary.arms[arm][metric] for name, arm in arms.items()},
+        findings.label(metric),
+        findings.unit(metric),
+        lambda point: at.top("arm", arm=arms[point["x"]], metric=metric),
+        title=f"{findings.label(metric)} by arm",
+        caption="Means over seeds, with 95% intervals. A point leads to its seeds.",
+    )
+    yield chart
+    yield chooser(at, "Metric", "metric", {name: findings.label(name) for name in [metric, *findings.metrics]}, metric)
+    yield menu
+    yield _arms(findings, arms, at)
+    yield cautions(warnings.cautions(findings))
+    comparisons = frames.comparisons(scenario, summary)
+    yield Table.of_cells(findings.differences(), title="Differences", caption="Paired by seed.", numbers=comparisons)
+    if summary.understanding:
+        yield Table.of_cells(models.understanding_table(summary.understanding), title="What the models understood")
+
+
+def chart_of_arms(run: ViewedRun, at: Address) -> tuple[Figure | None, Block | None]:
+    """Returns one of the market's charts with its menu, unless the arms are too many to tell apart in it."""
+    played = [] if plots.are_many(run.manifest.scenario.arms) else run.episodes()
+    return market_charts.by_arm(at, [of_run(run, at, *one) for one in played])
+
+
+def arm(root: Root, at: Address) -> Page:
+    run = root.open_run(at["in"])
+    scenario = run.manifest.scenario
+    at = at.changed(arm=(name := at.choice("arm", scenario.arms)))
+    table, seeds = scenario.arms[name], [seed for arm, seed in run.episodes() if arm == name]
+    about = f"{cell.base}, {cell}" if (cell := scenario.cells.get(name)) else name
+    page = Page(f"Arm {about}", [folder_link(at)]).add(Text([table.description], "soft"))
+    chosen = market_charts.choose(at, [of_run(run, at, name, seed) for seed in seeds])
+    figure, menu, listed = _seeds(run, name, seeds, at)
+    if chosen and at["x"]:
+        page.add(market_charts.behind_point(at, chosen))
+    page.add(figure, chosen and market_charts.by_seed(at, chosen), menu, chosen and chosen.menu, listed)
+    settings = [(key, str(value)) for key, value in leaves(table.model_dump(exclude={"description"}))]
+    return page.add(Table(pl.LazyFrame(settings, ["key", "value"], orient="row"), title="Settings", page_size=10))
+
+
+def _arms(findings: Findings, arms: dict[str, str], at: Address) -> Table:
+    metrics = {findings.label(name): name for name in findings.highlights[:_METRICS_SHOWN]}
+    rows: list[list[str | Cell]] = [
+        [name, *(findings.cell(arm, metric) for metric in metrics.values())] for name, arm in arms.items()
+    ]
+    return Table.of_cells(
+        [["arm", *metrics], *rows],
+        link=lambda column, row: at.top("arm", arm=arms[row["arm"]], metric=metrics.get(column)),
+        numbers=frames.arms(findings.scenario, findings.summary),
+        title="Arms",
+        caption=findings.method(),
+    )
+
+
+def _seeds(run: ViewedRun, arm: str, seeds: Sequence[int], at: Address) -> tuple[Figure | None, Block | None, Table]:
+    """Returns a metric by seed, a menu of metrics, and the seeds. Only its own code can measure the user's market."""
+    measured = {seed: {one.name: one for one in run.metrics(arm, seed)} if run.is_opened else {} for seed in seeds}
+    about = {name: one for metrics in measured.values() for name, one in metrics.items()}
+    defined = {name: one.label for metrics in measured.values() for name, one in metrics.items() if one.is_defined}
+    usual = (at["metric"], *run.manifest.scenario.primary, *run.market.headline, *run.market.highlights)
+    shown = [about[name] for name in dict.fromkeys(usual) if name in defined][:_METRICS_SHOWN]
+
+    def value(seed: int, name: str) -> Interval:
+        found = measured[seed].get(name)
+        return Interval(mean=found.value if found and found.is_defined else None)
+
+    listed = Table.of_cells(
+        [
+            ["seed", *(one.label for one in shown)],
+            *([str(seed), *(as_cell(value(seed, one.name), one.unit).value for one in shown)] for seed in seeds),
+        ],
+        link=lambda column, row: at.to("episode", seed=row["seed"]) if column == "seed" else None,
+        numbers=pl.DataFrame(
+            [{"seed": seed} | {name: value(seed, name).mean for name in defined} for seed in seeds],
+            infer_schema_length=None,
+        ),
+        title="Seeds",
+        if_empty="It has played none yet.",
+    )
+    if not shown:
+        return None, None, listed
+    name, _, label, unit, _ = shown[0]
+    points = pl.DataFrame({"series": "", "x": seeds, "y": [value(seed, name).mean for seed in seeds]}).drop_nulls()
+    figure = Figure(
+        points,
+        "seed",
+        label,
+        lambda point: at.to("episode", seed=point["x"]),
+        unit,
+        is_joined=False,
+        title=f"{label} by seed",
+        caption="After any burn-in. A point leads to its episode.",
+        half=True,
+    )
+    return figure, chooser(at, "Metric", "metric", defined, name), listed
