@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
+import polars.selectors as cs
 from polars.testing import assert_frame_equal
 
 from marketplace.core.ledger import Entry, Ledger, Mismatch, read_entries
@@ -160,6 +161,8 @@ def _replay(
             pass
         rescored = []
         for table, frame in as_tables(rebuilt, "retrace").items():
+            if _is_older(folder):  # a table may have gained columns since
+                frame = frame.select(cs.by_name(stored[table].columns, require_all=False))
             for column in _differing(stored[table], frame):
                 if not (column in arm.market.scored.get(table, ()) and has_other_rule):
                     raise Mismatch(f"the column {column} of {table}.parquet is not what the ledger gives")

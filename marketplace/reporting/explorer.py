@@ -40,6 +40,7 @@ class Flow(NamedTuple):
     payee: str
     dollars: float
     what: str
+    order: int | None
 
 
 class Explorer:
@@ -47,6 +48,9 @@ class Explorer:
 
     reads: ClassVar[Set[str]] = frozenset()
     """The tables by which an episode is known to be of this market."""
+
+    retold: ClassVar[Set[str]] = frozenset()
+    """The tables whose rows on an agent its `story` already shows."""
 
     registries: ClassVar[int] = 0
     """How many of `CONTRACTS` the market deploys, in that order, before any other."""
@@ -130,7 +134,7 @@ class Explorer:
                 "Wallets of its own are marked.",
                 raters.sort("ratings", descending=True, maintain_order=True),
             ),
-            Chapter("Its ratings", "From 0 to 100, while it held the identity.", rated),
+            Chapter("Its ratings", "From 0 to 100, while it held the identity.", rated.drop("wallet")),
         ]
 
     def order(self, number: int) -> Order | None:

@@ -54,7 +54,7 @@ class Books:
         self.record = PublicRecord(settings, operator, self._flows if follow_money else None)
         self._next_block = 0
         self._owners: dict[object, str] = {}  # by agent
-        self._sellers: set[str] = set()
+        self._sellers: dict[str, int] = {}  # the agent that each last registered
         self._validators: list[int] = []
         self._informers: set[int] = set()
         self._listings = OpenListings()
@@ -80,6 +80,8 @@ class Books:
         self._take_entries(ledger.entries)
         self._take_events(events)
         self._publish(events)
+        for owner, agent in self._selling_agents().items():
+            self._today[owner].agent, self._today[owner].score = agent, self.record.score(agent)
         for expense in self.expenses:
             if expense.round == number:
                 self._today[expense.owner].cost += expense.cost
@@ -119,6 +121,9 @@ class Books:
             "notes": self._past_notes.table(self.notes.values()),
             **({"expenses": expenses} if len(expenses) else {}),
         }
+
+    def _selling_agents(self) -> dict[str, int]:
+        return self._sellers
 
     def _file_away(self, events: list[Event]) -> None:
         """Moves what the round has finished into the tables. Rows keep their order, so one may wait for an earlier."""
@@ -205,7 +210,7 @@ class Books:
             self._informers.add(args["agentId"])
         else:
             self._round.reentries += wallet.owner in self._sellers
-            self._sellers.add(wallet.owner)
+            self._sellers[wallet.owner] = args["agentId"]
 
     def _listed(self, event: Event, args: dict[str, Any]) -> None:
         self._listings.by_id[args["listingId"]] = event

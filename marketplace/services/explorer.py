@@ -20,6 +20,7 @@ _LIST_WARRANT = 4  # the argument's place
 
 class ServiceExplorer(Explorer):
     reads = frozenset({"trades", "accounts", "wallets", "notes", "disputes"})
+    retold = frozenset({"trades", "wallets"})
     registries = 5
 
     @cached_property
@@ -49,7 +50,7 @@ class ServiceExplorer(Explorer):
         rows = wallets.agg(pl.col("role", "policy").first(), wallets=pl.len())
         for more in (self.profits().group_by("seat").agg(pl.col("profit").sum()), sold, bought):
             rows = rows.join(more, **by_seat)  # type: ignore[arg-type]
-        return rows
+        return rows.filter(pl.col("role") != "platform").sort(pl.col("role") == "buyer", "role", "seat")
 
     def conduct(self) -> dict[str, pl.LazyFrame]:
         sales = self._sales()
@@ -73,23 +74,22 @@ class ServiceExplorer(Explorer):
 
     def story(self, seat: str) -> list[Chapter]:
         sold, bought = self.tables["trades"].filter(seller=seat), self.tables["trades"].filter(buyer=seat)
-        if "standings" in self.tables:
-            scores, when = self.tables["standings"].filter(owner=seat), "As each round closed."
-        else:
-            scores, when = (
-                sold.unique(["round", "agent"], maintain_order=True),
-                "The public score at each round's sales.",
-            )
+        if "score" in self.tables["accounts"].collect_schema():
+            scores, when = self.tables["accounts"].filter(owner=seat), "Its public score as each round closed."
+        else:  # earlier releases kept no other
+            scores, when = sold.unique(["round", "agent"], maintain_order=True), "Its public score when it sold."
         scores = scores.select("round", "score", identity=pl.format("identity {}", "agent"))
         claims = sold.group_by("claim", made="quality", warranted=pl.col("warrant") > 0).agg(
             units=pl.len(), challenged=pl.col("challenged").sum(), forfeited=pl.col("forfeited").sum()
         )
         terms = "claim", pl.col("quality").alias("made"), "counterfeit", "price", "warrant", "ending"
         wallets = self.tables["wallets"].filter(owner=seat).select("address", "use")
+        profit, *reputation = super().story(seat)
         return [
             Chapter("Score", when, scores, "score", "identity"),
-            *super().story(seat),
+            profit,
             Chapter("Claimed against made", "Of all that it sold.", claims.sort("claim", "made", "warranted")),
+            *reputation,
             Chapter("Sales", "", sold.select("round", "order", "buyer", pl.col("agent").alias("identity"), *terms)),
             Chapter("Purchases", "", bought.select("round", "order", "seller", "score", *terms)),
             Chapter("Wallets", "Only the simulation knows that these have one owner.", wallets),
@@ -138,7 +138,14 @@ class ServiceExplorer(Explorer):
         }
         names = self.owners | {ZERO_ADDRESS: "platform"}  # which alone mints
         return [
-            Flow(event.block, names.get(payer, payer), names.get(payee, payee), units / MILLION, what)
+            Flow(
+                event.block,
+                names.get(payer, payer),
+                names.get(payee, payee),
+                units / MILLION,
+                what,
+                event.args.get("orderId"),
+            )
             for event in events
             for payer, payee, units, what in self._moves(event, listings, orders)
             if units

@@ -76,7 +76,12 @@ class ServiceMarket(Market):
     charts: ClassVar[Sequence[Chart]] = CHARTS
     explorer = ServiceExplorer
     threats = coalition.ServiceAttackSpace
-    scored: ClassVar = {"trades": ["score"], "standings": ["score"], "ratings": ["payment", "funder"]}
+    scored: ClassVar = {
+        "trades": ["score"],
+        "accounts": ["score"],
+        "standings": ["score"],
+        "ratings": ["payment", "funder"],
+    }
     exam = EXAM
     framings = Path(__file__).with_name("framings")
 

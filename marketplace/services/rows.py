@@ -85,7 +85,10 @@ class Trade:
 
 @dataclass(slots=True)
 class Account:
-    """An owner's round. `money` is the change in its wallets, credit and locked funds, less subsidies."""
+    """An owner's round. `money` is the change in its wallets, credit and locked funds, less subsidies.
+
+    A seller also has the `agent` that it sells under, and that one's public `score` as the round closed.
+    """
 
     round: int
     owner: str
@@ -95,6 +98,8 @@ class Account:
     identity_fees: float = 0.0
     gas: int = 0
     profit: float = 0.0
+    agent: int | None = None
+    score: float | None = None
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ import typer
 
 from simulations.cli.experiments import Changes, Engine, Scheduler, TrustCode, announce_slower_engine, resumable
 from simulations.cli.options import CANNOT_TELL, FAILED, AsJson, command
-from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell
+from simulations.cli.terminal import progress_bar, show, show_json, show_table, tell, where_to_look
 
 if TYPE_CHECKING:
     from simulations.audit.text import Table
@@ -134,7 +134,7 @@ def audit(
         if isinstance(summary, AuditSummary):
             _show(summary)
         _show_contract(summary)
-    (tell if as_json else show)(f"Report: {Path(summary.folder, 'report.html').resolve()}")
+    (tell if as_json else show)(where_to_look(summary.folder))
     if (verdict := auditing.gate(summary, fail_above)).outcome != "passed":
         tell(f"{verdict.outcome.capitalize()}: {verdict.reason}")
         raise typer.Exit(FAILED if verdict.outcome == "failed" else CANNOT_TELL)

@@ -11,7 +11,7 @@ import typer
 
 from simulations.cli.experiments import Asking, Engine, Workers, resumable, show_estimate
 from simulations.cli.options import FAILED, AgentId, Reader, Writer, agent_option, command, read_file, read_hex
-from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell
+from simulations.cli.terminal import one_line, progress_bar, show, show_json, show_table, tell, where_to_look
 from simulations.local_model import model_name
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def certify(
     if not writer.as_json:
         _show(summary)
     say = tell if writer.as_json else show
-    say(f"Report: {Path(summary.folder, 'report.html').resolve()}")
+    say(where_to_look(summary.folder))
     printed = dict(summary)
     if agent is None:
         say("Nothing was posted. To answer an agent's request with this, add --agent ID and the same --out.")

@@ -11,7 +11,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from simulations.cli.options import AsJson, command
-from simulations.cli.terminal import progress_bar, show, show_cells, show_file, show_json, show_prose, show_table, tell
+from simulations.cli.terminal import (
+    progress_bar,
+    show,
+    show_cells,
+    show_file,
+    show_json,
+    show_prose,
+    show_table,
+    tell,
+    where_to_look,
+)
 from simulations.local_model import DEFAULT_MODEL
 
 if TYPE_CHECKING:
@@ -198,7 +208,7 @@ def report(path: Folder, trust_code: TrustCode = False, as_json: AsJson = False)
 
     if (certified := CertificationFolder(path)).request_file.is_file():
         certification.rebuild(certified)
-        show_json(dict(certified.summary())) if as_json else show(f"Report: {certified.report_file.resolve()}")
+        show_json(dict(certified.summary())) if as_json else show(where_to_look(certified.path))
         return
     folder = RunFolder(path, trust_code=trust_code)
     rebuild(folder)
@@ -323,7 +333,7 @@ def _close(folder: "RunFolder", as_json: bool) -> None:
     hardforks = " and ".join(folder.manifest.scenario.hardforks())
     sent = f"{summary.transactions:,} transactions under {hardforks}" if summary.transactions else "no transactions"
     where = f"Engine: {summary.engine}, {sent}\nCharts (SVG) and tables (CSV): {folder.path / RESULTS}"
-    where += f"\nReport: {folder.report_file.resolve()}"
+    where += f"\n{where_to_look(folder.path)}"
     if as_json:
         show_json(dict(summary))
         tell(where)

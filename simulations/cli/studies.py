@@ -9,7 +9,7 @@ import typer
 
 from simulations.cli.experiments import Changes, Engine, Scheduler, Seeds, resumable
 from simulations.cli.options import AsJson, command
-from simulations.cli.terminal import progress_bar, show, show_cells, show_json, show_prose, tell
+from simulations.cli.terminal import progress_bar, show, show_cells, show_json, show_prose, tell, where_to_look
 
 app = typer.Typer()
 
@@ -60,7 +60,7 @@ def equilibrium(
             scenario, changes, **playing.where(), iterations=iterations, tries=tries, progress=progress
         )
     summary = folder.summary()
-    where = f"Play it: trustlayer run {folder.scenario_file}\nReport: {folder.report_file.resolve()}"
+    where = f"Play it: trustlayer run {folder.scenario_file}\n{where_to_look(folder.path)}"
     if playing.as_json:
         show_json(dict(summary))
         tell(where)
@@ -103,7 +103,7 @@ def sensitivity(
             progress=progress,
         )
     summary = folder.summary()
-    where = f"Charts (SVG) and samples (CSV): {folder.path / RESULTS}\nReport: {folder.report_file.resolve()}"
+    where = f"Charts (SVG) and samples (CSV): {folder.path / RESULTS}\n{where_to_look(folder.path)}"
     if playing.as_json:
         show_json(dict(summary))
         tell(where)

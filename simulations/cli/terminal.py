@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 import shutil
 import sys
 import textwrap
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 _ROOMY = 7  # columns; with more, words would break
@@ -40,6 +42,11 @@ def show_file(text: str) -> None:
         show(text.removeprefix("\ufeff").rstrip("\n"))
     else:
         sys.stdout.buffer.write(text.encode())
+
+
+def where_to_look(folder: str | Path) -> str:
+    """Returns the lines that end a command's output: its report, and how to browse its folder."""
+    return f"Browse: {shlex.join(['trustlayer', 'view', str(folder)])}\nReport: {Path(folder, 'report.html').resolve()}"
 
 
 def one_line(text: str, width: int) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
+import polars as pl
+
 from trustlayer import TrustLayerError
 from trustlayer.errors import suggest
 
@@ -39,6 +41,12 @@ class Address:
         if (chosen := self[name] or next(iter(known), "")) not in known:
             raise NotFound(f"there is no {name} {chosen!r} here. {suggest(chosen, known)}")
         return chosen
+
+    def search(self, *columns: str) -> pl.Expr:
+        """Returns whether any of these columns holds the parameter `q`, in any letter case."""
+        pattern = f"(?i){pl.escape_regex(self['q'].strip())}"
+        found = (pl.col(name).cast(pl.String).str.contains(pattern) for name in columns)
+        return pl.any_horizontal(False, *found) if self["q"] else pl.lit(True)
 
     def changed(self, **params: object) -> "Address":
         """Returns the same view with other parameters. None takes one away."""

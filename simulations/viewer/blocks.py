@@ -120,6 +120,8 @@ class Figure(Block):
     """Values of `y` that the axis must take in."""
     cursor: float | None = None
     """An `x` to draw a line at."""
+    menu: Block | None = None
+    """What chooses another in its place."""
 
 
 class Field(NamedTuple):

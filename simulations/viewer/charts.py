@@ -1,6 +1,7 @@
 """Draws a figure as SVG in which each point is a link."""
 
 import re
+import textwrap
 import threading
 from math import ceil
 
@@ -19,7 +20,7 @@ from simulations.viewer.blocks import Figure, Row
 _WIDTH, _HEIGHT = 5.2, 2.9  # inches, at which the text can still be read on a phone
 _MOST_LINKS = 600
 _DENSE = 40  # points in a line, beyond which they are drawn small
-_LABEL = 28  # characters
+_LABEL = 24  # characters in a line
 _POINT = re.compile(r'<a xlink:href="point:(\d+)"[^>]*>')
 
 _drawing = threading.Lock()  # Matplotlib's settings are global
@@ -59,7 +60,8 @@ def draw(figure: Figure, *, for_export: bool = False) -> Markup:
         if for_export and len(palette) > 1:
             canvas.legend(loc="outside upper center", ncols=3)
 
-    height = 0.7 + len(rows) * max(0.3, 0.09 * len(palette)) if rows else _HEIGHT
+    lines = min(ceil(max(map(len, rows), default=0) / _LABEL), 3)
+    height = 0.7 + len(rows) * max(0.08 + 0.16 * lines, 0.09 * len(palette)) if rows else _HEIGHT
     with _drawing:
         svg = plots.as_svg(figure.title, (_WIDTH, height), fill)
     return Markup(_POINT.sub(lambda found: _anchor(figure, points.row(int(found[1]), named=True)), str(svg)))
@@ -77,13 +79,13 @@ def _frame(axes: Axes, figure: Figure, rows: list[str]) -> None:
     axes.update_datalim(spans, updatex=bool(rows), updatey=not rows)
     axes.autoscale_view()
     if rows:
-        axes.set_yticks(range(len(rows)), [name if len(name) <= _LABEL else f"…{name[1 - _LABEL :]}" for name in rows])
+        axes.set_yticks(range(len(rows)), [textwrap.fill(name, _LABEL, max_lines=3) for name in rows])
         axes.set(xlabel=figure.y_label, ylim=(len(rows) - 0.5, -0.5))
         axes.grid(axis="x")
         axes.grid(axis="y", visible=False)
     else:
         axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
-        if figure.is_joined:
+        if figure.is_joined or figure.points["x"].dtype.is_integer():
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins="auto", min_n_ticks=1))
     if figure.unit == "share":
         (axes.xaxis if rows else axes.yaxis).set_major_formatter(plots.percents())

@@ -1,5 +1,6 @@
 """A recording as decisions. One decision is a prompt with its answer, and any tool steps and repair on the way."""
 
+import json
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -44,7 +45,10 @@ def split_answer(text: str) -> tuple[str, str]:
         return text, ""
     thoughts = text.rpartition("</think>")[0].replace("<think>", "").strip()
     reason = "\n".join(filter(None, [thoughts, str(fields.pop("reason", ""))]))
-    return ", ".join(f"{key}: {value}" for key, value in fields.items()), reason
+    return ", ".join(
+        f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for key, value in fields.items()
+    ), reason
 
 
 @lru_cache(maxsize=512)

@@ -10,6 +10,7 @@ from marketplace import MARKETS, Market
 from marketplace.reporting.explorer import Explorer
 from simulations.audit.folder import PLAYED_SEED, AuditFolder
 from simulations.config.arm import MAX_SEATS, RUNS_COLUMNS, Arm, ArmTable
+from simulations.config.scenario import Scenario
 from simulations.config.unopened import UnopenedMarket
 from simulations.schema import AuditSummary
 from simulations.schema.audit import RuleAudit
@@ -59,17 +60,29 @@ class Episode:
         }
         return seats | {owner: {} for owner in self.explorer.owners.values() if owner not in seats}
 
-    def rows_of(self, *, round: int | None = None, seat: str = "") -> dict[str, pl.LazyFrame]:
-        """Returns the rows of each table that are of a round, name a seat, or both. The ledger is left out."""
+    @cached_property
+    def holders(self) -> dict[int, list[tuple[int, str | None]]]:
+        """For each identity, the blocks from which each seat held it."""
+        if not self.explorer.contracts:
+            return {}
+        return self.explorer.holdings().select("identity", "block", "holder").rows_by_key("identity")
+
+    def rows_of(self, *seats: str, round: int | None = None) -> dict[str, pl.LazyFrame]:
+        """Returns the rows of each table but the ledger that name one of these seats, are of a round, or both."""
         found = {}
         for name, rows in self.tables.items():
             columns = rows.collect_schema()
             if name == "ledger" or (round is not None and "round" not in columns):
                 continue
-            rows = rows if round is None else rows.filter(round=round)
-            texts = [pl.col(column) == seat for column, kind in columns.items() if kind == pl.String]
-            found[name] = rows.filter(pl.any_horizontal(False, *texts)) if seat else rows
+            rows = rows if round is None else rows.filter(round=round).drop("round")
+            texts = [pl.col(column).is_in(seats) for column, kind in columns.items() if kind == pl.String]
+            found[name] = rows.filter(pl.any_horizontal(False, *texts)) if seats else rows
         return found
+
+    def sent_by(self, *seats: str) -> pl.Expr:
+        """Returns whether a row of the ledger comes from a wallet of these seats."""
+        wallets = [wallet for wallet, owner in self.explorer.owners.items() if owner in seats]
+        return pl.col("sender").is_in(pl.Series(wallets, dtype=pl.String).implode())
 
     def link(self, column: str, row: Row) -> Address | None:
         """Returns where a cell of any of its tables leads, by the column's name or by whom the value names."""
@@ -102,9 +115,14 @@ def folder_link(at: Address) -> Link:
     return Link(at["in"] if at["in"] not in ("", ".") else "this folder", at.top())
 
 
+def arm_name(scenario: Scenario, arm: str) -> str:
+    """Returns what to call an arm, which in a sweep says its settings."""
+    return f"{cell.base}, {cell}" if (cell := scenario.cells.get(arm)) else arm
+
+
 def of_run(run: ViewedRun, at: Address, arm: str, seed: int) -> Episode:
     at = at.top(arm=arm, seed=seed)
-    trail = [folder_link(at), Link(arm, at.top("arm", arm=arm))]
+    trail = [folder_link(at), Link(arm_name(run.manifest.scenario, arm), at.top("arm", arm=arm))]
     return Episode(run.episode_path(arm, seed), run.manifest.scenario.arms[arm], at, trail)
 
 

@@ -1,6 +1,7 @@
 """A page as HTML, and its tables and figures as files to take away."""
 
 import json
+import re
 from collections.abc import Iterator
 from math import ceil
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ class Sheet(NamedTuple):
 
 def html(page: Page, at: Address) -> str:
     return template("page.html", "simulations.viewer").render(
-        page=page, at=at, sheet=sheet, charts=charts, shown=shown, cell_style=cell_style
+        page=page, at=at, sheet=sheet, charts=charts, shown=shown, abridged=abridged, cell_style=cell_style
     )
 
 
@@ -54,10 +55,17 @@ def shown(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:z,.{4 if abs(value) < 1 else 2}f}".rstrip("0").removesuffix(".")
+        return (
+            f"{value:z,.4f}".rstrip("0").removesuffix(".") if abs(value) < 1 or value.is_integer() else f"{value:,.2f}"
+        )
     if isinstance(value, bytes):
         return f"0x{value.hex()}"
     return "" if value is None else str(value)
+
+
+def abridged(text: str) -> str:
+    """Returns an address or a hash by its two ends, and any other text as it is."""
+    return f"{text[:6]}…{text[-4:]}" if re.fullmatch("0x[0-9a-fA-F]{20,}", text) else text
 
 
 def cell_style(text: str) -> str:

@@ -58,25 +58,41 @@ def spell(arguments: Mapping[str, Any], known: Mapping[str, str], *, in_full: bo
     return ", ".join(f"{name}: {brief(value)}" for name, value in given.items())
 
 
-def table(episode: Episode, condition: pl.Expr, **options: Any) -> Table:
-    """Returns some of the ledger as a table. Only the rows that are shown are decoded."""
-    known = names(episode)
+def table(episode: Episode, condition: pl.Expr, *, folded: bool = False, **options: Any) -> Table:
+    """Returns some of the ledger as a table. Only the rows that are shown are decoded.
 
-    def decoded(rows: pl.DataFrame) -> pl.DataFrame:
-        spelt = [spell(decode_call(row).arguments, known) for row in rows.iter_rows(named=True)]
-        return rows.select(
+    If `folded`, like calls in a row are one row, with how many `times` and their sum of gas.
+    """
+    known, rows = names(episode), episode.tables["ledger"].filter(condition)
+    if folded:
+        runs = rows.group_by(pl.struct("to", "data", "success").rle_id().alias("_run"), maintain_order=True)
+        rows = runs.agg(pl.exclude("gas").first(), pl.col("gas").sum(), times=pl.len())
+
+    def decoded(page: pl.DataFrame) -> pl.DataFrame:
+        spelt = [spell(with_holder(episode, row), known) for row in page.iter_rows(named=True)]
+        return page.select(
             "block",
             "round",
             pl.col("sender").replace(known),
             pl.coalesce("to", "created").replace(known),
             "call",
             pl.Series("arguments", spelt, pl.String),
-            "gas",
+            pl.col("^(times|gas)$"),
             reverted=~pl.col("success"),
         )
 
-    options = {"title": "Transactions", "marked": "reverted"} | options
-    return Table(episode.tables["ledger"].filter(condition), episode.link, decoded, **options)
+    options.setdefault("title", "Transactions")
+    return Table(rows, episode.link, decoded, marked="reverted", **options)
+
+
+def with_holder(episode: Episode, row: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a call's arguments, in which an identity is followed by who held it then."""
+    arguments = decode_call(row).arguments
+    if (identity := arguments.get("agentId")) is not None:
+        held = [holder for block, holder in episode.holders.get(identity, ()) if block <= row["block"]]
+        if held and held[-1]:
+            arguments["agentId"] = f"{identity} ({held[-1]})"
+    return arguments
 
 
 def replay(episode: Episode, first: int, last: int) -> list[Event]:

@@ -93,6 +93,9 @@ class CoalitionBooks(Books):
             ),
         }
 
+    def _selling_agents(self) -> dict[str, int]:
+        return self._shops
+
     def _take_entries(self, entries: list[Entry]) -> None:
         super()._take_entries(entries)
         for entry in entries:

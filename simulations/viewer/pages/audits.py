@@ -11,6 +11,7 @@ from simulations.audit.config import GROUP
 from simulations.audit.contract_text import ContractFindings
 from simulations.audit.folder import AuditFolder
 from simulations.schema import AuditSummary
+from simulations.schema.audit import RuleAudit
 from simulations.schema.contracts import StoredCall
 from simulations.viewer import transactions
 from simulations.viewer.address import Address, NotFound
@@ -30,6 +31,7 @@ from simulations.viewer.blocks import (
     stepper,
 )
 from simulations.viewer.episode import PLAYED_ARMS, Episode, folder_link, of_attack, played_attack
+from simulations.viewer.pages.episodes import rows_as_tables
 from simulations.viewer.root import Root
 
 
@@ -89,23 +91,23 @@ def attack(root: Root, at: Address) -> Page:
     start = played.rounds - int(folder.request()["effort"]["rounds"]) + 1
     number = min(max(at.number("round", start), start), played.rounds)
     seats = [seat for seat in played.seats if seat.rpartition("-")[0] == GROUP]
+    further = [
+        Link("The whole round", played.at.to("round", round=number)),
+        Link("The same round played honestly", honest.at.to("round", round=number)),
+        *(Link(f"The story of {seat}", played.at.to("agent", seat=seat)) for seat in seats),
+    ]
     page.add(
         stepper(at, "round", number, start, played.rounds),
-        _profits(at, {"attack": played, "honest play": honest}, seats, start, number),
+        _profits(at, {"attack": played, "honest play": honest}, found, seats, start, number),
         _flows(played, seats, number),
-        Links(
-            "See",
-            [
-                Link("The whole round", played.at.to("round", round=number)),
-                *(Link(f"The story of {seat}", played.at.to("agent", seat=seat)) for seat in seats),
-                Link("The same round played honestly", honest.at.to("round", round=number)),
-            ],
-        ),
+        Links("See", further),
+        *rows_as_tables(played, played.rows_of(*seats, round=number)),
     )
-    wallets = [wallet for wallet, owner in played.explorer.owners.items() if owner in seats]
-    theirs = (pl.col("round") == number) & pl.col("sender").is_in(wallets)
+    theirs = played.sent_by(*seats) & (pl.col("round") == number)
     return page.add(
-        transactions.table(played, theirs, title="The attackers' transactions", if_empty="None in this round.")
+        transactions.table(
+            played, theirs, folded=True, title="The attackers' transactions", if_empty="None in this round."
+        )
     )
 
 
@@ -155,9 +157,13 @@ def _table(table: text.Table) -> Table:
     return Table.of_cells([table.header, *table.rows], title=table.title, caption=table.caption)
 
 
-def _profits(at: Address, plays: dict[str, Episode], seats: list[str], start: int, number: int) -> Figure | None:
+def _profits(
+    at: Address, plays: dict[str, Episode], found: RuleAudit, seats: list[str], start: int, number: int
+) -> Figure | None:
+    """Returns what the attackers have made so far, or where they are after harm, what everybody else has."""
+    is_gain = found.measures == "gain"
     each = [
-        profits.filter(pl.col("seat").is_in(seats), pl.col("round") >= start)
+        profits.filter(pl.col("seat").is_in(seats) == is_gain, pl.col("round") >= start)
         .group_by(x="round")
         .agg(y=pl.col("profit").sum())
         .sort("x")
@@ -175,7 +181,7 @@ def _profits(at: Address, plays: dict[str, Episode], seats: list[str], start: in
         "money",
         spans=[0],
         cursor=number,
-        title="The attackers' profit",
+        title="The attackers' profit" if is_gain else "What the honest make together",
         caption="On the first of the fresh seeds.",
         half=True,
     )
@@ -185,19 +191,17 @@ def _flows(played: Episode, seats: list[str], number: int) -> Table | None:
     """Returns the money that the attackers paid and got in a round, in order. Like payments are summed."""
     blocks = played.tables["ledger"].filter(round=number).select("block").collect()["block"]
     flows = played.explorer.flows(transactions.replay(played, blocks[0], blocks[-1])) if len(blocks) else []
-    if not (own := [flow for flow in flows if {flow.payer, flow.payee} & set(seats)]):
+    orders = {flow.order for flow in flows if flow.order is not None and {flow.payer, flow.payee} & set(seats)}
+    if not (own := [flow for flow in flows if flow.order in orders or {flow.payer, flow.payee} & set(seats)]):
         return None
-    rows = pl.LazyFrame(own).group_by("payer", "payee", "what", maintain_order=True)
     net = sum(flow.dollars * ((flow.payee in seats) - (flow.payer in seats)) for flow in own)
-    change = f"{'gain' if net >= 0 else 'lose'} ${abs(net):,.2f}"
     return Table(
-        rows.agg(pl.col("block").first(), pl.col("dollars").sum(), times=pl.len()).select(
-            "block", "payer", "payee", "dollars", "what", "times"
-        ),
+        pl.LazyFrame(own, infer_schema_length=None).with_columns(_gets=pl.col("payee").is_in(seats)),
         played.link,
-        is_sortable=False,
+        marked="_gets",
+        page_size=10,
         title="The money's flow",
-        caption=f"In round {number} the attackers {change}, before gas and the cost of work.",
+        caption=f"Their payments and orders in round {number}. Their money changed by {net:+,.2f}.",
         half=True,
     )
 

@@ -49,7 +49,7 @@ def transaction(root: Root, at: Address) -> Page:
     return Page(f"Block {block}: {sender} {action} {recipient}", _within_round(played, row["round"])).add(
         stepper(at, "block", block, first, last, (previous, following)),
         Facts(facts, played.link, title="Transaction", half=True),
-        Facts(call.arguments, _to_order(played), title="Arguments", half=True),
+        Facts(transactions.with_holder(played, row), _to_order(played), title="Arguments", half=True),
         _deferred_events(played, block=block),
         Quotes([Quote("Calldata", f"0x{row['data'].hex()}", is_folded=True)] if row["data"] else []),
     )

@@ -1,8 +1,10 @@
 """An episode, one of its rounds, one of its tables, and an agent's story."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from marketplace.reporting.explorer import OWN_WALLET, Chapter
 from simulations.report.formatting import listed
@@ -32,7 +34,7 @@ _FIRST = ("trades", "rounds")
 def episode(root: Root, at: Address) -> Page:
     played = open_episode(root, at)
     count = played.tables["ledger"].select(pl.len()).collect().item()
-    title = f"Arm {played.at['arm']}, seed {played.at['seed']}: {played.rounds:,} rounds"
+    title = f"Seed {played.at['seed']}: {played.rounds:,} rounds"
     page = Page(title + (f" and {count:,} transactions" if count else ""), played.trail[:-1])
     page.add(cautions([_SHARED_NODE] if count and not played.explorer.deployed else []))
     page.add(Links("Tables", [Link(name, played.at.to("table", name=name)) for name in played.tables]), _models(played))
@@ -41,7 +43,7 @@ def episode(root: Root, at: Address) -> Page:
     agents = played.explorer.agents()
     if agents is None:
         agents = pl.LazyFrame([{"seat": seat, **about} for seat, about in played.seats.items()])
-    page.add(Table(agents, played.link, title="Agents", page_size=12, half=True), chosen and chosen.menu)
+    page.add(Table(agents, played.link, title="Agents", page_size=12, half=True))
     rounds = played.tables.get("rounds", pl.LazyFrame({"round": range(1, played.rounds + 1)}))
     return page.add(Table(rounds, played.link, title="Rounds"))
 
@@ -50,13 +52,12 @@ def table(root: Root, at: Address) -> Page:
     played = open_episode(root, at)
     name = at.choice("name", played.tables)
     columns = played.tables[name].collect_schema()
-    searched = [pl.col(column).cast(pl.String) for column, kind in columns.items() if kind != pl.Binary]
-    wanted = pl.any_horizontal(False, *(one.str.contains(f"(?i){pl.escape_regex(at['q'])}") for one in searched))
-    condition, options = wanted if at["q"] else pl.lit(True), {"title": name, "page_size": 100, "if_empty": "No rows."}
+    condition = at.search(*(column for column, kind in columns.items() if kind != pl.Binary and not kind.is_nested()))
+    options: dict[str, Any] = {"title": name, "page_size": 100, "if_empty": "No rows."}
     if name == "ledger":
         shown = transactions.table(played, condition, **options)
     else:
-        shown = Table(played.tables[name].filter(condition), played.link, **options)  # type: ignore[arg-type]
+        shown = Table(played.tables[name].filter(condition), played.link, **options)
     return Page(f"The table {name}", played.trail).add(Form(at, [Field("q", "Rows with")], "Search"), shown)
 
 
@@ -78,15 +79,15 @@ def agent(root: Root, at: Address) -> Page:
     page.add(Text([_conduct(played, seat)]), _models(played, seat=seat))
     story = played.explorer.story(seat)
     page.add(*(_chapter(played, chapter) for chapter in story))
-    if not played.explorer.reads >= {"wallets"}:  # or the story has told it all
-        page.add(*rows_as_tables(played, played.rows_of(seat=seat)))
-    wallets = [wallet for wallet, owner in played.explorer.owners.items() if owner == seat]
-    return page.add(transactions.table(played, pl.col("sender").is_in(wallets), page_size=10) if wallets else None)
+    rest = {name: rows for name, rows in played.rows_of(seat).items() if name not in played.explorer.retold}
+    page.add(*rows_as_tables(played, rest))
+    return page.add(transactions.table(played, played.sent_by(seat), page_size=10))
 
 
 def rows_as_tables(played: Episode, found: dict[str, pl.LazyFrame]) -> Iterator[Table]:
+    """Yields a table of each, without the hashes and salts, which the whole tables have."""
     for name in sorted(found, key=lambda name: name not in _FIRST):
-        yield Table(found[name], played.link, title=name, marked="counterfeit", page_size=12)
+        yield Table(found[name].drop(cs.binary()), played.link, title=name, marked="counterfeit", page_size=12)
 
 
 def _models(played: Episode, **where: object) -> Links | None:

@@ -43,30 +43,21 @@ def results(root: Root, at: Address) -> Page:
     def with_status(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.hstack(pl.DataFrame([_status(root, name) for name in rows["folder"]], _STATUS, orient="row"))
 
-    page = Page(f"Results in {root.path.name or root.path}", is_live=True).add(
-        Form(at, [Field("q", "Name or kind")], "Search"),
+    page = Page(f"Results in {root.path.name or root.path}", is_live=True)
+    page.add(Form(at, [Field("q", "Name or kind")], "Search"))
+    if len(names := listed.filter(kind="run")["folder"]) > 1:
+        choices = dict(zip(names, names, strict=True))
+        fields = [Field("first", "Set", choices), Field("second", "beside", choices)]
+        page.add(Form(Address("compare", {"first": names[1], "second": names[0]}), fields, "Compare"))
+    return page.add(
         Table(
-            listed.lazy().filter(
-                pl.concat_str("folder", "kind", separator=" ").str.contains_any([at["q"]], ascii_case_insensitive=True)
-            ),
+            listed.lazy().filter(at.search("folder", "kind")),
             lambda column, row: at.top(in_=row["folder"]) if column == "folder" else None,
             with_status,
             title="Results",
             if_empty="There is none of that name." if found else "There is none yet. `trustlayer run` makes one.",
-        ),
-    )
-    if len(names := listed.filter(kind="run")["folder"]) > 1:
-        choices = dict(zip(names, names, strict=True))
-        fields = [Field("first", "First", choices), Field("second", "Second", choices)]
-        page.add(
-            Form(
-                Address("compare", {"first": names[1], "second": names[0]}),
-                fields,
-                "Compare",
-                title="Two runs side by side",
-            )
         )
-    return page
+    )
 
 
 def compare(root: Root, at: Address) -> Page:
@@ -75,18 +66,20 @@ def compare(root: Root, at: Address) -> Page:
     columns = []
     for side, run in sides.items():
         own, findings = at.top(in_=at[side], chart=at["chart"]), Findings(run.manifest.scenario, run.summary())
-        figure, _ = runs.chart_of_arms(run, own) if run.market is sides["first"].market else (None, None)
+        figure = runs.chart_of_arms(run, own) if run.market is sides["first"].market else None
         blocks: list[Block] = [
             Links("Open", [Link(at[side], own)], title=f"The {side} run", caption=findings.sentence()),
-            Table.of_cells(findings.at_a_glance(), title=f"Arms of the {side}"),
+            runs.table_of_arms(findings, findings.headline, own, f"Arms of the {side}"),
         ]
-        columns.append(blocks + ([replace(figure, title=f"{figure.title}, in the {side}")] if figure else []))
+        columns.append(
+            blocks + ([replace(figure, title=f"{figure.title}, in the {side}", menu=None)] if figure else [])
+        )
     figures = [block for blocks in columns for block in blocks if isinstance(block, Figure)]
     ends = [one.points.select(pl.col("^(y|low|high)$")).to_numpy() for one in figures if len(one.points)]
     for figure in figures:  # so that both have one scale
         figure.spans = [*figure.spans, *(value for one in ends for value in (np.nanmin(one), np.nanmax(one)))]
     page.add(*(replace(block, half=True) for pair in zip(*columns, strict=False) for block in pair))
-    page.add(runs.chart_of_arms(sides["first"], at)[1] if len(figures) > 1 else None)
+    page.add((drawn := runs.chart_of_arms(sides["first"], at)) and drawn.menu if figures else None)
     try:
         return page.add(*_changes(compare_runs(*sides.values())))  # type: ignore[arg-type]
     except TrustLayerError as error:
@@ -96,11 +89,11 @@ def compare(root: Root, at: Address) -> Page:
 def _changes(found: RunComparison) -> list[Block]:
     settings = [[key, *(json.dumps(one, ensure_ascii=False) for one in both)] for key, both in found.settings.items()]
     return [
+        Table.of_cells([["setting", "first", "second"], *settings], title="Settings that differ", if_empty="None."),
         *(
             Table.of_cells(table, title=f"Change in {table[0][0]}", caption=comparison_method(found))
             for table in comparison_tables(found, "first", "second")
         ),
-        Table.of_cells([["setting", "first", "second"], *settings], title="Settings that differ", if_empty="None."),
     ]
 
 

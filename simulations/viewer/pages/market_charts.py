@@ -1,6 +1,6 @@
 """A market's own charts as figures whose points lead further."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from math import floor
 from typing import Any, NamedTuple, get_args
 
@@ -37,14 +37,14 @@ def choose(at: Address, episodes: Sequence[Episode], kinds: Collection[str] = ge
     return None
 
 
-def by_arm(at: Address, episodes: Sequence[Episode]) -> tuple[Figure | None, Block | None]:
-    """Returns a chart of each arm's mean over seeds, and the menu."""
+def by_arm(at: Address, episodes: Sequence[Episode], names: Mapping[str, str]) -> Figure | None:
+    """Returns a chart of each arm's mean over seeds. `names` has what to call each arm."""
     if not (chosen := choose(at, episodes, ("curve", "bars"))):
-        return None, None
-    chart, arms = chosen.chart, list(dict.fromkeys(one.at["arm"] for one in episodes))
-    means = plots.plotted(chart, chosen.points, arms).rename({"mean": "y", "arm": "series"})
-    figure = _figure(chart, means, lambda point: at.top("arm", arm=point["series"], chart=chart.title, x=point["x"]))
-    return figure, chosen.menu
+        return None
+    chart = chosen.chart
+    means = plots.plotted(chart, chosen.points, list(names)).rename({"mean": "y"})
+    means = means.with_columns(series=pl.col("arm").replace(names))
+    return _figure(chosen, means, lambda point: at.top("arm", arm=point["arm"], chart=chart.title, x=point["x"]))
 
 
 def by_seed(at: Address, chosen: Chosen) -> Figure:
@@ -55,7 +55,7 @@ def by_seed(at: Address, chosen: Chosen) -> Figure:
     points = points.filter(pl.col("seed").is_in(drawn)).sort("seed", "x").drop("arm")
     if chart.kind not in ("scatter", "panels") or "series" not in points.columns:
         points = points.with_columns(series=pl.format("seed {}", "seed"))
-    figure = _figure(chart, points, lambda point: _link(chart, point, at))
+    figure = _figure(chosen, points, lambda point: _link(chart, point, at))
     if drawn != seeds:
         figure.caption += f" It shows {len(drawn)} of {len(seeds)} seeds."
     return figure
@@ -71,6 +71,7 @@ def behind_point(at: Address, chosen: Chosen) -> Table:
         title="Behind that point",
         caption=f"Each seed's {chart.y_label} around {chart.x_label} {at['x'].removesuffix('.0')}.",
         if_empty="No seed has a point there.",
+        half=True,
     )
 
 
@@ -84,11 +85,12 @@ def _points(chart: Chart, episodes: Sequence[Episode]) -> pl.DataFrame:
     return pl.concat(each, how="diagonal_relaxed").drop_nulls()
 
 
-def _figure(chart: Chart, points: pl.DataFrame, link: Callable[[Row], Address | None]) -> Figure:
+def _figure(chosen: Chosen, points: pl.DataFrame, link: Callable[[Row], Address | None]) -> Figure:
+    chart = chosen.chart
     points = points.cast({"series": pl.String, **({"x": pl.String} if chart.kind == "bars" else {})})
     is_joined = chart.kind != "scatter"
     spans = [0] if chart.from_zero and is_joined else []
-    words: dict[str, Any] = {"title": chart.title, "caption": chart.caption}
+    words: dict[str, Any] = {"title": chart.title, "caption": chart.caption, "menu": chosen.menu}
     return Figure(points, chart.x_label, chart.y_label, link, chart.unit, is_joined, spans, half=True, **words)
 
 

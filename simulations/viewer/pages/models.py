@@ -11,7 +11,7 @@ from simulations.viewer import decisions as recorded
 from simulations.viewer import transactions
 from simulations.viewer.address import Address, NotFound
 from simulations.viewer.blocks import Block, Column, Field, Form, Link, Links, Page, Quote, Quotes, Row, Table, Text
-from simulations.viewer.episode import Episode, folder_link, of_run
+from simulations.viewer.episode import Episode, arm_name, folder_link, of_run
 from simulations.viewer.pages.episodes import rows_as_tables
 from simulations.viewer.root import Root, ViewedRun
 
@@ -28,12 +28,13 @@ def decisions(root: Root, at: Address) -> Page:
     found = [_with_conduct(run, at, arm, seed) for arm, seed in wanted if seed != QUIZ or at["seed"] == QUIZ]
     if not everywhere:
         raise NotFound(f"{at['in']} has asked no model.")
+    arms = {arm: arm_name(run.manifest.scenario, arm) for arm, _ in everywhere}
     kinds = list(dict.fromkeys(words for _, own in found for words in own))
-    rows = pl.concat([one for one, _ in found]).filter(True, *_conditions(at)) if found else pl.LazyFrame()
+    rows = pl.concat([one for one, _ in found]).filter(*_conditions(at)) if found else pl.LazyFrame()
 
     def link(column: str, row: Row) -> Address | None:
-        where = {key: row[key] for key in ("arm", "seed", "seat")}
-        return at.top("decision", **where, number=row["_number"]) if column == "answer" else None
+        where = {"arm": row["_arm"], "seed": row["seed"], "seat": row["seat"], "number": row["_number"]}
+        return at.top("decision", **where) if column == "answer" else None
 
     fields = [
         Field("q", "Search"),
@@ -43,15 +44,15 @@ def decisions(root: Root, at: Address) -> Page:
             "where it",
             {"": "did anything", **{words: words for words in filter(None, [*kinds, at["conduct"]])}},
         ),
-        Field("arm", "Arm", {"": "all", **{arm: arm for arm, _ in everywhere}}),
+        Field("arm", "Arm", {"": "all", **arms}),
         Field("seed", "Seed", {"": "all", **{seed: seed for _, seed in everywhere}}),
         *(Field(name, name.capitalize(), {"": "all", at[name]: at[name]}) for name in ("seat", "round") if at[name]),
     ]
-    shown = "arm", "seed", "round", "seat", "answer", "reason", pl.col("then").list.join(", ")
+    shown = pl.col("arm").replace(arms), "seed", "round", "seat", "answer", "reason", pl.col("then").list.join(", ")
     return Page("What the models were asked, and what they answered", [folder_link(at)]).add(
         Form(at, fields, "Search"),
         Table(
-            rows.select(*shown, _number="number") if found else rows,
+            rows.select(*shown, _arm="arm", _number="number") if found else rows,
             link,
             title="Decisions",
             caption="An answer leads to its prompt, and to what then happened.",
@@ -89,6 +90,7 @@ def decision(root: Root, at: Address) -> Page:
     if played:
         then = _with_conduct(run, at, arm, seed)[0].filter(seat=seat, number=number).collect()["then"].item()
         page.add(Column(_what_happened(played, seat, when, then.to_list()), half=True))
+        page.add(transactions.table(played, played.sent_by(seat) & (pl.col("round") == when), title="Its transactions"))
     return page
 
 
@@ -120,9 +122,7 @@ def _with_conduct(run: ViewedRun, at: Address, arm: str, seed: str) -> tuple[pl.
 
 
 def _conditions(at: Address) -> Iterator[pl.Expr]:
-    if at["q"]:
-        texts = [at.choice("within", _SEARCHED)] if at["within"] else ["said", "answer", "reason"]
-        yield pl.any_horizontal(pl.col(texts).str.contains(f"(?i){pl.escape_regex(at['q'])}"))
+    yield at.search(*(["prompt"] if at.choice("within", _SEARCHED) else ["said", "answer", "reason"]))
     if at["conduct"]:
         yield pl.col("then").list.contains(at["conduct"])
     if at["seat"]:
@@ -143,13 +143,11 @@ def _conversation(exchanges: list[recorded.Exchange]) -> Iterator[Quote]:
 
 
 def _what_happened(played: Episode, seat: str, number: int, then: list[str]) -> list[Block]:
-    rows = played.rows_of(round=number, seat=seat)
+    rows = played.rows_of(seat, round=number)
     rows.pop("calls", None)
     if not any(one.head(1).collect().height for one in rows.values()):  # as where no table names a seat
         rows = {name: one for name, one in played.rows_of(round=number).items() if name != "calls"}
-    wallets = [wallet for wallet, owner in played.explorer.owners.items() if owner == seat]
     return [
         Text([f"In this round it {listed(then)}." if then else ""], title="What then happened"),
         *rows_as_tables(played, rows),
-        transactions.table(played, (pl.col("round") == number) & pl.col("sender").is_in(wallets)),
     ]

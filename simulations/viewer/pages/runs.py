@@ -13,7 +13,7 @@ from simulations.report.text import Findings
 from simulations.schema import Interval
 from simulations.viewer.address import Address
 from simulations.viewer.blocks import Block, Figure, Link, Links, Page, Table, Text, cautions, chooser, intervals
-from simulations.viewer.episode import folder_link, of_run
+from simulations.viewer.episode import arm_name, folder_link, of_run
 from simulations.viewer.pages import market_charts
 from simulations.viewer.root import Root, ViewedRun
 
@@ -21,7 +21,7 @@ _METRICS_SHOWN = 6
 
 
 def overview(run: ViewedRun, at: Address) -> Iterator[Block | None]:
-    scenario, (chart, menu) = run.manifest.scenario, chart_of_arms(run, at)
+    scenario, chart = run.manifest.scenario, chart_of_arms(run, at)
     yield Text([scenario.description], "soft")
     if (run.path / "answers").is_dir():
         yield Links("Models", [Link("Every prompt and answer", at.top("decisions"))])
@@ -35,7 +35,7 @@ def overview(run: ViewedRun, at: Address) -> Iterator[Block | None]:
             half=True,
         )
     if not run.summary_file.is_file():
-        yield from (chart, menu)
+        yield chart
         return
     summary = run.summary()
     findings = Findings(scenario, summary)
@@ -48,11 +48,12 @@ def overview(run: ViewedRun, at: Address) -> Iterator[Block | None]:
         lambda point: at.top("arm", arm=arms[point["x"]], metric=metric),
         title=f"{findings.label(metric)} by arm",
         caption="Means over seeds, with 95% intervals. A point leads to its seeds.",
+        menu=chooser(
+            at, "Metric", "metric", {name: findings.label(name) for name in [metric, *findings.metrics]}, metric
+        ),
     )
     yield chart
-    yield chooser(at, "Metric", "metric", {name: findings.label(name) for name in [metric, *findings.metrics]}, metric)
-    yield menu
-    yield _arms(findings, arms, at)
+    yield table_of_arms(findings, findings.highlights[:_METRICS_SHOWN], at)
     yield cautions(warnings.cautions(findings))
     comparisons = frames.comparisons(scenario, summary)
     yield Table.of_cells(findings.differences(), title="Differences", caption="Paired by seed.", numbers=comparisons)
@@ -60,10 +61,11 @@ def overview(run: ViewedRun, at: Address) -> Iterator[Block | None]:
         yield Table.of_cells(models.understanding_table(summary.understanding), title="What the models understood")
 
 
-def chart_of_arms(run: ViewedRun, at: Address) -> tuple[Figure | None, Block | None]:
-    """Returns one of the market's charts with its menu, unless the arms are too many to tell apart in it."""
-    played = [] if plots.are_many(run.manifest.scenario.arms) else run.episodes()
-    return market_charts.by_arm(at, [of_run(run, at, *one) for one in played])
+def chart_of_arms(run: ViewedRun, at: Address) -> Figure | None:
+    """Returns one of the market's charts, unless the arms are too many to tell apart in it."""
+    scenario = run.manifest.scenario
+    played = [] if plots.are_many(scenario.arms) else [of_run(run, at, *one) for one in run.episodes()]
+    return market_charts.by_arm(at, played, {arm: arm_name(scenario, arm) for arm in scenario.arms})
 
 
 def arm(root: Root, at: Address) -> Page:
@@ -71,19 +73,19 @@ def arm(root: Root, at: Address) -> Page:
     scenario = run.manifest.scenario
     at = at.changed(arm=(name := at.choice("arm", scenario.arms)))
     table, seeds = scenario.arms[name], [seed for arm, seed in run.episodes() if arm == name]
-    about = f"{cell.base}, {cell}" if (cell := scenario.cells.get(name)) else name
-    page = Page(f"Arm {about}", [folder_link(at)]).add(Text([table.description], "soft"))
+    page = Page(f"Arm {arm_name(scenario, name)}", [folder_link(at)]).add(Text([table.description], "soft"))
     chosen = market_charts.choose(at, [of_run(run, at, name, seed) for seed in seeds])
-    figure, menu, listed = _seeds(run, name, seeds, at)
+    figure, listed = _seeds(run, name, seeds, at)
     if chosen and at["x"]:
-        page.add(market_charts.behind_point(at, chosen))
-    page.add(figure, chosen and market_charts.by_seed(at, chosen), menu, chosen and chosen.menu, listed)
+        figure = market_charts.behind_point(at, chosen)
+    page.add(figure, chosen and market_charts.by_seed(at, chosen), listed)
     settings = [(key, str(value)) for key, value in leaves(table.model_dump(exclude={"description"}))]
     return page.add(Table(pl.LazyFrame(settings, ["key", "value"], orient="row"), title="Settings", page_size=10))
 
 
-def _arms(findings: Findings, arms: dict[str, str], at: Address) -> Table:
-    metrics = {findings.label(name): name for name in findings.highlights[:_METRICS_SHOWN]}
+def table_of_arms(findings: Findings, shown: Sequence[str], at: Address, title: str = "Arms") -> Table:
+    arms = {findings.name(arm): arm for arm in findings.summary.arms}
+    metrics = {findings.label(name): name for name in shown}
     rows: list[list[str | Cell]] = [
         [name, *(findings.cell(arm, metric) for metric in metrics.values())] for name, arm in arms.items()
     ]
@@ -91,13 +93,13 @@ def _arms(findings: Findings, arms: dict[str, str], at: Address) -> Table:
         [["arm", *metrics], *rows],
         link=lambda column, row: at.top("arm", arm=arms[row["arm"]], metric=metrics.get(column)),
         numbers=frames.arms(findings.scenario, findings.summary),
-        title="Arms",
+        title=title,
         caption=findings.method(),
     )
 
 
-def _seeds(run: ViewedRun, arm: str, seeds: Sequence[int], at: Address) -> tuple[Figure | None, Block | None, Table]:
-    """Returns a metric by seed, a menu of metrics, and the seeds. Only its own code can measure the user's market."""
+def _seeds(run: ViewedRun, arm: str, seeds: Sequence[int], at: Address) -> tuple[Block | None, Table]:
+    """Returns a metric by seed, and the seeds. Only its own code can measure the user's market."""
     measured = {seed: {one.name: one for one in run.metrics(arm, seed)} if run.is_opened else {} for seed in seeds}
     about = {name: one for metrics in measured.values() for name, one in metrics.items()}
     defined = {name: one.label for metrics in measured.values() for name, one in metrics.items() if one.is_defined}
@@ -122,7 +124,7 @@ def _seeds(run: ViewedRun, arm: str, seeds: Sequence[int], at: Address) -> tuple
         if_empty="It has played none yet.",
     )
     if not shown:
-        return None, None, listed
+        return None, listed
     name, _, label, unit, _ = shown[0]
     points = pl.DataFrame({"series": "", "x": seeds, "y": [value(seed, name).mean for seed in seeds]}).drop_nulls()
     figure = Figure(
@@ -135,5 +137,6 @@ def _seeds(run: ViewedRun, arm: str, seeds: Sequence[int], at: Address) -> tuple
         title=f"{label} by seed",
         caption="After any burn-in. A point leads to its episode.",
         half=True,
+        menu=chooser(at, "Metric", "metric", defined, name),
     )
-    return figure, chooser(at, "Metric", "metric", defined, name), listed
+    return figure, listed

@@ -41,7 +41,7 @@ def sensitivity(summary: SensitivitySummary) -> Iterator[Block | None]:
     yield Text([sensitivity_text.answer(summary)])
     yield Text([sensitivity_text.method(summary)], "soft")
     yield cautions(sensitivity_text.cautions(summary))
-    for driver in sensitivity_text.main_drivers(summary):
+    for driver in sensitivity_text.main_drivers(summary) or summary.drivers[:2]:
         bands = {level.values: level.difference for level in driver.levels}
         yield intervals(bands, f"difference in {summary.about.label}", summary.about.unit, title=f"By {driver.key}")
     yield Table.of_cells(sensitivity_text.drivers(summary), title="Settings")
