@@ -1,10 +1,24 @@
 import sys
 
-from benchmarks import copies, decisions, engines, envs, index, node, parallel, phase, rules, scale, simulation, sybils
+from benchmarks import (
+    copies,
+    decisions,
+    engines,
+    envs,
+    index,
+    node,
+    parallel,
+    phase,
+    rules,
+    scale,
+    simulation,
+    sybils,
+    viewer,
+)
 from simulations.cli.terminal import show
 from trustlayer.errors import suggest
 
-_MODULES = (engines, simulation, copies, envs, scale, parallel, phase, node, index, rules, sybils, decisions)
+_MODULES = (engines, simulation, copies, envs, scale, parallel, phase, node, index, rules, sybils, viewer, decisions)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module.measure for module in _MODULES}
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from benchmarks.measuring import apart, peak_megabytes
 from benchmarks.simulation import has_fast_engine, race
 from simulations.cli.terminal import show
-from simulations.config.scenario import load_scenario
+from simulations.config.scenario import Scenario, load_scenario
 
 TARGET, MOST_MEGABYTES, MOST_SLOWDOWN = 550, 1000, 1.5
 _ROUNDS, _TIMES = 340, 50
@@ -13,13 +13,14 @@ def measure() -> bool:
     return has_fast_engine() and apart(_measure)
 
 
-def _measure() -> bool:
+def large_scenario() -> Scenario:
     groups = load_scenario("warrants").arms["warrants"].agents
     counts = [f"agents.{name}.count={_TIMES * group['count']}" for name, group in groups.items()]
-    every = load_scenario("warrants", ["seeds=1", f"market.rounds={_ROUNDS}", *counts])
-    ratio, marks, by_round = race(
-        every.model_copy(update={"arms": {"big": every.arms["warrants"]}, "compare": []}), TARGET
-    )
+    return load_scenario("warrants", ["seeds=1", f"market.rounds={_ROUNDS}", *counts]).only("warrants")
+
+
+def _measure() -> bool:
+    ratio, marks, by_round = race(large_scenario(), TARGET)
 
     def seconds_each(after: int) -> float:
         rounds = range(after + 1, after + _ROUNDS // 10 + 1)

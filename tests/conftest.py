@@ -42,7 +42,7 @@ def _refuse_public_gateways(event, arguments):
 
 sys.addaudithook(_refuse_public_gateways)
 
-pytest_plugins = ["tests.servers", "tests.faults", "tests.gateways"]
+pytest_plugins = ["tests.servers", "tests.faults", "tests.gateways", "tests.viewing"]
 
 typer.main.get_command = cache(typer.main.get_command)  # it reads every command's signature, on each call
 

@@ -62,4 +62,4 @@ def _frame(file: Path, size: int, changed: int) -> pl.DataFrame:
         repairs = sum(bool(one.get("problem")) for one in exchanges[:-1])
         whole = (text.encode(errors="replace").decode() for text in texts)  # a model can write half a character
         rows.append((first["round"], first["number"], repairs, *whole, bool(last.get("problem"))))
-    return pl.DataFrame(rows, _COLUMNS, orient="row").sort("round", "number", "seat")
+    return pl.DataFrame(rows, _COLUMNS, orient="row").sort("round", "seat", "number")

@@ -2,21 +2,10 @@
 
 import re
 
-import pytest
-from playwright.sync_api import sync_playwright
-
 from simulations.config.scenario import load_scenario
 from simulations.execution.runner import run
-from tests.support import chromium
 
 HOSTILE = '</blockquote><script>document.title="owned"</script><img src="x.png" onerror="alert(1)"> {{ 7*7 }} $x^2$'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = chromium()
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 
 
 def visit(browser, folder, width=1200):

@@ -1,6 +1,7 @@
 """An audit, its best attack round by round, and a violation call by call."""
 
 import json
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -83,7 +84,7 @@ def attack(root: Root, at: Address) -> Page:
     page = Page(f"The attack on {found.rule}, {found.variant}", [folder_link(at)])
     page.add(Text(found.best.story, "list"))
     if not folder.play_path(found.best.scenario, "attack").is_dir():
-        command = f"trustlayer run {Path(at['in'], found.best.scenario)} {found.best.flags}".strip()
+        command = shlex.join(["trustlayer", "run", str(Path(at["in"], found.best.scenario))]) + found.best.flags
         return page.add(
             cautions([f"This audit kept no transactions of it. `{command}` plays it as a run, to view here."])
         )
