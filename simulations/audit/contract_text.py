@@ -37,6 +37,10 @@ class ContractFindings:
             sentences.append(f"No call of {listed(audit.never_allowed)} was ever allowed.")
         if not audit.tried_reentry:
             sentences.append("It admits no party that is a contract, so none could re-enter.")
+        if audit.branches is None:
+            sentences.append("Only the revm engine shows whether the search has finished.")
+        elif not (audit.has_converged or self.violations):
+            sentences.append("The search had not finished, so more --calls may find a violation.")
         return " ".join(sentences)
 
     def endings(self) -> Table:
@@ -45,7 +49,7 @@ class ContractFindings:
         rows: list[list[str | Cell]] = [
             [
                 ", ".join(one.steps),
-                *(Cell(f"{one.gains[party]:+,g}" if one.gains[party] else "0", "") for party in parties),
+                *(Cell(f"{one.gains[party]:+,.15g}" if one.gains[party] else "0", "") for party in parties),
             ]
             for one in endings
         ]

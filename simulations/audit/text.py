@@ -136,11 +136,12 @@ class AuditFindings:
         return Table("The price of a false score", "The cheapest way found. What is locked comes back.", header, rows)
 
     def burdens(self) -> Table:
-        rows: list[list[str | Cell]] = [
-            [one.label, _metric(one, one.unit), _metric(one.under_attack, one.unit) if self.pays else ""]
-            for one in self.found.burdens.values()
-        ]
-        header = ["", "when nobody attacks", f"under the {self.words.superlative} attack"]
+        header, burdens = ["", "when nobody attacks"], self.found.burdens.values()
+        rows: list[list[str | Cell]] = [[one.label, _metric(one, one.unit)] for one in burdens]
+        if self.pays:
+            header.append(f"under the {self.words.superlative} attack")
+            for row, one in zip(rows, burdens, strict=True):
+                row.append(_metric(one.under_attack, one.unit))
         return Table("What the honest pay", f"Means over the {self._effort['seeds']} fresh seeds.", header, rows)
 
     def tables(self) -> list[Table]:

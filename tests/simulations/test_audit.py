@@ -16,7 +16,7 @@ import simulations
 from simulations.audit import Effort, audit
 from simulations.audit.config import subjects
 from simulations.audit.job import AttackBatchJob
-from simulations.audit.text import verdicts
+from simulations.audit.text import AuditFindings, verdicts
 from simulations.config.scenario import load_scenario
 from simulations.schema.audit import RuleDifference
 from simulations.verify import verify
@@ -112,6 +112,14 @@ def test_the_attack_is_scored_on_seeds_that_had_no_part_in_choosing_it(audited):
         played = [episode.split(" ", 2) for (episode,) in record.execute("SELECT episode FROM outcomes")]
     on_fresh = {moves for _, seed, moves in played if int(seed) in SMALL.test_seeds}
     assert on_fresh == {"{}", json.dumps(audited["best"]["moves"], sort_keys=True), '{"reenter_every": 1000000}'}
+
+
+@pytest.mark.parametrize(("low", "columns"), [(0.1, 3), (-0.1, 2)])
+def test_the_honest_users_costs_have_a_column_for_the_attack_only_if_it_pays(audited, low, columns):
+    found = audited.audits[0]
+    found = found.model_copy(update={"exploitability": found.exploitability.model_copy(update={"low": low})})
+    table = AuditFindings(audited, found).burdens()
+    assert {len(row) for row in (table.header, *table.rows)} == {columns}
 
 
 def test_another_audit_does_not_overwrite_one(market, audited):

@@ -44,13 +44,13 @@ def violations(world: World, idle: str = "") -> Iterator[Violation]:
     if world.breach is None:
         yield from _refusals(world)
     yield from _misplaced_money(world, paid := cash_out(world))
-    ended = wind_down(world, idle)
+    ended, is_flowing = wind_down(world, idle)
     if ended is not world:
         yield from _misplaced_money(ended, paid := cash_out(ended))
     if ended.breach:
         place, function, rule, is_reentry = ended.breach
         yield Violation("access", ended.history[: place + 1], function, rule, is_reentry)
-    elif paid.held > _owed_to_outsiders(paid):
+    elif paid.held > _owed_to_outsiders(paid) and not is_flowing:
         late = paid.at(paid.time + LONG_AFTER)
         in_vain = [with_sender(late, one, idle)._replace(time=late.time) for one in late.rights]
         in_vain = [one for one in in_vain if one.sender != idle]
@@ -68,11 +68,27 @@ def cash_out(world: World, *parties: str) -> World:
     return world
 
 
-def wind_down(world: World, idle: str = "") -> World:
-    """Returns the world in which, long afterwards, the parties have used each right that was left."""
+def wind_down(world: World, idle: str = "") -> tuple[World, bool]:
+    """Returns the world in which the parties have used each right that was left, and whether money is still flowing.
+
+    They begin long afterwards. They use their rights again for as long as that releases money, since one call may pay
+    each of several instalments. Money is still flowing if that takes more calls than are played.
+    """
+    before, ended = world, _use_rights(world, idle, LONG_AFTER)
+    while 0 < ended.locked < before.locked:
+        if len(ended.history) - len(world.history) >= _LONGEST_ENDING:
+            return ended, True
+        before = ended
+        tries = (_use_rights(before, idle, wait) for wait in (0, LONG_AFTER))  # needless waits overflow a short clock
+        ended = next((one for one in tries if one.locked < before.locked), before)
+    return ended, False
+
+
+def _use_rights(world: World, idle: str, wait: int) -> World:
+    """Returns the world after each right has been used once. The parties `wait` before each pass through them."""
     tried: list[Call] = []
     while len(tried) < _LONGEST_ENDING:
-        late, before = world.at(world.time + LONG_AFTER), len(tried)
+        late, before = world.at(world.time + wait), len(tried)
         for right in late.rights:
             if right not in tried and right in late.rights:
                 tried.append(right)

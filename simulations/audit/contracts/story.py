@@ -73,11 +73,16 @@ def gains(deployment: Deployment, calls: Sequence[Call]) -> list[dict[str, float
 
 def spelt(deployment: Deployment, call: Call) -> str:
     """Returns a call as Solidity would write it with named arguments."""
+    contract = "" if call.contract == deployment.audited else f"{call.contract}."
+    return printable(f"{contract}{deployment.function(call).name}({', '.join(named_arguments(deployment, call))})")
+
+
+def named_arguments(deployment: Deployment, call: Call) -> list[str]:
+    """Returns each argument of a call as `name: value`."""
     function = deployment.function(call)
     values = deployment.decode(function.inputs, deployment.calldata(call)[4:])
-    args = (f"{name}: " * bool(name) + _shown(value) for name, value in zip(function.parameters, values, strict=True))
-    contract = "" if call.contract == deployment.audited else f"{call.contract}."
-    return printable(f"{contract}{function.name}({', '.join(args)})")
+    pairs = zip(function.parameters, map(_shown, values), strict=True)
+    return [printable(f"{name}: {value}" if name else value) for name, value in pairs]
 
 
 def in_whole_units(deployment: Deployment, amount: int) -> Decimal:

@@ -10,6 +10,7 @@ import pytest
 from benchmarks.power import seen_mutants
 from benchmarks.power.mutation import compiled
 from simulations.audit import Effort, audit_target, gate
+from simulations.audit.contract_text import ContractFindings
 from simulations.audit.contracts.deployment import Deployment, Mechanism
 from simulations.audit.contracts.properties import violations
 from simulations.audit.contracts.world import World
@@ -21,6 +22,7 @@ from trustlayer.chain.abi.load import load_artifact, with_name
 
 ROOT = TESTS.parent
 BOUNTY = TESTS / "simulations/contracts/bounty.py"
+INSTALMENTS = TESTS / "simulations/contracts/instalments.py"
 JOBS = f"{ROOT}/examples/job_escrow.py:JobEscrow"
 NO_SEARCH = Effort(calls=2)
 POST = {"sender": "poster", "function": "post", "args": [["hunter", [60, "0x01020304"], ["", ""]]], "value": 5}
@@ -98,6 +100,8 @@ def test_a_theft_is_told_with_its_money_and_read_back_from_its_folder(audited):
     thief = theft.calls[1].sender
     assert theft.claim == f"The {thief} ends with 1 ether more than the rules give it."
     assert theft.story[1] == f"The {thief} calls rescue(key: {0xC0FFEE1234567890}). The {thief} gets 1 ether."
+    assert [(gains["Bounty"], sum(gains.values())) for gains in theft.gains] == [(1, 0), (0, 0)]
+    assert theft.gains[1][thief] - theft.gains[0][thief] == 1
     assert summary.exploitability.mean == 1 and gate(summary).outcome == "failed"
     assert AuditFolder(summary.folder).summary().violations == summary.violations
     assert theft.claim in AuditFolder(summary.folder).report_file.read_text()
@@ -108,6 +112,28 @@ def test_the_job_escrow_pays_as_its_fees_say_only_if_the_evaluator_completes(aud
     paid = {"client": -100, "provider": 97, "evaluator": 1, "treasury": 2, "stranger": 0}
     assert endings.pop("evaluator: complete") == paid
     assert len(endings) == 2 and not any(gain for gains in endings.values() for gain in gains.values())
+
+
+def test_a_right_is_used_again_for_each_instalment(audited):
+    summary = audited(f"{INSTALMENTS}:Thirds")
+    (ending,) = summary.contract.endings
+    assert ending.steps == ["client: open", *["anyone: submit", "worker: claim"] * 3]
+    assert ending.gains == {"client": -3_703_701, "worker": 3_703_701} and summary.violations == []
+    assert str(ContractFindings(summary.contract, []).endings().rows[0][-1]) == "+3,703,701"
+
+
+@pytest.mark.parametrize(
+    ("target", "stuck"), [("Thirds", []), ("Thousandths", []), ("KeepsTheLast", [1_234_567 * 10**6])]
+)
+def test_money_is_stuck_only_if_no_further_instalment_pays_it(target, stuck):
+    start = World.deployed(Deployment(Mechanism(f"{INSTALMENTS}:{target}"), choose_engine(), []))
+    assert [found.amount for found in violations(start.after(start.offers)) if found.property == "stuck"] == stuck
+
+
+def test_endings_that_differ_in_an_argument_name_it(audited):
+    rulings = {one.steps[-2]: one.gains["buyer"] for one in audited("warrant-market").contract.endings}
+    assert rulings["validator: validationResponse(response: 89)"] > 0
+    assert rulings["validator: validationResponse(response: 90)"] < 0
 
 
 def test_the_job_escrow_has_the_standards_selectors():
@@ -134,7 +160,9 @@ def test_what_broke_a_contract_is_tried_first_after_an_edit(mine, tmp_path):
 
 def test_a_search_that_has_not_swept_the_honest_deals_cannot_tell(mine):
     need_engine("revm")
-    assert gate(audit_target(mine(), effort=Effort(calls=200), workers=1)).outcome == "cannot tell"
+    summary = audit_target(mine(), effort=Effort(calls=200), workers=1)
+    assert gate(summary).outcome == "cannot tell"
+    assert "The search had not finished" in AuditFolder(summary.folder).report_file.read_text()
 
 
 def test_a_compilers_output_with_one_contract_needs_no_name(tmp_path):
