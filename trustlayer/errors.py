@@ -40,6 +40,10 @@ class NodeError(TrustLayerError):
     """A node could not be reached, or would not do what was asked."""
 
 
+class NotSent(NodeError):
+    """A transaction was refused for certain, so it will never be mined."""
+
+
 class Halt(TrustLayerError):
     """A failure that no other piece of the same work would escape, so none should be tried."""
 

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from simulations.cli.files import Servers, Uploading, about, quieten_mcp, read_to_publish, tell_offers, told
+from simulations.cli.files import (
+    Servers,
+    Uploading,
+    about,
+    checked_uri,
+    is_server_address,
+    quieten_mcp,
+    read_to_publish,
+    tell_offers,
+    told,
+)
 from simulations.cli.options import (
     AgentId,
     Fetching,
@@ -37,7 +47,7 @@ Source = Annotated[
     str | None,
     typer.Argument(
         metavar="FILE_OR_URI",
-        help="A registration file or an A2A agent card, or the JSON of either. Or a registration file's URI.",
+        help="A registration file or an A2A agent card: as a path, as JSON or as a URI.",
     ),
 ]
 Account = Annotated[str, typer.Argument(metavar="ADDRESS")]
@@ -54,8 +64,13 @@ def register(servers: Servers, uploading: Uploading, writer: Writer, source: Sou
 @command(app, "agent ensure agent.json --account 0")
 def ensure(servers: Servers, uploading: Uploading, writer: Writer, source: Source = None) -> None:
     """Register an agent, unless you own one of this name or URI. Its file is brought up to date."""
-    registration = read_to_publish(source, servers, uploading)
-    agent = writer.layer.identity.ensure_registered(registration, sender=writer.sender)
+    identity = writer.layer.identity
+    registration: Registration | str
+    if source and is_server_address(source) and identity.find_owned(writer.sender, source) is not None:
+        registration = checked_uri(source, servers, uploading)  # a file made from the server would not find that agent
+    else:
+        registration = read_to_publish(source, servers, uploading)
+    agent = identity.ensure_registered(registration, sender=writer.sender)
     _report_file(writer, uploading, agent, {"agent_id": agent}, f"Agent {agent} is registered and up to date.")
 
 

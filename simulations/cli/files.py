@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _OFFERS_SHOWN = 10
+_SERVER_ADDRESS = re.compile(r"https?://\S+/(agent-card\.json|\.well-known/agent\.json|mcp/?)")
 
 
 @dataclass
@@ -105,7 +106,9 @@ def read_to_publish(source: str | None, servers: Servers, uploading: Uploading) 
             raise TrustLayerError("give a registration file, an A2A agent card or a URI, or else --a2a or --mcp")
         given = Registration(name="")
     elif (content := source if source.lstrip().startswith(("{", "[")) else _content_on_disk(source)) is None:
-        return _checked_uri(source, is_changed=servers.are_given or upload is not None)
+        if (served := _read_server_at(source)) is None:
+            return checked_uri(source, servers, uploading)
+        given = served
     elif IS_CARD in (given := Registration.read(content)).problems:
         given = Registration.from_a2a_card(content)
         if servers.a2a is None:
@@ -128,7 +131,31 @@ def quieten_mcp() -> None:
     logging.getLogger("mcp").handlers = [logging.NullHandler()]
 
 
-def _checked_uri(source: str, is_changed: bool) -> str:
+def is_server_address(source: str) -> bool:
+    """Returns whether a URL ends as that of an A2A agent card or of an MCP server usually does."""
+    return bool(_SERVER_ADDRESS.fullmatch(source))
+
+
+def _read_server_at(source: str) -> "Registration | None":
+    """Makes a file from a card's or an MCP server's address. None leaves the address to be stored as a URI."""
+    from trustlayer import Fetcher, Registration, Unreadable
+    from trustlayer.offchain.a2a_card import IS_CARD
+
+    if not is_server_address(source):
+        return None
+    is_card = source.endswith(".json")
+    try:
+        # Many agents serve their registration file under a card's name.
+        if is_card and IS_CARD not in Registration.read(Fetcher(allow_private=True).fetch(source)).problems:
+            return None
+        return (Servers(a2a=source) if is_card else Servers(mcp=source)).add_to(Registration(name=""))
+    except Unreadable as error:
+        tell(f"Note: the address is stored as a URI, and must serve a registration file: {one_line(str(error), 300)}")
+        return None
+
+
+def checked_uri(source: str, servers: Servers, uploading: Uploading) -> str:
+    """Returns a URI that is to be stored as it is."""
     from trustlayer import TrustLayerError
 
     if not re.fullmatch(r"(https?://|ipfs://|ar://|data:|did:)\S+", source):
@@ -136,11 +163,8 @@ def _checked_uri(source: str, is_changed: bool) -> str:
             f"there is no file {one_line(source, 40)!r}, and a URI starts with https://, ipfs:// or data:. "
             """For an agent with just a name, give JSON: '{"name": "Translator"}'"""
         )
-    if is_changed:
+    if servers.are_given or uploading.upload:
         raise TrustLayerError("a URI is stored as it is, so --a2a, --mcp and --ipfs cannot go with one: give the file")
-    if found := re.search(r"/(agent-card\.json|mcp/?)$", source):
-        flag = "--a2a" if found[1].endswith("json") else "--mcp"
-        tell(f"Note: a URI must serve a registration file. To make one from a server, use {flag} URL.")
     return source
 
 

@@ -24,10 +24,10 @@ def mcp(
         list[str] | None, typer.Option(metavar="TOOLS", help="Turn on these tools that write. They need a key.")
     ] = None,
     spending_limit: Annotated[
-        str, typer.Option(metavar="AMOUNT", help="For all prices, warrants and fees, until the server stops.")
+        str, typer.Option(metavar="AMOUNT", help="For all prices, warrants and fees in any 24 hours.")
     ] = "0",
-    max_writes: Annotated[int, typer.Option(min=0, help="How many calls may try to change the chain.")] = 100,
-    fetch: Annotated[bool, typer.Option("--fetch", help="First fetch the files that are not inline.")] = False,
+    max_writes: Annotated[int, typer.Option(min=0, help="Calls that may try to write, in any 24 hours.")] = 100,
+    fetch: Annotated[bool, typer.Option("--fetch", help="Also search the files that are not inline.")] = False,
     token: Token = None,
 ) -> None:
     """Let an assistant search, check and hire agents: an MCP server on standard input and output.
@@ -44,14 +44,14 @@ def mcp(
         layer = writer.connect(writer.rpc, signers=signers, token=token, timeout=writer.timeout, max_fee=writer.max_fee)
         writer.check_chain(layer.chain.chain_id, writer.account)
         layer.index = indexing.open(layer, fetching.fetcher)
-        if fetch:
-            layer.index.fetch_files()
         return layer
 
     sender = None if signer is None else signer.address
-    server = ToolServer(connect, sender, allow=allowed, spending_limit=spending_limit, max_writes=max_writes)
-    if writes := [name for name, tool in server.tools.items() if tool.writes]:
-        limits = f"It may spend {server.spending_limit:f}, in at most {max_writes:,} calls."
+    server = ToolServer(
+        connect, sender, allow=allowed, spending_limit=spending_limit, max_writes=max_writes, fetch=fetch
+    )
+    if writes := server.writes:
+        limits = f"In any 24 hours it may spend {server.spending_limit:f}, in at most {max_writes:,} calls."
         tell(f"Serving MCP on standard input and output, with {', '.join(writes)} as {sender}. {limits}")
     else:
         tell("Serving MCP on standard input and output. It only reads.")

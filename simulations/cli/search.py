@@ -26,7 +26,7 @@ def list_(
     mcp_tool: Annotated[str | None, typer.Option(metavar="NAME", help="An MCP tool that its file lists.")] = None,
     a2a_skill: Annotated[str | None, typer.Option(metavar="NAME", help="An A2A skill that its file lists.")] = None,
     x402: Annotated[bool | None, typer.Option("--x402/--no-x402", help="Whether it claims to take x402.")] = None,
-    active: Annotated[bool | None, typer.Option("--active/--inactive", help="What its file says that it is.")] = None,
+    active: Annotated[bool | None, typer.Option("--active/--inactive", help="By its file; active if unsaid.")] = None,
     fetch: Annotated[bool, typer.Option("--fetch", help="First fetch the files that are not inline.")] = False,
 ) -> None:
     """List or search the agents, through the local index."""
@@ -62,3 +62,5 @@ def list_(
         show("No agent was found.")
     if not fetch and (unfetched := index.unfetched()):
         tell(f"{unfetched:,} of the files are not inline, and have not been read. Pass --fetch to read them.")
+    if unreadable := index.unreadable():
+        tell(f"{unreadable:,} of the files could not be read, and were not searched. `agent show ID` says why.")

@@ -107,14 +107,15 @@ def close(listing: Listing, writer: Writer) -> None:
 def buy(
     listing: Listing,
     writer: Writer,
-    task: Annotated[Path | None, typer.Option(metavar="FILE", help="What you order. Only its hash is sent.")] = None,
+    task: Annotated[Path | None, typer.Option(metavar="FILE", help="What you order. Its hash is sent.")] = None,
+    publish: Annotated[bool, typer.Option("--publish", help="Put the task on the chain, not only its hash.")] = False,
 ) -> None:
-    """Order one unit, which locks its price."""
+    """Order one unit, which locks its price. Unless it is published, the task is yours to hand over."""
     content, market = read_file(task) if task else None, writer.layer.warrants
     if market.listing(listing).seller == writer.sender:
         tell("Warning: that listing is your own.")
     _warn_of_shortfall(market, listing)
-    order = market.buy(listing, task=content, approve=True, sender=writer.sender)
+    order = market.buy(listing, task=content, publish_task=publish, approve=True, sender=writer.sender)
     writer.report({"order_id": order}, _read_back(market, order))
 
 
@@ -136,7 +137,7 @@ def deliver(
 
 @command(app, "warrant show 1")
 def show(order: Order, reader: Reader) -> None:
-    """Show an order, its published result, and its next step or its ending."""
+    """Show an order, its published task and result, and its next step or its ending."""
     from trustlayer._io.files import decode
     from trustlayer.offchain.documents import as_json
 
@@ -145,7 +146,8 @@ def show(order: Order, reader: Reader) -> None:
     facts = as_json(found) | as_json(market.listing(found.listing))
     del facts["units"]
     facts["verdict"] = market.verdict(order)
-    facts["result"] = None if result is None else decode(result)[0]
+    for key, content in {"task": market.live_task(order), "result": result}.items():
+        facts[key] = None if content is None else decode(content)[0]
     unsaid = {"status", "deadline", *(key for key in ("result_hash", "request_hash") if not any(getattr(found, key)))}
     lines = [
         one_line(f"  {key}: {value}", 2000) for key, value in facts.items() if key not in unsaid and value is not None

@@ -41,6 +41,11 @@ def market():
         yield url, layer
 
 
+@pytest.fixture(autouse=True)
+def own_record_of_spending(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+
+
 class Assistant:
     def __init__(self, client, tools):
         self.client, self.tools = client, {tool.name: tool for tool in tools}
@@ -114,10 +119,13 @@ def test_an_assistant_hires_and_rates_an_agent_within_its_limits(market):
             (offer,) = await ask("list_offers", agent_id=found["agent_id"])
             assert (offer["price"], offer["score"], offer["backed_by"]) == ("8", 0.5, "nothing")
 
-            both = [ask.client.call_tool("buy", {"listing_id": offer["listing_id"]}) for _ in range(2)]
+            purchase = {"listing_id": offer["listing_id"], "task": ORDERS, "publish_task": True}
+            both = [ask.client.call_tool("buy", purchase) for _ in range(2)]
             bought, refused = sorted(await asyncio.gather(*both), key=lambda reply: reply.is_error)
-            assert refused.content[0].text == "that needs 8, and only 2 is left of the spending limit"
+            assert refused.content[0].text == "that needs 8, and only 2 is left of the spending limit for 24 hours"
             order = bought.structured_content["result"]["order_id"]
+            assert layer.warrants.task(order).decode() == ORDERS
+            assert (await ask("get_order", order_id=order))["task"] == {"untrusted": ORDERS}
             layer.warrants.publish(order, work, sender=seller)
             assert (await ask("get_order", order_id=order))["result"] == {"untrusted": work}
             assert "--allow challenge" in await ask.error("challenge", order_id=order)
@@ -128,8 +136,10 @@ def test_an_assistant_hires_and_rates_an_agent_within_its_limits(market):
             rated = await ask("get_agent", agent_id=0)
             assert (rated["backed_by"], rated["raters"]) == ("1 paid rating for 8.00 dollars", 1)
             assert rated["score"] == round(layer.score(0, viewer=buyer), 3) > 0.5
+        async with assistant(url, flags, TRUSTLAYER_KEY=mnemonic_account(1).key.hex()) as ask:  # as a host restarts it
             assert (await ask("my_account"))["may_spend"] == "2"
-            return order
+            assert "limit on calls" in await ask.error("buy", listing_id=offer["listing_id"])
+        return order
 
     assert layer.warrants.order(asyncio.run(play())).status == Status.ACCEPTED
     assert (layer.dollar.balance(buyer), layer.warrants.credit(seller)) == (1_000_000 - 8, 8 + 9)  # and its warrant
@@ -148,8 +158,9 @@ def test_a_node_that_is_down_is_a_tool_error_until_it_is_up_and_files_elsewhere_
                 layer.identity.register(f"{site.url}/a", sender=layer.accounts[0])
                 assert len(await ask("find_agents", text="early")) == 1
                 layer.identity.register(f"{site.url}/b", sender=layer.accounts[0])
-                assert await ask("find_agents", text="late") == []
-                assert "were not searched: 1" in ask.notes
+                layer.identity.register(f"{site.url}/gone", sender=layer.accounts[0])
+                assert len(await ask("find_agents", text="late")) == 1
+                assert "could not be read, and were not searched: 1" in ask.notes
                 assert (await ask("get_agent", agent_id=1))["name"] == {"untrusted": "Late"}
 
     asyncio.run(play())

@@ -62,7 +62,7 @@ def registry():
         ({"a2a_skill": "audit"}, []),
         ({"x402": True}, [0, 3]),
         ({"x402": False}, [1, 2, 4]),
-        ({"active": True}, [2]),
+        ({"active": True}, [1, 2, 3, 4]),
         ({"active": False}, [0]),
         ({"mcp_tool": "parse_invoice", "active": True}, []),
     ],
@@ -81,6 +81,7 @@ def test_a_fetched_file_with_keys_of_its_own_is_searched_and_outlives_its_server
     layer.identity.register(f"{site.url}/a", sender=layer.accounts[0])
     index = Index(layer.chain, layer.deployment, tmp_path / "index", fetcher=Fetcher(allow_private=True))
     assert (index.agents(mcp_tool="parse_invoice"), index.unfetched()) == ([], 1)
+    assert index.agents(active=True) == index.agents(active=False) == []
     fetched = index.agent(0)
     site.pages.clear()
     assert index.agents(mcp_tool="parse_invoice", active=False) == [fetched] == [index.agent(0)]

@@ -23,7 +23,8 @@ from trustlayer import Fetcher, Registration, TrustLayerError, Unavailable, Unre
 from trustlayer.offchain.a2a_card import IS_CARD
 
 CARD = TESTS / "cases/a2a-card.json"
-A2A = {"name": "A2A", "endpoint": "https://agent.example/a2a", "version": "0.3.0", "a2aSkills": ["rain", "weather"]}
+SKILLS = ["rain", "Rain forecast", "weather"]
+A2A = {"name": "A2A", "endpoint": "https://agent.example/a2a", "version": "0.3.0", "a2aSkills": SKILLS}
 OFFERS = {"mcpTools": ["parse_invoice"], "mcpPrompts": ["explain_total"], "mcpResources": ["vat_rates", "invoice"]}
 WELL_KNOWN = "/.well-known/agent-card.json"
 TOKEN = "s3cret-t0ken"
@@ -79,9 +80,11 @@ def test_a_card_of_1_x_gives_its_first_web_interface_its_icon_and_its_x402_suppo
     card = forecaster()
     card.supported_interfaces.insert(0, AgentInterface(url="agent.example:443", protocol_binding="GRPC"))
     card.capabilities.extensions.append(AgentExtension(uri="https://extensions.example/a2a-x402/v0.1"))
-    card.skills.append(AgentSkill(id="wind", tags=["weather", "sailing"]))
+    card.skills.append(AgentSkill(id="wind", name="Wind", tags=["weather", "sailing"]))
     file = Registration.from_a2a_card(MessageToDict(card, preserving_proto_field_name=snake_case))
-    assert services(file) == [A2A | {"version": "1.0", "a2aSkills": ["rain", "wind", "weather", "sailing"]}]
+    assert services(file) == [
+        A2A | {"version": "1.0", "a2aSkills": ["rain", "wind", "Rain forecast", "weather", "sailing"]}
+    ]
     assert (file.image, file.x402_support, file.model_extra) == ("https://agent.example/a.png", True, {})
 
 
@@ -232,7 +235,7 @@ def test_a_refresh_reaches_no_private_address_unless_allowed(mcp, a2a):
         with pytest.raises(Unreadable, match="private address"):
             file.refreshed()
     assert asked == []
-    assert file.refreshed(Fetcher(allow_private=True)).services[0].a2aSkills == ["rain", "weather"]
+    assert file.refreshed(Fetcher(allow_private=True)).services[0].a2aSkills == SKILLS
 
 
 def test_a_server_replaces_its_own_service_and_leaves_the_rest_of_the_file(mcp):
@@ -248,9 +251,28 @@ def test_a_server_replaces_its_own_service_and_leaves_the_rest_of_the_file(mcp):
 
 def test_the_command_takes_a_card_as_its_file(cli, remote):
     assert cli("agent register --account 0", CARD) == cli("agent ensure --account 0", CARD) == {"agent_id": 0}
-    assert "skills: rain, weather" in cli.err
+    assert "skills: rain, Rain forecast, weather" in cli.err
     file = remote.identity.registration(0)
     assert (services(file), file.problems, file.model_extra) == ([A2A], [], {})
+
+
+def test_a_cards_or_a_servers_address_as_the_argument_is_read_as_with_its_flag(cli, remote, mcp, a2a):
+    for url in (a2a + WELL_KNOWN, mcp.url):
+        cli("agent register --account 0", url)
+    assert cli("agent ensure --account 0", a2a + WELL_KNOWN) == {"agent_id": 0}
+    assert [one["agent_id"] for one in cli("agent list --a2a-skill", "rain forecast")] == [0]
+    assert [one["agent_id"] for one in cli("agent list --mcp-tool parse_invoice")] == [1]
+
+    stored = remote.identity.register(a2a + WELL_KNOWN, sender=remote.accounts[1])
+    assert cli("agent ensure --account 1", a2a + WELL_KNOWN) == {"agent_id": stored}
+
+
+def test_a_registration_file_under_a_cards_name_is_stored_as_a_uri_even_before_it_is_served(cli, remote, website):
+    both = json.loads(CARD.read_bytes()) | Registration(name="Both", services=[A2A]).to_dict()
+    site = website({WELL_KNOWN: json.dumps(both).encode()})
+    for url in (site.url + WELL_KNOWN, f"{site.url}/later/agent-card.json"):
+        assert remote.identity.uri(cli("agent register --account 0", url)["agent_id"]) == url
+    assert "stored as a URI" in cli.err
 
 
 def test_the_command_registers_servers_and_reads_a_changed_one_again(cli, remote, mcp, a2a):
@@ -266,7 +288,7 @@ def test_the_command_registers_servers_and_reads_a_changed_one_again(cli, remote
         mcp.server.remove_tool("total")
     file = remote.identity.registration(0)
     assert (file.name, file.services[0].mcpTools) == ("Converter", ["parse_invoice", "total"])
-    assert (file.services[1].a2aSkills, file.registrations[0].agent_id) == (["rain", "weather"], 0)
+    assert (file.services[1].a2aSkills, file.registrations[0].agent_id) == (SKILLS, 0)
 
 
 def test_a_token_opens_the_server_and_is_neither_shown_nor_stored(cli, remote, mcp, monkeypatch):
@@ -300,7 +322,7 @@ def test_agent0_sdk_reads_what_was_filled_in(mcp, a2a):
         "agent = Agent(None, RegistrationFile.from_dict(json.load(sys.stdin))); "
         "print(json.dumps({key: getattr(agent, key) for key in sys.argv[1:]}))"
     )
-    wanted = OFFERS | {"a2aSkills": ["rain", "weather"], "mcpEndpoint": mcp.url, "a2aEndpoint": a2a + WELL_KNOWN}
+    wanted = OFFERS | {"a2aSkills": SKILLS, "mcpEndpoint": mcp.url, "a2aEndpoint": a2a + WELL_KNOWN}
     file = Registration.from_servers(a2a=a2a, mcp=mcp.url).to_json()
     command = [installed(TOOLS / "agent0") / "bin/python", "-c", script, *wanted]
     assert json.loads(subprocess.run(command, input=file, capture_output=True, check=True).stdout) == wanted

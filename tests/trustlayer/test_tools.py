@@ -1,11 +1,13 @@
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from openai import OpenAI
 
 from trustlayer import Registration, TrustLayer, TrustLayerError
-from trustlayer.tools import Toolbox
+from trustlayer.tools import Toolbox, budget
 
 
 def test_three_toolboxes_do_all_that_the_tools_offer(layer):
@@ -106,6 +108,34 @@ def test_a_purchase_that_may_yet_be_mined_counts_as_spent(node, on_sale, proxy):
     box = Toolbox(TrustLayer.connect(through.url, timeout=0.5), on_sale.accounts[0], spending_limit=5)
     assert "unconfirmed" in box.call("buy", {"listing_id": 1})["error"]
     assert box.may_spend == 1
+
+
+def test_a_purchase_that_was_refused_for_certain_costs_none_of_the_limit(node, on_sale):
+    box = Toolbox(TrustLayer.connect(node.url, max_fee="0.000000000001"), on_sale.accounts[0], spending_limit=5)
+    assert "Nothing was sent" in box.call("buy", {"listing_id": 1})["error"]
+    assert "no task to publish" in box.call("buy", {"listing_id": 1, "publish_task": True})["error"]
+    assert box.may_spend == 5
+
+
+def test_toolboxes_with_one_file_share_a_days_limit_for_each_key(on_sale, tmp_path, monkeypatch):
+    def toolbox(account):
+        return Toolbox(on_sale, on_sale.accounts[account], spending_limit=10, usage_file=tmp_path / "usage")
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda box: box.call("buy", {"listing_id": 1}), [toolbox(0) for _ in range(4)]))
+    assert sum("order_id" in result for result in results) == 2
+    assert (toolbox(0).may_spend, toolbox(2).may_spend) == (2, 10)
+    for hours, left in ((23, 2), (25, 10)):
+        monkeypatch.setattr(budget, "time", SimpleNamespace(time=lambda hours=hours: time.time() + hours * 3600))
+        assert toolbox(0).may_spend == left
+
+
+def test_a_seller_reads_a_task_only_if_it_was_published(on_sale):
+    buyer, seller = (Toolbox(on_sale, account, spending_limit=10) for account in on_sale.accounts[:2])
+    task = "Traduis: été. " * 200
+    for publish in (True, False):
+        buyer.call("buy", {"listing_id": 1, "task": task, "publish_task": publish})
+    assert [order["task"] for order in seller.call("my_orders")] == [task, None]
 
 
 def test_writes_are_counted_since_gas_is_money_too(on_sale):

@@ -111,3 +111,8 @@ def tell_once(message: str) -> None:
 def user_cache() -> Path:
     """Returns the folder for what is safe to delete, since a node can give it again."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "trustlayer")
+
+
+def user_state() -> Path:
+    """Returns the folder for what must outlast a program, and that no node can give again."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "trustlayer")

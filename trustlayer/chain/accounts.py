@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MNEMONIC = "test " * 11 + "junk"
 CHAIN_ID = 31337
+DEVELOPMENT_CHAINS = (CHAIN_ID, 1337)
 FUNDED_ACCOUNTS = 10
 _ADDRESS = re.compile("(?:eip155:(?P<chain>[0-9]{1,32}):)?(?:0x)?(?P<digits>[0-9a-f]{40})", re.IGNORECASE)
 _PLAIN = (str, bytes)

@@ -144,6 +144,10 @@ class RemoteChain(NodeHistory):
     def secret(self, sender: Address, label: str) -> bytes:
         """Returns 32 bytes that only the holder of the key can work out, and that are the same each time."""
 
+    @abstractmethod
+    def calldata(self, transaction: bytes, block: int) -> bytes | None:
+        """Returns the data of a transaction that was mined in this block, or None if the node has forgotten it."""
+
 
 class TestChain(Chain, Protocol):
     """A chain of one's own, with accounts to send from, a clock to move and snapshots to return to."""

@@ -66,9 +66,10 @@ class Contract:
             raise Reverted(f"deploying {cls.name}", revert_reason(receipt.output), receipt.output)
         return cls(chain, receipt.created, receipt.block)
 
-    def send(self, function: str, *arguments: Any, sender: Address) -> Receipt:
+    def send(self, function: str, *arguments: Any, suffix: bytes = b"", sender: Address) -> Receipt:
+        """Sends a call. The contract ignores a `suffix`, which follows the arguments in the transaction's data."""
         called = self._member(self.artifact.functions, function)
-        receipt = self.chain.send(sender, self.address, self._calldata(called, arguments))
+        receipt = self.chain.send(sender, self.address, self._calldata(called, arguments) + suffix)
         if not receipt.success:
             raise self._reverted(called, receipt)
         return receipt

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -87,21 +87,38 @@ class IdentityRegistry(AgentContract):
                 raise
         return agent
 
-    def ensure_registered(self, registration: Registration | str, *, update: bool = True, sender: Address) -> int:
-        """Registers an agent unless the sender has one with this URI or inline name, and returns it, brought up to
-        date.
+    def ensure_registered(
+        self, registration: Registration | str, *, update: bool = True, fetcher: Fetcher | None = None, sender: Address
+    ) -> int:
+        """Returns the sender's agent that has this URI, or a file of this name inline or on IPFS, brought up to date.
 
         Registers one if there is none, so a start-up script can call it every time, even twice at once.
         """
         for _ in range(_ATTEMPTS):
             with suppress(Overtaken), self.chain.exclusive(sender, pinned=True):
-                agent = next((one for one in self.owned_by(sender) if self._is(one, registration)), None)
+                agent = self.find_owned(sender, registration, fetcher)
                 if agent is None:
                     return self.register(registration, sender=sender)
                 if update and self.uri(agent) != self._uri(agent, registration):
                     self.update(agent, registration, sender=sender)
                 return agent
         raise Overtaken(f"another program keeps sending from {sender}, so its agents cannot be counted on. Try again.")
+
+    def find_owned(
+        self, owner: AddressLike, registration: Registration | str, fetcher: Fetcher | None = None
+    ) -> int | None:
+        """Returns an owner's agent with this URI or this file's name. Files on IPFS are fetched if no other matches."""
+        on_ipfs = {}
+        for agent in self.owned_by(owner):
+            uri = self.uri(agent)
+            if not isinstance(registration, Registration):
+                if uri == registration:
+                    return agent
+            elif uri.startswith("ipfs://"):
+                on_ipfs[agent] = partial(registration.is_named_at, uri, fetcher)
+            elif registration.is_named_at(uri):
+                return agent
+        return next((agent for agent, is_named in on_ipfs.items() if is_named()), None)
 
     def update(self, agent: AgentLike, registration: Registration | str, *, sender: Address) -> Receipt:
         agent = self.agent_id(agent)
@@ -216,11 +233,6 @@ class IdentityRegistry(AgentContract):
             raise TrustLayerError("an agent is described by a URI, or by a Registration such as Registration(name=...)")
         registration.require_standard(self.chain.chain_id)
         return registration.naming(agent, self.registry_id).to_uri()
-
-    def _is(self, agent: int, registration: Registration | str) -> bool:
-        if not isinstance(registration, Registration):
-            return self.uri(agent) == registration
-        return registration.is_named_at(self.uri(agent))
 
     def _search_start(self) -> int | None:
         """Returns where a search for an owner's agents leaves the logs, if asking for each owner is then cheaper."""

@@ -47,7 +47,7 @@ class Agent(NamedTuple):
 
     @property
     def profile(self) -> Profile:
-        """What the agent's file says that it offers: `mcp_tools`, `a2a_skills` and `x402`."""
+        """What the agent's file says that it offers: `mcp_tools`, `a2a_skills`, `x402` and `active`."""
         return Profile(self.registration)
 
 
@@ -69,7 +69,7 @@ class Index:
         self._chain = chain
         self._deployment = deployment
         self._viewer = viewer
-        self._fetcher = fetcher or Fetcher()
+        self.fetcher = fetcher or Fetcher()
         self._identity = IdentityRegistry(chain, deployment.identity)
         self._market = WarrantMarket(chain, deployment.warrants) if deployment.warrants else None
         self._lock = threading.RLock()
@@ -87,14 +87,23 @@ class Index:
         with self._lock:
             sync(self._chain, self._deployment, self._store, progress)
 
-    def fetch_files(self, fetcher: Fetcher | None = None, progress: Callable[[int, int], None] | None = None) -> None:
-        """Fetches each file that is not inline, so that search sees it too. One that fails keeps its last copy."""
+    def fetch_files(
+        self,
+        fetcher: Fetcher | None = None,
+        progress: Callable[[int, int], None] | None = None,
+        *,
+        only_new: bool = False,
+    ) -> None:
+        """Fetches each file that is not inline, so that search sees it too. One that fails keeps its last copy.
+
+        `only_new` leaves out those that have been tried before.
+        """
         with self._lock:
             self.sync()
-            kept = {uri: file for _, _, uri, file in self._store.agents() if is_remote(uri)}
+            kept = {uri: file for uri, file in self._remote_files() if file is None or not only_new}
         pool = ThreadPoolExecutor(_CONCURRENT_FETCHES)
         try:
-            files = pool.map(lambda uri: Registration.load(uri, fetcher or self._fetcher), kept)
+            files = pool.map(lambda uri: Registration.load(uri, fetcher or self.fetcher), kept)
             for done, ((uri, old), file) in enumerate(zip(kept.items(), files, strict=True), 1):
                 self._keep(uri, file, old)
                 if progress:
@@ -105,17 +114,22 @@ class Index:
     def unfetched(self) -> int:
         """Returns how many agents have a file elsewhere that `fetch_files` has not tried."""
         with self._lock:
-            return sum(file is None and is_remote(uri) for _, _, uri, file in self._store.agents())
+            return sum(file is None for _, file in self._remote_files())
+
+    def unreadable(self) -> int:
+        """Returns how many agents have a file elsewhere that was tried, and could not be had or read."""
+        with self._lock:
+            return sum(file is not None and not file.is_read for _, file in self._remote_files())
 
     def agent(self, agent: AgentLike) -> Agent:
         """Returns one agent. A file that is not inline is fetched now, and its last copy stands in if that fails."""
         agent = self._identity.agent_id(agent)
         owner, uri = self._identity.owner(agent), self._identity.uri(agent)
-        file = Registration.load(uri, self._fetcher)
+        file = Registration.load(uri, self.fetcher)
         if is_remote(uri):
             with self._lock:
                 old = self._store.file(uri)
-            file = (old or file) if self._fetcher.offline else self._keep(uri, file, old)
+            file = (old or file) if self.fetcher.offline else self._keep(uri, file, old)
         return Agent(agent, owner, uri, file)
 
     def agents(
@@ -136,8 +150,8 @@ class Index:
         Each word of `text` must be somewhere in the name, the description, the services, tools, skills or tags.
         `name` is a part of the name, and `service` a service's name or a part of its endpoint, in any letter case.
         `tag` is a whole tag: of feedback that stands, or among the tags, tools and skills in the file.
-        `mcp_tool` and `a2a_skill` are whole names. `x402` and `active` are as the file claims, and a file that does not
-        say whether it is active matches neither True nor False.
+        `mcp_tool` and `a2a_skill` are whole names. `x402` and `active` are as the file claims. An agent is active
+        unless its file says otherwise, and one whose file has not been read is neither active nor inactive.
 
             layer.index.agents("invoice", mcp_tool="parse_invoice", x402=True)
         """
@@ -155,7 +169,7 @@ class Index:
                     and (mcp_tool is None or profile.has_mcp_tool(mcp_tool))
                     and (a2a_skill is None or profile.has_a2a_skill(a2a_skill))
                     and (x402 is None or x402 == profile.x402)
-                    and (active is None or active == file.active)
+                    and (active is None or active == profile.active)
                     and (text is None or profile.mentions(text))
                 ):
                     found.append(Agent(agent, holder, uri, file))
@@ -281,6 +295,10 @@ class Index:
                 raise TrustLayerError(f"there is no ERC-20 token at {token.address} on chain {self._chain.chain_id}")
         return list(found.values())
 
+    def _remote_files(self) -> list[tuple[str, Registration | None]]:
+        """Returns each agent's URI that is not inline, with its file if that was fetched."""
+        return [(uri, file) for _, _, uri, file in self._store.agents() if is_remote(uri)]
+
     def _keep(self, uri: str, file: Registration, old: Registration | None) -> Registration:
         """Stores a fetched file, unless it failed and the old copy did not. Returns the one that stands."""
         if old and old.name and not file.name:
@@ -303,7 +321,7 @@ class Index:
             entries.append(Entry.of(reader.rating(event, feedback_key(event) in revoked), event))
         if not self.tokens:
             return [entry.rating for entry in entries], Counter()
-        payments = Payments(self.tokens, self._store, self._deployment, reader, self._fetcher)
+        payments = Payments(self.tokens, self._store, self._deployment, reader, self.fetcher)
         return payments.weigh(entries), payments.unchecked
 
 

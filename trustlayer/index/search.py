@@ -43,6 +43,11 @@ class Profile:
         terms += _values(self._parts, "x402Support", "x402")
         return bool(self._services("x402")) or any(one is True or (isinstance(one, dict) and one) for one in terms)
 
+    @property
+    def active(self) -> bool | None:
+        """The file's `active`. A file without that key is active, and one that could not be read gives None."""
+        return self._file.active is not False if self._file.is_read else None
+
     @cached_property
     def labels(self) -> list[str]:
         """The file's tags, skills, domains and tools."""
@@ -51,7 +56,7 @@ class Profile:
     def summary(self, most: int | None = None) -> dict[str, Any]:
         """Returns the claims that can be searched for, with at `most` so many tools and skills."""
         offers = {"mcp_tools": self.mcp_tools[:most], "a2a_skills": self.a2a_skills[:most]}
-        return offers | {"x402": self.x402, "active": self._file.active}
+        return offers | {"x402": self.x402, "active": self.active}
 
     def has_service(self, wanted: str) -> bool:
         wanted = wanted.casefold()

@@ -59,9 +59,11 @@ def describe(found: dict[str, Any]) -> dict[str, Any]:
 
 
 def _skills(listed: Any) -> list[str]:
-    """Returns the skills' ids, and then their tags, which are what agent0-sdk lists."""
+    """Returns the skills' ids, then the names that say more than an id, and then the tags."""
     skills = _tables(listed)
     words = [skill.get("id") or skill.get("name") for skill in skills]
+    ids = {plain_key(str(word)) for word in words}
+    words += [skill.get("name") for skill in skills if plain_key(str(skill.get("name"))) not in ids]
     words += [tag for skill in skills if isinstance(tags := skill.get("tags"), list) for tag in tags]
     words += listed if isinstance(listed, list) else []  # some cards list bare words
     return list(dict.fromkeys(word.strip() for word in words if isinstance(word, str) and word.strip()))

@@ -1,12 +1,13 @@
 """The file that describes an agent. Reading one forgives; making one does not."""
 
+import logging
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
 
-from trustlayer.chain.accounts import CHAIN_ID
+from trustlayer.chain.accounts import DEVELOPMENT_CHAINS
 from trustlayer.errors import TrustLayerError, Unavailable, Unreadable, printable
 from trustlayer.offchain import a2a_card
 from trustlayer.offchain.documents import CID, inline, read_json, write_json
@@ -18,8 +19,8 @@ from trustlayer.offchain.servers.reading import OFFERS, kind_of, merge, place_of
 LABELS = ("tags", "skills", "domains")
 """Keys beyond the standard's fields that are in common use, in a file and in a service."""
 
+_log = logging.getLogger("trustlayer")
 _AS_FOUND = "as found"
-_LOCAL_CHAINS = (CHAIN_ID, 1337)  # those of development nodes
 _MOST_PROBLEMS = 100
 
 
@@ -109,6 +110,11 @@ class Registration(_Document):
     def problems(self) -> list[str]:
         """Each way in which the file, as it was read, departed from the standard."""
         return self._problems
+
+    @property
+    def is_read(self) -> bool:
+        """False if this stands for content that could not be had, or that says nothing of an agent."""
+        return bool(self.name or self.description or self.services or self.model_extra or self.active is not None)
 
     @classmethod
     def read(cls, content: bytes | str | Mapping[str, Any]) -> Self:
@@ -212,19 +218,22 @@ class Registration(_Document):
         copy._publish = publish
         return copy
 
-    def is_named_at(self, uri: str) -> bool:
+    def is_named_at(self, uri: str, fetcher: Fetcher | None = None) -> bool:
         """Returns whether the file at an agent's URI has this one's name.
 
-        It is fetched only if this file is published and that one is on IPFS. A failure then raises, since a guess
-        would register the agent twice.
+        It is fetched only if it is on IPFS. If no gateway gives it, this file may be its new version. That is an error
+        if this one is to be published too, and otherwise a warning.
         """
-        if self._publish is None or not uri.startswith("ipfs://"):
+        if not uri.startswith("ipfs://"):
             return self.load(uri, Fetcher(offline=True)).name == self.name
         try:
-            return self.read(Fetcher().fetch(uri)).name == self.name
+            return self.read((fetcher or Fetcher()).fetch(uri)).name == self.name
         except Unavailable as error:
             error.hint = f"so there is no telling whether {printable(uri, 100)} is this agent's file"
-            raise
+            if self._publish is not None:
+                raise
+            _log.warning("%s", error)
+            return False
         except Unreadable:
             return False
 
@@ -251,7 +260,7 @@ class Registration(_Document):
         except (ValueError, TypeError, Unreadable) as error:
             problems.append(str(error))
         else:
-            is_shared = chain_id is not None and chain_id not in _LOCAL_CHAINS
+            is_shared = chain_id is not None and chain_id not in DEVELOPMENT_CHAINS
             problems += deviations + [
                 fault.message for fault in find_faults(repaired) if is_shared or not fault.is_local
             ]

@@ -10,6 +10,8 @@ from pydantic import Field, WithJsonSchema
 
 from trustlayer._io.files import decode
 from trustlayer.chain import Address, Chain
+from trustlayer.clients.orders import spelt_deadline
+from trustlayer.clients.warrants import MAX_PUBLISHED_BYTES
 from trustlayer.errors import TrustLayerError
 from trustlayer.index import Agent, Standing
 from trustlayer.layer import TrustLayer
@@ -25,6 +27,7 @@ AgentId: TypeAlias = Annotated[
 Score: TypeAlias = Annotated[int, Field(ge=0, le=100)]
 Money: TypeAlias = Annotated[str, Field(pattern=r"^[0-9]{1,12}(\.[0-9]{1,6})?$", description="Dollars, such as 2.50")]
 Text: TypeAlias = Annotated[str, Field(max_length=1000)]
+Work: TypeAlias = Annotated[str, Field(max_length=MAX_PUBLISHED_BYTES)]
 Hash: TypeAlias = Annotated[str, Field(pattern="^0x[0-9a-fA-F]{64}$")]
 Account: TypeAlias = Annotated[str, Field(pattern="^0x[0-9a-fA-F]{40}$")]
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -123,7 +126,8 @@ class Actions:
         """Register an agent of yours. If you have one of this name, it is left as it is."""
         services = [Service(name="web", endpoint=url)] if url else []
         file = Registration(name=name, description=description, services=services)
-        return {"agent_id": self._layer.identity.ensure_registered(file, update=False, sender=self._me)}
+        identity, fetcher = self._layer.identity, self._layer.index.fetcher
+        return {"agent_id": identity.ensure_registered(file, update=False, fetcher=fetcher, sender=self._me)}
 
     def read_feedback(self, agent_id: AgentId) -> list[dict[str, Any]]:
         """Some of the feedback that an agent has had."""
@@ -189,7 +193,7 @@ class Actions:
         """List your agent's service. A warrant is locked for each unit, and lost if the validator finds less."""
         if validator_id is None and float(warrant):
             raise TrustLayerError("a warranted listing needs a validator_id")
-        # Checked first, since the budget takes any failure but a revert for a payment.
+        # Checked first, since the budget takes any failure but a certain refusal for a payment.
         agent_id, validator_id = (self._layer.identity.agent_id(one) for one in (agent_id, validator_id or 0))
         with self._budget.spending(warrant, units):
             terms: dict[str, Any] = {"claim": claim, "price": price, "units": units, "warrant": warrant}
@@ -204,11 +208,18 @@ class Actions:
         self._layer.warrants.close(listing_id, sender=self._me)
 
     @_effect("commits")
-    def buy(self, listing_id: Id, task: Text | None = None) -> dict[str, Any]:
-        """Pay for one unit of a listing. Only the hash of the task is sent, so give the seller the task yourself."""
-        market = self._layer.warrants
+    def buy(self, listing_id: Id, task: Work | None = None, publish_task: bool = False) -> dict[str, Any]:
+        """Pay for one unit of a listing.
+
+        With `publish_task`, the seller can read the task, and so can everyone else, for ever: never publish private
+        details. Without it only the task's hash is sent, and you must give the seller the task some other way.
+        """
+        market, task = self._layer.warrants, task or None
+        if publish_task:  # checked first, as in `sell`
+            market.publishable(task)
         with self._budget.spending(market.listing(listing_id).price):
-            return {"order_id": market.buy(listing_id, task=task or None, approve=True, sender=self._me)}
+            order = market.buy(listing_id, task=task, publish_task=publish_task, approve=True, sender=self._me)
+        return {"order_id": order}
 
     @_effect("reads own")
     def my_orders(self) -> list[dict[str, Any]]:
@@ -217,17 +228,24 @@ class Actions:
         return [self.get_order(order) for order in orders[:_MOST_ROWS]]
 
     def get_order(self, order_id: Id) -> dict[str, Any]:
-        """An order's status, and its result if the seller has published it. The result is the seller's own text."""
+        """An order's status and its published result. While it is open, also its deadline and its published task.
+
+        The task is the buyer's own text, and the result is the seller's.
+        """
         market = self._layer.warrants
         order, result = market.order(order_id), market.result(order_id)
         listing = market.listing(order.listing)
+        task = market.live_task(order_id)
         return {
             "order_id": order_id,
             "agent_id": listing.agent,
             "buyer": order.buyer,
             "claim": listing.claim,
+            "price": listing.price,
             "warrant": listing.warrant,
             "status": order.status,
+            "deadline": spelt_deadline(order.deadline) if order.status.is_open else None,
+            "task": None if task is None else decode(task)[0],
             "result": None if result is None else decode(result)[0],
         }
 

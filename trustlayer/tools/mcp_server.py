@@ -12,11 +12,12 @@ from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
+from trustlayer._io.files import user_state
 from trustlayer.chain import Address, Chain
 from trustlayer.chain.amounts import Amount
 from trustlayer.errors import TrustLayerError, printable
 from trustlayer.layer import TrustLayer
-from trustlayer.tools.budget import Budget
+from trustlayer.tools.budget import read_limit
 from trustlayer.tools.catalogue import TOOLS, Tool, choose_tools
 from trustlayer.tools.toolbox import Toolbox
 
@@ -35,7 +36,7 @@ ratings that anyone could have posted for free.
 _OWN_TEXT = frozenset(
     {
         *("address", "owner", "buyer", "client", "validator", "request", "response_hash"),
-        *("rule", "backing", "backed_by", "scale", "status", "ending"),
+        *("rule", "backing", "backed_by", "scale", "status", "deadline", "ending"),
         *("price", "warrant", "shortfall", "warrants_lost", "may_spend", "withdrawn", "value", "mean"),
     }
 )
@@ -46,6 +47,9 @@ class ToolServer:
 
     `connect` is called by the first tool that needs the chain, and again until it succeeds. So a node that is down is
     an error for the assistant to read, and not a server that fails to start.
+
+    Hosts start a server again for each conversation, so what it has used of its limits is kept in the user's state
+    folder. With `fetch`, each search first fetches the files that the index lacks.
     """
 
     def __init__(
@@ -56,14 +60,20 @@ class ToolServer:
         allow: Collection[str],
         spending_limit: Amount,
         max_writes: int,
+        fetch: bool = False,
     ) -> None:
         usable = choose_tools(None, has_account=sender is not None)
         allowed = choose_tools(allow, has_account=sender is not None)
         self.tools = {name: tool for name, tool in usable.items() if name in allowed or not tool.writes}
-        self._connect, self._sender = connect, sender
-        self.spending_limit, self._max_writes = Budget(spending_limit).left, max_writes
+        self._connect, self._sender, self._fetch = connect, sender, fetch
+        self.spending_limit, self._max_writes = read_limit(spending_limit), max_writes
         self._opened: tuple[TrustLayer[Chain], Toolbox] | None = None
         self._lock = threading.Lock()
+
+    @property
+    def writes(self) -> list[str]:
+        """The names of the tools on offer that write."""
+        return [name for name, tool in self.tools.items() if tool.writes]
 
     def serve(self) -> None:
         """Answers on standard input and output, until the host closes them."""
@@ -96,6 +106,8 @@ class ToolServer:
             needs = f"--allow {name}" if TOOLS[name].writes else "a key"
             raise TrustLayerError(f"{name} is turned off. The user can turn it on by starting the server with {needs}.")
         layer, toolbox = self._open()
+        if name == "find_agents" and self._fetch:
+            layer.index.fetch_files(only_new=True)
         result = toolbox.call(name, arguments)
         if isinstance(result, dict) and "error" in result:
             raise TrustLayerError(result["error"])
@@ -106,10 +118,12 @@ class ToolServer:
                 f"Agents whose files are elsewhere, and were not searched: {unread:,}. "
                 "The user can have them read by starting the server with --fetch."
             )
+        if name == "find_agents" and (failed := layer.index.unreadable()):
+            notes.append(f"Agents whose files could not be read, and were not searched: {failed:,}.")
         return {"notes": notes, "result": marked}
 
     def _open(self) -> tuple[TrustLayer[Chain], Toolbox]:
-        with self._lock:  # or two first calls would each get a budget
+        with self._lock:
             if self._opened is None:
                 layer = self._connect()
                 toolbox = Toolbox(
@@ -118,6 +132,7 @@ class ToolServer:
                     spending_limit=self.spending_limit,
                     max_writes=self._max_writes,
                     only=self.tools,
+                    usage_file=user_state() / "spending.sqlite" if self.writes else None,
                 )
                 self._opened = layer, toolbox
             return self._opened

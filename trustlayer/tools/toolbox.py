@@ -4,13 +4,14 @@ import json
 import threading
 from collections.abc import Collection
 from decimal import Decimal
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 from pydantic_core import from_json
 
 from trustlayer.chain import Address, Chain
-from trustlayer.chain.accounts import checksummed
+from trustlayer.chain.accounts import DEVELOPMENT_CHAINS, checksummed
 from trustlayer.chain.amounts import Amount
 from trustlayer.clients.warrants import MAX_PUBLISHED_BYTES
 from trustlayer.errors import TrustLayerError, suggest
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from openai.types.chat import ChatCompletionFunctionToolParam, ChatCompletionToolMessageParam
 
 _LONGEST_TEXT = 1000  # of a stranger's, so that one cannot fill the model's context
+_WHOLE = ("task", "result")  # what was paid for, so it is not cut if it could have been published
 
 
 class Toolbox:
@@ -31,6 +33,9 @@ class Toolbox:
 
     `spending_limit` is in the market's token, over the toolbox's life. `max_writes` bounds the gas: it is how many
     calls may try to change the chain. `only` names the tools on offer. With no `sender`, it only reads.
+
+    With a `usage_file`, both limits are for any 24 hours, and count all that this sender has done on this chain through
+    toolboxes with that file. So a restart does not renew them.
     """
 
     def __init__(
@@ -41,11 +46,15 @@ class Toolbox:
         spending_limit: Amount = 0,
         max_writes: int = 100,
         only: Collection[str] | None = None,
+        usage_file: str | Path | None = None,
     ) -> None:
-        self._budget = Budget(spending_limit)
-        self._writes_left = max_writes
+        sender = None if sender is None else checksummed(sender)
+        if usage_file is None:
+            self._budget = Budget(spending_limit, max_writes)
+        else:
+            self._budget = Budget(spending_limit, max_writes, Path(usage_file), f"{_name_of(layer.chain)} {sender}")
         self._lock = threading.Lock()
-        self._actions = Actions(layer, None if sender is None else checksummed(sender), self._budget)
+        self._actions = Actions(layer, sender, self._budget)
         self._tools = choose_tools(only, has_account=sender is not None)
 
     @property
@@ -81,11 +90,10 @@ class Toolbox:
         try:
             if name not in self._tools:
                 raise TrustLayerError(f"there is no tool {name!r}. {suggest(name, self._tools)}")
-            checked, writes = self._checked(name, arguments), self._tools[name].writes
+            checked = self._checked(name, arguments)
             with self._lock:
-                if writes and self._writes_left <= 0:
-                    raise TrustLayerError("the limit on calls that change the chain is reached")
-                self._writes_left -= writes
+                if self._tools[name].writes:
+                    self._budget.count_write()
                 result = getattr(self._actions, name)(**checked)
         except TrustLayerError as error:
             result = {"error": str(error)}
@@ -102,10 +110,15 @@ class Toolbox:
             raise TrustLayerError(f"the arguments are not JSON: {error}") from error
 
 
+def _name_of(chain: Chain) -> str:
+    """Names a chain. Development chains share their ids, so they are told apart by their first blocks."""
+    first = chain.block_hash(0) if chain.chain_id in DEVELOPMENT_CHAINS else None
+    return f"{chain.chain_id}:{(first or b'').hex()}"
+
+
 def _shortened(value: Any, most: int = _LONGEST_TEXT) -> Any:
     if isinstance(value, dict):
-        # A result is what was paid for, so it is given whole if `publish` could have made it.
-        return {key: _shortened(one, MAX_PUBLISHED_BYTES if key == "result" else most) for key, one in value.items()}
+        return {key: _shortened(one, MAX_PUBLISHED_BYTES if key in _WHOLE else most) for key, one in value.items()}
     if isinstance(value, list):
         return [_shortened(inner) for inner in value]
     return f"{value[:most]}..." if isinstance(value, str) and len(value) > most else value

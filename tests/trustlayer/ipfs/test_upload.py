@@ -88,6 +88,14 @@ def test_ensure_keeps_one_agent_on_ipfs_up_to_date(cli, remote, kubo, monkeypatc
     assert (cli(line, FILE), remote.chain.height()) == (first, height)
     assert cli(line, '{"name": "Translator", "description": "New"}')["agent_id"] == 0
     assert remote.identity.registration(0).description == "New"
+    assert cli("agent ensure --account 0", FILE) == {"agent_id": 0}  # not a second agent, although --ipfs is left out
+
+
+def test_a_file_that_no_gateway_gives_does_not_stop_ensure_from_keeping_an_inline_agent(cli, remote):
+    remote.identity.register(f"ipfs://{raw_cid(b'lost')}", sender=ALICE)
+    assert cli("agent ensure --account 0", FILE) == {"agent_id": 1}
+    assert "no telling" in cli.err
+    assert (cli("agent ensure --account 0", FILE), cli.err) == ({"agent_id": 1}, "")
 
 
 def test_the_docs_example_prints_what_its_comments_say(node, kubo, capsys):

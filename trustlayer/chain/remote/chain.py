@@ -29,14 +29,15 @@ from trustlayer.chain.remote.head import Head
 from trustlayer.chain.remote.logs import LogReader, read_logs
 from trustlayer.chain.remote.nonces import NonceManager, Pending
 from trustlayer.chain.remote.rpc import Endpoint, Rpc, data, quantity
-from trustlayer.chain.waiting import polls
-from trustlayer.errors import NodeError, TooHeavy, TrustLayerError, Unconfirmed
+from trustlayer.chain.waiting import LAG_SECONDS, polls
+from trustlayer.errors import NodeError, NotSent, TooHeavy, TrustLayerError, Unconfirmed
 
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
 
 _log = logging.getLogger("trustlayer")
 _IDLE_SECONDS = 60  # after which a block has reached every replica
+_RECENT_BLOCKS = 64  # whose transactions a replica may not have yet
 _ETHER_DECIMALS = 18
 
 
@@ -134,6 +135,12 @@ class Web3Chain(RemoteChain):
         # A receipt from before the Byzantium fork has no status.
         is_mined = found and found.get("blockNumber") is not None and found.get("status") is not None
         return self._receipt(found) if is_mined else None
+
+    def calldata(self, transaction: bytes, block: int) -> bytes | None:
+        for _ in polls(LAG_SECONDS if self.height() - block < _RECENT_BLOCKS else 0):
+            if found := self.rpc.read("eth_getTransactionByHash", f"0x{transaction.hex()}"):
+                return data(found["input"])
+        return None
 
     def drain(self, sender: Address) -> None:
         self._nonce_manager(sender).drain()
@@ -304,8 +311,8 @@ class Web3Chain(RemoteChain):
 
     def _explained(self, refusal: RpcError, sender: Address) -> NodeError:
         if not NO_FUNDS.search(refusal.reason):
-            return NodeError(f"{refusal}. Nothing was sent.")
-        return NodeError(
+            return NotSent(f"{refusal}. Nothing was sent.")
+        return NotSent(
             f"{sender} cannot pay for this on chain {self.chain_id}: it has {self.balance(sender):,} wei. "
             "Is that the right key and chain? Nothing was sent."
         )

@@ -17,7 +17,7 @@ from trustlayer.chain.remote.fees import Fees, Quote, first_offer, price_cap, re
 from trustlayer.chain.remote.head import Head
 from trustlayer.chain.remote.rpc import Rpc, data, quantity
 from trustlayer.chain.waiting import polls
-from trustlayer.errors import NodeError, Overtaken, Unconfirmed
+from trustlayer.errors import NodeError, NotSent, Overtaken, Unconfirmed
 
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
@@ -157,7 +157,7 @@ class NonceManager:
         fees = first_offer(quote)
         cap = price_cap(self._max_fee, max(fields["gas"], 1), fees)
         if cap < (least := quote.tip if quote.base_fee is None else quote.base_fee):
-            raise NodeError(
+            raise NotSent(
                 f"this may cost {least * fields['gas'] / 1e18:.3g} ether at the present price of gas, "
                 "which is more than max_fee (--max-fee). Nothing was sent."
             )
