@@ -107,6 +107,8 @@ def _verify(folder: RunFolder, engine: str | None, workers: int | None, progress
             recomputed = recomputed.model_copy(update={"metrics": summary.metrics})
         untested = {} if "drift" in summary else _TESTS_SINCE_ADDED
         expected = recomputed.model_dump(mode="json", exclude_unset=True, exclude=untested if _is_older(folder) else {})
+        if not summary.own_market:  # which earlier releases did not keep
+            expected.pop("own_market", None)
         if difference := next(departures(read_json(folder.summary_file), expected, folder.summary_file.name), None):
             raise Mismatch(difference)
         metrics = sum(map(len, recomputed.arms.values())) + len(recomputed.comparisons)

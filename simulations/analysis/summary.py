@@ -19,7 +19,16 @@ from simulations.config.arm import RUNS_COLUMNS
 from simulations.config.scenario import Scenario
 from simulations.config.sweep import FRAMING, as_shown
 from simulations.schema.base import FORMAT
-from simulations.schema.run import Absence, ArmDifference, Effect, Failure, MetricInfo, ModelUsage, RunSummary
+from simulations.schema.run import (
+    Absence,
+    ArmDifference,
+    Effect,
+    Failure,
+    MetricInfo,
+    ModelUsage,
+    OwnMarket,
+    RunSummary,
+)
 from simulations.store.run_folder import QUIZ, RunFolder
 from trustlayer.errors import Halt, suggest
 
@@ -69,9 +78,20 @@ def summarise(folder: RunFolder, only: Container[str] | None = None, failures: S
         failures=list(failures),
     )
     headline = headline_metrics(scenario, summary.metrics)
-    swept: dict[str, Any] = {"effects": list(_effects(scenario, metrics, by_seed))} if scenario.sweep else {}
-    swept["framings"] = framing_effects(scenario, [metrics[name] for name in headline], by_seed)
-    return summary.model_copy(update={"drift": measure_drift(folder, summary, headline), **swept})
+    more: dict[str, Any] = {"effects": list(_effects(scenario, metrics, by_seed))} if scenario.sweep else {}
+    more["framings"] = framing_effects(scenario, [metrics[name] for name in headline], by_seed)
+    if any(arm.has_own_market for arm in scenario.arms.values()):
+        more["own_market"] = OwnMarket(
+            headline=headline,
+            highlights=[*folder.market.headline, *folder.market.highlights],
+            by_seed={arm: {name: by_seed[arm, name] for name in metrics} for arm in scenario.arms},
+        )
+    return summary.model_copy(update={"drift": measure_drift(folder, summary, headline), **more})
+
+
+def run_headline(scenario: Scenario, summary: RunSummary) -> list[str]:
+    """Returns a summarised run's headline metrics, which needs none of the user's code."""
+    return summary.own_market.headline if summary.own_market else headline_metrics(scenario, summary.metrics)
 
 
 def headline_metrics(scenario: Scenario, measured: Collection[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from simulations.analysis.statistics import holm, paired_difference, welch_difference
-from simulations.analysis.summary import headline_metrics
+from simulations.analysis.summary import run_headline
 from simulations.config.validation import leaves
 from simulations.schema.run import RunChange, RunComparison
 from simulations.store.run_folder import RunFolder
@@ -19,7 +19,7 @@ def compare_runs(first: RunFolder, second: RunFolder, metrics: Sequence[str] = (
     arms = _shared_arms(first, second)
     about, known = first.summary().metrics, second.summary().metrics
     shared = [name for name in about if name in known]
-    wanted = list(dict.fromkeys(metrics)) or headline_metrics(first.manifest.scenario, about)
+    wanted = list(dict.fromkeys(metrics)) or run_headline(first.manifest.scenario, first.summary())
     for name in wanted:
         if name not in shared:
             raise TrustLayerError(f"the two runs share no metric {name!r}. {suggest(name, shared)}")
@@ -57,7 +57,7 @@ def _by_seed(folder: RunFolder, metric: str, arm: str, against: str | None) -> d
     found = {
         seed: float(cast(float, one.value))
         for seed in folder.manifest.scenario.seed_values
-        for one in folder.metrics(arm, seed)
+        for one in folder.known_metrics(arm, seed)
         if one.name == metric and one.is_defined
     }
     if against is None:

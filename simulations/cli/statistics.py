@@ -8,7 +8,7 @@ import typer
 
 from simulations.cli.experiments import Folder, TrustCode
 from simulations.cli.options import AsJson
-from simulations.cli.terminal import one_line, show_cells, show_json, show_prose, show_table
+from simulations.cli.terminal import one_line, show, show_cells, show_json, show_prose, show_table
 
 app = typer.Typer()
 
@@ -35,12 +35,14 @@ def compare(
     if as_json:
         show_json(found.model_dump(mode="json"))
         return
+    show(f"first:  {first}")  # as headers, long paths would crowd out the numbers
+    show(f"second: {second}")
     if found.settings:
         rows = [
             [key, *(one_line(json.dumps(one), _VALUE_WIDTH) for one in both)] for key, both in found.settings.items()
         ]
-        show_table(["setting", str(first), str(second)], rows)
-    for table in comparison_tables(found, str(first), str(second)):
+        show_table(["setting", "first", "second"], rows)
+    for table in comparison_tables(found, "first", "second"):
         show_cells(table)
     show_prose(comparison_method(found))
 

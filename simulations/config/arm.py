@@ -87,6 +87,10 @@ class ArmTable(Settings):
         """That of its market. A run from before the setting existed was played under Cancun."""
         return str(self.market.get("hardfork", "cancun"))
 
+    @property
+    def has_own_market(self) -> bool:
+        return _is_code(self.market.get("kind"))
+
     def changed(self, changes: Mapping[str, Any]) -> "ArmTable":
         """Returns a copy with the changes merged in, table by table."""
         return ArmTable(**merged(self.model_dump(), changes))
@@ -104,7 +108,7 @@ class ArmTable(Settings):
 
     def without_code(self) -> "ArmTable":
         """Returns a copy that imports nothing. A user's rule becomes the default, and a user's market a blank."""
-        if _is_code(self.market.get("kind")):
+        if self.has_own_market:
             return ArmTable(market={"kind": _UNOPENED, "rounds": self.market.get("rounds"), "hardfork": self.hardfork})
         return ArmTable(
             market={key: value for key, value in self.market.items() if not (key in _CLASS_KEYS and _is_code(value))},

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Sequence
 from itertools import chain
 
 from marketplace.reporting.specs import Unit
-from simulations.analysis.summary import headline_metrics
+from simulations.analysis.summary import run_headline
 from simulations.config.scenario import Comparison, Scenario
 from simulations.config.sweep import as_shown, short
 from simulations.report.formatting import UNDEFINED, Cell, as_cell, as_size, dollars, listed, p_value
@@ -26,7 +26,7 @@ class Findings:
         market = first.market
         self.metrics = [name for name in summary.metrics if any(arm[name].n for arm in summary.arms.values())]
         self.primary = [name for name in scenario.primary if name in summary.metrics]
-        self.headline = headline_metrics(scenario, summary.metrics)
+        self.headline = run_headline(scenario, summary)
         pair = None if scenario.sweep else next(iter(scenario.compare), None)
         drifting = [row for row in summary.drift if row.verdict == "drifting"]
         told_of = [row for row in drifting if pair is None or row.arm in (pair.arm, pair.against)]
@@ -35,11 +35,8 @@ class Findings:
         self.absent = summary.absent
         self.has_rank_test = market.rank_test
         told = [self._bands(name) for name in self.headline]  # as fraud by learners is, where all sellers learn
-        others = (
-            name
-            for name in (*market.headline, *market.highlights)
-            if name in self.metrics and self._bands(name) not in told
-        )
+        usual = summary.own_market.highlights if summary.own_market else (*market.headline, *market.highlights)
+        others = (name for name in usual if name in self.metrics and self._bands(name) not in told)
         self.highlights = list(dict.fromkeys([*self.headline, *others]))
         self.ranked_by = market.ranked_by if summary.ranking else None
         papers = {name: about.paper or about.paper_by_arm for name, about in summary.metrics.items()}

@@ -206,6 +206,17 @@ class Failure(Record):
     """What went wrong."""
 
 
+class OwnMarket(Record):
+    """What only the code of the user's own market can work out, kept so that the run can be read without it."""
+
+    headline: list[str]
+    """The metrics that answer the scenario's question."""
+    highlights: list[str]
+    """The other metrics that the market puts first."""
+    by_seed: dict[str, dict[str, list[float | None]]]
+    """By arm and then by metric, the value in each of the scenario's seeds."""
+
+
 class RunSummary(Summary):
     """Each arm's metrics, and the comparisons between arms."""
 
@@ -243,6 +254,8 @@ class RunSummary(Summary):
     """The groups that took no part, which leaves the run without a finding."""
     failures: list[Failure] = Field([], exclude_if=not_)
     """The episodes that failed, and are left out."""
+    own_market: OwnMarket | None = Field(None, exclude_if=not_)
+    """Only where the market is a class of the user's."""
 
 
 class RunChange(Difference):

@@ -5,6 +5,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from simulations.store.files import stored_files
 from simulations.store.run_folder import RunFolder
 
 _SUFFIX = ".tar.xz"
@@ -23,7 +24,7 @@ def bundle(folder: RunFolder) -> Path:
     folder.check_files()
     _FOLDER.mkdir(exist_ok=True)
     with tarfile.open(file := _FOLDER / f"{folder.manifest.scenario.name}{_SUFFIX}", "w:xz") as archive:
-        for kept in (folder.request_file, *sorted(folder.path.glob("answers/*/*.jsonl"))):
+        for kept in (folder.request_file, *stored_files(folder.path, "answers/*/*.jsonl")):
             entry = tarfile.TarInfo(kept.relative_to(folder.path).as_posix())  # with no owner and no date
             entry.size = kept.stat().st_size
             with kept.open("rb") as content:

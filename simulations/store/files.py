@@ -21,6 +21,11 @@ INDIFFERENT = {"base_url", "api_key_env", "input_price", "output_price"}
 _INDIFFERENT_OUTSIDE_SETTINGS = {"description", "primary", "burn_in", "python", *INCIDENTAL}
 
 
+def stored_files(folder: Path, pattern: str) -> list[Path]:
+    """Returns the files that fit a pattern, in order, without the `._NAME` that macOS's archives add beside each."""
+    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("._"))
+
+
 def plugin_copy(file: str, digest: str) -> Path:
     """Returns where in a folder a user's file is kept."""
     return Path("plugins", digest[:16], PureWindowsPath(file).name)  # which splits at either slash

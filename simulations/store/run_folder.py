@@ -1,6 +1,7 @@
 """The run folder: where each thing is kept, and how it is written so that a crash loses nothing finished."""
 
 import hashlib
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property
@@ -26,6 +27,7 @@ from simulations.store.files import (
     differences,
     name_other_release,
     plugin_copy,
+    stored_files,
     use_modules,
     write_tables,
     write_whole,
@@ -33,12 +35,25 @@ from simulations.store.files import (
 from simulations.store.folder import ResultFolder, validated
 from simulations.store.provenance import bytecode_hashes
 from simulations.store.recording import Recording
+from simulations.store.stored_code import AUDIT_REQUEST
 from trustlayer import TrustLayerError
 
 QUIZ = "quiz"
 """Stands for the seed in the recording of the questions that an arm's models are asked before they play."""
 
 _WORD = 32  # bytes
+_OTHER_KINDS = {
+    AUDIT_REQUEST: ("an audit", "To check an attack, play its attack.toml with `trustlayer run`, and verify that run."),
+    "equilibrium.json": (
+        "an equilibrium search, which keeps no transactions",
+        "To check it, play its equilibrium.toml with `trustlayer run`, and verify that run.",
+    ),
+    "sensitivity.json": (
+        "a sensitivity analysis, which keeps no transactions",
+        "To check it, repeat its command with another --out.",
+    ),
+    "certification.json": ("a certification", "Each trait's folder in it is a run."),
+}
 
 
 class Manifest(BaseModel):
@@ -85,8 +100,7 @@ class RunFolder(ResultFolder[RunSummary]):
     @cached_property
     def manifest(self) -> Manifest:
         if not self.request_file.is_file():
-            other = " It is an audit's, whose attack.toml can be run." * (self.path / "audit.json").is_file()
-            raise TrustLayerError(f"{self.path} is not a run folder: it has no {self.request_file.name}.{other}")
+            raise TrustLayerError(f"{self.path} is not a run folder: {self._what_it_is()}")
         manifest = validated(Manifest, self.request(), self.request_file)
         self._use_plugin_copies(manifest)
         if self.trust_code:
@@ -167,6 +181,25 @@ class RunFolder(ResultFolder[RunSummary]):
             self._metrics[arm, seed] = self.arm(arm).measure(self.measured_tables(arm, seed))
         return self._metrics[arm, seed]
 
+    @property
+    def knows_metrics(self) -> bool:
+        """Whether `known_metrics` can answer. Until a run is finished, its summary may be that of fewer seeds."""
+        return self.is_opened or (self.finished and bool(self._stored_summary.own_market))
+
+    def known_metrics(self, arm: str, seed: int) -> list[Metric]:
+        """Returns an episode's metrics. Those of a market that may not be run are the summary's, if it has them."""
+        if self.is_opened or not (self.finished and (own := self._stored_summary.own_market)):
+            return self.metrics(arm, seed)
+        place = self.manifest.scenario.seed_values.index(seed)
+        return [
+            Metric(name, own.by_seed[arm][name][place], about.label, about.unit)
+            for name, about in self._stored_summary.metrics.items()
+        ]
+
+    @cached_property
+    def _stored_summary(self) -> RunSummary:
+        return self.summary()
+
     def recording(self, arm: str, seed: int | str) -> Recording:
         return Recording(self.path / "answers" / arm / f"{seed}.jsonl", seed)
 
@@ -230,6 +263,18 @@ class RunFolder(ResultFolder[RunSummary]):
             raise TrustLayerError(f"{self.path} was edited after its run: {', '.join(faults[:3])}{more}.")
         return len(recorded)
 
+    def _what_it_is(self) -> str:
+        """Says what a path that holds no run does hold, and what to do with it."""
+        if not self.path.is_dir():
+            return "it is a file." if self.path.exists() else "there is no such folder."
+        for request, (kind, advice) in _OTHER_KINDS.items():
+            if (self.path / request).is_file():
+                shown = f"`trustlayer view {shlex.quote(str(self.path))}` shows it, as does its report.html."
+                return f"it holds {kind}. {shown} {advice}"
+        if inner := min(self.path.glob(f"*/{self.request_name}"), default=None):
+            return f"it has no {self.request_name}. Name one of the runs in it, such as {inner.parent}."
+        return f"it has no {self.request_name}."
+
     def _use_plugin_copies(self, manifest: Manifest) -> None:
         """Points the scenario at the folder's copy of each file that has since moved or changed."""
         copies = {
@@ -243,7 +288,7 @@ class RunFolder(ResultFolder[RunSummary]):
         """Returns the files that get checksums. Notes and notebooks that users keep in the folder are not the run's."""
         top = [self.request_file, self.summary_file, self.report_file, self._quiz_file]
         patterns = ("episodes/*/[0-9]*/*.parquet", "answers/*/*.jsonl", "plugins/*/*.*", f"{MODULES}/**/*.py")
-        inner = {path for pattern in patterns for path in self.path.glob(pattern)}
+        inner = {path for pattern in patterns for path in stored_files(self.path, pattern)}
         return [path for path in (*top, *sorted(inner)) if path.is_file()]
 
     def _store_checksums(self, checksums: Mapping[str, str]) -> None:
@@ -287,7 +332,7 @@ class _StoredTables(Mapping[str, pl.DataFrame]):
         return self._folder / f"{name}.parquet"
 
     def __iter__(self) -> Iterator[str]:
-        return (path.stem for path in sorted(self._folder.glob("*.parquet")))
+        return (path.stem for path in stored_files(self._folder, "*.parquet"))
 
     def __len__(self) -> int:
         return len(list(iter(self)))

@@ -85,7 +85,7 @@ def test_a_run_is_checked_without_its_code_and_wholly_with_it(sent, sprung, tmp_
     covered = json.loads(trustlayer("verify", folder, "--workers", 1, "--json").stdout)
     assert (covered["whole"], covered["metrics"] > 0) == (kind == "policy", kind != "market")
     assert covered["transactions"] > 0
-    assert covered["rescored"] == (["trades.score"] if kind == "rule" else [])
+    assert covered["rescored"] == (["accounts.score", "trades.score"] if kind == "rule" else [])
     reported = trustlayer("report", folder)
     assert (reported.returncode, "--trust-code" in reported.stderr) == (0, kind in ("market", "sweep"))
     assert (folder / "report.html").read_bytes() == page

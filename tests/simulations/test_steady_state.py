@@ -155,6 +155,8 @@ def test_two_runs_are_paired_on_shared_seeds_and_otherwise_get_welchs_test(tmp_p
     assert not row.paired and (row.p, row.low, row.high) == pytest.approx((welch.pvalue, *welch.confidence_interval()))
 
 
-def test_compare_prints_what_differs(finished_run):
-    result = trustlayer("compare", finished_run.path, finished_run.path, "--metric", "welfare")
+def test_compare_prints_what_differs_however_long_the_paths(finished_run, run_copy):
+    second = run_copy.rename(run_copy.with_name("long" * 30))
+    result = trustlayer("compare", finished_run.path, second, "--metric", "welfare")
+    assert f"second: {second}" in result.stdout
     assert "warrants against ratings" in result.stdout and "Paired on the 2 seeds" in result.stdout
