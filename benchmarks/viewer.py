@@ -16,7 +16,7 @@ from simulations.config.scenario import load_scenario
 from simulations.execution.runner import run
 
 MOST_SECONDS = 2
-_SEEDS = 23  # of the default scenario, for a million transactions
+_SEEDS = 13  # of the default scenario, for a million transactions
 _EPISODE = "arm={arm}&seed=0"
 _VIEWS = {
     "the run": "folder?",
@@ -33,7 +33,7 @@ _VIEWS = {
 def measure() -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         many = load_scenario("warrants", [f"seeds={_SEEDS}"])
-        columns = {}
+        columns = dict[str, dict[str, float]]()
         for name, scenario in {"one episode": large_scenario(), f"{len(many.episodes())} episodes": many}.items():
             with progress_bar(name) as progress:
                 folder = run(scenario, Path(scratch, str(len(columns))), progress=progress)

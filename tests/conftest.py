@@ -77,5 +77,6 @@ def run_copy(finished_run, tmp_path):
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
-    """Commands keep their index in the user's cache folder."""
+    """Commands keep their index, and their record of spending, in the user's folders."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))

@@ -156,7 +156,12 @@ class ServiceExplorer(Explorer):
     ) -> Iterator[tuple[str, str, int, str]]:
         name, args = event.name, event.args
         if name == "Transfer" and "value" in args and self.contracts["WarrantMarket"] not in (args["from"], args["to"]):
-            yield args["from"], args["to"], args["value"], "a transfer"
+            yield (
+                args["from"],
+                args["to"],
+                args["value"],
+                "a transfer" if args["from"] != ZERO_ADDRESS else "out of a bridge",
+            )
         elif name == "Listed":
             yield args["seller"], ESCROW, args["warrant"] * args["units"], "warrants staked"
         elif name == "Closed":

@@ -1,5 +1,6 @@
 """What the search of a contract's calls finds."""
 
+from decimal import Decimal
 from operator import not_
 from typing import Any, Literal
 
@@ -41,8 +42,10 @@ class ContractViolation(Record):
     """Each call in words."""
     calls: list[StoredCall]
     """The sequence."""
-    gains: list[dict[str, float]] = Field([])
+    gains: list[dict[str, Decimal]] = Field([])
     """After each call, what each party and contract has gained since the deployment, in dollars or ether."""
+    owed: list[dict[str, Decimal]] = Field([])
+    """The same by the rules, for each party: what they have given it, less what it has put in."""
     contracts: list[str]
     """The parties that have to be contracts."""
     amount: float

@@ -46,7 +46,7 @@ class Heartbeat:
         """Returns the share that is done, or None if no process is at work. A killed one leaves a stale file."""
         with suppress(OSError, ValueError, LookupError, TypeError):
             if time.time() - self._file.stat().st_mtime < _STALE:
-                return float(json.loads(self._file.read_bytes())["done"])
+                return max(0.0, min(float(json.loads(self._file.read_bytes())["done"]), 1.0))
         return None
 
     def _write(self) -> None:

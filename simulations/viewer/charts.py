@@ -85,7 +85,7 @@ def _frame(axes: Axes, figure: Figure, rows: list[str]) -> None:
         axes.grid(axis="y", visible=False)
     else:
         axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
-        if figure.is_joined or figure.points["x"].dtype.is_integer():
+        if figure.x_label == "round" or figure.points["x"].dtype.is_integer():
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins="auto", min_n_ticks=1))
     if figure.unit == "share":
         (axes.xaxis if rows else axes.yaxis).set_major_formatter(plots.percents())

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -39,6 +40,11 @@ def frame(file: Path) -> pl.DataFrame:
     return _frame(file, stat.st_size, stat.st_mtime_ns)
 
 
+def repairs(exchanges: list[Exchange]) -> list[bool]:
+    """Returns whether each exchange asks again for an answer that was refused. A failed tool step is not repeated."""
+    return [False, *(bool(old.get("problem")) and old["schema"] == new["schema"] for old, new in pairwise(exchanges))]
+
+
 def split_answer(text: str) -> tuple[str, str]:
     """Returns an answer's choices, and its reason with any hidden thoughts."""
     if not isinstance(fields := read_object(text), dict):
@@ -59,7 +65,6 @@ def _frame(file: Path, size: int, changed: int) -> pl.DataFrame:
         answer, reason = split_answer(last["text"])
         prompt = "\n".join(message["content"] for message in first["messages"])
         texts = first["seat"], prompt, answer, reason, "\n".join(one["text"] for one in exchanges)
-        repairs = sum(bool(one.get("problem")) for one in exchanges[:-1])
         whole = (text.encode(errors="replace").decode() for text in texts)  # a model can write half a character
-        rows.append((first["round"], first["number"], repairs, *whole, bool(last.get("problem"))))
+        rows.append((first["round"], first["number"], sum(repairs(exchanges)), *whole, bool(last.get("problem"))))
     return pl.DataFrame(rows, _COLUMNS, orient="row").sort("round", "seat", "number")

@@ -1,8 +1,9 @@
 """One stored episode, of a run or of an audit's attack, read lazily."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
@@ -14,13 +15,18 @@ from simulations.config.scenario import Scenario
 from simulations.config.unopened import UnopenedMarket
 from simulations.schema import AuditSummary
 from simulations.schema.audit import RuleAudit
+from simulations.store.files import stored_files
 from simulations.store.folder import validated
 from simulations.viewer.address import Address, NotFound
 from simulations.viewer.blocks import Link, Row
 from simulations.viewer.root import Root, ViewedRun
+from trustlayer import TrustLayerError
 from trustlayer.plugins import find_class
 
 PLAYED_ARMS = ("attack", "honest")
+_OF_EVERY_MARKET = ("calls", "refusals", "participation")
+
+Read = TypeVar("Read")
 
 
 class Episode:
@@ -32,11 +38,9 @@ class Episode:
         self.path, self.table, self.at = path, table, at.to("episode")
         self.trail = [*trail, Link(f"seed {at['seed']}", self.at)]
         self.rounds: int = table.market["rounds"]
-        self.tables = {
-            file.stem: pl.scan_parquet(file, glob=False).drop(RUNS_COLUMNS, strict=False)
-            for file in sorted(path.glob("*.parquet"))
-        }
-        self.frames = _Frames(self.tables)
+        files = {file.stem: file for file in stored_files(path, "*.parquet")}
+        self.tables = _OnDemand(files, lambda name: _scan(files[name]))
+        self.frames = _OnDemand(files, lambda name: self.tables[name].collect())
 
     @cached_property
     def market(self) -> type[Market]:
@@ -79,6 +83,12 @@ class Episode:
             found[name] = rows.filter(pl.any_horizontal(False, *texts)) if seats else rows
         return found
 
+    def rows_about(self, seat: str, round: int | None = None) -> dict[str, pl.LazyFrame]:
+        """Returns the rows that name a seat. In a market whose own tables name no seat, every row is about it."""
+        own = (rows for name, rows in self.rows_of(*self.seats).items() if name not in _OF_EVERY_MARKET)
+        names_seats = any(rows.head(1).collect().height for rows in own)
+        return self.rows_of(*([seat] if names_seats else []), round=round)
+
     def sent_by(self, *seats: str) -> pl.Expr:
         """Returns whether a row of the ledger comes from a wallet of these seats."""
         wallets = [wallet for wallet, owner in self.explorer.owners.items() if owner in seats]
@@ -96,19 +106,29 @@ class Episode:
         return self.at.to(view, **{column: value}) if view and isinstance(value, int) else None
 
 
-class _Frames(Mapping[str, pl.DataFrame]):
-    def __init__(self, scans: Mapping[str, pl.LazyFrame]) -> None:
-        self._scans = scans
-        self._read = cache(lambda name: scans[name].collect())
+class _OnDemand(Mapping[str, Read]):
+    def __init__(self, names: Collection[str], read: Callable[[str], Read]) -> None:
+        self._names, self._read = names, cache(read)
 
-    def __getitem__(self, name: str) -> pl.DataFrame:
+    def __getitem__(self, name: str) -> Read:
         return self._read(name)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
     def __iter__(self) -> Iterator[str]:
-        return iter(self._scans)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._scans)
+        return len(self._names)
+
+
+def _scan(file: Path) -> pl.LazyFrame:
+    try:
+        rows = pl.scan_parquet(file, glob=False)
+        return rows.drop(RUNS_COLUMNS.intersection(rows.collect_schema()))
+    except pl.exceptions.PolarsError as error:
+        raise TrustLayerError(f"{Path(*file.parts[-4:])} is damaged.") from error
 
 
 def folder_link(at: Address) -> Link:

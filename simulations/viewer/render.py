@@ -14,6 +14,7 @@ from simulations.viewer import charts
 from simulations.viewer.address import Address, NotFound
 from simulations.viewer.blocks import Facts, Figure, Page, Quotes, Table, Text
 
+_UNREADABLE = re.compile(r"0x[0-9a-fA-F]{20,}|data:[^ ]{40,}[^ ,]")
 _SHORT, _LONG = 26, 44  # characters
 
 
@@ -55,17 +56,17 @@ def shown(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return (
-            f"{value:z,.4f}".rstrip("0").removesuffix(".") if abs(value) < 1 or value.is_integer() else f"{value:,.2f}"
-        )
+        if value.is_integer() or abs(value) >= 1:
+            return f"{value:z,.{0 if value.is_integer() else 2}f}"
+        return f"{round(value, 12):z.4g}"  # what is smaller is a sum's rounding error
     if isinstance(value, bytes):
         return f"0x{value.hex()}"
     return "" if value is None else str(value)
 
 
 def abridged(text: str) -> str:
-    """Returns an address or a hash by its two ends, and any other text as it is."""
-    return f"{text[:6]}…{text[-4:]}" if re.fullmatch("0x[0-9a-fA-F]{20,}", text) else text
+    """Returns a text with each address, hash and `data:` URI cut to its two ends."""
+    return _UNREADABLE.sub(lambda found: f"{found[0][:6]}…{found[0][-4:]}", text)
 
 
 def cell_style(text: str) -> str:

@@ -87,6 +87,11 @@ class Root:
             raise NotFound(f"{name!r} holds no run.")
         return folder
 
+    def open_audit(self, name: str) -> AuditFolder:
+        if not isinstance(folder := self.open(name), AuditFolder):
+            raise NotFound(f"{name!r} holds no audit.")
+        return folder
+
     def _check(self, path: Path, is_top: bool) -> None:
         with os.scandir(path) as entries:
             for entry in entries:

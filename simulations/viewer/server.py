@@ -3,6 +3,7 @@
 import logging
 import socket
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
@@ -17,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 
 from simulations.viewer import render
 from simulations.viewer.address import Address, NotFound
-from simulations.viewer.blocks import Link, Links, Page, Text
+from simulations.viewer.blocks import Deferred, Link, Links, Page, Text
 from simulations.viewer.pages import VIEWS
 from simulations.viewer.pages.files import stored_file
 from simulations.viewer.root import DAMAGE, Root
@@ -54,6 +55,9 @@ def make_app(folder: Path) -> Starlette:
             page = VIEWS[at.view](root, at)
             if not at["export"]:
                 return _respond(render.html(page, at))
+            for late in [block for block in page.blocks if isinstance(block, Deferred) and at["export"] == "page.json"]:
+                with suppress(TrustLayerError):  # as when the episode cannot be replayed
+                    page.add(*VIEWS[late.to.view](root, late.to).blocks)
             kind, content = render.export(page, at)
             return _respond(content, kind, headers={"Content-Disposition": f'attachment; filename="{at["export"]}"'})
         except TrustLayerError as error:

@@ -13,9 +13,11 @@ from simulations.report.formatting import dollars
 from simulations.report.text import Findings
 from simulations.schema import AuditSummary, CertificationSummary, EquilibriumSummary, TargetSummary
 from simulations.sensitivity import text as sensitivity_text
+from simulations.store.files import stored_files
 from simulations.store.folder import ResultFolder
 from simulations.store.recording import Recording
 from simulations.viewer.root import Root, ViewedRun
+from trustlayer import TrustLayerError
 
 
 class Usage(NamedTuple):
@@ -34,7 +36,7 @@ class Status(NamedTuple):
 
     state: str
     done: float | None
-    usage: Usage
+    usage: str
 
     def __str__(self) -> str:
         return self.state if self.done is None else f"{self.state}, {self.done:.0%}"
@@ -43,11 +45,15 @@ class Status(NamedTuple):
 def status(root: Root, folder: ResultFolder[Any]) -> Status:
     done, runs = folder.heartbeat.read(), _runs_in(root, folder)
     is_finished = folder.finished if isinstance(folder, ViewedRun) else folder.summary_file.is_file()
-    used = [_usage(file, file.stat().st_size) for run in runs for file in run.path.glob("answers/*/*.jsonl")]
-    costs = [one.cost for one in used if one.cost is not None]
-    usage = Usage(
-        sum(one.calls for one in used), sum(one.tokens for one in used), sum(costs) if len(costs) == len(used) else None
-    )
+    try:
+        used = [
+            _usage(file, file.stat().st_size) for run in runs for file in stored_files(run.path, "answers/*/*.jsonl")
+        ]
+        costs = [one.cost for one in used if one.cost is not None]
+        cost = sum(costs) if len(costs) == len(used) else None
+        usage = str(Usage(sum(one.calls for one in used), sum(one.tokens for one in used), cost))
+    except TrustLayerError as error:  # the rest of the folder can still be shown
+        usage = str(error)
     return Status("running" if done is not None else "finished" if is_finished else "unfinished", done, usage)
 
 

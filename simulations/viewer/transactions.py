@@ -20,7 +20,6 @@ from trustlayer.chain.interface import Hardfork
 
 _CHECKPOINTS = 64
 _STRETCH = 20_000  # blocks between two checkpoints
-_BRIEF = 24  # characters of a value in a table
 
 _replaying = threading.Lock()
 _checkpoints: dict[tuple[object, int], LocalChain[Any]] = {}  # by the ledger and the last block
@@ -47,25 +46,30 @@ def names(episode: Episode) -> dict[str, str]:
     return episode.explorer.owners | {address: name for name, address in episode.explorer.contracts.items()}
 
 
-def spell(arguments: Mapping[str, Any], known: Mapping[str, str], *, in_full: bool = False) -> str:
+def spell(arguments: Mapping[str, Any], known: Mapping[str, str]) -> str:
     """Returns arguments on one line, with names for addresses, and without those that are empty."""
-
-    def brief(value: Any) -> str:
-        text = f"0x{value.hex()}" if isinstance(value, bytes) else known.get(str(value), str(value))
-        return text if in_full or len(text) <= _BRIEF else f"{text[: _BRIEF // 2]}…{text[-_BRIEF // 2 + 1 :]}"
-
     given = {name: one for name, one in arguments.items() if one != "" and (not isinstance(one, bytes) or any(one))}
-    return ", ".join(f"{name}: {brief(value)}" for name, value in given.items())
+    texts = {name: f"0x{one.hex()}" if isinstance(one, bytes) else str(one) for name, one in given.items()}
+    return ", ".join(f"{name}: {known.get(text, text)}" for name, text in texts.items())
+
+
+def involving(episode: Episode, words: str) -> pl.Expr:
+    """Returns whether a row of the ledger is from or to an address whose name holds these words."""
+    found = [address for address, name in names(episode).items() if words.strip().casefold() in name.casefold()]
+    return pl.any_horizontal(pl.col("sender", "to", "created").is_in(pl.Series(found, dtype=pl.String).implode()))
 
 
 def table(episode: Episode, condition: pl.Expr, *, folded: bool = False, **options: Any) -> Table:
     """Returns some of the ledger as a table. Only the rows that are shown are decoded.
 
-    If `folded`, like calls in a row are one row, with how many `times` and their sum of gas.
+    If `folded`, one owner's like calls in a row are one row, with how many `times` and their sum of gas.
     """
     known, rows = names(episode), episode.tables["ledger"].filter(condition)
     if folded:
-        runs = rows.group_by(pl.struct("to", "data", "success").rle_id().alias("_run"), maintain_order=True)
+        runs = rows.group_by(
+            pl.struct(pl.col("sender").replace(known), "to", "data", "success").rle_id().alias("_run"),
+            maintain_order=True,
+        )
         rows = runs.agg(pl.exclude("gas").first(), pl.col("gas").sum(), times=pl.len())
 
     def decoded(page: pl.DataFrame) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from eth_utils import keccak
 from tests.support import trustlayer
 from trustlayer import Fetcher, Registration, TrustLayer
 from trustlayer.node import Node
+from trustlayer.tools.budget import Budget
 
 RULE = """\
 from trustlayer.rules import Beta
@@ -57,6 +58,19 @@ def folders(model_url):
         assert done.returncode == 0, done.stderr
 
 
+def studies():
+    small = ["--seeds", 2, "--set", "market.rounds=4"]
+    only = ["--set", 'equilibrium.only=["c20"]', "--iterations", 0, "--tries", 1]
+    assert trustlayer("equilibrium", "deterrence", "--out", "equilibrium", *small, *only).returncode == 0
+    assert trustlayer("sensitivity", "warrants", "--out", "sensitivity", *small, "--samples", 16).returncode == 0
+
+
+def spending():
+    Path("spending").mkdir()
+    with Budget(10, 5, Path("spending/spending.sqlite"), "an account").spending("2.5"):
+        pass
+
+
 class Elsewhere(Fetcher):
     def fetch(self, uri, content_hash=None):
         return (
@@ -92,8 +106,10 @@ def main(out, model_url):
     out.mkdir()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         folders(model_url)
+        studies()
+        spending()
         chain()
-        for name in ("run", "sweep", "audit", "certification", "node", "index"):
+        for name in [path.name for path in Path().iterdir() if path.is_dir() and path.name != "__pycache__"]:
             for results in list(Path(name).rglob("results")):  # `report` writes them anew
                 shutil.rmtree(results)
             shutil.make_archive(out / name, "zip", name)

@@ -13,10 +13,13 @@ import simulations
 from simulations.audit import Effort, audit
 from simulations.audit.folder import open_record
 from simulations.certify import verify_certification
+from simulations.equilibrium.runner import EquilibriumFolder
+from simulations.sensitivity.runner import SensitivityFolder
 from simulations.store.run_folder import RunFolder
 from tests.support import free_port, rpc, trustlayer
 from trustlayer import Status, TrustLayer, TrustLayerError
 from trustlayer.node import Node
+from trustlayer.tools.budget import Budget
 
 
 @pytest.fixture
@@ -146,3 +149,20 @@ def test_a_newer_format_is_refused_by_name(stored):
     for opening in (lambda: simulations.load(run), lambda: Node(0, state=state)):
         with pytest.raises(TrustLayerError, match="has format 2"):
             opening()
+
+
+def test_both_studies_open_and_an_equilibrium_plays(stored, tmp_path):
+    found = EquilibriumFolder(stored("equilibrium"))
+    assert (
+        found.summary().arms["c20"].regret["seller"].n
+        and SensitivityFolder(stored("sensitivity")).summary().samples == 16
+    )
+    assert len(simulations.run(found.scenario_file, tmp_path / "played", workers=1).episodes) == 2
+
+
+def test_a_record_of_spending_still_counts_against_the_limit(stored, monkeypatch):
+    file = stored("spending") / "spending.sqlite"
+    with closing(sqlite3.connect(file)) as record:
+        ((then,),) = record.execute("SELECT time FROM uses")
+    monkeypatch.setattr("time.time", lambda: then + 60)
+    assert Budget(10, 5, file, "an account").left == Decimal("7.5")

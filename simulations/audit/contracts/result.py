@@ -84,7 +84,7 @@ def _report(deployment: Deployment, violation: Violation, name: str) -> tuple[Co
         claim=claim,
         story=steps,
         calls=[stored(deployment, call) for call in violation.calls],
-        gains=story.gains(deployment, violation.calls),
+        **story.balances(deployment, violation.calls),
         contracts=sorted(deployment.wallets),
         amount=float(story.in_whole_units(deployment, abs(violation.amount - violation.due))),
         replayed_on=_confirm(deployment, violation),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from itertools import accumulate, islice
+from itertools import accumulate
 from typing import Any
 
 from simulations.audit.contracts.deployment import Deployment
@@ -62,13 +62,15 @@ def steps(deployment: Deployment, calls: Sequence[Call]) -> list[str]:
     return sentences
 
 
-def gains(deployment: Deployment, calls: Sequence[Call]) -> list[dict[str, float]]:
-    """Returns what each party and contract has gained after each call."""
-    worlds = accumulate(calls, lambda world, call: world.after([call]), initial=World.deployed(deployment))
-    return [
-        {name: float(in_whole_units(deployment, gain)) for name, gain in world.gains.items()}
-        for world in islice(worlds, 1, None)
-    ]
+def balances(deployment: Deployment, calls: Sequence[Call]) -> dict[str, list[dict[str, Decimal]]]:
+    """Returns a violation's `gains` and `owed` after each call."""
+    _, *worlds = accumulate(calls, lambda world, call: world.after([call]), initial=World.deployed(deployment))
+    return {
+        "gains": [{name: in_whole_units(deployment, gain) for name, gain in one.gains.items()} for one in worlds],
+        "owed": [
+            {name: in_whole_units(deployment, one.owed.get(name, 0)) for name in deployment.parties} for one in worlds
+        ],
+    }
 
 
 def spelt(deployment: Deployment, call: Call) -> str:

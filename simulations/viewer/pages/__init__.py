@@ -7,7 +7,7 @@ from simulations.certify.folder import CertificationFolder
 from simulations.equilibrium.runner import EquilibriumFolder
 from simulations.viewer.address import Address
 from simulations.viewer.blocks import Page, Text, cautions
-from simulations.viewer.pages import audits, chain, episodes, files, home, models, runs, studies
+from simulations.viewer.pages import audits, chain, episodes, files, home, models, runs, studies, violations
 from simulations.viewer.root import Root, ViewedRun
 from simulations.viewer.status import finding, status
 
@@ -17,7 +17,7 @@ def _folder(root: Root, at: Address) -> Page:
     folder = root.open(at["in"])
     stands = status(root, folder)
     page = Page(finding(folder) or f"{folder.path.name} has no result yet.", is_live=stands.done is not None)
-    page.add(Text([" · ".join(filter(None, [at["in"], str(stands), str(stands.usage)]))], "soft"))
+    page.add(Text([" · ".join(filter(None, [at["in"], str(stands), stands.usage]))], "soft"))
     if stands.state == "unfinished":
         page.add(cautions(["No process is at work here. Repeat its command to finish it."]))
     if isinstance(folder, ViewedRun):
@@ -48,5 +48,5 @@ VIEWS: dict[str, Callable[[Root, Address], Page]] = {
     "decisions": models.decisions,
     "decision": models.decision,
     "attack": audits.attack,
-    "violation": audits.violation,
+    "violation": violations.violation,
 }

@@ -1,6 +1,5 @@
 """An audit, its best attack round by round, and a violation call by call."""
 
-import json
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,16 +9,15 @@ import polars as pl
 from simulations.audit import text
 from simulations.audit.config import GROUP
 from simulations.audit.contract_text import ContractFindings
-from simulations.audit.folder import AuditFolder
-from simulations.schema import AuditSummary
+from simulations.audit.folder import PLAYED_SEED, AuditFolder
+from simulations.report.formatting import as_cell
+from simulations.schema import AuditSummary, Interval
 from simulations.schema.audit import RuleAudit
-from simulations.schema.contracts import StoredCall
 from simulations.viewer import transactions
-from simulations.viewer.address import Address, NotFound
+from simulations.viewer.address import Address
 from simulations.viewer.blocks import (
     Block,
     Column,
-    Facts,
     Figure,
     Link,
     Links,
@@ -34,6 +32,8 @@ from simulations.viewer.blocks import (
 from simulations.viewer.episode import PLAYED_ARMS, Episode, folder_link, of_attack, played_attack
 from simulations.viewer.pages.episodes import rows_as_tables
 from simulations.viewer.root import Root
+
+_STORIES = 3
 
 
 def overview(folder: AuditFolder, at: Address) -> Iterator[Block | None]:
@@ -59,6 +59,8 @@ def overview(folder: AuditFolder, at: Address) -> Iterator[Block | None]:
     played = at.top("attack", play=at["play"])
     yield Text([text.method(summary)], "soft")
     yield Text(text.verdicts(summary))
+    if len({one.rule for one in summary.audits}) > 1:
+        yield from map(_table, [*text.side_by_side(summary), *text.differences(summary)])
     yield chooser(at, "Rule", "play", names, at["play"])
     yield cautions([found.doubt()])
     best = f"{found.words.superlative} found"
@@ -79,7 +81,7 @@ def overview(folder: AuditFolder, at: Address) -> Iterator[Block | None]:
 
 
 def attack(root: Root, at: Address) -> Page:
-    folder = _open_audit(root, at)
+    folder = root.open_audit(at["in"])
     found = played_attack(folder, at)
     page = Page(f"The attack on {found.rule}, {found.variant}", [folder_link(at)])
     page.add(Text(found.best.story, "list"))
@@ -95,7 +97,7 @@ def attack(root: Root, at: Address) -> Page:
     further = [
         Link("The whole round", played.at.to("round", round=number)),
         Link("The same round played honestly", honest.at.to("round", round=number)),
-        *(Link(f"The story of {seat}", played.at.to("agent", seat=seat)) for seat in seats),
+        *(Link(f"The story of {seat}", played.at.to("agent", seat=seat)) for seat in seats[:_STORIES]),
     ]
     page.add(
         stepper(at, "round", number, start, played.rounds),
@@ -112,48 +114,6 @@ def attack(root: Root, at: Address) -> Page:
     )
 
 
-def violation(root: Root, at: Address) -> Page:
-    summary, number = _open_audit(root, at).summary(), at.number("number")
-    if not (summary.contract and 1 <= number <= len(summary.violations)):
-        raise NotFound(f"the audit has no violation {number}.")
-    found = summary.violations[number - 1]
-    page = Page(ContractFindings(summary.contract, summary.violations).heading(found), [folder_link(at)])
-    here = min(max(at.number("call", 1), 1), len(found.calls))
-    rows = {"call": range(1, len(found.story) + 1), "what happens": found.story}
-    page.add(
-        Table(
-            pl.LazyFrame(rows).with_columns(_here=pl.col("call") == here),
-            lambda column, row: at.changed(call=row["call"]) if column == "call" else None,
-            marked="_here",
-            is_sortable=False,
-            page_size=100,
-            title="Calls",
-            caption=f"The shortest sequence that was found. It was replayed on {found.replayed_on}.",
-        )
-    )
-    if found.calls:
-        page.add(stepper(at, "call", here, 1, len(found.calls)))
-        page.add(Facts(_call_facts(found.calls[here - 1]), title=f"Call {here}", half=True))
-    if found.gains:
-        before, after = [dict.fromkeys(found.gains[0], 0.0), *found.gains][here - 1 : here + 1]
-        money = pl.LazyFrame(
-            {
-                "holder": list(after),
-                "by this call": [after[name] - before[name] for name in after],
-                "so far": list(after.values()),
-            }
-        )
-        caption = f"What each has gained, in {summary.contract.money}."
-        page.add(Table(money, title="The money", caption=caption, is_sortable=False, half=True))
-    return page.add(Links("To repeat it", [Link("The Foundry test", at.top("file", name=found.test))]))
-
-
-def _open_audit(root: Root, at: Address) -> AuditFolder:
-    if not isinstance(folder := root.open(at["in"]), AuditFolder):
-        raise NotFound(f"{at['in']!r} holds no audit.")
-    return folder
-
-
 def _table(table: text.Table) -> Table:
     return Table.of_cells([table.header, *table.rows], title=table.title, caption=table.caption)
 
@@ -161,12 +121,12 @@ def _table(table: text.Table) -> Table:
 def _profits(
     at: Address, plays: dict[str, Episode], found: RuleAudit, seats: list[str], start: int, number: int
 ) -> Figure | None:
-    """Returns what the attackers have made so far, or where they are after harm, what everybody else has."""
+    """Returns what the attackers have made so far, or where they are after harm, what an honest trader has."""
     is_gain = found.measures == "gain"
     each = [
         profits.filter(pl.col("seat").is_in(seats) == is_gain, pl.col("round") >= start)
         .group_by(x="round")
-        .agg(y=pl.col("profit").sum())
+        .agg(y=pl.col("profit").sum() if is_gain else pl.col("profit").mean())
         .sort("x")
         .with_columns(pl.col("y").cum_sum(), series=pl.lit(name))
         for name, played in plays.items()
@@ -174,48 +134,40 @@ def _profits(
     ]
     if not each:
         return None
+    here = as_cell(Interval(mean=found.by_seed["exploitability"][PLAYED_SEED]), "money")
+    overall = as_cell(found.exploitability, "money")
     return Figure(
         pl.concat(each).collect(),
         "round",
-        "profit so far",
+        "profit so far" if is_gain else "utility so far",
         lambda point: at.changed(round=point["x"]),
         "money",
         spans=[0],
         cursor=number,
-        title="The attackers' profit" if is_gain else "What the honest make together",
-        caption="On the first of the fresh seeds.",
+        title="The attackers' profit" if is_gain else "An honest trader's utility",
+        caption=f"On this seed the {found.measures} is {here.value} per round. Over all seeds it is {overall}.",
         half=True,
     )
 
 
 def _flows(played: Episode, seats: list[str], number: int) -> Table | None:
-    """Returns the money that the attackers paid and got in a round, in order. Like payments are summed."""
+    """Returns the attackers' payments in a round, and those of their orders. Like ones are summed."""
     blocks = played.tables["ledger"].filter(round=number).select("block").collect()["block"]
     flows = played.explorer.flows(transactions.replay(played, blocks[0], blocks[-1])) if len(blocks) else []
     orders = {flow.order for flow in flows if flow.order is not None and {flow.payer, flow.payee} & set(seats)}
     if not (own := [flow for flow in flows if flow.order in orders or {flow.payer, flow.payee} & set(seats)]):
         return None
     net = sum(flow.dollars * ((flow.payee in seats) - (flow.payer in seats)) for flow in own)
+    alike = pl.LazyFrame(own, infer_schema_length=None).group_by("payer", "payee", "what", maintain_order=True)
+    rows = alike.agg(pl.col("block").first(), pl.col("dollars").sum(), times=pl.len())
     return Table(
-        pl.LazyFrame(own, infer_schema_length=None).with_columns(_gets=pl.col("payee").is_in(seats)),
+        rows.select("block", "payer", "payee", "what", "times", "dollars").with_columns(
+            _gets=pl.col("payee").is_in(seats)
+        ),
         played.link,
         marked="_gets",
-        page_size=10,
+        page_size=12,
         title="The money's flow",
         caption=f"Their payments and orders in round {number}. Their money changed by {net:+,.2f}.",
         half=True,
     )
-
-
-def _call_facts(call: StoredCall) -> dict[str, object]:
-    facts = {
-        "sender": call.sender,
-        "contract": call.contract,
-        "function": call.function,
-        "arguments": json.dumps(call.args, ensure_ascii=False),
-        "wei": call.value,
-        "seconds after deployment": call.time,
-        "refuses to be paid": call.refuser,
-    }
-    inner = {f"called back: {name}": value for name, value in _call_facts(call.reentry).items()} if call.reentry else {}
-    return {name: value for name, value in facts.items() if value} | inner

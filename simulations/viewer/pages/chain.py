@@ -25,9 +25,7 @@ def order(root: Root, at: Address) -> Page:
 def transaction(root: Root, at: Address) -> Page:
     played, block = open_episode(root, at), at.number("block")
     ledger, known = played.tables["ledger"], transactions.names(played)
-    if (rows := ledger.filter(block=block).collect()).is_empty():
-        raise NotFound(f"the ledger has no block {block}.")
-    row = rows.row(0, named=True)
+    row = _ledger_row(played, block)
     call, to = transactions.decode_call(row), row["to"] or row["created"]
     sender, recipient = (known.get(address, address) for address in (row["sender"], to))
     facts = {
@@ -60,9 +58,11 @@ def events(root: Root, at: Address) -> Page:
     played = open_episode(root, at)
     found = played.explorer.order(at.number("order")) if at["order"] else None
     blocks = found.blocks if found and found.blocks else [at.number("block")]
+    if not found:
+        _ledger_row(played, blocks[0])
     known = transactions.names(played)
     rows = [
-        (event.block, event.name, transactions.spell(event.args, known, in_full=True))
+        (event.block, event.name, transactions.spell(event.args, known))
         for event in transactions.replay(played, blocks[0], blocks[-1])
         if event.block in blocks
     ]
@@ -77,6 +77,12 @@ def events(root: Root, at: Address) -> Page:
             if_empty="It logged none.",
         )
     )
+
+
+def _ledger_row(played: Episode, block: int) -> Row:
+    if (rows := played.tables["ledger"].filter(block=block).collect()).is_empty():
+        raise NotFound(f"the ledger has no block {block}.")
+    return rows.row(0, named=True)
 
 
 def _deferred_events(played: Episode, **which: int) -> Deferred:

@@ -55,7 +55,7 @@ def table(root: Root, at: Address) -> Page:
     condition = at.search(*(column for column, kind in columns.items() if kind != pl.Binary and not kind.is_nested()))
     options: dict[str, Any] = {"title": name, "page_size": 100, "if_empty": "No rows."}
     if name == "ledger":
-        shown = transactions.table(played, condition, **options)
+        shown = transactions.table(played, condition | transactions.involving(played, at["q"]), **options)
     else:
         shown = Table(played.tables[name].filter(condition), played.link, **options)
     return Page(f"The table {name}", played.trail).add(Form(at, [Field("q", "Rows with")], "Search"), shown)
@@ -79,7 +79,7 @@ def agent(root: Root, at: Address) -> Page:
     page.add(Text([_conduct(played, seat)]), _models(played, seat=seat))
     story = played.explorer.story(seat)
     page.add(*(_chapter(played, chapter) for chapter in story))
-    rest = {name: rows for name, rows in played.rows_of(seat).items() if name not in played.explorer.retold}
+    rest = {name: rows for name, rows in played.rows_about(seat).items() if name not in played.explorer.retold}
     page.add(*rows_as_tables(played, rest))
     return page.add(transactions.table(played, played.sent_by(seat), page_size=10))
 

@@ -2,10 +2,10 @@
 
 import json
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from simulations.analysis.two_runs import compare_runs
@@ -19,36 +19,23 @@ from simulations.viewer.root import DAMAGE, KINDS, Root, kind_of
 from simulations.viewer.status import finding, status
 from trustlayer import TrustLayerError
 
+_ENTRY = {"_time": pl.Float64, **dict.fromkeys(("folder", "kind", "begun"), pl.String), "_compares": pl.Boolean}
 _STATUS = {"state": pl.String, "finding": pl.String, "models": pl.String, "_done": pl.Float64}
 
 
 def results(root: Root, at: Address) -> Page:
-    found = []
-    for name in root.names():
-        kind = kind_of(root.path / name) or "run"
-        begun = (root.path / name / KINDS[kind].request_name).lstat().st_mtime
-        found.append(
-            (
-                name.encode(errors="replace").decode(),
-                kind,
-                time.strftime("%Y-%m-%d %H:%M", time.localtime(begun)),
-                begun,
-            )
-        )
-    listed = pl.DataFrame(found, ["folder", "kind", "begun", "_time"], orient="row").cast(
-        {"folder": pl.String, "kind": pl.String}
-    )
-    listed = listed.sort("_time", descending=True)
+    found = sorted((_entry(root, name) for name in root.names()), reverse=True)
+    listed = pl.DataFrame(found, _ENTRY, orient="row")
 
     def with_status(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.hstack(pl.DataFrame([_status(root, name) for name in rows["folder"]], _STATUS, orient="row"))
 
     page = Page(f"Results in {root.path.name or root.path}", is_live=True)
     page.add(Form(at, [Field("q", "Name or kind")], "Search"))
-    if len(names := listed.filter(kind="run")["folder"]) > 1:
+    if len(names := listed.filter("_compares")["folder"]) > 1:
         choices = dict(zip(names, names, strict=True))
-        fields = [Field("first", "Set", choices), Field("second", "beside", choices)]
-        page.add(Form(Address("compare", {"first": names[1], "second": names[0]}), fields, "Compare"))
+        fields = [Field("first", "Compare", choices), Field("second", "with", choices)]
+        page.add(Form(Address("compare", {"first": names[1], "second": names[0]}), fields, "Side by side"))
     return page.add(
         Table(
             listed.lazy().filter(at.search("folder", "kind")),
@@ -63,27 +50,33 @@ def results(root: Root, at: Address) -> Page:
 def compare(root: Root, at: Address) -> Page:
     sides = {name: root.open_run(at[name]) for name in ("first", "second")}
     page = Page(f"{at['first']} beside {at['second']}")
-    columns = []
-    for side, run in sides.items():
-        own, findings = at.top(in_=at[side], chart=at["chart"]), Findings(run.manifest.scenario, run.summary())
-        figure = runs.chart_of_arms(run, own) if run.market is sides["first"].market else None
-        blocks: list[Block] = [
-            Links("Open", [Link(at[side], own)], title=f"The {side} run", caption=findings.sentence()),
-            runs.table_of_arms(findings, findings.headline, own, f"Arms of the {side}"),
-        ]
-        columns.append(
-            blocks + ([replace(figure, title=f"{figure.title}, in the {side}", menu=None)] if figure else [])
+    findings = {side: Findings(run.manifest.scenario, run.summary()) for side, run in sides.items()}
+    own = {side: at.top(in_=at[side], chart=at["chart"]) for side in sides}
+    for side, found in findings.items():
+        page.add(
+            Links("Open", [Link(at[side], own[side])], title=f"The {side} run", caption=found.sentence(), half=True)
         )
-    figures = [block for blocks in columns for block in blocks if isinstance(block, Figure)]
-    ends = [one.points.select(pl.col("^(y|low|high)$")).to_numpy() for one in figures if len(one.points)]
-    for figure in figures:  # so that both have one scale
-        figure.spans = [*figure.spans, *(value for one in ends for value in (np.nanmin(one), np.nanmax(one)))]
-    page.add(*(replace(block, half=True) for pair in zip(*columns, strict=False) for block in pair))
-    page.add((drawn := runs.chart_of_arms(sides["first"], at)) and drawn.menu if figures else None)
+    for side, found in findings.items():
+        page.add(replace(runs.table_of_arms(found, found.headline, own[side], f"Arms of the {side}"), half=True))
+    first, second = sides.values()
+    if first.market is second.market:
+        page.add(*_on_one_scale(at, {side: runs.chart_of_arms(run, own[side]) for side, run in sides.items()}))
     try:
-        return page.add(*_changes(compare_runs(*sides.values())))  # type: ignore[arg-type]
+        return page.add(*_changes(compare_runs(first, second)))
     except TrustLayerError as error:
         return page.add(cautions([f"No change is tested: {error}"]))
+
+
+def _on_one_scale(at: Address, charts: dict[str, Block | None]) -> Iterator[Block]:
+    """Yields each run's chart, and then one menu for both."""
+    figures = {side: one for side, one in charts.items() if isinstance(one, Figure)}
+    values = [
+        value for one in figures.values() for name in ("y", "low", "high") for value in one.points[name].drop_nulls()
+    ]
+    for side, figure in figures.items():
+        yield replace(figure, title=f"{figure.title}, in the {side}", menu=None, spans=[*figure.spans, *values])
+    if isinstance(menu := next((one.menu for one in figures.values()), None), Links):
+        yield replace(menu, links=[link._replace(to=at.changed(chart=link.text)) for link in menu.links])
 
 
 def _changes(found: RunComparison) -> list[Block]:
@@ -97,11 +90,22 @@ def _changes(found: RunComparison) -> list[Block]:
     ]
 
 
+def _entry(root: Root, name: str) -> tuple[float, str, str, str, bool]:
+    kind = kind_of(root.path / name) or "run"
+    folder = KINDS[kind](root.path / name)
+    begun = folder.request_file.lstat().st_mtime
+    when, compares = (
+        time.strftime("%Y-%m-%d %H:%M", time.localtime(begun)),
+        kind == "run" and folder.summary_file.exists(),
+    )
+    return begun, name.encode(errors="replace").decode(), kind, when, compares
+
+
 def _status(root: Root, name: str) -> tuple[Any, ...]:
     try:
         folder = root.open(name)
         stands = status(root, folder)
-        return str(stands), finding(folder), str(stands.usage), stands.done
+        return str(stands), finding(folder), stands.usage, stands.done
     except TrustLayerError as error:
         return "unreadable", str(error), "", None
     except DAMAGE as error:

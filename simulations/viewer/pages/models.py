@@ -133,20 +133,18 @@ def _conditions(at: Address) -> Iterator[pl.Expr]:
 
 def _conversation(exchanges: list[recorded.Exchange]) -> Iterator[Quote]:
     """Yields each message once. A later question repeats all that went before it."""
-    told, fault = 0, ""
-    for exchange in exchanges:
+    told = 0
+    for exchange, is_repair in zip(exchanges, recorded.repairs(exchanges), strict=True):
         for message in exchange["messages"][told:]:
-            who = "Request to repair it" if fault else _SPEAKERS.get(message["role"], message["role"])
+            who = "Request to repair it" if is_repair else _SPEAKERS.get(message["role"], message["role"])
             yield Quote(who, message["content"], is_folded=message["role"] == "system")
-        told, fault = len(exchange["messages"]) + 1, exchange.get("problem") or ""
-        yield Quote("Answer", exchange["text"], fault)
+        told = len(exchange["messages"]) + 1
+        yield Quote("Answer", exchange["text"], exchange.get("problem") or "")
 
 
 def _what_happened(played: Episode, seat: str, number: int, then: list[str]) -> list[Block]:
-    rows = played.rows_of(seat, round=number)
+    rows = played.rows_about(seat, round=number)
     rows.pop("calls", None)
-    if not any(one.head(1).collect().height for one in rows.values()):  # as where no table names a seat
-        rows = {name: one for name, one in played.rows_of(round=number).items() if name != "calls"}
     return [
         Text([f"In this round it {listed(then)}." if then else ""], title="What then happened"),
         *rows_as_tables(played, rows),

@@ -2,20 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from simulations.analysis import frames
+from simulations.config.scenario import Scenario
+from simulations.config.sweep import as_shown, short
 from simulations.config.validation import leaves
 from simulations.report import models, plots, warnings
 from simulations.report.formatting import Cell, as_cell
 from simulations.report.text import Findings
 from simulations.schema import Interval
-from simulations.viewer.address import Address
+from simulations.viewer.address import Address, NotFound
 from simulations.viewer.blocks import Block, Figure, Link, Links, Page, Table, Text, cautions, chooser, intervals
 from simulations.viewer.episode import arm_name, folder_link, of_run
 from simulations.viewer.pages import market_charts
 from simulations.viewer.root import Root, ViewedRun
+from trustlayer import TrustLayerError
 
 _METRICS_SHOWN = 6
 
@@ -40,18 +44,7 @@ def overview(run: ViewedRun, at: Address) -> Iterator[Block | None]:
     summary = run.summary()
     findings = Findings(scenario, summary)
     metric = at.choice("metric", [*findings.highlights, *summary.metrics])
-    arms = {findings.name(arm): arm for arm in summary.arms}
-    yield intervals(
-        {name: summary.arms[arm][metric] for name, arm in arms.items()},
-        findings.label(metric),
-        findings.unit(metric),
-        lambda point: at.top("arm", arm=arms[point["x"]], metric=metric),
-        title=f"{findings.label(metric)} by arm",
-        caption="Means over seeds, with 95% intervals. A point leads to its seeds.",
-        menu=chooser(
-            at, "Metric", "metric", {name: findings.label(name) for name in [metric, *findings.metrics]}, metric
-        ),
-    )
+    yield _metric_by_arm(findings, metric, at)
     yield chart
     yield table_of_arms(findings, findings.highlights[:_METRICS_SHOWN], at)
     yield cautions(warnings.cautions(findings))
@@ -61,11 +54,16 @@ def overview(run: ViewedRun, at: Address) -> Iterator[Block | None]:
         yield Table.of_cells(models.understanding_table(summary.understanding), title="What the models understood")
 
 
-def chart_of_arms(run: ViewedRun, at: Address) -> Figure | None:
+def chart_of_arms(run: ViewedRun, at: Address) -> Block | None:
     """Returns one of the market's charts, unless the arms are too many to tell apart in it."""
     scenario = run.manifest.scenario
     played = [] if plots.are_many(scenario.arms) else [of_run(run, at, *one) for one in run.episodes()]
-    return market_charts.by_arm(at, played, {arm: arm_name(scenario, arm) for arm in scenario.arms})
+    try:
+        return market_charts.by_arm(at, played, {arm: arm_name(scenario, arm) for arm in scenario.arms})
+    except NotFound:
+        raise
+    except TrustLayerError as error:  # the summary can be shown without the tables
+        return cautions([f"The market's chart cannot be drawn: {error}"])
 
 
 def arm(root: Root, at: Address) -> Page:
@@ -98,12 +96,55 @@ def table_of_arms(findings: Findings, shown: Sequence[str], at: Address, title: 
     )
 
 
+def _metric_by_arm(findings: Findings, metric: str, at: Address) -> Figure:
+    arms, label = {findings.name(arm): arm for arm in findings.summary.arms}, findings.label(metric)
+    figure = intervals(
+        {name: findings.summary.arms[arm][metric] for name, arm in arms.items()},
+        label,
+        findings.unit(metric),
+        lambda point: at.top("arm", arm=point["arm"], metric=metric),
+        title=f"{label} by arm",
+        caption="Means over seeds"
+        + ", with 95% intervals" * (findings.scenario.seeds > 1)
+        + ". A point leads to its seeds.",
+        menu=chooser(at, "Metric", "metric", {one: findings.label(one) for one in [metric, *findings.metrics]}, metric),
+    )
+    figure.points = figure.points.with_columns(arm=pl.col("x").replace(arms))
+    return _along_sweep(figure, findings.scenario)
+
+
+def _along_sweep(figure: Figure, scenario: Scenario) -> Figure:
+    """Redraws a sweep's arms as curves along its longest numeric key, if those are few enough to tell apart."""
+    numeric = [key for key, values in scenario.sweep.items() if all(type(one) in (int, float) for one in values)]
+    if not numeric or figure.points.is_empty():
+        return figure
+    along = max(numeric, key=lambda key: len(scenario.sweep[key]))
+    cells = [scenario.cells[arm] for arm in figure.points["arm"]]
+    others = [
+        [f"{short(key)} = {as_shown(key, value)}" for key, value in cell.point.items() if key != along]
+        for cell in cells
+    ]
+    series = [
+        ", ".join([cell.base, *own] if scenario.compare else own) for cell, own in zip(cells, others, strict=True)
+    ]
+    if plots.are_many(set(series)):
+        return figure
+    points = figure.points.with_columns(
+        series=pl.Series(series), x=pl.Series([cell.point[along] for cell in cells], strict=False)
+    )
+    return replace(figure, points=points.sort("x", maintain_order=True), x_label=short(along))
+
+
 def _seeds(run: ViewedRun, arm: str, seeds: Sequence[int], at: Address) -> tuple[Block | None, Table]:
-    """Returns a metric by seed, and the seeds. Only its own code can measure the user's market."""
-    measured = {seed: {one.name: one for one in run.metrics(arm, seed)} if run.is_opened else {} for seed in seeds}
+    """Returns a metric by seed, and the seeds."""
+    measured = {
+        seed: {one.name: one for one in run.known_metrics(arm, seed)} if run.knows_metrics else {} for seed in seeds
+    }
     about = {name: one for metrics in measured.values() for name, one in metrics.items()}
     defined = {name: one.label for metrics in measured.values() for name, one in metrics.items() if one.is_defined}
-    usual = (at["metric"], *run.manifest.scenario.primary, *run.market.headline, *run.market.highlights)
+    own = run.summary().own_market if run.finished else None
+    highlights = own.highlights if own else (*run.market.headline, *run.market.highlights)
+    usual = (at["metric"], *run.manifest.scenario.primary, *highlights)
     shown = [about[name] for name in dict.fromkeys(usual) if name in defined][:_METRICS_SHOWN]
 
     def value(seed: int, name: str) -> Interval:

@@ -40,8 +40,10 @@ function onKey(event) {
   if (target.matches("input, select")) return;
   const points = [...(target.closest("figure")?.querySelectorAll("a[href]") ?? [])];
   let next;
-  if (key in ARROWS && !event.altKey) next = points.at((points.indexOf(target) + ARROWS[key]) % points.length);
-  else if (key === "/") next = document.querySelector("input[type=search]");
+  if (key in ARROWS && !event.altKey) {
+    const step = ARROWS[key];
+    next = points.at((points.includes(target) ? points.indexOf(target) + step : Math.min(step, 0)) % points.length);
+  } else if (key === "/") next = document.querySelector("input[type=search]");
   else [...document.querySelectorAll("a[data-key]")].find((link) => link.dataset.key === key)?.click();
   if (next) {
     event.preventDefault();

@@ -115,9 +115,20 @@ def test_a_damaged_file_gets_a_message_and_leaves_the_list_whole(served, name, c
     assert statuses[0] == 200 and 422 in statuses
 
 
+def test_a_damaged_table_or_recording_is_named_and_the_runs_finding_is_still_shown(served):
+    (served.folder / "run/episodes/warrants/1/rounds.parquet").write_bytes(b"")
+    (served.folder / "run/episodes/warrants/0/._trades.parquet").write_bytes(b"from macOS")
+    (served.folder / "run/answers/none").mkdir(parents=True)
+    (served.folder / "run/answers/none/0.jsonl").write_text("junk\n")
+    page = served.get("/folder?in=run").text
+    assert "episodes/warrants/1/rounds.parquet is damaged" in page and "0.jsonl is damaged" in page
+    assert "warrants changed fraud" in page and served.get(VIEWS[3]).status_code == 200
+
+
 @pytest.mark.parametrize("query", ["round=-1", "round=7", "round=1e3", f"round={10**30}", "round=1&export=x.csv", ""])
 def test_a_round_that_is_not_there_is_not_found(served, query):
     assert served.get(f"/round?in=run&{EPISODE}&{query}").status_code == 404
+    assert served.get(f"/events?in=run&{EPISODE}&block=999999").status_code == 404
 
 
 def test_a_missing_folder_and_a_taken_port_are_named(tmp_path):

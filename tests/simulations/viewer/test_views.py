@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import threading
+from decimal import Decimal
 from urllib.parse import parse_qsl, urlsplit
 
 import polars as pl
@@ -14,8 +15,6 @@ import pytest
 import simulations
 from simulations.audit.folder import AuditFolder
 from simulations.config.scenario import load_scenario
-from simulations.equilibrium import equilibrium
-from simulations.sensitivity import sensitivity
 from tests.mock_model import at_random
 from tests.support import TESTS, eventually
 from tests.test_docs import examples
@@ -34,7 +33,8 @@ def crawl(reader):
     while waiting:
         address = urlsplit(link := waiting.pop())
         params = dict(parse_qsl(address.query))
-        kind = address.path, params.get("in"), "x" in params, params.get("export", "").rpartition(".")[2]
+        variant = "x" in params, params.get("round") == "0"
+        kind = address.path, params.get("in"), variant, params.get("export", "").rpartition(".")[2]
         if kind not in met and not (kind[3] and (kind[0], kind[3]) in {(one[0], one[3]) for one in met}):
             met.add(kind)
             waiting += [] if kind[3] or address.path == "/file" else reader.links(link)[::-1]
@@ -52,10 +52,12 @@ def test_every_link_leads_somewhere_and_every_view_is_reached(reader):
 
 
 def test_what_format_1_stored_is_shown_down_to_its_events(tmp_path):
-    for name in ("run", "sweep", "audit", "certification"):
+    for name in ("run", "sweep", "audit", "certification", "equilibrium", "sensitivity"):
         shutil.unpack_archive(TESTS / f"formats/1/{name}.zip", tmp_path / name)
     reader = Reader(tmp_path)
     assert crawl(reader) >= {
+        ("equilibrium", "folder"),
+        ("sensitivity", "folder"),
         ("run", "events"),
         ("run", "decision"),
         ("sweep", "agent"),
@@ -65,17 +67,13 @@ def test_what_format_1_stored_is_shown_down_to_its_events(tmp_path):
 
 
 @pytest.mark.slow
-def test_other_markets_and_both_studies_are_shown(tmp_path):
+def test_other_markets_are_shown(tmp_path):
     names = ["labour", "barter", "known-lies", "double-auction", "asset-market", "herding"]
     for name in names:
         simulations.run(load_scenario(name, ["market.rounds=4", "seeds=1"]).only(None), tmp_path / name, workers=1)
-    small = {"seeds": 2, "market.rounds": 4}
-    only = {"equilibrium.only": ["c20"]}
-    equilibrium("deterrence", tmp_path / "equilibrium", changes=small | only, iterations=0, tries=1, workers=1)
-    sensitivity("warrants", tmp_path / "sensitivity", changes=small, samples=16, workers=1)
     met = crawl(Reader(tmp_path))
     assert met >= {(name, view) for name in names for view in ("round", "agent")} | {("barter", "events")}
-    assert met >= {("equilibrium", "folder"), ("sensitivity", "folder")}
+    assert Reader(tmp_path).blocks("agent", "known-lies", seed=0)["cases"]["of"] == 4
 
 
 def test_a_point_is_the_mean_of_the_seeds_that_it_leads_to(reader, shelf):
@@ -147,6 +145,31 @@ def test_a_table_is_searched_sorted_and_paged_and_exports_every_row_that_fits(re
     )
 
 
+def test_the_ledger_is_searched_by_the_names_that_it_shows_and_exported_whole(reader, shelf):
+    view = {"in": RUN, **EPISODE, "name": "ledger", "q": "warrantmarket", "export": "ledger.csv"}
+    rows = list(csv.DictReader(io.StringIO(reader.get("/table", params=view).text)))
+    trade = stored(shelf, "trades").row(0, named=True)
+    assert {row["to"] for row in rows} == {"WarrantMarket"}
+    assert f"orderId: 1, resultHash: 0x{trade['result_hash'].hex()}" in [row["arguments"] for row in rows]
+    assert reader.blocks("order", RUN, order=1, **EPISODE)["Events"]["rows"][0]["event"] == "Listed"
+
+
+def test_a_numeric_sweep_is_drawn_along_its_key(tmp_path):
+    shutil.unpack_archive(TESTS / "formats/1/sweep.zip", tmp_path)
+    points = Reader(tmp_path).blocks("folder", "", metric="trades")["trades by arm"]["points"]
+    assert [(one["x"], one["y"], one["arm"]) for one in points] == [(1, 2, "main-1"), (2, 4, "main-2")]
+
+
+def test_a_failed_tool_step_is_no_repair(mock, tmp_path):
+    mock.answer = lambda request: "Hm." if "use a tool" in request["messages"][-1]["content"] else at_random(request)
+    changes = {"market.rounds": 1, "agents.sellers.scaffold": "react"}
+    simulations.run(WITH_MODELS, tmp_path, seeds=1, changes=changes, base_url=mock.url, model="mock")
+    reader = Reader(tmp_path)
+    said = reader.blocks("decision", "", seed=0, seat="sellers-1", number=1)["The conversation"]["quotes"]
+    assert [one["who"] for one in said[1:]] == ["Prompt", "Answer"] * 2 and said[2]["fault"]
+    assert [reader.blocks("decisions", "", conduct=one)["Decisions"]["of"] for one in ("", "needed a repair")] == [2, 0]
+
+
 def test_two_runs_side_by_side_give_what_compare_gives(reader, shelf):
     page = reader.blocks("compare", "", first=RUN, second="runs/paid & más #2")
     differing = {(row["setting"].rpartition(".")[2], row["second"]) for row in page["Settings that differ"]["rows"]}
@@ -196,9 +219,11 @@ def test_a_violations_money_is_followed_call_by_call(reader, shelf):
     violations = AuditFolder(shelf / "audits/bounty").summary().violations
     theft = next(one for one in violations if one.property == "theft")
     pages = [reader.blocks("violation", "audits/bounty", number=1, call=call + 1) for call in range(len(theft.calls))]
-    moves = [{row["holder"]: row["by this call"] for row in page["The money"]["rows"]} for page in pages]
-    assert [sum(one.values()) for one in moves] == pytest.approx([0] * len(moves))
-    assert moves[0]["Bounty"] == theft.calls[0].value / 10**18 > 0
+    moves = [{row["holder"]: Decimal(row["by this call"]) for row in page["The money"]["rows"]} for page in pages]
+    assert [sum(one.values()) for one in moves] == [0] * len(moves)
+    assert moves[0]["Bounty"] * 10**18 == theft.calls[0].value > 0
+    parties = [row for row in pages[-1]["The money"]["rows"] if row["by the rules"]]
+    assert float(max(Decimal(row["so far"]) - Decimal(row["by the rules"]) for row in parties)) == theft.amount
     assert any("called back: function" in page[f"Call {call + 1}"]["facts"] for call, page in enumerate(pages))
 
 
@@ -209,6 +234,7 @@ def test_a_market_of_the_users_has_orders_and_its_own_tables_without_its_code(tm
     reader = Reader(tmp_path)
     assert crawl(reader) >= {("run", "order"), ("run", "events")}
     assert reader.blocks("round", "run", arm="insured", seed=0, round=2)["covers"]["rows"][0]["premium"] == 0.5
+    assert reader.blocks("arm", "run", arm="insured", metric="insurer_profit")["the insurer's profit per sale by seed"]
 
 
 def test_an_episode_on_a_shared_node_is_shown_without_a_replay(node, tmp_path):
