@@ -21,7 +21,7 @@ from trustlayer.chain.interface import Hardfork
 _CHECKPOINTS = 64
 _STRETCH = 20_000  # blocks between two checkpoints
 
-_replaying = threading.Lock()
+_keeping = threading.Lock()
 _checkpoints: dict[tuple[object, int], LocalChain[Any]] = {}  # by the ledger and the last block
 
 
@@ -108,18 +108,19 @@ def replay(episode: Episode, first: int, last: int) -> list[Event]:
         raise TrustLayerError("this episode shared a node with outsiders, so its events are only on that node.")
     stat = (episode.path / "ledger.parquet").stat()
     ledger = episode.path, stat.st_mtime_ns, stat.st_size
-    with _replaying:
+    with _keeping:
         start = max((block for key, block in _checkpoints if key == ledger and block < first), default=0)
-        hardfork = cast(Hardfork, episode.table.hardfork)
-        chain = _checkpoints[ledger, start].copy() if start else local_chain(hardfork=hardfork)
-        for end in [*range(start + _STRETCH, first - 1, _STRETCH), first - 1]:
-            _advance(episode, chain, end)
-            chain.forget_logs()
+        kept = _checkpoints[ledger, start].copy() if start else None
+    chain = kept or local_chain(hardfork=cast(Hardfork, episode.table.hardfork))
+    for end in [*range(start + _STRETCH, first - 1, _STRETCH), first - 1]:
+        _advance(episode, chain, end)
+        chain.forget_logs()
+        with _keeping:
             _checkpoints[ledger, end] = chain.copy()
             if len(_checkpoints) > _CHECKPOINTS:
                 del _checkpoints[next(iter(_checkpoints))]
-        _advance(episode, chain, last)
-        return list(map(_decode_log, chain.logs()))
+    _advance(episode, chain, last)
+    return list(map(_decode_log, chain.logs()))
 
 
 def _advance(episode: Episode, chain: LocalChain[Any], until: int) -> None:

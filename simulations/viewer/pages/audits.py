@@ -104,14 +104,10 @@ def attack(root: Root, at: Address) -> Page:
         _profits(at, {"attack": played, "honest play": honest}, found, seats, start, number),
         _flows(played, seats, number),
         Links("See", further),
-        *rows_as_tables(played, played.rows_of(*seats, round=number)),
     )
     theirs = played.sent_by(*seats) & (pl.col("round") == number)
-    return page.add(
-        transactions.table(
-            played, theirs, folded=True, title="The attackers' transactions", if_empty="None in this round."
-        )
-    )
+    sent = transactions.table(played, theirs, folded=True, title="The attackers' transactions", if_empty="None.")
+    return page.add(sent, *rows_as_tables(played, played.rows_of(*seats, round=number)))
 
 
 def _table(table: text.Table) -> Table:
@@ -145,7 +141,7 @@ def _profits(
         spans=[0],
         cursor=number,
         title="The attackers' profit" if is_gain else "An honest trader's utility",
-        caption=f"On this seed the {found.measures} is {here.value} per round. Over all seeds it is {overall}.",
+        caption=f"{found.measures.capitalize()} per round: {here.value} on this seed, and {overall} on all.",
         half=True,
     )
 
@@ -161,7 +157,7 @@ def _flows(played: Episode, seats: list[str], number: int) -> Table | None:
     alike = pl.LazyFrame(own, infer_schema_length=None).group_by("payer", "payee", "what", maintain_order=True)
     rows = alike.agg(pl.col("block").first(), pl.col("dollars").sum(), times=pl.len())
     return Table(
-        rows.select("block", "payer", "payee", "what", "times", "dollars").with_columns(
+        rows.select("block", "payer", "payee", "dollars", "what", "times").with_columns(
             _gets=pl.col("payee").is_in(seats)
         ),
         played.link,

@@ -7,6 +7,7 @@ import os
 import shutil
 import threading
 from decimal import Decimal
+from functools import partial
 from urllib.parse import parse_qsl, urlsplit
 
 import polars as pl
@@ -19,6 +20,7 @@ from tests.mock_model import at_random
 from tests.support import TESTS, eventually
 from tests.test_docs import examples
 from tests.viewing import HOSTILE, WITH_MODELS, Reader
+from trustlayer.chain import local_chain
 
 RUN, EPISODE = "runs/warrants", {"arm": "warrants", "seed": 1}
 
@@ -116,12 +118,14 @@ def test_a_disputed_order_is_told_from_its_listing_to_its_settlement(reader, she
     assert (listed["agentId"], listed["warrant"]) == (f"{trade['agent']} ({trade['seller']})", trade["warrant"] * 10**6)
 
 
-def test_events_are_the_same_in_whatever_order_they_are_asked_for(reader, monkeypatch):
-    monkeypatch.setattr("simulations.viewer.transactions._STRETCH", 50)
-    blocks = [400, 120, 401, 120, 400, 1]
+def test_events_are_the_same_in_whatever_order_they_are_asked_for(reader, monkeypatch, engine):
+    monkeypatch.setattr("simulations.viewer.transactions.local_chain", partial(local_chain, engine))
+    monkeypatch.setattr("simulations.viewer.transactions._checkpoints", {})
+    monkeypatch.setattr("simulations.viewer.transactions._STRETCH", 20)
+    blocks = [120, 45, 121, 45, 120, 1]
     seen = [reader.blocks("events", RUN, block=block, arm="ratings", seed=0)["Events"]["rows"] for block in blocks]
     assert seen[0] == seen[4] and seen[1] == seen[3]
-    assert [{row["block"] for row in rows} for rows in seen[:3]] == [{400}, {120}, {401}]
+    assert [{row["block"] for row in rows} for rows in seen[:3]] == [{120}, {45}, {121}]
 
 
 def test_an_edited_ledger_gives_no_events(run_copy):
