@@ -10,6 +10,7 @@ import pytest
 
 import simulations
 from simulations.execution.runner import Incomplete
+from simulations.store import heartbeat
 from simulations.store.run_folder import RunFolder
 from simulations.verify import verify
 from tests.support import contents, eventually, running, trustlayer
@@ -59,7 +60,7 @@ def test_a_disk_that_fills_in_the_middle_of_any_write_loses_nothing(tmp_path, mo
         writes = count()
 
         def fill(path, content, writes=writes, room=room):
-            if next(writes) < room:
+            if heartbeat.FILE not in path.name and next(writes) < room:  # the clock decides how many beats there are
                 return write(path, content)
             write(path, content[: len(content) // 2])
             raise OSError(errno.ENOSPC, "No space left on device")

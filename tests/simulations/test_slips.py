@@ -4,11 +4,8 @@ import polars as pl
 import pytest
 
 import simulations
-from tests.simulations.test_report import browser
 from tests.support import TESTS, trustlayer
 from trustlayer import TrustLayerError
-
-__all__ = ["browser"]
 
 POLICIES = TESTS / "marketplace/services/policies.py"
 

@@ -54,6 +54,9 @@ _RATINGS = st.lists(
         value=st.floats(0, 1),
         time=st.just(0),
         payment=st.floats(0.01, 100),
+        funder=st.none() | st.integers(0, 5),
+        owner=st.none() | st.integers(0, 5),
+        round_trip=st.floats(0, 100),
     ),
     max_size=8,
 )
