@@ -45,7 +45,9 @@ class Rows(Generic[Row]):
         if loose >= _PACKED_AT:
             frames, batches, loose = (*frames, table(self._row_type, list(chain(*batches)))), (), 0
         if len(frames) >= _FRAMES_COMPRESSED:
-            compressed, frames = (*compressed, pl.concat(frames).write_ipc(None, compression="zstd").getvalue()), ()
+            # A scan unpacks many batches at once, so small ones keep its peak of memory down.
+            file = pl.concat(frames).write_ipc(None, compression="zstd", record_batch_size=_PACKED_AT)
+            compressed, frames = (*compressed, file.getvalue()), ()
         self._finished = _Finished(compressed, frames, batches, loose)
 
     def table(self, unfinished: Iterable[Row] = ()) -> pl.DataFrame:
