@@ -6,7 +6,7 @@ from simulations.cli.terminal import show
 from simulations.config.scenario import Scenario, load_scenario
 
 TARGET, MOST_MEGABYTES, MOST_SLOWDOWN = 550, 1000, 1.5
-_ROUNDS, _TIMES = 340, 50
+_ROUNDS, _TIMES = 265, 50  # just over a million transactions
 
 
 def measure() -> bool:
